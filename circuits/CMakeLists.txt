@@ -1,0 +1,1 @@
+plait_module(circuits plait::patterns)

@@ -1,0 +1,43 @@
+function(plait_warnings target)
+  # Options are set by designated initialisers, which leave fields out on purpose.
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers
+    $<$<BOOL:${PLAIT_WARNINGS_AS_ERRORS}>:-Werror>)
+  # GCC 12 sees an overlap in every "literal" + std::string.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    target_compile_options(${target} PRIVATE -Wno-restrict)
+  endif()
+endfunction()
+
+# plait_module(name [plait dependencies...]): the target plait::name from include/ and src/.
+function(plait_module name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+  if(NOT sources)
+    add_library(plait_${name} INTERFACE)
+    add_library(plait::${name} ALIAS plait_${name})
+    target_include_directories(plait_${name} INTERFACE include)
+    target_link_libraries(plait_${name} INTERFACE ${ARGN})
+    return()
+  endif()
+  add_library(plait_${name} STATIC ${sources})
+  add_library(plait::${name} ALIAS plait_${name})
+  set_target_properties(plait_${name} PROPERTIES EXPORT_NAME ${name})
+  target_compile_features(plait_${name} PUBLIC cxx_std_20)
+  target_include_directories(plait_${name}
+    PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+    PRIVATE src)
+  target_link_libraries(plait_${name} PUBLIC ${ARGN}
+    PRIVATE fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+  plait_warnings(plait_${name})
+endfunction()
+
+# plait_executable(name GLOB patterns... LINK libraries...); nothing if no file matches.
+function(plait_executable name)
+  cmake_parse_arguments(arg "" "" "GLOB;LINK" ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS ${arg_GLOB})
+  if(sources)
+    add_executable(${name} ${sources})
+    target_link_libraries(${name} PRIVATE ${arg_LINK})
+    plait_warnings(${name})
+  endif()
+endfunction()

@@ -1,0 +1,1 @@
+plait_module(neuro plait::patterns)

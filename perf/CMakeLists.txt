@@ -1,0 +1,16 @@
+find_package(benchmark REQUIRED)
+
+add_library(plait_benchmark_main STATIC EXCLUDE_FROM_ALL benchmarks/main.cpp)
+target_link_libraries(plait_benchmark_main PUBLIC plait::core benchmark::benchmark)
+plait_warnings(plait_benchmark_main)
+
+# Not part of the default build; the target `benchmarks` builds them all.
+add_custom_target(benchmarks)
+foreach(module core patterns ml circuits neuro)
+  plait_executable(bench_${module} GLOB benchmarks/${module}/*.cpp
+    LINK plait::${module} plait_benchmark_main)
+  if(TARGET bench_${module})
+    set_target_properties(bench_${module} PROPERTIES EXCLUDE_FROM_ALL ON)
+    add_dependencies(benchmarks bench_${module})
+  endif()
+endforeach()

@@ -1,0 +1,52 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+# Tests spend their time in the library, and compile much faster so.
+add_compile_options($<$<CONFIG:Release>:-O1>)
+
+add_library(plait_test_main STATIC support/main.cpp support/files.cpp)
+target_include_directories(plait_test_main PUBLIC .)
+target_compile_definitions(plait_test_main PRIVATE
+  PLAIT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+target_link_libraries(plait_test_main PUBLIC plait::core GTest::gtest GTest::gmock rapidcheck
+  fmt::fmt nlohmann_json::nlohmann_json)
+plait_warnings(plait_test_main)
+
+# Tests run more ranks than there are cores, and containers run them as root.
+set(environment OMP_WAIT_POLICY=passive OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+  OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+  OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_mpi_yield_when_idle=1 RC_PARAMS=seed=1)
+# MPI and HDF5 keep memory until the process ends.
+set(mpi_environment ${environment} OMP_NUM_THREADS=1 ASAN_OPTIONS=detect_leaks=0)
+
+# Three programs per module: <module>/kernels is what each architecture must pass, and
+# <module>/mpi runs at several rank counts.
+foreach(module core patterns ml circuits neuro)
+  set(libraries LINK plait::${module} plait_test_main)
+  plait_executable(test_${module} GLOB ${module}/*.cpp ${module}/io/*.cpp ${libraries})
+  plait_executable(test_${module}_kernels GLOB ${module}/kernels/*.cpp ${libraries})
+  plait_executable(test_${module}_mpi GLOB ${module}/mpi/*.cpp ${libraries})
+
+  foreach(name ${module} ${module}_kernels ${module}_mpi)
+    if(TARGET test_${name})
+      add_test(NAME ${name} COMMAND test_${name})
+      set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}")
+    endif()
+  endforeach()
+
+  if(PLAIT_ENABLE_MPI AND TARGET test_${module}_mpi)
+    foreach(ranks 2 3 4 6)
+      add_test(NAME ${module}_mpi_${ranks} COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG}
+        ${ranks} ${MPIEXEC_PREFLAGS} $<TARGET_FILE:test_${module}_mpi>)
+      set_tests_properties(${module}_mpi_${ranks} PROPERTIES
+        ENVIRONMENT "${mpi_environment}" TIMEOUT 600)
+    endforeach()
+  endif()
+endforeach()
+
+plait_executable(test_apps GLOB apps/*.cpp support/command.cpp LINK plait_test_main)
+target_compile_definitions(test_apps PRIVATE PLAIT_COMMAND="$<TARGET_FILE:plait>"
+  PLAIT_MPIEXEC="$<$<BOOL:${PLAIT_ENABLE_MPI}>:${MPIEXEC_EXECUTABLE}>")
+add_dependencies(test_apps plait)
+add_test(NAME apps COMMAND test_apps)
+set_tests_properties(apps PROPERTIES ENVIRONMENT "${environment};ASAN_OPTIONS=detect_leaks=0")
