@@ -1,0 +1,108 @@
+#include "command.hpp"
+
+#include <plait/core/error.hpp>
+
+#include <CLI/CLI.hpp>
+#include <nlohmann/json.hpp>
+
+#include <iostream>
+
+#include "report.hpp"
+
+namespace plait::cli {
+namespace {
+
+template <class T>
+constexpr bool is_list = false;
+template <class T>
+constexpr bool is_list<std::vector<T>> = true;
+
+template <class Accept>
+CLI::Validator number_check(const std::string& expected, Accept accept) {
+  return {[=](const std::string& typed) {
+            double value = 0;
+            const bool good =
+                CLI::detail::lexical_cast(typed, value) && std::isfinite(value) && accept(value);
+            return good ? std::string() : text("got '", typed, "'; expected a number ", expected);
+          },
+          ""};
+}
+
+}  // namespace
+
+Flag Flag::required() const { return Flag(option_->required()->default_str("")); }
+
+Flag Flag::one_of(const std::vector<std::string>& choices) const {
+  return Flag(option_->check(CLI::IsMember(choices)));
+}
+
+Flag Flag::at_least(double lowest) const {
+  return Flag(option_->check(
+      number_check(text("of at least ", lowest), [=](double value) { return value >= lowest; })));
+}
+
+Flag Flag::above(double bound) const {
+  return Flag(option_->check(
+      number_check(text("above ", bound), [=](double value) { return value > bound; })));
+}
+
+bool Flag::given() const { return option_->count() > 0; }
+
+Command Command::add(const std::string& name, const std::string& description) const {
+  app_->require_subcommand(1);
+  return {*app_->add_subcommand(name, description), *invocation_};
+}
+
+template <class T>
+Flag Command::option(const std::string& name, T& value, const std::string& description) const {
+  CLI::Option* added = app_->add_option(name, value, description)->capture_default_str();
+  if constexpr (is_list<T>) added->delimiter(',');
+  return Flag(added);
+}
+
+using Text = const std::string&;
+template Flag Command::option(Text, std::string&, Text) const;
+template Flag Command::option(Text, int&, Text) const;
+template Flag Command::option(Text, Index&, Text) const;
+template Flag Command::option(Text, double&, Text) const;
+template Flag Command::option(Text, std::optional<std::string>&, Text) const;
+template Flag Command::option(Text, std::optional<int>&, Text) const;
+template Flag Command::option(Text, std::optional<Index>&, Text) const;
+template Flag Command::option(Text, std::optional<double>&, Text) const;
+template Flag Command::option(Text, std::vector<std::string>&, Text) const;
+template Flag Command::option(Text, std::vector<int>&, Text) const;
+template Flag Command::option(Text, std::vector<Index>&, Text) const;
+template Flag Command::option(Text, std::vector<double>&, Text) const;
+
+Flag Command::flag(const std::string& name, bool& value, const std::string& description) const {
+  return Flag(app_->add_flag(name, value, description));
+}
+
+void Command::action(Action run) const {
+  flag("--json", invocation_->json, "Print one JSON object");
+  option("--precision", invocation_->precision, "The type of real numbers")
+      .one_of({"float", "double"});
+  Flag(app_->add_option("--seed", invocation_->seed, "Fixes every random choice")).at_least(0);
+  app_->callback([run = std::move(run), &invocation = *invocation_] {
+    const Report report = run(invocation);
+    if (invocation.world.is_root()) print_report(report, invocation.json);
+  });
+}
+
+void run_command_line(int argc, char** argv, const Communicator& world,
+                      const std::function<void(const Command&)>& add_commands) {
+  CLI::App app("Parallel patterns, probabilistic circuits and sparse coding on Kokkos.", "plait");
+  app.footer("Under mpirun a command runs distributed. --kokkos-* flags go to Kokkos.");
+  app.set_version_flag("--version", PLAIT_VERSION);
+  Invocation invocation{.world = world};
+  add_commands(Command(app, invocation));
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    if (world.is_root()) app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    fail(error.what(), "; see --help");
+  }
+}
+
+}  // namespace plait::cli

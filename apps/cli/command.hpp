@@ -1,0 +1,78 @@
+#pragma once
+
+#include <plait/core/communicator.hpp>
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace CLI {
+class App;
+class Option;
+}  // namespace CLI
+
+namespace plait::cli {
+
+/// What a command reports: one JSON object with `--json`, else aligned lines.
+using Report = nlohmann::ordered_json;
+
+/// The ranks, and the flags that every command takes.
+struct Invocation {
+  Communicator world;
+  bool json = false;
+  std::string precision = "float";
+  std::uint64_t seed = 0;
+
+  /// Calls `work(float{})` or `work(double{})`.
+  template <class Work>
+  auto with_precision(const Work& work) const {
+    return precision == "double" ? work(double{}) : work(float{});
+  }
+};
+
+class Flag {
+ public:
+  explicit Flag(CLI::Option* option) : option_(option) {}
+  Flag required() const;
+  Flag one_of(const std::vector<std::string>& choices) const;
+  Flag at_least(double lowest) const;
+  Flag above(double bound) const;
+  /// Whether the user gave it; for use inside the command's action.
+  bool given() const;
+
+ private:
+  CLI::Option* option_;
+};
+
+/// A command or a group of them. It keeps CLI11, which is slow to compile, in one source file.
+class Command {
+ public:
+  using Action = std::function<Report(const Invocation&)>;
+
+  Command(CLI::App& app, Invocation& invocation) : app_(&app), invocation_(&invocation) {}
+
+  Command add(const std::string& name, const std::string& description) const;
+
+  /// T is std::string, int, Index or double, or a std::optional or std::vector of one; a list is
+  /// typed with commas. `value` holds the default and must live as long as the action.
+  template <class T>
+  Flag option(const std::string& name, T& value, const std::string& description) const;
+  Flag flag(const std::string& name, bool& value, const std::string& description) const;
+
+  /// Makes this a runnable command, with the flags of `Invocation`.
+  void action(Action run) const;
+
+ private:
+  CLI::App* app_;
+  Invocation* invocation_;
+};
+
+/// Parses the arguments and runs the command that they name. Bad usage throws an Error.
+void run_command_line(int argc, char** argv, const Communicator& world,
+                      const std::function<void(const Command&)>& add_commands);
+
+}  // namespace plait::cli

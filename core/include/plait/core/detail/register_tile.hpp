@@ -1,0 +1,43 @@
+#pragma once
+
+#include <plait/core/operands.hpp>
+
+namespace plait::detail {
+
+/// The columns of one register tile.
+template <class T>
+inline constexpr int panel_columns = architecture.tile_lanes* simd::width<simd::Lane<T>>;
+
+/// Tiles of few lanes take more rows, to keep enough multiply-adds in flight.
+inline constexpr int most_tile_rows = architecture.tile_rows > 8 ? architecture.tile_rows : 8;
+
+/// A stretch of memory that is fetched a few lines before each register tile.
+struct PrefetchCursor {
+  const char* next;
+  const char* end;
+  Index lines_per_tile;
+};
+
+/// sums[rows, lanes] (+)= left[rows, first_k : first_k + depth] · right[depth, lanes].
+template <class T>
+struct PanelProduct {
+  const T* const* left_rows;
+  DepthLayout layout;
+  int rows;
+  int first_k;
+  int depth;
+  const T* right;
+  Index right_stride;
+  int lanes;
+  T* sums;
+  Index sums_stride;
+};
+
+/// The micro-kernels, compiled once for all callers. With first_k = 0, `sums` is not read.
+template <class T>
+void multiply_panel(const PanelProduct<T>& panel, PrefetchCursor& prefetch);
+
+template <class T>
+void transpose_on_host(int rows, int columns, Rows<T> source, StoreRows<T> target);
+
+}  // namespace plait::detail

@@ -1,0 +1,110 @@
+#include <plait/core/communicator.hpp>
+
+#include <plait/core/error.hpp>
+
+#include <algorithm>
+#include <optional>
+#include <string>
+
+namespace plait {
+
+#ifdef PLAIT_ENABLE_MPI
+namespace {
+
+/// MPI counts are ints, so long buffers travel in pieces.
+template <class T, class Send>
+void for_each_piece(std::span<T> values, const Send& send) {
+  constexpr std::size_t piece = std::size_t{1} << 27;
+  for (std::size_t first = 0; first < values.size(); first += piece) {
+    send(values.data() + first, static_cast<int>(std::min(piece, values.size() - first)));
+  }
+}
+
+MPI_Datatype mpi_type(const int* /*values*/) { return MPI_INT; }
+MPI_Datatype mpi_type(const Index* /*values*/) { return MPI_INT64_T; }
+MPI_Datatype mpi_type(const float* /*values*/) { return MPI_FLOAT; }
+MPI_Datatype mpi_type(const double* /*values*/) { return MPI_DOUBLE; }
+
+MPI_Op mpi_operation(Reduction reduction) {
+  if (reduction == Reduction::sum) return MPI_SUM;
+  return reduction == Reduction::min ? MPI_MIN : MPI_MAX;
+}
+
+}  // namespace
+
+Communicator::Communicator(MPI_Comm comm) : comm_(std::make_shared<MPI_Comm>(comm)) {
+  MPI_Comm_rank(comm, &rank_);
+  MPI_Comm_size(comm, &size_);
+}
+
+Communicator Communicator::split(int colour) const {
+  if (size_ == 1) return *this;
+  MPI_Comm comm = MPI_COMM_NULL;
+  MPI_Comm_split(native(), colour, rank_, &comm);
+  Communicator part(comm);
+  part.log_ = log_;
+  part.comm_.reset(new MPI_Comm(comm), [](MPI_Comm* owned) {
+    MPI_Comm_free(owned);
+    delete owned;
+  });
+  return part;
+}
+
+template <class T>
+Pending Communicator::start_all_reduce(std::span<T> values, Reduction reduction) const {
+  if (size_ == 1) return {};
+  const PhaseTimer timer(*log_, Phase::all_reduce);
+  log_->count_message(Phase::all_reduce, static_cast<Index>(values.size_bytes()));
+  std::vector<MPI_Request> requests;
+  for_each_piece(values, [&](T* data, int count) {
+    MPI_Iallreduce(MPI_IN_PLACE, data, count, mpi_type(data), mpi_operation(reduction), native(),
+                   &requests.emplace_back());
+  });
+  return Pending([requests = std::move(requests), log = log_]() mutable {
+    const PhaseTimer waiting(*log, Phase::all_reduce);
+    MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE);
+  });
+}
+
+void Communicator::broadcast_bytes(std::span<std::byte> bytes, int root) const {
+  if (size_ == 1) return;
+  for_each_piece(
+      bytes, [&](std::byte* data, int count) { MPI_Bcast(data, count, MPI_BYTE, root, native()); });
+}
+
+void Communicator::barrier() const {
+  if (size_ > 1) MPI_Barrier(native());
+}
+#else
+Communicator Communicator::split(int /*colour*/) const { return *this; }
+
+template <class T>
+Pending Communicator::start_all_reduce(std::span<T> /*values*/, Reduction /*reduction*/) const {
+  return {};
+}
+
+void Communicator::broadcast_bytes(std::span<std::byte> /*bytes*/, int /*root*/) const {}
+
+void Communicator::barrier() const {}
+#endif
+
+template Pending Communicator::start_all_reduce(std::span<int>, Reduction) const;
+template Pending Communicator::start_all_reduce(std::span<Index>, Reduction) const;
+template Pending Communicator::start_all_reduce(std::span<float>, Reduction) const;
+template Pending Communicator::start_all_reduce(std::span<double>, Reduction) const;
+
+void Communicator::fail_together(const std::function<void()>& work) const {
+  if (size_ == 1) return work();
+  std::optional<std::string> failure;
+  try {
+    work();
+  } catch (const Error& error) {
+    failure = error.what();
+  }
+  const int culprit = reduced(failure ? rank_ : size_, Reduction::min);
+  if (culprit == size_) return;
+  const auto message = all_gather<char>(culprit == rank_ ? *failure : std::string());
+  throw Error(std::string(message.begin(), message.end()));
+}
+
+}  // namespace plait

@@ -1,0 +1,155 @@
+#include <plait/core/array.hpp>
+#include <plait/core/blas.hpp>
+#include <plait/core/fused_product.hpp>
+
+#include "support/support.hpp"
+
+namespace plait::test {
+namespace {
+
+/// The plain definition, with both operands given as functions of their indices.
+template <class Left, class Right>
+std::vector<double> reference_product(ProductShape shape, const Left& left, const Right& right) {
+  std::vector<double> out(static_cast<std::size_t>(shape.rows) * shape.columns);
+  for (int m = 0; m < shape.rows; ++m) {
+    for (int n = 0; n < shape.columns; ++n) {
+      for (int k = 0; k < shape.depth; ++k) {
+        out[m * shape.columns + n] += static_cast<double>(left(m, k)) * right(k, n);
+      }
+    }
+  }
+  return out;
+}
+
+/// Overlapping windows on a signal, each made of runs of 5 entries.
+template <class T>
+struct Windows {
+  const T* signal;
+  KOKKOS_FUNCTION const T* row(int m) const { return signal + Index{2} * m; }
+  KOKKOS_FUNCTION DepthLayout depth_layout() const { return {.run = 5, .run_stride = 9}; }
+};
+
+/// Row k is the elementwise product of rows k / 7 and k % 7.
+template <class T>
+struct OuterRows {
+  Rows<T> factors;
+  template <class L>
+  KOKKOS_FUNCTION L operator()(int k, simd::Slice<L> at) const {
+    return factors(k / 7, at) * factors(k % 7, at);
+  }
+};
+
+/// Adds, so that an entry delivered twice shows.
+template <class T>
+struct AddRows {
+  T* data;
+  Index stride;
+  template <class L>
+  KOKKOS_FUNCTION void operator()(int m, simd::Slice<L> at, L sum) const {
+    at.store(data + m * stride, at.load(data + m * stride) + sum);
+  }
+};
+
+template <class Real, KernelForm Kind>
+struct Case {
+  using T = Real;
+  static constexpr KernelForm form = Kind;
+};
+
+template <class C>
+class FusedProduct : public ::testing::Test {
+ public:
+  using T = typename C::T;
+  static constexpr double tolerance = 200 * simd::epsilon<T>;
+
+  template <class Left, class Right>
+  static std::vector<T> run(ProductShape shape, const Left& left, const Right& right) {
+    const auto out = zeros<T>(Exec(), "out", shape.rows, shape.columns);
+    fused_product<C::form>("product", Exec(), shape, left, right,
+                           AddRows<T>{out.data(), shape.columns});
+    return download(Exec(), out);
+  }
+
+  static std::vector<ProductShape> shapes() {
+    std::vector<ProductShape> all{
+        {200, 130, 33}, {7, 64, 600}, {64, 256, 70}, {5, 4, 0}, {0, 3, 2}};
+    for (const int rows : {1, 3, 17, 100}) {
+      for (const int columns : {1, 3, 17, 48, 100}) all.push_back({rows, columns, 104 - rows});
+    }
+    for (int rows = 1; rows <= 14; ++rows) all.push_back({rows, 8 * (rows % 8 + 1), 3});
+    return all;
+  }
+};
+
+using ProductCases =
+    ::testing::Types<Case<float, default_form<>>, Case<double, default_form<>>,
+                     Case<float, KernelForm::portable>, Case<double, KernelForm::portable>>;
+TYPED_TEST_SUITE(FusedProduct, ProductCases);
+
+TYPED_TEST(FusedProduct, MatchesPlainLoopsInBothLayouts) {
+  using T = typename TypeParam::T;
+  for (const ProductShape shape : this->shapes()) {
+    SCOPED_TRACE(text(shape.rows, " x ", shape.columns, " x ", shape.depth));
+    const auto a = uniform_values<T>(Index{shape.rows} * shape.depth, 1);
+    const auto b = uniform_values<T>(Index{shape.depth} * shape.columns, 2);
+    const auto left = upload(Exec(), "left", a);
+    const auto right = upload(Exec(), "right", b);
+    EXPECT_TRUE(all_close(
+        this->run(shape, Rows<T>{left.data(), shape.depth}, Rows<T>{right.data(), shape.columns}),
+        reference_product(
+            shape, [&](int m, int k) { return a[m * shape.depth + k]; },
+            [&](int k, int n) { return b[k * shape.columns + n]; }),
+        this->tolerance));
+    EXPECT_TRUE(all_close(this->run(shape, Transposed<T>{left.data(), shape.rows},
+                                    Transposed<T>{right.data(), shape.depth}),
+                          reference_product(
+                              shape, [&](int m, int k) { return a[k * shape.rows + m]; },
+                              [&](int k, int n) { return b[n * shape.depth + k]; }),
+                          this->tolerance));
+  }
+}
+
+TYPED_TEST(FusedProduct, ReadsWindowsInPlaceAndPacksAGeneratedOperand) {
+  using T = typename TypeParam::T;
+  for (const ProductShape shape : this->shapes()) {
+    SCOPED_TRACE(text(shape.rows, " x ", shape.columns, " x ", shape.depth));
+    const auto a = uniform_values<T>(Index{2} * (shape.rows + shape.depth + 5), 3);
+    const auto b = uniform_values<T>(Index{shape.depth + 7} * shape.columns, 4);
+    const auto signal = upload(Exec(), "signal", a);
+    const auto factors = upload(Exec(), "factors", b);
+    const auto expected = reference_product(
+        shape, [&](int m, int k) { return a[2 * m + k / 5 * 9 + k % 5]; },
+        [&](int k, int n) { return b[k / 7 * shape.columns + n] * b[k % 7 * shape.columns + n]; });
+    EXPECT_TRUE(all_close(
+        this->run(shape, Windows<T>{signal.data()}, OuterRows<T>{{factors.data(), shape.columns}}),
+        expected, this->tolerance));
+  }
+}
+
+TEST(Gemm, MatchesPlainLoopsForEveryTransposition) {
+  constexpr ProductShape shape{17, 5, 9};
+  const auto a = uniform_values<double>(Index{17} * 9, 5);
+  const auto b = uniform_values<double>(Index{9} * 5, 6);
+  for (const bool flip_a : {false, true}) {
+    for (const bool flip_b : {false, true}) {
+      const auto out = allocate<double>(Exec(), "out", 17, 5);
+      fill(Exec(), out, simd::not_a_number<double>);
+      gemm(Exec(), upload(Exec(), "a", a, flip_a ? 9 : 17, flip_a ? 17 : 9),
+           upload(Exec(), "b", b, flip_b ? 5 : 9, flip_b ? 9 : 5), out,
+           {.transpose_a = flip_a, .transpose_b = flip_b});
+      const auto expected = reference_product(
+          shape, [&](int m, int k) { return a[flip_a ? k * 17 + m : m * 9 + k]; },
+          [&](int k, int n) { return b[flip_b ? n * 9 + k : k * 5 + n]; });
+      EXPECT_TRUE(all_close(download(Exec(), out), expected, 1e-13));
+    }
+  }
+}
+
+TEST(Gemm, NamesTheOperandThatDoesNotFit) {
+  const auto a = zeros<float>(Exec(), "a", 2, 3);
+  EXPECT_EQ(error_of([&] { gemm(Exec(), a, a, a); }),
+            "the right factor of a product has shape [2, 3]; expected [3, 3]");
+}
+
+}  // namespace
+}  // namespace plait::test
