@@ -46,6 +46,10 @@ Flag Flag::above(double bound) const {
       number_check(text("above ", bound), [=](double value) { return value > bound; })));
 }
 
+Flag Flag::each(const std::function<void(const std::string&)>& visit) const {
+  return Flag(option_->each(visit));
+}
+
 bool Flag::given() const { return option_->count() > 0; }
 
 Command Command::add(const std::string& name, const std::string& description) const {

@@ -41,6 +41,8 @@ class Flag {
   Flag one_of(const std::vector<std::string>& choices) const;
   Flag at_least(double lowest) const;
   Flag above(double bound) const;
+  /// Calls `visit` with each value that the user typed, before the action runs.
+  Flag each(const std::function<void(const std::string&)>& visit) const;
   /// Whether the user gave it; for use inside the command's action.
   bool given() const;
 

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <plait/core/checkpoint.hpp>
+#include <plait/core/io/reader.hpp>
+#include <plait/core/progress.hpp>
+
+#include <string>
+
+#include "command.hpp"
+
+namespace plait::cli {
+
+/// For `io::read_data<T>(flags.path, flags.options, invocation.world)` or an io::DataReader.
+/// Like every flag's value, it must live as long as the action.
+struct DataFlags {
+  std::string path;
+  io::ReadOptions options;
+};
+
+/// --data, which is returned so that it can be made required; --rows, --drop-columns,
+/// --label-column and the flags that settle a text file.
+Flag add_data_flags(const Command& command, DataFlags& flags);
+
+/// --labels.
+void add_label_flags(const Command& command, DataFlags& flags);
+
+/// Refuses a run with neither --labels, --label-column nor labels in the file itself.
+void require_labels(const DataFlags& flags, const io::Labels& labels);
+
+/// The extensions that an output may have.
+enum class Output {
+  /// What io::write_array and io::write_labels take.
+  array,
+  /// h5 or hdf5.
+  model,
+  /// png.
+  picture,
+  any
+};
+
+/// An output file. While the flags are parsed it is checked for its extension, for being writable
+/// and for not being the data or the labels.
+Flag add_output_flag(const Command& command, std::string& path, Output kind,
+                     const std::string& description, const std::string& name = "--output");
+
+struct TrainingFlags {
+  CheckpointOptions checkpoint{.on_signals = true};
+  bool quiet = false;
+
+  /// Standard error on the root rank, unless --quiet.
+  ProgressOptions progress(const Invocation& invocation) const;
+};
+
+/// --checkpoint, --checkpoint-seconds, --checkpoint-steps, --restart and --quiet.
+void add_training_flags(const Command& command, TrainingFlags& flags);
+
+}  // namespace plait::cli

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <plait/core/communicator.hpp>
+#include <plait/core/io/hdf5.hpp>
+
+#include <functional>
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+namespace plait {
+
+struct CheckpointOptions {
+  /// Empty turns checkpoints off.
+  std::string path;
+  /// A checkpoint is written when either has passed since the last; 0 turns one off.
+  double every_seconds = 600;
+  Index every_steps = 0;
+  /// Start from the beginning even if `path` exists.
+  bool restart = false;
+  /// While the run lasts, SIGUSR1 writes a checkpoint, and SIGTERM and SIGINT write one and stop.
+  bool on_signals = false;
+};
+
+/// Thrown on every rank once the checkpoint that a signal asked for is safe on disk.
+class Interrupted : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Where a training loop's state lives.
+enum class StateLayout {
+  /// Every rank holds all of it. `save` runs on the root alone; neither it nor `load` communicates.
+  replicated,
+  /// `save` and `load` run on all ranks, on one parallel file.
+  distributed
+};
+
+/// The one way that training loops save and resume. All calls are collective.
+///
+///     Checkpointer checkpoints(options.checkpoint, {"rbm-checkpoint", 1}, settings, ranks);
+///     for (Index step = checkpoints.resume(load); step < steps; ++step) {
+///       update(step);
+///       checkpoints.after_step(step + 1, save);
+///     }
+///     checkpoints.finish(steps, save);
+///
+/// Random numbers are counter-based, so the seed (a setting) and the step are their whole state.
+class Checkpointer {
+ public:
+  using Visit = std::function<void(const io::Group&)>;
+
+  /// `settings` is all that must be equal for a run to go on: sizes, rates, seed, precision and the
+  /// data's fingerprint. Leave out the rank count, and the number of steps if a run may be
+  /// extended.
+  Checkpointer(CheckpointOptions options, io::FileKind kind, io::Settings settings,
+               const Communicator& ranks = {}, StateLayout layout = StateLayout::replicated);
+  Checkpointer(const Checkpointer&) = delete;
+  Checkpointer& operator=(const Checkpointer&) = delete;
+  ~Checkpointer();
+
+  /// Loads the checkpoint, if there is one, and returns its step; else 0. Refuses one with other
+  /// settings, naming the first that differs.
+  Index resume(const Visit& load);
+
+  /// Saves if an interval or a signal asks for it, and throws Interrupted if the run must stop.
+  /// Ranks agree through a non-blocking reduction, so there they act on the clock or a signal one
+  /// step later.
+  void after_step(Index steps_done, const Visit& save);
+
+  /// Saves the final state, from which a longer run can go on.
+  void finish(Index steps_done, const Visit& save);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace plait

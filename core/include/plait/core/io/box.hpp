@@ -1,0 +1,23 @@
+#pragma once
+
+#include <plait/core/communicator.hpp>
+#include <plait/core/error.hpp>
+
+#include <span>
+
+namespace plait::io {
+
+/// A rectangular part of an array: its first index and its length on every axis. A box with a
+/// length of 0 is how a rank with nothing to move takes part in a collective call.
+struct Box {
+  Shape offset;
+  Shape extent;
+};
+
+/// Whole rows of an array of this shape.
+Box box_of_rows(const Shape& shape, Interval rows);
+
+/// The product of the lengths. Refuses a negative length, or a product past 2^56.
+Index entry_count(std::span<const Index> shape);
+
+}  // namespace plait::io

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <plait/core/array.hpp>
+#include <plait/core/io/reader.hpp>
+
+#include <string>
+
+namespace plait::io {
+
+/// A rank's share of a file, in host memory.
+template <class T>
+struct Data {
+  /// Of the whole file, after `ReadOptions::rows`.
+  Shape shape;
+  Columns columns;
+  /// The rows that this rank holds.
+  Interval rows;
+  /// [rows.size(), columns.count]; empty if `is_sparse`.
+  HostArray<T, 2> values;
+  bool is_sparse = false;
+  SparseRows<T> sparse;
+  /// Of this rank's rows; empty if there are none.
+  Labels labels;
+  /// The distinct labels of the whole file, the same on every rank.
+  Labels classes;
+  /// See DataReader::fingerprint.
+  std::string fingerprint;
+};
+
+enum class Storage { dense, as_stored };
+
+/// Reads any supported file; each rank gets `ranks.share_of` the rows. Collective: a fault in any
+/// rank's share, or a share that does not fit in memory, throws on all. T is float or double.
+template <class T>
+Data<T> read_data(const std::string& path, const ReadOptions& options = {},
+                  const Communicator& ranks = {}, Storage storage = Storage::dense);
+
+}  // namespace plait::io

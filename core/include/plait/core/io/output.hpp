@@ -1,0 +1,44 @@
+#pragma once
+
+#include <plait/core/index.hpp>
+
+#include <string>
+#include <string_view>
+
+namespace plait::io {
+
+/// A file that is written beside its target and renamed by `commit`. A kill, a full disk or an
+/// exception leaves what was at the target whole.
+class AtomicFile {
+ public:
+  explicit AtomicFile(const std::string& path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  /// Where the bytes are until `commit`, for libraries that open files by name.
+  const std::string& temporary_path() const { return temporary_; }
+
+  void append(std::string_view bytes);
+
+  /// Flushes to the disk and renames.
+  void commit();
+
+ private:
+  std::string path_;
+  std::string target_;
+  std::string temporary_;
+  int descriptor_ = -1;
+  Index size_ = 0;
+};
+
+/// Writes a whole file atomically.
+void write_text(const std::string& path, std::string_view text);
+
+/// Refuses a path that could not be written. Call it before the computation.
+void require_writable(const std::string& path);
+
+/// The last extension in lower case, without dot and past any ".gz": "csv" for "A.CSV.gz".
+std::string extension_of(const std::string& path);
+
+}  // namespace plait::io

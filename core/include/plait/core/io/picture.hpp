@@ -1,0 +1,70 @@
+#pragma once
+
+#include <plait/core/error.hpp>
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace plait::io {
+
+/// [height, width, channels] bytes, with 1 channel (grey) or 3 (RGB).
+struct Picture {
+  Index height = 0;
+  Index width = 0;
+  Index channels = 1;
+  std::vector<std::uint8_t> pixels;
+};
+
+/// Atomically.
+void write_png(const std::string& path, const Picture& picture);
+
+/// Which values become black and white.
+enum class Contrast {
+  /// The lowest and highest of the sheet, or of each tile.
+  sheet,
+  tile,
+  /// Each tile's largest magnitude, with zero as mid grey: for dictionaries and weights.
+  tile_symmetric,
+  /// `SheetOptions::black` and `white`.
+  fixed
+};
+
+struct SheetOptions {
+  /// Tiles per row; 0 makes the sheet about square.
+  Index columns = 0;
+  Index zoom = 1;
+  Index gap = 1;
+  Contrast contrast = Contrast::sheet;
+  double black = 0;
+  double white = 255;
+  /// The tiles are [N, C, H, W].
+  bool channels_first = false;
+};
+
+/// Lays out tiles of shape [N, H, W] or [N, H, W, C]. Three channels are RGB; any other number
+/// are drawn side by side in grey. NaN is mid grey. T is float or double.
+template <class T>
+Picture tile_sheet(std::span<const T> tiles, const Shape& shape, const SheetOptions& options = {});
+
+struct Curve {
+  std::string name;
+  /// Empty for 0, 1, 2, ...
+  std::vector<double> x;
+  std::vector<double> y;
+};
+
+struct PlotOptions {
+  std::string title;
+  std::string x_label;
+  std::string y_label;
+  bool log_y = false;
+  Index width = 800;
+  Index height = 500;
+};
+
+/// Lines on numbered axes, with a legend. Points that are not finite are left out.
+Picture plot_curves(const std::vector<Curve>& curves, const PlotOptions& options = {});
+
+}  // namespace plait::io

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace plait {
+
+/// The bytes that this process can still get: the least that the machine, its control group and
+/// its limits on address space and data leave. Sizes are doubles so that products cannot overflow.
+double available_host_memory();
+
+/// Refuses `work` if it needs more than is available, with both sizes in the message. Call it
+/// before allocating.
+void require_host_memory(std::string_view work, double bytes);
+
+/// The same for the memory that Plait computes in: the device's on a GPU.
+void require_memory(std::string_view work, double bytes);
+
+/// Such as "1.57 GiB".
+std::string bytes_text(double bytes);
+
+}  // namespace plait
