@@ -1,3 +1,4 @@
+#include <plait/core/ceilings.hpp>
 #include <plait/core/runtime.hpp>
 
 #include <nlohmann/json.hpp>
@@ -17,6 +18,14 @@ void add_info_command(const Command& plait) {
                       {"ranks", invocation.world.size()},
                       {"kokkos_version", info.kokkos_version},
                       {"mpi", info.mpi}};
+      });
+  plait.add("ceilings", "Measure the peak rates of arithmetic and of reading, summed over ranks")
+      .action([](const Invocation& invocation) {
+        const Communicator& world = invocation.world;
+        world.barrier();
+        const double flops = world.reduced(measure_flops_ceiling(Exec{}));
+        const double bandwidth = world.reduced(measure_read_ceiling(Exec{}));
+        return Report{{"flops", flops}, {"bytes_per_second", bandwidth}};
       });
 }
 

@@ -29,6 +29,16 @@ constexpr bool has_mpi = false;
 void start_kokkos(int& argc, char** argv) {
   // Kokkos's advice on thread binding would come before the output of every command.
   setenv("KOKKOS_DISABLE_WARNINGS", "TRUE", 0);
+#if KOKKOS_VERSION < 30700
+  // Today's --kokkos-num-threads had no "num-" then.
+  constexpr std::string_view threads_flag = "--kokkos-num-threads";
+  for (char* argument : std::span(argv, argc)) {
+    if (std::string_view(argument).starts_with(threads_flag)) {
+      const std::string renamed = text("--kokkos-threads", argument + threads_flag.size());
+      std::copy_n(renamed.c_str(), renamed.size() + 1, argument);
+    }
+  }
+#endif
   try {
     Kokkos::initialize(argc, argv);
   } catch (const std::runtime_error& error) {

@@ -1,0 +1,44 @@
+#include <plait/core/blas.hpp>
+#include <plait/core/fused_product.hpp>
+
+#include <benchmark/benchmark.h>
+
+namespace plait {
+namespace {
+
+/// The fused product with a plain store, or Kokkos Kernels' product, on rows × columns × depth.
+template <bool Fused>
+void product(benchmark::State& state) {
+  const Exec exec;
+  const ProductShape shape{static_cast<int>(state.range(0)), static_cast<int>(state.range(1)),
+                           static_cast<int>(state.range(2))};
+  const auto left = allocate<float>(exec, "plait::perf::left", shape.rows, shape.depth);
+  const auto right = allocate<float>(exec, "plait::perf::right", shape.depth, shape.columns);
+  const auto out = allocate<float>(exec, "plait::perf::out", shape.rows, shape.columns);
+  fill(exec, left, 0.5F);
+  fill(exec, right, 0.25F);
+  for ([[maybe_unused]] auto iteration : state) {
+    if constexpr (Fused) {
+      fused_product("plait::perf::product", exec, shape, Rows<float>{left.data(), shape.depth},
+                    Rows<float>{right.data(), shape.columns},
+                    StoreRows<float>{out.data(), shape.columns});
+    } else {
+      gemm(exec, left, right, out);
+    }
+    exec.fence();
+  }
+  state.counters["flops"] = {2.0 * shape.rows * shape.columns * shape.depth,
+                             benchmark::Counter::kIsIterationInvariantRate};
+}
+
+void product_shapes(benchmark::internal::Benchmark* cases) {
+  cases->Args({4096, 128, 192})->Args({16384, 64, 784})->Args({256, 512, 784});
+  cases->Args({1024, 1024, 1024})->Args({1000, 100, 17});
+  cases->UseRealTime()->Unit(benchmark::kMicrosecond);
+}
+
+BENCHMARK(product<true>)->Name("fused_product")->Apply(product_shapes);
+BENCHMARK(product<false>)->Name("blas_product")->Apply(product_shapes);
+
+}  // namespace
+}  // namespace plait
