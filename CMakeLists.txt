@@ -17,6 +17,8 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# Keeps the BLAS and HDF5 that were linked, where the system would offer others first.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
@@ -39,3 +41,5 @@ endif()
 if(PLAIT_BUILD_BENCHMARKS)
   add_subdirectory(perf)
 endif()
+
+include(cmake/Package.cmake)

@@ -1,6 +1,7 @@
 plait_executable(plait GLOB cli/*.cpp cli/*/*.cpp
   LINK plait::ml plait::circuits plait::neuro CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 target_include_directories(plait PRIVATE cli)
+install(TARGETS plait)
 
 if(PLAIT_BUILD_TESTS)
   file(GLOB examples CONFIGURE_DEPENDS examples/*.cpp)

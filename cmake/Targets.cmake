@@ -22,13 +22,13 @@ function(plait_module name)
   add_library(plait::${name} ALIAS plait_${name})
   set_target_properties(plait_${name} PROPERTIES EXPORT_NAME ${name})
   target_compile_features(plait_${name} PUBLIC cxx_std_20)
-  target_include_directories(plait_${name}
-    PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
-           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
-    PRIVATE src)
+  file(GLOB_RECURSE headers CONFIGURE_DEPENDS include/*.hpp)
+  target_sources(plait_${name} PUBLIC FILE_SET HEADERS BASE_DIRS include FILES ${headers})
+  target_include_directories(plait_${name} PRIVATE src)
   target_link_libraries(plait_${name} PUBLIC ${ARGN}
     PRIVATE fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
   plait_warnings(plait_${name})
+  install(TARGETS plait_${name} EXPORT PlaitTargets FILE_SET HEADERS)
 endfunction()
 
 # plait_executable(name GLOB patterns... LINK libraries...); nothing if no file matches.

@@ -21,11 +21,15 @@ set(mpi_environment ${environment} OMP_NUM_THREADS=1 ASAN_OPTIONS=detect_leaks=0
 
 # Three programs per module: <module>/kernels is what each architecture must pass, and
 # <module>/mpi runs at several rank counts.
+add_custom_target(kernel_tests)
 foreach(module core patterns ml circuits neuro)
   set(libraries LINK plait::${module} plait_test_main)
   plait_executable(test_${module} GLOB ${module}/*.cpp ${module}/io/*.cpp ${libraries})
   plait_executable(test_${module}_kernels GLOB ${module}/kernels/*.cpp ${libraries})
   plait_executable(test_${module}_mpi GLOB ${module}/mpi/*.cpp ${libraries})
+  if(TARGET test_${module}_kernels)
+    add_dependencies(kernel_tests test_${module}_kernels)
+  endif()
 
   foreach(name ${module} ${module}_kernels ${module}_mpi)
     if(TARGET test_${name})

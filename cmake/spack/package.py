@@ -1,0 +1,40 @@
+"""A Spack recipe for Plait. Untried: docs/building.md says how it is meant to be used."""
+
+from spack.package import depends_on, variant, version
+from spack_repo.builtin.build_systems.cmake import CMakePackage
+
+
+class Plait(CMakePackage):  # type: ignore[misc]
+    """Parallel patterns, probabilistic circuits and sparse coding on Kokkos."""
+
+    # Built from a checkout, with `spack develop`.
+    has_code = False
+    version("0.1.0")
+
+    variant("mpi", default=True, description="Distribute over MPI, with parallel HDF5")
+    variant("cuda", default=False, description="Compute on an NVIDIA GPU")
+
+    depends_on("c", type="build")
+    depends_on("cxx", type="build")
+    depends_on("cmake@3.25:", type="build")
+    depends_on("pkgconfig", type="build")
+    depends_on("cli11@2:", type="build")
+    depends_on("nlohmann-json@3:", type="build")
+    depends_on("kokkos@4: +openmp ~cuda", when="~cuda")
+    depends_on("kokkos@4: +openmp +cuda +cuda_constexpr +wrapper", when="+cuda")
+    depends_on("kokkos-kernels +blas")
+    depends_on("kokkos-kernels +cublas", when="+cuda")
+    depends_on("mpi", when="+mpi")
+    depends_on("hdf5 +mpi", when="+mpi")
+    depends_on("hdf5 ~mpi", when="~mpi")
+    for library in ("ffmpeg", "fmt", "jpeg", "libcsv", "libpng", "zlib-api"):
+        depends_on(library)
+
+    def cmake_args(self) -> list[str]:
+        return [
+            self.define_from_variant("PLAIT_ENABLE_MPI", "mpi"),
+            # Spack's compiler wrapper supplies the target's flags.
+            self.define("PLAIT_ARCH", "generic"),
+            self.define("PLAIT_BUILD_TESTS", False),
+            self.define("PLAIT_BUILD_BENCHMARKS", False),
+        ]
