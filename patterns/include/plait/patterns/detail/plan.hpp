@@ -1,0 +1,136 @@
+#pragma once
+
+#include <plait/core/block.hpp>
+#include <plait/patterns/workspace.hpp>
+
+#include <string>
+#include <utility>
+
+/// A plan is one pattern, cut into passes of independent items. The immediate and the deferred
+/// runtime both run plans, which is why they agree bit for bit. A plan has
+///
+///     static constexpr int passes;
+///     void carve(Scratch&);                       takes the memory for its partial results
+///     Index begin(int pass, const Exec&);         on the launching thread; the number of items
+///     KOKKOS_FUNCTION void step(Pass<P>, Index item) const;
+///
+/// How a plan groups its terms depends on its sizes and its form, never on the number of threads.
+namespace plait::patterns::detail {
+
+template <int Number>
+struct Pass {};
+
+/// Hands out consecutive stretches of one allocation. Without memory it only measures.
+class Scratch {
+ public:
+  explicit Scratch(void* memory = nullptr) : memory_(static_cast<char*>(memory)) {}
+
+  template <class T>
+  T* take(Index count) {
+    const Index first = std::exchange(bytes_, bytes_ + round_up(count * Index{sizeof(T)}, 64));
+    return memory_ == nullptr ? nullptr : static_cast<T*>(static_cast<void*>(memory_ + first));
+  }
+
+  Index bytes() const { return bytes_; }
+
+ private:
+  char* memory_;
+  Index bytes_ = 0;
+};
+
+/// `count` elements in runs of `size`.
+struct Chunks {
+  Index elements;
+  Index size;
+  Index count;
+
+  KOKKOS_FORCEINLINE_FUNCTION Index first(Index chunk) const { return chunk * size; }
+  KOKKOS_FORCEINLINE_FUNCTION Index last(Index chunk) const {
+    return simd::min(elements, (chunk + 1) * size);
+  }
+};
+
+inline Chunks chunks_of_size(Index elements, Index size) {
+  size = simd::max<Index>(size, 1);
+  return {elements, size, ceil_div(elements, size)};
+}
+
+/// Few long chunks for host threads, many short ones for a GPU's.
+Chunks chunks_for(KernelForm form, Index elements);
+
+/// Runs the items first to last − 1 of one pass of the plan behind the pointer.
+using RunItems = void (*)(const void* plan, Index first, Index last);
+
+enum class Schedule { even, balanced };
+
+/// Shares the items among the host's threads. Compiled once, so a pattern instantiates no launch.
+void run_on_threads(const std::string& label, const HostExec& exec, Index items, Schedule schedule,
+                    RunItems run, const void* plan);
+
+/// Part `part` of `parts`; long ranges are cut between cache lines.
+Index part_boundary(Index items, Index part, Index parts);
+
+// __restrict keeps what the functors captured in registers across the loop's stores.
+template <class Plan, int Number>
+[[gnu::noinline]] void step_through(const Plan& __restrict plan, Index first, Index last) {
+  for (Index item = first; item < last; ++item) plan.step(Pass<Number>{}, item);
+}
+
+template <class Plan, int Number>
+void run_items(const void* plan, Index first, Index last) {
+  step_through<Plan, Number>(*static_cast<const Plan*>(plan), first, last);
+}
+
+template <class Plan, int Number>
+struct StepOnDevice {
+  Plan plan;
+  KOKKOS_FUNCTION void operator()(Index item) const { plan.step(Pass<Number>{}, item); }
+};
+
+template <KernelForm Form, int Number = 0, class Plan>
+void run_passes(const std::string& label, const Exec& exec, Plan& plan, Schedule schedule) {
+  const Index items = plan.begin(Number, exec);
+  if constexpr (Form == KernelForm::portable) {
+    if (items > 0) {
+      Kokkos::parallel_for(label, Range<>(exec, 0, items), StepOnDevice<Plan, Number>{plan});
+    }
+  } else {
+    run_on_threads(label, exec, items, schedule, run_items<Plan, Number>, &plan);
+  }
+  if constexpr (Number + 1 < Plan::passes) {
+    run_passes<Form, Number + 1>(label, exec, plan, schedule);
+  }
+}
+
+template <class Plan>
+Index scratch_bytes(Plan& plan) {
+  Scratch measure;
+  plan.carve(measure);
+  return measure.bytes();
+}
+
+template <class Plan>
+void execute(const std::string& label, const Exec& exec, Plan&& plan, const Workspace& workspace,
+             Schedule schedule = Schedule::even) {
+  constexpr Index stack_bytes = on_host<> ? 16 << 10 : 64;
+  alignas(64) char stack[stack_bytes];
+  const Index bytes = scratch_bytes(plan);
+  Scratch scratch(on_host<> && bytes <= stack_bytes ? stack : workspace.reserve(exec, bytes));
+  plan.carve(scratch);
+  run_passes<default_form<>>(label, exec, plan, schedule);
+}
+
+/// Reads one value that an earlier pass wrote.
+template <KernelForm Form, class T>
+T fetch(const Exec& exec, const T* place) {
+  if constexpr (Form == KernelForm::portable) {
+    T value;
+    plait::detail::copy_bytes(exec, &value, place, sizeof(T));
+    exec.fence();
+    return value;
+  } else {
+    return *place;
+  }
+}
+
+}  // namespace plait::patterns::detail

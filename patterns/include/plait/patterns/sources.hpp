@@ -1,0 +1,215 @@
+#pragma once
+
+#include <plait/core/array.hpp>
+#include <plait/patterns/values.hpp>
+
+#include <utility>
+
+/// A source is a sequence that is computed only as it is consumed, so a chain of them becomes one
+/// loop with no temporary. It has a `value_type`, a `size()` and an `operator()(Index)`, and
+/// `bind(leaf)` rebuilds it with `leaf(buffer)` in place of each deferred buffer.
+/// Wherever a source is expected, a Kokkos::View stands for its entries in row-major order.
+namespace plait::patterns {
+
+/// The size of a source that has the same value everywhere, and so fits any other.
+inline constexpr Index any_size = -1;
+
+namespace detail {
+
+template <class Function, class... Arguments>
+using ResultOf =
+    std::remove_cvref_t<decltype(std::declval<const Function&>()(std::declval<Arguments>()...))>;
+
+/// The size that two zipped sources share.
+inline Index common_size(Index first, Index second) {
+  require(first == second || first == any_size || second == any_size, "a zipped sequence has ",
+          second, " elements; expected ", first, ", like the one before it");
+  return first == any_size ? second : first;
+}
+
+template <class Source>
+Index known_size(const std::string& label, const Source& source) {
+  require(source.size() != any_size, label, " has only constants; expected a sequence with a size");
+  return source.size();
+}
+
+template <class View>
+struct Entries {
+  using value_type = typename View::non_const_value_type;
+  View view;
+
+  Index size() const { return size_of(view); }
+  KOKKOS_FORCEINLINE_FUNCTION typename View::reference_type operator()(Index i) const {
+    if constexpr (static_cast<int>(View::rank) == 1) {
+      return view(i);
+    } else {
+      return view.data()[i];
+    }
+  }
+  template <class Leaf>
+  Entries bind(const Leaf& /*leaf*/) const {
+    return *this;
+  }
+};
+
+template <class Function>
+struct Generated {
+  using value_type = ResultOf<Function, Index>;
+  Index count;
+  Function function;
+
+  Index size() const { return count; }
+  KOKKOS_FORCEINLINE_FUNCTION value_type operator()(Index i) const { return function(i); }
+  template <class Leaf>
+  Generated bind(const Leaf& /*leaf*/) const {
+    return *this;
+  }
+};
+
+template <std::size_t I, class Source>
+struct Input {
+  Source source;
+};
+
+template <class Function, class Positions, class... Sources>
+struct Zipped;
+
+// Inputs are bases and not a Tuple, whose device constructor could not copy a deferred buffer.
+template <class Function, std::size_t... I, class... Sources>
+struct Zipped<Function, std::index_sequence<I...>, Sources...> : Input<I, Sources>... {
+  using value_type = ResultOf<Function, typename Sources::value_type...>;
+  Function function;
+  Index count;
+
+  Index size() const { return count; }
+  KOKKOS_FORCEINLINE_FUNCTION value_type operator()(Index i) const {
+    return function(static_cast<const Input<I, Sources>&>(*this).source(i)...);
+  }
+  template <class Leaf>
+  auto bind(const Leaf& leaf) const {
+    return Zipped<Function, std::index_sequence<I...>,
+                  decltype(std::declval<const Sources&>().bind(leaf))...>{
+        {static_cast<const Input<I, Sources>&>(*this).source.bind(leaf)}..., function, count};
+  }
+};
+
+template <class Function, class... Sources>
+auto zipped(const Function& function, Sources... sources) {
+  Index count = any_size;
+  ((count = common_size(count, sources.size())), ...);
+  return Zipped<Function, std::index_sequence_for<Sources...>, Sources...>{
+      {std::move(sources)}..., function, count};
+}
+
+struct Itself {
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION T operator()(const T& value) const {
+    return value;
+  }
+};
+
+template <class T>
+struct Always {
+  T value;
+  KOKKOS_FORCEINLINE_FUNCTION T operator()(Index /*i*/) const { return value; }
+};
+
+struct WithIndex {
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION Indexed<T> operator()(const T& value, Index i) const {
+    return {value, i};
+  }
+};
+
+template <class Function>
+struct RowOf {
+  Function function;
+
+  struct Row {
+    const Function* function;
+    Index i;
+    KOKKOS_FORCEINLINE_FUNCTION ResultOf<Function, Index, Index> operator[](Index j) const {
+      return (*function)(i, j);
+    }
+  };
+  KOKKOS_FORCEINLINE_FUNCTION Row operator()(Index i) const { return {&function, i}; }
+};
+
+}  // namespace detail
+
+/// A View's entries as a source; any other source as it is.
+template <class Input>
+auto as_source(const Input& input) {
+  if constexpr (Kokkos::is_view<Input>::value) {
+    constexpr bool flat = static_cast<int>(Input::rank) == 1;
+    static_assert(flat || std::is_same_v<typename Input::array_layout, Kokkos::LayoutRight>,
+                  "plait::patterns: an array of several axes must be row-major");
+    static_assert(Kokkos::SpaceAccessibility<Exec, typename Input::memory_space>::accessible,
+                  "plait::patterns: the execution space cannot reach this array");
+    if constexpr (!flat) {
+      require(input.span() == input.size(), "the array '", input.label(),
+              "' has gaps between its rows; expected a contiguous one");
+    }
+    return detail::Entries<Input>{input};
+  } else {
+    return input;
+  }
+}
+
+template <class Input>
+using SourceOf = decltype(as_source(std::declval<const Input&>()));
+
+template <class Input>
+using ValueOf = typename SourceOf<Input>::value_type;
+
+/// function(0), ..., function(count − 1).
+template <class Function>
+detail::Generated<Function> generate(Index count, const Function& function) {
+  require(count >= 0, "a generated sequence has ", count, " elements; expected at least 0");
+  return {count, function};
+}
+
+/// 0, ..., count − 1.
+inline auto indices(Index count) { return patterns::generate(count, detail::Itself{}); }
+
+/// The same value, as often as the sources that it is zipped with need it.
+template <class T>
+detail::Generated<detail::Always<T>> constant(const T& value) {
+  return {any_size, {value}};
+}
+
+/// function(a_i).
+template <class A, class Function>
+auto map(const A& a, const Function& function) {
+  return detail::zipped(function, as_source(a));
+}
+
+/// function(a_i, b_i, ...), over sources of one size.
+template <class A, class B, class Function>
+auto zip(const A& a, const B& b, const Function& function) {
+  return detail::zipped(function, as_source(a), as_source(b));
+}
+
+template <class A, class B, class C, class Function>
+auto zip(const A& a, const B& b, const C& c, const Function& function) {
+  return detail::zipped(function, as_source(a), as_source(b), as_source(c));
+}
+
+template <class A, class B, class C, class D, class Function>
+auto zip(const A& a, const B& b, const C& c, const D& d, const Function& function) {
+  return detail::zipped(function, as_source(a), as_source(b), as_source(c), as_source(d));
+}
+
+/// {a_i, i}, for `ArgMin` and `ArgMax`.
+template <class A>
+auto indexed(const A& a) {
+  return patterns::zip(a, detail::Generated<detail::Itself>{any_size, {}}, detail::WithIndex{});
+}
+
+/// `count` rows whose entry j is function(i, j).
+template <class Function>
+auto generate_rows(Index count, const Function& function) {
+  return patterns::generate(count, detail::RowOf<Function>{function});
+}
+
+}  // namespace plait::patterns

@@ -1,0 +1,80 @@
+#include <plait/patterns/detail/plan.hpp>
+#include <plait/patterns/detail/reduction.hpp>
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cmath>
+
+namespace plait::patterns {
+
+void* Workspace::reserve(const Exec& exec, Index bytes) const {
+  if (bytes > size_of(bytes_)) {
+    exec.fence();
+    bytes_ = {};
+    bytes_ = allocate<char>(exec, "plait::patterns::workspace", bytes);
+  }
+  return bytes_.data();
+}
+
+namespace detail {
+namespace {
+
+/// Elements: a whole number of cache lines and of SIMD lanes, whatever their type.
+constexpr Index line = 64;
+constexpr Index device_threads = Index{1} << 16;
+
+Chunks at_most(Index elements, Index count) {
+  return chunks_of_size(elements, ceil_div(elements, std::max<Index>(count, 1)));
+}
+
+}  // namespace
+
+Chunks chunks_for(KernelForm form, Index elements) {
+  if (form == KernelForm::portable) {
+    return chunks_of_size(elements, std::max<Index>(8, ceil_div(elements, device_threads)));
+  }
+  // Chunks grow in number with their size: a short sequence may have costly elements.
+  const auto root = static_cast<Index>(4 * std::sqrt(static_cast<double>(elements)));
+  const Index size = std::max(root, ceil_div(elements, 1024));
+  return chunks_of_size(elements, size < line ? size / 4 : round_up(size, line));
+}
+
+Index part_boundary(Index items, Index part, Index parts) {
+  const Index boundary = items * part / parts;
+  return part < parts && items >= 8 * line * parts ? boundary / line * line : boundary;
+}
+
+void run_on_threads(const std::string& label, const HostExec& exec, Index items, Schedule schedule,
+                    RunItems run, const void* plan) {
+  if (items <= 1) return run(plan, 0, items);
+  const Index threads = std::min<Index>(items, exec.concurrency());
+  const Index parts = schedule == Schedule::even ? threads : std::min(items, 64 * threads);
+  std::atomic<Index> waiting{threads};
+  Kokkos::parallel_for(label, Range<HostExec>(exec, 0, threads), [=, &waiting](Index part) {
+    while (part < parts) {
+      run(plan, part_boundary(items, part, parts), part_boundary(items, part + 1, parts));
+      part = parts == threads ? parts : waiting.fetch_add(1, std::memory_order_relaxed);
+    }
+  });
+}
+
+GroupTiling tile_groups(KernelForm form, Index rows, Index groups, Index width) {
+  const bool device = form == KernelForm::portable;
+  // Clearing and merging the tables must stay a small share of the work.
+  const Index affordable = rows / ((device ? 8 : 128) * std::max<Index>(groups, 1));
+  const Index wanted = device ? std::min<Index>(4096, 2 * device_threads / (width + 1) + 1) : 64;
+  const auto chunks = static_cast<Index>(
+      std::bit_floor(static_cast<std::uint64_t>(std::clamp<Index>(affordable, 1, wanted))));
+  GroupTiling tiling{.rows = {rows, ceil_div(rows, chunks), chunks},
+                     .table_stride = round_up(groups * width, 16)};
+
+  const Index bands = ceil_div(device ? device_threads : Index{HostExec().concurrency()}, chunks);
+  tiling.columns = device ? chunks_of_size(width, 1) : at_most(width, std::min(bands, width / 256));
+  const Index group_bands = ceil_div(bands, std::max<Index>(tiling.columns.count, 1));
+  tiling.groups = at_most(groups, std::min<Index>(group_bands, 32));
+  return tiling;
+}
+
+}  // namespace detail
+}  // namespace plait::patterns
