@@ -1,6 +1,6 @@
 """Runs clang-tidy on every source of a build.
 
-Most of a run is spent in Kokkos's and GoogleTest's headers, so the sources of a folder are checked
+Most of a run is spent in Kokkos's and GoogleTest's headers, so the sources of a target are checked
 as one unit. A unit that passed runs again only when it, or a project file it includes, changes.
 """
 
@@ -25,16 +25,15 @@ Flags = tuple[str, ...]
 
 
 def units_of(build: Path) -> list[tuple[Flags, list[Path]]]:
-    units: dict[tuple[Flags, Path], list[Path]] = defaultdict(list)
+    units: dict[tuple[Flags, str], list[Path]] = defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = Path(entry["file"])
         if source.is_relative_to(build):
             continue
         words = shlex.split(entry["command"])
         flags = tuple(word for word in words[1 : words.index("-o")] if not word.startswith("-W"))
-        content = source.read_text()
-        is_program = "int main(" in content or "LLVMFuzzerTestOneInput" in content
-        units[flags, source if is_program else source.parent].append(source)
+        target = words[words.index("-o") + 1].partition(".dir/")[0]
+        units[flags, target].append(source)
     return [(flags, sorted(sources)) for (flags, _), sources in units.items()]
 
 

@@ -31,3 +31,8 @@ find_program(CCACHE ccache)
 if(CCACHE AND PROJECT_IS_TOP_LEVEL AND NOT kokkos_backend STREQUAL CUDA)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE} CACHE STRING "Compiler launcher")
 endif()
+
+# Under nvcc, fmt 9 turns constexpr off but still asks for its compile-time format checks.
+if(kokkos_backend STREQUAL CUDA)
+  add_compile_definitions(FMT_CONSTEVAL=)
+endif()

@@ -1,4 +1,4 @@
-"""What a comparison is made of. Each file in cases/ has `cases(bench)`, which yields Case objects."""
+"""The parts of a comparison. Each file in cases/ has `cases(bench)`, which yields Case objects."""
 
 from __future__ import annotations
 
@@ -76,7 +76,7 @@ class Bench:
         return Measurement(report["seconds"], value, report["peak_bytes"])
 
     def benchmark(self, module: str, name: str, threads: int | None = None) -> Measurement:
-        """One Google Benchmark case. Its counter `result`, if it has one, is the value to compare."""
+        """One Google Benchmark case. Its counter `result`, if any, is the value to compare."""
         report = self._run(
             [f"bench_{module}", f"--benchmark_filter=^{name}(/real_time|/manual_time)?$"]
             + ["--benchmark_format=json"],
