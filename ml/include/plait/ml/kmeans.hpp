@@ -1,0 +1,72 @@
+#pragma once
+
+#include <plait/ml/best_effort.hpp>
+#include <plait/ml/model.hpp>
+
+#include <cstdint>
+#include <optional>
+
+namespace plait::ml {
+
+template <class T>
+struct KMeansOptions {
+  int clusters = 8;
+  /// [clusters, features]. Left empty, greedy k-means++ chooses them.
+  Array<const T, 2> initial_centres{};
+  int max_iterations = 300;
+  /// Stops when Σ|Δ centre| is at most this, and always when no label changes.
+  double tolerance = 0;
+  std::uint64_t seed = 0;
+  /// Bounds skip distances that cannot matter. They change the time, not the answer.
+  bool bounds = true;
+  /// Trades accuracy for time: a point whose label the policy skips is not searched, but still
+  /// counts in its centre.
+  std::optional<BestEffortPolicy<int>> best_effort{};
+};
+
+/// Rows assigned to their nearest centres; ties go to the lowest index.
+struct Clustering {
+  /// Of this rank's rows.
+  Array<int, 1> labels;
+  /// The sum of squared distances over all ranks.
+  double inertia = 0;
+};
+
+template <class T>
+struct KMeansFit;
+
+/// Lloyd's algorithm. A cluster that empties moves to the point furthest from its centre.
+template <class T>
+struct KMeans {
+  /// [clusters, features].
+  Array<T, 2> centres;
+  ModelInfo info;
+
+  static io::FileKind kind() { return {"kmeans", 1}; }
+
+  static KMeansFit<T> fit(const Exec& exec, const Samples<T>& samples,
+                          const KMeansOptions<T>& options = {}, const Communicator& ranks = {});
+
+  Array<int, 1> predict(const Exec& exec, const Samples<T>& samples) const;
+  /// Collective.
+  Clustering assign(const Exec& exec, const Samples<T>& samples,
+                    const Communicator& ranks = {}) const;
+
+  void save(const Exec& exec, const std::string& path, const Communicator& ranks = {}) const;
+  static KMeans load(const Exec& exec, const std::string& path);
+};
+
+/// The labels and the inertia are exact for the model's centres, also after a best-effort run.
+template <class T>
+struct KMeansFit : Clustering {
+  KMeans<T> model;
+  int iterations = 0;
+  /// False if `max_iterations` ended the run.
+  bool converged = false;
+  /// Above 0 after convergence only with fewer distinct points than clusters.
+  int empty_clusters = 0;
+  /// The share of Lloyd's searches, one per point and round, that bounds or the policy spared.
+  double skipped_share = 0;
+};
+
+}  // namespace plait::ml

@@ -1,0 +1,137 @@
+#include "kmeans/assignment.hpp"
+
+#include <plait/core/memory.hpp>
+
+#include <array>
+
+#include "kmeans/distances.hpp"
+#include "kmeans/search.hpp"
+
+namespace plait::ml::kmeans {
+namespace {
+
+/// Hamerly's test, then a search for the rows that fail it, then the list of moves.
+template <class T, class Search>
+struct AssignRows {
+  static constexpr int block_rows = Search::block_rows;
+
+  Search search;
+  Changes changes;
+  T* gaps;
+  const int* wanted;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    const Index first = block.index() * block_rows;
+    const int rows = rows_from(first, block_rows, search.points.rows);
+    int* const labels = changes.labels + first;
+    T* const gap = gaps + first;
+    const T* const loss = search.centres.gap_loss;
+    int* const active = block.template scratch<int>();
+    int* const nearest = active + block_rows;
+    int* const changed = nearest + block_rows;
+
+    const auto exhausted = [&](int i) {
+      gap[i] = gap[i] * (1 - 2 * simd::epsilon<T>)-loss[labels[i]];
+      return !(gap[i] > 0);
+    };
+    const int count = wanted == nullptr ? block.select(rows, active, exhausted)
+                                        : block.select(rows, active, [&](int i) {
+                                            return wanted[first + i] & int{exhausted(i)};
+                                          });
+    const int searches =
+        search(block, Query<T>{first, count, active, labels, nearest, gap}, changed + block_rows);
+
+    const int moves =
+        block.select(count, changed, [&](int m) { return nearest[m] != labels[active[m]]; });
+    block.for_each(moves, [&](int c) {
+      const int i = active[changed[c]];
+      changes.moves[first + c] = {static_cast<int>(first + i), labels[i], nearest[changed[c]]};
+      labels[i] = nearest[changed[c]];
+    });
+    block.single([&] { changes.tallies[block.index()] = {moves, searches}; });
+  }
+};
+
+template <class T, class Search>
+void assign_rows(const Exec& exec, const Search& search, Changes changes, T* gaps,
+                 const int* wanted) {
+  const Index lists = 3 * Search::block_rows * sizeof(int);
+  for_each_block("plait::ml::kmeans_assign", exec,
+                 {.blocks = ceil_div(search.points.rows, Search::block_rows),
+                  .scratch_bytes = lists + search.scratch_bytes()},
+                 AssignRows<T, Search>{search, changes, gaps, wanted});
+}
+
+}  // namespace
+
+template <class T>
+Assignment<T>::Assignment(const Exec& exec, const Samples<T>& samples,
+                          const Array<const T, 2>& centres, bool bounded)
+    : samples_(samples),
+      narrow_(!samples.is_sparse() && samples.features <= NarrowSearch<T>::most_features),
+      block_rows_(narrow_ ? NarrowSearch<T>::block_rows : WideSearch<DensePoints<T>>::block_rows),
+      centres_(exec, centres,
+               {.centred = !narrow_ && !samples.is_sparse(),
+                .padding = narrow_ ? simd::infinity<T> : T{0},
+                .bounded = bounded}),
+      labels_(zeros<int>(exec, "plait::ml::kmeans_labels", samples.rows)),
+      gaps_(zeros<T>(exec, "plait::ml::kmeans_gaps", samples.rows)),
+      moves_(allocate<Move>(exec, "plait::ml::kmeans_moves", samples.rows)),
+      tallies_(allocate<BlockTally>(exec, "plait::ml::kmeans_tallies",
+                                    ceil_div(samples.rows, block_rows_))) {
+  if (!narrow_) prepare_wide_search(exec, bounded);
+}
+
+template <class T>
+void Assignment<T>::prepare_wide_search(const Exec& exec, bool bounded) {
+  const CentreTable<T>& table = centres_.table();
+  squared_norms_ = allocate<T>(exec, "plait::ml::kmeans_norms", samples_.rows);
+  uppers_ = allocate<T>(exec, "plait::ml::kmeans_uppers", samples_.rows);
+  const auto origin_norm = upload(exec, "plait::ml::kmeans_origin_norm",
+                                  std::array{table.origin_norm * table.origin_norm});
+  sum_distances<T>(exec, samples_, {table.origin, origin_norm.data()}, squared_norms_.data());
+
+  // A bound per centre may take twice the data's memory, or 256 MiB. Past that, gaps alone serve.
+  const Index stored = size_of(samples_.dense) + 2 * size_of(samples_.values);
+  const Index entries = samples_.rows * table.stride;
+  if (bounded && entries <= std::max<Index>(2 * stored, (Index{1} << 28) / sizeof(T))) {
+    require_memory("the bounds of k-means", static_cast<double>(entries) * sizeof(T));
+    lowers_ = allocate<T>(exec, "plait::ml::kmeans_lowers", samples_.rows, table.stride);
+  }
+}
+
+template <class T>
+void Assignment<T>::update(const Exec& exec, const int* wanted) {
+  const CentreTable<T>& table = centres_.table();
+  T* const lowers = lowers_.size() > 0 ? lowers_.data() : nullptr;
+  const auto search_wide = [&](auto points) {
+    // One direct distance costs as much as this many of the product's; on a GPU it never pays.
+    const int direct_cost = decltype(points)::sparse ? 16 : 4;
+    const int affordable = on_host<> ? table.clusters / direct_cost : 0;
+    const int most_rivals = first_update_ || lowers == nullptr ? -1 : affordable;
+    assign_rows(exec,
+                WideSearch<decltype(points)>{points, table, squared_norms_.data(), uppers_.data(),
+                                             lowers, most_rivals},
+                changes(), gaps_.data(), wanted);
+  };
+  if (narrow_) {
+    assign_rows(exec, NarrowSearch<T>{dense_points(samples_), table}, changes(), gaps_.data(),
+                wanted);
+  } else {
+    with_points(samples_, search_wide);
+  }
+  first_update_ = false;
+}
+
+template <class T>
+double Assignment<T>::measure(const Exec& exec, const Array<T, 1>& distances) const {
+  const CentreTable<T>& table = centres_.table();
+  return sum_distances<T>(exec, samples_, {table.positions, table.squared_norms, 1, labels_.data()},
+                          distances.data());
+}
+
+template class Assignment<float>;
+template class Assignment<double>;
+
+}  // namespace plait::ml::kmeans

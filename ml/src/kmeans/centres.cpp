@@ -1,0 +1,174 @@
+#include "kmeans/centres.hpp"
+
+#include <array>
+#include <cmath>
+#include <vector>
+
+namespace plait::ml::kmeans {
+namespace {
+
+constexpr int transposed_together = 128;
+
+/// What is measured of each centre, in double.
+struct CentreMeasures {
+  double* shifts;
+  double* absolute_shifts;
+  double* radii;
+  double* paths;
+};
+
+/// One block per centre. Without totals it only measures.
+template <class T>
+struct MoveCentre {
+  CentreTable<T> table;
+  CentreMeasures measures;
+  const double* totals;
+  T* relative;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    using L = typename Block::template Lane<double>;
+    const Index j = block.index();
+    const int n = table.features;
+    T* const position = table.positions + j * n;
+    T* const offset = relative + j * n;
+    const double* const sums = totals == nullptr ? nullptr : totals + j * n;
+    const double count = sums == nullptr ? 0 : totals[Index{table.clusters} * n + j];
+    const auto read = [](const T* row, auto at) { return simd::convert<L>(at.load(row)); };
+    const auto mean = [&](auto at) {
+      return count > 0 ? simd::convert<simd::Like<T, L>>(at.load(sums) / count) : at.load(position);
+    };
+    const auto step = [&](auto at) { return simd::convert<L>(mean(at)) - read(position, at); };
+    const auto sum = [&](const auto& term) { return block.template sum<double>(n, term); };
+
+    const double shift = sum([&](auto at) { return step(at) * step(at); });
+    const double absolute_shift = sum([&](auto at) { return simd::abs(step(at)); });
+    block.template for_each_slice<double>(n, [&](auto at) {
+      const auto moved = mean(at);
+      at.store(position, moved);
+      at.store(offset, moved - at.load(table.origin));
+    });
+    const double norm = sum([&](auto at) { return read(position, at) * read(position, at); });
+    const double radius = sum([&](auto at) { return read(offset, at) * read(offset, at); });
+    const double along = sum([&](auto at) { return read(offset, at) * read(table.origin, at); });
+    block.single([&] {
+      measures.shifts[j] = std::sqrt(shift) * (1 + table.margin);
+      measures.absolute_shifts[j] = absolute_shift;
+      measures.radii[j] = std::sqrt(radius);
+      measures.paths[j] += measures.shifts[j];
+      table.squared_norms[j] = norm;
+      table.terms[j] = static_cast<T>(radius + 2 * along);
+      table.path_below[j] = static_cast<T>(measures.paths[j] * (1 - 4 * simd::epsilon<T>));
+      table.path_above[j] = static_cast<T>(measures.paths[j] * (1 + 4 * simd::epsilon<T>));
+    });
+  }
+};
+
+/// Transposes the centres; the first block also derives what depends on all of them.
+template <class T>
+struct PublishCentres {
+  CentreTable<T> table;
+  CentreMeasures measures;
+  const T* relative;
+  bool bounded;
+  double* movement;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    const int first = static_cast<int>(block.index()) * transposed_together;
+    block.transpose(table.clusters, simd::min(transposed_together, table.features - first),
+                    Rows<T>{relative + first, table.features},
+                    StoreRows<T>{table.transposed + Index{first} * table.stride, table.stride});
+    if (first == 0) block.single([&] { summarise(); });
+  }
+
+  KOKKOS_FUNCTION void summarise() const {
+    double longest = 0;
+    double second = 0;
+    double radius = 0;
+    *movement = 0;
+    for (int j = 0; j < table.clusters; ++j) {
+      second = simd::max(second, simd::min(longest, measures.shifts[j]));
+      longest = simd::max(longest, measures.shifts[j]);
+      radius = simd::max(radius, measures.radii[j]);
+      *movement += measures.absolute_shifts[j];
+    }
+    *table.radius = static_cast<T>(radius);
+    for (int j = 0; j < table.clusters; ++j) {
+      const double own = measures.shifts[j];
+      const auto loss = static_cast<T>(own + (own == longest ? second : longest));
+      table.gap_loss[j] = bounded ? loss : simd::infinity<T>;
+    }
+  }
+};
+
+template <class T>
+std::vector<double> mean_centre(const Exec& exec, const Array<const T, 2>& centres) {
+  const auto values = download(exec, centres);
+  std::vector<double> mean(centres.extent(1));
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    mean[i % mean.size()] += static_cast<double>(values[i]) / extent(centres, 0);
+  }
+  return mean;
+}
+
+}  // namespace
+
+template <class T>
+Centres<T>::Centres(const Exec& exec, const Array<const T, 2>& start, Layout layout)
+    : bounded_(layout.bounded) {
+  const auto k = static_cast<int>(extent(start, 0));
+  const auto n = static_cast<int>(extent(start, 1));
+  const int stride = round_up(k, 16);
+  const auto mean = layout.centred ? mean_centre<T>(exec, start) : std::vector<double>(n);
+  double origin_norm = 0;
+  for (const double entry : mean) origin_norm += entry * entry;
+
+  positions_ = allocate<T>(exec, "plait::ml::kmeans_centres", k, n);
+  plait::copy(exec, positions_, start);
+  relative_ = allocate<T>(exec, "plait::ml::kmeans_relative", k, n);
+  transposed_ = allocate<T>(exec, "plait::ml::kmeans_transposed", n, stride);
+  fill(exec, transposed_, layout.padding);
+  origin_ = upload(exec, "plait::ml::kmeans_origin", std::vector<T>(mean.begin(), mean.end()));
+  per_centre_ = zeros<T>(exec, "plait::ml::kmeans_per_centre", 5, stride);
+  measures_ = zeros<double>(exec, "plait::ml::kmeans_measures", 5, k);
+  movement_ = allocate<double>(exec, "plait::ml::kmeans_movement", 1);
+
+  const auto row = [&](Index i) { return per_centre_.data() + i * stride; };
+  fill(exec, Array<T, 1>(row(0), stride), simd::infinity<T>);
+  table_ = {.clusters = k,
+            .features = n,
+            .stride = stride,
+            .margin = static_cast<T>(8 + 4 * std::sqrt(n)) * simd::epsilon<T>,
+            .positions = positions_.data(),
+            .squared_norms = measures_.data() + Index{4} * k,
+            .origin = origin_.data(),
+            .origin_norm = std::sqrt(origin_norm),
+            .transposed = transposed_.data(),
+            .terms = row(0),
+            .radius = row(1),
+            .path_below = row(2),
+            .path_above = row(3),
+            .gap_loss = row(4)};
+  move_to_means(exec, nullptr);
+}
+
+template <class T>
+double Centres<T>::move_to_means(const Exec& exec, const double* totals) {
+  const auto row = [&](Index i) { return measures_.data() + i * table_.clusters; };
+  const CentreMeasures measures{row(0), row(1), row(2), row(3)};
+  for_each_block("plait::ml::kmeans_move", exec, {.blocks = table_.clusters},
+                 MoveCentre<T>{table_, measures, totals, relative_.data()});
+  for_each_block("plait::ml::kmeans_publish", exec,
+                 {.blocks = ceil_div(table_.features, transposed_together)},
+                 PublishCentres<T>{table_, measures, relative_.data(), bounded_, movement_.data()});
+  std::array<double, 1> movement{};
+  plait::copy(exec, movement, movement_);
+  exec.fence();
+  return movement[0];
+}
+
+template class Centres<float>;
+template class Centres<double>;
+
+}  // namespace plait::ml::kmeans

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <vector>
+
+#include "kmeans/assignment.hpp"
+#include "rank_sum.hpp"
+
+namespace plait::ml::kmeans {
+
+/// The sum and the count of each cluster over all ranks, in double. Only rows that moved are read.
+template <class T>
+class Totals {
+ public:
+  Totals(const Exec& exec, const Samples<T>& samples, int clusters, Changes changes,
+         const Communicator& ranks);
+
+  /// Follows the last assignment's moves or, `afresh`, sums all rows. Collective.
+  void update(const Exec& exec, bool afresh);
+
+  /// The sums, [clusters, features], then the counts, the moves and the searches.
+  const Array<double, 1>& values() const { return values_; }
+  std::span<const double> counts() const { return std::span(tail_).first(clusters_); }
+  double moves() const { return tail_[clusters_]; }
+  double searches() const { return tail_[clusters_ + 1]; }
+
+ private:
+  Samples<T> samples_;
+  int clusters_;
+  Changes changes_;
+  Array<double, 1> values_;
+  /// One row like `values_` for each of a fixed number of runs of blocks.
+  Array<double, 2> parts_;
+  RankSum<double> sum_over_ranks_;
+  std::vector<double> tail_;
+};
+
+}  // namespace plait::ml::kmeans
