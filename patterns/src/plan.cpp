@@ -1,4 +1,5 @@
 #include <plait/patterns/detail/plan.hpp>
+#include <plait/patterns/detail/prefix.hpp>
 #include <plait/patterns/detail/reduction.hpp>
 
 #include <algorithm>
@@ -40,6 +41,12 @@ Chunks chunks_for(KernelForm form, Index elements) {
   return chunks_of_size(elements, size < line ? size / 4 : round_up(size, line));
 }
 
+Chunks chunks_for_groups(KernelForm form, Index elements, Index groups) {
+  require(elements != any_size, "a group-by has only constants; expected a sequence");
+  const Index most = form == KernelForm::portable ? 4096 : 64;
+  return at_most(elements, std::min(most, elements / std::max<Index>(2 * groups, 256)));
+}
+
 Index part_boundary(Index items, Index part, Index parts) {
   const Index boundary = items * part / parts;
   return part < parts && items >= 8 * line * parts ? boundary / line * line : boundary;
@@ -50,7 +57,7 @@ void run_on_threads(const std::string& label, const HostExec& exec, Index items,
   if (items <= 1) return run(plan, 0, items);
   const Index threads = std::min<Index>(items, exec.concurrency());
   const Index parts = schedule == Schedule::even ? threads : std::min(items, 64 * threads);
-  std::atomic<Index> waiting{threads};
+  alignas(64) std::atomic<Index> waiting{threads};
   Kokkos::parallel_for(label, Range<HostExec>(exec, 0, threads), [=, &waiting](Index part) {
     while (part < parts) {
       run(plan, part_boundary(items, part, parts), part_boundary(items, part + 1, parts));

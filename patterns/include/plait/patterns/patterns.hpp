@@ -31,6 +31,27 @@ void for_each(const std::string& label, const Exec& exec, const Input& input,
   }
 }
 
+/// The most columns in a run of `for_each_run`.
+inline constexpr Index run_length = default_form<> == KernelForm::portable ? 1 : 4096;
+
+/// effect(row, first, last) over runs of columns that cover a matrix: long ones for SIMD lanes,
+/// single entries for a GPU's threads.
+template <class Effect>
+void for_each_run(const std::string& label, const Exec& exec, Index rows, Index columns,
+                  const Effect& effect) {
+  detail::execute(
+      label, exec,
+      detail::RunsPlan<Effect>{effect, rows, detail::chunks_of_size(columns, run_length)}, {});
+}
+
+/// term(first) ⊕ ... ⊕ term(last − 1) on the calling thread: for use inside a kernel.
+template <class Term, class Reducer = Sum>
+KOKKOS_FORCEINLINE_FUNCTION detail::ResultOf<Term, Index> fold(Index first, Index last,
+                                                               const Term& term,
+                                                               const Reducer& reducer = {}) {
+  return detail::fold<default_form<>, detail::ResultOf<Term, Index>>(term, reducer, first, last);
+}
+
 /// Arrays of one size as the target of a source of `Tuple`s.
 template <class... Views>
 detail::Tied<SourceOf<Views>...> into(const Views&... views) {

@@ -17,6 +17,22 @@ struct ForEachPlan {
   KOKKOS_FORCEINLINE_FUNCTION void step(Pass<0> /*pass*/, Index i) const { effect(source(i)); }
 };
 
+template <class Effect>
+struct RunsPlan {
+  static constexpr int passes = 1;
+  Effect effect;
+  Index rows;
+  Chunks runs;
+
+  void carve(Scratch& /*scratch*/) {}
+  Index begin(int /*pass*/, const Exec& /*exec*/) const { return rows * runs.count; }
+  KOKKOS_FORCEINLINE_FUNCTION void step(Pass<0> /*pass*/, Index item) const {
+    const Index row = runs.count == 1 ? item : item / runs.count;
+    const Index run = item - row * runs.count;
+    effect(row, runs.first(run), runs.last(run));
+  }
+};
+
 /// `target(i)` is a reference, or a proxy that takes an assignment.
 template <class Target, class Source>
 struct StorePlan {

@@ -35,6 +35,7 @@ template <class V, class Source, class Reducer>
 KOKKOS_FORCEINLINE_FUNCTION V fold_interleaved(const Source& source, const Reducer& reducer,
                                                Index first, Index last) {
   constexpr int ways = sizeof(V) <= 4 ? 32 : 16;
+  if (last - first < ways) return fold_in_order<V>(source, reducer, first, last);
   V totals[ways];
   for (V& total : totals) total = reducer.template identity<V>();
   for (; first + ways <= last; first += ways) {
