@@ -3,9 +3,19 @@
 #include <plait/core/block.hpp>
 #include <plait/ml/samples.hpp>
 
+#include <algorithm>
+#include <cmath>
+
 /// Dense and sparse samples as kernels see them. Both have the same steps, so that one kernel
 /// serves either. Steps that take a lane type run on one thread.
 namespace plait::ml {
+
+/// The entries that a point stores.
+template <class T>
+struct Stored {
+  const T* data;
+  int count;
+};
 
 template <class T>
 struct DensePoints {
@@ -17,6 +27,8 @@ struct DensePoints {
   int columns;
 
   KOKKOS_FORCEINLINE_FUNCTION const T* row(Index i) const { return data + i * columns; }
+
+  KOKKOS_FUNCTION Stored<T> stored(Index i) const { return {row(i), columns}; }
 
   KOKKOS_FUNCTION DensePoints from(Index first) const {
     return {row(first), rows - first, columns};
@@ -75,6 +87,10 @@ struct SparsePoints {
   Index rows;
   int columns;
 
+  KOKKOS_FUNCTION Stored<T> stored(Index i) const {
+    return {values + starts[i], static_cast<int>(starts[i + 1] - starts[i])};
+  }
+
   KOKKOS_FUNCTION SparsePoints from(Index first) const {
     return {starts + first, features, values, rows - first, columns};
   }
@@ -113,7 +129,7 @@ struct SparsePoints {
   template <class Block>
   KOKKOS_FUNCTION void expand(const Block& block, Index i, T* target) const {
     block.for_each(columns, [&](int f) { target[f] = 0; });
-    block.for_each(static_cast<int>(starts[i + 1] - starts[i]),
+    block.for_each(stored(i).count,
                    [&](int e) { target[features[starts[i] + e]] = values[starts[i] + e]; });
   }
 };
@@ -136,6 +152,12 @@ void with_points(const Samples<T>& samples, const Work& work) {
   } else {
     work(dense_points(samples));
   }
+}
+
+/// Squared distances between points within this magnitude cannot overflow.
+template <class T>
+double largest_coordinate(Index features) {
+  return std::sqrt(simd::largest<T> / (64.0 * static_cast<double>(std::max<Index>(features, 1))));
 }
 
 /// target[m] = samples[rows[m]], dense. `rows` is in the memory of `exec`.

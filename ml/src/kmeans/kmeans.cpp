@@ -7,16 +7,11 @@
 
 #include "kmeans/seeding.hpp"
 #include "kmeans/totals.hpp"
+#include "points.hpp"
 
 namespace plait::ml {
 namespace kmeans {
 namespace {
-
-/// Squared distances between points within this magnitude cannot overflow.
-template <class T>
-double largest_coordinate(Index features) {
-  return std::sqrt(simd::largest<T> / (64.0 * static_cast<double>(std::max<Index>(features, 1))));
-}
 
 template <class T>
 void check_options(const Exec& exec, const KMeansOptions<T>& options, const Samples<T>& samples,
@@ -176,7 +171,7 @@ KMeansFit<T> KMeans<T>::fit(const Exec& exec, const Samples<T>& samples,
                             const KMeansOptions<T>& options, const Communicator& ranks) {
   const ProfileRegion region("plait::ml::kmeans_fit");
   const RowSplit split =
-      check_training_samples(exec, samples, ranks, kmeans::largest_coordinate<T>(samples.features));
+      check_training_samples(exec, samples, ranks, largest_coordinate<T>(samples.features));
   ranks.fail_together([&] { kmeans::check_options(exec, options, samples, split.total); });
   const bool seeded = options.initial_centres.size() == 0;
   Array<const T, 2> start = options.initial_centres;

@@ -1,0 +1,253 @@
+#include <plait/ml/svm.hpp>
+
+#include <plait/core/memory.hpp>
+#include <plait/patterns/patterns.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "points.hpp"
+#include "svm/solver.hpp"
+
+namespace plait::ml {
+namespace svm {
+namespace {
+
+constexpr int most_classes = 4096;
+
+void check_options(const SvmOptions& options, const Targets& targets) {
+  require_positive("C", options.c);
+  if (options.gamma) require_positive("gamma", *options.gamma);
+  require_positive("degree", options.degree);
+  require(std::isfinite(options.coef0), "coef0 is ", options.coef0, "; expected a finite number");
+  require_positive("tolerance", options.tolerance);
+  require_positive("max_iterations", static_cast<double>(options.max_iterations));
+  require_non_negative("cache_megabytes", options.cache_megabytes);
+  require(options.working_set >= 2 && options.working_set <= 4096, "working_set is ",
+          options.working_set, "; expected 2 to 4096");
+  require(options.relaxed_sets >= 1 && options.relaxed_sets <= 256, "relaxed_sets is ",
+          options.relaxed_sets, "; expected 1 to 256");
+  require(targets.class_count() <= most_classes, "the labels hold ", targets.class_count(),
+          " classes; expected at most ", most_classes);
+}
+
+template <class V>
+std::vector<V> gathered(const Exec& exec, const Array<const V, 1>& own, const Communicator& ranks) {
+  return ranks.all_gather<V>(download(exec, own));
+}
+
+template <class T>
+Samples<T> samples_of_all_ranks(const Exec& exec, const Samples<T>& own, Index total,
+                                const Communicator& ranks) {
+  if (ranks.size() == 1) return own;
+  const std::string label = "plait::ml::svm_all_samples";
+  if (!own.is_sparse()) {
+    return upload(exec, label, ranks.all_gather<T>(download(exec, own.dense)), total, own.features);
+  }
+  auto lengths = download(exec, own.offsets);
+  const auto stored = std::pair(lengths.front(), lengths.back());
+  std::adjacent_difference(lengths.begin(), lengths.end(), lengths.begin());
+  auto offsets = ranks.all_gather<Index>(std::span(lengths).subspan(1));
+  offsets.insert(offsets.begin(), 0);
+  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+  return {own.features, upload(exec, label, offsets),
+          upload(exec, label, gathered<int>(exec, Kokkos::subview(own.columns, stored), ranks)),
+          upload(exec, label, gathered<T>(exec, Kokkos::subview(own.values, stored), ranks))};
+}
+
+/// (value − shift)^Power, in double.
+template <int Power>
+struct Deviation {
+  double shift;
+  KOKKOS_FUNCTION double operator()(double value) const {
+    return Power == 1 ? value - shift : (value - shift) * (value - shift);
+  }
+};
+
+template <class T>
+double default_gamma(const Exec& exec, const Samples<T>& samples) {
+  const Array<const T, 1> stored =
+      samples.is_sparse() ? samples.values : reshape(samples.dense, size_of(samples.dense));
+  const double entries = static_cast<double>(samples.rows) * static_cast<double>(samples.features);
+  const double mean =
+      patterns::map_reduce("plait::ml::svm_mean", exec, stored, Deviation<1>{0}) / entries;
+  const double squares =
+      patterns::map_reduce("plait::ml::svm_variance", exec, stored, Deviation<2>{mean}) +
+      (entries - static_cast<double>(stored.size())) * mean * mean;
+  const double variance = squares / entries;
+  return variance > 1e-28 * mean * mean ? 1 / (static_cast<double>(samples.features) * variance)
+                                        : 1;
+}
+
+/// The linear and RBF machines do not depend on the origin, so theirs is the mean of dense samples.
+template <class T>
+Array<T, 1> origin_for(const Exec& exec, const Samples<T>& samples, SvmKernel kernel) {
+  if (samples.is_sparse() || kernel == SvmKernel::polynomial) return {};
+  require_memory("the SVM's centred samples",
+                 static_cast<double>(samples.dense.size()) * sizeof(T));
+  const auto sums = allocate<double>(exec, "plait::ml::svm_column_sums", samples.features);
+  patterns::reduce_rows("plait::ml::svm_origin", exec, sums, samples.dense);
+  std::vector<T> mean;
+  for (const double sum : download(exec, sums)) mean.push_back(static_cast<T>(sum / samples.rows));
+  return upload(exec, "plait::ml::svm_origin", mean);
+}
+
+template <class T>
+Samples<T> chosen_rows(const Exec& exec, const Samples<T>& samples, const std::vector<int>& rows) {
+  const std::string label = "plait::ml::svm_support";
+  if (!samples.is_sparse()) {
+    const auto chosen = allocate<T>(exec, label, rows.size(), samples.features);
+    const auto list = upload(exec, label, rows);
+    gather_rows(exec, samples, list.data(), size_of(list), {chosen.data(), samples.features});
+    exec.fence();
+    return chosen;
+  }
+  const auto offsets = to_host(exec, samples.offsets);
+  const auto columns = to_host(exec, samples.columns);
+  const auto values = to_host(exec, samples.values);
+  io::Data<T> chosen{.columns = {.count = samples.features}, .is_sparse = true};
+  for (const int row : rows) {
+    for (Index e = offsets(row); e < offsets(row + 1); ++e) {
+      chosen.sparse.columns.push_back(columns(e));
+      chosen.sparse.values.push_back(values(e));
+    }
+    chosen.sparse.offsets.push_back(static_cast<Index>(chosen.sparse.values.size()));
+  }
+  return to_samples(exec, chosen);
+}
+
+/// The machines of all pairs, before the rows that none of them uses are dropped.
+struct Machines {
+  std::vector<std::vector<int>> rows_of_class;
+  Index rows;
+  /// [classes − 1, rows].
+  std::vector<double> coefficients;
+  std::vector<double> intercepts;
+
+  Machines(const std::vector<int>& labels, const io::Labels& classes)
+      : rows_of_class(classes.size()), rows(static_cast<Index>(labels.size())) {
+    for (int row = 0; row < rows; ++row) rows_of_class[labels[row]].push_back(row);
+    for (Index c = 0; c < classes.size(); ++c) {
+      if (rows_of_class[c].empty()) fail("class '", classes.text_of(c), "' has no samples");
+    }
+    require_host_memory("the SVM's coefficients",
+                        16.0 * static_cast<double>(classes.size() * rows));
+    coefficients.resize((classes.size() - 1) * rows);
+    intercepts.resize(classes.size() * (classes.size() - 1) / 2);
+  }
+
+  int classes() const { return static_cast<int>(rows_of_class.size()); }
+
+  Index most_members() const {
+    std::vector<Index> sizes;
+    for (const auto& members : rows_of_class) sizes.push_back(static_cast<Index>(members.size()));
+    std::sort(sizes.rbegin(), sizes.rend());
+    return sizes[0] + sizes[1];
+  }
+
+  template <class T>
+  PairSolution solve(Solver<T>& solver, int first, int second, Index pair) {
+    std::vector<int> members = rows_of_class[first];
+    const auto positives = static_cast<Index>(members.size());
+    members.insert(members.end(), rows_of_class[second].begin(), rows_of_class[second].end());
+    PairSolution solution = solver.solve(members, positives);
+    for (Index i = 0; i < static_cast<Index>(members.size()); ++i) {
+      coefficients[(i < positives ? second - 1 : first) * rows + members[i]] = solution.beta[i];
+    }
+    intercepts[pair] = solution.intercept;
+    return solution;
+  }
+
+  template <class T>
+  void keep_support(const Exec& exec, const Samples<T>& samples, Svm<T>& model) const {
+    std::vector<int> support;
+    model.class_offsets = {0};
+    for (const auto& members : rows_of_class) {
+      for (const int row : members) {
+        bool used = false;
+        for (int other = 0; other < classes() - 1; ++other)
+          used |= coefficients[other * rows + row] != 0;
+        if (used) support.push_back(row);
+      }
+      model.class_offsets.push_back(static_cast<Index>(support.size()));
+    }
+    require(!support.empty(), "the SVM found no support vector; lower the tolerance");
+    std::vector<double> kept;
+    for (int other = 0; other < classes() - 1; ++other) {
+      for (const int row : support) kept.push_back(coefficients[other * rows + row]);
+    }
+    model.support = chosen_rows(exec, samples, support);
+    model.coefficients =
+        upload(exec, "plait::ml::svm_coefficients", kept, classes() - 1, support.size());
+    model.intercepts = upload(exec, "plait::ml::svm_intercepts", intercepts);
+  }
+};
+
+/// Solves this rank's share of the pairs.
+template <class T>
+void solve_pairs(const Exec& exec, const Samples<T>& samples, const SvmOptions& options,
+                 const Communicator& ranks, Machines& machines, SvmFit<T>& fit) {
+  Svm<T>& model = fit.model;
+  model.kernel = {options.kernel, options.gamma ? *options.gamma : default_gamma(exec, samples),
+                  options.degree, options.coef0};
+  require(model.kernel.gamma < simd::largest<T>, "gamma is ", model.kernel.gamma,
+          "; expected at most ", simd::largest<T>);
+  model.origin = origin_for(exec, samples, options.kernel);
+  Solver<T> solver(exec, make_vectors<T>(exec, samples, model.origin), model.kernel, options,
+                   machines.most_members());
+  Index pair = 0;
+  for (int first = 0; first < machines.classes(); ++first) {
+    for (int second = first + 1; second < machines.classes(); ++second, ++pair) {
+      if (pair % ranks.size() != ranks.rank()) continue;
+      const PairSolution solution = machines.solve(solver, first, second, pair);
+      fit.iterations += solution.steps;
+      fit.objective += solution.objective;
+      fit.gap = std::max(fit.gap, solution.gap);
+      fit.kernel_rows += solution.kernel_rows;
+      fit.shrinks += solution.shrinks;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace svm
+
+template <class T>
+SvmFit<T> Svm<T>::fit(const Exec& exec, const Samples<T>& samples, const Targets& targets,
+                      const SvmOptions& options, const Communicator& ranks) {
+  const ProfileRegion region("plait::ml::svm_fit");
+  svm::check_options(options, targets);
+  const RowSplit split =
+      check_training_samples(exec, samples, ranks, largest_coordinate<T>(samples.features));
+  check_targets(exec, targets, samples.rows, ranks);
+  const Samples<T> all = svm::samples_of_all_ranks(exec, samples, split.total, ranks);
+  svm::Machines machines(svm::gathered<int>(exec, targets.indices, ranks), targets.classes);
+
+  SvmFit<T> fit;
+  ranks.fail_together([&] { svm::solve_pairs(exec, all, options, ranks, machines, fit); });
+  ranks.all_reduce(std::span(machines.coefficients));
+  ranks.all_reduce(std::span(machines.intercepts));
+  fit.iterations = ranks.reduced(fit.iterations);
+  fit.objective = ranks.reduced(fit.objective);
+  fit.gap = ranks.reduced(fit.gap, Reduction::max);
+  fit.converged = fit.gap <= options.tolerance;
+  fit.kernel_rows = ranks.reduced(fit.kernel_rows);
+  fit.shrinks = ranks.reduced(fit.shrinks);
+
+  machines.keep_support(exec, all, fit.model);
+  fit.model.info = {.columns = {.count = samples.features},
+                    .classes = targets.classes,
+                    .settings = {{"C", options.c},
+                                 {"tolerance", options.tolerance},
+                                 {"max_iterations", options.max_iterations},
+                                 {"relaxed_sets", options.relaxed_sets}}};
+  return fit;
+}
+
+template SvmFit<float> Svm<float>::fit(const Exec&, const Samples<float>&, const Targets&,
+                                       const SvmOptions&, const Communicator&);
+template SvmFit<double> Svm<double>::fit(const Exec&, const Samples<double>&, const Targets&,
+                                         const SvmOptions&, const Communicator&);
+
+}  // namespace plait::ml

@@ -1,0 +1,287 @@
+#include "svm/solver.hpp"
+
+#include <plait/core/memory.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "svm/smo_steps.hpp"
+
+namespace plait::ml::svm {
+namespace {
+
+// The rows of the workspace's tables.
+enum RealRow { beta_row, gradient_row, ceiling_row, violation_row, real_rows };
+enum MarkRow { slot_row, owner_row, used_row, chosen_row, listed_row, mark_rows };
+enum SetList {
+  variable_list,
+  slot_list,
+  missing_row_list,
+  missing_slot_list,
+  previous_list,
+  committed_list,
+  set_lists
+};
+enum SetReal { proposed_reals, delta_reals, curvature_reals, set_reals };
+
+template <class View>
+auto* table_row(const View& table, int row) {
+  return table.data() + row * extent(table, 1);
+}
+
+WorkingSet working_set_in(const Array<int, 2>& lists) {
+  return {static_cast<int>(extent(lists, 1)), table_row(lists, variable_list),
+          table_row(lists, slot_list), table_row(lists, missing_row_list),
+          table_row(lists, missing_slot_list)};
+}
+
+template <class V>
+void upload_to(const Exec& exec, V* target, const std::vector<V>& values) {
+  plait::copy(exec, std::span(target, values.size()), values);
+  exec.fence();
+}
+
+template <class V>
+std::vector<V> picked(const std::vector<V>& values, const std::vector<int>& positions) {
+  std::vector<V> chosen(positions.size());
+  for (std::size_t i = 0; i < chosen.size(); ++i) chosen[i] = values[positions[i]];
+  return chosen;
+}
+
+std::vector<int> first_positions(std::size_t count) {
+  std::vector<int> positions(count);
+  std::iota(positions.begin(), positions.end(), 0);
+  return positions;
+}
+
+/// An odd number of cache lines, so that one column of many rows spreads over the cache's sets.
+Index row_stride_for(Index columns) { return ceil_div(columns, 16) / 2 * 32 + 16; }
+
+}  // namespace
+
+template <class T>
+Solver<T>::Solver(const Exec& exec, const Vectors<T>& vectors, const KernelFunction& kernel,
+                  const SvmOptions& options, Index most_members)
+    : exec_(exec),
+      vectors_(vectors),
+      options_(options),
+      kernel_bound_(kernel_bound(exec, kernel, vectors)),
+      kernel_rows_(exec, kernel, vectors),
+      room_(round_up(options.working_set + 1, 16)),
+      capacity_(options.working_set * options.relaxed_sets) {
+  require(kernel_bound_ < std::sqrt(simd::largest<T>), "the ", svm_kernel_name(kernel.kind),
+          " kernel reaches ", kernel_bound_,
+          " on these samples; scale the features or lower gamma");
+  const Index stride = row_stride_for(most_members);
+  const double affordable =
+      options.cache_megabytes * (1 << 20) / static_cast<double>(stride * sizeof(T));
+  const auto slots = static_cast<Index>(
+      std::min<double>(std::max<double>(affordable, capacity_), static_cast<double>(most_members)));
+  const Index submatrix_entries = Index{options.relaxed_sets} * room_ * room_;
+  require_memory("the SVM's kernel cache",
+                 static_cast<double>(slots * stride + submatrix_entries) * sizeof(T));
+  reals_ = allocate<double>(exec, "plait::ml::svm_variables", real_rows, stride);
+  rows_ = allocate<int>(exec, "plait::ml::svm_rows", most_members);
+  marks_ = allocate<int>(exec, "plait::ml::svm_marks", mark_rows, most_members);
+  set_lists_ = allocate<int>(exec, "plait::ml::svm_working_set", set_lists, capacity_);
+  set_reals_ = allocate<double>(exec, "plait::ml::svm_proposal", set_reals, capacity_);
+  part_steps_ = allocate<Index>(exec, "plait::ml::svm_steps", options.relaxed_sets);
+  submatrices_ = allocate<T>(exec, "plait::ml::svm_submatrices", submatrix_entries);
+  cache_ = allocate<T>(exec, "plait::ml::svm_cache", slots * stride);
+  device_status_ = allocate<RoundStatus>(exec, "plait::ml::svm_status", 1);
+}
+
+template <class T>
+PairSolution Solver<T>::solve(const std::vector<int>& members, Index positives) {
+  const std::size_t n = members.size();
+  State all{members, std::vector<double>(n), std::vector<double>(n, -1), std::vector<double>(n)};
+  std::fill_n(all.gradient.begin(), positives, 1.0);
+  std::fill_n(all.ceiling.begin(), positives, options_.c);
+
+  PairSolution solution;
+  std::vector<int> active = first_positions(n);
+  load(all, active);
+  for (Index support = capacity_;;) {
+    // Shrinking waits until the work since the last look would pay for undoing it several times.
+    const double undoing = static_cast<double>(support) * static_cast<double>(active.size());
+    const bool done = descend(options_.shrinking ? 4 * undoing : simd::infinity<double>, solution);
+    store(all, active);
+    if (done && active.size() == n) break;
+    support = std::max<Index>(capacity_, n - std::count(all.beta.begin(), all.beta.end(), 0.0));
+    if (done) {
+      recompute_gradient(all, solution);
+      active = first_positions(n);
+    } else {
+      std::vector<int> kept = still_active(all, active);
+      if (3 * kept.size() > 2 * active.size()) continue;
+      active = std::move(kept);
+      ++solution.shrinks;
+    }
+    load(all, active);
+  }
+  finish(all, solution);
+  return solution;
+}
+
+template <class T>
+void Solver<T>::load(const State& all, const std::vector<int>& active) {
+  variables_ = {static_cast<int>(active.size()), options_.c, table_row(reals_, beta_row),
+                table_row(reals_, gradient_row), table_row(reals_, ceiling_row)};
+  stride_ = row_stride_for(variables_.count);
+  upload_to(exec_, rows_.data(), picked(all.rows, active));
+  upload_to(exec_, variables_.beta, picked(all.beta, active));
+  upload_to(exec_, variables_.gradient, picked(all.gradient, active));
+  upload_to(exec_, variables_.ceiling, picked(all.ceiling, active));
+  fill(exec_, marks_, 0);
+  status_ = {};
+  upload_to(exec_, device_status_.data(), {status_});
+}
+
+template <class T>
+void Solver<T>::store(State& all, const std::vector<int>& active) const {
+  const auto beta = download(exec_, Array<const double, 1>(variables_.beta, active.size()));
+  const auto gradient = download(exec_, Array<const double, 1>(variables_.gradient, active.size()));
+  for (std::size_t i = 0; i < active.size(); ++i) {
+    all.beta[active[i]] = beta[i];
+    all.gradient[active[i]] = gradient[i];
+  }
+}
+
+template <class T>
+bool Solver<T>::descend(double budget, PairSolution& solution) {
+  const Samples<T>& samples = vectors_.samples;
+  // Adding a cached entry to the gradient costs about as much as 16 terms of a product.
+  const Index terms =
+      samples.is_sparse() ? 4 * size_of(samples.values) / samples.rows : samples.features;
+  const double update_cost = 16 / static_cast<double>(terms + 16);
+  for (double cost = 0; cost <= budget;) {
+    const Index earlier_steps = status_.steps;
+    choose();
+    solution.steps += status_.steps - earlier_steps;
+    const double noise = simd::epsilon<T> * kernel_bound_ * std::sqrt(status_.beta_squares);
+    require(noise < 1, "kernel values of up to ", kernel_bound_, " round by more than the margin",
+            " at C = ", options_.c, "; scale the features", sizeof(T) == 4 ? ", use double" : "",
+            " or lower C");
+    const bool stuck = status_.round > 1 && status_.changed == 0;
+    if (!(status_.rise + status_.fall > options_.tolerance) || stuck ||
+        solution.steps >= options_.max_iterations) {
+      return true;
+    }
+    solution.kernel_rows += status_.missing;
+    step(options_.max_iterations - solution.steps);
+    cost += (status_.missing + status_.changed * update_cost) * variables_.count;
+  }
+  return false;
+}
+
+template <class T>
+void Solver<T>::choose() {
+  const auto slots = static_cast<int>(std::min<Index>(size_of(cache_) / stride_, variables_.count));
+  const RowCache cache{slots, table_row(marks_, slot_row), table_row(marks_, owner_row),
+                       table_row(marks_, used_row)};
+  for_each_block("plait::ml::svm_choose", exec_,
+                 {.blocks = 1, .scratch_bytes = sizeof(ArgMaxScratch<double>)},
+                 ChooseWorkingSet{variables_, rows_.data(), cache, working_set_in(set_lists_),
+                                  table_row(marks_, chosen_row), table_row(reals_, violation_row),
+                                  table_row(marks_, listed_row),
+                                  table_row(set_lists_, previous_list), device_status_.data()});
+  plait::copy(exec_, std::span(&status_, 1), device_status_);
+  exec_.fence();
+}
+
+template <class T>
+void Solver<T>::step(Index most_steps) {
+  const WorkingSet set = working_set_in(set_lists_);
+  kernel_rows_.compute(exec_, vectors_, {set.missing_rows, status_.missing},
+                       {rows_.data(), variables_.count},
+                       {cache_.data(), stride_, set.missing_slots});
+  const int parts = ceil_div(status_.size, options_.working_set);
+  const Round<T> round{variables_,
+                       set,
+                       {parts, status_.size},
+                       {cache_.data(), stride_},
+                       {table_row(set_reals_, proposed_reals),
+                        table_row(set_reals_, curvature_reals), part_steps_.data()},
+                       {table_row(set_lists_, committed_list), table_row(set_reals_, delta_reals)},
+                       device_status_.data()};
+  const SolvePart<T> solve_part{round, submatrices_.data(), room_, options_.tolerance,
+                                std::min<Index>(ceil_div(most_steps, parts), 16 * Index{room_})};
+  for_each_block("plait::ml::svm_smo", exec_,
+                 {.blocks = parts, .scratch_bytes = solve_part.scratch_bytes()}, solve_part);
+  for_each_block("plait::ml::svm_commit", exec_,
+                 {.blocks = 1, .scratch_bytes = room_ * Index{sizeof(double)}},
+                 CommitParts<T>{round});
+  update_gradient();
+}
+
+template <class T>
+void Solver<T>::update_gradient() {
+  for_each_block(
+      "plait::ml::svm_gradient", exec_,
+      {.blocks = ceil_div(variables_.count, UpdateGradient<T>::columns_together)},
+      UpdateGradient<T>{variables_,
+                        {cache_.data(), stride_},
+                        {table_row(set_lists_, committed_list), table_row(set_reals_, delta_reals)},
+                        &device_status_.data()->changed});
+}
+
+/// A variable at a bound is set aside if no other could pair with it now.
+template <class T>
+std::vector<int> Solver<T>::still_active(const State& all, const std::vector<int>& active) const {
+  std::vector<int> kept;
+  for (const int i : active) {
+    const bool idle_above = all.beta[i] >= all.ceiling[i] && all.gradient[i] > status_.rise;
+    const bool idle_below =
+        all.beta[i] <= all.ceiling[i] - options_.c && -all.gradient[i] > status_.fall;
+    if (!idle_above && !idle_below) kept.push_back(i);
+  }
+  return kept;
+}
+
+template <class T>
+void Solver<T>::recompute_gradient(State& all, PairSolution& solution) {
+  const std::vector<int> everyone = first_positions(all.rows.size());
+  std::vector<int> support;
+  for (const int i : everyone) {
+    all.gradient[i] = all.ceiling[i] > 0 ? 1 : -1;
+    if (all.beta[i] != 0) support.push_back(i);
+  }
+  load(all, everyone);
+  int* const rows = table_row(set_lists_, missing_row_list);
+  int* const slots = table_row(set_lists_, committed_list);
+  for (auto first = support.begin(); first != support.end();) {
+    const auto count = static_cast<int>(std::min<Index>(capacity_, support.end() - first));
+    const std::vector<int> batch(first, first + count);
+    upload_to(exec_, rows, picked(all.rows, batch));
+    upload_to(exec_, slots, first_positions(count));
+    upload_to(exec_, table_row(set_reals_, delta_reals), picked(all.beta, batch));
+    upload_to(exec_, &device_status_.data()->changed, {count});
+    kernel_rows_.compute(exec_, vectors_, {rows, count}, {rows_.data(), variables_.count},
+                         {cache_.data(), stride_, slots});
+    update_gradient();
+    first += count;
+  }
+  solution.kernel_rows += static_cast<Index>(support.size());
+  store(all, everyone);
+}
+
+template <class T>
+void Solver<T>::finish(const State& all, PairSolution& solution) const {
+  double free_sum = 0;
+  double free_count = 0;
+  for (std::size_t i = 0; i < all.beta.size(); ++i) {
+    solution.objective += all.beta[i] * ((all.ceiling[i] > 0 ? 1 : -1) + all.gradient[i]) / 2;
+    if (all.beta[i] >= all.ceiling[i] || all.beta[i] <= all.ceiling[i] - options_.c) continue;
+    free_sum += all.gradient[i];
+    ++free_count;
+  }
+  solution.beta = all.beta;
+  solution.gap = std::max(0.0, status_.rise + status_.fall);
+  solution.intercept = free_count > 0 ? free_sum / free_count : (status_.rise - status_.fall) / 2;
+}
+
+template class Solver<float>;
+template class Solver<double>;
+
+}  // namespace plait::ml::svm

@@ -1,0 +1,254 @@
+#include <plait/ml/svm.hpp>
+
+#include <plait/core/memory.hpp>
+#include <plait/patterns/patterns.hpp>
+
+#include <algorithm>
+#include <cmath>
+
+#include "points.hpp"
+#include "svm/kernel_rows.hpp"
+
+namespace plait::ml {
+namespace svm {
+namespace {
+
+constexpr Index predicted_together = on_host<> ? 128 : 2048;
+
+/// One block for each row.
+template <class T>
+struct Decide {
+  Rows<T> kernel;
+  int classes;
+  const Index* class_offsets;
+  Rows<double> coefficients;
+  const double* intercepts;
+  double* decisions;
+
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION L class_sum(const T* row, int own, int coefficient_row) const {
+    const Index first = class_offsets[own];
+    L sum{};
+    simd::for_each_slice<L>(static_cast<int>(class_offsets[own + 1] - first),
+                            [&](auto at) PLAIT_INLINE {
+                              sum += simd::convert<L>(at.load(row + first)) *
+                                     at.load(coefficients.row(coefficient_row) + first);
+                            });
+    return sum;
+  }
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    using L = typename Block::template Lane<double>;
+    const T* const row = kernel.row(static_cast<int>(block.index()));
+    const int pairs = classes * (classes - 1) / 2;
+    block.for_each(classes * classes, [&](int both) {
+      const int a = both / classes;
+      const int b = both % classes;
+      if (a >= b) return;
+      const int pair = a * (2 * classes - a - 1) / 2 + (b - a - 1);
+      decisions[block.index() * pairs + pair] =
+          simd::sum_of(class_sum<L>(row, a, b - 1) + class_sum<L>(row, b, a)) + intercepts[pair];
+    });
+  }
+};
+
+struct Vote {
+  const double* decisions;
+  int classes;
+
+  KOKKOS_FUNCTION int operator()(Index row) const {
+    const double* const own = decisions + row * (classes * (classes - 1) / 2);
+    int winner = 0;
+    int most = -1;
+    for (int c = 0; c < classes; ++c) {
+      int votes = 0;
+      for (int other = 0; other < classes; ++other) {
+        const int a = simd::min(c, other);
+        const int b = simd::max(c, other);
+        if (a != b && (own[a * (2 * classes - a - 1) / 2 + (b - a - 1)] > 0) == (c == a)) ++votes;
+      }
+      if (votes > most) winner = c;
+      most = simd::max(most, votes);
+    }
+    return winner;
+  }
+};
+
+struct AsInt {
+  KOKKOS_FUNCTION int operator()(Index i) const { return static_cast<int>(i); }
+};
+
+template <class T>
+Samples<T> rows_of(const Samples<T>& samples, Index first, Index count) {
+  if (!samples.is_sparse()) {
+    return Array<const T, 2>(samples.dense.data() + first * samples.features, count,
+                             samples.features);
+  }
+  return {samples.features, Array<const Index, 1>(samples.offsets.data() + first, count + 1),
+          samples.columns, samples.values};
+}
+
+template <class T>
+void check_model(const Svm<T>& model, const std::string& name) {
+  const auto& offsets = model.class_offsets;
+  const auto classes = static_cast<Index>(offsets.size()) - 1;
+  require(classes >= 2 && offsets.front() == 0 && offsets.back() == model.support.rows &&
+              std::is_sorted(offsets.begin(), offsets.end()),
+          name, " has the class offsets ", shape_text(offsets),
+          "; expected them to rise from 0 to ", model.support.rows);
+  require_shape(name + "'s coefficients", shape_of(model.coefficients),
+                {classes - 1, model.support.rows});
+  require_shape(name + "'s intercepts", shape_of(model.intercepts), {classes * (classes - 1) / 2});
+  if (model.origin.size() > 0) {
+    require_shape(name + "'s origin", shape_of(model.origin), {model.support.features});
+  }
+  require_positive(name + "'s gamma", model.kernel.gamma);
+  require_positive(name + "'s degree", model.kernel.degree);
+  require(std::isfinite(model.kernel.coef0), name, "'s coef0 is not finite");
+}
+
+/// Calls `use(first, decisions)` for each batch of rows.
+template <class T, class Use>
+void for_each_batch_of_decisions(const Exec& exec, const Svm<T>& model, const Samples<T>& samples,
+                                 const Use& use) {
+  const ProfileRegion region("plait::ml::svm_predict");
+  check_model(model, "the SVM");
+  check_test_samples(exec, samples, model.support.features,
+                     largest_coordinate<T>(samples.features));
+  const Index support = model.support.rows;
+  const Index pairs = size_of(model.intercepts);
+  const Index batch = std::min(predicted_together, samples.rows);
+  require_memory("the SVM's prediction", 8.0 * static_cast<double>(batch * (support + pairs)));
+  const KernelRows<T> kernel_rows(exec, model.kernel,
+                                  make_vectors<T>(exec, model.support, model.origin));
+  const auto counting = patterns::evaluate("plait::ml::svm_counting", exec,
+                                           patterns::generate(std::max(support, batch), AsInt{}));
+  const auto offsets = upload(exec, "plait::ml::svm_class_offsets", model.class_offsets);
+  const auto kernel = allocate<T>(exec, "plait::ml::svm_test_kernel", batch, support);
+  const auto decisions = allocate<double>(exec, "plait::ml::svm_decisions", batch, pairs);
+  for (Index first = 0; first < samples.rows; first += batch) {
+    const int rows = rows_from(first, static_cast<int>(batch), samples.rows);
+    const Vectors<T> queries = make_vectors<T>(exec, rows_of(samples, first, rows), model.origin);
+    require(kernel_bound(exec, model.kernel, queries) < std::sqrt(simd::largest<T>),
+            "the kernel overflows on these samples; expected the scale of the training samples");
+    kernel_rows.compute(exec, queries, {counting.data(), rows},
+                        {counting.data(), static_cast<int>(support)},
+                        {kernel.data(), support, counting.data()});
+    for_each_block("plait::ml::svm_decide", exec, {.blocks = rows},
+                   Decide<T>{{kernel.data(), support},
+                             static_cast<int>(size_of(offsets)) - 1,
+                             offsets.data(),
+                             {model.coefficients.data(), support},
+                             model.intercepts.data(),
+                             decisions.data()});
+    use(first, Array<const double, 2>(decisions.data(), rows, pairs));
+    exec.fence();
+  }
+}
+
+template <class T>
+Samples<T> read_support(const Exec& exec, const io::Group& file, Index features) {
+  if (file.has("support"))
+    return read_parameter<T, 2>(exec, file, "support", {any_length, features});
+  const Shape entries = file.dataset("support_values").shape();
+  require(entries.size() == 1, file.location(), ": 'support_values' must have one axis");
+  const Samples<T> support(features,
+                           read_parameter<Index, 1>(exec, file, "support_offsets", {any_length}),
+                           read_parameter<int, 1>(exec, file, "support_columns", entries),
+                           read_parameter<T, 1>(exec, file, "support_values", entries));
+  try {
+    require_values(exec, support, largest_coordinate<T>(features));
+  } catch (const Error& error) {
+    fail(file.location(), ": in the support vectors, ", error.what());
+  }
+  return support;
+}
+
+}  // namespace
+}  // namespace svm
+
+std::string svm_kernel_name(SvmKernel kernel) {
+  if (kernel == SvmKernel::linear) return "linear";
+  return kernel == SvmKernel::rbf ? "rbf" : "poly";
+}
+
+SvmKernel svm_kernel_named(const std::string& name) {
+  for (const SvmKernel kernel : {SvmKernel::linear, SvmKernel::rbf, SvmKernel::polynomial}) {
+    if (name == svm_kernel_name(kernel)) return kernel;
+  }
+  fail("the kernel is '", name, "'; expected linear, rbf or poly");
+}
+
+template <class T>
+Array<double, 2> Svm<T>::decision_values(const Exec& exec, const Samples<T>& samples) const {
+  const Index pairs = size_of(intercepts);
+  require_memory("the SVM's decision values", 8.0 * static_cast<double>(samples.rows * pairs));
+  auto all = allocate<double>(exec, "plait::ml::svm_decision_values", samples.rows, pairs);
+  svm::for_each_batch_of_decisions(exec, *this, samples, [&](Index first, const auto& decisions) {
+    plait::copy(exec, std::span(all.data() + first * pairs, decisions.size()), decisions);
+  });
+  return all;
+}
+
+template <class T>
+Array<int, 1> Svm<T>::predict(const Exec& exec, const Samples<T>& samples) const {
+  auto labels = allocate<int>(exec, "plait::ml::svm_labels", samples.rows);
+  const int classes = static_cast<int>(class_offsets.size()) - 1;
+  svm::for_each_batch_of_decisions(exec, *this, samples, [&](Index first, const auto& decisions) {
+    const Index rows = extent(decisions, 0);
+    patterns::store("plait::ml::svm_vote", exec, Array<int, 1>(labels.data() + first, rows),
+                    patterns::generate(rows, svm::Vote{decisions.data(), classes}));
+  });
+  return labels;
+}
+
+template <class T>
+void Svm<T>::save(const Exec& exec, const std::string& path, const Communicator& ranks) const {
+  const auto write = [&](const io::Group& file) {
+    const io::Group function = file.create_group("kernel");
+    function.set("name", svm_kernel_name(kernel.kind));
+    function.set("gamma", kernel.gamma);
+    function.set("degree", kernel.degree);
+    function.set("coef0", kernel.coef0);
+    if (origin.size() > 0) write_parameter(exec, file, "origin", origin);
+    if (support.is_sparse()) {
+      write_parameter(exec, file, "support_offsets", support.offsets);
+      write_parameter(exec, file, "support_columns", support.columns);
+      write_parameter(exec, file, "support_values", support.values);
+    } else {
+      write_parameter(exec, file, "support", support.dense);
+    }
+    file.write("class_offsets", class_offsets);
+    write_parameter(exec, file, "coefficients", coefficients);
+    write_parameter(exec, file, "intercepts", intercepts);
+  };
+  save_model(path, kind(), info, write, ranks);
+}
+
+template <class T>
+Svm<T> Svm<T>::load(const Exec& exec, const std::string& path) {
+  const auto file = io::StoredFile::open(path, kind());
+  const io::Group function = file.group("kernel");
+  Svm model;
+  model.info = read_model_info(file);
+  const Index features = model.info.columns.count;
+  const auto name = function.get<std::string>("name");
+  require(name == "linear" || name == "rbf" || name == "poly", path, ": the kernel is '", name,
+          "'; expected linear, rbf or poly");
+  model.kernel = {svm_kernel_named(name), function.get<double>("gamma"),
+                  function.get<int>("degree"), function.get<double>("coef0")};
+  if (file.has("origin")) model.origin = read_parameter<T, 1>(exec, file, "origin", {features});
+  model.support = svm::read_support<T>(exec, file, features);
+  model.class_offsets = file.read<Index>("class_offsets", {model.info.classes.size() + 1});
+  model.coefficients =
+      read_parameter<double, 2>(exec, file, "coefficients", {any_length, any_length});
+  model.intercepts = read_parameter<double, 1>(exec, file, "intercepts", {any_length});
+  svm::check_model(model, path + ": the model");
+  return model;
+}
+
+template struct Svm<float>;
+template struct Svm<double>;
+
+}  // namespace plait::ml
