@@ -49,7 +49,7 @@ std::vector<Overlap> overlaps_of(GridShape grid, GridPosition position, const Ha
       const int column = position.column + across;
       const bool exists = row >= 0 && row < grid.rows && column >= 0 && column < grid.columns;
       const Rectangle box{shared_interval(shape.rows, shape.shared_rows, down),
-                    shared_interval(shape.columns, shape.shared_columns, across)};
+                          shared_interval(shape.columns, shape.shared_columns, across)};
       const Index entries = shape.samples * box.size() * shape.channels;
       if (exists && (down != 0 || across != 0) && entries > 0) {
         overlaps.push_back({column + grid.columns * row, box, entries});

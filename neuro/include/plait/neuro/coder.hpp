@@ -1,0 +1,96 @@
+#pragma once
+
+#include <plait/core/array.hpp>
+#include <plait/neuro/network.hpp>
+#include <plait/neuro/solver.hpp>
+#include <plait/neuro/tiling.hpp>
+
+#include <memory>
+#include <vector>
+
+namespace plait::neuro {
+namespace detail {
+template <class T>
+class Dynamics;
+}
+
+template <class T>
+struct Layer {
+  /// [atoms, patch rows, patch columns, channels], the same on every rank.
+  Array<const T, 4> dictionary;
+  Plane stride{2, 2};
+  Sparsity sparsity;
+  double weight = 1;
+
+  LayerSpec spec() const {
+    return {dictionary.extent_int(0),
+            {dictionary.extent_int(1), dictionary.extent_int(2)},
+            stride,
+            sparsity,
+            weight};
+  }
+};
+
+template <class T>
+Network network_of(const std::vector<Layer<T>>& layers) {
+  Network network;
+  for (const Layer<T>& layer : layers) network.push_back(layer.spec());
+  return network;
+}
+
+/// Finds the sparse codes of batches of one shape, by minimising
+///
+///     Σ_l weight_l/2 · ‖a_(l−1) − D_l a_l‖² + Σ_l φ_l(a_l),   with a_0 the image.
+///
+/// It owns its workspace. Arrays hold this rank's share, as `tiling()` gives it; every call is
+/// collective, and an Error is thrown on all ranks alike.
+template <class T>
+class Coder {
+ public:
+  Coder(const Exec& exec, BatchShape batch, const std::vector<Layer<T>>& layers,
+        const SolverOptions& options = {}, const Distribution& distribution = {});
+  /// For the classes that build on a coder.
+  explicit Coder(std::shared_ptr<detail::Dynamics<T>> dynamics) : dynamics_(std::move(dynamics)) {}
+  Coder(Coder&&) noexcept = default;
+  Coder& operator=(Coder&&) noexcept = default;
+
+  const Tiling& tiling() const;
+
+  /// Starts on new images, which are read in place until the next call. Entries where `mask` is
+  /// zero are missing, and may hold anything.
+  void set_images(const Exec& exec, const Array<const T, 4>& images,
+                  const Array<const T, 4>& mask = {});
+  /// Continues from a given code; call it after `set_images`.
+  void start_from(const Exec& exec, const Array<const T, 4>& codes, int layer = 0);
+  /// Runs the solver on from where it stands. Throws if it diverges.
+  Settled settle(const Exec& exec);
+
+  /// Each result is a new array, unless one of its shape is passed as `into`.
+  Array<T, 4> codes(const Exec& exec, int layer = 0, Array<T, 4> into = {}) const;
+  Array<T, 4> potentials(const Exec& exec, int layer = 0, Array<T, 4> into = {}) const;
+  /// D₁a₁, at missing pixels too.
+  Array<T, 4> reconstruction(const Exec& exec, Array<T, 4> into = {});
+
+ private:
+  std::shared_ptr<detail::Dynamics<T>> dynamics_;
+};
+
+template <class T>
+struct Encoding {
+  Array<T, 4> codes;
+  Settled settled;
+};
+
+/// Codes one batch with one layer, on this process.
+template <class T>
+Encoding<T> encode(const Exec& exec, const std::type_identity_t<Array<const T, 4>>& images,
+                   const Layer<T>& layer, const SolverOptions& options = {}) {
+  Coder<T> coder(
+      exec, {extent(images, 0), images.extent_int(1), images.extent_int(2), images.extent_int(3)},
+      {layer}, options);
+  coder.set_images(exec, images);
+  const Settled settled = coder.settle(exec);
+  return {coder.codes(exec), settled};
+}
+
+}  // namespace plait::neuro

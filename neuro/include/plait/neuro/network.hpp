@@ -1,0 +1,73 @@
+#pragma once
+
+#include <plait/core/index.hpp>
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+/// What a sparse network is, apart from its weights.
+namespace plait::neuro {
+
+/// A count per image axis.
+struct Plane {
+  int rows = 1;
+  int columns = 1;
+
+  Index size() const { return Index{rows} * columns; }
+  bool operator==(const Plane&) const = default;
+};
+
+/// Whole images, on all ranks together: [samples, rows, columns, channels].
+struct BatchShape {
+  Index samples = 1;
+  int rows = 0;
+  int columns = 0;
+  int channels = 1;
+};
+
+enum class Threshold { soft, hard, firm };
+
+/// The penalty on a code, and so the threshold that turns potentials into activities.
+struct Sparsity {
+  double lambda = 1;
+  Threshold threshold = Threshold::soft;
+  /// Firm only: the threshold climbs from 0 at lambda to the identity at lambda + width.
+  double width = 0;
+  /// Otherwise codes are non-negative.
+  bool signed_codes = false;
+
+  bool operator==(const Sparsity&) const = default;
+};
+
+/// Per axis, site i of a layer covers the `patch` pixels from stride·i − ⌊(patch − stride)/2⌋ on.
+/// There are ⌈size / stride⌉ sites, and zeros outside the image.
+struct LayerSpec {
+  int atoms = 64;
+  Plane patch{8, 8};
+  Plane stride{2, 2};
+  Sparsity sparsity;
+  /// The weight of this layer's squared error in the energy.
+  double weight = 1;
+
+  bool operator==(const LayerSpec&) const = default;
+};
+
+/// The first layer codes the image, and each further one the code beneath it.
+using Network = std::vector<LayerSpec>;
+
+void validate(const Network& network);
+
+/// The shape of the code that `layer` gives `input`.
+BatchShape code_shape(BatchShape input, const LayerSpec& layer);
+
+std::string_view name_of(Threshold threshold);
+Threshold threshold_named(std::string_view name);
+
+/// Reads `{"layers": [{"atoms": 64, "patch": 8, "stride": 2, "lambda": 0.5}, ...]}`.
+Network read_network(const std::filesystem::path& path);
+Network parse_network(std::string_view json);
+std::string network_json(const Network& network);
+
+}  // namespace plait::neuro

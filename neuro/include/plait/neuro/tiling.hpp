@@ -1,0 +1,69 @@
+#pragma once
+
+#include <plait/core/process_grid.hpp>
+#include <plait/neuro/network.hpp>
+
+#include <vector>
+
+/// How a batch is shared among ranks. Nothing here communicates, so it also answers for machines
+/// that are not at hand.
+namespace plait::neuro {
+
+struct Distribution {
+  Communicator ranks;
+  /// Counts left at zero are chosen.
+  GridShape grid;
+  bool gpu_aware_mpi = false;
+};
+
+struct LayerTile {
+  /// The layer's input and code on all ranks together.
+  BatchShape input;
+  BatchShape code;
+  /// The parts of them that this rank owns.
+  Rectangle pixels;
+  Rectangle sites;
+  /// Its pixels with all that its sites cover; this may reach outside the image.
+  Rectangle footprint;
+  HaloShape halo;
+};
+
+/// One rank's share.
+struct Tiling {
+  GridShape grid;
+  Interval samples;
+  std::vector<LayerTile> layers;
+
+  const Rectangle& pixels() const { return layers.front().pixels; }
+};
+
+/// The grid whose slowest rank has the least to do. Throws if every grid has a tile that is
+/// smaller than its halo.
+GridShape choose_grid(BatchShape batch, const Network& network, int ranks, GridShape wanted = {});
+
+Tiling tiling_of(BatchShape batch, const Network& network, GridShape grid, int rank);
+
+/// What one rank does in one solver step.
+struct StepCost {
+  Index halo_messages = 0;
+  Index halo_bytes = 0;
+  /// Of the dense analysis.
+  Index multiply_adds = 0;
+};
+
+struct TrafficForecast {
+  GridShape grid;
+  /// By rank.
+  std::vector<StepCost> steps;
+  /// What every rank adds to the all-reduces of one dictionary update.
+  Index update_bytes = 0;
+};
+
+/// The grid that `ranks` would choose and what each would send, with entries of `entry_bytes`.
+TrafficForecast forecast_traffic(BatchShape batch, const Network& network, int ranks,
+                                 int entry_bytes = 4, GridShape wanted = {});
+
+/// The all-reduces that each of several ranks enters in a `settle` of `steps` fixed steps.
+PhaseCost forecast_all_reduces(int steps);
+
+}  // namespace plait::neuro

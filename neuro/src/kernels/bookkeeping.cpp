@@ -1,0 +1,205 @@
+#include "kernels/kernels.hpp"
+
+namespace plait::neuro::detail {
+namespace {
+
+KOKKOS_INLINE_FUNCTION double penalty_of(const Sparsity& sparsity, double size) {
+  if (sparsity.threshold == Threshold::soft) return sparsity.lambda * size;
+  if (sparsity.threshold == Threshold::hard) return sparsity.lambda * sparsity.lambda / 2;
+  const double knee = sparsity.lambda + sparsity.width;
+  const double capped = simd::min(size, knee);
+  return sparsity.lambda * (capped - capped * capped / (2 * knee));
+}
+
+template <class T>
+struct MeasureSiteRows {
+  TileShape shape;
+  Sparsity sparsity;
+  SparseCode<T> code;
+  const T* residual;
+  Measures* out;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    const int sites = shape.sites.columns;
+    double* const terms = block.template scratch<double>();
+    block.for_each(sites, [&](int j) {
+      const ActiveRun active = code.runs[block.index() * sites + j];
+      double penalty = 0;
+      double squares = 0;
+      for (int n = 0; n < active.count; ++n) {
+        const double value = code.units[active.first + n].value;
+        penalty += penalty_of(sparsity, simd::abs(value));
+        squares += value * value;
+      }
+      terms[j] = penalty;
+      terms[sites + j] = active.count;
+      terms[2 * sites + j] = squares;
+    });
+    const auto total = [&](int term) {
+      return block.template sum<double>(
+          sites, [&](auto at) PLAIT_INLINE { return at.load(terms + term * sites); });
+    };
+    const Measures measures{residual_squares(block), total(0), total(1), total(2)};
+    block.single([&] { out[block.index()] = measures; });
+  }
+
+  template <class Block>
+  KOKKOS_FUNCTION double residual_squares(const Block& block) const {
+    const int top =
+        shape.own.top + static_cast<int>(block.index() % shape.sites.rows) * shape.stride.rows;
+    double squares = 0;
+    for (int y = top; y < simd::min(top + shape.stride.rows, shape.own.bottom); ++y) {
+      const T* const row = residual + shape.pixel(block.index() / shape.sites.rows, y, shape.own.left);
+      squares += block.template sum<T>(shape.own.columns() * shape.channels, [&](auto at) PLAIT_INLINE {
+        return at.load(row) * at.load(row);
+      });
+    }
+    return squares;
+  }
+};
+
+template <class T>
+struct PackAtomEntry {
+  TileShape shape;
+  PaddedAtoms<T> padded;
+  const T* dictionary;
+  T* atom_columns;
+  T* atom_rows;
+
+  KOKKOS_FUNCTION void operator()(Index i) const {
+    const auto atom = static_cast<int>(i / shape.depth());
+    const auto entry = static_cast<int>(i % shape.depth());
+    const int group = atom - atom % atom_group<T>;
+    const int stride = round_up(simd::min(int{atom_group<T>}, shape.atoms - group), int{lane_width<T>});
+    atom_columns[Index{group} * shape.depth() + Index{entry} * stride + atom - group] = dictionary[i];
+    atom_rows[Index{atom} * padded.length + entry / shape.run() * padded.run + entry % shape.run()] =
+        dictionary[i];
+  }
+};
+
+template <class T>
+struct ExpandSite {
+  int atoms;
+  SparseCode<T> code;
+  T* dense;
+
+  KOKKOS_FUNCTION void operator()(Index site) const {
+    const ActiveRun active = code.runs[site];
+    for (int n = 0; n < active.count; ++n) {
+      const ActiveUnit<T> unit = code.units[active.first + n];
+      dense[site * atoms + unit.atom] = unit.value;
+    }
+  }
+};
+
+template <class T>
+struct InvertTransfer {
+  Transfer<T> transfer;
+  const T* code;
+  T* potentials;
+
+  KOKKOS_FUNCTION void operator()(Index i) const { potentials[i] = transfer.inverse(code[i]); }
+};
+
+template <class T>
+struct MarkVisibleRow {
+  TileShape shape;
+  const T* own_mask;
+  T* padded;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    using L = typename Block::template Lane<T>;
+    const Index sample = block.index() / shape.inside.rows();
+    const int y = shape.inside.top + static_cast<int>(block.index() % shape.inside.rows());
+    block.template for_each_slice<T>(shape.inside.columns() * shape.channels, [&](auto at) {
+      at.store(padded + shape.pixel(sample, y, shape.inside.left),
+               simd::broadcast<L>(own_mask == nullptr ? 1 : 0));
+    });
+    if (own_mask == nullptr || y < shape.own.top || y >= shape.own.bottom) return;
+    block.template for_each_slice<T>(shape.own.columns() * shape.channels, [&](auto at) {
+      const L given = at.load(own_mask + shape.own_pixel(sample, y, shape.own.left));
+      at.store(padded + shape.pixel(sample, y, shape.own.left),
+               given != T{0} ? simd::broadcast<L>(1) : L{});
+    });
+  }
+};
+
+template <class T>
+struct CropRow {
+  TileShape shape;
+  const T* padded;
+  T* own;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    const Index sample = block.index() / shape.own.rows();
+    const int y = shape.own.top + static_cast<int>(block.index() % shape.own.rows());
+    block.template for_each_slice<T>(shape.own.columns() * shape.channels, [&](auto at) {
+      at.store(own + shape.own_pixel(sample, y, shape.own.left),
+               at.load(padded + shape.pixel(sample, y, shape.own.left)));
+    });
+  }
+};
+
+}  // namespace
+
+template <class T>
+void measure(const Exec& exec, const TileShape& shape, const Sparsity& sparsity, SparseCode<T> code,
+             const T* residual, Measures* out) {
+  for_each_block("plait::neuro::measure", exec,
+                 {.blocks = shape.samples * shape.sites.rows,
+                  .scratch_bytes = 3 * Index{sizeof(double)} * shape.sites.columns},
+                 MeasureSiteRows<T>{shape, sparsity, code, residual, out});
+}
+
+template <class T>
+void pack_atoms(const Exec& exec, const TileShape& shape, const T* dictionary, T* atom_columns,
+                T* atom_rows) {
+  Kokkos::parallel_for(
+      "plait::neuro::pack_atoms", Range<>(exec, 0, Index{shape.atoms} * shape.depth()),
+      PackAtomEntry<T>{shape, PaddedAtoms<T>(shape), dictionary, atom_columns, atom_rows});
+}
+
+template <class T>
+void expand_code(const Exec& exec, const TileShape& shape, SparseCode<T> code, T* dense) {
+  fill(exec, Array<T, 1>(dense, shape.all_sites() * shape.atoms), T{0});
+  Kokkos::parallel_for("plait::neuro::expand_code", Range<>(exec, 0, shape.all_sites()),
+                       ExpandSite<T>{shape.atoms, code, dense});
+}
+
+template <class T>
+void potentials_of_code(const Exec& exec, Index count, Transfer<T> transfer, const T* code,
+                        T* potentials) {
+  Kokkos::parallel_for("plait::neuro::potentials_of_code", Range<>(exec, 0, count),
+                       InvertTransfer<T>{transfer, code, potentials});
+}
+
+template <class T>
+void mark_visible(const Exec& exec, const TileShape& shape, const T* own_mask, T* padded) {
+  for_each_block("plait::neuro::mark_visible", exec, {.blocks = shape.samples * shape.inside.rows()},
+                 MarkVisibleRow<T>{shape, own_mask, padded});
+}
+
+template <class T>
+void crop_to_own(const Exec& exec, const TileShape& shape, const T* padded, T* own) {
+  for_each_block("plait::neuro::crop", exec, {.blocks = shape.samples * shape.own.rows()},
+                 CropRow<T>{shape, padded, own});
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define PLAIT_INSTANTIATE(T)                                                                   \
+  template void measure(const Exec&, const TileShape&, const Sparsity&, SparseCode<T>, const T*, \
+                        Measures*);                                                            \
+  template void pack_atoms(const Exec&, const TileShape&, const T*, T*, T*);                   \
+  template void expand_code(const Exec&, const TileShape&, SparseCode<T>, T*);                 \
+  template void potentials_of_code(const Exec&, Index, Transfer<T>, const T*, T*);             \
+  template void mark_visible(const Exec&, const TileShape&, const T*, T*);                     \
+  template void crop_to_own(const Exec&, const TileShape&, const T*, T*);
+// NOLINTEND(bugprone-macro-parentheses)
+PLAIT_INSTANTIATE(float)
+PLAIT_INSTANTIATE(double)
+#undef PLAIT_INSTANTIATE
+
+}  // namespace plait::neuro::detail

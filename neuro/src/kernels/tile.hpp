@@ -1,0 +1,130 @@
+#pragma once
+
+#include <plait/core/array.hpp>
+#include <plait/core/block.hpp>
+#include <plait/neuro/network.hpp>
+
+/// What the kernels know of one layer on one rank.
+namespace plait::neuro::detail {
+
+inline constexpr bool team_form = default_form<> == KernelForm::portable;
+
+template <class T>
+inline constexpr int lane_width = simd::width<simd::Lane<T>>;
+
+/// Pixels of the padded tile.
+struct Window {
+  int top, bottom, left, right;
+
+  KOKKOS_FUNCTION int rows() const { return bottom - top; }
+  KOKKOS_FUNCTION int columns() const { return right - left; }
+  KOKKOS_FUNCTION Window within(Window other) const {
+    return {simd::max(top, other.top), simd::min(bottom, other.bottom),
+            simd::max(left, other.left), simd::min(right, other.right)};
+  }
+};
+
+/// Residuals and masks are padded tiles, [samples, padded rows, padded columns, channels], so that
+/// a patch is read in place. They are zero outside `inside`.
+struct TileShape {
+  Index samples;
+  int atoms;
+  int channels;
+  Plane patch, stride, sites, padded;
+  /// Where the patch of the first site begins.
+  Plane origin;
+  Window own, inside;
+
+  KOKKOS_FUNCTION int run() const { return patch.columns * channels; }
+  KOKKOS_FUNCTION int depth() const { return patch.rows * run(); }
+  KOKKOS_FUNCTION Index row_stride() const { return Index{padded.columns} * channels; }
+  KOKKOS_FUNCTION Index sample_sites() const { return Index{sites.rows} * sites.columns; }
+  KOKKOS_FUNCTION Index all_sites() const { return samples * sample_sites(); }
+  KOKKOS_FUNCTION Index pixel(Index sample, int y, int x) const {
+    return (sample * padded.rows + y) * row_stride() + Index{x} * channels;
+  }
+  /// The same pixel in an array of the owned pixels alone.
+  KOKKOS_FUNCTION Index own_pixel(Index sample, int y, int x) const {
+    return ((sample * own.rows() + y - own.top) * own.columns() + x - own.left) * channels;
+  }
+  KOKKOS_FUNCTION Index patch_at(Index sample, int i, int j) const {
+    return pixel(sample, origin.rows + i * stride.rows, origin.columns + j * stride.columns);
+  }
+};
+
+/// The threshold: zero below `level`, a ramp up to `knee`, then the potential less `shift`.
+/// The default is the identity.
+template <class T>
+struct Transfer {
+  T level = 0;
+  T knee = 0;
+  T slope = 1;
+  T shift = 0;
+  bool signed_codes = true;
+
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION L operator()(L u) const {
+    if (!signed_codes) return one_sided(u);
+    const L size = one_sided(simd::abs(u));
+    return u < T{0} ? -size : size;
+  }
+
+  /// The potential nearest to zero that gives this activity, if any does.
+  KOKKOS_FUNCTION T inverse(T a) const {
+    const T size = simd::abs(a);
+    const T u = size + shift < knee ? level + size / slope : size + shift;
+    return a > 0 ? u : a < 0 ? -u : a;
+  }
+
+ private:
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION L one_sided(L u) const {
+    const L above = u < knee ? (u - level) * slope : u - shift;
+    return u < level ? L{} : above;
+  }
+};
+
+template <class T>
+struct ActiveUnit {
+  int atom;
+  T value;
+};
+
+struct ActiveRun {
+  Index first;
+  int count;
+};
+
+/// A code as a list of active units per site. No dense copy of it is kept.
+template <class T>
+struct SparseCode {
+  ActiveRun* runs;
+  ActiveUnit<T>* units;
+};
+
+struct Site {
+  /// Its place in [samples, site rows, site columns].
+  Index index;
+  /// Where its patch begins in this layer's padded tile.
+  Index patch;
+  /// Where it lies in the padded tile of the layer above.
+  Index above;
+};
+
+/// Atoms as rows for the sparse kernels: each patch row is padded with zeros to whole lanes.
+template <class T>
+struct PaddedAtoms {
+  static constexpr int lanes_at_once = 4;
+  int run;
+  int length;
+
+  explicit PaddedAtoms(const TileShape& shape)
+      : run(round_up(shape.run(), lane_width<T>)),
+        length(round_up(shape.patch.rows * run, lanes_at_once * lane_width<T>)) {}
+};
+
+/// The analysis reads atoms as columns, in groups [depth, atom_group] that need no packing.
+template <class T>
+inline constexpr int atom_group = 512 / static_cast<int>(sizeof(T));
+
+}  // namespace plait::neuro::detail

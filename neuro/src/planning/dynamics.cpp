@@ -1,0 +1,379 @@
+#include "planning/dynamics.hpp"
+
+#include <plait/core/memory.hpp>
+
+#include <algorithm>
+#include <cmath>
+
+namespace plait::neuro::detail {
+namespace {
+
+bool is_proximal(Solver solver) { return solver == Solver::fista || solver == Solver::ista; }
+
+/// The proximal map of `step` times the penalty; LCA's threshold is that of a unit step.
+template <class T>
+Transfer<T> transfer_of(const Sparsity& sparsity, double step) {
+  const bool hard = sparsity.threshold == Threshold::hard;
+  const double level = sparsity.lambda * (hard ? std::sqrt(step) : step);
+  Transfer<T> transfer{static_cast<T>(level), static_cast<T>(level), 1, 0, sparsity.signed_codes};
+  if (sparsity.threshold == Threshold::soft) transfer.shift = transfer.level;
+  if (sparsity.threshold == Threshold::firm) {
+    const double knee = sparsity.lambda + sparsity.width;
+    if (level < knee) {
+      transfer.knee = static_cast<T>(knee);
+      transfer.slope = static_cast<T>(knee / (knee - level));
+    } else {
+      transfer.level = transfer.knee = static_cast<T>(std::sqrt(level * knee));
+    }
+  }
+  return transfer;
+}
+
+}  // namespace
+
+template <class T>
+Dynamics<T>::Dynamics(const Exec& exec, BatchShape batch, const std::vector<Layer<T>>& layers,
+                      const SolverOptions& options, const Distribution& distribution, Twins twins)
+    : options_(options), twins_(twins), step_sizes_(layers.size()) {
+  validate(options);
+  const Network network = network_of(layers);
+  const Communicator& world = distribution.ranks;
+  grid_ = ProcessGrid(world, choose_grid(batch, network, world.size(), distribution.grid));
+  tiling_ = tiling_of(batch, network, grid_.shape(), world.rank());
+  for (LayerTile& tile : tiling_.layers) tile.halo.samples *= twins.copies();
+  for (const Layer<T>& layer : layers) dictionaries_.push_back(layer.dictionary);
+  const bool with_memory = options.solver == Solver::fista || options.momentum > 0;
+  world.fail_together([&] {
+    check_dictionaries(exec, batch.channels);
+    double bytes = 0;
+    for (std::size_t l = 0; l < layers.size(); ++l) {
+      bytes += LayerState<T>::bytes_needed(network[l], tiling_.layers[l], with_memory);
+    }
+    require_memory("sparse coding", bytes);
+  });
+
+  for (std::size_t l = 0; l < layers.size(); ++l) {
+    const LayerPlace place{grid_,
+                           {distribution.gpu_aware_mpi},
+                           tiling_.layers[l],
+                           l + 1 < layers.size() ? &tiling_.layers[l + 1] : nullptr};
+    layers_.emplace_back(exec, network[l], place, with_memory);
+    if (!options.tau) probes_.emplace_back(exec, network[l], place.tile.input);
+  }
+  const auto samples = static_cast<std::size_t>(layers_.front().shape.samples);
+  errors_.resize(samples);
+  penalties_.resize(samples);
+  if (options.adaptive) {
+    host_sample_rules_.resize(samples * layers.size());
+    sample_rules_ = allocate<Recurrence<T>>(exec, "plait::neuro::rules", host_sample_rules_.size());
+  }
+  reload_dictionaries(exec);
+}
+
+template <class T>
+void Dynamics<T>::check_dictionaries(const Exec& exec, int channels) const {
+  for (std::size_t l = 0; l < dictionaries_.size(); ++l) {
+    const Array<const T, 4>& dictionary = dictionaries_[l];
+    const std::string name =
+        dictionaries_.size() == 1 ? "the dictionary" : text("the dictionary of layer ", l + 1);
+    require(extent(dictionary, 3) == channels, name, " has shape ",
+            shape_text(shape_of(dictionary)), "; expected ", channels,
+            " on its last axis, the channels of ", l == 0 ? "the images" : "the code beneath");
+    require(size_of(dictionary) / extent(dictionary, 0) <= 1 << 24, name, " has shape ",
+            shape_text(shape_of(dictionary)), "; expected at most 2^24 weights per atom");
+    for (const T weight : download(exec, dictionary)) {
+      require(std::isfinite(weight), name, " holds ", weight, "; expected finite values");
+    }
+    channels = dictionary.extent_int(0);
+  }
+}
+
+template <class T>
+LayerState<T>& Dynamics<T>::layer(int index) {
+  require(index >= 0 && index < static_cast<int>(layers_.size()), "the layer is ", index,
+          "; expected 0 to ", layers_.size() - 1);
+  return layers_[index];
+}
+
+template <class T>
+Shape Dynamics<T>::image_shape() const {
+  const TileShape& shape = layers_.front().shape;
+  return {shape.samples, shape.own.rows(), shape.own.columns(), shape.channels};
+}
+
+template <class T>
+Shape Dynamics<T>::code_shape(int index) {
+  const TileShape& shape = layer(index).shape;
+  return {shape.samples, shape.sites.rows, shape.sites.columns, shape.atoms};
+}
+
+template <class T>
+double Dynamics<T>::step_size(const Exec& exec, std::size_t l) {
+  if (options_.tau) return 1 / *options_.tau;
+  // ‖a − D b‖² ≤ 2‖a‖² + 2‖D b‖² bounds the curvature layer by layer.
+  double curvature = (l == 0 ? 1 : 2) * layers_[l].spec.weight *
+                     probes_[l].squared_norm(exec, dictionaries_[l].data());
+  require(std::isfinite(curvature), "the norm of the dictionary of layer ", l + 1, " is ",
+          curvature, "; expected a finite value");
+  if (l + 1 < layers_.size()) curvature += 2 * layers_[l + 1].spec.weight;
+  if (ties_ != nullptr) curvature += ties_->curvature(l);
+  if (curvature == 0) return 1;
+  if (options_.solver != Solver::lca) return 1 / curvature;
+  // LCA is stable while (1 − e^(−1/τ)) · curvature < 2.
+  return -std::log1p(-std::min(0.5, 1.5 / (curvature * (1 + options_.momentum))));
+}
+
+template <class T>
+void Dynamics<T>::reload_dictionaries(const Exec& exec) {
+  const ProfileRegion region("plait::neuro::load_dictionaries");
+  for (std::size_t l = 0; l < layers_.size(); ++l) {
+    layers_[l].load_atoms(exec, dictionaries_[l].data());
+    step_sizes_[l] = step_size(exec, l);
+    layers_[l].transfer =
+        transfer_of<T>(layers_[l].spec.sparsity, is_proximal(options_.solver) ? step_sizes_[l] : 1);
+  }
+}
+
+template <class T>
+Recurrence<T> Dynamics<T>::rule(std::size_t l, double time_step, double extrapolation) const {
+  const auto real = [](double value) { return static_cast<T>(value); };
+  const double size = step_sizes_[l] * time_step;
+  if (options_.solver == Solver::petavision_ista) {
+    return {.keep = 1, .drive = real(size), .sign = real(-size * layers_[l].spec.sparsity.lambda)};
+  }
+  if (options_.solver == Solver::lca) {
+    const T gain = real(-std::expm1(-size));
+    const T self = options_.self_interaction ? gain : 0;
+    return {real(std::exp(-size)), self, gain, 0, real(options_.momentum), self, gain};
+  }
+  // The drive is linear in the code, so FISTA may extrapolate a + size·g in place of a. The
+  // residual is then always that of a sparse code.
+  return {.activity = real(1 + extrapolation),
+          .drive = real((1 + extrapolation) * size),
+          .recall = real(-extrapolation),
+          .store_activity = 1,
+          .store_drive = real(size)};
+}
+
+template <class T>
+void Dynamics<T>::start_residuals(const Exec& exec) {
+  layers_.front().start_residual(exec, images_.data());
+  for (std::size_t l = 1; l < layers_.size(); ++l) {
+    layers_[l].start_residual(exec, layers_[l - 1].potentials.data(), layers_[l - 1].transfer);
+  }
+}
+
+template <class T>
+void Dynamics<T>::set_images(const Exec& exec, const Array<const T, 4>& images,
+                             const Array<const T, 4>& mask) {
+  const ProfileRegion region("plait::neuro::set_images");
+  const Index masks = grid_.world().reduced<Index>(mask.size() > 0, Reduction::max);
+  grid_.world().fail_together([&] {
+    require_shape("the batch of images", shape_of(images), image_shape());
+    if (masks > 0 && images.size() > 0) require_shape("the mask", shape_of(mask), image_shape());
+  });
+  images_ = images;
+  layers_.front().set_mask(exec, mask.size() > 0 ? mask.data() : nullptr);
+
+  const bool warm = carries_potentials();
+  started_ = false;
+  const auto forget_codes = [&] {
+    for (LayerState<T>& state : layers_) state.clear_code(exec);
+    start_residuals(exec);
+  };
+  if (!warm) {
+    for (LayerState<T>& state : layers_) {
+      fill(exec, state.potentials, static_cast<T>(options_.initial_potential));
+    }
+  }
+  first_energy_ = 0;
+  forget_codes();
+  restart(exec);
+  if (!std::isfinite(first_energy_)) report_bad_pixel(exec, mask);
+  if (warm || options_.initial_potential != 0) {
+    for (LayerState<T>& state : layers_) state.list_code(exec);
+    start_residuals(exec);
+    restart(exec);
+    if (!warm) {
+      forget_codes();
+      restart(exec);
+    }
+  }
+  started_ = has_potentials_ = true;
+}
+
+template <class T>
+void Dynamics<T>::start_from(const Exec& exec, const Array<const T, 4>& codes, int index) {
+  require_images();
+  grid_.world().fail_together(
+      [&] { require_shape("the starting code", shape_of(codes), code_shape(index)); });
+  LayerState<T>& state = layer(index);
+  potentials_of_code(exec, size_of(codes), state.transfer, codes.data(), state.potentials.data());
+  state.list_code(exec);
+  start_residuals(exec);
+  restart(exec);
+  started_ = std::isfinite(first_energy_);
+  require(started_, "the starting code has energy ", first_energy_, "; expected finite values");
+}
+
+template <class T>
+void Dynamics<T>::require_images() const {
+  require(started_, "the coder has no images; expected a call to set_images first");
+}
+
+/// Forgets all but the potentials.
+template <class T>
+void Dynamics<T>::restart(const Exec& exec) {
+  for (LayerState<T>& state : layers_) fill(exec, state.memory, T{0});
+  extrapolation_ = {};
+  elapsed_ = 0;
+  if (options_.adaptive) clocks_.assign(errors_.size(), StepClock(*options_.adaptive));
+  const double now = totals(exec)[energy];
+  if (!(now <= first_energy_)) first_energy_ = now;
+}
+
+template <class T>
+void Dynamics<T>::report_bad_pixel(const Exec& exec, const Array<const T, 4>& mask) const {
+  grid_.world().fail_together([&] {
+    const std::vector<T> values = download(exec, images_);
+    const std::vector<T> visible = download(exec, mask);
+    const Rectangle& box = tiling_.pixels();
+    for (Index i = 0; i < size_of(images_); ++i) {
+      if (std::isfinite(values[i]) || (!visible.empty() && visible[i] == 0)) continue;
+      const Index pixel = i / extent(images_, 3);
+      fail("the pixel at row ", box.rows.begin + pixel % box.size() / box.columns.size(),
+           ", column ", box.columns.begin + pixel % box.columns.size(), " of image ",
+           tiling_.samples.begin + pixel / box.size(), " of the batch is ", values[i],
+           "; expected finite values, or a mask that hides it");
+    }
+  });
+  fail("the images' sum of squares overflows; expected smaller values");
+}
+
+template <class T>
+void Dynamics<T>::step(const Exec& exec) {
+  if (ties_ != nullptr) ties_->drive(exec);
+  const double extrapolation = options_.solver == Solver::fista ? extrapolation_.next() : 0;
+  const std::size_t samples = clocks_.size();
+  for (std::size_t i = 0; i < host_sample_rules_.size(); ++i) {
+    host_sample_rules_[i] = rule(i / samples, clocks_[i % samples].step(), 0);
+  }
+  plait::copy(exec, sample_rules_, host_sample_rules_);
+
+  for (const SiteSet set : {SiteSet::interior, SiteSet::boundary}) {
+    if (set == SiteSet::boundary) {
+      for (LayerState<T>& state : layers_) state.finish_residual(exec);
+    }
+    for (std::size_t l = 0; l < layers_.size(); ++l) {
+      layers_[l].step(exec, set, rule(l, 1, extrapolation),
+                      samples > 0 ? sample_rules_.data() + l * samples : nullptr,
+                      l + 1 < layers_.size() ? layers_[l + 1].residual() : nullptr);
+    }
+  }
+  start_residuals(exec);
+  elapsed_ += *std::min_element(step_sizes_.begin(), step_sizes_.end());
+  if (options_.adaptive) adapt_time_steps(exec);
+}
+
+/// As in PetaVision, the energy pairs the error before a step with the penalty after it.
+template <class T>
+void Dynamics<T>::adapt_time_steps(const Exec& exec) {
+  lagged_energies_ = errors_;
+  measure_samples(exec);
+  for (std::size_t n = 0; n < clocks_.size(); ++n) lagged_energies_[n] += penalties_[n];
+  grid_.tiles().all_reduce(std::span(lagged_energies_));
+  for (std::size_t n = 0; n < clocks_.size(); ++n) clocks_[n].observe(lagged_energies_[n]);
+}
+
+template <class T>
+void Dynamics<T>::measure_samples(const Exec& exec) {
+  std::fill(errors_.begin(), errors_.end(), 0.0);
+  std::fill(penalties_.begin(), penalties_.end(), 0.0);
+  own_totals_ = {};
+  for (LayerState<T>& state : layers_) {
+    const std::vector<Measures>& measures = state.measure(exec);
+    const double weight = state.spec.weight;
+    for (std::size_t n = 0; n < measures.size(); ++n) {
+      errors_[n] += measures[n].residual_squares / (2 * weight);
+      penalties_[n] += measures[n].penalty;
+      if (static_cast<Index>(n) >= tiling_.samples.size()) continue;
+      own_totals_[active_units] += measures[n].active_units;
+      if (&state == &layers_.front()) {
+        own_totals_[squared_error] += measures[n].residual_squares / (weight * weight);
+      }
+    }
+  }
+  for (std::size_t n = 0; n < errors_.size(); ++n) {
+    const bool twin = static_cast<Index>(n) >= tiling_.samples.size();
+    own_totals_[energy] += (twin ? twins_.weight : 1) * (errors_[n] + penalties_[n]);
+  }
+}
+
+template <class T>
+typename Dynamics<T>::Totals Dynamics<T>::own_totals(const Exec& exec) {
+  measure_samples(exec);
+  if (ties_ != nullptr) own_totals_[energy] += ties_->energy(exec);
+  return own_totals_;
+}
+
+template <class T>
+typename Dynamics<T>::Totals Dynamics<T>::totals(const Exec& exec) {
+  Totals sums = own_totals(exec);
+  grid_.world().all_reduce(std::span<double>(sums));
+  return sums;
+}
+
+template <class T>
+void Dynamics<T>::require_stable(double now, double limit, int steps) const {
+  require(now <= limit * first_energy_, "the solver diverged: after ", steps,
+          " steps the energy is ", now, ", from ", first_energy_,
+          " at the start; raise tau, lower the momentum, or leave both at their defaults");
+}
+
+template <class T>
+bool Dynamics<T>::has_converged(double before, double now) {
+  // A rise well above rounding means that FISTA has overshot.
+  if (now > before * (1 + 1e-5)) extrapolation_ = {};
+  // While potentials still charge towards the threshold, the energy stands still.
+  // The least adaptive step bounds how slowly that can go.
+  const bool slowed = options_.adaptive && now >= first_energy_;
+  const double time_constants = elapsed_ * (slowed ? options_.adaptive->minimum : 1);
+  const bool charging = !is_proximal(options_.solver) && time_constants < 5;
+  return options_.tolerance > 0 && !charging && std::abs(before - now) <= options_.tolerance * now;
+}
+
+template <class T>
+Settled Dynamics<T>::settle(const Exec& exec) {
+  require_images();
+  const ProfileRegion region("plait::neuro::settle");
+  Settled result;
+  double before = simd::infinity<double>;
+  while (result.steps < options_.steps && !result.converged) {
+    // The energy is summed over the ranks while the next step runs.
+    const bool check = (result.steps + 1) % steps_per_check == 0;
+    double now = check ? own_totals(exec)[energy] : 0;
+    Pending sum = check ? grid_.world().start_all_reduce(std::span(&now, 1)) : Pending();
+    step(exec);
+    ++result.steps;
+    if (!check) continue;
+    sum.wait();
+    require_stable(now, 1e4, result.steps);
+    result.converged = has_converged(before, now);
+    before = now;
+  }
+  const Totals sums = totals(exec);
+  // A non-negative code that oscillates stays bounded, but ends worse than it began.
+  require_stable(sums[energy], result.steps >= 5 * steps_per_check ? 2 : 1e4, result.steps);
+  result.energy = sums[energy];
+  result.squared_error = sums[squared_error];
+  result.active_units = static_cast<Index>(sums[active_units]);
+  for (const LayerTile& tile : tiling_.layers) {
+    result.units += tile.code.samples * tile.code.rows * tile.code.columns * tile.code.channels;
+  }
+  return result;
+}
+
+template class Dynamics<float>;
+template class Dynamics<double>;
+
+}  // namespace plait::neuro::detail

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <plait/neuro/coder.hpp>
+
+#include <array>
+
+#include "planning/layer_state.hpp"
+#include "planning/norm_probe.hpp"
+#include "planning/step_control.hpp"
+
+namespace plait::neuro::detail {
+
+/// Further quadratic terms of the energy, which act through the layers' biases.
+class Ties {
+ public:
+  virtual ~Ties() = default;
+  /// Sets the biases from the present codes.
+  virtual void drive(const Exec& exec) = 0;
+  /// This rank's part of the terms, at the present codes.
+  virtual double energy(const Exec& exec) = 0;
+  /// A bound on what the terms add to the curvature of a layer.
+  virtual double curvature(std::size_t layer) const = 0;
+};
+
+/// With a weight above zero, each rank holds a second copy of its samples after the first, which
+/// counts this much in the energy and in learning.
+struct Twins {
+  double weight = 0;
+
+  int copies() const { return weight > 0 ? 2 : 1; }
+};
+
+/// All layers of a network settling together.
+template <class T>
+class Dynamics {
+ public:
+  Dynamics(const Exec& exec, BatchShape batch, const std::vector<Layer<T>>& layers,
+           const SolverOptions& options, const Distribution& distribution, Twins twins = {});
+
+  const Tiling& tiling() const { return tiling_; }
+  const ProcessGrid& grid() const { return grid_; }
+  Twins twins() const { return twins_; }
+  std::vector<LayerState<T>>& layers() { return layers_; }
+  LayerState<T>& layer(int index);
+  Shape image_shape() const;
+  Shape code_shape(int index);
+
+  /// `ties` must outlive all later calls. Follow with `reload_dictionaries`.
+  void set_ties(Ties* ties) { ties_ = ties; }
+  /// Takes up changed dictionaries. The residuals stay as they are.
+  void reload_dictionaries(const Exec& exec);
+
+  void set_images(const Exec& exec, const Array<const T, 4>& images, const Array<const T, 4>& mask);
+  void start_from(const Exec& exec, const Array<const T, 4>& codes, int index);
+  Settled settle(const Exec& exec);
+  void require_images() const;
+
+  /// Whether the next images start from the present potentials.
+  bool carries_potentials() const { return has_potentials_ && options_.warm_start; }
+  /// Notes that the caller has filled the potentials.
+  void adopt_potentials() { has_potentials_ = true; }
+
+ private:
+  enum Total { energy, squared_error, active_units, total_count };
+  using Totals = std::array<double, total_count>;
+
+  void check_dictionaries(const Exec& exec, int channels) const;
+  double step_size(const Exec& exec, std::size_t l);
+  Recurrence<T> rule(std::size_t l, double time_step, double extrapolation) const;
+
+  void start_residuals(const Exec& exec);
+  void restart(const Exec& exec);
+  void step(const Exec& exec);
+  void adapt_time_steps(const Exec& exec);
+  void measure_samples(const Exec& exec);
+  Totals own_totals(const Exec& exec);
+  Totals totals(const Exec& exec);
+  bool has_converged(double before, double now);
+  void require_stable(double now, double limit, int steps) const;
+  [[noreturn]] void report_bad_pixel(const Exec& exec, const Array<const T, 4>& mask) const;
+
+  SolverOptions options_;
+  Twins twins_;
+  ProcessGrid grid_;
+  Tiling tiling_;
+  std::vector<Array<const T, 4>> dictionaries_;
+  std::vector<LayerState<T>> layers_;
+  std::vector<NormProbe<T>> probes_;
+  /// 1/tau per layer.
+  std::vector<double> step_sizes_;
+  Ties* ties_ = nullptr;
+
+  Array<const T, 4> images_;
+  bool started_ = false;
+  bool has_potentials_ = false;
+  /// The energy of the empty code or of the start, whichever is higher.
+  double first_energy_ = 0;
+  /// In time constants of the slowest layer.
+  double elapsed_ = 0;
+  Extrapolation extrapolation_;
+
+  /// Per sample, over this rank's tile.
+  std::vector<double> errors_, penalties_, lagged_energies_;
+  Totals own_totals_{};
+  std::vector<StepClock> clocks_;
+  std::vector<Recurrence<T>> host_sample_rules_;
+  Array<Recurrence<T>, 1> sample_rules_;
+};
+
+}  // namespace plait::neuro::detail

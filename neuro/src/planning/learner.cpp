@@ -1,0 +1,106 @@
+#include <plait/neuro/learner.hpp>
+
+#include <plait/core/memory.hpp>
+
+#include <cmath>
+#include <numeric>
+
+#include "description/names.hpp"
+#include "planning/plasticity.hpp"
+#include "planning/purposes.hpp"
+
+namespace plait::neuro {
+namespace {
+
+constexpr std::array<std::string_view, 3> update_scale_names{"activity", "count", "none"};
+
+}  // namespace
+
+std::string_view name_of(UpdateScale scale) {
+  return update_scale_names[static_cast<std::size_t>(scale)];
+}
+
+UpdateScale update_scale_named(std::string_view name) {
+  return detail::enumerator_named<UpdateScale>("scale of updates", update_scale_names, name);
+}
+
+void validate(const LearningOptions& options) {
+  require_non_negative("the learning rate", options.rate);
+  require_non_negative("the half-life of the learning rate", options.rate_half_life);
+  require(options.momentum >= 0 && options.momentum < 1, "the momentum of learning is ",
+          options.momentum, "; expected at least 0 and less than 1");
+  require_non_negative("the weight decay", options.decay);
+  require_non_negative("the number of updates before an atom is renewed", options.renew_after);
+}
+
+template <class T>
+std::vector<Layer<T>> random_layers(const Exec& exec, const Network& network, int channels,
+                                    std::uint64_t seed) {
+  validate(network);
+  require(channels >= 1, "the number of channels is ", channels, "; expected at least 1");
+  std::vector<Layer<T>> layers;
+  for (const LayerSpec& spec : network) {
+    const Random random = detail::random_for(seed, detail::Purpose::atoms).at_step(layers.size());
+    const Index depth = spec.patch.size() * channels;
+    require_host_memory("the dictionary", 2.0 * sizeof(T) * spec.atoms * static_cast<double>(depth));
+    std::vector<T> weights(spec.atoms * depth);
+    for (std::size_t i = 0; i < weights.size(); ++i) weights[i] = random.normal<float>(i);
+    for (auto atom = weights.begin(); atom != weights.end(); atom += depth) {
+      const T norm = std::sqrt(std::inner_product(atom, atom + depth, atom, T{0}));
+      for (Index i = 0; i < depth; ++i) atom[i] /= norm;
+    }
+    layers.push_back({upload(exec, "plait::neuro::dictionary", weights, spec.atoms, spec.patch.rows,
+                             spec.patch.columns, channels),
+                      spec.stride, spec.sparsity, spec.weight});
+    channels = spec.atoms;
+  }
+  return layers;
+}
+
+template <class T>
+Learner<T>::Learner(const Exec& exec, BatchShape batch, const std::vector<Layer<T>>& layers,
+                    const SolverOptions& solver, const LearningOptions& learning,
+                    const Distribution& distribution)
+    : Learner(std::make_shared<detail::Plasticity<T>>(exec, batch, layers, solver, learning,
+                                                      distribution)) {}
+
+template <class T>
+Learner<T>::Learner(std::shared_ptr<detail::Plasticity<T>> plasticity)
+    : plasticity_(std::move(plasticity)), coder_(plasticity_->dynamics()) {}
+
+template <class T>
+void Learner<T>::start_update(const Exec& exec) {
+  plasticity_->start_update(exec);
+}
+
+template <class T>
+void Learner<T>::finish_update(const Exec& exec) {
+  plasticity_->finish_update(exec);
+}
+
+template <class T>
+const std::vector<Layer<T>>& Learner<T>::layers() const {
+  return plasticity_->layers();
+}
+
+template <class T>
+Index Learner<T>::updates() const {
+  return plasticity_->updates();
+}
+
+template <class T>
+void Learner<T>::save(const Exec& exec, const io::Group& file) const {
+  plasticity_->save(exec, file);
+}
+
+template <class T>
+void Learner<T>::restore(const Exec& exec, const io::Group& file) {
+  plasticity_->restore(exec, file);
+}
+
+template std::vector<Layer<float>> random_layers(const Exec&, const Network&, int, std::uint64_t);
+template std::vector<Layer<double>> random_layers(const Exec&, const Network&, int, std::uint64_t);
+template class Learner<float>;
+template class Learner<double>;
+
+}  // namespace plait::neuro

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <plait/neuro/learner.hpp>
+
+#include "planning/dynamics.hpp"
+
+namespace plait::neuro::detail {
+
+/// The dictionaries of a network and what changes them.
+template <class T>
+class Plasticity {
+ public:
+  Plasticity(const Exec& exec, BatchShape batch, const std::vector<Layer<T>>& layers,
+             const SolverOptions& solver, const LearningOptions& options,
+             const Distribution& distribution, Twins twins = {});
+
+  const std::shared_ptr<Dynamics<T>>& dynamics() const { return dynamics_; }
+  const std::vector<Layer<T>>& layers() const { return layers_; }
+  Index updates() const { return updates_; }
+
+  void start_update(const Exec& exec);
+  void finish_update(const Exec& exec);
+
+  void save(const Exec& exec, const io::Group& file) const;
+  void restore(const Exec& exec, const io::Group& file);
+
+ private:
+  struct Synapses {
+    Array<T, 4> dictionary, velocity;
+    Array<int, 1> silent_updates;
+    /// The Hebbian sums, then their divisors.
+    Array<T, 1> sums, workspace;
+    std::vector<T> staged_sums;
+    Pending reduction;
+  };
+
+  void correlate_layer(const Exec& exec, std::size_t l);
+  io::Box own_code_box(std::size_t l) const;
+
+  LearningOptions options_;
+  std::vector<Synapses> synapses_;
+  std::vector<Layer<T>> layers_;
+  std::shared_ptr<Dynamics<T>> dynamics_;
+  Index updates_ = 0;
+  bool updating_ = false;
+};
+
+/// "layers/0/dictionary" and the like.
+std::string layer_entry(std::size_t layer, std::string_view name);
+
+}  // namespace plait::neuro::detail
