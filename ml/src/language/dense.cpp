@@ -61,8 +61,8 @@ void require_listed(const Exec& exec, const Reference<Index, 1>& list, Index siz
 
 void require_conformable(Extents left, Extents right) {
   if (left.columns == right.rows) return;
-  fail("the right factor is ", describe(right), "; expected ", left.columns, " rows, as the left is ",
-       describe(left));
+  fail("the right factor is ", describe(right), "; expected ", left.columns,
+       " rows, as the left is ", describe(left));
 }
 
 void fail_on_terms() {

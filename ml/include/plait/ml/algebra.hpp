@@ -61,8 +61,8 @@ KOKKOS_FORCEINLINE_FUNCTION V reduce_here(const E& expression, const Reducer& re
   if constexpr (E::axes == Axes::matrix) {
     V total = reducer.template identity<V>();
     for (Index i = 0; i < shape.rows; ++i) {
-      total =
-          reducer(total, patterns::fold(0, shape.columns, EntryOfRow<V, E>{expression, i}, reducer));
+      total = reducer(total,
+                      patterns::fold(0, shape.columns, EntryOfRow<V, E>{expression, i}, reducer));
     }
     return total;
   } else {
@@ -111,17 +111,17 @@ KOKKOS_FORCEINLINE_FUNCTION Index place_here(const E& vector, const Reducer& red
 template <class A, class B>
 concept OnHost = Operand<A> && Operand<B> && !A::in_kernel && !B::in_kernel;
 template <class A, class B>
-concept InKernel = Operand<A> && Operand<B> && (A::in_kernel || B::in_kernel);
+concept InKernel = Operand<A> && Operand<B> &&(A::in_kernel || B::in_kernel);
 
 }  // namespace detail
 
 // Each reduction is a host function that launches a kernel, and a device function that loops.
-#define PLAIT_ML_REDUCTION(name, Result, on_host, in_kernel)                           \
-  template <class E>                                                                   \
-  requires detail::OnHost<E, E> Result name(const E& e) { return on_host; }            \
-  template <class E>                                                                   \
+#define PLAIT_ML_REDUCTION(name, Result, on_host, in_kernel)                            \
+  template <class E>                                                                    \
+  requires detail::OnHost<E, E> Result name(const E& e) { return on_host; }             \
+  template <class E>                                                                    \
   requires detail::InKernel<E, E> KOKKOS_FORCEINLINE_FUNCTION Result name(const E& e) { \
-    return in_kernel;                                                                  \
+    return in_kernel;                                                                   \
   }
 
 PLAIT_ML_REDUCTION(sum, detail::TotalOf<E>,

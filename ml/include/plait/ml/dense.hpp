@@ -185,8 +185,9 @@ class Dense : public Expression<Dense<T, Rank>> {
     using E = std::remove_cvref_t<decltype(expression)>;
     static_assert(Rank == 2 || E::axes != Axes::matrix, "plait::ml: a matrix into a vector");
     const bool aliased = aliases(expression, true);
-    const detail::Extents given =
-        Rank == 1 && E::axes == Axes::row ? detail::Extents{expression.size()} : expression.extents();
+    const detail::Extents given = Rank == 1 && E::axes == Axes::row
+                                      ? detail::Extents{expression.size()}
+                                      : expression.extents();
     if (!extents().meet(given).valid()) {
       fail("the assigned value is ", detail::describe(given), "; expected ",
            detail::describe(extents()));
@@ -300,7 +301,7 @@ auto evaluate(const E& expression) {
   if constexpr (requires { expression.exec(); }) {
     return expression;
   } else {
-    return Dense<typename E::value_type, E::axes == Axes::matrix ? 2 : 1>(expression);
+    return Dense < typename E::value_type, E::axes == Axes::matrix ? 2 : 1 > (expression);
   }
 }
 

@@ -44,18 +44,18 @@ requires detail::Pair<A, B> KOKKOS_FORCEINLINE_FUNCTION auto zip(const A& a, con
                          detail::operand<A>(b));
 }
 
-#define PLAIT_ML_BINARY(name, Functor, value)                                                  \
-  namespace detail {                                                                           \
-  struct Functor {                                                                             \
-    template <class X, class Y>                                                                \
-    KOKKOS_FORCEINLINE_FUNCTION auto operator()(X x, Y y) const {                              \
-      return value;                                                                            \
-    }                                                                                          \
-  };                                                                                           \
-  }                                                                                            \
-  template <class A, class B>                                                                  \
+#define PLAIT_ML_BINARY(name, Functor, value)                                                 \
+  namespace detail {                                                                          \
+  struct Functor {                                                                            \
+    template <class X, class Y>                                                               \
+    KOKKOS_FORCEINLINE_FUNCTION auto operator()(X x, Y y) const {                             \
+      return value;                                                                           \
+    }                                                                                         \
+  };                                                                                          \
+  }                                                                                           \
+  template <class A, class B>                                                                 \
   requires detail::Pair<A, B> KOKKOS_FORCEINLINE_FUNCTION auto name(const A& a, const B& b) { \
-    return ml::zip(a, b, detail::Functor{});                                                   \
+    return ml::zip(a, b, detail::Functor{});                                                  \
   }
 
 PLAIT_ML_BINARY(operator+, Plus, (x + y))
@@ -110,8 +110,8 @@ struct CastTo {
 template <class E>
 inline constexpr bool is_outer = false;
 template <class A, class B>
-inline constexpr bool is_outer<Node<Entrywise<Times>, A, B>> =
-    (A::axes == Axes::column && B::axes == Axes::row);
+inline constexpr bool is_outer<Node<Entrywise<Times>, A, B>> = (A::axes == Axes::column &&
+                                                                B::axes == Axes::row);
 
 }  // namespace detail
 
@@ -149,9 +149,9 @@ KOKKOS_FORCEINLINE_FUNCTION auto operator*(const A& a, S scale) {
 }
 
 template <class A, class B>
-requires(detail::Pair<A, B> && (detail::Arithmetic<A> || detail::Arithmetic<B>))
-    KOKKOS_FORCEINLINE_FUNCTION auto
-    operator/(const A& a, const B& b) {
+requires(detail::Pair<A, B> &&
+         (detail::Arithmetic<A> || detail::Arithmetic<B>)) KOKKOS_FORCEINLINE_FUNCTION auto
+operator/(const A& a, const B& b) {
   return ml::divide(a, b);
 }
 

@@ -120,7 +120,8 @@ struct Flatten {
 };
 
 template <class T, int Rank, class Terms>
-void sum_entrywise(const Dense<T, Rank>& target, const Terms& terms, const SumWorkspace& workspace) {
+void sum_entrywise(const Dense<T, Rank>& target, const Terms& terms,
+                   const SumWorkspace& workspace) {
   const Exec& exec = target.exec();
   const Array<int, 1> misfit(static_cast<int*>(workspace.flag.reserve(exec, sizeof(int))), 1);
   patterns::store("plait::ml::sum", exec, misfit, patterns::constant(0));
@@ -148,7 +149,8 @@ struct PackFactor {
 };
 
 template <class U, class Terms>
-void sum_outer_products(const Matrix<U>& target, const Terms& terms, const SumWorkspace& workspace) {
+void sum_outer_products(const Matrix<U>& target, const Terms& terms,
+                        const SumWorkspace& workspace) {
   using T = typename Terms::value_type::value_type;
   const Exec& exec = target.exec();
   const Survey found = survey(exec, terms, workspace.partials);
@@ -224,7 +226,8 @@ struct SizeOfTerm {
 
 struct EntryOfTerm {
   template <class Term>
-  KOKKOS_FORCEINLINE_FUNCTION typename Term::value_type operator()(const Term& term, Index k) const {
+  KOKKOS_FORCEINLINE_FUNCTION typename Term::value_type operator()(const Term& term,
+                                                                   Index k) const {
     return term.at(k, k);
   }
 };
@@ -272,9 +275,9 @@ auto sum(const Exec& exec, Index begin, Index end, const Body& body) {
 /// The positions, from `begin` to `end` − 1, at which the condition holds.
 template <class Condition>
 IndexVector find(const Exec& exec, Index begin, Index end, const Condition& condition) {
-  return {exec, patterns::filter("plait::ml::find", exec,
-                                 detail::terms_of(begin, end, patterns::detail::Itself{}),
-                                 condition)};
+  return {exec,
+          patterns::filter("plait::ml::find", exec,
+                           detail::terms_of(begin, end, patterns::detail::Itself{}), condition)};
 }
 
 /// The positions of the entries that are true, or not zero: `find(v > 0)`.
@@ -335,7 +338,8 @@ Vector<T> aggregate(const Exec& exec, Index begin, Index end, const Body& body) 
   if (patterns::map_reduce(label, exec, terms, detail::SizeOfTerm{}, patterns::Min{}) < 0) {
     detail::fail_on_terms();
   }
-  return {exec, patterns::flat_map(label, exec, terms, detail::SizeOfTerm{}, detail::EntryOfTerm{})};
+  return {exec,
+          patterns::flat_map(label, exec, terms, detail::SizeOfTerm{}, detail::EntryOfTerm{})};
 }
 
 }  // namespace plait::ml

@@ -8,9 +8,9 @@
 /// Every operand of the language, stored or not, has
 ///
 ///     value_type, axes, in_kernel
-///     extents(), at(i, j)     a column ignores j and a row ignores i, which expands them implicitly
-///     local()                 the same operand holding plain pointers, as kernels take it
-///     same_as(other)          whether both are the same computation on the same memory
+///     extents(), at(i, j)     a column ignores j and a row ignores i, which expands them
+///     implicitly local()                 the same operand holding plain pointers, as kernels take
+///     it same_as(other)          whether both are the same computation on the same memory
 ///     inspect(inspection)     on the host: checks shapes and looks for aliasing
 namespace plait::ml {
 
@@ -75,7 +75,7 @@ struct Expression {
 template <class E>
 concept Operand = std::is_base_of_v<Expression<E>, E>;
 template <class E>
-concept VectorOperand = Operand<E> && (E::axes == Axes::column || E::axes == Axes::row);
+concept VectorOperand = Operand<E> &&(E::axes == Axes::column || E::axes == Axes::row);
 template <class E>
 concept MatrixOperand = Operand<E> && E::axes == Axes::matrix;
 
@@ -227,7 +227,9 @@ struct Rearranging {
 
 struct Flip : Rearranging {
   template <Axes A, Axes>
-  static constexpr Axes axes = A == Axes::column ? Axes::row : A == Axes::row ? Axes::column : A;
+  static constexpr Axes axes = A == Axes::column ? Axes::row
+                               : A == Axes::row  ? Axes::column
+                                                 : A;
 
   KOKKOS_FORCEINLINE_FUNCTION static Extents extents(Extents a, Extents /*unused*/) {
     return {a.columns, a.rows};

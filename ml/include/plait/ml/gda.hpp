@@ -1,0 +1,49 @@
+#pragma once
+
+#include <plait/ml/model.hpp>
+
+namespace plait::ml {
+
+template <class T, class Label>
+class StreamedSet;
+
+struct GdaOptions {
+  /// From 0 to 1: how far the covariance moves towards its mean variance times the identity.
+  double shrinkage = 0;
+};
+
+/// Gaussian discriminant analysis: a Gaussian per class, all with one covariance. T is the
+/// precision of the samples and of the covariance's products; the parameters are in double.
+template <class T>
+struct Gda {
+  /// [classes].
+  Array<double, 1> priors;
+  /// [classes, features].
+  Array<double, 2> means;
+  /// [features, features], by maximum likelihood.
+  Array<double, 2> covariance;
+  /// The score of class c is weights[c] · (x − origin) + biases[c]. Taking the mean of all samples
+  /// as the origin keeps a large common offset from costing accuracy.
+  Array<double, 2> weights;
+  Array<double, 1> biases;
+  Array<double, 1> origin;
+  /// Of the covariance. Below the number of features, the weights are the minimum-norm solution.
+  Index rank = 0;
+  ModelInfo info;
+
+  static io::FileKind kind() { return {"gda", 1}; }
+
+  static Gda fit(const Exec& exec, const Samples<T>& samples, const Targets& targets,
+                 const GdaOptions& options = {}, const Communicator& ranks = {});
+  /// Reads the file twice.
+  static Gda fit(const StreamedSet<T, int>& data, const GdaOptions& options = {});
+
+  Array<int, 1> predict(const Exec& exec, const Samples<T>& samples) const;
+  /// [rows, classes].
+  Array<T, 2> probabilities(const Exec& exec, const Samples<T>& samples) const;
+
+  void save(const Exec& exec, const std::string& path, const Communicator& ranks = {}) const;
+  static Gda load(const Exec& exec, const std::string& path);
+};
+
+}  // namespace plait::ml

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <plait/ml/model.hpp>
+
+namespace plait::ml {
+
+template <class T, class Label>
+class StreamedSet;
+
+/// How a feature is distributed within a class.
+enum class Likelihood { multinomial, gaussian };
+
+struct NaiveBayesOptions {
+  Likelihood likelihood = Likelihood::multinomial;
+  /// Multinomial: added to every count.
+  double alpha = 1;
+  /// Gaussian: this share of the largest variance of a feature is added to every variance.
+  double variance_smoothing = 1e-9;
+};
+
+/// T is the precision of the samples; sums and parameters are in double.
+template <class T>
+struct NaiveBayes {
+  Likelihood likelihood = Likelihood::multinomial;
+  /// [classes].
+  Array<double, 1> log_priors;
+  /// Multinomial: [classes, features].
+  Array<double, 2> log_probabilities;
+  /// Gaussian: [classes, features] each.
+  Array<double, 2> means;
+  Array<double, 2> variances;
+  ModelInfo info;
+
+  static io::FileKind kind() { return {"naive-bayes", 1}; }
+
+  static NaiveBayes fit(const Exec& exec, const Samples<T>& samples, const Targets& targets,
+                        const NaiveBayesOptions& options = {}, const Communicator& ranks = {});
+  /// Reads the file once, or twice if Gaussian.
+  static NaiveBayes fit(const StreamedSet<T, int>& data, const NaiveBayesOptions& options = {});
+
+  Array<int, 1> predict(const Exec& exec, const Samples<T>& samples) const;
+  /// [rows, classes].
+  Array<T, 2> probabilities(const Exec& exec, const Samples<T>& samples) const;
+
+  void save(const Exec& exec, const std::string& path, const Communicator& ranks = {}) const;
+  static NaiveBayes load(const Exec& exec, const std::string& path);
+};
+
+}  // namespace plait::ml

@@ -1,0 +1,27 @@
+#include <plait/ml/gradient.hpp>
+
+#include "rank_sum.hpp"
+
+namespace plait::ml {
+
+template <class T>
+std::function<void()> summing_over_ranks(const Vector<T>& vector, const Communicator& ranks) {
+  return [vector, add = RankSum<T>(vector.view(), ranks)]() mutable { add(vector.exec()); };
+}
+
+template std::function<void()> summing_over_ranks(const Vector<float>&, const Communicator&);
+template std::function<void()> summing_over_ranks(const Vector<double>&, const Communicator&);
+
+void detail::check_gradient(const GradientOptions& options, Index rows, Index features,
+                            const Communicator& ranks) {
+  require_positive("the learning rate", options.rate);
+  const Index fewest = ranks.reduced(features, Reduction::min);
+  const Index most = ranks.reduced(features, Reduction::max);
+  require(fewest == most, "the ranks have from ", fewest, " to ", most,
+          " features; expected the same number on all");
+  const Index total = ranks.reduced(rows);
+  require(total > 0 && features > 0, "the samples have shape ", shape_text(Shape{total, features}),
+          "; expected at least one row and one feature");
+}
+
+}  // namespace plait::ml

@@ -1,0 +1,175 @@
+#include <plait/ml/gda.hpp>
+
+#include <plait/ml/sum.hpp>
+
+#include <algorithm>
+
+#include "statistics/class_statistics.hpp"
+#include "statistics/scores.hpp"
+#include "statistics/symmetric_solve.hpp"
+
+namespace plait::ml {
+namespace statistics {
+namespace {
+
+template <class T>
+void dense_scatter(const Matrix<const T>& x, const int* labels, const Matrix<T>& centres,
+                   const Matrix<double>& scatter, const SumWorkspace& workspace) {
+  sum_into(
+      scatter, 0, x.rows(),
+      KOKKOS_LAMBDA(Index i) {
+        return outer(x(i) - centres(labels[i]), x(i) - centres(labels[i]));
+      },
+      workspace);
+}
+
+template <class T>
+void expand_rows(const Samples<T>& samples, Index first, const Matrix<T>& dense) {
+  const Index* const offsets = samples.offsets.data() + first;
+  const int* const columns = samples.columns.data();
+  const T* const values = samples.values.data();
+  dense.assign(0);
+  patterns::for_each(
+      "plait::ml::expand_rows", dense.exec(), dense.rows(), KOKKOS_LAMBDA(Index i) {
+        for (Index e = offsets[i]; e < offsets[i + 1]; ++e) dense(i, columns[e]) = values[e];
+      });
+}
+
+/// Centred rows have no zeros, so sparse ones are expanded, a few thousand at a time.
+template <class T>
+void sparse_scatter(const Batch<T>& batch, const Matrix<T>& centres, const Matrix<double>& scatter,
+                    const SumWorkspace& workspace) {
+  const Index rows = batch.samples.rows;
+  const Index step = std::min<Index>(rows, 4096);
+  const auto panel = Matrix<T>::uninitialized(scatter.exec(), step, scatter.columns());
+  const auto part = Matrix<double>::uninitialized(scatter.exec(), scatter.extents());
+  scatter.assign(0);
+  for (Index first = 0; first < rows; first += step) {
+    const Matrix<T> dense = panel.slice(0, std::min(step, rows - first));
+    expand_rows(batch.samples, first, dense);
+    dense_scatter<T>(dense, batch.labels + first, centres, part, workspace);
+    scatter += part;
+  }
+}
+
+template <class T>
+Matrix<double> pooled_covariance(const LabelledRows<T>& data, const Matrix<double>& means) {
+  const Matrix<T> centres = cast<T>(means);
+  const SumWorkspace workspace;
+  Matrix<double> scatter = data.add_up(data.features(), [&](const Batch<T>& batch,
+                                                            const Matrix<double>& part) {
+    if (batch.samples.is_sparse()) return sparse_scatter(batch, centres, part, workspace);
+    dense_scatter<T>({data.exec(), batch.samples.dense}, batch.labels, centres, part, workspace);
+  });
+  if constexpr (sizeof(T) < sizeof(double)) {
+    // Takes out what rounding the means added, which matters where they dwarf the spread.
+    const Matrix<double> errors = times(means - centres, sqrt(data.counts()));
+    gemm(data.exec(), errors.view(), errors.view(), scatter.view(),
+         {.transpose_a = true, .alpha = -1, .beta = 1});
+  }
+  scatter /= data.total();
+  return scatter;
+}
+
+/// Zeroes the rows and columns of the features whose spread is only the rounding of their means.
+void clear_constant_features(const Matrix<double>& covariance, const Matrix<double>& means) {
+  const Vector<double> varies = covariance.diagonal() > 1e-22 * column_sums(square(means));
+  covariance.assign(times(covariance, outer(varies, varies)));
+}
+
+void shrink(const Matrix<double>& covariance, double shrinkage) {
+  if (shrinkage == 0) return;
+  const double mean_variance = mean(covariance.diagonal());
+  covariance *= 1 - shrinkage;
+  covariance.diagonal() += shrinkage * mean_variance;
+}
+
+template <class T>
+Gda<T> fit_gda(const LabelledRows<T>& data, const GdaOptions& options) {
+  const ProfileRegion region("plait::ml::gda_fit");
+  require(options.shrinkage >= 0 && options.shrinkage <= 1, "the shrinkage is ", options.shrinkage,
+          "; expected 0 to 1");
+  const Vector<double> priors = data.counts() / data.total();
+  const Matrix<double> means = data.means();
+  const Matrix<double> covariance = pooled_covariance(data, means);
+  clear_constant_features(covariance, means);
+  shrink(covariance, options.shrinkage);
+
+  const Vector<double> origin = transpose(means) * priors;
+  const Matrix<double> offsets = means - transpose(origin);
+  const double noise = 16 * std::sqrt(static_cast<double>(data.features())) * simd::epsilon<T>;
+  const SymmetricSolution weights = solve_symmetric(covariance, offsets, std::max(noise, 1e-12));
+  const Vector<double> biases = log(priors) - 0.5 * row_sums(times(weights.rows, offsets));
+  require(std::isfinite(sum(biases)), "the discriminant overflows; expected the distances between ",
+          "the classes and the spread within them to be of less different sizes");
+
+  ModelInfo info = data.info();
+  info.settings = {{"shrinkage", options.shrinkage}};
+  return {priors.view(), means.view(),  covariance.view(), weights.rows.view(),
+          biases.view(), origin.view(), weights.rank,      info};
+}
+
+template <class T>
+Matrix<double> gda_scores(const Exec& exec, const Gda<T>& model, const Samples<T>& samples) {
+  check_scorable(exec, samples, extent(model.weights, 1), extent(model.weights, 0));
+  return linear_scores(samples, {exec, model.weights}, {exec, model.origin}, {exec, model.biases});
+}
+
+}  // namespace
+}  // namespace statistics
+
+template <class T>
+Gda<T> Gda<T>::fit(const Exec& exec, const Samples<T>& samples, const Targets& targets,
+                   const GdaOptions& options, const Communicator& ranks) {
+  return statistics::fit_gda<T>({exec, samples, targets, ranks}, options);
+}
+
+template <class T>
+Gda<T> Gda<T>::fit(const StreamedSet<T, int>& data, const GdaOptions& options) {
+  return statistics::fit_gda(statistics::LabelledRows<T>(data), options);
+}
+
+template <class T>
+Array<int, 1> Gda<T>::predict(const Exec& exec, const Samples<T>& samples) const {
+  return statistics::best_classes(statistics::gda_scores(exec, *this, samples));
+}
+
+template <class T>
+Array<T, 2> Gda<T>::probabilities(const Exec& exec, const Samples<T>& samples) const {
+  return statistics::softmax_rows<T>(statistics::gda_scores(exec, *this, samples));
+}
+
+template <class T>
+void Gda<T>::save(const Exec& exec, const std::string& path, const Communicator& ranks) const {
+  const auto write = [&](const io::Group& file) {
+    write_parameter(exec, file, "priors", priors);
+    write_parameter(exec, file, "means", means);
+    write_parameter(exec, file, "covariance", covariance);
+    write_parameter(exec, file, "weights", weights);
+    write_parameter(exec, file, "biases", biases);
+    write_parameter(exec, file, "origin", origin);
+    file.set("rank", rank);
+  };
+  save_model(path, kind(), info, write, ranks);
+}
+
+template <class T>
+Gda<T> Gda<T>::load(const Exec& exec, const std::string& path) {
+  const auto file = io::StoredFile::open(path, kind());
+  const ModelInfo info = read_model_info(file);
+  const Index classes = statistics::stored_classes(file, info);
+  const Index features = info.columns.count;
+  return {read_parameter<double, 1>(exec, file, "priors", {classes}),
+          read_parameter<double, 2>(exec, file, "means", {classes, features}),
+          read_parameter<double, 2>(exec, file, "covariance", {features, features}),
+          read_parameter<double, 2>(exec, file, "weights", {classes, features}),
+          read_parameter<double, 1>(exec, file, "biases", {classes}),
+          read_parameter<double, 1>(exec, file, "origin", {features}),
+          file.template get<Index>("rank"),
+          info};
+}
+
+template struct Gda<float>;
+template struct Gda<double>;
+
+}  // namespace plait::ml
