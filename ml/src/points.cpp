@@ -1,5 +1,8 @@
 #include "points.hpp"
 
+#include <numeric>
+#include <vector>
+
 namespace plait::ml {
 namespace {
 
@@ -24,6 +27,12 @@ struct GatherRows {
 };
 
 }  // namespace
+
+Array<int, 1> counting(const Exec& exec, Index count) {
+  std::vector<int> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return upload(exec, "plait::ml::counting", numbers);
+}
 
 template <class T>
 void gather_rows(const Exec& exec, const Samples<T>& samples, const int* rows, Index count,

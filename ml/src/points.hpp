@@ -160,6 +160,9 @@ double largest_coordinate(Index features) {
   return std::sqrt(simd::largest<T> / (64.0 * static_cast<double>(std::max<Index>(features, 1))));
 }
 
+/// The list 0, 1, ..., count − 1.
+Array<int, 1> counting(const Exec& exec, Index count);
+
 /// target[m] = samples[rows[m]], dense. `rows` is in the memory of `exec`.
 template <class T>
 void gather_rows(const Exec& exec, const Samples<T>& samples, const int* rows, Index count,

@@ -45,9 +45,9 @@ struct Round {
   RoundStatus* status;
 };
 
-/// SMO with second-order pair selection (Fan, Chen and Lin, JMLR 2005), one block per part.
+/// The body of a relaxed step: each copy solves one part.
 template <class T>
-struct SolvePart {
+struct SolveParts {
   Round<T> round;
   /// [parts, room, room]: each part's own rows and columns of the kernel, gathered on first use.
   T* submatrices;
@@ -71,9 +71,9 @@ struct SolvePart {
     ArgMaxScratch<double>* scratch;
   };
 
+  /// SMO with second-order pair selection (Fan, Chen and Lin, JMLR 2005).
   template <class Block>
-  KOKKOS_FUNCTION void operator()(const Block& block) const {
-    const auto part = static_cast<int>(block.index());
+  KOKKOS_FUNCTION void propose(const Block& block, int part) const {
     const Local local = load(block, part);
     const Variables& own = local.variables;
     const Index steps = descend(block, local);
@@ -191,33 +191,26 @@ struct SolvePart {
       at.store(own.gradient, at.load(own.gradient) - length * change);
     });
   }
-};
 
-/// One block commits the proposals in order. The first is taken whole. Each later one came from a
-/// gradient that is stale by then, and is scaled by an exact line search.
-template <class T>
-struct CommitParts {
-  Round<T> round;
-
+  /// The first proposal is taken whole. Each later one came from a gradient that is stale by then,
+  /// and is scaled by a line search.
   template <class Block>
-  KOKKOS_FUNCTION void operator()(const Block& block) const {
+  KOKKOS_FUNCTION void commit(const Block& block, int part) const {
     RoundStatus& status = *round.status;
-    block.single([&] { status.changed = 0; });
-    for (int part = 0; part < round.parts.count; ++part) {
-      const double share = part == 0 ? 1 : best_share(block, part);
-      block.single([&] {
-        status.steps += round.proposal.steps[part];
-        for (int i = 0; i < round.parts.size_of_part(part); ++i) {
-          const int place = round.parts.place(part, i);
-          double& beta = round.variables.beta[round.set.variables[place]];
-          const double delta = share * (round.proposal.beta[place] - beta);
-          if (delta == 0) continue;
-          beta = share == 1 ? round.proposal.beta[place] : beta + delta;
-          round.committed.slots[status.changed] = round.set.slots[place];
-          round.committed.deltas[status.changed++] = delta;
-        }
-      });
-    }
+    const double share = part == 0 ? 1 : best_share(block, part);
+    block.single([&] {
+      if (part == 0) status.changed = 0;
+      status.steps += round.proposal.steps[part];
+      for (int i = 0; i < round.parts.size_of_part(part); ++i) {
+        const int place = round.parts.place(part, i);
+        double& beta = round.variables.beta[round.set.variables[place]];
+        const double delta = share * (round.proposal.beta[place] - beta);
+        if (delta == 0) continue;
+        beta = share == 1 ? round.proposal.beta[place] : beta + delta;
+        round.committed.slots[status.changed] = round.set.slots[place];
+        round.committed.deltas[status.changed++] = delta;
+      }
+    });
   }
 
   template <class Block>

@@ -1,6 +1,7 @@
 #include "svm/solver.hpp"
 
 #include <plait/core/memory.hpp>
+#include <plait/ml/relaxed.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -205,13 +206,10 @@ void Solver<T>::step(Index most_steps) {
                         table_row(set_reals_, curvature_reals), part_steps_.data()},
                        {table_row(set_lists_, committed_list), table_row(set_reals_, delta_reals)},
                        device_status_.data()};
-  const SolvePart<T> solve_part{round, submatrices_.data(), room_, options_.tolerance,
-                                std::min<Index>(ceil_div(most_steps, parts), 16 * Index{room_})};
-  for_each_block("plait::ml::svm_smo", exec_,
-                 {.blocks = parts, .scratch_bytes = solve_part.scratch_bytes()}, solve_part);
-  for_each_block("plait::ml::svm_commit", exec_,
-                 {.blocks = 1, .scratch_bytes = room_ * Index{sizeof(double)}},
-                 CommitParts<T>{round});
+  const SolveParts<T> body{round, submatrices_.data(), room_, options_.tolerance,
+                           std::min<Index>(ceil_div(most_steps, parts), 16 * Index{room_})};
+  relaxed_step("plait::ml::svm_smo", exec_,
+               {.copies = parts, .scratch_bytes = body.scratch_bytes()}, body);
   update_gradient();
 }
 

@@ -75,10 +75,6 @@ struct Vote {
   }
 };
 
-struct AsInt {
-  KOKKOS_FUNCTION int operator()(Index i) const { return static_cast<int>(i); }
-};
-
 template <class T>
 Samples<T> rows_of(const Samples<T>& samples, Index first, Index count) {
   if (!samples.is_sparse()) {
@@ -122,8 +118,7 @@ void for_each_batch_of_decisions(const Exec& exec, const Svm<T>& model, const Sa
   require_memory("the SVM's prediction", 8.0 * static_cast<double>(batch * (support + pairs)));
   const KernelRows<T> kernel_rows(exec, model.kernel,
                                   make_vectors<T>(exec, model.support, model.origin));
-  const auto counting = patterns::evaluate("plait::ml::svm_counting", exec,
-                                           patterns::generate(std::max(support, batch), AsInt{}));
+  const auto numbers = counting(exec, std::max(support, batch));
   const auto offsets = upload(exec, "plait::ml::svm_class_offsets", model.class_offsets);
   const auto kernel = allocate<T>(exec, "plait::ml::svm_test_kernel", batch, support);
   const auto decisions = allocate<double>(exec, "plait::ml::svm_decisions", batch, pairs);
@@ -132,9 +127,9 @@ void for_each_batch_of_decisions(const Exec& exec, const Svm<T>& model, const Sa
     const Vectors<T> queries = make_vectors<T>(exec, rows_of(samples, first, rows), model.origin);
     require(kernel_bound(exec, model.kernel, queries) < std::sqrt(simd::largest<T>),
             "the kernel overflows on these samples; expected the scale of the training samples");
-    kernel_rows.compute(exec, queries, {counting.data(), rows},
-                        {counting.data(), static_cast<int>(support)},
-                        {kernel.data(), support, counting.data()});
+    kernel_rows.compute(exec, queries, {numbers.data(), rows},
+                        {numbers.data(), static_cast<int>(support)},
+                        {kernel.data(), support, numbers.data()});
     for_each_block("plait::ml::svm_decide", exec, {.blocks = rows},
                    Decide<T>{{kernel.data(), support},
                              static_cast<int>(size_of(offsets)) - 1,

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <plait/core/array.hpp>
+#include <plait/ml/convergence.hpp>
+#include <plait/ml/factor_graph.hpp>
+
+#include <memory>
+#include <optional>
+#include <span>
+
+namespace plait::ml {
+
+class Graph;
+
+struct BeliefOptions {
+  /// Max-marginals in place of marginals.
+  bool max_product = false;
+  /// The share of the old log-message that stays, from 0 to below 1.
+  double damping = 0;
+  /// On the largest change of a log-message before damping. By default 1e-5 in float and 1e-10 in
+  /// double.
+  std::optional<double> tolerance{};
+  Index max_iterations = 1000;
+};
+
+/// Loopy belief propagation in synchronous rounds and the log domain. It is exact on trees.
+template <class T>
+class BeliefPropagation {
+ public:
+  /// Lays the graph out for the kernels, with uniform messages.
+  BeliefPropagation(const Exec& exec, const FactorGraph& graph);
+
+  /// Goes on from the present messages. Refuses a model whose zeros turn out to rule out every
+  /// state of some variable.
+  [[nodiscard]] Convergence run(const Exec& exec, const BeliefOptions& options = {});
+  void reset(const Exec& exec);
+
+  /// [variables, most states]. A row sums to 1, and has zeros past its variable's states.
+  Array<T, 2> marginals(const Exec& exec) const;
+  /// Each variable's state of highest belief; ties go to the lowest.
+  Array<int, 1> predict(const Exec& exec) const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+/// The pairwise model on a graph: `unary` is [vertices, states], and all edges share `table`, which
+/// is [states of `from`, states of `to`].
+FactorGraph pairwise_model(const Graph& graph, int states, std::span<const double> unary,
+                           std::span<const double> table);
+
+}  // namespace plait::ml

@@ -1,0 +1,257 @@
+#include "lbp/layout.hpp"
+
+#include <plait/core/error.hpp>
+#include <plait/core/memory.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <map>
+#include <numeric>
+#include <tuple>
+
+namespace plait::ml::lbp {
+namespace {
+
+/// A table with fewer users is copied for each, so that their batches stay full.
+constexpr int least_sharers = 16;
+
+/// An odd number of cache lines, so that the rows of a large plane fall into different cache sets.
+Index plane_stride(Index columns) { return columns < 64 ? columns : (columns + 15) / 32 * 32 + 16; }
+
+/// Fewer of what is large, so that blocks take about equally long.
+int batch_size_for(Index work_each) {
+  return static_cast<int>(std::clamp<Index>(16384 / work_each / 16 * 16, 16, most_in_batch));
+}
+
+template <class T>
+class Planner {
+ public:
+  explicit Planner(const FactorGraph& graph) : graph_(graph) {}
+
+  Layout<T> plan() {
+    require(graph_.variable_count() > 0, "the factor graph has no variables");
+    count_uses();
+    place_variables();
+    add_priors();
+    for (auto& [key, factors] : group_factors()) add_factors(factors, key.first >= 0);
+    return std::move(layout_);
+  }
+
+ private:
+  /// The variables with one number of states.
+  struct StateClass {
+    Index variables = 0;
+    Index slots = 0;
+    Plane beliefs{};
+    Plane messages{};
+    int next_column = 0;
+    int next_slot = 0;
+  };
+
+  /// Where a variable's next message is to be listed.
+  struct LinkCursor {
+    Index next;
+    int step;
+  };
+
+  void count_uses() {
+    degrees_.resize(graph_.variable_count());
+    sharers_.resize(graph_.table_count());
+    for (int factor = 0; factor < graph_.factor_count(); ++factor) {
+      if (graph_.scope(factor).size() < 2) continue;
+      ++sharers_[graph_.table_of(factor)];
+      for (const int variable : graph_.scope(factor)) ++degrees_[variable];
+    }
+    for (int variable = 0; variable < graph_.variable_count(); ++variable) {
+      StateClass& own = classes_[graph_.states(variable)];
+      ++own.variables;
+      own.slots += degrees_[variable];
+    }
+    Index belief_entries = 0;
+    for (auto& [states, own] : classes_) {
+      require(own.slots <= std::numeric_limits<int>::max(), "the factor graph has ", own.slots,
+              " messages; expected fewer than 2^31");
+      own.beliefs = {belief_entries, plane_stride(own.variables)};
+      own.messages = {layout_.message_entries, plane_stride(own.slots)};
+      belief_entries += states * own.beliefs.stride;
+      layout_.message_entries += states * own.messages.stride;
+      layout_.most_states = states;
+    }
+    double entries =
+        3.0 * static_cast<double>(belief_entries) + static_cast<double>(layout_.message_entries);
+    for (int table = 0; table < graph_.table_count(); ++table) {
+      const int copies = sharers_[table] < least_sharers ? sharers_[table] : 1;
+      entries += 4.0 * copies * static_cast<double>(graph_.table(table).size());
+    }
+    require_memory("belief propagation", entries * sizeof(T));
+    layout_.priors.resize(belief_entries);
+  }
+
+  void place_variables() {
+    std::vector<int> order(graph_.variable_count());
+    std::iota(order.begin(), order.end(), 0);
+    const auto kind = [&](int variable) {
+      return std::pair(graph_.states(variable), degrees_[variable]);
+    };
+    std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return kind(a) < kind(b); });
+    layout_.places.resize(order.size());
+    columns_.resize(order.size());
+    cursors_.resize(order.size());
+    for (auto first = order.begin(); first != order.end();) {
+      const auto [states, degree] = kind(*first);
+      const int most = batch_size_for(Index{states} * (degree + 1));
+      int count = 0;
+      while (count < most && first + count != order.end() && kind(first[count]) == kind(*first))
+        ++count;
+      StateClass& own = classes_[states];
+      const Index links = std::ssize(layout_.links);
+      layout_.variable_batches.push_back(
+          {count,
+           states,
+           degree,
+           {own.beliefs.offset + own.next_column, own.beliefs.stride},
+           own.messages,
+           links});
+      layout_.links.resize(links + Index{degree} * count);
+      for (int i = 0; i < count; ++i, ++first) {
+        layout_.places[*first] = {states,
+                                  {own.beliefs.offset + own.next_column, own.beliefs.stride}};
+        columns_[*first] = own.next_column++;
+        cursors_[*first] = {links + i, count};
+      }
+    }
+  }
+
+  /// Calls `use(entry, logarithm)`, with the table scaled to a largest entry of 1.
+  template <class Use>
+  void for_each_logarithm(int factor, const Use& use) const {
+    const auto table = graph_.table(graph_.table_of(factor));
+    const double top = std::log(*std::max_element(table.begin(), table.end()));
+    for (Index e = 0; e < std::ssize(table); ++e) use(e, static_cast<T>(std::log(table[e]) - top));
+  }
+
+  void add_priors() {
+    for (int factor = 0; factor < graph_.factor_count(); ++factor) {
+      if (graph_.scope(factor).size() != 1) continue;
+      const Plane place = layout_.places[graph_.scope(factor)[0]].beliefs;
+      for_each_logarithm(factor, [&](Index state, T value) {
+        layout_.priors[place.offset + state * place.stride] += value;
+      });
+    }
+  }
+
+  /// By shared table, or −1, and by shape.
+  std::map<std::pair<int, std::vector<int>>, std::vector<int>> group_factors() const {
+    std::map<std::pair<int, std::vector<int>>, std::vector<int>> groups;
+    std::pair<int, std::vector<int>> key;
+    for (int factor = 0; factor < graph_.factor_count(); ++factor) {
+      if (graph_.scope(factor).size() < 2) continue;
+      const int table = graph_.table_of(factor);
+      key.first = sharers_[table] >= least_sharers ? table : -1;
+      key.second.clear();
+      for (const int variable : graph_.scope(factor)) key.second.push_back(graph_.states(variable));
+      groups[key].push_back(factor);
+    }
+    return groups;
+  }
+
+  /// Puts factors that join variables equally far apart, such as a grid's rows, next to each other.
+  void sort_into_runs(std::vector<int>& factors) const {
+    std::vector<std::tuple<int, int, int>> keys;
+    keys.reserve(factors.size());
+    for (const int factor : factors) {
+      const auto scope = graph_.scope(factor);
+      keys.emplace_back(scope[1] - scope[0], scope[0], factor);
+    }
+    std::sort(keys.begin(), keys.end());
+    for (std::size_t i = 0; i < keys.size(); ++i) factors[i] = std::get<2>(keys[i]);
+  }
+
+  void add_factors(std::vector<int>& factors, bool shared) {
+    sort_into_runs(factors);
+    const auto scope = graph_.scope(factors[0]);
+    const Index table_size = graph_.table_size(scope);
+    Index scratch = 0;
+    Index others = 0;
+    int most_states = 0;
+    for (const int variable : scope) {
+      scratch += 2 * graph_.states(variable);
+      most_states = std::max(most_states, graph_.states(variable));
+      others = std::max(others, table_size / graph_.states(variable));
+    }
+    scratch += others + most_states;
+    const int most = batch_size_for(table_size);
+    layout_.scratch_per_factor = std::max(layout_.scratch_per_factor, scratch);
+
+    const Index first_batch = std::ssize(layout_.factor_batches);
+    const auto arity = static_cast<int>(scope.size());
+    for (std::size_t first = 0; first < factors.size(); first += most) {
+      const auto batch =
+          std::span(factors).subspan(first, std::min<std::size_t>(most, factors.size() - first));
+      const Index table = shared && first > 0 ? layout_.factor_batches.back().table
+                                              : add_tables(shared ? batch.first(1) : batch);
+      layout_.factor_batches.push_back({static_cast<int>(batch.size()), arity,
+                                        std::ssize(layout_.ports), static_cast<int>(table_size),
+                                        shared, table});
+      layout_.ports.resize(layout_.ports.size() + arity);
+      layout_.scratch_per_batch = std::max(layout_.scratch_per_batch, scratch * std::ssize(batch));
+    }
+    for (int position = 0; position < arity; ++position) {
+      const int* next = factors.data();
+      for (Index b = first_batch; b < std::ssize(layout_.factor_batches); ++b) {
+        const FactorBatch& batch = layout_.factor_batches[b];
+        layout_.ports[batch.first_port + position] =
+            connect(std::span(next, batch.count), position);
+        next += batch.count;
+      }
+    }
+  }
+
+  Index add_tables(std::span<const int> factors) {
+    const Index first = std::ssize(layout_.log_tables);
+    const Index count = std::ssize(factors);
+    layout_.log_tables.resize(first + count * graph_.table(graph_.table_of(factors[0])).size());
+    for (Index i = 0; i < count; ++i) {
+      for_each_logarithm(
+          factors[i], [&](Index e, T value) { layout_.log_tables[first + e * count + i] = value; });
+    }
+    return first;
+  }
+
+  Port connect(std::span<const int> factors, int position) {
+    const int states = graph_.states(graph_.scope(factors[0])[position]);
+    StateClass& own = classes_[states];
+    const Port port{states,
+                    {own.messages.offset + own.next_slot, own.messages.stride},
+                    own.beliefs,
+                    std::ssize(layout_.links)};
+    for (const int factor : factors) {
+      const int variable = graph_.scope(factor)[position];
+      layout_.links.push_back(columns_[variable]);
+      layout_.links[cursors_[variable].next] = own.next_slot++;
+      cursors_[variable].next += cursors_[variable].step;
+    }
+    return port;
+  }
+
+  const FactorGraph& graph_;
+  Layout<T> layout_;
+  std::map<int, StateClass> classes_;
+  std::vector<int> degrees_;
+  std::vector<int> sharers_;
+  std::vector<int> columns_;
+  std::vector<LinkCursor> cursors_;
+};
+
+}  // namespace
+
+template <class T>
+Layout<T> lay_out(const FactorGraph& graph) {
+  return Planner<T>(graph).plan();
+}
+
+template Layout<float> lay_out(const FactorGraph&);
+template Layout<double> lay_out(const FactorGraph&);
+
+}  // namespace plait::ml::lbp
