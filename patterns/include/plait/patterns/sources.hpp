@@ -27,10 +27,12 @@ inline Index common_size(Index first, Index second) {
   return first == any_size ? second : first;
 }
 
-template <class Source>
-Index known_size(const std::string& label, const Source& source) {
-  require(source.size() != any_size, label, " has only constants; expected a sequence with a size");
-  return source.size();
+template <class... Sources>
+Index known_size(const std::string& label, const Sources&... sources) {
+  Index size = any_size;
+  ((size = common_size(size, sources.size())), ...);
+  require(size != any_size, label, " has only constants; expected a sequence with a size");
+  return size;
 }
 
 template <class View>
@@ -48,6 +50,7 @@ struct Entries {
   }
   template <class Leaf>
   Entries bind(const Leaf& /*leaf*/) const {
+    static_assert(sizeof(Leaf) == 0, "plait::patterns: a deferred op reads a View through wrap()");
     return *this;
   }
 };

@@ -87,8 +87,9 @@ struct StepOnDevice {
   KOKKOS_FUNCTION void operator()(Index item) const { plan.step(Pass<Number>{}, item); }
 };
 
+/// Returns how many kernels it launched.
 template <KernelForm Form, int Number = 0, class Plan>
-void run_passes(const std::string& label, const Exec& exec, Plan& plan, Schedule schedule) {
+Index run_passes(const std::string& label, const Exec& exec, Plan& plan, Schedule schedule) {
   const Index items = plan.begin(Number, exec);
   if constexpr (Form == KernelForm::portable) {
     if (items > 0) {
@@ -97,9 +98,11 @@ void run_passes(const std::string& label, const Exec& exec, Plan& plan, Schedule
   } else {
     run_on_threads(label, exec, items, schedule, run_items<Plan, Number>, &plan);
   }
+  Index kernels = items > 0 ? 1 : 0;
   if constexpr (Number + 1 < Plan::passes) {
-    run_passes<Form, Number + 1>(label, exec, plan, schedule);
+    kernels += run_passes<Form, Number + 1>(label, exec, plan, schedule);
   }
+  return kernels;
 }
 
 template <class Plan>
@@ -110,14 +113,14 @@ Index scratch_bytes(Plan& plan) {
 }
 
 template <class Plan>
-void execute(const std::string& label, const Exec& exec, Plan&& plan, const Workspace& workspace,
-             Schedule schedule = Schedule::even) {
+Index execute(const std::string& label, const Exec& exec, Plan&& plan, const Workspace& workspace,
+              Schedule schedule = Schedule::even) {
   constexpr Index stack_bytes = on_host<> ? 16 << 10 : 64;
   alignas(64) char stack[stack_bytes];
   const Index bytes = scratch_bytes(plan);
   Scratch scratch(on_host<> && bytes <= stack_bytes ? stack : workspace.reserve(exec, bytes));
   plan.carve(scratch);
-  run_passes<default_form<>>(label, exec, plan, schedule);
+  return run_passes<default_form<>>(label, exec, plan, schedule);
 }
 
 /// Reads one value that an earlier pass wrote.
