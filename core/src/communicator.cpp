@@ -96,14 +96,18 @@ template Pending Communicator::start_all_reduce(std::span<double>, Reduction) co
 void Communicator::fail_together(const std::function<void()>& work) const {
   if (size_ == 1) return work();
   std::optional<std::string> failure;
+  bool fault = false;
   try {
     work();
   } catch (const Error& error) {
     failure = error.what();
+    fault = dynamic_cast<const Fault*>(&error) != nullptr;
   }
   const int culprit = reduced(failure ? rank_ : size_, Reduction::min);
   if (culprit == size_) return;
   const auto message = all_gather<char>(culprit == rank_ ? *failure : std::string());
+  broadcast(std::span(&fault, 1), culprit);
+  if (fault) throw Fault(std::string(message.begin(), message.end()));
   throw Error(std::string(message.begin(), message.end()));
 }
 

@@ -18,6 +18,12 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// An Error that the machine caused and not the input, such as a full disk.
+class Fault : public Error {
+ public:
+  using Error::Error;
+};
+
 /// The parts, streamed one after another.
 template <class... Parts>
 std::string text(const Parts&... parts) {

@@ -19,7 +19,11 @@ class AtomicFile {
   /// Where the bytes are until `commit`, for libraries that open files by name.
   const std::string& temporary_path() const { return temporary_; }
 
+  /// A write that fails throws a Fault.
   void append(std::string_view bytes);
+
+  /// Claims room on the disk for a file of this size, and extends it to that.
+  void reserve(Index bytes);
 
   /// Flushes to the disk and renames.
   void commit();

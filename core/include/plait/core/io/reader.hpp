@@ -19,8 +19,8 @@ struct Columns {
   std::vector<std::string> names;
   /// The name of the label column, if it had one.
   std::string label;
-  /// Whether feature 0 appeared in a LIBSVM file; they count from 1 otherwise.
-  bool zero_based = false;
+  /// Whether the features of a LIBSVM file counted from 0; unset for other formats.
+  std::optional<bool> zero_based;
 
   bool operator==(const Columns&) const = default;
 };

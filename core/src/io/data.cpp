@@ -1,0 +1,60 @@
+// The parts of the file layer that need Kokkos.
+#include <plait/core/io/data.hpp>
+
+#include <plait/core/memory.hpp>
+
+namespace plait {
+
+void require_memory(std::string_view work, double bytes) {
+#ifdef KOKKOS_ENABLE_CUDA
+  std::size_t free = 0;
+  std::size_t total = 0;
+  if (cudaMemGetInfo(&free, &total) != cudaSuccess) throw Fault("the GPU does not answer");
+  require(bytes <= static_cast<double>(free), work, " needs ", bytes_text(bytes),
+          " of GPU memory; ", bytes_text(static_cast<double>(free)), " is available");
+#else
+  require_host_memory(work, bytes);
+#endif
+}
+
+namespace io {
+
+template <class T>
+Data<T> read_data(const std::string& path, const ReadOptions& options, const Communicator& ranks,
+                  Storage storage) {
+  const PhaseTimer timer(ranks.log(), Phase::io);
+  Data<T> data;
+  ranks.fail_together([&] {
+    DataReader reader(path, options);
+    data.shape = reader.shape();
+    data.columns = reader.columns();
+    data.rows = ranks.share_of(reader.rows());
+    data.is_sparse = storage == Storage::as_stored && reader.is_sparse();
+    if (!data.is_sparse) {
+      require_host_memory(text(path, ": an array of shape ", shape_text(data.shape)),
+                          static_cast<double>(data.rows.size() * data.columns.count) * sizeof(T));
+      data.values =
+          allocate<T>(HostExec(), "plait::core::data", data.rows.size(), data.columns.count);
+    }
+    data.fingerprint = reader.fingerprint();
+    if (data.is_sparse) {
+      data.sparse = reader.read_sparse<T>(data.rows);
+    } else {
+      reader.read(data.rows, std::span(data.values.data(), data.values.size()));
+    }
+    const Labels& labels = reader.labels();
+    if (labels.size() == 0) return;
+    data.classes = classes_of(labels);
+    data.labels = {{labels.values.begin() + data.rows.begin, labels.values.begin() + data.rows.end},
+                   labels.names};
+  });
+  return data;
+}
+
+template Data<float> read_data(const std::string&, const ReadOptions&, const Communicator&,
+                               Storage);
+template Data<double> read_data(const std::string&, const ReadOptions&, const Communicator&,
+                                Storage);
+
+}  // namespace io
+}  // namespace plait
