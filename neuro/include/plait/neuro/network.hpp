@@ -2,7 +2,6 @@
 
 #include <plait/core/index.hpp>
 
-#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -66,7 +65,7 @@ std::string_view name_of(Threshold threshold);
 Threshold threshold_named(std::string_view name);
 
 /// Reads `{"layers": [{"atoms": 64, "patch": 8, "stride": 2, "lambda": 0.5}, ...]}`.
-Network read_network(const std::filesystem::path& path);
+Network read_network(const std::string& path);
 Network parse_network(std::string_view json);
 std::string network_json(const Network& network);
 

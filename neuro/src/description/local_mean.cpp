@@ -1,0 +1,52 @@
+#include "description/local_mean.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace plait::neuro::detail {
+namespace {
+
+/// Sums with tent weights along the axis whose `length` entries lie `step` apart.
+template <class T>
+std::vector<T> tent_sums(const std::vector<T>& values, Index length, Index step, int radius) {
+  std::vector<T> sums(values.size());
+  const Index line = length * step;
+  for (Index first = 0; first < static_cast<Index>(values.size()); first += line) {
+    for (int offset = -radius; offset <= radius; ++offset) {
+      const auto weight = static_cast<T>(radius + 1 - std::abs(offset));
+      const Index shift = offset * step;
+      const Index end = first + std::min(line, line - shift);
+      for (Index i = first + std::max<Index>(0, -shift); i < end; ++i) {
+        sums[i] += weight * values[i + shift];
+      }
+    }
+  }
+  return sums;
+}
+
+}  // namespace
+
+template <class T>
+std::vector<T> local_mean(std::span<const T> images, std::span<const T> mask, BatchShape shape,
+                          int radius) {
+  const auto blur = [&](const std::vector<T>& values) {
+    return tent_sums(tent_sums(values, shape.columns, shape.channels, radius), shape.rows,
+                     Index{shape.columns} * shape.channels, radius);
+  };
+  std::vector<T> means(images.begin(), images.end());
+  std::vector<T> weights(images.size(), 1);
+  for (std::size_t i = 0; i < mask.size(); ++i) {
+    if (mask[i] == 0) means[i] = weights[i] = 0;
+  }
+  means = blur(means);
+  weights = blur(weights);
+  for (std::size_t i = 0; i < means.size(); ++i) means[i] /= std::max(weights[i], T{1});
+  return means;
+}
+
+template std::vector<float> local_mean(std::span<const float>, std::span<const float>, BatchShape,
+                                       int);
+template std::vector<double> local_mean(std::span<const double>, std::span<const double>,
+                                        BatchShape, int);
+
+}  // namespace plait::neuro::detail

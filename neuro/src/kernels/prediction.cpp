@@ -1,0 +1,196 @@
+#include "kernels/prediction.hpp"
+
+namespace plait::neuro::detail {
+namespace {
+
+/// One pixel's way between a clip and its stacked channels.
+template <class T>
+struct ClipPixels {
+  const T* clips;
+  Index frames, pixels;
+  int channels, past, future, stacked_frames;
+  bool differences;
+  T offset, scale;
+
+  ClipPixels(const ClipFormat& format, const Array<const T, 5>& array)
+      : clips(array.data()),
+        frames(extent(array, 1)),
+        pixels(extent(array, 2) * extent(array, 3)),
+        channels(array.extent_int(4)),
+        past(format.past),
+        future(format.future),
+        stacked_frames(format.stacked_frames()),
+        differences(format.differences),
+        offset(static_cast<T>(format.offset)),
+        scale(static_cast<T>(format.scale)) {}
+
+  /// `pixel` counts on through all samples.
+  KOKKOS_FUNCTION Index place(Index pixel, Index frame, Index frame_count) const {
+    return ((pixel / pixels * frame_count + frame) * pixels + pixel % pixels) * channels;
+  }
+};
+
+template <class T>
+struct StackPixel : ClipPixels<T> {
+  int visible_frames;
+  T* stacked;
+  T* mask;
+
+  KOKKOS_FUNCTION void operator()(Index pixel) const {
+    const Index frame_size = this->pixels * this->channels;
+    const T* const first = this->clips + this->place(pixel, 0, this->frames);
+    Index out = pixel * this->stacked_frames * this->channels;
+    for (int frame = this->differences ? 1 : 0; frame < this->past + this->future; ++frame) {
+      const bool visible = frame < visible_frames;
+      for (int c = 0; c < this->channels; ++c, ++out) {
+        if (mask != nullptr) mask[out] = visible ? 1 : 0;
+        stacked[out] = 0;
+        if (!visible) continue;
+        const T base = this->differences ? first[(frame - 1) * frame_size + c] : this->offset;
+        stacked[out] = this->scale * (first[frame * frame_size + c] - base);
+      }
+    }
+  }
+};
+
+template <class T>
+struct UnstackPixel : ClipPixels<T> {
+  const T* stacked;
+  T* out;
+
+  KOKKOS_FUNCTION void operator()(Index pixel) const {
+    const T* const coded =
+        stacked + ((pixel + 1) * this->stacked_frames - this->future) * this->channels;
+    for (int c = 0; c < this->channels; ++c) {
+      T value = this->clips[this->place(pixel, this->past - 1, this->frames) + c];
+      for (int frame = 0; frame < this->future; ++frame) {
+        value = (this->differences ? value : this->offset) +
+                coded[frame * this->channels + c] / this->scale;
+        out[this->place(pixel, frame, this->future) + c] = value;
+      }
+    }
+  }
+};
+
+template <class T>
+struct PullSiteRow : Pull<T> {
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    using L = typename Block::template Lane<T>;
+    const TileShape& tile = this->shape;
+    const int run = tile.sites.columns * tile.atoms;
+    const Index first = block.index() * run;
+    const Index twin = first + this->samples * tile.sample_sites() * tile.atoms;
+    if (tile.samples > this->samples) {
+      const T distance = block.template sum<T>(run, [&](auto at) PLAIT_INLINE {
+        const L gap = this->transfer(at.load(this->potentials + twin)) -
+                      this->transfer(at.load(this->potentials + first));
+        at.store(this->bias + first, this->on_first * gap);
+        at.store(this->bias + twin, -this->on_twin * gap);
+        return gap * gap;
+      });
+      block.single([&] { this->distances[block.index()] = distance; });
+    }
+    if (this->label_drive == nullptr) return;
+    const T* const drive = this->label_drive + block.index() / tile.sites.rows * tile.atoms;
+    block.template for_each_slice<T>(
+        tile.sites.columns, tile.atoms, [&](int j, auto at) PLAIT_INLINE {
+          T* const site = this->bias + first + Index{j} * tile.atoms;
+          at.store(site, at.load(drive) + (tile.samples > this->samples ? at.load(site) : L{}));
+        });
+  }
+};
+
+template <class T>
+struct PoolSample {
+  TileShape shape;
+  Transfer<T> transfer;
+  const T* potentials;
+  T scale;
+  T* means;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    const T* const first = potentials + block.index() * shape.sample_sites() * shape.atoms;
+    block.template for_each_slice<T>(shape.atoms, [&](auto at) PLAIT_INLINE {
+      typename Block::template Lane<T> sum{};
+      for (Index site = 0; site < shape.sample_sites(); ++site) {
+        sum += transfer(at.load(first + site * shape.atoms));
+      }
+      at.store(means + block.index() * shape.atoms, scale * sum);
+    });
+  }
+};
+
+template <class T>
+struct ReadOutSample : Readout<T> {
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    const T* const mean = this->means + block.index() * this->atoms;
+    T* const error = this->errors + block.index() * this->classes;
+    block.for_each(this->classes, [&](int c) {
+      T rest = c == this->labels[block.index()] ? 1 : 0;
+      for (int k = 0; k < this->atoms; ++k)
+        rest -= this->weights[Index{c} * this->atoms + k] * mean[k];
+      error[c] = rest;
+    });
+    block.for_each(this->atoms, [&](int k) {
+      T sum = 0;
+      for (int c = 0; c < this->classes; ++c)
+        sum += this->weights[Index{c} * this->atoms + k] * error[c];
+      this->drive[block.index() * this->atoms + k] = this->gain * sum;
+    });
+  }
+};
+
+}  // namespace
+
+template <class T>
+void stack_clips(const Exec& exec, const ClipFormat& format, const Array<const T, 5>& clips,
+                 int visible_frames, T* stacked, T* mask) {
+  const StackPixel<T> kernel{{format, clips}, visible_frames, stacked, mask};
+  Kokkos::parallel_for("plait::neuro::stack_clips",
+                       Range<>(exec, 0, extent(clips, 0) * kernel.pixels), kernel);
+}
+
+template <class T>
+void unstack_future(const Exec& exec, const ClipFormat& format, const Array<const T, 5>& clips,
+                    const T* stacked, const Array<T, 5>& future) {
+  const UnstackPixel<T> kernel{{format, clips}, stacked, future.data()};
+  Kokkos::parallel_for("plait::neuro::unstack_future",
+                       Range<>(exec, 0, extent(clips, 0) * kernel.pixels), kernel);
+}
+
+template <class T>
+void pull_codes(const Exec& exec, const Pull<T>& pull) {
+  for_each_block("plait::neuro::pull_codes", exec, {.blocks = pull.samples * pull.shape.sites.rows},
+                 PullSiteRow<T>{pull});
+}
+
+template <class T>
+void pool_code(const Exec& exec, const TileShape& shape, Index samples, Transfer<T> transfer,
+               const T* potentials, T scale, T* means) {
+  for_each_block("plait::neuro::pool_code", exec, {.blocks = samples},
+                 PoolSample<T>{shape, transfer, potentials, scale, means});
+}
+
+template <class T>
+void read_out(const Exec& exec, Index samples, const Readout<T>& readout) {
+  for_each_block("plait::neuro::read_out", exec, {.blocks = samples}, ReadOutSample<T>{readout});
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define PLAIT_INSTANTIATE(T)                                                                       \
+  template void stack_clips(const Exec&, const ClipFormat&, const Array<const T, 5>&, int, T*,     \
+                            T*);                                                                   \
+  template void unstack_future(const Exec&, const ClipFormat&, const Array<const T, 5>&, const T*, \
+                               const Array<T, 5>&);                                                \
+  template void pull_codes(const Exec&, const Pull<T>&);                                           \
+  template void pool_code(const Exec&, const TileShape&, Index, Transfer<T>, const T*, T, T*);     \
+  template void read_out(const Exec&, Index, const Readout<T>&);
+// NOLINTEND(bugprone-macro-parentheses)
+PLAIT_INSTANTIATE(float)
+PLAIT_INSTANTIATE(double)
+#undef PLAIT_INSTANTIATE
+
+}  // namespace plait::neuro::detail

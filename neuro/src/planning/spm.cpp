@@ -1,0 +1,243 @@
+#include <plait/neuro/spm.hpp>
+
+#include <cmath>
+#include <optional>
+
+#include "kernels/prediction.hpp"
+#include "planning/plasticity.hpp"
+#include "planning/spm_ties.hpp"
+
+namespace plait::neuro {
+namespace {
+
+template <class T>
+BatchShape stacked_shape(BatchShape frames, const SpmModel<T>& model, const SolverOptions& solver) {
+  validate(model.format);
+  validate(network_of(model.layers));
+  require(!solver.warm_start, "a warm start would carry one clip's future into the next");
+  const Index channels = Index{frames.channels} * model.format.stacked_frames();
+  require(channels == extent(model.layers.front().dictionary, 3), "the frames have ",
+          frames.channels, " channels, which stack to ", channels,
+          "; the model's dictionary has shape ",
+          shape_text(shape_of(model.layers.front().dictionary)));
+  frames.channels = static_cast<int>(channels);
+  return frames;
+}
+
+template <class T>
+Array<T, 4> stacked_tile(const Exec& exec, const detail::Dynamics<T>& dynamics) {
+  const Shape shape = dynamics.image_shape();
+  return allocate<T>(exec, "plait::neuro::stacked_clips", shape[0], shape[1], shape[2], shape[3]);
+}
+
+template <class T>
+void require_clips(const Array<const T, 5>& clips, const Tiling& tiling, int frames, int channels) {
+  require_shape("the batch of clips", shape_of(clips),
+                {tiling.samples.size(), std::max<Index>(frames, extent(clips, 1)),
+                 tiling.pixels().rows.size(), tiling.pixels().columns.size(), channels});
+}
+
+}  // namespace
+
+void validate(const ClipFormat& format) {
+  constexpr int most_frames = 1024;
+  const int fewest = format.differences ? 2 : 1;
+  require(format.past >= fewest && format.past <= most_frames, "a clip has ", format.past,
+          " past frames; expected ", fewest, " to ", most_frames);
+  require(format.future >= 1 && format.future <= most_frames, "a clip has ", format.future,
+          " future frames; expected 1 to ", most_frames);
+  require_positive("the scale of the frames", format.scale);
+  require(std::isfinite(format.offset), "the offset of the frames is ", format.offset,
+          "; expected a finite value");
+}
+
+template <class T>
+SpmModel<T> random_spm(const Exec& exec, const Network& network, int frame_channels,
+                       const ClipFormat& format, const io::Labels& classes, std::uint64_t seed) {
+  validate(format);
+  SpmModel<T> model{random_layers<T>(exec, network, frame_channels * format.stacked_frames(), seed),
+                    format,
+                    {},
+                    classes};
+  if (classes.size() > 0) {
+    model.readout = zeros<T>(exec, "plait::neuro::readout", classes.size(), network.back().atoms);
+  }
+  return model;
+}
+
+template <class T>
+struct SpmLearner<T>::State {
+  SpmModel<T> model;
+  Coupling coupling;
+  detail::Plasticity<T> plasticity;
+  std::optional<detail::LabelReadout<T>> readout;
+  std::optional<detail::SpmTies<T>> ties;
+  Array<T, 4> stacked, mask;
+};
+
+template <class T>
+SpmLearner<T>::SpmLearner(const Exec& exec, BatchShape frames, const SpmModel<T>& model,
+                          const SolverOptions& solver, const LearningOptions& learning,
+                          const Coupling& coupling, const Distribution& distribution) {
+  require_non_negative("the Muggle's weight", coupling.muggle_weight);
+  require_non_negative("the coupling", coupling.strength);
+  require_non_negative("the label's weight", coupling.label_weight);
+  require_non_negative("the readout's rate", coupling.readout_rate);
+  state_.reset(new State{model,
+                         coupling,
+                         {exec,
+                          stacked_shape(frames, model, solver),
+                          model.layers,
+                          solver,
+                          learning,
+                          distribution,
+                          {coupling.muggle_weight}}});
+  State& state = *state_;
+  detail::Dynamics<T>& dynamics = *state.plasticity.dynamics();
+  state.model.layers = state.plasticity.layers();
+  if (model.readout.size() > 0) {
+    state.readout.emplace(exec, dynamics, model.readout, coupling.label_weight);
+    state.model.readout = state.readout->weights();
+  }
+  state.ties.emplace(exec, dynamics, state.readout ? &*state.readout : nullptr, coupling.strength);
+  dynamics.set_ties(&*state.ties);
+  dynamics.reload_dictionaries(exec);
+  state.stacked = stacked_tile(exec, dynamics);
+  if (coupling.muggle_weight > 0) state.mask = stacked_tile(exec, dynamics);
+}
+
+template <class T>
+SpmLearner<T>::SpmLearner(SpmLearner&&) noexcept = default;
+template <class T>
+SpmLearner<T>& SpmLearner<T>::operator=(SpmLearner&&) noexcept = default;
+template <class T>
+SpmLearner<T>::~SpmLearner() = default;
+
+template <class T>
+const Tiling& SpmLearner<T>::tiling() const {
+  return state_->plasticity.dynamics()->tiling();
+}
+
+template <class T>
+Settled SpmLearner<T>::settle(const Exec& exec, const Array<const T, 5>& clips,
+                              std::span<const int> labels) {
+  State& state = *state_;
+  detail::Dynamics<T>& dynamics = *state.plasticity.dynamics();
+  const ClipFormat& format = state.model.format;
+  dynamics.grid().world().fail_together([&] {
+    require_clips<T>(clips, tiling(), format.frames(), state.model.frame_channels());
+    require(state.readout || labels.empty(), "the clips have labels, but the model has no readout");
+    if (state.readout) state.readout->set_labels(exec, labels);
+  });
+  detail::stack_clips(exec, format, clips, format.frames(), state.stacked.data(),
+                      state.mask.data());
+  if (const Index half = size_of(state.mask) / 2; half > 0) {
+    detail::stack_clips(exec, format, clips, format.past, state.stacked.data() + half,
+                        state.mask.data() + half);
+  }
+  dynamics.set_images(exec, state.stacked, state.mask);
+  return dynamics.settle(exec);
+}
+
+template <class T>
+Array<T, 4> SpmLearner<T>::codes(const Exec& exec, int layer) const {
+  return Coder<T>(state_->plasticity.dynamics()).codes(exec, layer);
+}
+
+template <class T>
+void SpmLearner<T>::start_update(const Exec& exec) {
+  state_->plasticity.start_update(exec);
+}
+
+template <class T>
+void SpmLearner<T>::finish_update(const Exec& exec) {
+  // The readout goes first, since the step sizes that the dictionaries bring depend on it.
+  if (state_->readout) state_->readout->learn(exec, state_->coupling.readout_rate);
+  state_->plasticity.finish_update(exec);
+}
+
+template <class T>
+const SpmModel<T>& SpmLearner<T>::model() const {
+  return state_->model;
+}
+
+template <class T>
+void SpmLearner<T>::save(const Exec& exec, const io::Group& file) const {
+  const Array<const T, 2>& readout = state_->model.readout;
+  if (state_->readout) file.write("readout", download(exec, readout), shape_of(readout));
+  state_->plasticity.save(exec, file);
+}
+
+template <class T>
+void SpmLearner<T>::restore(const Exec& exec, const io::Group& file) {
+  if (state_->readout) {
+    state_->readout->set_weights(exec, file.read<T>("readout", shape_of(state_->model.readout)));
+  }
+  state_->plasticity.restore(exec, file);
+}
+
+template <class T>
+struct Forecaster<T>::State {
+  SpmModel<T> model;
+  detail::Dynamics<T> dynamics;
+  std::optional<detail::LabelReadout<T>> readout;
+  Array<T, 4> stacked, mask, reconstruction;
+  Array<T, 5> future;
+};
+
+template <class T>
+Forecaster<T>::Forecaster(const Exec& exec, BatchShape frames, const SpmModel<T>& model,
+                          const SolverOptions& solver, const Distribution& distribution)
+    : state_(new State{
+          model,
+          {exec, stacked_shape(frames, model, solver), model.layers, solver, distribution}}) {
+  State& state = *state_;
+  if (model.readout.size() > 0) state.readout.emplace(exec, state.dynamics, model.readout, 0);
+  state.stacked = stacked_tile(exec, state.dynamics);
+  state.mask = stacked_tile(exec, state.dynamics);
+  state.reconstruction = stacked_tile(exec, state.dynamics);
+  state.future =
+      allocate<T>(exec, "plait::neuro::forecast", state.stacked.extent(0), model.format.future,
+                  state.stacked.extent(1), state.stacked.extent(2), frames.channels);
+}
+
+template <class T>
+Forecaster<T>::Forecaster(Forecaster&&) noexcept = default;
+template <class T>
+Forecaster<T>& Forecaster<T>::operator=(Forecaster&&) noexcept = default;
+template <class T>
+Forecaster<T>::~Forecaster() = default;
+
+template <class T>
+const Tiling& Forecaster<T>::tiling() const {
+  return state_->dynamics.tiling();
+}
+
+template <class T>
+Forecast<T> Forecaster<T>::predict(const Exec& exec, const Array<const T, 5>& clips) {
+  State& state = *state_;
+  const ClipFormat& format = state.model.format;
+  state.dynamics.grid().world().fail_together(
+      [&] { require_clips<T>(clips, tiling(), format.past, state.model.frame_channels()); });
+  detail::stack_clips(exec, format, clips, format.past, state.stacked.data(), state.mask.data());
+  state.dynamics.set_images(exec, state.stacked, state.mask);
+  Forecast<T> forecast{state.future, {}, state.dynamics.settle(exec)};
+  state.dynamics.layer(0).reconstruct(exec, state.reconstruction.data());
+  detail::unstack_future<T>(exec, format, clips, state.reconstruction.data(), state.future);
+  if (state.readout) {
+    state.readout->evaluate(exec);
+    forecast.labels = state.readout->best_classes(exec);
+  }
+  return forecast;
+}
+
+template SpmModel<float> random_spm(const Exec&, const Network&, int, const ClipFormat&,
+                                    const io::Labels&, std::uint64_t);
+template SpmModel<double> random_spm(const Exec&, const Network&, int, const ClipFormat&,
+                                     const io::Labels&, std::uint64_t);
+template class SpmLearner<float>;
+template class SpmLearner<double>;
+template class Forecaster<float>;
+template class Forecaster<double>;
+
+}  // namespace plait::neuro
