@@ -1,0 +1,35 @@
+#pragma once
+
+#include <plait/circuits/input.hpp>
+
+#include <span>
+#include <vector>
+
+namespace plait::circuits {
+
+struct ColumnSummary {
+  double mean = 0;
+  /// 1 if the column does not vary.
+  double stddev = 1;
+  /// One more than the largest value if all are whole numbers from 0 to 255, else 0.
+  int states = 0;
+};
+
+/// Of row-major data in host memory, without the missing values. T is float or double.
+template <class T>
+std::vector<ColumnSummary> summarize_columns(std::span<const T> data, Index variables);
+
+/// A categorical input if the column has states, else a Gaussian one that starts at its scale.
+Input suggested_input(const ColumnSummary& column);
+
+/// The [variables, variables] matrix for `chow_liu_tree`, from row-major data in host memory.
+/// `states` gives each variable's number of categories, or 0 if it is continuous. A pair uses the
+/// rows where neither is missing.
+///
+/// Two continuous variables are taken as jointly Gaussian. Any other pair is counted, with 0.01
+/// added to each cell, after neighbouring values are merged into at most `bins` (2 to 255) groups.
+template <class T>
+std::vector<double> mutual_information(std::span<const T> data, const std::vector<int>& states,
+                                       int bins = 16);
+
+}  // namespace plait::circuits

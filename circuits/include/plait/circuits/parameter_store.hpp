@@ -1,0 +1,52 @@
+#pragma once
+
+#include <plait/circuits/circuit.hpp>
+#include <plait/core/array.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace plait::circuits {
+namespace detail {
+template <class T>
+struct StoreState;
+}
+
+/// The numbers of a circuit's tensors, in the memory of the execution space. It also serves every
+/// circuit that operators make from that one. Like a View it is a handle: copies, and plans, share
+/// the numbers. Each tensor has a version, and is activated again only when that has changed.
+///
+/// Numbers that cross to the host are row-major. T is float or double.
+template <class T>
+class ParameterStore {
+ public:
+  /// Initialises each tensor as its parameterisation says.
+  ParameterStore(const Exec& exec, const Circuit& circuit, std::uint64_t seed = 0);
+
+  Index version(const Parameter& tensor) const;
+  std::vector<T> raw(const Exec& exec, const Parameter& tensor) const;
+  /// After activation.
+  std::vector<T> values(const Exec& exec, const Parameter& tensor) const;
+  void set_raw(const Exec& exec, const Parameter& tensor, std::span<const T> raw) const;
+  /// Takes over the tensors that both stores hold: for a product of separately trained circuits.
+  void copy_shared(const Exec& exec, const ParameterStore& source) const;
+
+  /// What `Plan::backward` has summed since the last clearing, with respect to the raw numbers.
+  std::vector<T> gradient(const Exec& exec, const Parameter& tensor) const;
+  void clear_gradient(const Exec& exec) const;
+
+  /// Keeps only the activated values, in the place of the raw ones if no plan exists yet. That
+  /// halves the memory for inference; a frozen store can no longer be trained or saved.
+  void freeze(const Exec& exec) const;
+
+  explicit ParameterStore(std::shared_ptr<detail::StoreState<T>> state)
+      : state_(std::move(state)) {}
+  detail::StoreState<T>& state() const { return *state_; }
+
+ private:
+  std::shared_ptr<detail::StoreState<T>> state_;
+};
+
+}  // namespace plait::circuits

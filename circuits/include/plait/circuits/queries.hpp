@@ -1,0 +1,84 @@
+#pragma once
+
+#include <plait/circuits/compiler.hpp>
+#include <plait/circuits/parameter_store.hpp>
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace plait::circuits {
+
+struct QueryOptions {
+  int batch = 128;
+  /// The output unit, or class, that is asked. Without one, it is the sum of all.
+  std::optional<int> output{};
+  std::uint64_t seed = 0;
+  bool fold = true;
+  bool optimize = true;
+};
+
+/// Exact inference in the distribution that a circuit is proportional to. Data are
+/// [rows, variables], with NaN for what is not observed. Memory beyond the result is in proportion
+/// to the batch. A query that the circuit does not support is refused, naming the layer.
+///
+/// `first_row` is the position of the data among all rows. Messages count from it, and draws depend
+/// on it, so pieces of a job give the same result as the whole.
+template <class T>
+class Queries {
+ public:
+  using Data = Array<const T, 2>;
+
+  Queries(const Circuit& circuit, const ParameterStore<T>& store, const QueryOptions& options = {});
+  Queries(Queries&&) noexcept;
+  Queries& operator=(Queries&&) noexcept;
+  ~Queries();
+
+  /// ln Z of each output unit.
+  std::vector<T> log_partition(const Exec& exec);
+
+  /// ln p(observed values), as [rows, output units].
+  Array<T, 2> log_marginal(const Exec& exec, const Data& data, Index first_row = 0);
+
+  /// ln p(the other observed values | those of the `given` variables), as [rows, output units].
+  Array<T, 2> log_conditional(const Exec& exec, const Data& data, const std::vector<int>& given,
+                              Index first_row = 0);
+
+  /// p(variable = state | observed values), as [rows, variables, the most states of any variable].
+  /// Continuous variables get NaN.
+  Array<T, 3> posterior(const Exec& exec, const Data& data, Index first_row = 0);
+
+  /// The following fill in the missing values, and leave them NaN in a row of probability 0.
+  /// E[variable | observed values]:
+  Array<T, 2> expectation(const Exec& exec, const Data& data, Index first_row = 0);
+
+  /// A draw from p(missing values | observed values).
+  Array<T, 2> sample(const Exec& exec, const Data& data, Index first_row = 0);
+  Array<T, 2> sample(const Exec& exec, Index count, Index first_row = 0);
+
+  /// Max-product: the exact maximum over the missing values and the choice of every sum together.
+  /// It is the most probable completion only if the circuit is deterministic: no two inputs of a
+  /// sum are ever above zero at once.
+  Array<T, 2> complete(const Exec& exec, const Data& data, Index first_row = 0);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// What [rows, classes] log-likelihoods say of a model. Sums, so that shares of the rows add up.
+struct Score {
+  Index rows = 0;
+  /// Of each row's own class, or without labels of the mean over its classes.
+  double log_likelihood = 0;
+  /// Of the even mixture of the classes.
+  double mixture_log_likelihood = 0;
+  Index correct = 0;
+};
+
+template <class T>
+Score score_of(std::span<const T> log_likelihoods, int classes, std::span<const int> labels = {});
+
+double bits_per_dimension(double mean_log_likelihood, Index variables);
+
+}  // namespace plait::circuits

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <plait/circuits/parameter_store.hpp>
+#include <plait/core/checkpoint.hpp>
+#include <plait/core/communicator.hpp>
+#include <plait/core/progress.hpp>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace plait::circuits {
+
+/// `em` keeps running expected counts: it is classic EM when a batch holds all rows.
+enum class Optimizer { adam, sgd, em };
+Names names_of(Optimizer);
+
+enum class Loss {
+  /// −ln p(x | class), or without labels that of the even mixture of the classes.
+  generative,
+  /// −ln p(class | x), with equal priors.
+  discriminative,
+};
+Names names_of(Loss);
+
+struct TrainOptions {
+  Optimizer optimizer = Optimizer::adam;
+  Loss loss = Loss::generative;
+  int epochs = 10;
+  /// If set, training ends after this many updates at the latest.
+  std::optional<Index> steps{};
+  /// Rows per update, over all ranks together; 0 for all rows.
+  Index batch = 256;
+  /// By default 0.01 for Adam, 0.1 for SGD, 0.2 for EM and 1 for EM on all rows.
+  std::optional<double> learning_rate{};
+  /// If set, the rate falls to this along half a cosine.
+  std::optional<double> final_learning_rate{};
+  /// Of SGD.
+  double momentum = 0;
+  /// Of EM: the rows that a unit is taken to have seen beforehand, spread evenly.
+  double pseudocount = 0.1;
+  /// The share of the rows that is held out. Training then keeps the parameters of the epoch that
+  /// did best on them, and stops after `patience` epochs without a better one.
+  double validation = 0;
+  int patience = 3;
+  bool shuffle = true;
+  std::uint64_t seed = 0;
+  /// Whether to go over the training rows once more for `TrainResult::log_likelihood`.
+  bool score = true;
+
+  CheckpointOptions checkpoint{};
+  /// Ties a checkpoint to its data: see io::DataReader::fingerprint.
+  std::string fingerprint{};
+  ProgressOptions progress{};
+};
+
+/// Mean losses per row, in nats. The training loss is taken as the epoch goes.
+struct EpochLoss {
+  double training;
+  /// NaN without a validation split.
+  double validation;
+};
+
+struct TrainResult {
+  std::vector<EpochLoss> epochs;
+  Index steps = 0;
+  /// The mean over the training rows of minus the generative loss, with the final parameters.
+  double log_likelihood = 0;
+  /// The least validation loss, or NaN.
+  double validation_loss = 0;
+  /// Of the updates and validation.
+  double seconds = 0;
+};
+
+/// Fits the store to [rows, variables] data, where NaN is a missing value. `labels` is empty or
+/// holds an output unit for each row. A circuit that is not normalised is divided by its integral.
+///
+/// Every rank passes all the data and an equal store, and computes its share of each batch.
+template <class T>
+TrainResult train(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
+                  const std::type_identity_t<Array<const T, 2>>& data,
+                  const TrainOptions& options = {}, std::span<const int> labels = {},
+                  const Communicator& ranks = {});
+
+}  // namespace plait::circuits

@@ -1,0 +1,166 @@
+#include <plait/circuits/files.hpp>
+#include <plait/core/io/hdf5.hpp>
+#include <plait/core/io/output.hpp>
+#include <plait/core/memory.hpp>
+
+#include <algorithm>
+#include <cmath>
+
+#include "files/layer_list.hpp"
+#include "runtime/store_state.hpp"
+
+namespace plait::circuits {
+namespace {
+
+io::FileKind circuit_kind() { return {"circuit", 1}; }
+
+/// The bytes that a parsed layer list takes for each byte of its text.
+constexpr double json_growth = 10;
+
+detail::LayerList parsed_list(const std::string& path, const std::string& json,
+                              const Densities& densities) {
+  require_host_memory("reading " + path, json_growth * static_cast<double>(json.size()));
+  try {
+    return detail::read_layer_list(json, densities);
+  } catch (const Error& error) {
+    fail(path, ": ", error.what());
+  }
+}
+
+Circuit circuit_from_json(const std::string& path, const Densities& densities) {
+  detail::LayerList list = parsed_list(path, io::read_text(path), densities);
+  require(list.offsets.empty(), path, ": a tensor has no values; expected them in a layer list");
+  return std::move(list.circuit);
+}
+
+template <class T>
+void check_raw_numbers(const std::string& path, const ParameterNode& tensor, Index offset,
+                       const std::vector<T>& numbers) {
+  // Infinities are how a probability of 0 or 1 is stored.
+  const Activation activation = tensor.parameterization.activation;
+  const T lowest = activation == Activation::none ? -simd::largest<T> : -simd::infinity<T>;
+  const T highest = activation == Activation::sigmoid ? simd::infinity<T> : simd::largest<T>;
+  int faults = 0;
+  for (const T number : numbers)
+    faults |= static_cast<int>(!(number >= lowest) | (number > highest));
+  require(faults == 0, path, ": the tensor at offset ", offset,
+          " holds NaN or an infinity; expected finite numbers");
+}
+
+template <class T>
+ParameterStore<T> read_store(const Exec& exec, const std::string& path, const io::Group& file,
+                             const detail::LayerList& list) {
+  const io::Dataset raw = file.dataset("raw");
+  const Index stored = io::entry_count(raw.shape());
+  const std::vector<Parameter> tensors = list.circuit.tensors();
+  for (const Parameter& tensor : tensors) {
+    require(list.offsets.contains(tensor), path, ": a tensor has no offset");
+    require(list.offsets.at(tensor) + tensor->size() <= stored, path, ": a tensor ends at entry ",
+            list.offsets.at(tensor) + tensor->size(), ", but 'raw' has only ", stored);
+  }
+  const auto state = std::make_shared<detail::StoreState<T>>(exec, list.circuit);
+  std::vector<T> numbers;
+  for (int i = 0; i < std::ssize(tensors); ++i) {
+    numbers.resize(tensors[i]->size());
+    raw.read_flat(list.offsets.at(tensors[i]), std::span(numbers));
+    check_raw_numbers(path, *tensors[i], list.offsets.at(tensors[i]), numbers);
+    plait::copy(exec, state->part(state->raw, i), numbers);
+    exec.fence();
+  }
+  return ParameterStore<T>(state);
+}
+
+template <class T>
+void write_model(const Exec& exec, const io::Group& file, const Model<T>& model) {
+  const Circuit& written = model.circuit.square_root ? *model.circuit.square_root : model.circuit;
+  const detail::StoreState<T>& state = model.store.state();
+  state.require_raw();
+  file.write_text("structure", detail::write_layer_list(model.circuit));
+  if (model.columns.count > 0) file.write_columns("columns", model.columns);
+  if (model.classes.size() > 0) file.write_labels("classes", model.classes);
+  const io::Dataset raw = file.create_dataset<T>("raw", {written.parameter_count()});
+  std::vector<T> numbers;
+  Index offset = 0;
+  for (const Parameter& tensor : written.tensors()) {
+    numbers.resize(tensor->size());
+    plait::copy(exec, numbers, state.part(state.raw, state.layout.index_of(tensor)));
+    exec.fence();
+    raw.write_flat(offset, std::span<const T>(numbers));
+    offset += tensor->size();
+  }
+}
+
+template <class T>
+std::string model_json(const Exec& exec, const Model<T>& model) {
+  constexpr double bytes_per_number = 64;
+  require_host_memory("a JSON layer list", bytes_per_number * model.circuit.parameter_count());
+  return detail::write_layer_list(model.circuit, [&](const Parameter& tensor) {
+    const std::vector<T> values = model.store.values(exec, tensor);
+    return std::vector<double>(values.begin(), values.end());
+  });
+}
+
+}  // namespace
+
+Circuit load_circuit(const std::string& path, const Densities& densities) {
+  if (!io::is_hdf5(path)) return circuit_from_json(path, densities);
+  const io::StoredFile file = io::StoredFile::open(path, circuit_kind());
+  return parsed_list(path, file.read_text("structure"), densities).circuit;
+}
+
+template <class T>
+Model<T> load_model(const Exec& exec, const std::string& path, const Densities& densities) {
+  if (!io::is_hdf5(path)) {
+    const Circuit circuit = circuit_from_json(path, densities);
+    return {circuit, ParameterStore<T>(exec, circuit)};
+  }
+  const io::StoredFile file = io::StoredFile::open(path, circuit_kind());
+  const detail::LayerList list = parsed_list(path, file.read_text("structure"), densities);
+  Model<T> model{list.circuit, read_store<T>(exec, path, file, list)};
+  if (file.has("columns")) model.columns = file.read_columns("columns");
+  if (file.has("classes")) model.classes = file.read_labels("classes");
+  return model;
+}
+
+template <class T>
+void save_model(const Exec& exec, const std::string& path, const Model<T>& model,
+                const io::Settings& settings, const Communicator& ranks) {
+  if (io::extension_of(path) != "json") {
+    return io::write_stored(
+        path, circuit_kind(), settings,
+        [&](const io::Group& file) { write_model(exec, file, model); }, ranks);
+  }
+  ranks.fail_together([&] {
+    if (ranks.is_root()) io::write_text(path, model_json(exec, model));
+  });
+}
+
+template Model<float> load_model(const Exec&, const std::string&, const Densities&);
+template Model<double> load_model(const Exec&, const std::string&, const Densities&);
+template void save_model(const Exec&, const std::string&, const Model<float>&, const io::Settings&,
+                         const Communicator&);
+template void save_model(const Exec&, const std::string&, const Model<double>&, const io::Settings&,
+                         const Communicator&);
+
+std::string graphviz(const Circuit& circuit) {
+  std::ostringstream dot;
+  dot << "digraph circuit {\n  rankdir=BT;\n";
+  for (int i = 0; i < circuit.size(); ++i) {
+    const Layer& layer = circuit[i];
+    dot << "  " << i << " [shape=" << (layer.is_input() ? "box" : "ellipse") << ", label=\"" << i
+        << ": ";
+    // A density's name is the user's own text.
+    for (const char c : layer.type()) {
+      if (c == '"' || c == '\\') dot << '\\';
+      dot << (c == '&' ? "&amp;" : std::string(1, c == '\n' ? ' ' : c));
+    }
+    if (layer.is_input()) dot << " x" << layer.variable;
+    dot << "\\n" << layer.units << " units\"];\n";
+    for (const int input : layer.inputs) dot << "  " << input << " -> " << i << ";\n";
+  }
+  for (const int output : circuit.outputs()) dot << "  " << output << " [peripheries=2];\n";
+  dot << "}\n";
+  return dot.str();
+}
+
+}  // namespace plait::circuits

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <plait/circuits/detail/workspace.hpp>
+
+#include "planning/program.hpp"
+
+/// The launches of the circuit kernels. T is float or double.
+namespace plait::circuits::detail {
+
+/// A program's tables in the memory of the execution space.
+struct ProgramTables {
+  const Op* ops;
+  const Edge* edges;
+  const Index* pulls;
+  const int* sources;
+  const int* order;
+  const int* task_starts;
+  bool maximize;
+};
+
+struct Stage {
+  int first_task;
+  int tasks;
+};
+
+template <class T>
+void run_forward(const Exec& exec, const ProgramTables& tables, const Workspace<T>& workspace,
+                 Stage stage);
+
+template <class T>
+void run_backward(const Exec& exec, const ProgramTables& tables, const Workspace<T>& workspace,
+                  Stage stage, int gradient_copies);
+
+/// From the units chosen in its readers, chooses those of each operation's inputs, or a value.
+template <class T>
+void run_top_down(const Exec& exec, const ProgramTables& tables, const Workspace<T>& workspace,
+                  Stage stage, const Completion<T>& completion);
+
+/// Consecutive or listed rows of a row-major table. Without a table, every value is missing.
+template <class T>
+struct BatchRows {
+  const T* table = nullptr;
+  const Index* list = nullptr;
+  Index first = 0;
+  int count = 0;
+};
+
+template <class T>
+void load_batch(const Exec& exec, const Workspace<T>& workspace, const BatchRows<T>& rows,
+                int variables, const T* fixed_values, int fixed_count);
+
+/// What the inputs over one variable accept.
+struct ColumnRule {
+  double lowest;
+  double highest;
+  bool whole;
+  bool may_be_missing;
+};
+
+/// The position of the first entry that its column's rule refuses; the table's size if none.
+template <class T>
+Index first_refused_entry(const Exec& exec, const T* table, Index rows, int variables,
+                          const ColumnRule* rules);
+
+enum class ResultForm { value, logarithm, log_magnitude };
+
+/// Where a slot's units go: the leading columns of a row-major table with `stride` columns.
+template <class T>
+struct ResultColumns {
+  T* values;
+  T* phases;
+  int stride;
+  ResultForm form;
+};
+
+template <class T>
+void read_slot(const Exec& exec, const Workspace<T>& workspace, const Slot& slot,
+               const ResultColumns<T>& results);
+
+/// Starts a backward pass from the gradient of Σ weights · ln |output|.
+template <class T>
+void seed_output(const Exec& exec, const Workspace<T>& workspace, const Edge& output,
+                 const T* weights, int stride);
+
+template <class T>
+void run_parameter_steps(const Exec& exec, const Workspace<T>& workspace,
+                         const ParameterStep* steps, const int* starts, int lists);
+
+}  // namespace plait::circuits::detail

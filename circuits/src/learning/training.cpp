@@ -1,0 +1,362 @@
+#include <plait/circuits/properties.hpp>
+#include <plait/circuits/queries.hpp>
+#include <plait/circuits/training.hpp>
+#include <plait/core/memory.hpp>
+#include <plait/core/shuffle.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <iomanip>
+#include <numbers>
+
+#include "learning/objective.hpp"
+
+namespace plait::circuits {
+namespace {
+
+constexpr double no_loss = std::numeric_limits<double>::quiet_NaN();
+
+void check_train_options(const TrainOptions& options) {
+  require(options.epochs >= 0 && options.steps.value_or(0) >= 0, "training has ", options.epochs,
+          " epochs and ", options.steps.value_or(0), " steps; expected neither below 0");
+  require(options.batch >= 0, "the batch has ", options.batch, " rows; expected at least 0");
+  for (const auto& rate : {options.learning_rate, options.final_learning_rate}) {
+    if (!rate) continue;
+    require_positive("the learning rate", *rate);
+    require(options.optimizer != Optimizer::em || *rate <= 1, "the learning rate of EM is ", *rate,
+            "; expected at most 1");
+  }
+  require(options.momentum >= 0 && options.momentum < 1, "the momentum is ", options.momentum,
+          "; expected at least 0 and below 1");
+  require_non_negative("the pseudocount", options.pseudocount);
+  require(options.validation >= 0 && options.validation < 1, "the validation share is ",
+          options.validation, "; expected at least 0 and below 1");
+  require(options.patience >= 1, "the patience is ", options.patience, "; expected at least 1");
+  require(options.optimizer != Optimizer::em || options.loss == Loss::generative,
+          "EM has no discriminative loss; expected adam or sgd");
+}
+
+void check_labels(std::span<const int> labels, Index rows, int classes, Loss loss) {
+  require(loss == Loss::generative || (!labels.empty() && classes > 1),
+          "a discriminative loss needs labels, and a circuit with several classes");
+  if (!labels.empty()) require_shape("the labels", {std::ssize(labels)}, {rows});
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    require(labels[i] >= 0 && labels[i] < classes, "the label of row ", i,
+            " is not one of the model's ", classes, " classes");
+  }
+}
+
+/// Which rows are held out, and how the others fall into updates.
+struct Timetable {
+  std::vector<Index> training;
+  std::vector<Index> held_out;
+  Index batch;
+  Index steps_per_epoch;
+  Index steps;
+
+  Timetable(Index rows, const TrainOptions& options) {
+    const auto held = static_cast<Index>(std::ceil(options.validation * static_cast<double>(rows)));
+    require(rows > held, "the data have ", rows, " rows, of which ", held,
+            " are held out; expected at least 1 to train on");
+    training = shuffled_indices(rows, Random{options.seed}.stream(2));
+    held_out.assign(training.end() - held, training.end());
+    training.resize(rows - held);
+    std::sort(training.begin(), training.end());
+    batch = options.batch == 0 ? rows - held : std::min(options.batch, rows - held);
+    steps_per_epoch = ceil_div(rows - held, batch);
+    steps =
+        std::min(steps_per_epoch * options.epochs, options.steps.value_or(simd::largest<Index>));
+  }
+
+  Index rows() const { return std::ssize(training); }
+  Index rows_before(Index step) const {
+    return step / steps_per_epoch * rows() + step % steps_per_epoch * batch;
+  }
+};
+
+/// The arrays, each of the store's size, that training adds.
+struct TrainingArrays {
+  bool first;
+  bool second;
+  bool best;
+
+  explicit TrainingArrays(const TrainOptions& options)
+      : first(options.optimizer != Optimizer::sgd || options.momentum > 0),
+        second(options.optimizer == Optimizer::adam),
+        best(options.validation > 0) {}
+};
+
+template <class T>
+class Trainer {
+ public:
+  Trainer(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
+          const Array<const T, 2>& data, const TrainOptions& options, std::span<const int> labels,
+          const Communicator& ranks)
+      : exec_(exec),
+        options_(options),
+        ranks_(ranks),
+        state_(store.state()),
+        variables_(circuit.variables()),
+        timetable_(extent(data, 0), options),
+        objective_(exec, circuit, store, data, labels, timetable_.batch, ranks),
+        order_(allocate<Index>(exec, "plait::circuits::row_order", timetable_.rows())),
+        held_out_(upload(exec, "plait::circuits::held_out_rows", timetable_.held_out)) {
+    const TrainingArrays wanted(options);
+    const auto array = [&](bool needed, const char* label) {
+      return needed ? zeros<T>(exec, label, state_.layout.size) : Array<T, 1>{};
+    };
+    first_ = array(wanted.first, "plait::circuits::first_moments");
+    second_ = array(wanted.second, "plait::circuits::second_moments");
+    best_ = array(wanted.best, "plait::circuits::best_parameters");
+  }
+
+  TrainResult run() {
+    Checkpointer checkpoints(options_.checkpoint, {"circuit-checkpoint", 1}, settings(), ranks_);
+    const auto save = [this](const io::Group& file) { save_state(file); };
+    const Index start = checkpoints.resume([this](const io::Group& file) { load_state(file); });
+    Progress progress(options_.progress, "train", timetable_.rows_before(timetable_.steps), "rows",
+                      timetable_.rows_before(start));
+    const Stopwatch watch;
+    Index step = start;
+    for (; step < timetable_.steps && !out_of_patience(); ++step) {
+      if (step == start || step % timetable_.steps_per_epoch == 0) order_rows(step);
+      update(step);
+      if ((step + 1) % timetable_.steps_per_epoch == 0) {
+        end_epoch();
+        progress.print(timetable_.rows_before(step + 1), note_of(epochs_.back()));
+      } else if (progress.due()) {
+        progress.update(timetable_.rows_before(step + 1), note_of({mean_loss(), no_loss}));
+      }
+      checkpoints.after_step(step + 1, save);
+    }
+    exec_.fence();
+    const double seconds = watch.seconds();
+    checkpoints.finish(step, save);
+    return result(step, seconds);
+  }
+
+ private:
+  bool discriminative() const { return options_.loss == Loss::discriminative; }
+  double mean_loss() const { return epoch_loss_ / static_cast<double>(epoch_rows_); }
+
+  double first_rate() const {
+    const double of_em = timetable_.steps_per_epoch == 1 ? 1 : 0.2;
+    const std::array defaults{0.01, 0.1, of_em};
+    return options_.learning_rate.value_or(defaults[static_cast<int>(options_.optimizer)]);
+  }
+
+  double rate_at(Index step) const {
+    const double last = options_.final_learning_rate.value_or(first_rate());
+    const double done = static_cast<double>(step) / std::max<double>(1, timetable_.steps - 1);
+    return last + (first_rate() - last) * (1 + std::cos(std::numbers::pi * done)) / 2;
+  }
+
+  void order_rows(Index step) {
+    std::vector<Index> rows = timetable_.training;
+    if (options_.shuffle && timetable_.steps_per_epoch > 1) {
+      rows = shuffled_indices(timetable_.rows(), Random{options_.seed}.stream(3).at_step(
+                                                     step / timetable_.steps_per_epoch));
+      for (Index& row : rows) row = timetable_.training[row];
+    }
+    plait::copy(exec_, order_, rows);
+    exec_.fence();
+  }
+
+  void update(Index step) {
+    const ProfileRegion region("plait::circuits::train_step");
+    const Index first = step % timetable_.steps_per_epoch * timetable_.batch;
+    const Index count = std::min(timetable_.batch, timetable_.rows() - first);
+    epoch_loss_ += objective_.loss_and_gradient(
+        exec_, {order_.data() + first, static_cast<std::size_t>(count)}, discriminative(),
+        T{1} / static_cast<T>(count));
+    epoch_rows_ += count;
+    if (options_.optimizer == Optimizer::em) {
+      // A short last batch says less, and so counts for less.
+      maximize(rate_at(step) * static_cast<double>(count) / static_cast<double>(timetable_.batch),
+               step == 0);
+    } else {
+      ascend(rate_at(step), static_cast<double>(step + 1));
+    }
+    state_.touch_all(true);
+  }
+
+  void maximize(double rate, bool first) {
+    const detail::EmStep<T> step{first_.data(),
+                                 static_cast<T>(1 - rate),
+                                 static_cast<T>(rate * static_cast<double>(timetable_.rows())),
+                                 static_cast<T>(options_.pseudocount),
+                                 0,
+                                 first};
+    objective_.engine().run_densities(exec_, detail::DensityTask::maximize, {}, step);
+    detail::maximize_tensors(exec_, state_.all(), step);
+  }
+
+  void ascend(double rate, double updates) {
+    const bool adam = options_.optimizer == Optimizer::adam;
+    const double first_decay = adam ? 0.9 : options_.momentum;
+    constexpr double second_decay = 0.999;
+    const double spread = std::sqrt(1 - std::pow(second_decay, updates));
+    rate *= adam ? spread / (1 - std::pow(first_decay, updates)) : 1 / (1 - first_decay);
+    detail::ascend<T>(
+        exec_, state_.all(),
+        {static_cast<T>(rate), first_.data(), second_.data(), static_cast<T>(first_decay),
+         static_cast<T>(second_decay), static_cast<T>(1e-8 * spread)});
+  }
+
+  double mean_over(const Array<Index, 1>& rows, bool discriminative) {
+    return objective_.loss(exec_, {rows.data(), rows.size()}, discriminative) /
+           static_cast<double>(rows.size());
+  }
+
+  /// The first epoch with the least validation loss.
+  Index best_epoch() const {
+    const auto best = std::min_element(
+        epochs_.begin(), epochs_.end(),
+        [](const EpochLoss& a, const EpochLoss& b) { return a.validation < b.validation; });
+    return best - epochs_.begin();
+  }
+
+  bool validates() const { return held_out_.size() > 0; }
+  bool out_of_patience() const {
+    return validates() && std::ssize(epochs_) - best_epoch() > options_.patience;
+  }
+
+  void end_epoch() {
+    epochs_.push_back(
+        {mean_loss(), validates() ? mean_over(held_out_, discriminative()) : no_loss});
+    epoch_loss_ = 0;
+    epoch_rows_ = 0;
+    if (validates() && best_epoch() + 1 == std::ssize(epochs_))
+      plait::copy(exec_, best_, state_.raw);
+  }
+
+  std::string note_of(const EpochLoss& loss) const {
+    const auto shown = [this](double nats) {
+      return text(std::fixed, std::setprecision(4),
+                  discriminative() ? nats : bits_per_dimension(-nats, variables_));
+    };
+    return text(discriminative() ? "loss " : "bits per dimension ", shown(loss.training),
+                std::isnan(loss.validation) ? "" : ", on validation " + shown(loss.validation));
+  }
+
+  TrainResult result(Index steps, double seconds) {
+    if (epoch_rows_ > 0) end_epoch();
+    const bool has_best = validates() && !epochs_.empty();
+    if (has_best) {
+      plait::copy(exec_, state_.raw, best_);
+      state_.touch_all(false);
+    }
+    plait::copy(exec_, order_, timetable_.training);
+    exec_.fence();
+    return {epochs_, steps, options_.score ? -mean_over(order_, false) : no_loss,
+            has_best ? epochs_[best_epoch()].validation : no_loss, seconds};
+  }
+
+  io::Settings settings() const {
+    io::Settings all{{"optimizer", name_of(options_.optimizer)},
+                     {"loss", name_of(options_.loss)},
+                     {"batch", timetable_.batch},
+                     {"learning_rate", first_rate()},
+                     {"final_learning_rate", options_.final_learning_rate.value_or(first_rate())},
+                     {"scheduled_steps", options_.final_learning_rate ? timetable_.steps : 0},
+                     {"momentum", options_.momentum},
+                     {"pseudocount", options_.pseudocount},
+                     {"validation", options_.validation},
+                     {"shuffle", options_.shuffle},
+                     {"seed", static_cast<Index>(options_.seed)},
+                     {"precision", std::string(sizeof(T) == 4 ? "float" : "double")},
+                     {"rows", timetable_.rows()},
+                     {"data", options_.fingerprint},
+                     {"layers", Index{objective_.engine().program().compiled.circuit.size()}},
+                     {"parameters", state_.layout.size}};
+    return all;
+  }
+
+  std::vector<std::pair<const char*, Array<T, 1>>> arrays() const {
+    return {{"raw", state_.raw}, {"first", first_}, {"second", second_}, {"best", best_}};
+  }
+
+  void save_state(const io::Group& file) const {
+    for (const auto& [name, array] : arrays()) {
+      if (array.size() > 0) file.write(name, to_host(exec_, array));
+    }
+    std::vector<double> losses{epoch_loss_, static_cast<double>(epoch_rows_)};
+    for (const EpochLoss& epoch : epochs_) {
+      losses.insert(losses.end(), {epoch.training, epoch.validation});
+    }
+    file.write("losses", losses, {std::ssize(losses) / 2, 2});
+  }
+
+  void load_state(const io::Group& file) {
+    for (const auto& [name, array] : arrays()) {
+      if (array.size() == 0) continue;
+      const auto on_host = to_host(exec_, array);
+      file.read_into(name, on_host);
+      plait::copy(exec_, array, on_host);
+      exec_.fence();
+    }
+    state_.touch_all(false);
+    const auto losses = file.read<double>("losses");
+    require(losses.size() >= 2, file.location(), " has no losses; expected at least 1 pair");
+    epoch_loss_ = losses[0];
+    epoch_rows_ = static_cast<Index>(losses[1]);
+    for (std::size_t i = 2; i + 1 < losses.size(); i += 2)
+      epochs_.push_back({losses[i], losses[i + 1]});
+  }
+
+  Exec exec_;
+  const TrainOptions& options_;
+  Communicator ranks_;
+  detail::StoreState<T>& state_;
+  int variables_;
+  Timetable timetable_;
+  detail::Objective<T> objective_;
+  Array<Index, 1> order_;
+  Array<Index, 1> held_out_;
+  /// Adam's moments; the first is also the momentum of SGD and the counts of EM.
+  Array<T, 1> first_;
+  Array<T, 1> second_;
+  Array<T, 1> best_;
+  std::vector<EpochLoss> epochs_;
+  double epoch_loss_ = 0;
+  Index epoch_rows_ = 0;
+};
+
+}  // namespace
+
+Names names_of(Optimizer) { return {"adam", "sgd", "em"}; }
+
+Names names_of(Loss) { return {"generative", "discriminative"}; }
+
+template <class T>
+TrainResult train(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
+                  const std::type_identity_t<Array<const T, 2>>& data, const TrainOptions& options,
+                  std::span<const int> labels, const Communicator& ranks) {
+  std::optional<Trainer<T>> trainer;
+  ranks.fail_together([&] {
+    check_train_options(options);
+    check_labels(labels, extent(data, 0), circuit.output_units(), options.loss);
+    const detail::StoreState<T>& state = store.state();
+    state.require_raw();
+    require_supported(circuit, options.optimizer == Optimizer::em ? Query::em : Query::marginal);
+    require(options.optimizer != Optimizer::em ||
+                state.layout.tensors.size() == circuit.tensors().size(),
+            "the store holds tensors of other circuits, which EM would reset; expected none");
+    const TrainingArrays extra(options);
+    const std::array wanted{state.values.size() == 0, state.gradient.size() == 0, extra.first,
+                            extra.second, extra.best};
+    require_memory(text("training a circuit of ", circuit.parameter_count(), " parameters"),
+                   state.array_bytes() * std::count(wanted.begin(), wanted.end(), true));
+    trainer.emplace(exec, circuit, store, data, options, labels, ranks);
+  });
+  return trainer->run();
+}
+
+template TrainResult train(const Exec&, const Circuit&, const ParameterStore<float>&,
+                           const Array<const float, 2>&, const TrainOptions&, std::span<const int>,
+                           const Communicator&);
+template TrainResult train(const Exec&, const Circuit&, const ParameterStore<double>&,
+                           const Array<const double, 2>&, const TrainOptions&, std::span<const int>,
+                           const Communicator&);
+
+}  // namespace plait::circuits

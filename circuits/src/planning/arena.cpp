@@ -1,0 +1,179 @@
+#include <algorithm>
+#include <map>
+
+#include "planning/program.hpp"
+
+namespace plait::circuits::detail {
+namespace {
+
+/// Gives each buffer its rows, and reuses them once their last reader has run. Rows that one task
+/// wrote and read return to that task at once, while they are in its cache; any others wait for
+/// the end of the stage, since its tasks run in any order.
+class ArenaPlanner {
+ public:
+  explicit ArenaPlanner(Program& program)
+      : program_(program),
+        retention_(program.options.retention),
+        readers_(program.ops.size()),
+        buffers_(roles * program.ops.size() + program.edges.size()) {
+    for (int edge = 0; edge < std::ssize(program.edges); ++edge) {
+      readers_[program.edges[edge].op].push_back(edge);
+    }
+  }
+
+  void run() {
+    size_buffers();
+    walk();
+    counting_ = false;
+    end_ = program_.compiled.circuit.variables() + std::ssize(program_.fixed_values);
+    walk();
+    program_.arena_rows = end_;
+    record_places();
+  }
+
+ private:
+  enum Role { value, work, adjoint, backward_work, roles };
+  struct Buffer {
+    Index rows = 0;
+    Index first = 0;
+    bool kept = false;
+    int uses = 0;
+    int task = 0;
+  };
+  using FreeRows = std::map<Index, std::vector<Index>>;
+
+  Buffer& of(int op, Role role) { return buffers_[Index{roles} * op + role]; }
+  Buffer& of_edge(int edge) { return buffers_[roles * program_.ops.size() + edge]; }
+  bool runs_backward() const { return retention_ >= Retention::gradient; }
+
+  void size_buffers() {
+    for (int i = 0; i < std::ssize(program_.ops); ++i) {
+      const Op& op = program_.ops[i];
+      const Slot& out = op.out;
+      const int exponents = out.form == Form::shared     ? 1
+                            : out.form == Form::separate ? out.units
+                                                         : 0;
+      of(i, value) = {.rows = out.rows + exponents, .kept = retention_ != Retention::nothing};
+      of(i, adjoint) = {.rows = out.rows,
+                        .kept = retention_ == Retention::query && op.edge_count == 0};
+      if (op.kind == OpKind::table) of(i, work).rows = of(i, backward_work).rows = out.rows;
+      if (op.kind == OpKind::dense) of(i, backward_work).rows = out.rows;
+      if (op.kind == OpKind::tucker) {
+        // Room for the outer product of a few data rows, and for one slice of its gradient.
+        of(i, work).rows =
+            (Index{op.depth} * std::min(few_rows, program_.width) - 1) / program_.width + 1;
+        of(i, backward_work).rows = out.rows + program_.edges[op.first_edge + 1].slot.rows;
+      }
+    }
+    for (int i = 0; i < std::ssize(program_.edges); ++i) {
+      const Edge& edge = program_.edges[i];
+      const bool is_output = i >= program_.first_output;
+      of_edge(i) = {.rows = edge.slot.rows,
+                    .kept = is_output || program_.ops[edge.op].kind == OpKind::density};
+      if (is_output) of(edge.op, value).kept = true;
+    }
+  }
+
+  void define(Buffer& buffer) {
+    if (counting_ || buffer.rows == 0) return;
+    buffer.task = task_;
+    for (FreeRows* pool : {&own_, &common_}) {
+      std::vector<Index>& free = (*pool)[buffer.rows];
+      if (free.empty()) continue;
+      buffer.first = free.back();
+      return free.pop_back();
+    }
+    buffer.first = end_;
+    end_ += buffer.rows;
+  }
+
+  void use(Buffer& buffer) {
+    buffer.uses += counting_ ? 1 : -1;
+    if (counting_) return;
+    if (buffer.task != task_) buffer.task = -1;
+    if (buffer.uses > 0 || buffer.kept || buffer.rows == 0) return;
+    (buffer.task == task_ ? own_ : waiting_)[buffer.rows].push_back(buffer.first);
+  }
+
+  static void move_all(FreeRows& from, FreeRows& to) {
+    for (const auto& [rows, firsts] : from) {
+      to[rows].insert(to[rows].end(), firsts.begin(), firsts.end());
+    }
+    from.clear();
+  }
+
+  void forward_op(int index) {
+    const Op& op = program_.ops[index];
+    for (const Role role : {value, work}) define(of(index, role));
+    for (int h = 0; h < op.edge_count; ++h) use(of(program_.edges[op.first_edge + h].op, value));
+    for (const Role role : {value, work}) use(of(index, role));
+  }
+
+  void backward_op(int index) {
+    const Op& op = program_.ops[index];
+    for (const Role role : {adjoint, backward_work}) define(of(index, role));
+    for (int h = 0; h < op.edge_count; ++h) define(of_edge(op.first_edge + h));
+    for (const int edge : readers_[index]) use(of_edge(edge));
+    for (const Role role : {adjoint, backward_work}) use(of(index, role));
+  }
+
+  void walk_stage(Index stage, bool backward) {
+    for (int task = program_.stage_starts[stage]; task < program_.stage_starts[stage + 1]; ++task) {
+      ++task_;
+      const int first = program_.task_starts[task];
+      const int last = program_.task_starts[task + 1] - 1;
+      for (int i = 0; i <= last - first; ++i) {
+        backward ? backward_op(program_.order[last - i]) : forward_op(program_.order[first + i]);
+      }
+      move_all(own_, waiting_);
+    }
+    move_all(waiting_, common_);
+  }
+
+  void walk() {
+    for (const DensityLeaf& leaf : program_.density_leaves) define(of(leaf.op, value));
+    const Index stages = std::ssize(program_.stage_starts) - 1;
+    for (Index stage = 0; stage < stages; ++stage) walk_stage(stage, false);
+    if (!runs_backward()) return;
+    for (int i = program_.first_output; i < std::ssize(program_.edges); ++i) define(of_edge(i));
+    for (Index stage = stages - 1; stage >= 0; --stage) walk_stage(stage, true);
+  }
+
+  void record_places() {
+    for (int i = 0; i < std::ssize(program_.ops); ++i) {
+      Op& op = program_.ops[i];
+      op.out.first = of(i, value).first;
+      op.work = of(i, work).first;
+      op.adjoint =
+          op.kind == OpKind::density ? of_edge(readers_[i][0]).first : of(i, adjoint).first;
+      op.backward_work = of(i, backward_work).first;
+      op.first_pull = static_cast<int>(program_.pulls.size());
+      op.pull_count = static_cast<int>(readers_[i].size());
+      for (const int edge : readers_[i]) {
+        program_.edges[edge].slot = op.out;
+        program_.pulls.push_back(program_.edges[edge].adjoint = of_edge(edge).first);
+      }
+    }
+    for (DensityLeaf& leaf : program_.density_leaves) {
+      leaf.value = program_.ops[leaf.op].out.first;
+      leaf.flow = program_.ops[leaf.op].adjoint;
+    }
+  }
+
+  Program& program_;
+  Retention retention_;
+  std::vector<std::vector<int>> readers_;
+  std::vector<Buffer> buffers_;
+  bool counting_ = true;
+  int task_ = 0;
+  Index end_ = 0;
+  FreeRows own_;
+  FreeRows waiting_;
+  FreeRows common_;
+};
+
+}  // namespace
+
+void lay_out_arena(Program& program) { ArenaPlanner(program).run(); }
+
+}  // namespace plait::circuits::detail

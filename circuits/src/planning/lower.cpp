@@ -1,0 +1,243 @@
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "planning/program.hpp"
+#include "planning/rewrite.hpp"
+#include "symbolic/algebra.hpp"
+
+namespace plait::circuits::detail {
+namespace {
+
+class Lowering {
+ public:
+  Lowering(Program& program, const TensorLayout& layout)
+      : program_(program),
+        circuit_(program.compiled.circuit),
+        planner_(layout, program.options.retention == Retention::gradient),
+        rewritten_(program.options.compile.optimize
+                       ? std::vector<Rule>{Rule::log_softmax, Rule::sum_of_pairs}
+                       : std::vector<Rule>{}),
+        feeds_hadamard_(circuit_.size()),
+        feeds_other_(circuit_.size()) {
+    for (const Layer& layer : circuit_.layers()) {
+      const bool hadamard =
+          layer.kind == LayerKind::hadamard || layer.kind == LayerKind::cp_transposed;
+      for (const int input : layer.inputs)
+        (hadamard ? feeds_hadamard_ : feeds_other_)[input] = true;
+    }
+  }
+
+  void run() {
+    for (int i = 0; i < circuit_.size(); ++i) {
+      program_.layer_starts.push_back(static_cast<int>(program_.ops.size()));
+      const int result = add_layer(circuit_[i], feeds_hadamard_[i]);
+      program_.layer_results.push_back(result);
+      shared_results_.push_back(feeds_other_[i] ? with_shared_exponent(result) : -1);
+    }
+    program_.layer_starts.push_back(static_cast<int>(program_.ops.size()));
+    program_.first_output = static_cast<int>(program_.edges.size());
+    for (const int output : circuit_.outputs()) add_edge(program_.layer_results[output]);
+    for (const auto& [density, leaves] : densities_) {
+      program_.density_groups.push_back({density, static_cast<int>(program_.density_leaves.size()),
+                                         static_cast<int>(leaves.size())});
+      program_.density_leaves.insert(program_.density_leaves.end(), leaves.begin(), leaves.end());
+    }
+    program_.parameters = planner_.finish();
+  }
+
+ private:
+  const Slot& slot(int op) const { return program_.ops[op].out; }
+  int planes() const { return program_.complex ? 2 : 1; }
+  void add_edge(int op) { program_.edges.push_back({op, slot(op)}); }
+
+  int add_op(Op op, int units, Form form, const std::vector<int>& inputs) {
+    op.out = {0, units, form == Form::logarithm ? units : planes() * units, form};
+    op.first_edge = static_cast<int>(program_.edges.size());
+    op.edge_count = static_cast<int>(inputs.size());
+    for (const int input : inputs) add_edge(input);
+    program_.ops.push_back(op);
+    return static_cast<int>(program_.ops.size()) - 1;
+  }
+
+  Op weighted(OpKind kind, const Matrix& weights) {
+    return {.kind = kind,
+            .depth = weights.columns,
+            .weights = weights.location,
+            .gradient = planner_.gradient_for(weights, program_.gradient_copies)};
+  }
+
+  int with_shared_exponent(int op) {
+    if (slot(op).form == Form::shared) return op;
+    return add_op({.kind = OpKind::share_exponent}, slot(op).units, Form::shared, {op});
+  }
+
+  int exponentiated(int op) {
+    return add_op({.kind = OpKind::exponentiate}, slot(op).units, Form::separate, {op});
+  }
+
+  int column_of(const Layer& layer) {
+    if (!layer.fixed) return layer.variable;
+    std::vector<double>& values = program_.fixed_values;
+    const bool repeats =
+        !values.empty() &&
+        (values.back() == *layer.fixed || (std::isnan(values.back()) && std::isnan(*layer.fixed)));
+    if (!repeats) values.push_back(*layer.fixed);
+    return circuit_.variables() + static_cast<int>(values.size()) - 1;
+  }
+
+  Matrix units_of(const Parameter& parameter, bool logarithmic = false) {
+    return program_.complex && !logarithmic ? planner_.stacked(parameter)
+                                            : planner_.real(parameter);
+  }
+
+  Matrix value_if_missing(const Layer& layer) {
+    if (program_.options.compile.semiring == Semiring::max_product && !layer.fixed) {
+      return planner_.row_maxima(planner_.real(layer.parameters[0]));
+    }
+    Parameter& integral = integrals_[{layer.parameters[0], layer.logarithmic}];
+    if (!integral) integral = rewritten_(algebra::table_integral(layer));
+    if (integral) return units_of(integral, layer.logarithmic);
+    Parameter& ones = ones_[layer.units];
+    if (!ones) ones = algebra::filled(layer.units, 1, 1);
+    return units_of(ones);
+  }
+
+  int add_table(const Layer& layer) {
+    const bool integrated = layer.fixed && std::isnan(*layer.fixed);
+    Op op = weighted(OpKind::table,
+                     integrated ? Matrix{} : units_of(layer.parameters[0], layer.logarithmic));
+    const Matrix integral = value_if_missing(layer);
+    op.column = column_of(layer);
+    op.integral = integral.location;
+    op.integral_gradient = planner_.gradient_for(integral, program_.gradient_copies);
+    const int table =
+        add_op(op, layer.units, layer.logarithmic ? Form::logarithm : Form::shared, {});
+    return layer.logarithmic ? exponentiated(table) : table;
+  }
+
+  int add_density(const Layer& layer) {
+    const int column = column_of(layer);
+    const int op =
+        add_op({.kind = OpKind::density, .column = column}, layer.units, Form::logarithm, {});
+    DensityLeaf leaf{.op = op,
+                     .units = layer.units,
+                     .column = column,
+                     .fixed = layer.fixed.has_value(),
+                     .owns_parameters = owned_.insert(layer.parameters[0]).second,
+                     .counts_flow = layer.parameters[0]->operation == Operation::tensor};
+    for (std::size_t i = 0; i < layer.parameters.size(); ++i) {
+      const Matrix matrix = planner_.real(layer.parameters[i]);
+      const bool own = i < layer.density->parameters.size();
+      (own ? leaf.parameters[i] : leaf.log_partition) = matrix.location;
+      (own ? leaf.gradients[i] : leaf.log_partition_gradient) = planner_.gradient_for(matrix, 1);
+    }
+    // A family is known by its name and states, as in files, so that its leaves share a launch.
+    const auto family = families_.try_emplace({layer.density->name, layer.states()}, layer.density);
+    densities_[family.first->second].push_back(leaf);
+    return exponentiated(op);
+  }
+
+  /// A balanced tree of binary products.
+  int add_hadamard(std::span<const int> layers, bool feeds_hadamard) {
+    if (layers.size() == 1) return program_.layer_results[layers[0]];
+    const int low = add_hadamard(layers.first(layers.size() / 2), true);
+    const int high = add_hadamard(layers.subspan(layers.size() / 2), true);
+    const bool separate =
+        feeds_hadamard || slot(low).form == Form::separate || slot(high).form == Form::separate;
+    return add_op({.kind = OpKind::hadamard}, slot(low).units,
+                  separate ? Form::separate : Form::shared, {low, high});
+  }
+
+  int add_kronecker(std::span<const int> inputs) {
+    int product = inputs[0];
+    for (const int next : inputs.subspan(1)) {
+      product = add_op({.kind = OpKind::kronecker}, slot(product).units * slot(next).units,
+                       Form::shared, {product, next});
+    }
+    return product;
+  }
+
+  /// `order` counts through the inputs, concatenated; empty keeps them all.
+  int add_gather(const std::vector<int>& inputs, const std::vector<int>& order) {
+    const int each = slot(inputs[0]).units;
+    const Index units = order.empty() ? each * std::ssize(inputs) : std::ssize(order);
+    require(units <= most_units, "a sum layer reads ", units, " units; expected at most ",
+            most_units);
+    const Op op{.kind = OpKind::gather, .first_source = std::ssize(program_.sources)};
+    for (int plane = 0; plane < planes(); ++plane) {
+      for (int unit = 0; unit < units; ++unit) {
+        const int source = order.empty() ? unit : order[unit];
+        program_.sources.push_back(source / each);
+        program_.sources.push_back(plane * each + source % each);
+      }
+    }
+    return add_op(op, static_cast<int>(units), Form::shared, inputs);
+  }
+
+  int add_dense(const std::vector<int>& inputs, const Parameter& weights) {
+    const int input = inputs.size() == 1 ? inputs[0] : add_gather(inputs, {});
+    Op op = weighted(OpKind::dense,
+                     program_.complex ? planner_.as_real_map(weights) : planner_.real(weights));
+    op.groups = slot(input).units / weights->columns;
+    return add_op(op, op.groups * weights->rows, Form::shared, {input});
+  }
+
+  int add_tucker(const std::vector<int>& inputs, const Parameter& weights) {
+    if (program_.complex || inputs.size() == 1) return add_dense({add_kronecker(inputs)}, weights);
+    const int leading = add_kronecker(std::span(inputs).first(inputs.size() - 1));
+    return add_op(weighted(OpKind::tucker, planner_.real(weights)), weights->rows, Form::shared,
+                  {leading, inputs.back()});
+  }
+
+  int add_input(const Layer& layer) {
+    if (layer.kind == LayerKind::polynomial) {
+      Op op = weighted(OpKind::polynomial, units_of(layer.parameters[0]));
+      op.column = column_of(layer);
+      return add_op(op, layer.units, Form::shared, {});
+    }
+    // As a table, a binomial gets its posterior, draws and mode from the categorical kernels.
+    const bool tabulates = program_.options.retention == Retention::query ||
+                           program_.options.compile.semiring == Semiring::max_product;
+    const Layer input = tabulates ? algebra::tabulated(layer) : layer;
+    return input.density ? add_density(input) : add_table(input);
+  }
+
+  int add_layer(const Layer& layer, bool feeds_hadamard) {
+    if (layer.is_input()) return add_input(layer);
+    if (layer.kind == LayerKind::hadamard) return add_hadamard(layer.inputs, feeds_hadamard);
+    if (layer.kind == LayerKind::cp_transposed) {
+      return add_dense({with_shared_exponent(add_hadamard(layer.inputs, false))},
+                       layer.parameters[0]);
+    }
+    std::vector<int> inputs = layer.inputs;
+    for (int& input : inputs) input = shared_results_[input];
+    if (layer.kind == LayerKind::kronecker) return add_kronecker(inputs);
+    if (layer.kind == LayerKind::selection) return add_gather(inputs, layer.order);
+    if (layer.kind == LayerKind::tucker) return add_tucker(inputs, layer.parameters[0]);
+    if (layer.kind == LayerKind::mixing && !program_.complex) {
+      return add_op(weighted(OpKind::mixing, planner_.real(layer.parameters[0])), layer.units,
+                    Form::shared, inputs);
+    }
+    return add_dense(inputs, algebra::dense_weights(layer));
+  }
+
+  Program& program_;
+  const Circuit& circuit_;
+  ParameterPlanner planner_;
+  ParameterRewriter rewritten_;
+  std::vector<bool> feeds_hadamard_;
+  std::vector<bool> feeds_other_;
+  std::vector<int> shared_results_;
+  std::map<int, Parameter> ones_;
+  std::map<std::pair<Parameter, bool>, Parameter> integrals_;
+  std::set<Parameter> owned_;
+  std::map<std::pair<std::string, int>, std::shared_ptr<const Density>> families_;
+  std::map<std::shared_ptr<const Density>, std::vector<DensityLeaf>> densities_;
+};
+
+}  // namespace
+
+void lower(Program& program, const TensorLayout& layout) { Lowering(program, layout).run(); }
+
+}  // namespace plait::circuits::detail

@@ -1,0 +1,63 @@
+#include "planning/program.hpp"
+
+#include <plait/circuits/properties.hpp>
+
+#include <algorithm>
+
+namespace plait::circuits::detail {
+namespace {
+
+/// Wide tiles reuse weights best. A circuit with few layers side by side, such as a chain, finds
+/// its parallel work in many narrow ones.
+int tile_width(const Circuit& circuit, int batch) {
+  if (batch < 8) return batch;
+  std::vector<int> depths(circuit.size(), 1);
+  for (int i = 0; i < circuit.size(); ++i) {
+    for (const int input : circuit[i].inputs) depths[i] = std::max(depths[i], depths[input] + 1);
+  }
+  const bool slender = circuit.size() < 4 * *std::max_element(depths.begin(), depths.end());
+  return static_cast<int>(std::min<Index>(slender ? 64 : 128, padded_size(batch)));
+}
+
+void check_semiring(const Circuit& circuit, const ProgramOptions& options) {
+  const Semiring semiring = options.compile.semiring;
+  if (is_complex(circuit) && semiring == Semiring::sum_product) {
+    fail("this circuit has complex parameters; expected a logarithmic semiring, not sum-product");
+  }
+  if (semiring != Semiring::max_product) return;
+  require(options.retention != Retention::gradient, "max-product has no gradient");
+  require_supported(circuit, Query::complete);
+}
+
+}  // namespace
+
+double Program::entries() const {
+  const bool differentiable = options.retention == Retention::gradient;
+  const Index own = parameters.derived_size * (differentiable ? 2 : 1) + parameters.partial_size;
+  const Index rows = arena_rows + (options.retention == Retention::query ? std::ssize(ops) : 0);
+  return static_cast<double>(rows) * width * tiles() + static_cast<double>(own);
+}
+
+Program make_program(const Circuit& circuit, const TensorLayout& layout,
+                     const ProgramOptions& options) {
+  constexpr int largest_batch = 1 << 24;
+  require(options.batch >= 1 && options.batch <= largest_batch, "the batch has ", options.batch,
+          " rows; expected 1 to ", largest_batch);
+  check_semiring(circuit, options);
+  Program program{.compiled = compile(circuit, options.compile),
+                  .options = options,
+                  .complex = is_complex(circuit)};
+  program.width = tile_width(program.compiled.circuit, options.batch);
+  if (options.retention == Retention::gradient) {
+    // Sized by the model alone, so that the thread count changes no bit.
+    constexpr Index room_for_copies = Index{1} << 22;
+    program.gradient_copies = static_cast<int>(std::clamp<Index>(
+        room_for_copies / (layout.size + 256 * circuit.size()), 1, std::min(program.tiles(), 64)));
+  }
+  lower(program, layout);
+  schedule(program);
+  lay_out_arena(program);
+  return program;
+}
+
+}  // namespace plait::circuits::detail

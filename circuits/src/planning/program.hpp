@@ -1,0 +1,152 @@
+#pragma once
+
+#include <plait/circuits/compiler.hpp>
+#include <plait/circuits/detail/layout.hpp>
+
+#include <vector>
+
+#include "planning/parameter_program.hpp"
+
+/// A compiled circuit, lowered to a few kinds of operation on the rows of an arena.
+///
+/// A value is a mantissa times a power of two, so that sums and products need no exp or log and
+/// rescale exactly. Gradients are with respect to mantissas, the exponents held constant.
+namespace plait::circuits::detail {
+
+/// Up to this many data rows fill no lane, so products run their lanes along the units instead.
+inline constexpr int few_rows = 8;
+
+enum class Form {
+  /// One exponent for all units, which brings the largest mantissa near 1: what sums read.
+  shared,
+  /// An exponent for each unit, so that products of very unequal units lose nothing.
+  separate,
+  /// Logarithms, straight from an input.
+  logarithm,
+};
+
+/// `rows` mantissas from arena row `first` on, then the exponents. In a complex circuit the
+/// imaginary parts follow the real ones.
+struct Slot {
+  Index first = 0;
+  int units = 0;
+  int rows = 0;
+  Form form = Form::shared;
+};
+
+/// One reading of an operation's result. Its reader leaves the gradient at `adjoint`, and the
+/// operation later sums those of all its readers in a fixed order.
+struct Edge {
+  int op;
+  Slot slot;
+  Index adjoint = 0;
+};
+
+enum class OpKind {
+  table,
+  polynomial,
+  density,
+  exponentiate,
+  share_exponent,
+  hadamard,
+  kronecker,
+  dense,
+  tucker,
+  mixing,
+  gather,
+};
+
+struct Op {
+  OpKind kind = OpKind::table;
+  Slot out{};
+  int first_edge = 0;
+  int edge_count = 0;
+  /// Its readers' `adjoint` rows, in `Program::pulls`.
+  int first_pull = 0;
+  int pull_count = 0;
+  /// Arena rows for the operation's own use.
+  Index work = 0;
+  Index adjoint = 0;
+  Index backward_work = 0;
+
+  /// The columns of `weights`: states, coefficients, or the depth of a product.
+  int depth = 0;
+  /// Inputs: the arena row of the variable.
+  int column = 0;
+  /// Dense: the vectors that are multiplied, y[q, o] = Σ W[o, j] x[j, q].
+  int groups = 1;
+  /// Gather: where `Program::sources` has an edge and a row for each row.
+  Index first_source = 0;
+
+  Location weights{};
+  Location gradient{};
+  /// Tables: the units' values where the variable is missing.
+  Location integral{};
+  Location integral_gradient{};
+  /// The weights that the task reads next.
+  Location upcoming{};
+  Index upcoming_size = 0;
+};
+
+struct DensityGroup {
+  std::shared_ptr<const Density> density;
+  int first;
+  int count;
+};
+
+/// The purposes of a plan, and `query`: it keeps the gradients of the inputs, not the parameters.
+enum class Retention { nothing, values, gradient, query };
+
+struct ProgramOptions {
+  CompileOptions compile{};
+  int batch = 128;
+  Retention retention = Retention::nothing;
+  /// Threads, or a GPU's resident blocks. It changes no result.
+  int concurrency = 1;
+};
+
+struct Program {
+  CompiledCircuit compiled;
+  ProgramOptions options;
+  bool complex = false;
+  /// Data rows per tile.
+  int width = 0;
+  /// Tiles go round this many copies of the gradient, which lets them run at the same time.
+  int gradient_copies = 1;
+
+  std::vector<Op> ops{};
+  /// From `first_output` on, one for each output.
+  std::vector<Edge> edges{};
+  int first_output = 0;
+  std::vector<Index> pulls{};
+  std::vector<int> sources{};
+  /// Per layer, its first operation; then their number. And the one with its result.
+  std::vector<int> layer_starts{};
+  std::vector<int> layer_results{};
+
+  /// These follow the variables in the arena.
+  std::vector<double> fixed_values{};
+  std::vector<DensityLeaf> density_leaves{};
+  std::vector<DensityGroup> density_groups{};
+  ParameterProgram parameters{};
+
+  /// A task is a run of `order` that one block executes; a stage is a run of independent tasks.
+  std::vector<int> order{};
+  std::vector<int> task_starts{0};
+  std::vector<int> stage_starts{0};
+  Index arena_rows = 0;
+
+  int tiles() const { return (options.batch - 1) / width + 1; }
+  /// The entries of the workspace.
+  double entries() const;
+};
+
+Program make_program(const Circuit& circuit, const TensorLayout& layout,
+                     const ProgramOptions& options);
+
+/// The steps of `make_program`, in order.
+void lower(Program& program, const TensorLayout& layout);
+void schedule(Program& program);
+void lay_out_arena(Program& program);
+
+}  // namespace plait::circuits::detail

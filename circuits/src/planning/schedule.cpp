@@ -1,0 +1,169 @@
+#include <algorithm>
+#include <map>
+
+#include "planning/components.hpp"
+#include "planning/program.hpp"
+
+namespace plait::circuits::detail {
+namespace {
+
+std::span<const Edge> inputs_of(const Program& program, int op) {
+  return std::span(program.edges).subspan(program.ops[op].first_edge, program.ops[op].edge_count);
+}
+
+/// Densities have launches of their own.
+void add_task(Program& program, const std::vector<int>& ops) {
+  for (const int op : ops) {
+    if (program.ops[op].kind != OpKind::density) program.order.push_back(op);
+  }
+  program.task_starts.push_back(static_cast<int>(program.order.size()));
+}
+
+void end_stage(Program& program) {
+  program.stage_starts.push_back(static_cast<int>(program.task_starts.size()) - 1);
+}
+
+void schedule_folds(Program& program) {
+  for (const std::vector<int>& fold : program.compiled.folds) {
+    for (const int layer : fold) {
+      std::vector<int> ops(program.layer_starts[layer + 1] - program.layer_starts[layer]);
+      std::iota(ops.begin(), ops.end(), program.layer_starts[layer]);
+      add_task(program, ops);
+    }
+    end_stage(program);
+  }
+}
+
+/// Cuts the circuit into bands of depths. The connected parts of a band are its tasks, so what a
+/// task computes it reads again from cache. A band grows until too few parts would be left.
+class BandScheduler {
+ public:
+  explicit BandScheduler(Program& program)
+      : program_(program),
+        count_(static_cast<int>(program.ops.size())),
+        depths_(count_),
+        visited_(count_) {
+    for (int op = 0; op < count_; ++op) {
+      for (const Edge& edge : inputs_of(program, op)) {
+        depths_[op] = std::max(depths_[op], depths_[edge.op] + 1);
+      }
+      levels_.resize(std::max<std::size_t>(levels_.size(), depths_[op] + 1));
+      levels_[depths_[op]].push_back(op);
+    }
+  }
+
+  void run() {
+    Components parts(count_);
+    for (int low = 0, high = 0; low < std::ssize(levels_); low = high) {
+      high = band_end(low);
+      std::vector<int> ops;
+      for (int depth = low; depth < high; ++depth) {
+        ops.insert(ops.end(), levels_[depth].begin(), levels_[depth].end());
+      }
+      for (const int op : ops) {
+        for (const Edge& edge : inputs_of(program_, op)) {
+          if (depths_[edge.op] >= low) parts.join(op, edge.op);
+        }
+      }
+      std::map<int, std::vector<int>> tasks;
+      for (auto op = ops.rbegin(); op != ops.rend(); ++op) visit(*op, tasks[parts.find(*op)]);
+      add_longest_first(tasks);
+    }
+  }
+
+ private:
+  double cost_of(int index) const {
+    const Op& op = program_.ops[index];
+    constexpr double passes = 8;
+    const bool multiplies = op.kind == OpKind::dense || op.kind == OpKind::tucker;
+    return op.out.rows * (passes + (multiplies ? op.depth : 0));
+  }
+
+  int band_end(int low) const {
+    Components sets;
+    std::vector<double> costs;
+    const double wanted = 8.0 * program_.options.concurrency;
+    double total = 0;
+    double largest = 0;
+    double widest = 0;
+    std::map<int, int> member;
+    for (int depth = low; depth < std::ssize(levels_); ++depth) {
+      for (const int op : levels_[depth]) {
+        const int own = member[op] = sets.add();
+        costs.push_back(cost_of(op));
+        total += costs[own];
+        for (const Edge& edge : inputs_of(program_, op)) {
+          if (depths_[edge.op] < low) continue;
+          const int root = sets.find(member[edge.op]);
+          if (root != own) costs[own] += costs[root];
+          sets.join(own, root);
+        }
+        largest = std::max(largest, costs[own]);
+      }
+      widest = std::max(widest, total / largest);
+      if (total / largest < std::min(wanted, 0.6 * widest)) return depth;
+    }
+    return static_cast<int>(levels_.size());
+  }
+
+  /// Depth first, so that a result is used soon after it is made.
+  void visit(int root, std::vector<int>& task) {
+    std::vector<std::pair<int, std::size_t>> path;
+    if (!visited_[root]) path.emplace_back(root, 0);
+    while (!path.empty()) {
+      const int op = path.back().first;
+      visited_[op] = true;
+      const auto inputs = inputs_of(program_, op);
+      if (path.back().second == inputs.size()) {
+        task.push_back(op);
+        path.pop_back();
+      } else if (const int next = inputs[path.back().second++].op; !visited_[next]) {
+        path.emplace_back(next, 0);
+      }
+    }
+  }
+
+  void add_longest_first(const std::map<int, std::vector<int>>& tasks) {
+    std::multimap<double, const std::vector<int>*, std::greater<>> by_cost;
+    for (const auto& task : tasks) {
+      double cost = 0;
+      for (const int op : task.second) cost += cost_of(op);
+      by_cost.emplace(cost, &task.second);
+    }
+    for (const auto& task : by_cost) add_task(program_, *task.second);
+    end_stage(program_);
+  }
+
+  Program& program_;
+  int count_;
+  std::vector<int> depths_;
+  std::vector<bool> visited_;
+  std::vector<std::vector<int>> levels_;
+};
+
+void link_upcoming_weights(Program& program) {
+  const Op* next = nullptr;
+  for (auto index = program.order.rbegin(); index != program.order.rend(); ++index) {
+    Op& op = program.ops[*index];
+    if (op.kind != OpKind::dense) continue;
+    if (next != nullptr) {
+      constexpr Index most_entries = 1 << 14;
+      op.upcoming = next->weights;
+      op.upcoming_size = std::min(most_entries, Index{next->depth} * next->out.rows / next->groups);
+    }
+    next = &op;
+  }
+}
+
+}  // namespace
+
+void schedule(Program& program) {
+  if (program.options.compile.fold && program.options.compile.optimize) {
+    BandScheduler(program).run();
+  } else {
+    schedule_folds(program);
+  }
+  link_upcoming_weights(program);
+}
+
+}  // namespace plait::circuits::detail

@@ -1,0 +1,70 @@
+#include "runtime/data_rules.hpp"
+
+#include <plait/circuits/properties.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <iomanip>
+
+namespace plait::circuits::detail {
+namespace {
+
+std::vector<ColumnRule> column_rules(const Circuit& circuit) {
+  constexpr double largest = std::numeric_limits<double>::max();
+  const bool tractable = !why_not_smooth(circuit) && !why_not_decomposable(circuit);
+  std::vector<ColumnRule> rules(circuit.variables(), {-largest, largest, false, true});
+  for (const Layer& layer : circuit.layers()) {
+    if (!layer.is_input() || layer.fixed) continue;
+    ColumnRule& rule = rules[layer.variable];
+    if (!tractable || layer.kind == LayerKind::polynomial) rule.may_be_missing = false;
+    if (layer.density) {
+      rule.lowest = std::max(rule.lowest, layer.density->lowest);
+      rule.highest = std::min(rule.highest, layer.density->highest);
+    }
+    if (layer.states() == 0) continue;
+    rule.lowest = std::max(rule.lowest, 0.0);
+    rule.highest = std::min(rule.highest, layer.states() - 1.0);
+    rule.whole = true;
+  }
+  return rules;
+}
+
+std::string expectation_of(const ColumnRule& rule) {
+  const bool bounded_below = rule.lowest > -simd::largest<double>;
+  const bool bounded_above = rule.highest < simd::largest<double>;
+  return text(std::setprecision(10), rule.whole ? "a whole number" : "a finite number",
+              bounded_below ? text(" from ", rule.lowest) : "",
+              bounded_above
+                  ? text(std::setprecision(10), bounded_below ? " to " : " up to ", rule.highest)
+                  : "");
+}
+
+}  // namespace
+
+DataRules::DataRules(const Exec& exec, const Circuit& circuit)
+    : rules_(column_rules(circuit)),
+      device_rules_(upload(exec, "plait::circuits::column_rules", rules_)),
+      why_not_missing_(why_unsupported(circuit, Query::marginal).value_or("")) {}
+
+template <class T>
+void DataRules::check(const Exec& exec, const Array<const T, 2>& data, Index first_row) const {
+  require(extent(data, 1) == variables(), "the data have ", extent(data, 1), " columns; expected ",
+          variables(), ", one for each variable");
+  const Index position =
+      first_refused_entry(exec, data.data(), extent(data, 0), variables(), device_rules_.data());
+  if (position == size_of(data)) return;
+  T value{};
+  plait::copy(exec, std::span(&value, 1), std::span(data.data() + position, 1));
+  exec.fence();
+  const Index column = position % variables();
+  const std::string place =
+      text("row ", first_row + position / variables(), ", column ", column, " of the data");
+  if (std::isnan(value)) fail(place, " is missing, but cannot be marginalised: ", why_not_missing_);
+  fail(place, " is ", std::setprecision(sizeof(T) == 4 ? 7 : 16), value, "; expected ",
+       expectation_of(rules_[column]));
+}
+
+template void DataRules::check<float>(const Exec&, const Array<const float, 2>&, Index) const;
+template void DataRules::check<double>(const Exec&, const Array<const double, 2>&, Index) const;
+
+}  // namespace plait::circuits::detail

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <plait/core/array.hpp>
+
+#include "kernels/kernels.hpp"
+
+namespace plait::circuits::detail {
+
+/// What data a circuit can take.
+class DataRules {
+ public:
+  DataRules(const Exec& exec, const Circuit& circuit);
+
+  /// Refuses a wrong number of columns, or a value that an input cannot take. Messages count rows
+  /// from `first_row`.
+  template <class T>
+  void check(const Exec& exec, const Array<const T, 2>& data, Index first_row) const;
+
+ private:
+  int variables() const { return static_cast<int>(rules_.size()); }
+
+  std::vector<ColumnRule> rules_;
+  Array<ColumnRule, 1> device_rules_;
+  std::string why_not_missing_;
+};
+
+}  // namespace plait::circuits::detail

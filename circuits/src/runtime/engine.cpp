@@ -1,0 +1,170 @@
+#include "runtime/engine.hpp"
+
+#include <plait/core/memory.hpp>
+
+#include <algorithm>
+
+namespace plait::circuits::detail {
+namespace {
+
+template <class T>
+Array<T, 1> upload_as(const Exec& exec, const std::string& label,
+                      const std::vector<double>& values) {
+  return upload(exec, label, std::vector<T>(values.begin(), values.end()));
+}
+
+ProgramOptions for_space(const Exec& exec, ProgramOptions options) {
+  options.concurrency = block_concurrency(exec);
+  return options;
+}
+
+}  // namespace
+
+int block_concurrency(const Exec& exec) {
+  constexpr int threads_per_block = on_host<> ? 1 : 256;
+  return std::max(1, static_cast<int>(exec.concurrency()) / threads_per_block);
+}
+
+template <class T>
+Engine<T>::Engine(const Exec& exec, const Circuit& circuit, ParameterStore<T> store,
+                  ProgramOptions options)
+    : store_(std::move(store)),
+      program_(make_program(circuit, store_.state().layout, for_space(exec, options))),
+      outputs_(circuit.output_units()),
+      rules_(exec, circuit) {
+  require_memory(text("a circuit's workspace for a batch of ", batch()),
+                 program_.entries() * sizeof(T));
+  if (options.retention == Retention::gradient) store_.state().allocate_gradient(exec);
+  upload_tables(exec);
+  allocate_workspace(exec);
+  refresh_parameters(exec);
+}
+
+template <class T>
+void Engine<T>::upload_tables(const Exec& exec) {
+  const std::string label = "plait::circuits::program";
+  ops_ = upload(exec, label, program_.ops);
+  edges_ = upload(exec, label, program_.edges);
+  pulls_ = upload(exec, label, program_.pulls);
+  sources_ = upload(exec, label, program_.sources);
+  order_ = upload(exec, label, program_.order);
+  task_starts_ = upload(exec, label, program_.task_starts);
+  leaves_ = upload(exec, label, program_.density_leaves);
+  fixed_values_ = upload_as<T>(exec, label, program_.fixed_values);
+  const ParameterProgram& parameters = program_.parameters;
+  derivation_ = {upload(exec, label, parameters.forward.steps),
+                 upload(exec, label, parameters.forward.starts)};
+  gradient_steps_ = {upload(exec, label, parameters.backward.steps),
+                     upload(exec, label, parameters.backward.starts)};
+  tables_ = {ops_.data(),
+             edges_.data(),
+             pulls_.data(),
+             sources_.data(),
+             order_.data(),
+             task_starts_.data(),
+             program_.options.compile.semiring == Semiring::max_product};
+}
+
+template <class T>
+void Engine<T>::allocate_workspace(const Exec& exec) {
+  const ParameterProgram& parameters = program_.parameters;
+  const Retention retention = program_.options.retention;
+  const Index columns = Index{program_.tiles()} * program_.width;
+  arena_ = zeros<T>(exec, "plait::circuits::arena", columns * program_.arena_rows);
+  constants_ = upload_as<T>(exec, "plait::circuits::constants", parameters.constants);
+  derived_ = allocate<T>(exec, "plait::circuits::derived_parameters", parameters.derived_size);
+  if (retention == Retention::gradient) {
+    own_gradient_ = zeros<T>(exec, "plait::circuits::partial_gradient",
+                             parameters.derived_size + parameters.partial_size);
+  }
+  if (retention == Retention::query) {
+    choices_ = allocate<int>(exec, "plait::circuits::choices", columns * size_of(ops_));
+  }
+  StoreState<T>& state = store_.state();
+  state.activate(exec);
+  T* const own = own_gradient_.data();
+  workspace_ = {arena_.data(),
+                program_.arena_rows,
+                program_.width,
+                0,
+                {state.values.data(), derived_.data(), constants_.data(), state.gradient.data(),
+                 own, own == nullptr ? own : own + parameters.derived_size},
+                choices_.data(),
+                static_cast<int>(ops_.size())};
+}
+
+template <class T>
+void Engine<T>::run_steps(const Exec& exec, const DeviceSteps& lists) const {
+  run_parameter_steps(exec, workspace_, lists.steps.data(), lists.starts.data(),
+                      static_cast<int>(lists.starts.size()) - 1);
+}
+
+template <class T>
+void Engine<T>::refresh_parameters(const Exec& exec) {
+  StoreState<T>& state = store_.state();
+  if (derived_at_ == state.clock) return;
+  state.activate(exec);
+  fill(exec, derived_, T{0});
+  run_steps(exec, derivation_);
+  derived_at_ = state.clock;
+}
+
+template <class T>
+void Engine<T>::run_densities(const Exec& exec, DensityTask task, const Completion<T>& completion,
+                              const EmStep<T>& em) const {
+  for (const DensityGroup& group : program_.density_groups) {
+    group.density->kernels->run(
+        exec, DensityCall<T>{task, leaves_.data() + group.first, group.count, workspace_,
+                             tables_.maximize, completion, em});
+  }
+}
+
+template <class T>
+void Engine<T>::forward(const Exec& exec, const BatchRows<T>& rows) {
+  refresh_parameters(exec);
+  workspace_.batch = rows.count;
+  load_batch(exec, workspace_, rows, variables(), fixed_values_.data(),
+             static_cast<int>(fixed_values_.size()));
+  run_densities(exec, DensityTask::evaluate);
+  for (int i = 0; i < stages(); ++i) run_forward(exec, tables_, workspace_, stage(i));
+}
+
+template <class T>
+void Engine<T>::read_outputs(const Exec& exec, T* values, T* phases, ResultForm form) const {
+  for (const Edge& output : std::span(program_.edges).subspan(program_.first_output)) {
+    read_slot(exec, workspace_, output.slot, {values, phases, outputs_, form});
+    values += output.slot.units;
+    if (phases != nullptr) phases += output.slot.units;
+  }
+}
+
+template <class T>
+void Engine<T>::backward(const Exec& exec, const T* weights) {
+  for (const Edge& output : std::span(program_.edges).subspan(program_.first_output)) {
+    seed_output(exec, workspace_, output, weights, outputs_);
+    weights += output.slot.units;
+  }
+  const bool for_parameters = program_.options.retention == Retention::gradient;
+  const int copies = for_parameters ? program_.gradient_copies : workspace_.tiles();
+  for (int i = stages() - 1; i >= 0; --i) run_backward(exec, tables_, workspace_, stage(i), copies);
+  if (for_parameters) run_densities(exec, DensityTask::gradient);
+}
+
+template <class T>
+void Engine<T>::finish_gradient(const Exec& exec) {
+  run_steps(exec, gradient_steps_);
+  fill(exec, own_gradient_, T{0});
+}
+
+template <class T>
+void Engine<T>::top_down(const Exec& exec, const Completion<T>& completion) const {
+  for (int i = stages() - 1; i >= 0; --i) {
+    run_top_down(exec, tables_, workspace_, stage(i), completion);
+  }
+  run_densities(exec, DensityTask::complete, completion);
+}
+
+template class Engine<float>;
+template class Engine<double>;
+
+}  // namespace plait::circuits::detail

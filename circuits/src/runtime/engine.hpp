@@ -1,0 +1,90 @@
+#pragma once
+
+#include <plait/circuits/parameter_store.hpp>
+
+#include "runtime/data_rules.hpp"
+#include "runtime/store_state.hpp"
+
+namespace plait::circuits::detail {
+
+/// A program with its memory: the passes over one batch that plans, queries and training share.
+template <class T>
+class Engine {
+ public:
+  Engine(const Exec& exec, const Circuit& circuit, ParameterStore<T> store, ProgramOptions options);
+
+  const Program& program() const { return program_; }
+  const ProgramTables& tables() const { return tables_; }
+  const Workspace<T>& workspace() const { return workspace_; }
+  int batch() const { return program_.options.batch; }
+  int variables() const { return program_.compiled.circuit.variables(); }
+  int outputs() const { return outputs_; }
+
+  void check(const Exec& exec, const Array<const T, 2>& data, Index first_row = 0) const {
+    rules_.check<T>(exec, data, first_row);
+  }
+
+  void forward(const Exec& exec, const BatchRows<T>& rows);
+  /// [batch, outputs], row-major; `phases` may be null.
+  void read_outputs(const Exec& exec, T* values, T* phases, ResultForm form) const;
+
+  /// From [batch, outputs] weights. Parameter gradients are whole only after `finish_gradient`,
+  /// which may follow several batches.
+  void backward(const Exec& exec, const T* weights);
+  void finish_gradient(const Exec& exec);
+
+  /// Follows the choices that have been made for the outputs.
+  void top_down(const Exec& exec, const Completion<T>& completion) const;
+
+  void run_densities(const Exec& exec, DensityTask task, const Completion<T>& completion = {},
+                     const EmStep<T>& em = {}) const;
+
+  /// Forgets all choices.
+  void clear_choices(const Exec& exec) const { fill(exec, choices_, -1); }
+
+ private:
+  struct DeviceSteps {
+    Array<ParameterStep, 1> steps;
+    Array<int, 1> starts;
+  };
+
+  void upload_tables(const Exec& exec);
+  void allocate_workspace(const Exec& exec);
+  void refresh_parameters(const Exec& exec);
+  void run_steps(const Exec& exec, const DeviceSteps& lists) const;
+  int stages() const { return static_cast<int>(program_.stage_starts.size()) - 1; }
+  Stage stage(int index) const {
+    const int first = program_.stage_starts[index];
+    return {first, program_.stage_starts[index + 1] - first};
+  }
+
+  ParameterStore<T> store_;
+  Program program_;
+  int outputs_;
+  DataRules rules_;
+  Index derived_at_ = 0;
+
+  Array<Op, 1> ops_;
+  Array<Edge, 1> edges_;
+  Array<Index, 1> pulls_;
+  Array<int, 1> sources_;
+  Array<int, 1> order_;
+  Array<int, 1> task_starts_;
+  Array<DensityLeaf, 1> leaves_;
+  Array<T, 1> fixed_values_;
+  DeviceSteps derivation_;
+  DeviceSteps gradient_steps_;
+  ProgramTables tables_{};
+
+  Array<T, 1> arena_;
+  Array<T, 1> constants_;
+  Array<T, 1> derived_;
+  Array<T, 1> own_gradient_;
+  Array<int, 1> choices_;
+  Workspace<T> workspace_{};
+};
+
+/// How many blocks keep the execution space busy.
+int block_concurrency(const Exec& exec);
+
+}  // namespace plait::circuits::detail

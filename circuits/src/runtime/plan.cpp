@@ -1,0 +1,111 @@
+#include <plait/circuits/plan.hpp>
+
+#include "runtime/engine.hpp"
+
+namespace plait::circuits {
+namespace {
+
+detail::ProgramOptions program_options(const PlanOptions& options) {
+  return {.compile = {options.semiring, options.fold, options.optimize},
+          .batch = options.batch,
+          .retention = static_cast<detail::Retention>(options.purpose)};
+}
+
+detail::ResultForm result_form(const detail::Program& program) {
+  const Semiring semiring = program.options.compile.semiring;
+  if (semiring == Semiring::sum_product) return detail::ResultForm::value;
+  return semiring == Semiring::complex_lse_sum ? detail::ResultForm::log_magnitude
+                                               : detail::ResultForm::logarithm;
+}
+
+}  // namespace
+
+MemoryNeed memory_need(const Circuit& circuit, const PlanOptions& options, int entry_bytes) {
+  const detail::TensorLayout layout(circuit);
+  detail::ProgramOptions lowered = program_options(options);
+  lowered.concurrency = detail::block_concurrency(Exec());
+  return {static_cast<double>(layout.size) * entry_bytes,
+          make_program(circuit, layout, lowered).entries() * entry_bytes};
+}
+
+template <class T>
+Plan<T>::Plan(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
+              const PlanOptions& options)
+    : engine_(std::make_unique<detail::Engine<T>>(exec, circuit, store, program_options(options))) {
+}
+
+template <class T>
+Plan<T>::Plan(Plan&&) noexcept = default;
+template <class T>
+Plan<T>& Plan<T>::operator=(Plan&&) noexcept = default;
+template <class T>
+Plan<T>::~Plan() = default;
+
+template <class T>
+const CompiledCircuit& Plan<T>::compiled() const {
+  return engine_->program().compiled;
+}
+
+template <class T>
+void check_data(const Exec& exec, const Circuit& circuit, const Array<const T, 2>& data,
+                Index first_row) {
+  detail::DataRules(exec, circuit).check<T>(exec, data, first_row);
+}
+
+template <class T>
+void Plan<T>::evaluate(const Exec& exec, const Data& data, const Array<T, 2>& results,
+                       const Array<T, 2>& phases) {
+  const ProfileRegion region("plait::circuits::evaluate");
+  const Index rows = extent(data, 0);
+  const Index outputs = engine_->outputs();
+  require_shape("the results", shape_of(results), {rows, outputs});
+  if (phases.size() > 0) require_shape("the phases", shape_of(phases), {rows, outputs});
+  engine_->check(exec, data);
+  for (Index first = 0; first < rows; first += engine_->batch()) {
+    const auto count = static_cast<int>(std::min<Index>(engine_->batch(), rows - first));
+    engine_->forward(exec, {.table = data.data(), .first = first, .count = count});
+    engine_->read_outputs(exec, results.data() + first * outputs,
+                          phases.size() > 0 ? phases.data() + first * outputs : nullptr,
+                          result_form(engine_->program()));
+  }
+}
+
+template <class T>
+Array<T, 2> Plan<T>::evaluate(const Exec& exec, const Data& data) {
+  auto results = allocate<T>(exec, "plait::circuits::results", extent(data, 0), engine_->outputs());
+  evaluate(exec, data, results);
+  return results;
+}
+
+template <class T>
+Array<T, 2> Plan<T>::layer_values(const Exec& exec, int layer) const {
+  const detail::Program& program = engine_->program();
+  require(program.options.retention != detail::Retention::nothing,
+          "this plan keeps no layers; expected one made with Purpose::inspect");
+  require(layer >= 0 && layer < compiled().circuit.size(), "there is no layer ", layer,
+          "; expected 0 to ", compiled().circuit.size() - 1);
+  const detail::Slot& slot = program.ops[program.layer_results[layer]].out;
+  auto values =
+      allocate<T>(exec, "plait::circuits::layer_values", engine_->workspace().batch, slot.units);
+  detail::read_slot(exec, engine_->workspace(), slot,
+                    {values.data(), nullptr, slot.units, result_form(program)});
+  return values;
+}
+
+template <class T>
+void Plan<T>::backward(const Exec& exec, const Array<const T, 2>& weights) {
+  const ProfileRegion region("plait::circuits::backward");
+  require(engine_->program().options.retention == detail::Retention::gradient,
+          "this plan has no backward pass; expected one made with Purpose::gradient");
+  require_shape("the weights of the last batch", shape_of(weights),
+                {engine_->workspace().batch, engine_->outputs()});
+  engine_->backward(exec, weights.data());
+  engine_->finish_gradient(exec);
+}
+
+template void check_data<float>(const Exec&, const Circuit&, const Array<const float, 2>&, Index);
+template void check_data<double>(const Exec&, const Circuit&, const Array<const double, 2>&, Index);
+template class Plan<float>;
+template class Plan<double>;
+
+}  // namespace plait::circuits

@@ -1,0 +1,255 @@
+#include <plait/circuits/circuit.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_set>
+
+namespace plait::circuits {
+namespace {
+
+void require_parameter_count(const Layer& layer, std::size_t expected) {
+  require(layer.parameters.size() == expected, "it has ", layer.parameters.size(),
+          " parameters; expected ", expected);
+  for (const Parameter& parameter : layer.parameters) {
+    require(parameter != nullptr, "a parameter is null");
+  }
+}
+
+void check_density_layer(const Layer& layer) {
+  require(layer.density && layer.density->kernels, "it has no density from make_density");
+  require_parameter_count(layer,
+                          layer.density->parameters.size() + (layer.log_partition() ? 1 : 0));
+  for (const Parameter& parameter : layer.parameters) {
+    require(!parameter->complex, "a parameter is complex; expected real ones");
+    require_shape("a parameter", {parameter->rows, parameter->columns},
+                  {layer.parameters[0]->rows, 1});
+  }
+}
+
+void check_fixed_value(const Layer& layer) {
+  const double value = *layer.fixed;
+  if (std::isnan(value)) {
+    return require(layer.kind != LayerKind::polynomial, "a polynomial has no integral");
+  }
+  const int states = layer.states();
+  require(states == 0 || (value >= 0 && value < states && value == std::floor(value)), "variable ",
+          layer.variable, " is fixed at ", value, "; expected a whole number from 0 to ",
+          states - 1);
+  const bool inside =
+      !layer.density || (value >= layer.density->lowest && value <= layer.density->highest);
+  require(std::isfinite(value) && inside, "variable ", layer.variable, " is fixed at ", value,
+          "; expected a finite value in the support");
+}
+
+Index units_of_input(const Circuit& circuit, const Layer& layer) {
+  require(layer.inputs.empty(), "it has ", layer.inputs.size(), " inputs; expected none");
+  require(layer.variable >= 0 && layer.variable < circuit.variables(), "its variable is ",
+          layer.variable, "; expected 0 to ", circuit.variables() - 1);
+  require(!layer.logarithmic || layer.kind == LayerKind::categorical,
+          "only a categorical layer takes logits");
+  if (layer.kind == LayerKind::density) {
+    check_density_layer(layer);
+  } else {
+    require_parameter_count(layer, 1);
+    require(!layer.density, "only a density layer takes a density");
+    require(layer.parameters[0]->columns <= most_states, "it has ", layer.parameters[0]->columns,
+            " categories or coefficients; expected at most ", most_states);
+    require(layer.kind != LayerKind::categorical || !layer.parameters[0]->complex,
+            "its parameter is complex; expected a real one, or an embedding");
+  }
+  if (layer.fixed) check_fixed_value(layer);
+  return layer.parameters[0]->rows;
+}
+
+Index common_units(const Circuit& circuit, const Layer& layer) {
+  const int units = circuit[layer.inputs[0]].units;
+  for (const int input : layer.inputs) {
+    require(circuit[input].units == units, "its input ", input, " has ", circuit[input].units,
+            " units; expected ", units, " as its input ", layer.inputs[0]);
+  }
+  return units;
+}
+
+Index kronecker_units(const Circuit& circuit, const Layer& layer) {
+  Index units = 1;
+  for (const int input : layer.inputs) {
+    units *= circuit[input].units;
+    require(units <= most_units, "the Kronecker product of its ", layer.inputs.size(),
+            " inputs has at least ", units, " units; expected at most ", most_units);
+  }
+  return units;
+}
+
+Index selected_units(const Circuit& circuit, const Layer& layer) {
+  require(layer.inputs.size() == 1, "it has ", layer.inputs.size(), " inputs; expected 1");
+  std::vector<bool> taken(circuit[layer.inputs[0]].units);
+  for (const int unit : layer.order) {
+    require(unit >= 0 && unit < std::ssize(taken) && !taken[unit], "it selects unit ", unit,
+            "; expected distinct units from 0 to ", taken.size() - 1);
+    taken[unit] = true;
+  }
+  return std::ssize(layer.order);
+}
+
+Index weighted_units(const Circuit& circuit, const Layer& layer) {
+  const ParameterNode& weights = *layer.parameters[0];
+  const Index arity = std::ssize(layer.inputs);
+  Shape expected{weights.rows, 0};
+  if (layer.kind == LayerKind::contraction) {
+    const int units = circuit[layer.inputs[0]].units;
+    require(arity == 1 && units % weights.columns == 0, "its weights do not divide its one input");
+    return Index{units / weights.columns} * weights.rows;
+  }
+  if (layer.kind == LayerKind::tucker) {
+    expected[1] = kronecker_units(circuit, layer);
+  } else if (layer.kind == LayerKind::mixing) {
+    expected = {common_units(circuit, layer), arity};
+  } else {
+    expected[1] = common_units(circuit, layer) * (layer.kind == LayerKind::sum ? arity : 1);
+  }
+  require_shape("its weight", {weights.rows, weights.columns}, expected);
+  return weights.rows;
+}
+
+Index checked_units(const Circuit& circuit, const Layer& layer) {
+  if (layer.is_input()) return units_of_input(circuit, layer);
+  require(!layer.inputs.empty(), "it has no inputs");
+  for (const int input : layer.inputs) {
+    require(input >= 0 && input < circuit.size(), "its input ", input, " is not an earlier layer");
+  }
+  require_parameter_count(layer, layer.kind >= LayerKind::sum ? 1 : 0);
+  if (layer.kind == LayerKind::hadamard) return common_units(circuit, layer);
+  if (layer.kind == LayerKind::kronecker) return kronecker_units(circuit, layer);
+  if (layer.kind == LayerKind::selection) return selected_units(circuit, layer);
+  return weighted_units(circuit, layer);
+}
+
+/// The units of the first input, or 1 where `add` is about to refuse the list.
+Index first_units(const Circuit& circuit, const std::vector<int>& inputs) {
+  const bool valid = !inputs.empty() && inputs[0] >= 0 && inputs[0] < circuit.size();
+  return valid ? circuit[inputs[0]].units : 1;
+}
+
+void collect_tensors(const Parameter& parameter, std::unordered_set<const ParameterNode*>& seen,
+                     std::vector<Parameter>& tensors) {
+  if (!seen.insert(parameter.get()).second) return;
+  if (parameter->operation == Operation::tensor) tensors.push_back(parameter);
+  for (const Parameter& operand : parameter->operands) collect_tensors(operand, seen, tensors);
+}
+
+}  // namespace
+
+int Layer::states() const {
+  if (kind == LayerKind::density) return density->states;
+  return kind <= LayerKind::embedding ? parameters[0]->columns : 0;
+}
+
+Parameter Layer::log_partition() const {
+  return density && parameters.size() > density->parameters.size() ? parameters.back() : nullptr;
+}
+
+std::string Layer::type() const { return density ? density->name : name_of(kind); }
+
+Circuit::Circuit(Index variables) : variables_(static_cast<int>(variables)) {
+  require(variables >= 1 && variables <= most_variables, "a circuit has ", variables,
+          " variables; expected 1 to ", most_variables);
+}
+
+int Circuit::add(Layer layer) {
+  require(size() < most_layers, "a circuit has more than ", most_layers, " layers, the limit");
+  try {
+    const Index units = checked_units(*this, layer);
+    require(units >= 1 && units <= most_units, "it has ", units, " units; expected 1 to ",
+            most_units);
+    layer.units = static_cast<int>(units);
+  } catch (const Error& error) {
+    fail("layer ", size(), " (", layer.type(), "): ", error.what());
+  }
+  layers_.push_back(std::move(layer));
+  return size() - 1;
+}
+
+int Circuit::add_input(int variable, int units, const Input& input) {
+  Layer layer{.kind = input.kind,
+              .variable = variable,
+              .logarithmic = input.logarithmic,
+              .density = input.density};
+  for (const Parameterization& parameterization : input.parameterizations) {
+    layer.parameters.push_back(tensor(units, input.columns, parameterization));
+  }
+  return add(std::move(layer));
+}
+
+int Circuit::add_hadamard(std::vector<int> inputs) {
+  return add({.kind = LayerKind::hadamard, .inputs = std::move(inputs)});
+}
+
+int Circuit::add_kronecker(std::vector<int> inputs) {
+  return add({.kind = LayerKind::kronecker, .inputs = std::move(inputs)});
+}
+
+int Circuit::add_sum(std::vector<int> inputs, int units, const Parameterization& weights) {
+  const Index columns = first_units(*this, inputs) * std::max<Index>(1, std::ssize(inputs));
+  return add({.inputs = std::move(inputs), .parameters = {tensor(units, columns, weights)}});
+}
+
+int Circuit::add_mixing(std::vector<int> inputs, const Parameterization& weights) {
+  const Parameter shares =
+      tensor(first_units(*this, inputs), std::max<Index>(1, std::ssize(inputs)), weights);
+  return add({.kind = LayerKind::mixing, .inputs = std::move(inputs), .parameters = {shares}});
+}
+
+void Circuit::add_output(int layer) {
+  require(layer >= 0 && layer < size(), "the output is layer ", layer, "; expected one of the ",
+          size(), " layers");
+  outputs_.push_back(layer);
+}
+
+int Circuit::output_units() const {
+  Index units = 0;
+  for (const int output : outputs_) units += layers_[output].units;
+  require(units >= 1 && units <= most_units, "a circuit has ", units,
+          " output units; expected 1 to ", most_units);
+  return static_cast<int>(units);
+}
+
+std::vector<Parameter> Circuit::tensors() const {
+  std::unordered_set<const ParameterNode*> seen;
+  std::vector<Parameter> found;
+  for (const Layer& layer : layers_) {
+    for (const Parameter& parameter : layer.parameters) collect_tensors(parameter, seen, found);
+  }
+  return found;
+}
+
+Index Circuit::parameter_count() const {
+  Index count = 0;
+  for (const Parameter& parameter : tensors()) count += parameter->size();
+  return count;
+}
+
+std::string Circuit::label(int layer) const {
+  return text("layer ", layer, " (", layers_[layer].type(), ")");
+}
+
+Circuit pruned(const Circuit& circuit) {
+  std::vector<bool> needed(circuit.size());
+  for (const int output : circuit.outputs()) needed[output] = true;
+  for (int i = circuit.size() - 1; i >= 0; --i) {
+    if (!needed[i]) continue;
+    for (const int input : circuit[i].inputs) needed[input] = true;
+  }
+  Circuit result(circuit.variables());
+  result.image = circuit.image;
+  std::vector<int> moved(circuit.size());
+  for (int i = 0; i < circuit.size(); ++i) {
+    if (!needed[i]) continue;
+    Layer layer = circuit[i];
+    for (int& input : layer.inputs) input = moved[input];
+    moved[i] = result.add(std::move(layer));
+  }
+  for (const int output : circuit.outputs()) result.add_output(moved[output]);
+  return result;
+}
+
+}  // namespace plait::circuits

@@ -1,0 +1,51 @@
+#include <plait/circuits/input.hpp>
+
+#include <cmath>
+
+namespace plait::circuits {
+
+Input categorical(int categories, const Parameterization& probabilities) {
+  return {.columns = categories, .parameterizations = {probabilities}};
+}
+
+Input categorical_logits(int categories) {
+  return {.columns = categories,
+          .logarithmic = true,
+          .parameterizations = {{.activation = Activation::none}}};
+}
+
+Input embedding(int states, const Parameterization& entries) {
+  return {.kind = LayerKind::embedding, .columns = states, .parameterizations = {entries}};
+}
+
+Input polynomial(int degree, const Parameterization& coefficients) {
+  require(degree >= 0 && degree < most_states, "a polynomial has degree ", degree,
+          "; expected 0 to ", most_states - 1);
+  return {
+      .kind = LayerKind::polynomial, .columns = degree + 1, .parameterizations = {coefficients}};
+}
+
+Input input_of(const std::shared_ptr<const Density>& density) {
+  require(density && density->kernels, "a density has no kernels; expected one from make_density");
+  Input input{
+      .kind = LayerKind::density, .columns = 1, .density = density, .parameterizations = {}};
+  for (const DensityParameter& parameter : density->parameters) {
+    input.parameterizations.push_back(parameter.parameterization);
+  }
+  return input;
+}
+
+Input binomial(int total_count) { return input_of(binomial_density(total_count)); }
+
+Input gaussian() { return input_of(gaussian_density()); }
+
+Input gaussian(double mean, double stddev) {
+  require_positive("a Gaussian input's standard deviation", stddev);
+  Input input = gaussian();
+  input.parameterizations = {
+      {.activation = Activation::none, .location = mean, .scale = stddev},
+      {.activation = Activation::exp, .location = std::log(stddev), .scale = 0.1}};
+  return input;
+}
+
+}  // namespace plait::circuits

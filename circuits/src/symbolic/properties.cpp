@@ -1,0 +1,172 @@
+#include <plait/circuits/operators.hpp>
+#include <plait/circuits/properties.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "symbolic/algebra.hpp"
+
+namespace plait::circuits {
+namespace {
+
+/// The first layer with a flaw; `flaw` returns what completes "layer N (type) ...", or null.
+Obstacle first_flaw(const Circuit& circuit, const std::function<const char*(const Layer&)>& flaw) {
+  for (int i = 0; i < circuit.size(); ++i) {
+    if (const char* found = flaw(circuit[i])) return text(circuit.label(i), " ", found);
+  }
+  return {};
+}
+
+bool multiplies_inputs(const Layer& layer) {
+  return layer.is_product() || layer.kind == LayerKind::tucker ||
+         layer.kind == LayerKind::cp_transposed;
+}
+
+const char* negative_flaw(const Layer& layer) {
+  if (layer.kind == LayerKind::polynomial) return "may be negative";
+  if (layer.density || layer.logarithmic || layer.parameters.empty()) return nullptr;
+  return layer.parameters[0]->non_negative ? nullptr : "may have negative or complex parameters";
+}
+
+const char* normalization_flaw(const Layer& layer) {
+  if (layer.fixed && !std::isnan(*layer.fixed)) return "is fixed at a value";
+  if (layer.density) return layer.log_partition() ? "has a free ln Z" : nullptr;
+  if (layer.parameters.empty()) return nullptr;
+  const bool normalized =
+      layer.parameters[0]->normalized && !layer.logarithmic && layer.kind != LayerKind::polynomial;
+  return normalized ? nullptr : "has parameters that need not sum to 1";
+}
+
+const char* em_flaw(const Layer& layer) {
+  for (const Parameter& parameter : layer.parameters) {
+    if (parameter->operation != Operation::tensor) return "has a parameter that is not a tensor";
+  }
+  return layer.density && !layer.density->has_maximize ? "has no maximisation step" : nullptr;
+}
+
+const char* input_flaw(const Layer& layer, Query query) {
+  if (!layer.is_input() || layer.fixed) return nullptr;
+  const bool is_polynomial = layer.kind == LayerKind::polynomial;
+  if (query == Query::differentiate) return is_polynomial ? nullptr : "is not a polynomial";
+  if (is_polynomial) return "has no integral";
+  if (!layer.density || algebra::is_binomial(layer)) return nullptr;
+  if (query == Query::posterior && layer.states() > 0) return "has no table of probabilities";
+  if (query == Query::expectation && !layer.density->has_mean) return "has no mean";
+  if (query == Query::sample && !layer.density->has_sample) return "has no sampler";
+  if (query == Query::complete && !layer.density->has_mode) return "has no mode";
+  return nullptr;
+}
+
+}  // namespace
+
+Scope Scope::united(const std::vector<const Scope*>& scopes) {
+  std::vector<std::pair<int, int>> runs;
+  for (const Scope* scope : scopes)
+    runs.insert(runs.end(), scope->runs_.begin(), scope->runs_.end());
+  std::sort(runs.begin(), runs.end());
+  Scope all;
+  for (const auto& run : runs) {
+    if (!all.empty() && run.first <= all.runs_.back().second) {
+      all.runs_.back().second = std::max(all.runs_.back().second, run.second);
+    } else {
+      all.runs_.push_back(run);
+    }
+  }
+  return all;
+}
+
+Index Scope::size() const {
+  Index count = 0;
+  for (const auto& run : runs_) count += run.second - run.first;
+  return count;
+}
+
+std::vector<int> Scope::variables() const {
+  std::vector<int> all;
+  for (const auto& run : runs_) {
+    for (int variable = run.first; variable < run.second; ++variable) all.push_back(variable);
+  }
+  return all;
+}
+
+std::vector<Scope> scopes_of(const Circuit& circuit) {
+  std::vector<Scope> scopes(circuit.size());
+  for (int i = 0; i < circuit.size(); ++i) {
+    const Layer& layer = circuit[i];
+    std::vector<const Scope*> parts;
+    for (const int input : layer.inputs) parts.push_back(&scopes[input]);
+    scopes[i] = layer.is_input() && !layer.fixed ? Scope(layer.variable) : Scope::united(parts);
+  }
+  return scopes;
+}
+
+Obstacle why_not_smooth(const Circuit& circuit) {
+  const std::vector<Scope> scopes = scopes_of(circuit);
+  return first_flaw(circuit, [&](const Layer& layer) -> const char* {
+    if (multiplies_inputs(layer)) return nullptr;
+    for (const int input : layer.inputs) {
+      if (scopes[input] != scopes[layer.inputs[0]]) {
+        return "is not smooth: its inputs have different scopes";
+      }
+    }
+    return nullptr;
+  });
+}
+
+Obstacle why_not_decomposable(const Circuit& circuit) {
+  const std::vector<Scope> scopes = scopes_of(circuit);
+  return first_flaw(circuit, [&](const Layer& layer) -> const char* {
+    if (!multiplies_inputs(layer)) return nullptr;
+    Index total = 0;
+    for (const int input : layer.inputs) total += scopes[input].size();
+    const bool disjoint = total == scopes[&layer - circuit.layers().data()].size();
+    return disjoint ? nullptr : "is not decomposable: its inputs share a variable";
+  });
+}
+
+Obstacle why_not_monotonic(const Circuit& circuit) { return first_flaw(circuit, negative_flaw); }
+
+Obstacle why_not_normalized(const Circuit& circuit) {
+  if (Obstacle obstacle = first_flaw(circuit, normalization_flaw)) return obstacle;
+  return why_unsupported(circuit, Query::marginal);
+}
+
+bool is_complex(const Circuit& circuit) {
+  return std::any_of(circuit.layers().begin(), circuit.layers().end(), [](const Layer& layer) {
+    return !layer.parameters.empty() && layer.parameters[0]->complex;
+  });
+}
+
+int most_states_of(const Circuit& circuit) {
+  int most = 0;
+  for (const Layer& layer : circuit.layers()) {
+    if (!layer.fixed) most = std::max(most, layer.states());
+  }
+  return most;
+}
+
+Obstacle why_unsupported(const Circuit& circuit, Query query) {
+  if (query == Query::square) return why_not_compatible(circuit, circuit);
+  if (query == Query::em) {
+    if (Obstacle obstacle = why_not_normalized(circuit)) return obstacle;
+    return first_flaw(circuit, em_flaw);
+  }
+  if (Obstacle obstacle = why_not_smooth(circuit)) return obstacle;
+  if (Obstacle obstacle = why_not_decomposable(circuit)) return obstacle;
+  if (query == Query::sample || query == Query::complete) {
+    if (Obstacle obstacle = why_not_monotonic(circuit)) return obstacle;
+  }
+  if (query == Query::posterior && most_states_of(circuit) == 0) {
+    return "no variable is discrete; ask for expectations instead";
+  }
+  return first_flaw(circuit, [query](const Layer& layer) { return input_flaw(layer, query); });
+}
+
+void require_supported(const Circuit& circuit, Query query) {
+  if (const Obstacle obstacle = why_unsupported(circuit, query)) {
+    fail("this circuit does not support '", name_of(query), "': ", *obstacle);
+  }
+}
+
+}  // namespace plait::circuits

@@ -1,0 +1,41 @@
+#include <plait/circuits/plan.hpp>
+#include <plait/circuits/templates.hpp>
+
+#include <benchmark/benchmark.h>
+
+#include "images.hpp"
+
+namespace plait::circuits {
+namespace {
+
+/// One batch through the 28 × 28 quad-graph circuit with 64 units.
+void forward(benchmark::State& state, SumProduct layer, PlanOptions options) {
+  const Exec exec;
+  const Circuit circuit = benchmark_circuit(layer);
+  const ParameterStore<float> store(exec, circuit);
+  store.freeze(exec);
+  Plan<float> plan(exec, circuit, store, options);
+  const auto images = random_images(exec, options.batch);
+  const auto results = plan.evaluate(exec, images);
+  for ([[maybe_unused]] auto iteration : state) {
+    plan.evaluate(exec, images, results);
+    exec.fence();
+  }
+  state.counters["flops"] = {2 * multiply_adds(circuit) * options.batch,
+                             benchmark::Counter::kIsIterationInvariantRate};
+}
+
+BENCHMARK_CAPTURE(forward, tucker_128, SumProduct::tucker, {})->Apply(in_real_time);
+BENCHMARK_CAPTURE(forward, tucker_1, SumProduct::tucker, {.batch = 1})->Apply(in_real_time);
+BENCHMARK_CAPTURE(forward, tucker_128_plain, SumProduct::tucker, {.fold = false, .optimize = false})
+    ->Apply(in_real_time);
+BENCHMARK_CAPTURE(forward, tucker_128_folded, SumProduct::tucker, {.optimize = false})
+    ->Apply(in_real_time);
+BENCHMARK_CAPTURE(forward, cp_128, SumProduct::cp, {})->Apply(in_real_time);
+BENCHMARK_CAPTURE(forward, cp_1, SumProduct::cp, {.batch = 1})->Apply(in_real_time);
+BENCHMARK_CAPTURE(forward, cp_128_plain, SumProduct::cp, {.fold = false, .optimize = false})
+    ->Apply(in_real_time);
+BENCHMARK_CAPTURE(forward, cp_128_folded, SumProduct::cp, {.optimize = false})->Apply(in_real_time);
+
+}  // namespace
+}  // namespace plait::circuits

@@ -1,0 +1,189 @@
+#include <plait/circuits/operators.hpp>
+
+#include <numeric>
+
+#include "circuits/reference.hpp"
+
+namespace plait::circuits {
+namespace {
+
+using test::all_close;
+
+template <class T>
+void expect_reference_values(const Circuit& circuit, const Table& rows,
+                             const PlanOptions& options) {
+  const ParameterStore<T> store(Exec(), circuit, 3);
+  const Reference reference(circuit, store, options.semiring == Semiring::max_product);
+  EXPECT_TRUE(all_close(log_values(circuit, store, rows, options),
+                        logarithms_of(tabulate(rows, reference)), sizeof(T) == 4 ? 1e-5 : 1e-12));
+}
+
+TEST(Forward, MatchesPlainLoopsWhereNoTileFits) {
+  for (const SumProduct layer : all_blocks) {
+    for (const auto& [units, batch] : {std::pair{1, 17},
+                                       {3, 1},
+                                       {3, 300},
+                                       {17, 3},
+                                       {17, 100},
+                                       {16, 8},
+                                       {32, 16},
+                                       {100, layer == SumProduct::tucker ? 9 : 130}}) {
+      SCOPED_TRACE(text(name_of(layer), ", ", units, " units, batch ", batch));
+      const Circuit circuit =
+          image_circuit({1, units < 100 ? 2 : 1, 3}, ImageGraph::quad_graph,
+                        {.layer = layer, .units = units, .classes = 2, .inputs = {categorical(5)}});
+      const Table rows = random_rows(batch + 2, circuit.variables(), 5);
+      expect_reference_values<float>(circuit, rows, {.batch = batch});
+      if (units < 32) expect_reference_values<double>(circuit, rows, {.batch = batch});
+    }
+  }
+}
+
+TEST(Forward, MatchesPlainLoopsForEveryInputAndArity) {
+  for (const Input& input : {categorical_logits(4), binomial(3), gaussian()}) {
+    for (const SumProduct layer : all_blocks) {
+      const Circuit circuit = image_circuit({2, 2, 3}, ImageGraph::quad_tree_4,
+                                            {.layer = layer, .units = 3, .inputs = {input}});
+      const Table rows = random_rows(19, 12, input.density && input.density->states == 0 ? 0 : 4);
+      for (const bool optimize : {false, true}) {
+        expect_reference_values<double>(circuit, rows, {.optimize = optimize});
+      }
+    }
+  }
+}
+
+TEST(Forward, MaxProductTakesTheBestPath) {
+  for (const SumProduct layer : all_blocks) {
+    const Circuit circuit = image_circuit({1, 2, 3}, ImageGraph::quad_graph,
+                                          {.layer = layer, .units = 3, .inputs = {categorical(3)}});
+    expect_reference_values<float>(circuit, random_rows(21, 6, 3), {Semiring::max_product});
+  }
+}
+
+TEST(Forward, KeepsUnitsThatDifferByHundredsOfNats) {
+  // Each component fits one variable and misses the other by 40 standard deviations.
+  Circuit circuit(2);
+  std::vector<int> inputs;
+  for (const int variable : {0, 1}) {
+    inputs.push_back(circuit.add({.kind = LayerKind::density,
+                                  .parameters = {constant(2, 1, {0, 40}), constant(2, 1, {1, 1})},
+                                  .variable = variable,
+                                  .density = gaussian_density()}));
+  }
+  circuit.add_output(circuit.add(
+      {.inputs = {circuit.add_hadamard(inputs)}, .parameters = {constant(1, 2, {0.25, 0.75})}}));
+  const double expected = -800 - std::log(2 * std::numbers::pi);
+  EXPECT_TRUE(all_close(log_values(circuit, ParameterStore<float>(Exec(), circuit), {{0, 40}}),
+                        Row{expected}, 1e-6));
+}
+
+TEST(Forward, GivesMinusInfinityForAnImpossibleRowOnly) {
+  Circuit circuit(2);
+  std::vector<int> inputs;
+  for (const int variable : {0, 1}) {
+    inputs.push_back(circuit.add({.kind = LayerKind::categorical,
+                                  .parameters = {constant(2, 2, {1, 0, 0, 1})},
+                                  .variable = variable}));
+  }
+  circuit.add_output(circuit.add(
+      {.inputs = {circuit.add_hadamard(inputs)}, .parameters = {constant(1, 2, {0.25, 0.75})}}));
+  EXPECT_TRUE(
+      all_close(log_values(circuit, ParameterStore<float>(Exec(), circuit), {{0, 1}, {1, 1}}),
+                Row{-HUGE_VAL, std::log(0.75)}, 1e-6));
+}
+
+/// Compares the backward pass with central differences, along one random direction per tensor.
+void expect_gradient(const Circuit& circuit, const Table& rows, bool optimize = true) {
+  const Exec exec;
+  const ParameterStore<double> store(exec, circuit, 5);
+  const int batch = static_cast<int>(rows.size());
+  Plan<double> plan(exec, circuit, store,
+                    {Semiring::complex_lse_sum, true, optimize, batch, Purpose::gradient});
+  const auto data = on_device(rows);
+  const Row weights = test::uniform_values<double>(Index{batch} * circuit.output_units(), 6);
+  const auto objective = [&] {
+    return std::inner_product(weights.begin(), weights.end(),
+                              on_cpu(plan.evaluate(exec, data)).begin(), 0.0);
+  };
+  objective();
+  plan.backward(exec, upload(exec, "weights", weights, batch, circuit.output_units()));
+
+  Row analytic;
+  Row numeric;
+  for (const Parameter& tensor : circuit.tensors()) {
+    const Row direction = test::uniform_values<double>(tensor->size(), 7 + analytic.size());
+    const Row gradient = store.gradient(exec, tensor);
+    analytic.push_back(
+        std::inner_product(gradient.begin(), gradient.end(), direction.begin(), 0.0));
+    const Row start = store.raw(exec, tensor);
+    const auto moved = [&](double step) {
+      Row raw = start;
+      for (std::size_t i = 0; i < raw.size(); ++i) raw[i] += step * direction[i];
+      store.set_raw(exec, tensor, raw);
+      return objective();
+    };
+    numeric.push_back((moved(1e-7) - moved(-1e-7)) / 2e-7);
+    moved(0);
+  }
+  EXPECT_TRUE(all_close(analytic, numeric, 2e-5));
+}
+
+Table with_gaps(Table rows) {
+  for (std::size_t i = 0; i < rows.size(); i += 2) rows[i][i / 2 % rows[i].size()] = missing;
+  return rows;
+}
+
+TEST(Backward, MatchesFiniteDifferencesWhereNoTileFits) {
+  for (const SumProduct layer : all_blocks) {
+    for (const auto& [units, batch] : {std::pair{1, 3}, {3, 150}, {17, 1}, {17, 17}}) {
+      SCOPED_TRACE(text(name_of(layer), ", ", units, " units, batch ", batch));
+      const Circuit circuit =
+          image_circuit({1, 2, 2}, ImageGraph::quad_graph,
+                        {.layer = layer, .units = units, .classes = 2, .inputs = {categorical(4)}});
+      expect_gradient(circuit, with_gaps(random_rows(batch, 4, 4)), units != 3);
+    }
+  }
+}
+
+TEST(Backward, MatchesFiniteDifferencesForEveryInputAndActivation) {
+  const std::vector inputs{categorical_logits(4), binomial(3), gaussian(), gaussian(1, 2),
+                           embedding(4, {.activation = Activation::softplus})};
+  for (const Activation activation : {Activation::sigmoid, Activation::exp, Activation::clamp}) {
+    const Circuit circuit = build_circuit(fully_factorized(5, 2),
+                                          {.layer = SumProduct::cp_transposed,
+                                           .units = 3,
+                                           .inputs = inputs,
+                                           .weights = {.activation = activation, .location = 1.5},
+                                           .mixing = activation == Activation::exp});
+    expect_gradient(circuit, with_gaps(random_rows(11, 5, 4)));
+  }
+}
+
+TEST(Backward, SumsOverSharedTensors) {
+  for (const Input& input : {categorical(3), gaussian()}) {
+    expect_gradient(hidden_markov_model(6, {.units = 3, .inputs = {input}}, true),
+                    with_gaps(random_rows(140, 6, 3)));
+  }
+}
+
+TEST(Backward, MatchesFiniteDifferencesThroughOperators) {
+  for (const Parameterization& weights : {signed_weights, complex_weights}) {
+    for (const Input& input :
+         {embedding(3, weights), gaussian(0, 1), binomial(2), polynomial(2, weights)}) {
+      for (const SumProduct layer : {SumProduct::cp, SumProduct::tucker}) {
+        SCOPED_TRACE(
+            text(name_of(input.kind), ", ", name_of(layer), ", complex ", weights.complex));
+        const Circuit root = build_circuit(
+            linear_tree(3), {.layer = layer, .units = 2, .inputs = {input}, .weights = weights});
+        const Table rows = random_rows(5, 3, 3);
+        const bool integrable = input.kind != LayerKind::polynomial;
+        expect_gradient(root, rows);
+        expect_gradient(square(root), integrable ? with_gaps(rows) : rows, layer == SumProduct::cp);
+        if (integrable) expect_gradient(integrate(square(root), {0, 2}), rows);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace plait::circuits
