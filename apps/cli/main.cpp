@@ -10,7 +10,7 @@ namespace {
 void add_commands(const plait::cli::Command& plait) {
   add_info_command(plait);
 
-  // add_circuit_commands(plait);
+  add_circuit_commands(plait);
 
   // add_ml_commands(plait);
 

@@ -1,0 +1,353 @@
+#include <plait/circuits/from_data.hpp>
+#include <plait/circuits/operators.hpp>
+#include <plait/circuits/plan.hpp>
+#include <plait/circuits/properties.hpp>
+#include <plait/circuits/templates.hpp>
+#include <plait/core/io/output.hpp>
+#include <plait/core/memory.hpp>
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <charconv>
+
+#include "circuit/shared.hpp"
+
+namespace plait::cli::circuit {
+namespace {
+
+using circuits::Circuit;
+
+struct NewFlags {
+  std::vector<int> shape;
+  DataFlags data;
+  std::string graph;
+  std::string layer = "cp";
+  std::vector<std::string> inputs;
+  int categories = 256;
+  circuits::CircuitOptions options{.units = 64};
+  int repetitions = 1;
+  int depth = -1;
+  std::vector<double> spacings;
+  int bins = 16;
+  bool no_mixing = false;
+  bool homogeneous = false;
+  std::string activation;
+  std::string initializer = "normal";
+  double initial_scale = 1;
+  std::string input_initializer = "normal";
+  bool complex = false;
+  bool square = false;
+  std::string output;
+};
+
+/// Builds the circuit that the flags of `new` describe.
+class Design {
+ public:
+  Design(const NewFlags& flags, std::uint64_t seed) : flags_(flags), seed_(seed) {
+    if (!flags.data.path.empty()) {
+      io::ReadOptions options = flags.data.options;
+      options.allow_missing = true;
+      data_ = io::read_data<float>(flags.data.path, options);
+      summaries_ = circuits::summarize_columns(values(), data_.columns.count);
+    }
+    read_shape();
+    graph_ = !flags.graph.empty() ? flags.graph : image_ ? "quad-graph" : "random-binary-tree";
+  }
+
+  Circuit circuit() const {
+    Circuit built = unsquared();
+    built.image = image_;
+    return flags_.square ? circuits::square(built) : built;
+  }
+
+  const io::Columns& columns() const { return data_.columns; }
+
+  io::Settings settings() const {
+    return {{"region_graph", graph_},
+            {"layer", flags_.layer},
+            {"units", flags_.options.units},
+            {"seed", static_cast<Index>(seed_)}};
+  }
+
+ private:
+  std::span<const float> values() const { return {data_.values.data(), data_.values.size()}; }
+
+  void read_shape() {
+    Shape shape(flags_.shape.begin(), flags_.shape.end());
+    require(!shape.empty() || !summaries_.empty(), "give --shape, or --data to take it from");
+    if (shape.empty()) shape.assign(data_.shape.begin() + 1, data_.shape.end());
+    if (flags_.shape.empty() && shape.size() != 2) shape = {data_.columns.count};
+    require(shape.size() <= 3 && *std::min_element(shape.begin(), shape.end()) >= 1, "--shape is ",
+            shape_text(shape), "; expected D, or H,W, or C,H,W, each at least 1");
+    variables_ = Circuit(io::entry_count(shape)).variables();
+    require(summaries_.empty() || data_.columns.count == variables_, flags_.data.path,
+            ": there are ", data_.columns.count, " columns; expected ", variables_,
+            " as --shape says");
+    if (shape.size() == 2) shape.insert(shape.begin(), 1);
+    if (shape.size() == 1) return;
+    image_ = circuits::ImageShape{static_cast<int>(shape[0]), static_cast<int>(shape[1]),
+                                  static_cast<int>(shape[2])};
+  }
+
+  /// Such as "categorical" or "binomial:10".
+  circuits::Input input_named(const std::string& word, int variable) const {
+    const std::size_t colon = std::min(word.find(':'), word.size());
+    const std::string kind = word.substr(0, colon);
+    int size = kind == "polynomial" ? 2 : flags_.categories - (kind == "binomial" ? 1 : 0);
+    if (colon < word.size()) {
+      const auto parsed = std::from_chars(&word[colon + 1], word.data() + word.size(), size);
+      require(parsed.ec == std::errc{} && *parsed.ptr == '\0', "--input is '", word,
+              "'; expected a whole number after the colon");
+    }
+    const auto initializer =
+        circuits::named<circuits::Initializer>(flags_.input_initializer, "--input-init");
+    const circuits::Parameterization free{.activation = circuits::Activation::none,
+                                          .initializer = initializer,
+                                          .complex = flags_.complex};
+    if (kind == "categorical") return circuits::categorical(size, {.initializer = initializer});
+    if (kind == "logits") return circuits::categorical_logits(size);
+    if (kind == "binomial") return circuits::binomial(size);
+    if (kind == "embedding") return circuits::embedding(size, free);
+    if (kind == "polynomial") return circuits::polynomial(size, free);
+    require(kind == "gaussian" || kind == "auto", "--input is '", word, "'; expected categorical, ",
+            "logits, binomial, gaussian, embedding, polynomial or auto");
+    require(kind == "gaussian" || !summaries_.empty(), "--input auto needs --data");
+    if (summaries_.empty()) return circuits::gaussian();
+    const circuits::ColumnSummary& column = summaries_[variable];
+    return kind == "auto" ? suggested_input(column)
+                          : circuits::gaussian(column.mean, column.stddev);
+  }
+
+  circuits::CircuitOptions circuit_options() const {
+    circuits::CircuitOptions options = flags_.options;
+    options.layer = circuits::named<circuits::SumProduct>(flags_.layer, "--layer");
+    options.mixing = !flags_.no_mixing;
+    const std::string usual = flags_.square || flags_.complex ? "none" : "softmax";
+    options.weights = {
+        .activation = circuits::named<circuits::Activation>(
+            flags_.activation.empty() ? usual : flags_.activation, "--activation"),
+        .initializer = circuits::named<circuits::Initializer>(flags_.initializer, "--init"),
+        .scale = flags_.initial_scale,
+        .complex = flags_.complex};
+    std::vector<std::string> words = flags_.inputs;
+    if (words.empty()) words = {summaries_.empty() || image_ ? "categorical" : "auto"};
+    require(words.size() == 1 || std::ssize(words) == variables_, "--input lists ", words.size(),
+            " inputs; expected 1, or one for each of the ", variables_, " variables");
+    if (!summaries_.empty() && !flags_.homogeneous) words.resize(variables_, words.front());
+    options.inputs.clear();
+    for (int v = 0; v < std::ssize(words); ++v) options.inputs.push_back(input_named(words[v], v));
+    return options;
+  }
+
+  circuits::RegionGraph learned_tree(const std::vector<circuits::Input>& inputs) const {
+    require(!summaries_.empty(), "--region-graph chow-liu needs --data");
+    std::vector<int> states;
+    for (int v = 0; v < variables_; ++v) {
+      const circuits::Input& input = inputs[inputs.size() > 1 ? v : 0];
+      const bool table = input.kind <= circuits::LayerKind::embedding;
+      states.push_back(input.density ? input.density->states : table ? input.columns : 0);
+    }
+    std::vector<double> information;
+    about_file(flags_.data.path, {},
+               [&] { information = circuits::mutual_information(values(), states, flags_.bins); });
+    return circuits::chow_liu_tree(variables_, information);
+  }
+
+  Circuit unsquared() const {
+    const circuits::CircuitOptions options = circuit_options();
+    const int repetitions = flags_.repetitions;
+    const auto on = [&](const circuits::RegionGraph& graph) {
+      return build_circuit(graph, options);
+    };
+    if (graph_ == "hmm") return hidden_markov_model(variables_, options, flags_.homogeneous);
+    if (graph_ == "mixture") return mixture_model(variables_, options);
+    if (graph_ == "chow-liu") return on(learned_tree(options.inputs));
+    if (graph_ == "fully-factorized")
+      return on(circuits::fully_factorized(variables_, repetitions));
+    if (graph_ == "linear") {
+      return on(circuits::linear_tree(
+          variables_, {.repetitions = repetitions, .shuffle = repetitions > 1, .seed = seed_}));
+    }
+    if (graph_ == "random-binary-tree") {
+      return on(circuits::random_binary_tree(variables_, {flags_.depth, repetitions, seed_}));
+    }
+    const circuits::ImageShape shape = image_.value_or(circuits::ImageShape{1, 1, variables_});
+    if (graph_ == "poon-domingos") return on(poon_domingos(shape, flags_.spacings, flags_.depth));
+    return image_circuit(shape, circuits::named<circuits::ImageGraph>(graph_, "--region-graph"),
+                         options);
+  }
+
+  const NewFlags& flags_;
+  std::uint64_t seed_;
+  io::Data<float> data_;
+  std::vector<circuits::ColumnSummary> summaries_;
+  int variables_ = 0;
+  std::optional<circuits::ImageShape> image_;
+  std::string graph_;
+};
+
+Report counts_of(const Circuit& circuit) {
+  return {{"layers",
+           {{"symbolic", circuit.size()},
+            {"folded", compile(circuit, {.optimize = false}).folds.size()},
+            {"optimized", compile(circuit).folds.size()}}},
+          {"parameters", circuit.parameter_count()}};
+}
+
+void add_structure_flags(const Command& command, NewFlags& flags) {
+  circuits::Names graphs = names_of(circuits::ImageGraph{});
+  graphs.insert(graphs.end(), {"linear", "fully-factorized", "chow-liu", "hmm", "mixture"});
+  command.option("--shape", flags.shape, "C,H,W or H,W of an image, or the number of variables");
+  add_data_flags(command, flags.data);
+  command
+      .option("--region-graph", flags.graph,
+              "The structure; quad-graph for images and random-binary-tree for tables by default")
+      .one_of(graphs);
+  command.option("--layer", flags.layer, "What a partition becomes")
+      .one_of(names_of(circuits::SumProduct{}));
+  command.option("--units", flags.options.units, "Units per layer").at_least(1);
+  command.option("--input-units", flags.options.input_units, "Units per input; 0 for --units")
+      .at_least(0);
+  command.option("--classes", flags.options.classes, "Output units").at_least(1);
+  command.option("--repetitions", flags.repetitions, "Trees under one root").at_least(1);
+  command.option("--depth", flags.depth,
+                 "Of a random tree or Poon-Domingos graph; -1 for no limit");
+  command.option("--spacing", flags.spacings, "Between the cuts of Poon-Domingos, coarsest first");
+  command.option("--bins", flags.bins, "Groups of values for the statistics of chow-liu");
+  command.flag("--no-mixing", flags.no_mixing, "Join partitions by dense sums");
+  command.flag("--homogeneous", flags.homogeneous, "Share parameters between the steps of an hmm");
+}
+
+void add_parameter_flags(const Command& command, NewFlags& flags) {
+  const circuits::Names initializers = names_of(circuits::Initializer{});
+  command.option("--input", flags.inputs,
+                 "For all variables, or a list with one for each: categorical[:N], logits[:N], "
+                 "binomial[:N], gaussian, embedding[:N], polynomial[:DEGREE], or auto from --data");
+  command.option("--categories", flags.categories, "Values of a discrete input without :N")
+      .at_least(1);
+  command.option("--activation", flags.activation, "Of sum weights; softmax, or none with --square")
+      .one_of(names_of(circuits::Activation{}));
+  command.option("--init", flags.initializer, "Of sum weights").one_of(initializers);
+  command.option("--init-scale", flags.initial_scale, "The spread of their raw numbers")
+      .at_least(0);
+  command.option("--input-init", flags.input_initializer, "Of tables; bumps suits pixel values")
+      .one_of(initializers);
+  command.flag("--complex", flags.complex, "Complex weights and embeddings");
+  command.flag("--square", flags.square, "The circuit's squared magnitude");
+}
+
+void add_new_command(const Command& group) {
+  const auto flags = std::make_shared<NewFlags>();
+  const Command command = group.add("new", "Build a circuit with random parameters");
+  add_structure_flags(command, *flags);
+  add_parameter_flags(command, *flags);
+  add_model_output_flag(command, flags->output);
+  command.action([flags](const Invocation& invocation) {
+    require_model_extension(flags->output);
+    const Design design(*flags, invocation.seed);
+    const Circuit circuit = design.circuit();
+    Report report = counts_of(circuit);
+    if (flags->output.empty()) return report;
+    invocation.with_precision([&]<class T>(T) {
+      invocation.world.fail_together([&] {
+        if (!invocation.world.is_root()) return;
+        const circuits::ParameterStore<T> store(Exec(), circuit, invocation.seed);
+        circuits::save_model<T>(Exec(), flags->output, {circuit, store, design.columns()},
+                                design.settings());
+      });
+    });
+    return report;
+  });
+}
+
+Report folds_of(const circuits::CompiledCircuit& compiled) {
+  Report folds = Report::array();
+  for (const std::vector<int>& fold : compiled.folds) {
+    const circuits::Layer& layer = compiled.circuit[fold.front()];
+    folds.push_back({{"type", layer.type()},
+                     {"layers", fold.size()},
+                     {"arity", layer.inputs.size()},
+                     {"units", layer.units}});
+  }
+  return folds;
+}
+
+Report memory_of(const Circuit& circuit, int batch, int entry_bytes) {
+  const auto inference = memory_need(circuit, {.batch = batch}, entry_bytes);
+  const auto training =
+      memory_need(circuit, {.batch = batch, .purpose = circuits::Purpose::gradient}, entry_bytes);
+  // Raw numbers, values and gradient; then the counts of EM, or Adam's two moments.
+  return {{"inference", static_cast<Index>(inference.parameters + inference.workspace)},
+          {"em", static_cast<Index>(4 * training.parameters + training.workspace)},
+          {"adam", static_cast<Index>(5 * training.parameters + training.workspace)}};
+}
+
+Report description_of(const Circuit& circuit, int batch, int entry_bytes) {
+  const auto verdict = [](const circuits::Obstacle& obstacle) {
+    return obstacle ? "no: " + *obstacle : "yes";
+  };
+  Report report = counts_of(circuit);
+  report["variables"] = circuit.variables();
+  report["classes"] = circuit.output_units();
+  report["folds"] = folds_of(compile(circuit));
+  report["memory_bytes"] = memory_of(circuit, batch, entry_bytes);
+  report["properties"] = {{"smooth", verdict(why_not_smooth(circuit))},
+                          {"decomposable", verdict(why_not_decomposable(circuit))},
+                          {"monotonic", verdict(why_not_monotonic(circuit))},
+                          {"normalized", verdict(why_not_normalized(circuit))}};
+  for (const std::string& name : names_of(circuits::Query{})) {
+    report["queries"][name] =
+        verdict(why_unsupported(circuit, circuits::named<circuits::Query>(name, "a query")));
+    if (name == "marginal") report["queries"]["conditional"] = Report(report["queries"][name]);
+  }
+  return report;
+}
+
+struct DescribeFlags {
+  std::string model;
+  std::string output;
+  int batch = 128;
+};
+
+void add_describe_command(const Command& group) {
+  const auto flags = std::make_shared<DescribeFlags>();
+  const Command command = group.add("describe", "Show a model's layers, memory and queries");
+  add_model_flag(command, flags->model);
+  command.option("--batch", flags->batch, "The batch that memory is given for").at_least(1);
+  add_output_flag(command, flags->output, Output::any, "The layers as Graphviz", "--graphviz");
+  command.action([flags](const Invocation& invocation) {
+    const Circuit circuit = circuits::load_circuit(flags->model);
+    Report report = description_of(circuit, flags->batch, invocation.precision == "double" ? 8 : 4);
+    invocation.world.fail_together([&] {
+      if (flags->output.empty() || !invocation.world.is_root()) return;
+      io::write_text(flags->output, graphviz(circuit));
+    });
+    return report;
+  });
+}
+
+void add_export_command(const Command& group) {
+  const auto flags = std::make_shared<DescribeFlags>();
+  const Command command = group.add("export", "Convert between HDF5 models and JSON layer lists");
+  add_model_flag(command, flags->model);
+  add_model_output_flag(command, flags->output).required();
+  command.action([flags](const Invocation& invocation) {
+    require_model_extension(flags->output);
+    return invocation.with_precision([&]<class T>(T) {
+      const auto model = open_model<T>(invocation, flags->model, false);
+      save_model(Exec(), flags->output, model, {}, invocation.world);
+      return counts_of(model.circuit);
+    });
+  });
+}
+
+}  // namespace
+
+void add_model_commands(const Command& group) {
+  add_new_command(group);
+  add_describe_command(group);
+  add_export_command(group);
+}
+
+}  // namespace plait::cli::circuit

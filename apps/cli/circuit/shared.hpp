@@ -1,0 +1,40 @@
+#pragma once
+
+#include <plait/circuits/files.hpp>
+#include <plait/core/io/data.hpp>
+
+#include <string>
+#include <vector>
+
+#include "file_flags.hpp"
+
+namespace plait::cli::circuit {
+
+void add_model_commands(const Command& group);
+void add_query_commands(const Command& group);
+void add_train_command(const Command& group);
+
+void add_model_flag(const Command& command, std::string& path);
+
+/// An HDF5 model or a JSON layer list.
+Flag add_model_output_flag(const Command& command, std::string& path);
+void require_model_extension(const std::string& path);
+
+/// On every rank. With `frozen`, only for inference.
+template <class T>
+circuits::Model<T> open_model(const Invocation& invocation, const std::string& path, bool frozen);
+
+/// This rank's share of rows that line up with the model, missing values included.
+template <class T>
+io::Data<T> read_rows(const DataFlags& flags, const circuits::Model<T>& model,
+                      const Communicator& ranks);
+
+/// Each label's output unit. A model that has seen no labels takes them as unit numbers.
+std::vector<int> label_units(const io::Labels& labels, const io::Labels& classes, int units,
+                             Index first_row);
+
+/// Runs `work` on all ranks together, and puts the file's name before the message of an Error.
+void about_file(const std::string& path, const Communicator& ranks,
+                const std::function<void()>& work);
+
+}  // namespace plait::cli::circuit

@@ -1,0 +1,136 @@
+#include <plait/circuits/plan.hpp>
+#include <plait/circuits/queries.hpp>
+#include <plait/circuits/training.hpp>
+
+#include <nlohmann/json.hpp>
+
+#include "circuit/shared.hpp"
+
+namespace plait::cli::circuit {
+namespace {
+
+struct TrainFlags {
+  std::string model;
+  DataFlags data;
+  std::string output;
+  std::string optimizer = "adam";
+  std::string loss = "generative";
+  bool no_shuffle = false;
+  circuits::TrainOptions options;
+  TrainingFlags training;
+};
+
+/// A model's first labels become its classes, unless they are already unit numbers.
+io::Labels classes_for(const io::Labels& seen, int units) {
+  const bool numbered =
+      !seen.is_text() && std::all_of(seen.values.begin(), seen.values.end(), [&](double label) {
+        return label >= 0 && label < units && label == std::floor(label);
+      });
+  if (numbered) return {};
+  require(seen.size() == units, "there are ", seen.size(),
+          " distinct labels; expected the model's ", units, " classes");
+  return seen;
+}
+
+Report report_of(const circuits::TrainResult& result, const circuits::TrainOptions& options,
+                 int variables) {
+  Report report{
+      {"bits_per_dimension", circuits::bits_per_dimension(result.log_likelihood, variables)},
+      {"mean_log_likelihood", result.log_likelihood},
+      {"epochs", result.epochs.size()},
+      {"steps", result.steps}};
+  if (!result.epochs.empty()) report["last_epoch_loss"] = result.epochs.back().training;
+  if (options.validation > 0) report["validation_loss"] = result.validation_loss;
+  if (options.validation > 0 && options.loss == circuits::Loss::generative) {
+    report["validation_bits_per_dimension"] =
+        circuits::bits_per_dimension(-result.validation_loss, variables);
+  }
+  report["seconds"] = result.seconds;
+  return report;
+}
+
+template <class T>
+Report run_training(const TrainFlags& flags, const Invocation& invocation) {
+  const Exec exec;
+  const Communicator& world = invocation.world;
+  auto model = open_model<T>(invocation, flags.model, false);
+  // Every rank holds all rows, so that the batches do not depend on the number of ranks.
+  io::Data<T> data;
+  world.fail_together([&] { data = read_rows(flags.data, model, {}); });
+  const auto rows = to_device(exec, data.values);
+  const int units = model.circuit.output_units();
+  std::vector<int> labels;
+  about_file(flags.data.path, world, [&] {
+    circuits::check_data<T>(exec, model.circuit, rows);
+    if (data.labels.size() == 0 || units == 1) return;
+    if (model.classes.size() == 0) model.classes = classes_for(data.classes, units);
+    labels = label_units(data.labels, model.classes, units, 0);
+  });
+
+  circuits::TrainOptions options = flags.options;
+  options.optimizer = circuits::named<circuits::Optimizer>(flags.optimizer, "--optimizer");
+  options.loss = circuits::named<circuits::Loss>(flags.loss, "--loss");
+  options.shuffle = !flags.no_shuffle;
+  options.seed = invocation.seed;
+  options.checkpoint = flags.training.checkpoint;
+  options.fingerprint = data.fingerprint;
+  options.progress = flags.training.progress(invocation);
+  const auto result =
+      circuits::train(exec, model.circuit, model.store, rows, options, labels, world);
+
+  if (model.columns.names.empty()) model.columns = data.columns;
+  if (!flags.output.empty()) {
+    const io::Settings settings{
+        {"optimizer", flags.optimizer}, {"loss", flags.loss},
+        {"steps", result.steps},        {"batch", options.batch},
+        {"data", data.fingerprint},     {"seed", static_cast<Index>(options.seed)}};
+    save_model(exec, flags.output, model, settings, world);
+  }
+  return report_of(result, options, model.circuit.variables());
+}
+
+void add_optimizer_flags(const Command& command, TrainFlags& flags) {
+  circuits::TrainOptions& options = flags.options;
+  command.option("--optimizer", flags.optimizer, "How the parameters move")
+      .one_of(names_of(circuits::Optimizer{}));
+  command.option("--loss", flags.loss, "discriminative needs labels")
+      .one_of(names_of(circuits::Loss{}));
+  command.option("--epochs", options.epochs, "Passes over the data").at_least(0);
+  command.option("--steps", options.steps, "The most updates").at_least(0);
+  command.option("--batch", options.batch, "Rows per update, over all ranks; 0 for all")
+      .at_least(0);
+  command
+      .option("--learning-rate", options.learning_rate,
+              "0.01 for adam, 0.1 for sgd, 0.2 for em and 1 for em on all rows")
+      .above(0);
+  command
+      .option("--final-learning-rate", options.final_learning_rate, "Reached along half a cosine")
+      .above(0);
+  command.option("--momentum", options.momentum, "Of sgd");
+  command.option("--pseudocount", options.pseudocount, "Of em: prior rows per unit").at_least(0);
+  command.option("--validation", options.validation,
+                 "The share of rows held out for early stopping");
+  command.option("--patience", options.patience, "Epochs without a better validation loss")
+      .at_least(1);
+  command.flag("--no-shuffle", flags.no_shuffle, "Take the rows in their order");
+}
+
+}  // namespace
+
+void add_train_command(const Command& group) {
+  const auto flags = std::make_shared<TrainFlags>();
+  const Command command = group.add("train", "Fit a circuit's parameters to data");
+  add_model_flag(command, flags->model);
+  add_data_flags(command, flags->data).required();
+  add_label_flags(command, flags->data);
+  add_optimizer_flags(command, *flags);
+  add_training_flags(command, flags->training);
+  add_model_output_flag(command, flags->output);
+  command.action([flags](const Invocation& invocation) {
+    require_model_extension(flags->output);
+    return invocation.with_precision(
+        [&]<class T>(T) { return run_training<T>(*flags, invocation); });
+  });
+}
+
+}  // namespace plait::cli::circuit
