@@ -1,7 +1,4 @@
-#include <plait/core/error.hpp>
-#include <plait/core/runtime.hpp>
-
-#include <iostream>
+#include <plait/core/program.hpp>
 
 #include "commands.hpp"
 
@@ -16,21 +13,14 @@ void add_commands(const plait::cli::Command& plait) {
 
   // add_neuro_commands(plait);
 
-  // add_data_commands(plait);
+  add_data_commands(plait);
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  try {
-    const plait::Runtime runtime(argc, argv);
-    plait::cli::run_command_line(argc, argv, runtime.world(), add_commands);
-    return 0;
-  } catch (const plait::Error& error) {
-    std::cerr << "plait: " << error.what() << '\n';
-    return 2;
-  } catch (const std::exception& error) {
-    std::cerr << "plait: " << error.what() << '\n';
-    return 1;
-  }
+  return plait::run_program("plait", argc, argv,
+                            [](int count, char** arguments, const plait::Communicator& world) {
+                              plait::cli::run_command_line(count, arguments, world, add_commands);
+                            });
 }
