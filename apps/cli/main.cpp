@@ -9,7 +9,7 @@ void add_commands(const plait::cli::Command& plait) {
 
   add_circuit_commands(plait);
 
-  // add_ml_commands(plait);
+  add_ml_commands(plait);
 
   // add_neuro_commands(plait);
 

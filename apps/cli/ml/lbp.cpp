@@ -1,0 +1,75 @@
+#include <plait/core/io/writer.hpp>
+#include <plait/ml/belief_propagation.hpp>
+
+#include "ml/shared.hpp"
+
+namespace plait::cli {
+namespace {
+
+struct LbpFlags {
+  std::string model;
+  std::string evidence;
+  ml::BeliefOptions options;
+  std::string output;
+  std::string states_output;
+};
+
+template <class T>
+Report propagate_beliefs(const LbpFlags& flags) {
+  const Exec exec;
+  const Invocation alone;
+  ml::FactorGraph graph = ml::read_uai(flags.model);
+  if (!flags.evidence.empty()) ml::read_uai_evidence(flags.evidence, graph);
+  Report report{{"variables", graph.variable_count()}, {"factors", graph.factor_count()}};
+  auto beliefs =
+      timed_on(flags.model, alone, report, [&] { return ml::BeliefPropagation<T>(exec, graph); });
+  report["layout_seconds"] = report["seconds"];
+  const ml::Convergence outcome =
+      timed_on(flags.model, alone, report, [&] { return beliefs.run(exec, flags.options); });
+  report.update({{"converged", outcome.converged()},
+                 {"iterations", outcome.iterations},
+                 {"change", outcome.change}});
+
+  const auto write = [&](const std::string& path, const auto& array, const std::string& name) {
+    io::write_array(path, to_host(exec, array), shape_of(array), {.name = name});
+  };
+  if (!flags.output.empty()) write(flags.output, beliefs.marginals(exec), "marginals");
+  if (!flags.states_output.empty()) write(flags.states_output, beliefs.predict(exec), "states");
+  if (!outcome.converged()) {
+    warn(alone, text("belief propagation stopped at --max-iter ", outcome.iterations,
+                     " before it converged; --damping 0.5 often helps"));
+  }
+  return report;
+}
+
+}  // namespace
+
+void add_lbp_command(const Command& ml) {
+  const Command command = ml.add("lbp", "Marginals of a factor graph, by loopy belief propagation");
+  const auto flags = std::make_shared<LbpFlags>();
+  command.option("--model", flags->model, "A MARKOV or BAYES network in the UAI format").required();
+  command.option("--evidence", flags->evidence, "A UAI evidence file");
+  command.flag("--max-product", flags->options.max_product,
+               "Max-marginals, for the most likely assignment");
+  command.option("--damping", flags->options.damping, "The share of the old log-message that stays")
+      .at_least(0);
+  command
+      .option("--tol", flags->options.tolerance,
+              "On a log-message's change; by default 1e-5 in float, 1e-10 in double")
+      .at_least(0);
+  command.option("--max-iter", flags->options.max_iterations, "The most rounds").at_least(1);
+  add_output_flag(command, flags->output, Output::array, "The marginals, [variables, most states]");
+  add_output_flag(command, flags->states_output, Output::array, "Each variable's most likely state",
+                  "--states-output");
+  command.action([flags](const Invocation& invocation) {
+    Report report;
+    invocation.world.fail_together([&] {
+      if (!invocation.world.is_root()) return;
+      report = invocation.with_precision(
+          [&](auto zero) { return propagate_beliefs<decltype(zero)>(*flags); });
+    });
+    return report;
+  });
+}
+
+}  // namespace plait::cli

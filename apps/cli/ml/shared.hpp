@@ -1,0 +1,54 @@
+#pragma once
+
+#include <plait/ml/model.hpp>
+
+#include <nlohmann/json.hpp>
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "file_flags.hpp"
+
+namespace plait::cli {
+
+void add_fit_commands(const Command& ml);
+void add_predict_command(const Command& ml);
+void add_lbp_command(const Command& ml);
+
+/// The setting under which a model remembers --divide-by.
+inline constexpr const char* divisor_setting = "divide_by";
+
+/// One line on standard error, from the root rank.
+void warn(const Invocation& invocation, const std::string& message);
+
+/// A rank's rows of a file, divided by `divisor`, and the same ready to compute on.
+template <class T>
+struct LoadedSamples {
+  io::Data<T> data;
+  ml::Samples<T> samples;
+};
+
+template <class T>
+LoadedSamples<T> load_samples(const DataFlags& flags, double divisor, const Communicator& ranks,
+                              io::Storage storage = io::Storage::as_stored);
+
+/// Runs `work` and reports its wall time as `seconds`. The library does not know where its operands
+/// came from, so its errors get `file` put before them.
+template <class Work>
+auto timed_on(const std::string& file, const Invocation& invocation, Report& report,
+              const Work& work) {
+  invocation.world.barrier();
+  const Stopwatch watch;
+  try {
+    auto result = work();
+    Exec().fence();
+    report["seconds"] = invocation.world.reduced(watch.seconds(), Reduction::max);
+    return result;
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).find(file) != std::string_view::npos) throw;
+    fail(file, ": ", error.what());
+  }
+}
+
+}  // namespace plait::cli
