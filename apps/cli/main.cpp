@@ -11,7 +11,7 @@ void add_commands(const plait::cli::Command& plait) {
 
   add_ml_commands(plait);
 
-  // add_neuro_commands(plait);
+  add_neuro_commands(plait);
 
   add_data_commands(plait);
 }

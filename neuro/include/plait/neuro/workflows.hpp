@@ -1,0 +1,160 @@
+#pragma once
+
+#include <plait/core/checkpoint.hpp>
+#include <plait/core/progress.hpp>
+#include <plait/neuro/model.hpp>
+
+#include <optional>
+
+/// Whole jobs, from files to files. Data are streamed in batches, each rank reading its own tile.
+/// Every call is collective, and an empty path leaves its part out.
+namespace plait::neuro {
+
+/// Images are [N, H, W, C], [H, W, C], [N, H, W] or [H, W]. Of three axes the last is the channels
+/// if it is at most 4 or as many as the dictionary has. `options.rows` keeps the first images.
+struct DataFile {
+  std::string path;
+  io::ReadOptions options;
+};
+
+struct EncodeOptions {
+  SolverOptions solver;
+  Distribution distribution;
+  ProgressOptions progress;
+  /// Images that settle together; 0 chooses by their size.
+  Index batch = 0;
+  /// Zero where a pixel is missing. It may have one image for all, and one channel for all.
+  std::string mask;
+  /// Codes of `layer` to start from.
+  std::string start;
+  /// The true images, to score the reconstruction against.
+  std::string reference;
+  /// Outputs: the codes of `layer`, and the reconstruction in the units of the data.
+  std::string codes;
+  std::string reconstruction;
+  int layer = 0;
+  /// What a .pvp file of codes is.
+  bool dense_pvp = false;
+};
+
+struct EncodeResult {
+  BatchShape shape;
+  GridShape grid;
+  /// Summed over the batches; `steps` is the most that one took.
+  Settled settled;
+  /// Without reading and writing.
+  double seconds = 0;
+  /// Mean squared differences from the reference. Missing pixels of the input count as zero.
+  std::optional<double> input_error, reconstruction_error;
+};
+
+template <class T>
+EncodeResult encode_file(const Exec& exec, const Model<T>& model, const DataFile& data,
+                         const EncodeOptions& options = {});
+
+struct TrainingOptions {
+  Index updates = 300;
+  Index batch = 16;
+  /// Each sample is a random part of this size, or less if the images are smaller. Zero takes
+  /// whole images.
+  Plane crop{32, 32};
+  /// Replaces the model's scale by the one that gives the first batches a unit mean square.
+  bool fit_scale = true;
+  SolverOptions solver{.steps = 60, .tolerance = 0};
+  LearningOptions learning;
+  Distribution distribution;
+  CheckpointOptions checkpoint;
+  ProgressOptions progress;
+};
+
+struct TrainingRecord {
+  /// Per update: the settled energy of its batch, per pixel.
+  std::vector<double> energies;
+  /// Of the last batch.
+  double active_fraction = 0;
+  GridShape grid;
+  /// The update that this run began at, which a checkpoint decides.
+  Index first_update = 0;
+  /// Of this run, without reading and writing.
+  double seconds = 0;
+  /// For the header of the model's file.
+  io::Settings settings;
+};
+
+template <class Learned>
+struct Trained {
+  Learned model;
+  TrainingRecord record;
+};
+
+/// Makes a model to start from, for data of this many channels.
+template <class Learned>
+using Initialiser = std::function<Learned(int channels)>;
+
+/// The images of a folder may differ in size, if samples are cropped from them.
+template <class T>
+Trained<Model<T>> learn_from_file(const Exec& exec, const DataFile& data, bool grey,
+                                  const Initialiser<Model<T>>& initial,
+                                  const TrainingOptions& options = {});
+
+io::Picture energy_curve(const TrainingRecord& record);
+
+/// A video, a folder of frames or an array [T, H, W, C] or [T, H, W], whose clips are all its runs
+/// of consecutive frames; or an array of clips [N, T, H, W, C]. Labels go with the first axis, and
+/// a run of frames has the label of its last.
+struct ClipFile {
+  DataFile data;
+  /// Passes over this much of the first axis.
+  Index first = 0;
+  bool grey = false;
+  /// Averages squares of this side into one pixel; for frames only.
+  Index shrink = 1;
+};
+
+/// With labels in `clips`, a model without a readout gets one.
+template <class T>
+Trained<SpmModel<T>> train_spm_from_file(const Exec& exec, const ClipFile& clips,
+                                         const Initialiser<SpmModel<T>>& initial,
+                                         const Coupling& coupling = {},
+                                         const TrainingOptions& options = {});
+
+struct PredictOptions {
+  SolverOptions solver;
+  Distribution distribution;
+  ProgressOptions progress;
+  /// Clips that settle together; 0 chooses by their size.
+  Index batch = 0;
+  /// Takes every n-th clip.
+  Index every = 1;
+  /// One image per entry of the data's first axis: not zero on the object.
+  std::string regions;
+  /// Outputs: the forecasts [clips · future frames, H, W, C], the labels, and a picture of a few
+  /// clips as rows of past, forecast and truth.
+  std::string forecasts;
+  std::string labels;
+  std::string picture;
+};
+
+/// Mean squared errors per entry.
+struct ForecastScore {
+  double forecast = 0;
+  /// Of repeating the last frame.
+  double repeat = 0;
+};
+
+struct PredictResult {
+  Index clips = 0;
+  GridShape grid;
+  Settled settled;
+  double seconds = 0;
+  /// Given where the data hold the future, regions and labels.
+  std::optional<ForecastScore> score, object, background;
+  std::optional<double> accuracy;
+};
+
+/// Data too short to hold a future give one forecast from their last frames, and no score.
+template <class T>
+PredictResult predict_file(const Exec& exec, const SpmModel<T>& model, const ClipFile& clips,
+                           const PredictOptions& options = {});
+
+}  // namespace plait::neuro

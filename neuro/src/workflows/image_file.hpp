@@ -1,0 +1,59 @@
+#pragma once
+
+#include <plait/neuro/workflows.hpp>
+
+namespace plait::neuro::detail {
+
+/// A data file as [samples, rows, columns, channels]. Its calls are collective over `ranks`.
+template <class T>
+class ImageFile {
+ public:
+  /// `channels`, if known, settles what three axes mean.
+  ImageFile(const DataFile& file, int channels, bool grey, const Communicator& ranks);
+
+  BatchShape shape() const { return shape_; }
+  io::DataReader& reader() { return reader_; }
+
+  /// Refuses any other shape, except one sample or one channel for all if `may_repeat`.
+  void require_like(std::string_view role, BatchShape expected, bool may_repeat = false) const;
+
+  std::vector<T> read(Interval samples, const Rectangle& area);
+  /// Repeats a lone sample or channel to fill `samples` and `channels`.
+  std::vector<T> read_repeated(Interval samples, const Rectangle& area, int channels);
+
+ private:
+  io::DataReader reader_;
+  bool has_sample_axis_;
+  int stored_channels_;
+  BatchShape shape_;
+};
+
+Rectangle whole_area(BatchShape shape);
+BatchShape shape_of_part(Index samples, const Rectangle& area, int channels);
+
+/// `area` with the pixels around it that its local mean depends on.
+Rectangle with_surround(const Rectangle& area, const Preparation& preparation, BatchShape image);
+
+/// The part `wanted` of images that cover `held`.
+template <class T>
+std::vector<T> cut_out(std::span<const T> images, const Rectangle& held, const Rectangle& wanted,
+                       int channels);
+
+/// Three channels as one, by the weights of ITU-R BT.601.
+template <class T>
+std::vector<T> luma_of(const std::vector<T>& colours);
+
+template <class T>
+struct Prepared {
+  /// What is coded.
+  std::vector<T> detail;
+  /// Empty if none is taken away.
+  std::vector<T> mean;
+};
+
+/// Prepares the part `wanted` of images, and of their mask if any, that cover `held`.
+template <class T>
+Prepared<T> prepare(const std::vector<T>& images, const std::vector<T>& mask, const Rectangle& held,
+                    const Rectangle& wanted, int channels, const Preparation& preparation);
+
+}  // namespace plait::neuro::detail

@@ -1,0 +1,199 @@
+#include <plait/neuro/spm.hpp>
+
+#include "neuro/reference.hpp"
+
+namespace plait::test {
+namespace {
+
+using ::testing::HasSubstr;
+
+/// No grid of up to six ranks divides this evenly.
+constexpr neuro::BatchShape shared_batch{3, 37, 29, 2};
+const neuro::Network two_layers{{7, {6, 5}, {2, 2}, {0.3}}, {5, {3, 3}, {1, 2}, {0.05}, 0.5}};
+
+/// The part of [samples, frames, rows, columns, channels] that a rank owns.
+template <class Values>
+Doubles own_part(const Values& whole, neuro::BatchShape shape, Interval samples,
+                 const Rectangle& area, Index frames = 1) {
+  Doubles part;
+  for (Index image = samples.begin * frames; image < samples.end * frames; ++image) {
+    for (Index y = area.rows.begin; y < area.rows.end; ++y) {
+      const auto row = whole.begin() + (image * shape.rows + y) * shape.columns * shape.channels;
+      part.insert(part.end(), row + area.columns.begin * shape.channels,
+                  row + area.columns.end * shape.channels);
+    }
+  }
+  return part;
+}
+
+template <class T>
+Array<T, 4> own_images(const Doubles& whole, const neuro::Tiling& tiling) {
+  const Rectangle& area = tiling.pixels();
+  return on_device<T>(own_part(whole, shared_batch, tiling.samples, area),
+                      {tiling.samples.size(), static_cast<int>(area.rows.size()),
+                       static_cast<int>(area.columns.size()), shared_batch.channels});
+}
+
+/// Calls `check` on every grid of this run's ranks, idle groups included.
+template <class Check>
+void on_every_grid(const Check& check) {
+  for (const GridShape grid : grids_of(world().size())) {
+    SCOPED_TRACE(grid_text(grid));
+    check(neuro::Distribution{world(), grid});
+  }
+}
+
+TEST(Ranks, EncodeLikeOneRank) {
+  const Exec exec;
+  const Doubles image = random_doubles(entries_of(shared_batch), 1);
+  Doubles mask = random_doubles(entries_of(shared_batch), 2);
+  for (double& seen : mask) seen = seen > -0.5 ? 1 : 0;
+  const auto layers = device_layers<float>(plain_layers(two_layers, shared_batch));
+  for (const neuro::SolverOptions& options :
+       {neuro::SolverOptions{.steps = 12},
+        {.solver = neuro::Solver::lca, .steps = 12, .tau = 8, .adaptive = {{0.5, 0.6}}}}) {
+    neuro::Coder<float> alone(exec, shared_batch, layers, options);
+    alone.set_images(exec, on_device<float>(image, shared_batch),
+                     on_device<float>(mask, shared_batch));
+    const neuro::Settled expected = alone.settle(exec);
+    on_every_grid([&](const neuro::Distribution& distribution) {
+      neuro::Coder<float> coder(exec, shared_batch, layers, options, distribution);
+      const neuro::Tiling& tiling = coder.tiling();
+      coder.set_images(exec, own_images<float>(image, tiling), own_images<float>(mask, tiling));
+      EXPECT_NEAR(coder.settle(exec).energy / expected.energy, 1, 1e-6);
+      for (int l = 0; l < 2; ++l) {
+        const neuro::LayerTile& tile = tiling.layers[l];
+        EXPECT_TRUE(all_close(download(exec, coder.potentials(exec, l)),
+                              own_part(download(exec, alone.potentials(exec, l)), tile.code,
+                                       tiling.samples, tile.sites),
+                              1e-5));
+      }
+      EXPECT_TRUE(all_close(download(exec, coder.reconstruction(exec)),
+                            own_part(download(exec, alone.reconstruction(exec)), shared_batch,
+                                     tiling.samples, tiling.pixels()),
+                            1e-5));
+    });
+  }
+}
+
+TEST(Ranks, LearnLikeOneRank) {
+  const Exec exec;
+  auto plain = plain_layers(two_layers, shared_batch);
+  // A dead atom, so that a renewal crosses the ranks.
+  std::fill_n(plain[0].atoms.begin(), 60, 0);
+  const auto learned = [&](const neuro::Distribution& distribution) {
+    neuro::Learner<double> learner(exec, shared_batch, device_layers<double>(plain), {.steps = 6},
+                                   {.renew_after = 1}, distribution);
+    for (int update = 0; update < 3; ++update) {
+      const Doubles image = random_doubles(entries_of(shared_batch), update);
+      learner.coder().set_images(exec, own_images<double>(image, learner.coder().tiling()));
+      learner.coder().settle(exec);
+      learner.update(exec);
+    }
+    return std::array{download(exec, learner.layers()[0].dictionary),
+                      download(exec, learner.layers()[1].dictionary)};
+  };
+  const auto expected = learned({});
+  EXPECT_NE(expected[0][30], 0);
+  on_every_grid([&](const neuro::Distribution& distribution) {
+    const auto got = learned(distribution);
+    EXPECT_TRUE(all_close(got[0], expected[0], 1e-10));
+    EXPECT_TRUE(all_close(got[1], expected[1], 1e-10));
+  });
+}
+
+TEST(Ranks, PredictLikeOneRank) {
+  const Exec exec;
+  const auto start =
+      neuro::random_spm<double>(exec, two_layers, 2, {.past = 2}, {.values = {0, 1}});
+  const Doubles clips = random_doubles(3 * entries_of(shared_batch), 7);
+  const std::vector<int> labels{1, 0, 1};
+  const auto own_clips = [&](const neuro::Tiling& tiling) {
+    const Rectangle& area = tiling.pixels();
+    return upload(exec, "clips", own_part(clips, shared_batch, tiling.samples, area, 3),
+                  tiling.samples.size(), 3, area.rows.size(), area.columns.size(), 2);
+  };
+  struct Outcome {
+    neuro::Tiling tiling;
+    double energy;
+    Doubles readout, forecast;
+  };
+  const auto run = [&](const neuro::Distribution& distribution) {
+    neuro::SpmLearner<double> learner(exec, shared_batch, start, {.steps = 5}, {}, {},
+                                      distribution);
+    const neuro::Tiling& tiling = learner.tiling();
+    double energy = 0;
+    for (int update = 0; update < 3; ++update) {
+      energy = learner
+                   .settle(exec, own_clips(tiling),
+                           std::span(labels).subspan(tiling.samples.begin, tiling.samples.size()))
+                   .energy;
+      learner.update(exec);
+    }
+    neuro::Forecaster<double> forecaster(exec, shared_batch, learner.model(), {.steps = 5},
+                                         distribution);
+    return Outcome{tiling, energy, download(exec, learner.model().readout),
+                   download(exec, forecaster.predict(exec, own_clips(tiling)).frames)};
+  };
+  const Outcome expected = run({});
+  on_every_grid([&](const neuro::Distribution& distribution) {
+    const Outcome got = run(distribution);
+    EXPECT_NEAR(got.energy / expected.energy, 1, 1e-12);
+    EXPECT_TRUE(all_close(got.readout, expected.readout, 1e-10));
+    EXPECT_TRUE(all_close(
+        got.forecast,
+        own_part(expected.forecast, shared_batch, got.tiling.samples, got.tiling.pixels()), 1e-10));
+  });
+}
+
+TEST(Ranks, SendWhatTheForecastSays) {
+  const Exec exec;
+  constexpr int steps = 23;
+  const auto layers = device_layers<float>(plain_layers(two_layers, shared_batch));
+  const Doubles image = random_doubles(entries_of(shared_batch), 1);
+  const auto check = [&](const neuro::Distribution& distribution) {
+    const auto forecast =
+        neuro::forecast_traffic(shared_batch, two_layers, world().size(), 4, distribution.grid);
+    neuro::Learner<float> learner(exec, shared_batch, layers, {.steps = steps, .tolerance = 0}, {},
+                                  distribution);
+    EXPECT_EQ(learner.coder().tiling().grid, forecast.grid);
+    learner.coder().set_images(exec, own_images<float>(image, learner.coder().tiling()));
+    PhaseLog& log = world().log();
+    log = {};
+    learner.coder().settle(exec);
+    const neuro::StepCost& step = forecast.steps[world().rank()];
+    EXPECT_EQ(log[Phase::halo_wait].messages, steps * step.halo_messages);
+    EXPECT_EQ(log[Phase::halo_wait].bytes, steps * step.halo_bytes);
+    EXPECT_EQ(log[Phase::halo_wait].seconds > 0, step.halo_messages > 0);
+    if (world().size() == 1) return;
+    EXPECT_EQ(log[Phase::all_reduce].messages, neuro::forecast_all_reduces(steps).messages);
+    EXPECT_EQ(log[Phase::all_reduce].bytes, neuro::forecast_all_reduces(steps).bytes);
+    log = {};
+    learner.update(exec);
+    EXPECT_EQ(log[Phase::all_reduce].bytes, forecast.update_bytes);
+  };
+  on_every_grid(check);
+  check({world()});
+}
+
+TEST(Ranks, AllRefuseWhatOneCannotTake) {
+  const Exec exec;
+  const auto layers = device_layers<float>(plain_layers(two_layers, shared_batch));
+  Doubles image = random_doubles(entries_of(shared_batch), 1);
+  image.back() = HUGE_VAL;
+  on_every_grid([&](const neuro::Distribution& distribution) {
+    neuro::Coder<float> coder(exec, shared_batch, layers, {.tau = 10}, distribution);
+    EXPECT_THAT(error_of([&] { coder.set_images(exec, own_images<float>(image, coder.tiling())); }),
+                HasSubstr("row 36, column 28 of image 2 of the batch is inf"));
+  });
+  const auto refusal = [&](neuro::BatchShape batch) {
+    return error_of([&] { const neuro::Coder<float> coder(exec, batch, layers, {}, {world()}); });
+  };
+  EXPECT_THAT(refusal({3, 37, 29, 1}), HasSubstr("the dictionary of layer 1 has shape"));
+  if (world().size() > 1) {
+    EXPECT_THAT(refusal({1, 4, 4, 2}), HasSubstr("smaller than its halo"));
+  }
+}
+
+}  // namespace
+}  // namespace plait::test
