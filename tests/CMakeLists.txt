@@ -48,6 +48,8 @@ foreach(module core patterns ml circuits neuro)
   endif()
 endforeach()
 
+add_subdirectory(fuzz)
+
 plait_executable(test_apps GLOB apps/*.cpp support/command.cpp LINK plait_test_main)
 target_compile_definitions(test_apps PRIVATE PLAIT_COMMAND="$<TARGET_FILE:plait>"
   PLAIT_MPIEXEC="$<$<BOOL:${PLAIT_ENABLE_MPI}>:${MPIEXEC_EXECUTABLE}>")

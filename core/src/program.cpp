@@ -4,6 +4,8 @@
 #include <plait/core/memory.hpp>
 #include <plait/core/runtime.hpp>
 
+#include <hdf5.h>
+
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
@@ -125,6 +127,8 @@ int run_program(const std::string& name, int argc, char** argv, const Program& p
   int status = 0;
   const Outcome outcome = outcome_of([&] {
     const Runtime runtime(argc, argv);
+    // After a corrupt file, HDF5 would also complain as it shuts down.
+    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
     const auto run = [&] { program(argc, argv, runtime.world()); };
 #ifdef PLAIT_ENABLE_MPI
     if (runtime.world().size() > 1) {

@@ -171,7 +171,7 @@ class HeaderSearch {
     std::size_t first = 0;
     for (std::size_t i = 0; i + 1 < rows_.size() && (rows_[i].filled() == 0 || is_title(rows_[i]));
          ++i) {
-      if (rows_[i].filled() > 0) first = i + 1;
+      if (rows_[i].filled() > 0 || first > 0) first = i + 1;
     }
     return {first, told ? *told : is_header_with_numbers(first)};
   }

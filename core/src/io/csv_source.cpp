@@ -58,9 +58,10 @@ class CsvSource : public Source {
       : lines_(std::move(lines)),
         layout_(detect_layout(lines_, options)),
         records_(lines_, layout_.delimiter),
-        keep_empty_rows_(options.allow_missing),
+
         choice_(choose_columns(lines_.file().path(), layout_.names, layout_.width, options)),
-        target_(layout_.width, -1) {
+        target_(layout_.width, -1),
+        keep_empty_rows_(options.allow_missing && choice_.columns.count == layout_.width) {
     format = layout_.delimiter == '\t' ? "tsv" : "csv";
     stored_type = "text";
     chose_columns = true;
@@ -194,11 +195,13 @@ class CsvSource : public Source {
   LineReader lines_;
   CsvLayout layout_;
   CsvRecords records_;
-  /// A row of empty cells is all missing values where those are allowed, and else a blank line.
-  bool keep_empty_rows_;
+
   ColumnChoice choice_;
   /// Where each cell goes in a row of the result, or -1.
   std::vector<Index> target_;
+  /// A row of empty cells is all missing values where those are allowed, unless it should have had
+  /// a label or a row number. Otherwise it is a blank line.
+  bool keep_empty_rows_;
   char decimal_ = '.';
   RowIndex index_;
   Index row_ = 0;

@@ -1,0 +1,43 @@
+"""Writes the samples in this folder with NumPy, h5py and Pillow. The pvp files are OpenPV's own."""
+
+from pathlib import Path
+
+import h5py
+import numpy as np
+from PIL import Image
+
+HERE = Path(__file__).parent
+
+
+def write_arrays() -> None:
+    values = np.arange(24).reshape(2, 3, 4)
+    np.save(HERE / "fortran_big_endian.npy", np.asfortranarray(values.astype(">f8")))
+    np.save(HERE / "half.npy", np.array([-2.5, 2.0**-24, 65504, np.nan], "f2"))
+    np.save(HERE / "text.npy", np.array(["été", "cat", "été"]))
+    with h5py.File(HERE / "h5py.h5", "w") as file:
+        for name in ["u1", "i1", ">i2", "u4", "i8", "f2", ">f4", "f8"]:
+            file[f"types/{name}"] = values.astype(name)
+        file["flags"] = values % 2 == 1
+        file["names"] = ["été", "cat"]
+        file["complex"] = values.astype("c8")
+        ramp = (np.arange(600) % 7).astype("f4").reshape(20, 30)
+        for codec in ["gzip", "lzf"]:
+            file.create_dataset(codec, data=ramp, chunks=(8, 16), compression=codec, shuffle=True)
+
+
+def write_images() -> None:
+    grey = (10 * np.arange(6)).astype("u1").reshape(2, 3)
+    colour = np.stack([grey, grey + 1, grey + 2], axis=-1)
+    Image.fromarray(grey.astype("u2") * 1000).save(HERE / "grey16.png")
+    Image.fromarray(np.dstack([grey, 255 - grey])).save(HERE / "grey_alpha.png")
+    Image.fromarray(np.dstack([colour, grey])).save(HERE / "rgba.png")
+    Image.fromarray(colour).quantize(6).save(HERE / "palette.png")
+    Image.fromarray(grey).convert("RGB").quantize(6).save(HERE / "grey_palette.png")
+    flat = Image.new("RGB", (16, 8), (200, 100, 50))
+    flat.save(HERE / "rgb.jpg", quality=95, optimize=True)
+    flat.convert("CMYK").save(HERE / "cmyk.jpg", quality=95, optimize=True)
+
+
+if __name__ == "__main__":
+    write_arrays()
+    write_images()

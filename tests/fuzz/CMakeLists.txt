@@ -1,0 +1,36 @@
+# As a project of its own, with clang, this builds one libFuzzer program per parser from the parsers'
+# sources alone; docs/data.md has the commands. Inside Plait's build it only checks that they compile.
+cmake_minimum_required(VERSION 3.25)
+cmake_path(SET core NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../../core)
+
+if(TARGET plait::core)
+  add_library(fuzz_parsers OBJECT parsers.cpp)
+  target_include_directories(fuzz_parsers PRIVATE ${core}/src)
+  target_compile_definitions(fuzz_parsers PRIVATE PLAIT_FUZZED="csv")
+  target_link_libraries(fuzz_parsers PRIVATE plait::core)
+  plait_warnings(fuzz_parsers)
+  return()
+endif()
+
+project(PlaitFuzz LANGUAGES C CXX)
+set(CMAKE_CXX_STANDARD 20)
+find_package(fmt REQUIRED)
+find_package(ZLIB REQUIRED)
+configure_file(${core}/config.hpp.in include/plait/core/config.hpp)
+
+set(sources communicator error memory io/boxes io/csv_layout io/csv_records io/csv_source
+  io/elements io/input_file io/labels io/libsvm io/npy_idx io/output io/pvp io/source io/words)
+list(TRANSFORM sources REPLACE ".+" "${core}/src/\\0.cpp")
+add_library(parsers STATIC ${sources})
+set_target_properties(parsers PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_include_directories(parsers PUBLIC ${core}/include ${core}/src ${PROJECT_BINARY_DIR}/include)
+target_compile_options(parsers PUBLIC -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS
+  -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=undefined)
+target_link_options(parsers PUBLIC -fsanitize=fuzzer,address,undefined)
+target_link_libraries(parsers PUBLIC fmt::fmt ZLIB::ZLIB csv)
+
+foreach(parser csv labels libsvm npy idx pvp lzf)
+  add_executable(fuzz_${parser} parsers.cpp)
+  target_compile_definitions(fuzz_${parser} PRIVATE PLAIT_FUZZED="${parser}")
+  target_link_libraries(fuzz_${parser} PRIVATE parsers)
+endforeach()
