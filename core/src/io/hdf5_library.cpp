@@ -129,15 +129,18 @@ void Hdf5File::create() {
 }
 
 Index Hdf5File::size() const {
+  if (is_parallel()) return claimed_;
   hsize_t bytes = 0;
-  H5Fget_filesize(id_, &bytes);
+  if (H5Fget_filesize(id_, &bytes) < 0)
+    throw Fault(text(path_, ": cannot be written: ", hdf5_cause()));
   return static_cast<Index>(bytes);
 }
 
 void Hdf5File::reserve(Index bytes) {
   require(is_output() && id_ >= 0, path_, ": is not open for writing");
   // The margin holds the metadata of one more object, whose index of names may double.
-  const Index needed = ranks_.reduced(size(), Reduction::max) + bytes + (Index{1} << 17);
+  const Index needed = size() + bytes + (Index{1} << 17);
+  claimed_ += bytes + 1024;
   if (needed <= reserved_) return;
   ranks_.fail_together([&] {
     if (output_) output_->reserve(needed);
@@ -150,15 +153,16 @@ void Hdf5File::commit() {
   require(is_output() && id_ >= 0, path_, ": is not open for writing");
   std::string cause;
   if (H5Fflush(id_, H5F_SCOPE_GLOBAL) < 0) cause = hdf5_cause();
-  const Index used = ranks_.reduced(size(), Reduction::max);
+  const Index used = size();
   if (H5Fclose(id_.release()) < 0 && cause.empty()) cause = hdf5_cause();
   ranks_.fail_together([&] {
     if (!cause.empty()) throw Fault(text(path_, ": cannot be written: ", cause));
   });
   ranks_.fail_together([&] {
     if (!output_) return;
+    // What was reserved and not used goes back; MPI-IO has seen to that itself.
     std::error_code ignored;
-    std::filesystem::resize_file(output_->temporary_path(), used, ignored);
+    if (!is_parallel()) std::filesystem::resize_file(output_->temporary_path(), used, ignored);
     output_->commit();
   });
 }

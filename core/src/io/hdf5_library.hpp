@@ -74,6 +74,7 @@ class Hdf5File {
   Hdf5Id access_list(bool parallel) const;
   void open();
   void create();
+  /// HDF5 does not tell the size of a parallel file, so there it is estimated from above.
   Index size() const;
 
   std::string path_;
@@ -83,6 +84,7 @@ class Hdf5File {
   /// On the root alone.
   std::optional<AtomicFile> output_;
   Index reserved_ = 0;
+  Index claimed_ = 0;
   Hdf5Id id_;
 };
 

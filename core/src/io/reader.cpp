@@ -63,6 +63,7 @@ Opened open_any(const std::string& path, std::optional<Index> rows) {
   refuse_foreign(file, head);
   if (is_one_of(extension, {"avi", "mp4", "m4v", "mov", "mkv", "webm", "mpg", "mpeg", "ts", "mts",
                             "ogv", "wmv", "flv", "y4m", "gif"})) {
+    if (file.is_gzip()) file.refuse("is a gzipped video; expected a plain file");
     return open_video(path, rows);
   }
   if (is_one_of(extension, {"npy", "h5", "hdf5", "png", "jpg", "jpeg", "idx"})) {

@@ -14,6 +14,9 @@
 
 #include "files.hpp"
 
+// HDF5 1.10 does not free what it has read of metadata that it then finds corrupt.
+extern "C" const char* __lsan_default_suppressions() { return "leak:libhdf5"; }
+
 namespace plait::test {
 namespace {
 
