@@ -293,7 +293,10 @@ struct FitRbm : FitFlags {
         .one_of({"means", "samples"});
     command.option("--learning-rate", options.learning_rate, "The step size").above(0);
     command.option("--weight-decay", options.weight_decay, "The L2 penalty").at_least(0);
-    command.option("--momentum", momentum, "By default 0.5 for six epochs, then 0.9").at_least(0);
+    command
+        .option("--momentum", momentum,
+                "By default 0.5 for six epochs, then 0.9 unless --persistent")
+        .at_least(0);
     command
         .option("--initial-scale", options.initial_scale, "The first weights' standard deviation")
         .at_least(0);
@@ -306,7 +309,7 @@ struct FitRbm : FitFlags {
     const auto loaded = run.load();
     ml::RbmOptions chosen = options;
     if (visible) chosen.sample_visible = *visible == "samples";
-    if (momentum) chosen.momentum = chosen.final_momentum = *momentum;
+    if (momentum) chosen.final_momentum = chosen.momentum = *momentum;
     chosen.shuffle = !no_shuffle;
     chosen.seed = invocation.seed;
     chosen.checkpoint = training.checkpoint;

@@ -1,8 +1,6 @@
 #include <plait/ml/factor_graph.hpp>
 
 #include <plait/core/error.hpp>
-#include <plait/core/io/output.hpp>
-#include <plait/core/io/reader.hpp>
 #include <plait/core/memory.hpp>
 
 #include <algorithm>
@@ -169,8 +167,6 @@ FactorGraph parse_uai(std::string_view text, const std::string& name) {
   return graph;
 }
 
-FactorGraph read_uai(const std::string& path) { return parse_uai(io::read_text(path), path); }
-
 void parse_uai_evidence(std::string_view text, const std::string& name, FactorGraph& graph) {
   UaiWords words(text);
   words.locating_errors(name, [&] {
@@ -188,10 +184,6 @@ void parse_uai_evidence(std::string_view text, const std::string& name, FactorGr
   });
 }
 
-void read_uai_evidence(const std::string& path, FactorGraph& graph) {
-  parse_uai_evidence(io::read_text(path), path, graph);
-}
-
 std::string uai_text(const FactorGraph& graph) {
   std::vector<int> states(graph.variable_count());
   for (int i = 0; i < graph.variable_count(); ++i) states[i] = graph.states(i);
@@ -205,10 +197,6 @@ std::string uai_text(const FactorGraph& graph) {
     append_counted(out, graph.table(graph.table_of(factor)), '\n');
   }
   return out;
-}
-
-void write_uai(const std::string& path, const FactorGraph& graph) {
-  io::write_text(path, uai_text(graph));
 }
 
 }  // namespace plait::ml

@@ -113,7 +113,7 @@ void check_options(const RbmOptions& options) {
   require_positive("learning_rate", options.learning_rate);
   require_non_negative("weight_decay", options.weight_decay);
   require_non_negative("initial_scale", options.initial_scale);
-  for (const double momentum : {options.momentum, options.final_momentum}) {
+  for (const double momentum : {options.momentum, options.final_momentum.value_or(0)}) {
     require(momentum >= 0 && momentum < 1, "the momentum is ", momentum,
             "; expected at least 0 and below 1");
   }
@@ -128,7 +128,7 @@ io::Settings settings_of(const RbmOptions& options) {
           {"learning_rate", options.learning_rate},
           {"weight_decay", options.weight_decay},
           {"momentum", options.momentum},
-          {"final_momentum", options.final_momentum},
+          {"final_momentum", *options.final_momentum},
           {"early_epochs", options.early_epochs},
           {"initial_scale", options.initial_scale},
           {"shuffle", options.shuffle},
@@ -235,7 +235,7 @@ class Trainer {
     run_chains(step, batch.count, chains,
                options_.persistent ? chain_positions_.data() : batch.positions);
     const bool early = step / steps_per_epoch() < options_.early_epochs;
-    ascend(batch.count, batch.count + chains, early ? options_.momentum : options_.final_momentum);
+    ascend(batch.count, batch.count + chains, early ? options_.momentum : *options_.final_momentum);
   }
 
   void require_finite(Index epoch) const {
@@ -395,6 +395,8 @@ Rbm<T> Rbm<T>::fit(const Exec& exec, const Samples<T>& samples, const RbmOptions
   const RowSplit split = check_training_samples(exec, samples, ranks);
   RbmOptions settled = options;
   settled.batch = static_cast<int>(std::min<Index>({options.batch, split.total, 1 << 29}));
+  settled.final_momentum =
+      options.final_momentum.value_or(options.persistent ? options.momentum : 0.9);
   settled.sample_visible = options.sample_visible.value_or(options.persistent);
   const auto visible = static_cast<double>(samples.features);
   const double entries =

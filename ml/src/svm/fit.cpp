@@ -80,17 +80,40 @@ double default_gamma(const Exec& exec, const Samples<T>& samples) {
                                         : 1;
 }
 
-/// The linear and RBF machines do not depend on the origin, so theirs is the mean of dense samples.
+/// The column sums of sparse samples; or nothing, if centring is not worth making them dense.
+template <class T>
+std::vector<double> sums_if_far_from_zero(const Exec& exec, const Samples<T>& samples) {
+  const auto offsets = to_host(exec, samples.offsets);
+  const auto columns = to_host(exec, samples.columns);
+  const auto values = to_host(exec, samples.values);
+  std::vector<double> sums(samples.features);
+  double squares = 0;
+  for (Index e = offsets(0); e < offsets(samples.rows); ++e) {
+    sums[columns(e)] += values(e);
+    squares += static_cast<double>(values(e)) * values(e);
+  }
+  const double shared =
+      std::inner_product(sums.begin(), sums.end(), sums.begin(), 0.0) / samples.rows;
+  return shared > 0.99 * squares ? sums : std::vector<double>();
+}
+
+/// The linear and RBF machines do not depend on the origin, so theirs can be the mean.
 template <class T>
 Array<T, 1> origin_for(const Exec& exec, const Samples<T>& samples, SvmKernel kernel) {
-  if (samples.is_sparse() || kernel == SvmKernel::polynomial) return {};
+  if (kernel == SvmKernel::polynomial) return {};
+  std::vector<double> sums;
+  if (samples.is_sparse()) {
+    sums = sums_if_far_from_zero(exec, samples);
+    if (sums.empty()) return {};
+  } else {
+    const auto totals = allocate<double>(exec, "plait::ml::svm_column_sums", samples.features);
+    patterns::reduce_rows("plait::ml::svm_origin", exec, totals, samples.dense);
+    sums = download(exec, totals);
+  }
   require_memory("the SVM's centred samples",
-                 static_cast<double>(samples.dense.size()) * sizeof(T));
-  const auto sums = allocate<double>(exec, "plait::ml::svm_column_sums", samples.features);
-  patterns::reduce_rows("plait::ml::svm_origin", exec, sums, samples.dense);
-  std::vector<T> mean;
-  for (const double sum : download(exec, sums)) mean.push_back(static_cast<T>(sum / samples.rows));
-  return upload(exec, "plait::ml::svm_origin", mean);
+                 static_cast<double>(samples.rows * samples.features) * sizeof(T));
+  for (double& sum : sums) sum /= static_cast<double>(samples.rows);
+  return upload(exec, "plait::ml::svm_origin", std::vector<T>(sums.begin(), sums.end()));
 }
 
 template <class T>

@@ -23,9 +23,10 @@ struct RbmOptions {
   std::optional<bool> sample_visible{};
   double learning_rate = 0.1;
   double weight_decay = 2e-4;
-  /// `momentum` for the first `early_epochs`, then `final_momentum`.
+  /// `momentum` for the first `early_epochs`, then `final_momentum`. That is by default 0.9, or
+  /// `momentum` if persistent: those chains cannot follow weights that move so fast.
   double momentum = 0.5;
-  double final_momentum = 0.9;
+  std::optional<double> final_momentum{};
   int early_epochs = 6;
   /// The standard deviation of the first weights.
   double initial_scale = 0.1;
