@@ -1,0 +1,210 @@
+#include <plait/ml/belief_propagation.hpp>
+#include <plait/ml/graph.hpp>
+
+#include <array>
+#include <numeric>
+
+#include "support/support.hpp"
+
+namespace plait::test {
+namespace {
+
+using Beliefs = std::vector<std::vector<double>>;
+
+/// Steps to the next assignment, last variable fastest. False after the last.
+bool next_assignment(const ml::FactorGraph& graph, std::span<const int> scope,
+                     std::vector<int>& states) {
+  for (auto p = std::ssize(scope) - 1; p >= 0; --p) {
+    if (++states[p] < graph.states(scope[p])) return true;
+    states[p] = 0;
+  }
+  return false;
+}
+
+void normalise(std::vector<double>& values) {
+  const double total = std::accumulate(values.begin(), values.end(), 0.0);
+  for (double& value : values) value /= total;
+}
+
+std::vector<double> as_padded_table(Beliefs beliefs) {
+  std::size_t width = 0;
+  for (const auto& belief : beliefs) width = std::max(width, belief.size());
+  std::vector<double> table;
+  for (auto& belief : beliefs) {
+    normalise(belief);
+    belief.resize(width);
+    table.insert(table.end(), belief.begin(), belief.end());
+  }
+  return table;
+}
+
+Beliefs constant_beliefs(const ml::FactorGraph& graph, double value) {
+  Beliefs beliefs;
+  for (int v = 0; v < graph.variable_count(); ++v) beliefs.emplace_back(graph.states(v), value);
+  return beliefs;
+}
+
+std::vector<double> enumerated_marginals(const ml::FactorGraph& graph, bool largest) {
+  Beliefs beliefs = constant_beliefs(graph, 0);
+  std::vector<int> all(graph.variable_count());
+  std::vector<int> states = all;
+  std::iota(all.begin(), all.end(), 0);
+  do {
+    double mass = 1;
+    for (int factor = 0; factor < graph.factor_count(); ++factor) {
+      Index entry = 0;
+      for (const int v : graph.scope(factor)) entry = entry * graph.states(v) + states[v];
+      mass *= graph.table(graph.table_of(factor))[entry];
+    }
+    for (const int v : all) {
+      double& belief = beliefs[v][states[v]];
+      belief = largest ? std::max(belief, mass) : belief + mass;
+    }
+  } while (next_assignment(graph, all, states));
+  return as_padded_table(beliefs);
+}
+
+/// Synchronous sum-product on probabilities, for positive tables.
+std::vector<double> plain_rounds(const ml::FactorGraph& graph, int rounds, double damping) {
+  std::vector<Beliefs> messages(graph.factor_count());
+  for (int f = 0; f < graph.factor_count(); ++f) {
+    const auto table = graph.table(graph.table_of(f));
+    for (const int v : graph.scope(f)) messages[f].emplace_back(graph.states(v), 1.0);
+    if (graph.scope(f).size() == 1) messages[f][0].assign(table.begin(), table.end());
+  }
+  for (;; --rounds) {
+    Beliefs beliefs = constant_beliefs(graph, 1);
+    for (int f = 0; f < graph.factor_count(); ++f) {
+      for (std::size_t p = 0; p < messages[f].size(); ++p) {
+        for (std::size_t s = 0; s < messages[f][p].size(); ++s)
+          beliefs[graph.scope(f)[p]][s] *= messages[f][p][s];
+      }
+    }
+    if (rounds == 0) return as_padded_table(beliefs);
+    for (int f = 0; f < graph.factor_count(); ++f) {
+      const auto scope = graph.scope(f);
+      const Beliefs old = messages[f];
+      for (std::size_t p = 0; scope.size() > 1 && p < scope.size(); ++p) {
+        std::vector<double> fresh(old[p].size());
+        std::vector<int> states(scope.size());
+        for (double mass : graph.table(graph.table_of(f))) {
+          for (std::size_t q = 0; q < scope.size(); ++q) {
+            if (q != p) mass *= beliefs[scope[q]][states[q]] / old[q][states[q]];
+          }
+          fresh[states[p]] += mass;
+          next_assignment(graph, scope, states);
+        }
+        for (std::size_t s = 0; s < fresh.size(); ++s) {
+          messages[f][p][s] = std::pow(old[p][s], damping) * std::pow(fresh[s], 1 - damping);
+        }
+        normalise(messages[f][p]);
+      }
+    }
+  }
+}
+
+void add_random_factor(ml::FactorGraph& graph, const std::vector<int>& scope,
+                       std::mt19937& generator, double zeros) {
+  auto table = uniform_values<double>(graph.table_size(scope), generator(), -zeros, 1);
+  for (double& value : table) value = std::max(value, 0.0);
+  table[0] = 0.5;
+  graph.add_factor(scope, table);
+}
+
+/// Each factor joins one old variable, at any position, with up to three new ones.
+ml::FactorGraph random_tree(std::mt19937& generator, double zeros) {
+  ml::FactorGraph graph;
+  graph.add_variable(3);
+  while (graph.variable_count() < 6) {
+    std::vector<int> scope{static_cast<int>(generator() % graph.variable_count())};
+    for (auto added = generator() % 4; added > 0; --added)
+      scope.push_back(graph.add_variable(static_cast<int>(1 + generator() % 4)));
+    std::shuffle(scope.begin(), scope.end(), generator);
+    add_random_factor(graph, scope, generator, zeros);
+  }
+  graph.add_variable(2);
+  return graph;
+}
+
+template <class T>
+std::vector<T> propagated(const ml::FactorGraph& graph, const ml::BeliefOptions& options,
+                          bool converges = true) {
+  ml::BeliefPropagation<T> beliefs(Exec(), graph);
+  EXPECT_EQ(beliefs.run(Exec(), options).converged(), converges);
+  return download(Exec(), beliefs.marginals(Exec()));
+}
+
+void expect_exact(const ml::FactorGraph& graph) {
+  for (const bool max_product : {false, true}) {
+    const auto expected = enumerated_marginals(graph, max_product);
+    EXPECT_TRUE(
+        all_close(propagated<double>(graph, {.max_product = max_product}), expected, 1e-10));
+    EXPECT_TRUE(all_close(propagated<float>(graph, {.max_product = max_product, .damping = 0.3}),
+                          expected, 1e-4));
+  }
+}
+
+TEST(BeliefKernels, AreExactOnTreesWithAndWithoutZeros) {
+  std::mt19937 generator(1);
+  for (int trial = 0; trial < 24; ++trial) {
+    SCOPED_TRACE(trial);
+    expect_exact(random_tree(generator, trial % 2));
+  }
+}
+
+TEST(BeliefKernels, TakeAVariableWith400States) {
+  std::mt19937 generator(2);
+  ml::FactorGraph graph;
+  for (const int states : {400, 400, 2}) graph.add_variable(states);
+  add_random_factor(graph, {0, 1}, generator, 0.5);
+  add_random_factor(graph, {2, 1}, generator, 0);
+  expect_exact(graph);
+}
+
+TEST(BeliefKernels, KeepOddsFarBelowTheSmallestFloat) {
+  ml::FactorGraph graph;
+  for (int v = 0; v < 3; ++v) graph.add_variable(2);
+  graph.add_factor(std::array{0}, std::array{1.0, 1e-60});
+  graph.add_factor(std::array{2}, std::array{3e-60, 1.0});
+  for (int v = 0; v < 2; ++v)
+    graph.add_factor(std::array{v, v + 1}, std::array{1.0, 0.0, 0.0, 1.0});
+  expect_exact(graph);
+}
+
+TEST(BeliefKernels, MatchPlainRoundsOnLoopyGraphs) {
+  std::mt19937 generator(3);
+  const auto grid = ml::pairwise_model(ml::Graph::grid(Exec(), 17, 41), 5,
+                                       uniform_values<double>(Index{17} * 41 * 5, 1, 0.1, 1),
+                                       uniform_values<double>(25, 2, 0.1, 1));
+  ml::FactorGraph tangle;
+  for (int v = 0; v < 100; ++v) tangle.add_variable(2 + v % 2);
+  for (int f = 0; f < 300; ++f) {
+    const auto first = static_cast<int>(generator() % 90);
+    std::vector<int> scope{first, first + 1 + f % 4};
+    if (f % 3 == 0) scope.push_back(99);
+    add_random_factor(tangle, scope, generator, -0.1);
+  }
+  for (const ml::FactorGraph& graph : {grid, tangle}) {
+    const auto expected = plain_rounds(graph, 3, 0.25);
+    const ml::BeliefOptions options{.damping = 0.25, .max_iterations = 3};
+    EXPECT_TRUE(all_close(propagated<double>(graph, options, false), expected, 1e-12));
+    EXPECT_TRUE(all_close(propagated<float>(graph, options, false), expected, 2e-5));
+  }
+}
+
+TEST(BeliefKernels, FollowEvidenceAndRefuseAContradiction) {
+  ml::FactorGraph graph;
+  for (int v = 0; v < 3; ++v) graph.add_variable(2);
+  for (int v = 0; v < 2; ++v)
+    graph.add_factor(std::array{v, v + 1}, std::array{0.0, 1.0, 1.0, 0.0});
+  graph.observe(0, 1);
+  ml::BeliefPropagation<float> beliefs(Exec(), graph);
+  EXPECT_TRUE(beliefs.run(Exec()).converged());
+  EXPECT_EQ(download(Exec(), beliefs.predict(Exec())), (std::vector{1, 0, 1}));
+  graph.observe(2, 0);
+  EXPECT_THAT(error_of([&] { propagated<float>(graph, {}); }),
+              ::testing::HasSubstr("rule out every state of variable 1"));
+}
+
+}  // namespace
+}  // namespace plait::test

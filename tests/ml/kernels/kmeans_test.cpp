@@ -1,0 +1,108 @@
+#include <plait/ml/kmeans.hpp>
+
+#include "../sample_support.hpp"
+
+namespace plait::test {
+namespace {
+
+struct PlainLloyd {
+  HostRows centres;
+  std::vector<int> labels{};
+  double inertia = 0;
+
+  void assign(const HostRows& data) {
+    labels.assign(data.rows(), 0);
+    inertia = 0;
+    for (Index i = 0; i < data.rows(); ++i) {
+      double best = simd::infinity<double>;
+      for (int j = 0; j < centres.rows(); ++j) {
+        const double square = squared_gap(data.row(i), centres.row(j), data.features);
+        if (square < best) labels[i] = j;
+        best = std::min(best, square);
+      }
+      inertia += best;
+    }
+  }
+
+  void run(const HostRows& data, int rounds) {
+    for (assign(data); rounds-- > 0; assign(data)) {
+      std::vector<double> counts(centres.rows());
+      for (const int label : labels) ++counts[label];
+      ASSERT_THAT(counts, ::testing::Each(::testing::Gt(0)));
+      std::fill(centres.values.begin(), centres.values.end(), 0.0);
+      for (Index i = 0; i < data.rows(); ++i) {
+        for (Index f = 0; f < data.features; ++f) {
+          centres.values[labels[i] * data.features + f] += data.row(i)[f] / counts[labels[i]];
+        }
+      }
+    }
+  }
+};
+
+struct ClusterShape {
+  Index rows;
+  Index features;
+  int clusters;
+};
+
+constexpr ClusterShape cluster_shapes[] = {{1, 1, 1},      {100, 1, 3},  {2100, 3, 17},
+                                           {300, 17, 1},   {500, 32, 9}, {600, 33, 100},
+                                           {700, 100, 17}, {90, 300, 3}};
+
+template <class T>
+void expect_lloyd(double tolerance) {
+  constexpr int rounds = 8;
+  for (const ClusterShape shape : cluster_shapes) {
+    SCOPED_TRACE(text(shape.rows, " x ", shape.features, ", k = ", shape.clusters));
+    const auto data = overlapping_groups(shape.rows, shape.features, 5, 7);
+    auto start = data.part({0, shape.clusters});
+    for (std::size_t i = 0; i < start.values.size(); ++i) {
+      start.values[i] = static_cast<float>(start.values[i] + 0.01 * std::sin(i));
+    }
+    PlainLloyd expected{start};
+    expected.run(data, rounds);
+    for (const ml::Samples<T>& samples : {ml::Samples<T>(data.dense<T>()), data.sparse<T>()}) {
+      for (const bool bounds : {true, false}) {
+        const auto fit = ml::KMeans<T>::fit(Exec(), samples,
+                                            {.clusters = shape.clusters,
+                                             .initial_centres = start.dense<T>(),
+                                             .max_iterations = rounds,
+                                             .bounds = bounds});
+        EXPECT_EQ(download(Exec(), fit.labels), expected.labels);
+        EXPECT_EQ(download(Exec(), fit.model.predict(Exec(), samples)), expected.labels);
+        EXPECT_TRUE(
+            all_close(download(Exec(), fit.model.centres), expected.centres.values, tolerance));
+        EXPECT_NEAR(fit.inertia, expected.inertia, tolerance * expected.inertia);
+      }
+    }
+  }
+}
+
+TEST(KMeansKernels, MatchPlainLloydInDouble) { expect_lloyd<double>(1e-12); }
+
+TEST(KMeansKernels, MatchPlainLloydInFloat) { expect_lloyd<float>(1e-6); }
+
+TEST(KMeansKernels, BoundsSkipWorkAndChangeNoBitEvenAmongTies) {
+  for (const Index features : {2, 40}) {
+    auto data = overlapping_groups(1500, features, 4, 3);
+    for (double& value : data.values) value = 1e6 + std::round(4 * value) / 8;
+    const auto run = [&](bool bounds) {
+      return ml::KMeans<float>::fit(Exec(), data.dense<float>(),
+                                    {.clusters = 12, .bounds = bounds});
+    };
+    const auto bounded = run(true);
+    const auto plain = run(false);
+    EXPECT_EQ(download(Exec(), bounded.labels), download(Exec(), plain.labels));
+    EXPECT_EQ(download(Exec(), bounded.model.centres), download(Exec(), plain.model.centres));
+    EXPECT_EQ(plain.skipped_share, 0);
+    EXPECT_GT(bounded.skipped_share, 0);
+
+    const auto centres = download(Exec(), bounded.model.centres);
+    PlainLloyd check{{{centres.begin(), centres.end()}, features}};
+    check.assign(data);
+    EXPECT_EQ(download(Exec(), bounded.labels), check.labels);
+  }
+}
+
+}  // namespace
+}  // namespace plait::test

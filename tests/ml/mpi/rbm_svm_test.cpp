@@ -1,0 +1,58 @@
+#include <plait/ml/rbm.hpp>
+#include <plait/ml/svm.hpp>
+
+#include "../sample_support.hpp"
+
+namespace plait::test {
+namespace {
+
+TEST(RbmRanks, AgreeWithOneRankAlsoAfterResumingOnIt) {
+  auto data = overlapping_groups(47, 9, 2, 1);
+  for (double& value : data.values) value = std::min(1.0, std::abs(value));
+  const auto own = data.part(world().share_of(data.rows())).dense<double>();
+  for (const bool persistent : {false, true}) {
+    const TemporaryFolder folder(world());
+    ml::RbmOptions options{.hidden = 7,
+                           .batch = 5,
+                           .epochs = 2,
+                           .gibbs_steps = 2,
+                           .persistent = persistent,
+                           .shuffle = persistent};
+    const auto alone = ml::Rbm<double>::fit(Exec(), data.dense<double>(), options);
+    const auto expect_same = [&](const ml::Rbm<double>& model) {
+      EXPECT_TRUE(
+          all_close(download(Exec(), model.weights), download(Exec(), alone.weights), 1e-13));
+      EXPECT_TRUE(all_close(download(Exec(), model.hidden_bias),
+                            download(Exec(), alone.hidden_bias), 1e-13));
+    };
+    expect_same(ml::Rbm<double>::fit(Exec(), own, options, world()));
+
+    options.checkpoint.path = folder / "state.h5";
+    options.epochs = 1;
+    ml::Rbm<double>::fit(Exec(), own, options, world());
+    options.epochs = 2;
+    if (world().is_root()) expect_same(ml::Rbm<double>::fit(Exec(), data.dense<double>(), options));
+    world().barrier();
+  }
+}
+
+TEST(SvmRanks, ShareThePairsAndAgreeWithOneRank) {
+  const auto data = overlapping_groups(61, 5, 3, 1);
+  const Interval own = world().share_of(data.rows());
+  io::Labels labels;
+  for (Index i = own.begin; i < own.end; ++i) labels.values.push_back(static_cast<double>(i % 3));
+  const auto targets = ml::encode_labels(Exec(), labels, world());
+  for (const bool sparse : {false, true}) {
+    const auto samples = [&](const HostRows& rows) {
+      return sparse ? rows.sparse<double>() : rows.dense<double>();
+    };
+    const auto alone = ml::Svm<double>::fit(Exec(), samples(data), cyclic_targets(data.rows(), 3));
+    const auto shared = ml::Svm<double>::fit(Exec(), samples(data.part(own)), targets, {}, world());
+    EXPECT_EQ(download(Exec(), shared.model.coefficients),
+              download(Exec(), alone.model.coefficients));
+    EXPECT_EQ(shared.iterations, alone.iterations);
+  }
+}
+
+}  // namespace
+}  // namespace plait::test

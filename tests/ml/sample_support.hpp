@@ -1,0 +1,63 @@
+#pragma once
+
+#include <plait/ml/model.hpp>
+
+#include "support/support.hpp"
+
+namespace plait::test {
+
+/// Rows on the host, for references, with their dense and sparse forms for the library.
+struct HostRows {
+  std::vector<double> values;
+  Index features;
+
+  Index rows() const { return static_cast<Index>(values.size()) / features; }
+  const double* row(Index i) const { return values.data() + i * features; }
+  HostRows part(Interval range) const { return {{row(range.begin), row(range.end)}, features}; }
+
+  template <class T>
+  Array<T, 2> dense() const {
+    return upload(Exec(), "rows", std::vector<T>(values.begin(), values.end()), rows(), features);
+  }
+
+  template <class T>
+  ml::Samples<T> sparse() const {
+    io::Data<T> data{.columns = {.count = features}, .is_sparse = true};
+    for (Index i = 0; i < rows(); ++i) {
+      for (int f = 0; f < features; ++f) {
+        if (row(i)[f] == 0) continue;
+        data.sparse.columns.push_back(f);
+        data.sparse.values.push_back(static_cast<T>(row(i)[f]));
+      }
+      data.sparse.offsets.push_back(static_cast<Index>(data.sparse.values.size()));
+    }
+    return ml::to_samples(Exec(), data);
+  }
+};
+
+/// Row i lies around the centre i % groups. A third of the entries are zero; all are exact in
+/// float.
+inline HostRows overlapping_groups(Index rows, Index features, Index groups, std::uint64_t seed) {
+  const auto centres = uniform_values<float>(groups * features, seed, -0.5, 0.5);
+  const auto noise = uniform_values<float>(rows * features, seed + 1);
+  const auto kept = uniform_values<float>(rows * features, seed + 2, 0, 3);
+  HostRows data{std::vector<double>(noise.size()), features};
+  for (std::size_t i = 0; i < noise.size(); ++i) {
+    data.values[i] = kept[i] < 1 ? 0 : centres[i % centres.size()] + noise[i];
+  }
+  return data;
+}
+
+inline ml::Targets cyclic_targets(Index rows, Index classes) {
+  io::Labels labels;
+  for (Index i = 0; i < rows; ++i) labels.values.push_back(static_cast<double>(i % classes));
+  return ml::encode_labels(Exec(), labels);
+}
+
+inline double squared_gap(const double* a, const double* b, Index features) {
+  double sum = 0;
+  for (Index f = 0; f < features; ++f) sum += (a[f] - b[f]) * (a[f] - b[f]);
+  return sum;
+}
+
+}  // namespace plait::test
