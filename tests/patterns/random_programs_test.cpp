@@ -123,13 +123,13 @@ TEST(Plans, TheNumberOfThreadsChangesNoBit) {
   constexpr Index n = 100003;
   constexpr KernelForm form = KernelForm::host_simd;
   const auto values = test::uniform_values<float>(n, 1);
-  const detail::LocatedEntries<const float> x{values.data(), n};
+  const detail::BorrowedEntries<const float> x{values.data(), n};
   const auto terms = zip(x, map(x, ops::Scale{1.1F}), ops::Blend{});
   using Terms = std::remove_const_t<decltype(terms)>;
 
   const auto results = [&](Index threads) {
     std::vector<float> out(2 * n + 4);
-    run_as_threads(detail::store_plan("map", detail::LocatedEntries<float>{out.data(), n}, terms),
+    run_as_threads(detail::store_plan("map", detail::BorrowedEntries<float>{out.data(), n}, terms),
                    threads);
     run_as_threads(detail::ScanPlan<form, float, Terms, Sum>{terms, {}, &out[n], true}, threads);
     run_as_threads(detail::ReducePlan<form, float, Terms, Sum>{terms, {}, &out[2 * n]}, threads);

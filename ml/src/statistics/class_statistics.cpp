@@ -17,10 +17,12 @@ struct ValueTerm {
   KOKKOS_FUNCTION double operator()(double x, Index /*place*/) const { return x; }
 };
 
+/// NaN for a negative value. Setting all bits does that with no branch, so the loop uses SIMD.
 struct CountTerm {
   template <class T>
   KOKKOS_FUNCTION T operator()(T x, Index /*place*/) const {
-    return x < 0 ? simd::not_a_number<T> : x;
+    using Bits = simd::Integers<T>;
+    return simd::bit_cast<T>(simd::bit_cast<Bits>(x) | -static_cast<Bits>(x < 0));
   }
 };
 

@@ -1,6 +1,6 @@
 #include <plait/patterns/patterns.hpp>
 
-#include <benchmark/benchmark.h>
+#include "in_turn.hpp"
 
 // Each chain of patterns stands beside the same loop written by hand in Kokkos.
 namespace plait::patterns {
@@ -64,30 +64,12 @@ void reduce_by_hand(const ChainOperands& on) {
       total);
 }
 
-/// Times both forms in alternating bursts on the same arrays, so that drift affects both alike.
 void chain(benchmark::State& state, void (*by_patterns)(const ChainOperands&),
            void (*by_hand)(const ChainOperands&)) {
   const ChainOperands operands(state.range(0));
-  const Index repeats = std::max<Index>(1, (Index{1} << 22) / state.range(0));
-  const auto burst = [&](void (*form)(const ChainOperands&)) {
-    const Kokkos::Timer timer;
-    for (Index i = 0; i < repeats; ++i) form(operands);
-    operands.exec.fence();
-    return timer.seconds() / static_cast<double>(repeats);
-  };
-  std::vector<double> ours;
-  std::vector<double> theirs;
-  for ([[maybe_unused]] const auto round : state) {
-    theirs.push_back(burst(by_hand));
-    ours.push_back(burst(by_patterns));
-  }
-  const auto median = [](std::vector<double>& times) {
-    std::sort(times.begin(), times.end());
-    return times[times.size() / 2];
-  };
-  state.counters["patterns_seconds"] = median(ours);
-  state.counters["by_hand_seconds"] = median(theirs);
-  state.counters["time_ratio"] = median(ours) / median(theirs);
+  time_in_turn(
+      state, std::clamp<Index>((Index{1} << 21) / state.range(0), 1, 64),
+      [&] { by_patterns(operands); }, [&] { by_hand(operands); });
 }
 
 BENCHMARK_CAPTURE(chain, store, store_by_patterns, store_by_hand)

@@ -1,10 +1,10 @@
 #include <plait/patterns/context.hpp>
 
-#include <benchmark/benchmark.h>
-
 #include <cmath>
 
-// Graphs of many small ops that do not depend on each other, in both modes of a context.
+#include "in_turn.hpp"
+
+// Graphs of many small ops that do not depend on each other, deferred against immediate.
 namespace plait::patterns {
 namespace {
 
@@ -37,21 +37,28 @@ double small_tasks(Context& context, const std::vector<Buffer<float>>& inputs) {
   return inputs.back().value(inputs.back().size() - 1);
 }
 
-void graph(benchmark::State& state, Mode mode,
-           double (*program)(Context&, const std::vector<Buffer<float>>&)) {
-  Context context(Exec(), {.mode = mode});
-  std::vector<Buffer<float>> inputs(branches);
-  for (Buffer<float>& x : inputs) x = context.upload(std::vector<float>(state.range(0), 0.5F));
-  state.counters["result"] = program(context, inputs);
-  for ([[maybe_unused]] const auto round : state) {
-    benchmark::DoNotOptimize(program(context, inputs));
+struct GraphRun {
+  using Program = double (*)(Context&, const std::vector<Buffer<float>>&);
+  Context context;
+  std::vector<Buffer<float>> inputs = std::vector<Buffer<float>>(branches);
+  double result = 0;
+
+  GraphRun(Mode mode, Index size) : context(Exec(), {.mode = mode}) {
+    for (Buffer<float>& x : inputs) x = context.upload(std::vector<float>(size, 0.5F));
   }
+};
+
+void graph(benchmark::State& state, GraphRun::Program program) {
+  GraphRun deferred(Mode::deferred, state.range(0));
+  GraphRun immediate(Mode::immediate, state.range(0));
+  time_in_turn(
+      state, 1, [&] { deferred.result = program(deferred.context, deferred.inputs); },
+      [&] { immediate.result = program(immediate.context, immediate.inputs); });
+  if (deferred.result != immediate.result) state.SkipWithError("the modes disagree");
 }
 
-BENCHMARK_CAPTURE(graph, loops_immediate, Mode::immediate, small_loops)->Arg(1024)->UseRealTime();
-BENCHMARK_CAPTURE(graph, loops_deferred, Mode::deferred, small_loops)->Arg(1024)->UseRealTime();
-BENCHMARK_CAPTURE(graph, tasks_immediate, Mode::immediate, small_tasks)->Arg(1024)->UseRealTime();
-BENCHMARK_CAPTURE(graph, tasks_deferred, Mode::deferred, small_tasks)->Arg(1024)->UseRealTime();
+BENCHMARK_CAPTURE(graph, loops, small_loops)->Arg(1024)->UseRealTime();
+BENCHMARK_CAPTURE(graph, tasks, small_tasks)->Arg(1024)->UseRealTime();
 
 }  // namespace
 }  // namespace plait::patterns

@@ -46,7 +46,7 @@ auto shared_terms(const Exec& exec, const Terms& terms, const patterns::Workspac
     void* const memory = workspace.reserve(exec, terms.size() * Index{sizeof(Term)});
     const Array<Term, 1> kept(static_cast<Term*>(memory), terms.size());
     patterns::store("plait::ml::terms", exec, kept, terms);
-    return patterns::as_source(kept);
+    return patterns::generate(terms.size(), patterns::detail::Pointed<Term>{kept.data()});
   } else {
     return terms;
   }

@@ -50,13 +50,12 @@ template <class Target, class Input, class Reducer = Sum>
 void scan(const std::string& label, const Exec& exec, const Target& target, const Input& input,
           Scan kind = Scan::inclusive, const Reducer& reducer = {},
           const Workspace& workspace = {}) {
-  using Plan =
-      detail::ScanPlan<default_form<>, typename Target::value_type, SourceOf<Input>, Reducer>;
-  auto source = as_source(input);
+  using Plan = detail::ScanPlan<default_form<>, typename Target::value_type,
+                                detail::BorrowedOf<Input>, Reducer>;
+  const auto source = detail::borrowed(input);
   detail::require_fit(label, size_of(target), detail::known_size(label, source));
   require(target.span() == target.size(), "the target of ", label, " has gaps; expected none");
-  detail::execute(label, exec,
-                  Plan{std::move(source), reducer, target.data(), kind == Scan::inclusive},
+  detail::execute(label, exec, Plan{source, reducer, target.data(), kind == Scan::inclusive},
                   workspace);
 }
 
@@ -64,7 +63,7 @@ void scan(const std::string& label, const Exec& exec, const Target& target, cons
 template <class Input, class Keep>
 Array<ValueOf<Input>, 1> filter(const std::string& label, const Exec& exec, const Input& input,
                                 const Keep& keep, const Workspace& workspace = {}) {
-  return detail::expand(label, exec, as_source(input), detail::Passes<Keep>{keep},
+  return detail::expand(label, exec, detail::borrowed(input), detail::Passes<Keep>{keep},
                         detail::WholeElement{}, workspace);
 }
 
@@ -72,7 +71,7 @@ Array<ValueOf<Input>, 1> filter(const std::string& label, const Exec& exec, cons
 template <class Input, class Count, class Item>
 auto flat_map(const std::string& label, const Exec& exec, const Input& input, const Count& count,
               const Item& item, const Workspace& workspace = {}) {
-  return detail::expand(label, exec, as_source(input), detail::Counted<Count>{count}, item,
+  return detail::expand(label, exec, detail::borrowed(input), detail::Counted<Count>{count}, item,
                         workspace);
 }
 
@@ -85,10 +84,12 @@ Groups<ValueOf<Values>> group_by(const std::string& label, const Exec& exec, con
   detail::require_groups(label, groups);
   const auto offsets = allocate<Index>(exec, label, groups + 1);
   detail::NewArray<V> result{label, exec};
-  detail::execute(label, exec,
-                  detail::GroupPlan<default_form<>, V, SourceOf<Keys>, SourceOf<Values>>{
-                      as_source(keys), as_source(values), groups, offsets.data(), result.output()},
-                  workspace);
+  detail::execute(
+      label, exec,
+      detail::GroupPlan<default_form<>, V, detail::BorrowedOf<Keys>, detail::BorrowedOf<Values>>{
+          detail::borrowed(keys), detail::borrowed(values), groups, offsets.data(),
+          result.output()},
+      workspace);
   return {offsets, result.array};
 }
 

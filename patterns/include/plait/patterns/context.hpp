@@ -283,7 +283,7 @@ class Context {
     const auto input = source.bind(declare(header));
     const auto output = declare(header).template target<T>(target.handle());
     submit_plan(header, [=](auto /*form*/, detail::Locate where) {
-      return detail::StorePlan<detail::LocatedEntries<T>, decltype(input.bind(where))>{
+      return detail::StorePlan<detail::BorrowedEntries<T>, decltype(input.bind(where))>{
           output.bind(where), input.bind(where), size};
     });
   }

@@ -23,10 +23,10 @@ void for_each(const std::string& label, const Exec& exec, const Input& input,
   if constexpr (std::is_integral_v<Input>) {
     patterns::for_each(label, exec, indices(static_cast<Index>(input)), effect);
   } else {
-    auto source = as_source(input);
+    const auto source = detail::borrowed(input);
     const Index count = detail::known_size(label, source);
     detail::execute(label, exec,
-                    detail::ForEachPlan<SourceOf<Input>, Effect>{std::move(source), effect, count},
+                    detail::ForEachPlan<detail::BorrowedOf<Input>, Effect>{source, effect, count},
                     {});
   }
 }
@@ -52,34 +52,35 @@ KOKKOS_FORCEINLINE_FUNCTION detail::ResultOf<Term, Index> fold(Index first, Inde
   return detail::fold<default_form<>, detail::ResultOf<Term, Index>>(term, reducer, first, last);
 }
 
-/// Arrays of one size as the target of a source of `Tuple`s.
+/// Arrays of one size as the target of a source of `Tuple`s. It does not keep them alive.
 template <class... Views>
-detail::Tied<SourceOf<Views>...> into(const Views&... views) {
+detail::Tied<detail::BorrowedOf<Views>...> into(const Views&... views) {
   Index count = any_size;
   ((count = detail::common_size(count, size_of(views))), ...);
-  return {{as_source(views)...}, count};
+  return {{detail::borrowed(views)...}, count};
 }
 
 /// target_i = a_i. Element i may read the target at i, but nowhere else.
 template <class Target, class Input>
 void store(const std::string& label, const Exec& exec, const Target& target, const Input& input) {
-  detail::execute(label, exec, detail::store_plan(label, as_source(target), as_source(input)), {});
+  detail::execute(label, exec,
+                  detail::store_plan(label, detail::borrowed(target), detail::borrowed(input)), {});
 }
 
 /// `store` for elements of very unequal cost: idle threads take over waiting ones.
 template <class Target, class Input>
 void store_balanced(const std::string& label, const Exec& exec, const Target& target,
                     const Input& input) {
-  detail::execute(label, exec, detail::store_plan(label, as_source(target), as_source(input)), {},
+  detail::execute(label, exec,
+                  detail::store_plan(label, detail::borrowed(target), detail::borrowed(input)), {},
                   detail::Schedule::balanced);
 }
 
 /// The source's elements in a new array.
 template <class Input>
 Array<ValueOf<Input>, 1> evaluate(const std::string& label, const Exec& exec, const Input& input) {
-  const auto source = as_source(input);
-  auto array = allocate<ValueOf<Input>>(exec, label, detail::known_size(label, source));
-  patterns::store(label, exec, array, source);
+  auto array = allocate<ValueOf<Input>>(exec, label, detail::known_size(label, as_source(input)));
+  patterns::store(label, exec, array, input);
   return array;
 }
 
@@ -87,10 +88,10 @@ Array<ValueOf<Input>, 1> evaluate(const std::string& label, const Exec& exec, co
 template <class V, class Input, class Reducer = Sum>
 void reduce_into(const std::string& label, const Exec& exec, V* result, const Input& input,
                  const Reducer& reducer = {}, const Workspace& workspace = {}) {
-  using Plan = detail::ReducePlan<default_form<>, V, SourceOf<Input>, Reducer>;
-  auto source = as_source(input);
+  using Plan = detail::ReducePlan<default_form<>, V, detail::BorrowedOf<Input>, Reducer>;
+  const auto source = detail::borrowed(input);
   detail::known_size(label, source);
-  detail::execute(label, exec, Plan{std::move(source), reducer, result}, workspace);
+  detail::execute(label, exec, Plan{source, reducer, result}, workspace);
 }
 
 /// a_0 ⊕ a_1 ⊕ ...; the identity if there is no element.
@@ -105,10 +106,10 @@ ValueOf<Input> reduce(const std::string& label, const Exec& exec, const Input& i
     patterns::reduce_into(label, exec, &result, input, reducer, workspace);
     return result;
   } else {
-    auto source = as_source(input);
+    const auto source = detail::borrowed(input);
     detail::known_size(label, source);
-    detail::ReducePlan<default_form<>, V, SourceOf<Input>, Reducer> plan{std::move(source), reducer,
-                                                                         nullptr};
+    detail::ReducePlan<default_form<>, V, detail::BorrowedOf<Input>, Reducer> plan{source, reducer,
+                                                                                   nullptr};
     detail::execute(label, exec, plan, workspace);
     return detail::fetch<default_form<>>(exec, plan.result);
   }
@@ -151,11 +152,11 @@ void group_by_reduce(const std::string& label, const Exec& exec, const Target& t
     patterns::group_by_reduce(label, exec, table, keys, generate_rows(extent(values, 0), values),
                               reducer, workspace);
   } else {
-    detail::execute(
-        label, exec,
-        detail::group_reduce_plan<default_form<>, wide>(
-            table.data(), extent(table, 0), width, as_source(keys), as_source(values), reducer),
-        workspace);
+    detail::execute(label, exec,
+                    detail::group_reduce_plan<default_form<>, wide>(
+                        table.data(), extent(table, 0), width, detail::borrowed(keys),
+                        detail::borrowed(values), reducer),
+                    workspace);
   }
 }
 

@@ -6,8 +6,8 @@
 #include <utility>
 
 /// A source is a sequence that is computed only as it is consumed, so a chain of them becomes one
-/// loop with no temporary. It has a `value_type`, a `size()` and an `operator()(Index)`, and
-/// `bind(leaf)` rebuilds it with `leaf(buffer)` in place of each deferred buffer.
+/// loop with no temporary. It has a `value_type` and a `size()`. Before a loop, `bind` rebuilds it
+/// over plain pointers, and the result's `operator()(Index)` gives the elements.
 /// Wherever a source is expected, a Kokkos::View stands for its entries in row-major order.
 namespace plait::patterns {
 
@@ -35,23 +35,61 @@ Index known_size(const std::string& label, const Sources&... sources) {
   return size;
 }
 
+/// Binds a source for the length of one call. Counting references to Views would cost a short loop
+/// a tenth of its time.
+struct Borrow {};
+
+template <class T, bool Strided = false>
+struct BorrowedEntries {
+  using value_type = std::remove_const_t<T>;
+  T* data;
+  Index count;
+  Index stride = 1;
+
+  Index size() const { return count; }
+  KOKKOS_FORCEINLINE_FUNCTION T& operator()(Index i) const {
+    return data[Strided ? i * stride : i];
+  }
+};
+
+template <class View>
+void check_view(const View& view) {
+  constexpr bool flat = static_cast<int>(View::rank) == 1;
+  static_assert(flat || std::is_same_v<typename View::array_layout, Kokkos::LayoutRight>,
+                "plait::patterns: an array of several axes must be row-major");
+  static_assert(Kokkos::SpaceAccessibility<Exec, typename View::memory_space>::accessible,
+                "plait::patterns: the execution space cannot reach this array");
+  if (!flat && view.span() != view.size()) {
+    fail("the array '", view.label(), "' has gaps between its rows; expected a contiguous one");
+  }
+}
+
+template <class Input>
+auto borrowed(const Input& input) {
+  if constexpr (Kokkos::is_view<Input>::value) {
+    check_view(input);
+    constexpr bool strided = std::is_same_v<typename Input::array_layout, Kokkos::LayoutStride>;
+    return BorrowedEntries<typename Input::value_type, strided>{
+        input.data(), size_of(input), strided ? static_cast<Index>(input.stride(0)) : 1};
+  } else {
+    return input.bind(Borrow{});
+  }
+}
+
+template <class Input>
+using BorrowedOf = decltype(borrowed(std::declval<const Input&>()));
+
 template <class View>
 struct Entries {
   using value_type = typename View::non_const_value_type;
   View view;
 
   Index size() const { return size_of(view); }
-  KOKKOS_FORCEINLINE_FUNCTION typename View::reference_type operator()(Index i) const {
-    if constexpr (static_cast<int>(View::rank) == 1) {
-      return view(i);
-    } else {
-      return view.data()[i];
-    }
-  }
   template <class Leaf>
-  Entries bind(const Leaf& /*leaf*/) const {
-    static_assert(sizeof(Leaf) == 0, "plait::patterns: a deferred op reads a View through wrap()");
-    return *this;
+  auto bind(const Leaf& /*leaf*/) const {
+    static_assert(std::is_same_v<Leaf, Borrow>,
+                  "plait::patterns: a deferred op reads a View through Context::wrap");
+    return borrowed(view);
   }
 };
 
@@ -96,14 +134,6 @@ struct Zipped<Function, std::index_sequence<I...>, Sources...> : Input<I, Source
   }
 };
 
-template <class Function, class... Sources>
-auto zipped(const Function& function, Sources... sources) {
-  Index count = any_size;
-  ((count = common_size(count, sources.size())), ...);
-  return Zipped<Function, std::index_sequence_for<Sources...>, Sources...>{
-      {std::move(sources)}..., function, count};
-}
-
 struct Itself {
   template <class T>
   KOKKOS_FORCEINLINE_FUNCTION T operator()(const T& value) const {
@@ -144,15 +174,7 @@ struct RowOf {
 template <class Input>
 auto as_source(const Input& input) {
   if constexpr (Kokkos::is_view<Input>::value) {
-    constexpr bool flat = static_cast<int>(Input::rank) == 1;
-    static_assert(flat || std::is_same_v<typename Input::array_layout, Kokkos::LayoutRight>,
-                  "plait::patterns: an array of several axes must be row-major");
-    static_assert(Kokkos::SpaceAccessibility<Exec, typename Input::memory_space>::accessible,
-                  "plait::patterns: the execution space cannot reach this array");
-    if constexpr (!flat) {
-      require(input.span() == input.size(), "the array '", input.label(),
-              "' has gaps between its rows; expected a contiguous one");
-    }
+    detail::check_view(input);
     return detail::Entries<Input>{input};
   } else {
     return input;
@@ -164,6 +186,18 @@ using SourceOf = decltype(as_source(std::declval<const Input&>()));
 
 template <class Input>
 using ValueOf = typename SourceOf<Input>::value_type;
+
+namespace detail {
+
+template <class Function, class... Inputs>
+auto zipped(const Function& function, const Inputs&... inputs) {
+  Index count = any_size;
+  ((count = common_size(count, static_cast<Index>(inputs.size()))), ...);
+  return Zipped<Function, std::index_sequence_for<Inputs...>, SourceOf<Inputs>...>{
+      {as_source(inputs)}..., function, count};
+}
+
+}  // namespace detail
 
 /// function(0), ..., function(count − 1).
 template <class Function>
@@ -184,23 +218,23 @@ detail::Generated<detail::Always<T>> constant(const T& value) {
 /// function(a_i).
 template <class A, class Function>
 auto map(const A& a, const Function& function) {
-  return detail::zipped(function, as_source(a));
+  return detail::zipped(function, a);
 }
 
 /// function(a_i, b_i, ...), over sources of one size.
 template <class A, class B, class Function>
 auto zip(const A& a, const B& b, const Function& function) {
-  return detail::zipped(function, as_source(a), as_source(b));
+  return detail::zipped(function, a, b);
 }
 
 template <class A, class B, class C, class Function>
 auto zip(const A& a, const B& b, const C& c, const Function& function) {
-  return detail::zipped(function, as_source(a), as_source(b), as_source(c));
+  return detail::zipped(function, a, b, c);
 }
 
 template <class A, class B, class C, class D, class Function>
 auto zip(const A& a, const B& b, const C& c, const D& d, const Function& function) {
-  return detail::zipped(function, as_source(a), as_source(b), as_source(c), as_source(d));
+  return detail::zipped(function, a, b, c, d);
 }
 
 /// {a_i, i}, for `ArgMin` and `ArgMax`.

@@ -60,16 +60,6 @@ class Op : public Header {
 };
 
 template <class T>
-struct LocatedEntries {
-  using value_type = std::remove_const_t<T>;
-  T* data;
-  Index count;
-
-  Index size() const { return count; }
-  KOKKOS_FORCEINLINE_FUNCTION T& operator()(Index i) const { return data[i]; }
-};
-
-template <class T>
 struct LocatedSpan {
   using value_type = Span<T>;
   Span<T> all;
@@ -93,7 +83,7 @@ struct Slot {
     if constexpr (Whole) {
       return LocatedSpan<T>{{data(where), count}};
     } else {
-      return LocatedEntries<T>{data(where), count};
+      return BorrowedEntries<T>{data(where), count};
     }
   }
 };
