@@ -3,6 +3,11 @@
 
 #include <plait/core/memory.hpp>
 
+#include <algorithm>
+#include <exception>
+
+#include "io/threads.hpp"
+
 namespace plait {
 
 void require_memory(std::string_view work, double bytes) {
@@ -18,6 +23,26 @@ void require_memory(std::string_view work, double bytes) {
 }
 
 namespace io {
+
+void share_among_threads(Interval rows, Index width, const std::function<void(Interval)>& work) {
+  const Index most = std::min(rows.size(), rows.size() * width >> 21);
+  if (most < 2 || !Kokkos::is_initialized()) return work(rows);
+  const HostExec host;
+  const Index parts = std::min<Index>(most, host.concurrency());
+  std::vector<std::exception_ptr> failures(parts);
+  Kokkos::parallel_for("plait::core::read", Range<HostExec>(host, 0, parts), [&](Index part) {
+    const Interval share = share_of(rows.size(), part, parts);
+    try {
+      work({rows.begin + share.begin, rows.begin + share.end});
+    } catch (...) {
+      failures[part] = std::current_exception();
+    }
+  });
+  host.fence();
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
+}
 
 template <class T>
 Data<T> read_data(const std::string& path, const ReadOptions& options, const Communicator& ranks,

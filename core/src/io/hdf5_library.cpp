@@ -88,7 +88,7 @@ Hdf5Id Hdf5File::access_list([[maybe_unused]] bool parallel) const {
 #endif
   // From the 1.8 format on, all metadata carry checksums.
   if (is_output()) H5Pset_libver_bounds(list, H5F_LIBVER_V18, H5F_LIBVER_V18);
-  H5Pset_cache(list, 0, 10007, std::size_t{16} << 20, 1);
+  H5Pset_cache(list, 0, 10007, std::size_t{4} << 20, 1);
 #ifdef PLAIT_ENABLE_MPI
   if (parallel) H5Pset_fapl_mpio(list, ranks_.native(), MPI_INFO_NULL);
 #endif
@@ -242,8 +242,12 @@ Hdf5Id space_of(const Shape& shape) {
 Shape shape_of_space(const detail::Hdf5Object& object, hid_t space) {
   if (H5Sget_simple_extent_type(space) == H5S_NULL) return {0};
   std::vector<hsize_t> lengths(object.check(H5Sget_simple_extent_ndims(space)));
-  object.check(H5Sget_simple_extent_dims(space, lengths.data(), nullptr));
+  std::vector<hsize_t> most(lengths.size());
+  object.check(H5Sget_simple_extent_dims(space, lengths.data(), most.data()));
   Shape shape(lengths.begin(), lengths.end());
+  require(std::equal(lengths.begin(), lengths.end(), most.begin(), std::less_equal<>()),
+          object.location(), ": is corrupt: its shape ", shape_text(shape),
+          " is more than its own maximum");
   double entries = 1;
   for (const hsize_t length : lengths) entries *= std::max(1.0, static_cast<double>(length));
   require(entries <= 0x1p56, object.location(), ": has the impossible shape ", shape_text(shape));

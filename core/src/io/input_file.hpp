@@ -24,7 +24,7 @@ class InputFile {
   /// Exact, but for gzip, where it is the most that the compressed bytes could hold.
   Index size_bound() const { return size_bound_; }
 
-  /// Returns fewer than `count` bytes only at the end.
+  /// Returns fewer than `count` bytes only at the end. But for gzip, threads may read at once.
   Index read_some(Index offset, void* target, Index count);
   /// Refuses a file that ends too early.
   void read(Index offset, void* target, Index count);

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "io/elements.hpp"
+#include "io/threads.hpp"
 #include "io/words.hpp"
 
 namespace plait::io {
@@ -50,23 +51,30 @@ class ArraySource : public Source {
   }
 
   void read(Interval rows, const Reals& values) override {
-    if (!layout_.fortran_order) return read_run(rows.begin * row_size(shape), values);
-    std::visit([&](auto target) { read_column_major(rows, target); }, values);
+    const Index width = row_size(shape);
+    const auto read_part = [&](Interval part) {
+      const Reals target = part_of(values, (part.begin - rows.begin) * width, part.size() * width);
+      std::vector<char> buffer;
+      if (!layout_.fortran_order) return read_run(part.begin * width, target, buffer);
+      std::visit([&](auto typed) { read_column_major(part, typed, buffer); }, target);
+    };
+    file_.is_gzip() ? read_part(rows) : share_among_threads(rows, width, read_part);
   }
 
   void read_box(const Box& box, const Reals& values, const Communicator& ranks) override {
     if (layout_.fortran_order) return Source::read_box(box, values, ranks);
+    std::vector<char> buffer;
     ranks.fail_together([&] {
       for_each_run(shape, box, [&](Index position, Index done, Index length) {
-        read_run(position, part_of(values, done, length));
+        read_run(position, part_of(values, done, length), buffer);
       });
     });
   }
 
  private:
-  void read_run(Index position, const Reals& values) {
+  void read_run(Index position, const Reals& values, std::vector<char>& buffer) {
     const Index offset = layout_.offset + position * layout_.type.bytes;
-    read_elements(file_, offset, layout_.type, values, buffer_);
+    read_elements(file_, offset, layout_.type, values, buffer);
     const Index count = std::visit([](auto all) { return std::ssize(all); }, values);
     // Reading on to the end of a gzip stream is what verifies its checksum.
     char extra = 0;
@@ -88,7 +96,7 @@ class ArraySource : public Source {
 
   /// Transposes tiles that stay in cache and that write whole cache lines.
   template <class T>
-  void read_column_major(Interval rows, std::span<T> values) {
+  void read_column_major(Interval rows, std::span<T> values, std::vector<char>& buffer) {
     const Index width = row_size(shape);
     const Index tile_rows = std::min<Index>(rows.size(), 4096);
     const Index tile_columns = std::min<Index>(width, 32);
@@ -99,7 +107,8 @@ class ArraySource : public Source {
       for (Index left = 0; left < width; left += tile_columns) {
         const Index count = std::min(tile_columns, width - left);
         for (Index j = 0; j < count; ++j) {
-          read_run(column_start(left + j) + top, std::span(tile).subspan(j * pitch, height));
+          read_run(column_start(left + j) + top, std::span(tile).subspan(j * pitch, height),
+                   buffer);
         }
         T* target = values.data() + (top - rows.begin) * width + left;
         for (Index i = 0; i < height; ++i) {
@@ -112,7 +121,6 @@ class ArraySource : public Source {
   InputFile file_;
   ArrayLayout layout_;
   Index end_;
-  std::vector<char> buffer_;
 };
 
 /// An npy array of strings, which can serve as labels.

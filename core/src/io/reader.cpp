@@ -8,11 +8,13 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cmath>
 #include <filesystem>
 #include <limits>
 
 #include "io/source.hpp"
+#include "io/threads.hpp"
 #include "io/words.hpp"
 
 namespace plait::io {
@@ -173,8 +175,12 @@ struct DataReader::State {
   template <class T>
   void check(const Box& box, std::span<const T> values) const {
     if (source->stored_type.find("int") != std::string::npos) return;
+    std::atomic<bool> any = false;
+    share_among_threads({0, std::ssize(values)}, 1, [&](Interval part) {
+      if (first_refused(values.subspan(part.begin, part.size()), allow_missing) >= 0) any = true;
+    });
+    if (!any) return;
     const Index at = first_refused(values, allow_missing);
-    if (at < 0) return;
     for_each_run(shape, box, [&](Index position, Index done, Index length) {
       if (at < done + length) refuse_value(position + at - done, values[at]);
     });

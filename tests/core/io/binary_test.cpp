@@ -2,6 +2,8 @@
 #include <plait/core/io/picture.hpp>
 #include <plait/core/io/writer.hpp>
 
+#include <numeric>
+
 #include "files.hpp"
 
 namespace plait::test {
@@ -52,6 +54,22 @@ TEST_F(BinaryFiles, NumpysOwnFiles) {
   EXPECT_EQ(labelled.labels().values, (Numbers{11, 23}));
 }
 
+TEST_F(BinaryFiles, ALargeArrayIsSharedAmongThreads) {
+  constexpr Index rows = 4201;
+  constexpr Index width = 1001;
+  std::vector<float> stored(rows * width);
+  std::iota(stored.begin(), stored.end(), 0.0F);
+  std::string bytes = npy_bytes("<f4", text(rows, ',', width),
+                                {reinterpret_cast<const char*>(stored.data()), 4 * stored.size()});
+  EXPECT_TRUE(values_in(saved("a.npy", bytes)) == counting(rows * width));
+  const Numbers by_columns =
+      values_in(saved("a.npy", bytes.replace(bytes.find("False"), 5, "True ")));
+  for (Index i = 0; i < rows * width; i += 97)
+    ASSERT_EQ(by_columns[i], i % width * rows + i / width);
+  bytes.replace(bytes.size() - 4, 4, 4, '\xff');
+  EXPECT_TRUE(mentions(refusal_of(saved("a.npy", bytes)), "row 4201, column 1001 is missing"));
+}
+
 TEST_F(BinaryFiles, IdxWithAndWithoutGzip) {
   EXPECT_EQ(values_in(saved("a-idx2", idx_bytes())), (Numbers{258, -2}));
   std::string packed = gzipped(idx_bytes());
@@ -66,6 +84,10 @@ TEST_F(BinaryFiles, AHeaderThatClaimsTooMuchIsRefused) {
                          "more than the file holds"));
   }
   EXPECT_TRUE(mentions(refusal_of(saved("a.npy", npy_bytes("<c8", "1,", "12345678"))), "'<c8'"));
+  std::string hdf5 = read_bytes(io_sample("h5py.h5"));
+  const std::array<Index, 2> lengths{20, 30};
+  hdf5.at(hdf5.find(reinterpret_cast<const char*>(lengths.data()), 0, sizeof lengths) + 2) = 1;
+  EXPECT_TRUE(mentions(refusal_of(saved("a.h5", hdf5) + ":/gzip"), "is corrupt"));
   EXPECT_TRUE(mentions(refusal_of(saved("a.npz", "PK\x03\x04....")), "zip archive"));
 }
 
