@@ -39,8 +39,14 @@ void start_kokkos(int& argc, char** argv) {
     }
   }
 #endif
+  // Kokkos would answer the program's --help with its own, which --kokkos-help still gives.
+  std::vector<char*> disguised;
+  for (char* argument : std::span(argv, argc)) {
+    if (std::string_view(argument) == "--help") *disguised.emplace_back(argument) = '+';
+  }
   try {
     Kokkos::initialize(argc, argv);
+    for (char* argument : disguised) *argument = '-';
   } catch (const std::runtime_error& error) {
     const std::string message = error.what();
     fail("Kokkos could not start: ", message.substr(0, message.find('\n')));

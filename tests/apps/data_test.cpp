@@ -83,6 +83,23 @@ TEST_F(DataCommand, WorkBeyondAMemoryCapIsRefusedWithItsSize) {
                       "needs 2.98 GiB"));
 }
 
+TEST_F(DataCommand, HelpIsItsOwnAndNotKokkoss) {
+  const std::string help = run_plait({"data", "convert", "--help"}).out;
+  EXPECT_NE(help.find("--label-column"), std::string::npos);
+  EXPECT_EQ(help.find("--kokkos-help"), std::string::npos);
+}
+
+TEST_F(DataCommand, RanksThatFailAloneEndThoseThatWaitForThem) {
+  if (!has_mpirun()) GTEST_SKIP() << "built without MPI";
+  // Ranks 2 and 3 get another command line, and never reach the collective that opens the file.
+  const auto result = run_plait({"data", "describe", "--data", table, ":", "-n", "2", PLAIT_COMMAND,
+                                 "data", "describe", "--colour"},
+                                {.ranks = 2, .prefix = "timeout 120"});
+  EXPECT_EQ(result.status, 2);
+  EXPECT_NE(result.err.find("--colour"), std::string::npos) << result.err;
+  EXPECT_EQ(result.err.find("plait: "), result.err.rfind("plait: ")) << result.err;
+}
+
 TEST_F(DataCommand, AFaultInOneRanksRowsGivesOneMessage) {
   if (!has_mpirun()) GTEST_SKIP() << "built without MPI";
   write_bytes(table, "1,2\n3,4\n5,6\n7,8\n9,x\n");
