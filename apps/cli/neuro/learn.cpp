@@ -8,7 +8,7 @@ namespace plait::cli {
 namespace {
 
 constexpr neuro::LayerSpec standard_image_layer{
-    .atoms = 64, .patch = {12, 12}, .stride = {2, 2}, .sparsity = {2}};
+    .atoms = 64, .patch = {12, 12}, .stride = {2, 2}, .sparsity = {1.5}};
 constexpr neuro::Preparation standard_preparation{.local_mean = 5};
 
 struct LearnFlags {

@@ -8,7 +8,7 @@ namespace plait::cli {
 namespace {
 
 constexpr neuro::LayerSpec standard_clip_layer{
-    .atoms = 128, .patch = {8, 8}, .stride = {2, 2}, .sparsity = {2}};
+    .atoms = 64, .patch = {6, 6}, .stride = {2, 2}, .sparsity = {1}};
 
 struct ClipFlags {
   DataFlags data;

@@ -26,7 +26,7 @@ UpdateScale update_scale_named(std::string_view name);
 /// G = rate · Σ a·r / divisor;  v ← (1 − momentum)·G + momentum·v − decay·D;  D ← D + v;
 /// then each atom is scaled to unit norm.
 struct LearningOptions {
-  double rate = 0.8;
+  double rate = 0.4;
   /// After this many updates the rate has halved; 0 keeps it.
   double rate_half_life = 0;
   double momentum = 0.5;

@@ -60,8 +60,8 @@ struct TrainingOptions {
   Plane crop{32, 32};
   /// Replaces the model's scale by the one that gives the first batches a unit mean square.
   bool fit_scale = true;
-  SolverOptions solver{.steps = 60, .tolerance = 0};
-  LearningOptions learning;
+  SolverOptions solver{.steps = 40, .tolerance = 0};
+  LearningOptions learning{.rate_half_life = 70};
   Distribution distribution;
   CheckpointOptions checkpoint;
   ProgressOptions progress;
