@@ -5,6 +5,7 @@
 #include <plait/ml/rbm.hpp>
 #include <plait/ml/svm.hpp>
 
+#include <filesystem>
 #include <numeric>
 
 #include "ml/shared.hpp"
@@ -26,6 +27,11 @@ class PredictRun {
       : flags_(flags), invocation_(invocation), ranks_(invocation.world) {}
 
   Report run() {
+    for (const std::string& output : {flags_.output, flags_.scores}) {
+      std::error_code absent;
+      require(!std::filesystem::equivalent(output, flags_.model, absent), output,
+              ": is the model, and the predictions would replace it");
+    }
     std::string kind;
     ranks_.fail_together([&] { kind = io::kind_of(flags_.model).name; });
     report_["model"] = kind;
@@ -98,6 +104,9 @@ class PredictRun {
     report_["inertia"] = clustering.inertia;
     io::Labels numbers{.values = std::vector<double>(model.centres.extent(0))};
     std::iota(numbers.values.begin(), numbers.values.end(), 0.0);
+    // The training file's own label column holds classes, not cluster numbers.
+    const io::ReadOptions& asked = flags_.data.options;
+    if (asked.labels.empty() && asked.label_column.empty()) loaded_.data.classes = {};
     report_classes(clustering.labels, numbers);
   }
 

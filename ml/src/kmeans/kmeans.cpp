@@ -11,7 +11,6 @@
 
 namespace plait::ml {
 namespace kmeans {
-namespace {
 
 template <class T>
 void check_options(const Exec& exec, const KMeansOptions<T>& options, const Samples<T>& samples,
@@ -163,7 +162,6 @@ Assignment<T> assign_once(const Exec& exec, const Samples<T>& samples,
   return assignment;
 }
 
-}  // namespace
 }  // namespace kmeans
 
 template <class T>

@@ -10,7 +10,6 @@
 
 namespace plait::ml {
 namespace rbm {
-namespace {
 
 constexpr Index inferred_together = 1024;
 
@@ -90,7 +89,6 @@ class Inference {
   Array<T, 2> transposed_;
 };
 
-}  // namespace
 }  // namespace rbm
 
 template <class T>

@@ -12,7 +12,6 @@
 
 namespace plait::ml {
 namespace svm {
-namespace {
 
 constexpr int most_classes = 4096;
 
@@ -233,7 +232,6 @@ void solve_pairs(const Exec& exec, const Samples<T>& samples, const SvmOptions& 
   }
 }
 
-}  // namespace
 }  // namespace svm
 
 template <class T>

@@ -159,13 +159,16 @@ Vectors<T> make_vectors(const Exec& exec, const Samples<T>& samples,
   return {copied > 0 ? Samples<T>(centred) : samples, norms};
 }
 
+double kernel_bound(const KernelFunction& kernel, double squared_norm) {
+  if (kernel.kind == SvmKernel::rbf) return 1;
+  if (kernel.kind == SvmKernel::linear) return squared_norm;
+  return std::pow(kernel.gamma * squared_norm + std::abs(kernel.coef0), kernel.degree);
+}
+
 template <class T>
 double kernel_bound(const Exec& exec, const KernelFunction& kernel, const Vectors<T>& vectors) {
-  if (kernel.kind == SvmKernel::rbf) return 1;
-  const double norm =
-      patterns::reduce("plait::ml::svm_largest_norm", exec, vectors.squared_norms, patterns::Max{});
-  if (kernel.kind == SvmKernel::linear) return norm;
-  return std::pow(kernel.gamma * norm + std::abs(kernel.coef0), kernel.degree);
+  return kernel_bound(kernel, patterns::reduce("plait::ml::svm_largest_norm", exec,
+                                               vectors.squared_norms, patterns::Max{}));
 }
 
 template <class T>

@@ -16,7 +16,10 @@ template <class T>
 Vectors<T> make_vectors(const Exec& exec, const Samples<T>& samples,
                         const Array<const T, 1>& origin);
 
-/// A bound on the magnitude of the kernel between any two of the vectors.
+/// A bound on the magnitude of the kernel between vectors of at most this squared norm.
+double kernel_bound(const KernelFunction& kernel, double squared_norm);
+
+/// The same between any two of the vectors.
 template <class T>
 double kernel_bound(const Exec& exec, const KernelFunction& kernel, const Vectors<T>& vectors);
 

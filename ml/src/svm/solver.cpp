@@ -67,6 +67,7 @@ Solver<T>::Solver(const Exec& exec, const Vectors<T>& vectors, const KernelFunct
     : exec_(exec),
       vectors_(vectors),
       options_(options),
+      kernel_(kernel),
       kernel_bound_(kernel_bound(exec, kernel, vectors)),
       kernel_rows_(exec, kernel, vectors),
       room_(round_up(options.working_set + 1, 16)),
@@ -101,6 +102,7 @@ PairSolution Solver<T>::solve(const std::vector<int>& members, Index positives) 
   std::fill_n(all.ceiling.begin(), positives, options_.c);
 
   PairSolution solution;
+  kernel_size_ = kernel_bound_;
   std::vector<int> active = first_positions(n);
   load(all, active);
   for (Index support = capacity_;;) {
@@ -160,10 +162,7 @@ bool Solver<T>::descend(double budget, PairSolution& solution) {
     const Index earlier_steps = status_.steps;
     choose();
     solution.steps += status_.steps - earlier_steps;
-    const double noise = simd::epsilon<T> * kernel_bound_ * std::sqrt(status_.beta_squares);
-    require(noise < 1, "kernel values of up to ", kernel_bound_, " round by more than the margin",
-            " at C = ", options_.c, "; scale the features", sizeof(T) == 4 ? ", use double" : "",
-            " or lower C");
+    require_precision();
     const bool stuck = status_.round > 1 && status_.changed == 0;
     if (!(status_.rise + status_.fall > options_.tolerance) || stuck ||
         solution.steps >= options_.max_iterations) {
@@ -174,6 +173,25 @@ bool Solver<T>::descend(double budget, PairSolution& solution) {
     cost += (status_.missing + status_.changed * update_cost) * variables_.count;
   }
   return false;
+}
+
+/// The gradient's error is about ε · |β| · the kernel's size among the support vectors. That size
+/// is measured only when its last estimate, at first the bound over all samples, is alarming.
+template <class T>
+void Solver<T>::require_precision() {
+  const double error_per_size = simd::epsilon<T> * std::sqrt(status_.beta_squares);
+  if (error_per_size * kernel_size_ < 1) return;
+  const auto beta = download(exec_, Array<const double, 1>(variables_.beta, variables_.count));
+  const auto rows = download(exec_, rows_);
+  const auto norms = to_host(exec_, vectors_.squared_norms);
+  kernel_size_ = 0;
+  for (std::size_t i = 0; i < beta.size(); ++i) {
+    kernel_size_ +=
+        beta[i] * beta[i] / status_.beta_squares * kernel_bound(kernel_, norms(rows[i]));
+  }
+  require(error_per_size * kernel_size_ < 1, "kernel values of about ", kernel_size_,
+          " round by more than the margin at C = ", options_.c, "; scale the features",
+          sizeof(T) == 4 ? ", use double" : "", " or lower C");
 }
 
 template <class T>

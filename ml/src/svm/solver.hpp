@@ -44,6 +44,7 @@ class Solver {
   /// Runs rounds until the loaded problem is solved, or as far as it can be, and returns true; or
   /// until they have cost `budget` kernel entries.
   bool descend(double budget, PairSolution& solution);
+  void require_precision();
   void choose();
   void step(Index most_steps);
   void update_gradient();
@@ -54,7 +55,9 @@ class Solver {
   Exec exec_;
   Vectors<T> vectors_;
   SvmOptions options_;
+  KernelFunction kernel_;
   double kernel_bound_;
+  double kernel_size_ = 0;
   KernelRows<T> kernel_rows_;
   int room_;
   int capacity_;

@@ -148,10 +148,10 @@ Samples<T> read_support(const Exec& exec, const io::Group& file, Index features)
     return read_parameter<T, 2>(exec, file, "support", {any_length, features});
   const Shape entries = file.dataset("support_values").shape();
   require(entries.size() == 1, file.location(), ": 'support_values' must have one axis");
-  const Samples<T> support(features,
-                           read_parameter<Index, 1>(exec, file, "support_offsets", {any_length}),
-                           read_parameter<int, 1>(exec, file, "support_columns", entries),
-                           read_parameter<T, 1>(exec, file, "support_values", entries));
+  Samples<T> support(features,
+                     read_parameter<Index, 1>(exec, file, "support_offsets", {any_length}),
+                     read_parameter<int, 1>(exec, file, "support_columns", entries),
+                     read_parameter<T, 1>(exec, file, "support_values", entries));
   try {
     require_values(exec, support, largest_coordinate<T>(features));
   } catch (const Error& error) {
