@@ -1,0 +1,192 @@
+#include <plait/core/io/hdf5.hpp>
+
+#include "support/command.hpp"
+
+namespace plait::test {
+namespace {
+
+using ::testing::HasSubstr;
+
+class MlCommand : public ::testing::Test {
+ public:
+  const TemporaryFolder folder;
+  const std::string model = folder / "model.h5";
+  const std::string fruit =
+      file("fruit.csv",
+           "size,kind,sugar\n1,lime,0\n2,lime,1\n1,lime,1\n1,fig,9\n0,fig,8\n2,fig,9\n"
+           "9,melon,6\n8,melon,5\n9,melon,4\n");
+
+  std::string file(const std::string& name, const std::string& content) const {
+    write_bytes(folder / name, content);
+    return folder / name;
+  }
+
+  static nlohmann::json ml(std::vector<std::string> arguments,
+                           const CommandSettings& settings = {}) {
+    arguments.insert(arguments.begin(), "ml");
+    arguments.emplace_back("--json");
+    const CommandResult result = run_plait(arguments, settings);
+    EXPECT_EQ(result.status, 0) << result.err;
+    return result.json();
+  }
+
+  std::vector<double> parameter(const std::string& kind, const std::string& name) const {
+    return io::StoredFile::open(model, {kind, 1}).read<double>(name);
+  }
+};
+
+TEST_F(MlCommand, ClassifiersGiveTextBackAndMatchColumnsByName) {
+  const auto unseen =
+      file("unseen.csv", "sugar,kind,size\n9,fig,1\n5,melon,9\n0,kiwi,2\n0,lime,2\n");
+  const std::vector<std::vector<std::string>> fits{{"gda"},
+                                                   {"gda", "--stream"},
+                                                   {"naive-bayes", "--likelihood", "gaussian"},
+                                                   {"svm", "--C", "10"}};
+  for (std::vector<std::string> fit : fits) {
+    fit.insert(fit.begin(), "fit");
+    fit.insert(fit.end(), {"--data", fruit, "--label-column", "kind", "--output", model});
+    EXPECT_GT(ml(fit)["seconds"], 0);
+    const auto report = ml({"predict", "--model", model, "--data", unseen, "--output",
+                            folder / "p.csv", "--scores", folder / "s.csv"});
+    EXPECT_EQ(report["accuracy"], 0.75);
+    EXPECT_THAT(read_bytes(folder / "p.csv"), ::testing::EndsWith("fig\nmelon\nlime\nlime\n"));
+  }
+}
+
+TEST_F(MlCommand, ALibsvmTestFileLinesUpAndOddLabelsSurvive) {
+  const auto training = file("train.svm", "-7 1:3 3:1\n-7 1:2 3:2\n40 2:3 4:1\n40 2:2\n");
+  for (const std::string name : {"svm", "naive-bayes"}) {
+    ml({"fit", name, "--data", training, "--output", model});
+    const auto report = ml({"predict", "--model", model, "--data",
+                            file("test.svm", "40 2:3\n-7 3:3\n"), "--output", folder / "p.csv"});
+    EXPECT_EQ(report["accuracy"], 1);
+    EXPECT_THAT(read_bytes(folder / "p.csv"), ::testing::EndsWith("40\n-7\n"));
+  }
+}
+
+TEST_F(MlCommand, KMeansStartsFromGivenCentresOnAnyNumberOfRanks) {
+  const auto start = file("start.csv", "sugar,size\n0,0\n9,0\n5,5\n");
+  for (const int ranks : {1, has_mpirun() ? 2 : 1}) {
+    const auto fit = ml(
+        {"fit", "kmeans", "--data", fruit, "--drop-columns", "kind", "--init", start, "--divide-by",
+         "2", "--tol", "0", "--output", model, "--labels-output", folder / "l.csv"},
+        {.ranks = ranks});
+    EXPECT_NEAR(fit["inertia"], 20.0 / 3 / 4, 1e-5);
+    EXPECT_EQ(fit["iterations"], 2);
+    EXPECT_THAT(read_bytes(folder / "l.csv"), ::testing::EndsWith("0\n0\n0\n1\n1\n1\n2\n2\n2\n"));
+    const auto again = ml({"predict", "--model", model, "--data", fruit, "--drop-columns", "kind"},
+                          {.ranks = ranks});
+    EXPECT_EQ(again["inertia"], fit["inertia"]);
+  }
+}
+
+TEST_F(MlCommand, LimitsAreReported) {
+  const auto graph = file("g.uai", "MARKOV 2 2 2 1 2 0 1 4 1 2 3 4");
+  const std::vector<std::vector<std::string>> runs{
+      {"ml", "fit", "kmeans", "--data", fruit, "--label-column", "kind", "--clusters", "2"},
+      {"ml", "fit", "svm", "--data", fruit, "--label-column", "kind"},
+      {"ml", "lbp", "--model", graph}};
+  for (auto arguments : runs) {
+    arguments.insert(arguments.end(), {"--max-iter", "1", "--json"});
+    const CommandResult result = run_plait(arguments);
+    EXPECT_EQ(result.json()["converged"], false);
+    EXPECT_THAT(result.err, HasSubstr("--max-iter"));
+  }
+}
+
+TEST_F(MlCommand, BeliefPropagationWritesMarginalsGivenEvidence) {
+  const auto graph = file("g.uai", "BAYES 2 2 3 2 1 0 2 0 1 2 0.5 0.5 6 0.25 0.75 0 0.75 0 0.25");
+  const auto report = ml({"lbp", "--model", graph, "--evidence", file("g.evid", "1 1 0"),
+                          "--output", folder / "m.h5", "--states-output", folder / "s.csv"});
+  EXPECT_EQ(report["converged"], true);
+  const auto marginals = io::StoredFile::open(folder / "m.h5", io::kind_of(folder / "m.h5"))
+                             .read<double>("marginals", {2, 3});
+  EXPECT_TRUE(all_close(marginals, std::vector{0.25, 0.75, 0.0, 1.0, 0.0, 0.0}, 1e-6));
+  EXPECT_THAT(read_bytes(folder / "s.csv"), ::testing::EndsWith("1\n0\n"));
+  EXPECT_TRUE(refused(run_plait({"ml", "lbp", "--model", file("cut.uai", "MARKOV 2 2")}),
+                      "cut.uai, line 1"));
+}
+
+TEST_F(MlCommand, BadSamplesAreRefusedAndLeaveNoModel) {
+  const auto fit = [&](const std::string& name, const std::string& content) {
+    return run_plait({"ml", "fit", name, "--data", file("d.csv", content), "--label-column", "y",
+                      "--output", model});
+  };
+  for (const std::string name : {"kmeans", "svm", "rbm"}) {
+    const CommandResult result = fit(name, "a,b,y\n1,2,u\n3,NA,v\n");
+    EXPECT_TRUE(refused(result, "missing"));
+    EXPECT_THAT(result.err, ::testing::AllOf(HasSubstr("row 2"), HasSubstr("column")));
+  }
+  EXPECT_TRUE(refused(fit("svm", "a,y\n1,u\n3,u\n"), "d.csv: the labels hold one class only, 'u'"));
+  EXPECT_TRUE(refused(fit("kmeans", "a,y\n1,u\n3,u\n"), "d.csv: clusters is 8"));
+  EXPECT_TRUE(refused(run_plait({"ml", "fit", "gda", "--data", file("d.csv", "1,2\n3,4\n")}),
+                      "has no labels"));
+  EXPECT_FALSE(std::filesystem::exists(model));
+}
+
+TEST_F(MlCommand, WrongAndCorruptModelsAreRefused) {
+  const auto predict = [&](const std::string& path) {
+    return run_plait({"ml", "predict", "--model", path, "--data", file("d.csv", "1,2,3\n"),
+                      "--output", folder / "p.csv"});
+  };
+  const std::string whole = read_bytes(data_file("stored/svm-1.h5"));
+  EXPECT_TRUE(refused(predict(file("cut.h5", whole.substr(0, whole.size() / 2))), "cut.h5"));
+  EXPECT_TRUE(refused(predict(fruit), "fruit.csv"));
+  EXPECT_TRUE(refused(predict(data_file("stored/rbm-checkpoint-1.h5")), "rbm-checkpoint"));
+  EXPECT_TRUE(refused(predict(data_file("stored/kmeans-1.h5")), "d.csv"));
+  io::write_stored(model, {"kmeans", 2}, {}, [](const io::Group& /*file*/) {});
+  EXPECT_TRUE(refused(predict(model), "version"));
+  EXPECT_TRUE(
+      refused(run_plait({"ml", "predict", "--model", model, "--data", fruit, "--output", model}),
+              "would replace it"));
+  EXPECT_FALSE(std::filesystem::exists(folder / "p.csv"));
+}
+
+TEST_F(MlCommand, AnRbmKilledAtRandomMomentsEndsWithTheSameBits) {
+  const std::string state = folder / "state.h5";
+  const auto fit = [&](Index epochs, const std::string& checkpoint, const std::string& prefix) {
+    return run_plait({"ml",
+                      "fit",
+                      "rbm",
+                      "--data",
+                      fruit,
+                      "--label-column",
+                      "kind",
+                      "--divide-by",
+                      "9",
+                      "--hidden",
+                      "5",
+                      "--batch",
+                      "3",
+                      "--epochs",
+                      text(epochs),
+                      "--persistent",
+                      "--output",
+                      model,
+                      "--checkpoint",
+                      checkpoint,
+                      "--checkpoint-steps",
+                      prefix.empty() ? "0" : "1"},
+                     {.prefix = prefix})
+        .status;
+  };
+  // Kills a command a little after it has written a checkpoint of its own.
+  const std::string killer =
+      file("kill.sh", R"(state=$1 delay=$2; shift 2; touch "$state.mark"; "$@" &
+while kill -0 $! && [ ! "$state" -nt "$state.mark" ]; do sleep 0.002; done
+sleep "$delay"; kill -KILL $!; wait $!)");
+  for (const double delay : uniform_values<double>(4, 1, 0.001, 0.02)) {
+    EXPECT_EQ(fit(100'000'000, state, text("bash '", killer, "' '", state, "' ", delay)), 128 + 9);
+  }
+  const auto reached = io::StoredFile::open(state, {"rbm-checkpoint", 1}).get<Index>("step");
+  EXPECT_GE(reached, 4);
+  EXPECT_FALSE(std::filesystem::exists(model));
+
+  ASSERT_EQ(fit(reached / 3 + 2, state, ""), 0);
+  const auto resumed = parameter("rbm", "weights");
+  ASSERT_EQ(fit(reached / 3 + 2, folder / "unbroken.h5", ""), 0);
+  EXPECT_EQ(parameter("rbm", "weights"), resumed);
+}
+
+}  // namespace
+}  // namespace plait::test
