@@ -7,7 +7,14 @@
 
 namespace plait::cli {
 
-void add_info_command(const Command& plait) {
+Report ceilings_report(const Communicator& world) {
+  world.barrier();
+  const double flops = world.reduced(measure_flops_ceiling(Exec{}));
+  const double bandwidth = world.reduced(measure_read_ceiling(Exec{}));
+  return {{"flops", flops}, {"bytes_per_second", bandwidth}};
+}
+
+void add_info_commands(const Command& plait) {
   plait.add("info", "Show how Plait was built and what it runs on")
       .action([](const Invocation& invocation) {
         const BuildInfo info = build_info();
@@ -20,13 +27,7 @@ void add_info_command(const Command& plait) {
                       {"mpi", info.mpi}};
       });
   plait.add("ceilings", "Measure the peak rates of arithmetic and of reading, summed over ranks")
-      .action([](const Invocation& invocation) {
-        const Communicator& world = invocation.world;
-        world.barrier();
-        const double flops = world.reduced(measure_flops_ceiling(Exec{}));
-        const double bandwidth = world.reduced(measure_read_ceiling(Exec{}));
-        return Report{{"flops", flops}, {"bytes_per_second", bandwidth}};
-      });
+      .action([](const Invocation& invocation) { return ceilings_report(invocation.world); });
 }
 
 }  // namespace plait::cli

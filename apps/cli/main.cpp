@@ -5,15 +5,13 @@
 namespace {
 
 void add_commands(const plait::cli::Command& plait) {
-  add_info_command(plait);
-
+  add_info_commands(plait);
+  add_demo_command(plait);
   add_circuit_commands(plait);
-
   add_ml_commands(plait);
-
   add_neuro_commands(plait);
-
   add_data_commands(plait);
+  add_workload_commands(plait);
 }
 
 }  // namespace

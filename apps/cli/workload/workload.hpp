@@ -1,0 +1,39 @@
+#pragma once
+
+#include <plait/core/communicator.hpp>
+
+#include <functional>
+#include <string>
+
+#include "command.hpp"
+
+/// Each strand's main job on synthetic data, for scaling studies.
+namespace plait::cli {
+
+/// `steps` updates, each on `batch` samples of height × width entries over all ranks together.
+struct Problem {
+  int height = 28;
+  int width = 28;
+  Index batch = 256;
+  int steps = 8;
+  /// Sparse coding only: the groups that share the batch; 0 chooses.
+  int groups = 0;
+};
+
+/// A job that is set up and ready to be timed.
+struct Workload {
+  std::function<void()> run;
+  std::function<void(const std::string& path)> save;
+  /// The arithmetic and the least memory traffic of `run`, over all ranks.
+  double flop_count = 0;
+  double byte_count = 0;
+};
+
+Workload neuro_workload(const Problem& problem, const Invocation& invocation);
+Workload circuit_workload(const Problem& problem, const Invocation& invocation);
+Workload kmeans_workload(const Problem& problem, const Invocation& invocation);
+
+/// What the busiest of `ranks` would compute and send in `neuro_workload`.
+Report neuro_traffic(const Problem& problem, int ranks);
+
+}  // namespace plait::cli
