@@ -1,6 +1,7 @@
 #include <plait/ml/data_sets.hpp>
 #include <plait/ml/gda.hpp>
 #include <plait/ml/naive_bayes.hpp>
+#include <plait/ml/sparse_matrix.hpp>
 
 #include "statistics_answers.hpp"
 
@@ -65,6 +66,15 @@ void expect_fits_match() {
 TEST(Statistics, DenseAndSparseFitsMatchScikitLearn) {
   expect_fits_match<float>();
   expect_fits_match<double>();
+}
+
+TEST(Statistics, TheLanguagesTypesServeAsSamples) {
+  const Exec exec;
+  const Matrix<double> x(exec, statistics_rows().dense<double>());
+  const Vector<double> labels(exec, upload(exec, "labels", test::statistics_answer("labels")));
+  const TrainingSet<double, double> set(x, labels);
+  expect_gda_answers<double>(Gda<double>::fit(exec, set, set.targets()), x);
+  expect_gda_answers<double>(Gda<double>::fit(exec, SparseMatrix<double>(x), set.targets()), set);
 }
 
 TEST(Statistics, StreamedFilesGiveTheSameModels) {

@@ -122,7 +122,7 @@ class PivotedCholesky {
 
 /// One row per dependent variable: how the others give it, less itself.
 Matrix<double> null_space(const Matrix<double>& matrix, const PivotedCholesky& cholesky) {
-  const IndexVector dependent = cholesky.dependent();
+  const IndexVector& dependent = cholesky.dependent();
   Matrix<double> basis = cholesky.solve(matrix[dependent]);
   patterns::for_each(
       "plait::ml::null_space", matrix.exec(), dependent.size(),

@@ -162,7 +162,7 @@ template <MatrixOperand E>
 Vector<detail::TotalOf<E>> column_sums(const E& matrix) {
   using V = detail::TotalOf<E>;
   const Exec& exec = detail::checked_exec(matrix);
-  const auto sums = Vector<V>::uninitialized(exec, matrix.extents().columns);
+  auto sums = Vector<V>::uninitialized(exec, matrix.extents().columns);
   const detail::EntryOfMatrix<V, detail::LocalOf<E>> entry{matrix.local()};
   patterns::reduce_rows("plait::ml::column_sums", exec, sums.view(),
                         patterns::generate_rows(matrix.extents().rows, entry));
@@ -234,7 +234,7 @@ template <MatrixOperand E>
 Vector<detail::TotalOf<E>> row_sums(const E& matrix) {
   using Kernel = detail::RowSums<detail::TotalOf<E>, detail::LocalOf<E>>;
   const Exec& exec = detail::checked_exec(matrix);
-  const auto sums = Vector<detail::TotalOf<E>>::uninitialized(exec, matrix.extents().rows);
+  auto sums = Vector<detail::TotalOf<E>>::uninitialized(exec, matrix.extents().rows);
   for_each_block("plait::ml::row_sums", exec,
                  {.blocks = ceil_div(sums.size(), Kernel::rows_per_block)},
                  Kernel{matrix.local(), sums.data()});
@@ -263,8 +263,8 @@ auto operator*(const A& a, const B& b) {
     } else if constexpr (B::axes == Axes::column) {
       return ml::row_sums(ml::times(a, ml::transpose(ml::evaluate(b).packed())));
     } else {
-      const auto product = Matrix<typename A::value_type>::uninitialized(exec, a.extents().rows,
-                                                                         b.extents().columns);
+      auto product = Matrix<typename A::value_type>::uninitialized(exec, a.extents().rows,
+                                                                   b.extents().columns);
       gemm(exec, detail::stored_factor(a).view(), detail::stored_factor(b).view(), product.view(),
            {.transpose_a = detail::is_flipped<A>, .transpose_b = detail::is_flipped<B>});
       return product;

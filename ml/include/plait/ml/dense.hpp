@@ -11,6 +11,8 @@ namespace plait::ml {
 
 template <class T, int Rank>
 class Dense;
+template <class T>
+struct Samples;
 
 template <class T>
 using Vector = Dense<T, 1>;
@@ -230,6 +232,9 @@ class Dense : public Expression<Dense<T, Rank>> {
       return whole ? matrix_ : Array<T, 2>(data(), rows(), columns());
     }
   }
+
+  /// The rows as the models take them.
+  Samples<value_type> samples() const requires(Rank == 2) { return packed().view(); }
 
   KOKKOS_FORCEINLINE_FUNCTION detail::Extents extents() const { return entries_.extents(); }
   KOKKOS_FORCEINLINE_FUNCTION T& at(Index i, Index j) const { return entries_.at(i, j); }

@@ -259,7 +259,7 @@ auto sum(const Exec& exec, Index begin, Index end, const Body& body) {
   if constexpr (Operand<Term>) {
     using Total = Dense<detail::TotalOf<Term>, Term::axes == Axes::matrix ? 2 : 1>;
     const auto first = detail::terms_of(begin, simd::min(begin + 1, end), body);
-    const Total total = Total::uninitialized(exec, detail::survey(exec, first).shape);
+    Total total = Total::uninitialized(exec, detail::survey(exec, first).shape);
     ml::sum_into(total, begin, end, body);
     return total;
   } else if constexpr (detail::is_sized_late<Term>) {
@@ -310,7 +310,7 @@ Vector<detail::ResultOf<Body, Index>> make_vector(const Exec& exec, Index begin,
 /// The matrix of body(i, j).
 template <class Body, class T = detail::ResultOf<Body, Index, Index>>
 Matrix<T> make_matrix(const Exec& exec, Index rows, Index columns, const Body& body) {
-  const auto matrix = Matrix<T>::uninitialized(exec, rows, columns);
+  auto matrix = Matrix<T>::uninitialized(exec, rows, columns);
   patterns::for_each_run("plait::ml::make_matrix", exec, rows, columns,
                          detail::MakeEntries<T, Body>{matrix.local(), body});
   return matrix;
@@ -322,7 +322,7 @@ Matrix<T> make_rows(const Exec& exec, Index begin, Index end, const Body& body) 
   static_assert(VectorOperand<detail::ResultOf<Body, Index>>, "plait::ml: a row is a vector");
   const patterns::Workspace workspace;
   auto terms = detail::shared_terms(exec, detail::terms_of(begin, end, body), workspace);
-  const auto matrix =
+  auto matrix =
       Matrix<T>::uninitialized(exec, terms.size(), detail::survey(exec, terms).shape.rows);
   patterns::for_each_run("plait::ml::make_rows", exec, matrix.rows(), matrix.columns(),
                          detail::MakeRows<T, decltype(terms)>{matrix.local(), terms});

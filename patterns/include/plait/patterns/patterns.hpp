@@ -143,18 +143,18 @@ void group_by_reduce(const std::string& label, const Exec& exec, const Target& t
                      const Keys& keys, const Values& values, const Reducer& reducer = {},
                      const Workspace& workspace = {}) {
   constexpr bool wide = static_cast<int>(Target::rank) == 2;
-  const Array<typename Target::value_type, wide ? 2 : 1> table = target;
-  require(table.span() == table.size(), "the target of ", label, " has gaps; expected none");
-  const Index width = wide ? extent(table, 1) : 1;
+  detail::check_view(target);
+  require(target.span() == target.size(), "the target of ", label, " has gaps; expected none");
+  const Index width = wide ? extent(target, 1) : 1;
   if constexpr (wide && Kokkos::is_view<Values>::value) {
     require(extent(values, 1) == width, "the values of ", label, " have ", extent(values, 1),
             " columns; expected ", width);
-    patterns::group_by_reduce(label, exec, table, keys, generate_rows(extent(values, 0), values),
+    patterns::group_by_reduce(label, exec, target, keys, generate_rows(extent(values, 0), values),
                               reducer, workspace);
   } else {
     detail::execute(label, exec,
                     detail::group_reduce_plan<default_form<>, wide>(
-                        table.data(), extent(table, 0), width, detail::borrowed(keys),
+                        target.data(), extent(target, 0), width, detail::borrowed(keys),
                         detail::borrowed(values), reducer),
                     workspace);
   }

@@ -96,15 +96,18 @@ struct ReducePlan {
 
   KOKKOS_FUNCTION void step(Pass<1> /*pass*/, [[maybe_unused]] Index batch) const {
     if constexpr (Form == KernelForm::portable) {
-      batch_totals[batch] = fold_in_order<V>(Pointed<V>{partials}, reducer, batches.first(batch),
-                                             batches.last(batch));
+      batch_totals[batch] = join(partials, batches.first(batch), batches.last(batch));
     }
   }
 
   KOKKOS_FUNCTION void step(Pass<2> /*pass*/, Index /*only*/) const {
     constexpr bool batched = Form == KernelForm::portable;
-    *result = fold<Form, V>(Pointed<V>{batched ? batch_totals : partials}, reducer, 0,
-                            batched ? batches.count : chunks.count);
+    *result = batched ? join(batch_totals, 0, batches.count) : join(partials, 0, chunks.count);
+  }
+
+  /// Interleaved on a GPU too: one long running total of partial sums would lose accuracy.
+  KOKKOS_FUNCTION V join(const V* totals, Index first, Index last) const {
+    return fold<KernelForm::host_simd, V>(Pointed<V>{totals}, reducer, first, last);
   }
 };
 
