@@ -180,13 +180,13 @@ KMeansFit<T> KMeans<T>::fit(const Exec& exec, const Samples<T>& samples,
   std::optional<kmeans::Lloyd<T>> lloyd;
   ranks.fail_together([&] { lloyd.emplace(exec, samples, split, start, options, ranks); });
   KMeansFit<T> fit = lloyd->run();
-  fit.model.info = {.columns = {.count = samples.features},
-                    .settings = {{"clusters", options.clusters},
-                                 {"init", seeded ? "k-means++" : "given"},
-                                 {"max_iterations", options.max_iterations},
-                                 {"tolerance", options.tolerance},
-                                 {"seed", static_cast<Index>(options.seed)},
-                                 {"best_effort", options.best_effort.has_value()}}};
+  fit.model.info.columns.count = samples.features;
+  fit.model.info.settings = {{"clusters", options.clusters},
+                             {"init", seeded ? "k-means++" : "given"},
+                             {"max_iterations", options.max_iterations},
+                             {"tolerance", options.tolerance},
+                             {"seed", static_cast<Index>(options.seed)},
+                             {"best_effort", options.best_effort.has_value()}};
   return fit;
 }
 

@@ -7,6 +7,7 @@
 
 #include "points.hpp"
 #include "rbm/layer.hpp"
+#include "rbm/train.hpp"
 
 namespace plait::ml {
 namespace rbm {
@@ -90,6 +91,12 @@ class Inference {
 };
 
 }  // namespace rbm
+
+template <class T>
+Rbm<T> Rbm<T>::fit(const Exec& exec, const Samples<T>& samples, const RbmOptions& options,
+                   const Communicator& ranks) {
+  return fit_rbm(exec, samples, options, ranks);
+}
 
 template <class T>
 Array<T, 2> Rbm<T>::predict(const Exec& exec, const Samples<T>& samples) const {

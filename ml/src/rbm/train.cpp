@@ -1,4 +1,4 @@
-#include <plait/ml/rbm.hpp>
+#include "rbm/train.hpp"
 
 #include <plait/core/fused_product.hpp>
 #include <plait/core/memory.hpp>
@@ -388,8 +388,8 @@ void train(Trainer<T>& trainer, const RbmOptions& options, const io::Settings& s
 }  // namespace rbm
 
 template <class T>
-Rbm<T> Rbm<T>::fit(const Exec& exec, const Samples<T>& samples, const RbmOptions& options,
-                   const Communicator& ranks) {
+Rbm<T> fit_rbm(const Exec& exec, const Samples<T>& samples, const RbmOptions& options,
+               const Communicator& ranks) {
   const ProfileRegion region("plait::ml::rbm_fit");
   rbm::check_options(options);
   const RowSplit split = check_training_samples(exec, samples, ranks);
@@ -411,15 +411,16 @@ Rbm<T> Rbm<T>::fit(const Exec& exec, const Samples<T>& samples, const RbmOptions
   rbm::Trainer<T> trainer(exec, samples, split, settled, ranks);
   rbm::train(trainer, settled, identity, ranks);
 
-  Rbm model = trainer.model();
+  Rbm<T> model = trainer.model();
   settings["epochs"] = options.epochs;
-  model.info = {.columns = {.count = samples.features}, .settings = settings};
+  model.info.columns.count = samples.features;
+  model.info.settings = settings;
   return model;
 }
 
-template Rbm<float> Rbm<float>::fit(const Exec&, const Samples<float>&, const RbmOptions&,
-                                    const Communicator&);
-template Rbm<double> Rbm<double>::fit(const Exec&, const Samples<double>&, const RbmOptions&,
-                                      const Communicator&);
+template Rbm<float> fit_rbm(const Exec&, const Samples<float>&, const RbmOptions&,
+                            const Communicator&);
+template Rbm<double> fit_rbm(const Exec&, const Samples<double>&, const RbmOptions&,
+                             const Communicator&);
 
 }  // namespace plait::ml

@@ -1,4 +1,4 @@
-#include <plait/ml/svm.hpp>
+#include "svm/fit.hpp"
 
 #include <plait/core/memory.hpp>
 #include <plait/patterns/patterns.hpp>
@@ -235,8 +235,8 @@ void solve_pairs(const Exec& exec, const Samples<T>& samples, const SvmOptions& 
 }  // namespace svm
 
 template <class T>
-SvmFit<T> Svm<T>::fit(const Exec& exec, const Samples<T>& samples, const Targets& targets,
-                      const SvmOptions& options, const Communicator& ranks) {
+SvmFit<T> fit_svm(const Exec& exec, const Samples<T>& samples, const Targets& targets,
+                  const SvmOptions& options, const Communicator& ranks) {
   const ProfileRegion region("plait::ml::svm_fit");
   svm::check_options(options, targets);
   const RowSplit split =
@@ -257,18 +257,18 @@ SvmFit<T> Svm<T>::fit(const Exec& exec, const Samples<T>& samples, const Targets
   fit.shrinks = ranks.reduced(fit.shrinks);
 
   machines.keep_support(exec, all, fit.model);
-  fit.model.info = {.columns = {.count = samples.features},
-                    .classes = targets.classes,
-                    .settings = {{"C", options.c},
-                                 {"tolerance", options.tolerance},
-                                 {"max_iterations", options.max_iterations},
-                                 {"relaxed_sets", options.relaxed_sets}}};
+  fit.model.info.columns.count = samples.features;
+  fit.model.info.classes = targets.classes;
+  fit.model.info.settings = {{"C", options.c},
+                             {"tolerance", options.tolerance},
+                             {"max_iterations", options.max_iterations},
+                             {"relaxed_sets", options.relaxed_sets}};
   return fit;
 }
 
-template SvmFit<float> Svm<float>::fit(const Exec&, const Samples<float>&, const Targets&,
-                                       const SvmOptions&, const Communicator&);
-template SvmFit<double> Svm<double>::fit(const Exec&, const Samples<double>&, const Targets&,
-                                         const SvmOptions&, const Communicator&);
+template SvmFit<float> fit_svm(const Exec&, const Samples<float>&, const Targets&,
+                               const SvmOptions&, const Communicator&);
+template SvmFit<double> fit_svm(const Exec&, const Samples<double>&, const Targets&,
+                                const SvmOptions&, const Communicator&);
 
 }  // namespace plait::ml

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "points.hpp"
+#include "svm/fit.hpp"
 #include "svm/kernel_rows.hpp"
 
 namespace plait::ml {
@@ -173,6 +174,12 @@ SvmKernel svm_kernel_named(const std::string& name) {
     if (name == svm_kernel_name(kernel)) return kernel;
   }
   fail("the kernel is '", name, "'; expected linear, rbf or poly");
+}
+
+template <class T>
+SvmFit<T> Svm<T>::fit(const Exec& exec, const Samples<T>& samples, const Targets& targets,
+                      const SvmOptions& options, const Communicator& ranks) {
+  return fit_svm(exec, samples, targets, options, ranks);
 }
 
 template <class T>
