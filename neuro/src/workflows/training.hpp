@@ -3,6 +3,7 @@
 #include <plait/neuro/workflows.hpp>
 
 #include <array>
+#include <cmath>
 
 namespace plait::neuro::detail {
 
@@ -45,14 +46,15 @@ class Moments {
   std::array<double, 3> sums_{};
 };
 
-/// Ties a checkpoint to the dictionaries that its run began with.
+/// Ties a checkpoint to the dictionaries that its run began with. It is coarse, since processors
+/// round random atoms differently.
 template <class T>
 double checksum_of(const Exec& exec, const std::vector<Layer<T>>& layers) {
   double sum = 0;
   for (const Layer<T>& layer : layers) {
     for (const T weight : download(exec, layer.dictionary)) sum += weight;
   }
-  return sum;
+  return std::round(100 * sum) / 100;
 }
 
 template <class T>
