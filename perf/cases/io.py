@@ -27,7 +27,7 @@ def load(bench: Bench, name: str) -> Measurement:
 
 
 def loadtxt(path: Path) -> Measurement:
-    sums = []
+    sums: list[float] = []
     seconds = best_time(lambda: sums.append(np.loadtxt(path, "f4", delimiter=",")[-1].sum()), 1)
     return Measurement(seconds, float(sums[0]))
 

@@ -204,7 +204,7 @@ void write_text_labels(const std::string& path, const Labels& labels, const Writ
 }  // namespace
 
 std::string csv_cell(const std::string& text) {
-  const std::string guarded = guard_formula(text);
+  std::string guarded = guard_formula(text);
   if (guarded.find_first_of(",;|\t \"\r\n#%") == std::string::npos) return guarded;
   std::string quoted = "\"";
   for (const char c : guarded) quoted.append(c == '"' ? 2 : 1, c);

@@ -14,8 +14,7 @@ TEST_F(TextFiles, EveryWayOfSavingATableGivesTheSameNumbers) {
   const Names saved_as{
       "1.5,2,-3\n4,0.25,1000\n",
       "a,b,c\n1.5,2,-3\n4,0.25,1000",
-      "\xef\xbb\xbf"
-      "1.5,2,-3\r\n4,0.25,1e3\r\n",
+      "\ufeff1.5,2,-3\r\n4,0.25,1e3\r\n",
       "a,b,c\r1.5,2,-3\r4,0.25,1000\r",
       "Results, as of May\n\na,b,c\n1.5,2,-3\n4,0.25,1000\n",
       "Results,,\n,,\na,b,c\n1.5,2,-3\n,,\n4,0.25,1000\n,,\n",
