@@ -32,11 +32,7 @@ class Golden : public ::testing::TestWithParam<const char*> {
       for (int choice = 0; choice < 12; ++choice) {
         const PlanOptions options{static_cast<Semiring>(choice / 4), choice % 2 == 0,
                                   choice % 4 < 2};
-        // Like the values themselves, sum-product results end where the type's range does.
         const bool linear = options.semiring == Semiring::sum_product;
-        if (linear && std::exp(*std::min_element(expected.begin(), expected.end())) <
-                          std::numeric_limits<T>::min())
-          continue;
         auto values =
             log_values(model.circuit, model.store, table_of(golden[prefix + "rows"]), options);
         for (T& value : values) value = linear ? std::log(value) : value;

@@ -87,6 +87,10 @@ TEST(Multiply, NeedsCompatibleCircuits) {
   const auto image = [](ImageGraph graph) { return image_circuit({1, 2, 2}, graph, {.units = 2}); };
   EXPECT_EQ(why_not_compatible(image(ImageGraph::quad_tree_2), image(ImageGraph::quad_tree_2)),
             std::nullopt);
+  // Its square would take hundreds of gigabytes to write down.
+  const Circuit large = image_circuit({1, 28, 28}, ImageGraph::quad_tree_2,
+                                      {.layer = SumProduct::tucker, .units = 64});
+  EXPECT_EQ(why_unsupported(large, Query::square), std::nullopt);
   EXPECT_THAT(error_of([&] { square(image(ImageGraph::quad_graph)); }),
               ::testing::ContainsRegex("layer [0-9]+ .hadamard. of the first.* split their scope"));
 }

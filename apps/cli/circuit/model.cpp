@@ -261,10 +261,16 @@ void add_new_command(const Command& group) {
   });
 }
 
-Report folds_of(const circuits::CompiledCircuit& compiled) {
+/// Objects for scripts, and one line each for people.
+Report folds_of(const circuits::CompiledCircuit& compiled, bool as_json) {
   Report folds = Report::array();
   for (const std::vector<int>& fold : compiled.folds) {
     const circuits::Layer& layer = compiled.circuit[fold.front()];
+    if (!as_json) {
+      folds.push_back({{text(layer.type(), " x ", fold.size()),
+                        text("arity ", layer.inputs.size(), ", units ", layer.units)}});
+      continue;
+    }
     folds.push_back({{"type", layer.type()},
                      {"layers", fold.size()},
                      {"arity", layer.inputs.size()},
@@ -283,15 +289,15 @@ Report memory_of(const Circuit& circuit, int batch, int entry_bytes) {
           {"adam", static_cast<Index>(5 * training.parameters + training.workspace)}};
 }
 
-Report description_of(const Circuit& circuit, int batch, int entry_bytes) {
+Report description_of(const Circuit& circuit, int batch, const Invocation& invocation) {
   const auto verdict = [](const circuits::Obstacle& obstacle) {
     return obstacle ? "no: " + *obstacle : "yes";
   };
   Report report = counts_of(circuit);
   report["variables"] = circuit.variables();
   report["classes"] = circuit.output_units();
-  report["folds"] = folds_of(compile(circuit));
-  report["memory_bytes"] = memory_of(circuit, batch, entry_bytes);
+  report["folds"] = folds_of(compile(circuit), invocation.json);
+  report["memory_bytes"] = memory_of(circuit, batch, invocation.precision == "double" ? 8 : 4);
   report["properties"] = {{"smooth", verdict(why_not_smooth(circuit))},
                           {"decomposable", verdict(why_not_decomposable(circuit))},
                           {"monotonic", verdict(why_not_monotonic(circuit))},
@@ -318,7 +324,7 @@ void add_describe_command(const Command& group) {
   add_output_flag(command, flags->output, Output::any, "The layers as Graphviz", "--graphviz");
   command.action([flags](const Invocation& invocation) {
     const Circuit circuit = circuits::load_circuit(flags->model);
-    Report report = description_of(circuit, flags->batch, invocation.precision == "double" ? 8 : 4);
+    Report report = description_of(circuit, flags->batch, invocation);
     invocation.world.fail_together([&] {
       if (flags->output.empty() || !invocation.world.is_root()) return;
       io::write_text(flags->output, graphviz(circuit));

@@ -181,12 +181,9 @@ class Trainer {
   }
 
   void maximize(double rate, bool first) {
-    const detail::EmStep<T> step{first_.data(),
-                                 static_cast<T>(1 - rate),
+    const detail::EmStep<T> step{first_.data(), static_cast<T>(1 - rate),
                                  static_cast<T>(rate * static_cast<double>(timetable_.rows())),
-                                 static_cast<T>(options_.pseudocount),
-                                 0,
-                                 first};
+                                 static_cast<T>(options_.pseudocount), first};
     objective_.engine().run_densities(exec_, detail::DensityTask::maximize, {}, step);
     detail::maximize_tensors(exec_, state_.all(), step);
   }

@@ -1,5 +1,6 @@
 #include <plait/circuits/operators.hpp>
 #include <plait/circuits/properties.hpp>
+#include <plait/core/memory.hpp>
 
 #include <algorithm>
 #include <map>
@@ -59,21 +60,22 @@ Layer table_product(const Layer& a, const Layer& b) {
   return product;
 }
 
-/// The product of two inputs over one variable, if it has a closed form.
-std::optional<Layer> input_product(const Layer& first, const Layer& second) {
-  Layer a = algebra::tabulated(first);
-  const Layer b = algebra::tabulated(second);
-  if (algebra::is_gaussian(a) && algebra::is_gaussian(b)) {
-    a.parameters = gaussian_product(a, b);
-    return a;
-  }
-  if (a.kind == LayerKind::polynomial && b.kind == LayerKind::polynomial) {
-    a.parameters = {derive(Operation::convolve, {a.parameters[0], b.parameters[0]})};
-    return a;
-  }
-  const bool tables = std::max(a.kind, b.kind) <= LayerKind::embedding;
-  if (tables && a.states() == b.states()) return table_product(a, b);
-  return {};
+/// Whether two inputs over one variable have a product in closed form.
+bool have_product(const Layer& a, const Layer& b) {
+  const auto is_table = [](const Layer& layer) {
+    return layer.kind <= LayerKind::embedding || algebra::is_binomial(layer);
+  };
+  return (is_table(a) && is_table(b) && a.states() == b.states()) ||
+         (algebra::is_gaussian(a) && algebra::is_gaussian(b)) ||
+         (a.kind == LayerKind::polynomial && b.kind == LayerKind::polynomial);
+}
+
+Layer input_product(Layer a, const Layer& b) {
+  if (a.states() > 0) return table_product(algebra::tabulated(a), algebra::tabulated(b));
+  a.parameters = a.density
+                     ? gaussian_product(a, b)
+                     : std::vector{derive(Operation::convolve, {a.parameters[0], b.parameters[0]})};
+  return a;
 }
 
 /// The unit of input h that a product layer's unit reads.
@@ -106,6 +108,14 @@ class Multiplier {
         for (int& input : layer.inputs) input += offset;
         result_.add(std::move(layer));
       }
+    }
+  }
+
+  /// Pairs the layers as `run` does, but builds nothing, however large the product would be.
+  void check() {
+    builds_ = false;
+    for (const int a : first_.outputs()) {
+      for (const int b : second_.outputs()) resolve({a, b});
     }
   }
 
@@ -155,7 +165,11 @@ class Multiplier {
     if (first_scopes_[pair.first] != second_scopes_[pair.second]) {
       refuse(pair, "have different scopes");
     }
-    if (first_scopes_[pair.first].empty() || (a.is_input() && b.is_input())) return {};
+    if (first_scopes_[pair.first].empty()) return {};
+    if (a.is_input() && b.is_input()) {
+      if (!have_product(a, b)) refuse(pair, "have no product in closed form");
+      return {};
+    }
     if (only_reorders(a)) return {{a.inputs[0], pair.second}};
     if (only_reorders(b)) return {{pair.first, b.inputs[0]}};
     std::vector<Pair> parts;
@@ -193,7 +207,7 @@ class Multiplier {
       }
       if (waiting.size() > before) continue;
       waiting.pop_back();
-      if (!products_.contains(pair)) products_[pair] = add_product(pair, inputs);
+      if (!products_.contains(pair)) products_[pair] = builds_ ? add_product(pair, inputs) : 0;
     }
     return products_[root];
   }
@@ -206,11 +220,7 @@ class Multiplier {
     if (first_scopes_[pair.first].empty()) {
       return result_.add_kronecker({pair.first, first_.size() + pair.second});
     }
-    if (a.is_input() && b.is_input()) {
-      const std::optional<Layer> product = input_product(a, b);
-      if (!product) refuse(pair, "have no product in closed form");
-      return result_.add(*product);
-    }
+    if (a.is_input() && b.is_input()) return result_.add(input_product(a, b));
     if (only_reorders(a) || only_reorders(b)) return add_reordering(a, b, inputs[0]);
     if (is_linear(a) || is_linear(b)) return add_sum(a, b, inputs);
     if (a.kind == LayerKind::hadamard && b.kind == LayerKind::hadamard) {
@@ -273,6 +283,9 @@ class Multiplier {
     if (std::ssize(order) == result_[input].units && std::is_sorted(order.begin(), order.end())) {
       return input;
     }
+    // The finished circuit is copied a few times on its way to a plan.
+    selected_ += std::ssize(order);
+    require_host_memory("the product", 6.0 * sizeof(int) * static_cast<double>(selected_));
     return result_.add({.kind = LayerKind::selection, .inputs = {input}, .order = order});
   }
 
@@ -282,6 +295,8 @@ class Multiplier {
   std::vector<Scope> second_scopes_;
   Circuit result_;
   std::map<Pair, int> products_;
+  bool builds_ = true;
+  Index selected_ = 0;
 };
 
 Circuit product_of(const Circuit& first, const Circuit& second, bool diagonal) {
@@ -306,7 +321,7 @@ Circuit square(const Circuit& circuit) {
 
 Obstacle why_not_compatible(const Circuit& first, const Circuit& second) {
   try {
-    Multiplier(first, second).run(false);
+    Multiplier(first, second).check();
   } catch (const Error& error) {
     return error.what();
   }

@@ -119,6 +119,8 @@ template <class MakeRoot>
 RegionGraph repeated(int variables, int repetitions, const MakeRoot& make_root) {
   require(repetitions >= 1, "a region graph has ", repetitions,
           " repetitions; expected at least 1");
+  require(Index{variables} * repetitions <= most_layers, "a region graph has ", repetitions,
+          " repetitions of ", variables, " variables; expected at most ", most_layers, " leaves");
   RegionGraph graph = empty_graph(variables);
   Region root = variables == 1 ? Region{.variables = {0}} : make_root(graph, 0);
   for (int i = 1; i < repetitions && !root.partitions.empty(); ++i) {

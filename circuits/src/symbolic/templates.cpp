@@ -1,4 +1,5 @@
 #include <plait/circuits/templates.hpp>
+#include <plait/core/memory.hpp>
 
 #include <algorithm>
 #include <numeric>
@@ -13,6 +14,21 @@ void check_circuit_options(int variables, const CircuitOptions& options) {
   require(options.inputs.size() == 1 || std::ssize(options.inputs) == variables, "a circuit has ",
           options.inputs.size(), " inputs; expected 1, or one for each of its ", variables,
           " variables");
+}
+
+/// A layer, with its parameter and its copies in the compiler, takes about a kilobyte.
+void require_room_for_layers(Index layers) {
+  require_host_memory(text("a circuit of about ", layers, " layers"),
+                      1024.0 * static_cast<double>(layers));
+}
+
+Index layers_of(const RegionGraph& graph) {
+  Index count = 0;
+  for (const Region& region : graph.regions) {
+    count += std::ssize(region.variables);
+    for (const std::vector<int>& children : region.partitions) count += 1 + std::ssize(children);
+  }
+  return count;
 }
 
 const Input& input_for(const CircuitOptions& options, int variable) {
@@ -60,6 +76,7 @@ Circuit build_circuit(const RegionGraph& graph, const CircuitOptions& options) {
   Circuit circuit(graph.variables);
   check_circuit_options(graph.variables, options);
   require(!graph.regions.empty(), "a region graph has no regions");
+  require_room_for_layers(layers_of(graph));
   std::vector<int> outputs;
   for (const Region& region : graph.regions) {
     const bool root = &region == &graph.regions.back();
@@ -102,6 +119,7 @@ Circuit hidden_markov_model(int steps, const CircuitOptions& options, bool homog
   check_circuit_options(steps, options);
   require(!homogeneous || options.inputs.size() == 1, "a homogeneous model has ",
           options.inputs.size(), " inputs; expected 1");
+  require_room_for_layers(3 * Index{steps});
   int future = circuit.add_input(steps - 1, options.units, input_for(options, steps - 1));
   Layer emission = circuit[future];
   Parameter transition;

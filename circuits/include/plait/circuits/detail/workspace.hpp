@@ -49,7 +49,6 @@ struct EmStep {
   T keep;
   T add;
   T pseudocount;
-  T smoothing;
   bool first;
 };
 
