@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import runpy
 import time
 from collections.abc import Iterator
@@ -35,9 +36,12 @@ class Workload:
 def cirkit_circuit(work: Workload, threads: int) -> tuple[Any, Any, Any]:
     """The symbolic circuit, its context and its compiled form, the same in every process."""
     import torch
+    from cirkit.backend.torch import semiring
     from cirkit.pipeline import PipelineContext
     from cirkit.templates import data_modalities, utils
 
+    # cirkit 0.3.1 raises the logarithm of every product to -708, far above an image's.
+    semiring.LOG_CLAMP_MIN = -math.inf
     torch.set_num_threads(threads)
     torch.manual_seed(0)
     symbolic = data_modalities.image_data(
