@@ -13,9 +13,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
-
 from harness import Bench, Case, Measurement, in_own_process
+from numpy.typing import NDArray
 
 ATOMS = 128
 LAMBDA = 1.0
