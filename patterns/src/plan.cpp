@@ -6,6 +6,7 @@
 #include <atomic>
 #include <bit>
 #include <cmath>
+#include <cstring>
 
 namespace plait::patterns {
 
@@ -28,6 +29,17 @@ constexpr Index device_threads = Index{1} << 16;
 Chunks at_most(Index elements, Index count) {
   return chunks_of_size(elements, ceil_div(elements, std::max<Index>(count, 1)));
 }
+
+struct CarriedPlan {
+  alignas(std::max_align_t) char bytes[128];
+  RunItems run;
+  Index items;
+  Index parts;
+
+  void operator()(Index part) const {
+    run(bytes, part_boundary(items, part, parts), part_boundary(items, part + 1, parts));
+  }
+};
 
 }  // namespace
 
@@ -53,9 +65,14 @@ Index part_boundary(Index items, Index part, Index parts) {
 }
 
 void run_on_threads(const std::string& label, const HostExec& exec, Index items, Schedule schedule,
-                    RunItems run, const void* plan) {
+                    RunItems run, const void* plan, std::size_t plain_bytes) {
   if (items <= 1) return run(plan, 0, items);
   const Index threads = std::min<Index>(items, exec.concurrency());
+  if (schedule == Schedule::even && plain_bytes > 0 && plain_bytes <= sizeof(CarriedPlan::bytes)) {
+    CarriedPlan carried{{}, run, items, threads};
+    std::memcpy(carried.bytes, plan, plain_bytes);
+    return Kokkos::parallel_for(label, Range<HostExec>(exec, 0, threads), carried);
+  }
   const Index parts = schedule == Schedule::even ? threads : std::min(items, 64 * threads);
   alignas(64) std::atomic<Index> waiting{threads};
   Kokkos::parallel_for(label, Range<HostExec>(exec, 0, threads), [=, &waiting](Index part) {

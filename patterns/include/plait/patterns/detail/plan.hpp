@@ -64,8 +64,10 @@ using RunItems = void (*)(const void* plan, Index first, Index last);
 enum class Schedule { even, balanced };
 
 /// Shares the items among the host's threads. Compiled once, so a pattern instantiates no launch.
+/// Given its size, a small plan of plain bytes travels with the launch, which spares each thread
+/// a wait for another core's cache.
 void run_on_threads(const std::string& label, const HostExec& exec, Index items, Schedule schedule,
-                    RunItems run, const void* plan);
+                    RunItems run, const void* plan, std::size_t plain_bytes = 0);
 
 /// Part `part` of `parts`; long ranges are cut between cache lines.
 Index part_boundary(Index items, Index part, Index parts);
@@ -96,7 +98,10 @@ Index run_passes(const std::string& label, const Exec& exec, Plan& plan, Schedul
       Kokkos::parallel_for(label, Range<>(exec, 0, items), StepOnDevice<Plan, Number>{plan});
     }
   } else {
-    run_on_threads(label, exec, items, schedule, run_items<Plan, Number>, &plan);
+    constexpr bool plain =
+        std::is_trivially_copyable_v<Plan> && alignof(Plan) <= alignof(std::max_align_t);
+    run_on_threads(label, exec, items, schedule, run_items<Plan, Number>, &plan,
+                   plain ? sizeof(Plan) : 0);
   }
   Index kernels = items > 0 ? 1 : 0;
   if constexpr (Number + 1 < Plan::passes) {
