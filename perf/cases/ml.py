@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import importlib.util
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -156,11 +157,18 @@ def peer_pgmax() -> Measurement:
     )
     bp = infer.build_inferer(graph.bp_state, backend="bp")
     start = bp.init(evidence_updates={pixels: -((seen[:, None] - levels) ** 2) / 4})
-    run = jax.jit(partial(bp.run, num_iters=ROUNDS, damping=0.0, temperature=1.0))
-    compiled = run.lower(start).compile()
-    ends = []
-    seconds = best_time(lambda: ends.append(jax.block_until_ready(compiled(start))), 1)
-    marginals = np.asarray(infer.get_marginals(bp.get_beliefs(ends[0]))[pixels], np.float64)
+
+    def run(arrays: dict[str, Any]) -> Any:
+        state = replace(start, **arrays)
+        return bp.run(state, num_iters=ROUNDS, damping=0.0, temperature=1.0).ftov_msgs
+
+    # Plain arrays go in, since a compiled function does not accept PGMax's own container.
+    arrays = {name: getattr(start, name) for name in ("log_potentials", "ftov_msgs", "evidence")}
+    compiled = jax.jit(run).lower(arrays).compile()
+    messages = []
+    seconds = best_time(lambda: messages.append(jax.block_until_ready(compiled(arrays))), 1)
+    end = replace(start, ftov_msgs=messages[0])
+    marginals = np.asarray(infer.get_marginals(bp.get_beliefs(end))[pixels], np.float64)
     return Measurement(seconds, float((marginals**2).sum(axis=1).mean()))
 
 
