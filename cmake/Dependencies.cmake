@@ -32,7 +32,7 @@ if(CCACHE AND PROJECT_IS_TOP_LEVEL AND NOT kokkos_backend STREQUAL CUDA)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE} CACHE STRING "Compiler launcher")
 endif()
 
-# Under nvcc, fmt 9 turns constexpr off but still asks for its compile-time format checks.
+# Under nvcc, fmt 9 turns constexpr off but still has code that needs it.
 if(kokkos_backend STREQUAL CUDA)
-  add_compile_definitions(FMT_CONSTEVAL=)
+  add_compile_definitions(FMT_CONSTEVAL= FMT_USE_CONSTEXPR=1)
 endif()

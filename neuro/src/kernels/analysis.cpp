@@ -55,14 +55,15 @@ struct AnalyseSites : Analysis<T> {
     using L = typename Block::template Lane<T>;
     const TileShape& tile = this->shape;
     const int atoms = simd::min(int{atom_group<T>}, tile.atoms - first_atom);
-    const Upcoming state{this->potentials + own[0].index * tile.atoms,
-                         first_atom == 0 && own[count - 1].index - own[0].index < 2 * count
-                             ? (own[count - 1].index - own[0].index + 1) * tile.atoms *
-                                   static_cast<Index>(sizeof(T))
-                             : 0};
+    const Upcoming state{
+        this->potentials + own[0].index * tile.atoms,
+        first_atom == 0 && own[count - 1].index - own[0].index < 2 * count
+            ? (own[count - 1].index - own[0].index + 1) * tile.atoms * static_cast<Index>(sizeof(T))
+            : 0};
     block.multiply(
         {count, round_up(atoms, int{simd::width<L>}), tile.depth()},
-        PatchesInPlace<T>{this->residual, own, {.run = tile.run(), .run_stride = tile.row_stride()}},
+        PatchesInPlace<T>{
+            this->residual, own, {.run = tile.run(), .run_stride = tile.row_stride()}},
         Rows<T>{this->atom_columns + Index{first_atom} * tile.depth(),
                 round_up(atoms, int{lane_width<T>})},
         [&](int m, simd::Slice<L> at, L drive) PLAIT_INLINE {

@@ -50,10 +50,11 @@ struct MeasureSiteRows {
         shape.own.top + static_cast<int>(block.index() % shape.sites.rows) * shape.stride.rows;
     double squares = 0;
     for (int y = top; y < simd::min(top + shape.stride.rows, shape.own.bottom); ++y) {
-      const T* const row = residual + shape.pixel(block.index() / shape.sites.rows, y, shape.own.left);
-      squares += block.template sum<T>(shape.own.columns() * shape.channels, [&](auto at) PLAIT_INLINE {
-        return at.load(row) * at.load(row);
-      });
+      const T* const row =
+          residual + shape.pixel(block.index() / shape.sites.rows, y, shape.own.left);
+      squares +=
+          block.template sum<T>(shape.own.columns() * shape.channels,
+                                [&](auto at) PLAIT_INLINE { return at.load(row) * at.load(row); });
     }
     return squares;
   }
@@ -71,10 +72,12 @@ struct PackAtomEntry {
     const auto atom = static_cast<int>(i / shape.depth());
     const auto entry = static_cast<int>(i % shape.depth());
     const int group = atom - atom % atom_group<T>;
-    const int stride = round_up(simd::min(int{atom_group<T>}, shape.atoms - group), int{lane_width<T>});
-    atom_columns[Index{group} * shape.depth() + Index{entry} * stride + atom - group] = dictionary[i];
-    atom_rows[Index{atom} * padded.length + entry / shape.run() * padded.run + entry % shape.run()] =
+    const int stride =
+        round_up(simd::min(int{atom_group<T>}, shape.atoms - group), int{lane_width<T>});
+    atom_columns[Index{group} * shape.depth() + Index{entry} * stride + atom - group] =
         dictionary[i];
+    atom_rows[Index{atom} * padded.length + entry / shape.run() * padded.run +
+              entry % shape.run()] = dictionary[i];
   }
 };
 
@@ -178,7 +181,8 @@ void potentials_of_code(const Exec& exec, Index count, Transfer<T> transfer, con
 
 template <class T>
 void mark_visible(const Exec& exec, const TileShape& shape, const T* own_mask, T* padded) {
-  for_each_block("plait::neuro::mark_visible", exec, {.blocks = shape.samples * shape.inside.rows()},
+  for_each_block("plait::neuro::mark_visible", exec,
+                 {.blocks = shape.samples * shape.inside.rows()},
                  MarkVisibleRow<T>{shape, own_mask, padded});
 }
 
@@ -189,13 +193,13 @@ void crop_to_own(const Exec& exec, const TileShape& shape, const T* padded, T* o
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_INSTANTIATE(T)                                                                   \
+#define PLAIT_INSTANTIATE(T)                                                                     \
   template void measure(const Exec&, const TileShape&, const Sparsity&, SparseCode<T>, const T*, \
-                        Measures*);                                                            \
-  template void pack_atoms(const Exec&, const TileShape&, const T*, T*, T*);                   \
-  template void expand_code(const Exec&, const TileShape&, SparseCode<T>, T*);                 \
-  template void potentials_of_code(const Exec&, Index, Transfer<T>, const T*, T*);             \
-  template void mark_visible(const Exec&, const TileShape&, const T*, T*);                     \
+                        Measures*);                                                              \
+  template void pack_atoms(const Exec&, const TileShape&, const T*, T*, T*);                     \
+  template void expand_code(const Exec&, const TileShape&, SparseCode<T>, T*);                   \
+  template void potentials_of_code(const Exec&, Index, Transfer<T>, const T*, T*);               \
+  template void mark_visible(const Exec&, const TileShape&, const T*, T*);                       \
   template void crop_to_own(const Exec&, const TileShape&, const T*, T*);
 // NOLINTEND(bugprone-macro-parentheses)
 PLAIT_INSTANTIATE(float)

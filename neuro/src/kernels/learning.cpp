@@ -54,7 +54,9 @@ struct CorrelateChunks : Correlation<T> {
       }
       for (int n = 0; n < active.count; ++n) {
         const ActiveUnit<T> unit = this->code.units[active.first + n];
-        const T factor = this->power == 0 ? T{1} : this->power == 1 ? unit.value : unit.value * unit.value;
+        const T factor = this->power == 0   ? T{1}
+                         : this->power == 1 ? unit.value
+                                            : unit.value * unit.value;
         T* const atom = sums + unit.atom * atom_stride;
         for (int v = 0; v < Lanes; ++v) {
           simd::store(atom + v * width, simd::load<L>(atom + v * width) + factor * patch[v]);
@@ -162,10 +164,11 @@ void correlate(const Exec& exec, const Correlation<T>& correlation) {
   const TileShape& shape = correlation.shape;
   const CorrelateChunks<T> parts{correlation, PaddedAtoms<T>(shape), correlation_chunks(shape),
                                  correlation_block<T>};
-  for_each_block("plait::neuro::correlate", exec,
-                 {.blocks = Index{parts.chunks} * ceil_div(parts.padded.length, parts.block_entries),
-                  .flush_subnormals = true},
-                 parts);
+  for_each_block(
+      "plait::neuro::correlate", exec,
+      {.blocks = Index{parts.chunks} * ceil_div(parts.padded.length, parts.block_entries),
+       .flush_subnormals = true},
+      parts);
   Kokkos::parallel_for("plait::neuro::join_correlations",
                        Range<>(exec, 0, Index{shape.atoms} * shape.depth()), JoinChunks<T>{parts});
 }

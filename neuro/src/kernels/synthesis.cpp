@@ -47,7 +47,12 @@ struct SynthesiseWindows : Synthesis<T> {
 
   KOKKOS_FUNCTION SiteRange sites_across(int left, int right) const {
     const TileShape& tile = this->shape;
-    return {left, right, tile.origin.columns, tile.patch.columns, tile.stride.columns, tile.sites.columns};
+    return {left,
+            right,
+            tile.origin.columns,
+            tile.patch.columns,
+            tile.stride.columns,
+            tile.sites.columns};
   }
 
   /// With scalar lanes, each thread collects one entry.
@@ -180,12 +185,12 @@ void synthesise(const Exec& exec, const Synthesis<T>& synthesis) {
   const int margin = team_form ? 0 : padded.run;
   const int stride = round_up(size.columns * shape.channels + 2 * margin, lane_width<T>);
   const Index places = shape.patch.rows * (margin / lane_width<T>);
-  for_each_block("plait::neuro::synthesise", exec,
-                 {.blocks = shape.samples * windows.size(),
-                  .scratch_bytes = Index{size.rows} * stride * Index{sizeof(T)} +
-                                   places * Index{sizeof(int)},
-                  .flush_subnormals = true},
-                 SynthesiseWindows<T>{synthesis, padded, size, windows, margin, stride});
+  for_each_block(
+      "plait::neuro::synthesise", exec,
+      {.blocks = shape.samples * windows.size(),
+       .scratch_bytes = Index{size.rows} * stride * Index{sizeof(T)} + places * Index{sizeof(int)},
+       .flush_subnormals = true},
+      SynthesiseWindows<T>{synthesis, padded, size, windows, margin, stride});
 }
 
 template void synthesise(const Exec&, const Synthesis<float>&);

@@ -19,8 +19,8 @@ struct Window {
   KOKKOS_FUNCTION int rows() const { return bottom - top; }
   KOKKOS_FUNCTION int columns() const { return right - left; }
   KOKKOS_FUNCTION Window within(Window other) const {
-    return {simd::max(top, other.top), simd::min(bottom, other.bottom),
-            simd::max(left, other.left), simd::min(right, other.right)};
+    return {simd::max(top, other.top), simd::min(bottom, other.bottom), simd::max(left, other.left),
+            simd::min(right, other.right)};
   }
 };
 

@@ -11,7 +11,8 @@ Array<T, 4> result_array(const Exec& exec, const Communicator& ranks, const std:
   ranks.fail_together([&] {
     if (given.size() > 0) require_shape("the array for the result", shape_of(given), shape);
   });
-  return given.size() > 0 ? given : allocate<T>(exec, label, shape[0], shape[1], shape[2], shape[3]);
+  return given.size() > 0 ? given
+                          : allocate<T>(exec, label, shape[0], shape[1], shape[2], shape[3]);
 }
 
 }  // namespace
@@ -46,7 +47,7 @@ template <class T>
 Array<T, 4> Coder<T>::codes(const Exec& exec, int layer, Array<T, 4> into) const {
   dynamics_->require_images();
   into = result_array<T>(exec, dynamics_->grid().world(), "plait::neuro::codes",
-                      dynamics_->code_shape(layer), into);
+                         dynamics_->code_shape(layer), into);
   const detail::LayerState<T>& state = dynamics_->layer(layer);
   detail::expand_code(exec, state.shape, state.code(), into.data());
   return into;
@@ -56,7 +57,7 @@ template <class T>
 Array<T, 4> Coder<T>::potentials(const Exec& exec, int layer, Array<T, 4> into) const {
   dynamics_->require_images();
   into = result_array<T>(exec, dynamics_->grid().world(), "plait::neuro::potentials",
-                      dynamics_->code_shape(layer), into);
+                         dynamics_->code_shape(layer), into);
   plait::copy(exec, into, dynamics_->layer(layer).potentials);
   return into;
 }
@@ -65,7 +66,7 @@ template <class T>
 Array<T, 4> Coder<T>::reconstruction(const Exec& exec, Array<T, 4> into) {
   dynamics_->require_images();
   into = result_array<T>(exec, dynamics_->grid().world(), "plait::neuro::reconstruction",
-                      dynamics_->image_shape(), into);
+                         dynamics_->image_shape(), into);
   dynamics_->layer(0).reconstruct(exec, into.data());
   return into;
 }

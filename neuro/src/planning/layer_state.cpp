@@ -36,11 +36,12 @@ TileShape tile_shape(const LayerSpec& spec, const LayerTile& tile) {
 Window unshared_window(const ProcessGrid& grid, const HaloShape& halo) {
   const GridPosition at = grid.position();
   const auto if_neighbour = [](bool exists, Index shared) { return exists ? shared : 0; };
-  return {static_cast<int>(if_neighbour(at.row > 0, halo.shared_rows)),
-          static_cast<int>(halo.rows - if_neighbour(at.row + 1 < grid.shape().rows, halo.shared_rows)),
-          static_cast<int>(if_neighbour(at.column > 0, halo.shared_columns)),
-          static_cast<int>(halo.columns - if_neighbour(at.column + 1 < grid.shape().columns,
-                                                       halo.shared_columns))};
+  return {
+      static_cast<int>(if_neighbour(at.row > 0, halo.shared_rows)),
+      static_cast<int>(halo.rows - if_neighbour(at.row + 1 < grid.shape().rows, halo.shared_rows)),
+      static_cast<int>(if_neighbour(at.column > 0, halo.shared_columns)),
+      static_cast<int>(halo.columns -
+                       if_neighbour(at.column + 1 < grid.shape().columns, halo.shared_columns))};
 }
 
 bool window_holds(Window window, Index y, Index x, Plane size) {
@@ -109,8 +110,9 @@ template <class T>
 double LayerState<T>::bytes_needed(const LayerSpec& layer, const LayerTile& tile,
                                    bool with_memory) {
   const auto real = [](auto count) { return static_cast<double>(count); };
-  const double per_site = real(sizeof(Site) + sizeof(ActiveRun)) +
-                          layer.atoms * real(sizeof(ActiveUnit<T>) + sizeof(T) * (with_memory ? 2 : 1));
+  const double per_site =
+      real(sizeof(Site) + sizeof(ActiveRun)) +
+      layer.atoms * real(sizeof(ActiveUnit<T>) + sizeof(T) * (with_memory ? 2 : 1));
   const double per_pixel = 3 * real(sizeof(T)) * tile.input.channels;
   return real(tile.halo.samples) *
              (real(tile.sites.size()) * per_site + real(tile.footprint.size()) * per_pixel) +
@@ -184,9 +186,9 @@ template <class T>
 void LayerState<T>::start_residual(const Exec& exec, const T* target, Transfer<T> target_transfer) {
   halo_.finish(exec);
   std::swap(residual_, older_residual_);
-  synthesise<T>(exec, {shape, code(), atom_rows_.data(), target, target_transfer,
-                       masked_ ? mask_.data() : nullptr, static_cast<T>(spec.weight),
-                       residual_.data()});
+  synthesise<T>(exec,
+                {shape, code(), atom_rows_.data(), target, target_transfer,
+                 masked_ ? mask_.data() : nullptr, static_cast<T>(spec.weight), residual_.data()});
   start_exchange(exec, residual_);
 }
 

@@ -42,7 +42,8 @@ std::vector<Layer<T>> random_layers(const Exec& exec, const Network& network, in
   for (const LayerSpec& spec : network) {
     const Random random = detail::random_for(seed, detail::Purpose::atoms).at_step(layers.size());
     const Index depth = spec.patch.size() * channels;
-    require_host_memory("the dictionary", 2.0 * sizeof(T) * spec.atoms * static_cast<double>(depth));
+    require_host_memory("the dictionary",
+                        2.0 * sizeof(T) * spec.atoms * static_cast<double>(depth));
     std::vector<T> weights(spec.atoms * depth);
     for (std::size_t i = 0; i < weights.size(); ++i) weights[i] = random.normal<float>(i);
     for (auto atom = weights.begin(); atom != weights.end(); atom += depth) {

@@ -33,7 +33,8 @@ Plasticity<T>::Plasticity(const Exec& exec, BatchShape batch, const std::vector<
     const TileShape& shape = dynamics_->layers()[l].shape;
     own.silent_updates = zeros<int>(exec, "plait::neuro::silent_updates", shape.atoms);
     own.sums = allocate<T>(exec, "plait::neuro::hebbian_sums", 2 * own.dictionary.size());
-    own.workspace = allocate<T>(exec, "plait::neuro::hebbian_parts", correlation_workspace<T>(shape));
+    own.workspace =
+        allocate<T>(exec, "plait::neuro::hebbian_parts", correlation_workspace<T>(shape));
     if (distribution.ranks.size() > 1) own.staged_sums.resize(own.sums.size());
   }
 }
@@ -55,8 +56,9 @@ void Plasticity<T>::correlate_layer(const Exec& exec, std::size_t l) {
   correlate(exec, work);
   if (options_.renew_after > 0) {
     const Random random = random_for(options_.seed, Purpose::renewal).stream(l).at_step(updates_);
-    draw_renewals<T>(exec, {state.shape, tiling.layers[l], tiling.samples, random, options_.renew_after,
-                            own.silent_updates.data(), work.image, own.sums.data()});
+    draw_renewals<T>(exec,
+                     {state.shape, tiling.layers[l], tiling.samples, random, options_.renew_after,
+                      own.silent_updates.data(), work.image, own.sums.data()});
   }
   work.image = state.visible_entries(exec);
   work.power = options_.scale == UpdateScale::activity ? 2 : 0;
@@ -122,7 +124,8 @@ void Plasticity<T>::save(const Exec& exec, const io::Group& file) const {
     file.write(layer_entry(l, "silent_updates"), download(exec, own.silent_updates));
     if (!dynamics_->carries_potentials()) continue;
     const std::vector<T> potentials = download(exec, dynamics_->layers()[l].potentials);
-    file.create_dataset<T>(layer_entry(l, "potentials"), dimensions_of(dynamics_->tiling().layers[l].code))
+    file.create_dataset<T>(layer_entry(l, "potentials"),
+                           dimensions_of(dynamics_->tiling().layers[l].code))
         .write(own_code_box(l), std::span(potentials), io::Transfer::collective);
   }
 }
