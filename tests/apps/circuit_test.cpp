@@ -118,7 +118,7 @@ TEST_F(CircuitCommand, RefusesBadInputAndWritesNothing) {
   const auto eval = [&](const std::string& path, const std::string& rows) {
     return run({"eval", "--model", path, "--data", file("x.csv", rows), "--output", out});
   };
-  EXPECT_TRUE(refused(eval(tiny, "0,1\n1,2\n"), "x.csv: row 1, column 1 of the data is 2"));
+  EXPECT_TRUE(refused(eval(tiny, "0,1\n1,2\n"), "x.csv: row 2, column 2 of the data is 2"));
   EXPECT_TRUE(refused(eval(tiny, "0,1,1\n"), "3 columns"));
   EXPECT_TRUE(refused(eval(folder / "absent.h5", "0,1\n"), "absent.h5"));
   const std::string stored = read_bytes(data_file("stored/circuit-1.h5"));

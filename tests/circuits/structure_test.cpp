@@ -162,7 +162,7 @@ TEST(Builder, NamesTheOffendingLayer) {
   EXPECT_THAT(error_of([&] {
                 log_values(circuit, store, {{0, missing}});
               }),
-              HasSubstr("row 0, column 1 of the data is missing, but cannot be marginalised"));
+              HasSubstr("row 1, column 2 of the data is missing, but cannot be marginalised"));
 }
 
 TEST(Plans, RefuseDataThatCirkitMisreads) {
@@ -172,10 +172,10 @@ TEST(Plans, RefuseDataThatCirkitMisreads) {
     return error_of([&] { log_values(circuit, store, rows); });
   };
   EXPECT_EQ(refusal({{0, 0}, {-1, 0}}),
-            "row 1, column 0 of the data is -1; expected a whole number from 0 to 3");
-  EXPECT_THAT(refusal({{0.9, 0}}), HasSubstr("row 0, column 0 of the data is 0.9;"));
+            "row 2, column 1 of the data is -1; expected a whole number from 0 to 3");
+  EXPECT_THAT(refusal({{0.9, 0}}), HasSubstr("row 1, column 1 of the data is 0.9;"));
   EXPECT_THAT(refusal({{4, 0}}), HasSubstr("is 4;"));
-  EXPECT_THAT(refusal({{1, HUGE_VAL}}), HasSubstr("column 1 of the data is inf"));
+  EXPECT_THAT(refusal({{1, HUGE_VAL}}), HasSubstr("column 2 of the data is inf"));
   EXPECT_THAT(refusal({{0, 0, 0}}), HasSubstr("3 columns; expected 2"));
 }
 

@@ -159,7 +159,7 @@ TEST(Training, LearnsClassesUnderEitherLoss) {
   EXPECT_THAT(error_of([&] {
                 train(Exec(), circuit, ParameterStore<float>(Exec(), circuit), data, {}, labels);
               }),
-              HasSubstr("label of row 7"));
+              HasSubstr("label of row 8"));
 }
 
 TEST(Training, StopsEarlyAndKeepsTheBestEpoch) {

@@ -1,7 +1,8 @@
 # As a project of its own, with clang, this builds one libFuzzer program per parser from the parsers'
 # sources alone; docs/data.md has the commands. Inside Plait's build it only checks that they compile.
 cmake_minimum_required(VERSION 3.25)
-cmake_path(SET core NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../../core)
+cmake_path(SET root NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../..)
+set(core ${root}/core)
 
 if(TARGET plait::core)
   add_library(fuzz_parsers OBJECT parsers.cpp)
@@ -9,6 +10,12 @@ if(TARGET plait::core)
   target_compile_definitions(fuzz_parsers PRIVATE PLAIT_FUZZED="csv")
   target_link_libraries(fuzz_parsers PRIVATE plait::core)
   plait_warnings(fuzz_parsers)
+  foreach(parser uai layer_list network)
+    add_library(fuzz_${parser} OBJECT ${parser}.cpp)
+    target_include_directories(fuzz_${parser} PRIVATE ${root}/circuits/src)
+    target_link_libraries(fuzz_${parser} PRIVATE plait::ml plait::circuits plait::neuro)
+    plait_warnings(fuzz_${parser})
+  endforeach()
   return()
 endif()
 
@@ -34,3 +41,16 @@ foreach(parser csv labels libsvm npy idx pvp lzf)
   target_compile_definitions(fuzz_${parser} PRIVATE PLAIT_FUZZED="${parser}")
   target_link_libraries(fuzz_${parser} PRIVATE parsers)
 endforeach()
+
+function(fuzz_strand parser module)
+  list(TRANSFORM ARGN REPLACE ".+" "${root}/${module}/src/\\0.cpp")
+  add_executable(fuzz_${parser} ${parser}.cpp ${ARGN})
+  set_target_properties(fuzz_${parser} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_include_directories(fuzz_${parser} PRIVATE ${root}/${module}/include ${root}/${module}/src)
+  target_link_libraries(fuzz_${parser} PRIVATE parsers)
+endfunction()
+
+fuzz_strand(uai ml lbp/uai lbp/factor_graph)
+fuzz_strand(network neuro description/network description/network_file)
+fuzz_strand(layer_list circuits files/layer_list symbolic/algebra symbolic/circuit symbolic/input
+  symbolic/multiply symbolic/names symbolic/operators symbolic/parameter symbolic/properties)

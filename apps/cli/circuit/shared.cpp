@@ -62,7 +62,7 @@ std::vector<int> label_units(const io::Labels& labels, const io::Labels& classes
   std::vector<int> indices = io::class_indices(labels, known);
   for (Index row = 0; row < std::ssize(indices); ++row) {
     if (indices[row] >= 0) continue;
-    fail("the label of row ", first_row + row, " is '", labels.text_of(row),
+    fail("the label of row ", first_row + row + 1, " is '", labels.text_of(row),
          "'; expected one of the model's ", known.size(), " classes");
   }
   return indices;

@@ -65,12 +65,15 @@ Report demo_clustering(const Demo& demo) {
 Report demo_circuit(const Demo& demo) {
   using namespace circuits;
   const Exec exec;
+  const Input grey_levels = categorical(256, {.initializer = Initializer::bumps});
   const Circuit circuit =
-      image_circuit({1, Demo::side, Demo::side}, ImageGraph::quad_graph, {.units = 16});
+      image_circuit({1, Demo::side, Demo::side}, ImageGraph::quad_graph,
+                    {.units = 16, .inputs = {grey_levels}, .weights = {.scale = 2}});
   const ParameterStore<float> store(exec, circuit, demo.seed);
   const TrainResult trained = train(exec, circuit, store, demo.training,
                                     {.optimizer = Optimizer::em,
                                      .epochs = 2,
+                                     .learning_rate = 0.5,
                                      .final_learning_rate = 0.02,
                                      .seed = demo.seed,
                                      .score = false},
@@ -110,13 +113,13 @@ Report demo_sparse_coding(const Demo& demo) {
   using namespace neuro;
   const Exec exec;
   constexpr Index batch = 64;
-  constexpr Index updates = 100;
+  constexpr Index updates = 300;
   const Distribution by_images{.ranks = demo.world, .grid = {.groups = demo.world.size()}};
-  const LayerSpec layer{.atoms = 64, .sparsity = {.lambda = 50}};
+  const LayerSpec layer{.atoms = 64, .stride = {4, 4}, .sparsity = {.lambda = 30}};
 
   const Stopwatch learning;
   Learner<float> learner(exec, {batch, Demo::side, Demo::side, 1},
-                         random_layers<float>(exec, {layer}, 1, demo.seed), {.steps = 60},
+                         random_layers<float>(exec, {layer}, 1, demo.seed), {.steps = 100},
                          {.seed = demo.seed}, by_images);
   Settled settled;
   for (Index update = 0; update < updates; ++update) {
@@ -132,7 +135,7 @@ Report demo_sparse_coding(const Demo& demo) {
   const Index count = std::min<Index>(1024, extent(demo.test, 0));
   const auto images = coder_images(demo, demo.test, 0, count);
   const Stopwatch coding;
-  Coder<float> coder(exec, {count, Demo::side, Demo::side, 1}, learner.layers(), {.steps = 100},
+  Coder<float> coder(exec, {count, Demo::side, Demo::side, 1}, learner.layers(), {.steps = 300},
                      by_images);
   coder.set_images(exec, images);
   const Settled coded = coder.settle(exec);

@@ -23,7 +23,7 @@ VariableColumn categorical_column(const std::vector<double>& values, int states,
   VariableColumn column{std::min(states, bins), {}, {}};
   for (const double x : values) {
     require(std::isnan(x) || (x >= 0 && x < states && x == std::floor(x)), "row ",
-            column.codes.size(), ", column ", variable, " of the data is ", x,
+            column.codes.size() + 1, ", column ", variable + 1, " of the data is ", x,
             "; expected a whole number from 0 to ", states - 1);
     column.codes.push_back(std::isnan(x) ? column.groups
                                          : static_cast<int>(x) * column.groups / states);

@@ -41,7 +41,7 @@ void check_labels(std::span<const int> labels, Index rows, int classes, Loss los
           "a discriminative loss needs labels, and a circuit with several classes");
   if (!labels.empty()) require_shape("the labels", {std::ssize(labels)}, {rows});
   for (std::size_t i = 0; i < labels.size(); ++i) {
-    require(labels[i] >= 0 && labels[i] < classes, "the label of row ", i,
+    require(labels[i] >= 0 && labels[i] < classes, "the label of row ", i + 1,
             " is not one of the model's ", classes, " classes");
   }
 }

@@ -58,7 +58,7 @@ void DataRules::check(const Exec& exec, const Array<const T, 2>& data, Index fir
   exec.fence();
   const Index column = position % variables();
   const std::string place =
-      text("row ", first_row + position / variables(), ", column ", column, " of the data");
+      text("row ", first_row + position / variables() + 1, ", column ", column + 1, " of the data");
   if (std::isnan(value)) fail(place, " is missing, but cannot be marginalised: ", why_not_missing_);
   fail(place, " is ", std::setprecision(sizeof(T) == 4 ? 7 : 16), value, "; expected ",
        expectation_of(rules_[column]));

@@ -286,7 +286,7 @@ Score score_of(std::span<const T> log_likelihoods, int classes, std::span<const 
     }
     score.mixture_log_likelihood += *best + std::log(shares / classes);
     if (!labels.empty()) {
-      require(labels[i] >= 0 && labels[i] < classes, "the label of row ", i,
+      require(labels[i] >= 0 && labels[i] < classes, "the label of row ", i + 1,
               " is not one of the model's ", classes, " classes");
       score.correct += best - row.begin() == labels[i] ? 1 : 0;
     }
