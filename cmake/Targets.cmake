@@ -6,9 +6,10 @@ function(plait_warnings target)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
     target_compile_options(${target} PRIVATE -Wno-restrict)
   endif()
-  # In a unity batch, GCC takes each source for a header and warns of its file-local types.
+  # In a unity batch, GCC takes each source for a header and warns of its file-local types; at
+  # the -O1 of such builds it also loses track of which member of a std::variant is set.
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_UNITY_BUILD)
-    target_compile_options(${target} PRIVATE -Wno-subobject-linkage)
+    target_compile_options(${target} PRIVATE -Wno-subobject-linkage -Wno-maybe-uninitialized)
   endif()
 endfunction()
 
