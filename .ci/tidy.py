@@ -28,7 +28,7 @@ def units_of(build: Path) -> list[tuple[Flags, list[Path]]]:
     units: dict[tuple[Flags, str], list[Path]] = defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = Path(entry["file"])
-        if source.is_relative_to(build):
+        if source.is_relative_to(build) and source.parent.name != "Unity":
             continue
         words = shlex.split(entry["command"])
         flags = tuple(word for word in words[1 : words.index("-o")] if not word.startswith("-W"))
