@@ -43,7 +43,7 @@ class Problem:
         from skimage import data, transform
 
         across = math.isqrt(self.images)
-        whole = transform.resize(data.astronaut(), (across * self.side,) * 2)  # type: ignore[no-untyped-call]
+        whole = transform.resize(data.astronaut(), (across * self.side,) * 2)
         pieces = whole.reshape(across, self.side, across, self.side, 3).swapaxes(1, 2)
         standardised = (pieces - whole.mean()) / whole.std()
         return np.asarray(standardised.reshape(-1, self.side, self.side, 3), np.float32)
@@ -79,7 +79,7 @@ def torch_lca(files: tuple[Path, Path], stride: int, steps: int, updates: int) -
 
     def learn(atoms: torch.Tensor, a: torch.Tensor, residual: torch.Tensor) -> torch.Tensor:
         def correlate(image: torch.Tensor, code: torch.Tensor) -> torch.Tensor:
-            return grad.conv2d_weight(image, atoms.shape, code, stride, padding)  # type: ignore[no-untyped-call, no-any-return]
+            return grad.conv2d_weight(image, atoms.shape, code, stride, padding)
 
         counts = correlate(torch.ones_like(x), a.sign()).clamp_(min=1)
         atoms = atoms + LEARNING_RATE * correlate(residual, a) / counts
