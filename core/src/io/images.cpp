@@ -291,10 +291,10 @@ std::unique_ptr<Source> open_image(InputFile file) {
   return std::make_unique<ImageSource>(std::move(file));
 }
 
-std::unique_ptr<Source> open_image_folder(const std::string& path, std::optional<Index> rows) {
+std::vector<std::string> images_in(const std::string& folder, std::optional<Index> most) {
   std::vector<std::pair<std::string, std::string>> found;
   std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator(path, error)) {
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
     const std::string name = entry.path().filename().string();
     const std::string extension = extension_of(name);
     if (!name.starts_with('.') &&
@@ -302,12 +302,16 @@ std::unique_ptr<Source> open_image_folder(const std::string& path, std::optional
       found.emplace_back(natural_key(name), entry.path().string());
     }
   }
-  require(!error, path, ": cannot be read: ", error.message());
-  require(!found.empty(), path, ": is a folder with no PNG or JPEG images");
+  require(!error, folder, ": cannot be read: ", error.message());
+  require(!found.empty(), folder, ": is a folder with no PNG or JPEG images");
   std::sort(found.begin(), found.end());
-  std::vector<std::string> paths(std::min(std::ssize(found), rows.value_or(std::ssize(found))));
+  std::vector<std::string> paths(std::min(std::ssize(found), most.value_or(std::ssize(found))));
   for (std::size_t i = 0; i < paths.size(); ++i) paths[i] = std::move(found[i].second);
-  return std::make_unique<ImageSource>(std::move(paths));
+  return paths;
+}
+
+std::unique_ptr<Source> open_image_folder(const std::string& path, std::optional<Index> rows) {
+  return std::make_unique<ImageSource>(images_in(path, rows));
 }
 
 void write_png(const std::string& path, const Picture& picture) {

@@ -1,4 +1,4 @@
-#include <plait/core/io/output.hpp>
+#include <plait/core/io/picture.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/shuffle.hpp>
 
@@ -12,20 +12,6 @@
 
 namespace plait::neuro {
 namespace {
-
-std::vector<std::string> photographs_in(const std::string& folder) {
-  std::vector<std::string> paths;
-  std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
-    const std::string kind = io::extension_of(entry.path());
-    const bool hidden = entry.path().filename().string().starts_with('.');
-    if (!hidden && (kind == "png" || kind == "jpg" || kind == "jpeg"))
-      paths.push_back(entry.path());
-  }
-  require(!paths.empty(), folder, ": ", error ? error.message() : "holds no PNG or JPEG images");
-  std::sort(paths.begin(), paths.end());
-  return paths;
-}
 
 /// The images to learn from. Nothing here communicates.
 template <class T>
@@ -61,8 +47,7 @@ class TrainingImages {
 
  private:
   void open_each_image(const DataFile& folder) {
-    paths_ = photographs_in(folder.path);
-    paths_.resize(std::min(std::ssize(paths_), folder.options.rows.value_or(std::ssize(paths_))));
+    paths_ = io::images_in(folder.path, folder.options.rows);
     for (const std::string& path : paths_) {
       detail::ImageFile<T> image({path}, 0, grey_, {});
       const BatchShape shape = shapes_.emplace_back(image.shape());

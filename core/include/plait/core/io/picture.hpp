@@ -3,6 +3,7 @@
 #include <plait/core/error.hpp>
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -16,6 +17,9 @@ struct Picture {
   Index channels = 1;
   std::vector<std::uint8_t> pixels;
 };
+
+/// The PNG and JPEG files of a folder in natural order, at least one and at most `most`.
+std::vector<std::string> images_in(const std::string& folder, std::optional<Index> most = {});
 
 /// Atomically.
 void write_png(const std::string& path, const Picture& picture);
