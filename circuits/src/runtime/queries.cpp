@@ -99,7 +99,7 @@ struct Queries<T>::State {
   Array<T, 2> log_values(const Exec& exec, const Data& data, Index first_row) {
     Engine& engine = engine_for(exec, Query::marginal);
     engine.check(exec, data, first_row);
-    const auto results = allocate_answer<T>(exec, extent(data, 0), outputs);
+    auto results = allocate_answer<T>(exec, extent(data, 0), outputs);
     for_batches(exec, engine, data, [&](Index first, Index count) {
       plait::copy(exec, std::span(results.data() + first * outputs, count * outputs),
                   std::span(shares.data(), count * outputs));
@@ -163,7 +163,7 @@ struct Queries<T>::State {
   Array<T, 2> filled_in(const Exec& exec, Query query, const Data& data, Index first_row) {
     Engine& engine = engine_for(exec, query);
     engine.check(exec, data, first_row);
-    const auto results = allocate_answer<T>(exec, extent(data, 0), circuit.variables());
+    auto results = allocate_answer<T>(exec, extent(data, 0), circuit.variables());
     plait::copy(exec, results, data);
     for_batches(exec, engine, data, [&](Index first, int count) {
       share(exec, count);
