@@ -155,7 +155,8 @@ def learning_case(bench: Bench, problem: Problem) -> Case:
             *["neuro", "learn", *layer_flags(bench, problem), *lca_flags(LEARNING_STEPS)],
             *["--init", problem.files(bench)[1], "--crop", 0, "--batch", 1, "--updates", UPDATES],
             *["--update-scale", "count", "--learning-rate", LEARNING_RATE, "--renew-after", 0],
-            *["--learning-momentum", 0, "--output", bench.file("neuro-learned.npy")],
+            *["--learning-momentum", 0, "--rate-half-life", 0],
+            *["--output", bench.file("neuro-learned.npy")],
         ]
         return per_step(bench.measure(*flags, result="energy"), UPDATES)
 
