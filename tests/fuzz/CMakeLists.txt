@@ -5,7 +5,7 @@ cmake_path(SET root NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../..)
 set(core ${root}/core)
 
 if(TARGET plait::core)
-  add_library(fuzz_parsers OBJECT parsers.cpp)
+  add_library(fuzz_parsers OBJECT parsers.cpp one_thread.cpp)
   target_include_directories(fuzz_parsers PRIVATE ${core}/src)
   target_compile_definitions(fuzz_parsers PRIVATE PLAIT_FUZZED="csv")
   target_link_libraries(fuzz_parsers PRIVATE plait::core)
@@ -28,7 +28,7 @@ configure_file(${core}/config.hpp.in include/plait/core/config.hpp)
 set(sources communicator error memory io/boxes io/csv_layout io/csv_records io/csv_source
   io/elements io/input_file io/labels io/libsvm io/npy_idx io/output io/pvp io/source io/words)
 list(TRANSFORM sources REPLACE ".+" "${core}/src/\\0.cpp")
-add_library(parsers STATIC ${sources})
+add_library(parsers STATIC ${sources} one_thread.cpp)
 set_target_properties(parsers PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(parsers PUBLIC ${core}/include ${core}/src ${PROJECT_BINARY_DIR}/include)
 target_compile_options(parsers PUBLIC -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS

@@ -7,15 +7,8 @@
 
 #include "io/lzf.hpp"
 #include "io/source.hpp"
-#include "io/threads.hpp"
 
 namespace plait::io {
-
-// The library's form needs Kokkos.
-void share_among_threads(Interval rows, Index /*width*/,
-                         const std::function<void(Interval)>& work) {
-  work(rows);
-}
 
 namespace {
 

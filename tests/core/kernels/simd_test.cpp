@@ -72,6 +72,13 @@ TYPED_TEST(Lanes, ExpAndLogTreatSpecialValuesAsTheStandardLibrary) {
               ElementsAre(0, -inf, -inf, inf, IsNan(), IsNan(), IsNan()));
 }
 
+TYPED_TEST(Lanes, AbsClearsTheSignOfZero) {
+  const std::vector<TypeParam> inputs{0.0, -0.0, -2.0};
+  for (const TypeParam size : by_lanes(inputs, [](auto x) { return simd::abs(x); })) {
+    EXPECT_FALSE(std::signbit(size));
+  }
+}
+
 TYPED_TEST(Lanes, SigmoidAndSoftplusHoldFarFromZero) {
   const auto inputs = test::uniform_values<TypeParam>(5003, 4, -80, 80);
   const auto sigmoid = [](auto x) { return simd::sigmoid(x); };

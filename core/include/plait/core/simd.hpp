@@ -237,7 +237,8 @@ KOKKOS_FORCEINLINE_FUNCTION L min(L a, L b) {
 
 template <class L>
 KOKKOS_FORCEINLINE_FUNCTION L abs(L a) {
-  return max<L>(a, -a);
+  // Unlike −a, the difference is +0 for both zeros.
+  return max<L>(a, L{} - a);
 }
 
 /// Joins the entries of a lane pairwise, in a fixed order.
