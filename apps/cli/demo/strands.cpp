@@ -113,7 +113,8 @@ Report demo_sparse_coding(const Demo& demo) {
   using namespace neuro;
   const Exec exec;
   constexpr Index batch = 64;
-  constexpr Index updates = 300;
+  const Index batches = extent(demo.training, 0) / batch;
+  const Index updates = std::min<Index>(200, 2 * batches);
   const Distribution by_images{.ranks = demo.world, .grid = {.groups = demo.world.size()}};
   const LayerSpec layer{.atoms = 64, .stride = {4, 4}, .sparsity = {.lambda = 30}};
 
@@ -123,7 +124,7 @@ Report demo_sparse_coding(const Demo& demo) {
                          {.seed = demo.seed}, by_images);
   Settled settled;
   for (Index update = 0; update < updates; ++update) {
-    const Index first = update % (extent(demo.training, 0) / batch) * batch;
+    const Index first = update % batches * batch;
     learner.coder().set_images(exec, coder_images(demo, demo.training, first, batch));
     settled = learner.coder().settle(exec);
     learner.update(exec);
