@@ -72,7 +72,7 @@ Report demo_circuit(const Demo& demo) {
   const ParameterStore<float> store(exec, circuit, demo.seed);
   const TrainResult trained = train(exec, circuit, store, demo.training,
                                     {.optimizer = Optimizer::em,
-                                     .epochs = 2,
+                                     .epochs = 1,
                                      .learning_rate = 0.5,
                                      .final_learning_rate = 0.02,
                                      .seed = demo.seed,
@@ -100,7 +100,7 @@ Report demo_circuit(const Demo& demo) {
   append(tiles, download(exec, queries.sample(exec, hidden)), shown_images);
   demo.draw("completions.png", tiles, Demo::side, byte_sheet);
 
-  return {table_row("circuit, 16 units, 2 epochs of EM", "training bits per pixel",
+  return {table_row("circuit, 16 units, 1 epoch of EM", "training bits per pixel",
                     bits_per_dimension(-trained.epochs.back().training, Demo::pixels),
                     trained.seconds, 2 * extent(demo.training, 0)),
           table_row("circuit, scoring", "test bits per pixel",
