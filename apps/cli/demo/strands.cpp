@@ -102,7 +102,7 @@ Report demo_circuit(const Demo& demo) {
 
   return {table_row("circuit, 16 units, 1 epoch of EM", "training bits per pixel",
                     bits_per_dimension(-trained.epochs.back().training, Demo::pixels),
-                    trained.seconds, 2 * extent(demo.training, 0)),
+                    trained.seconds, std::ssize(trained.epochs) * extent(demo.training, 0)),
           table_row("circuit, scoring", "test bits per pixel",
                     bits_per_dimension(score.log_likelihood / static_cast<double>(score.rows),
                                        Demo::pixels),
