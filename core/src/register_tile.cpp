@@ -15,7 +15,7 @@ namespace {
 
 constexpr Index cache_line = 64;
 
-template <class T, int TileRows, int Lanes>
+template <class T, int TileRows, int Lanes, bool Ragged>
 void multiply_tile(const PanelProduct<T>& panel, int first_row) {
   using L = simd::Lane<T>;
   constexpr int width = simd::width<L>;
@@ -31,26 +31,32 @@ void multiply_tile(const PanelProduct<T>& panel, int first_row) {
   const DepthLayout layout = panel.layout;
   const T* right = panel.right;
   const Index right_stride = panel.right_stride;
+  const int last_count = panel.columns - (Lanes - 1) * width;
   int skipped = panel.first_k < layout.run ? panel.first_k : panel.first_k % layout.run;
   Index run_start = layout.offset(panel.first_k - skipped);
   for (int remaining = panel.depth; remaining > 0; run_start += layout.run_stride, skipped = 0) {
-    int steps = std::min(remaining, layout.run - skipped);
+    const int steps = std::min(remaining, layout.run - skipped);
     remaining -= steps;
+    // The place is the only counter: with AVX2 the loop already fills the decoder.
     Index at = run_start + skipped * layout.step;
+    const Index end = at + steps * layout.step;
     do {
       L row[Lanes];
-      PLAIT_UNROLL for (int n = 0; n < Lanes; ++n) row[n] = simd::load<L>(right + n * width);
+      PLAIT_UNROLL for (int n = 0; n < Lanes; ++n) {
+        row[n] = Ragged && n == Lanes - 1 ? simd::load_first<L>(right + n * width, last_count)
+                                          : simd::load<L>(right + n * width);
+      }
       PLAIT_UNROLL for (int m = 0; m < TileRows; ++m) {
         const L entry = simd::broadcast<L>(left[m][at]);
         PLAIT_UNROLL for (int n = 0; n < Lanes; ++n) sums[m][n] += entry * row[n];
       }
       at += layout.step;
       right += right_stride;
-    } while (--steps > 0);
+    } while (at != end);
   }
 
   // Adding the earlier panels last keeps long sums accurate, and their loads off the critical path.
-  const bool accumulate = panel.first_k > 0;
+  const bool accumulate = panel.accumulate;
   PLAIT_UNROLL for (int m = 0; m < TileRows; ++m) {
     PLAIT_UNROLL for (int n = 0; n < Lanes; ++n) {
       T* const target = out + m * out_stride + n * width;
@@ -67,7 +73,9 @@ template <class T, int Lanes, int... Row>
 void multiply_tiles(const PanelProduct<T>& panel, PrefetchCursor& prefetch,
                     std::integer_sequence<int, Row...> /*rows*/) {
   constexpr int full = sizeof...(Row);
-  constexpr std::array tiles{&multiply_tile<T, Row + 1, Lanes>...};
+  static constexpr std::array whole{&multiply_tile<T, Row + 1, Lanes, false>...};
+  static constexpr std::array ragged{&multiply_tile<T, Row + 1, Lanes, masked_loads>...};
+  const auto& tiles = panel.columns % simd::width<simd::Lane<T>> == 0 ? whole : ragged;
   for (int first = 0; first < panel.rows;) {
     const Index ahead =
         std::min(prefetch.lines_per_tile * cache_line, prefetch.end - prefetch.next);
@@ -85,15 +93,17 @@ void multiply_tiles(const PanelProduct<T>& panel, PrefetchCursor& prefetch,
 template <class T, int Lanes>
 void multiply_lanes(const PanelProduct<T>& panel, PrefetchCursor& prefetch) {
   if constexpr (Lanes > 1) {
-    if (panel.lanes < Lanes) return multiply_lanes<T, Lanes - 1>(panel, prefetch);
+    if (panel.columns <= (Lanes - 1) * simd::width<simd::Lane<T>>) {
+      return multiply_lanes<T, Lanes - 1>(panel, prefetch);
+    }
   }
   multiply_tiles<T, Lanes>(panel, prefetch, std::make_integer_sequence<int, rows_of_tile(Lanes)>{});
 }
 
 /// Transposes a square of lanes: each round interleaves row i with row i + width/2.
 template <class L, int... I>
-void transpose_square([[maybe_unused]] L (&square)[sizeof...(I)],
-                      std::integer_sequence<int, I...> /*entries*/) {
+KOKKOS_FORCEINLINE_FUNCTION void transpose_square([[maybe_unused]] L (&square)[sizeof...(I)],
+                                                  std::integer_sequence<int, I...> /*entries*/) {
 #ifdef PLAIT_VECTOR_LANES
   constexpr int width = sizeof...(I);
   PLAIT_UNROLL for (int round = 1; round < width; round *= 2) {

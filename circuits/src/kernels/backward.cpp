@@ -72,6 +72,12 @@ struct BackwardTile : Tile<T, Block> {
     for_lanes([&](At at) PLAIT_INLINE {
       const T* const first = count > 0 ? row(pulls[0]) : nullptr;
       L scale = rescaling(op, 0, at);
+      if (count == 1 && out.form != Form::separate) {
+        for (Index i = 0; i < out.rows * step; i += step) {
+          at.store(target + i, limited(at.load(first + i) * scale));
+        }
+        return;
+      }
       for (int m = 0; m < out.rows; ++m) {
         if (out.form == Form::separate)
           scale = rescaling(op, m < out.units ? m : m - out.units, at);
@@ -96,6 +102,7 @@ struct BackwardTile : Tile<T, Block> {
     T* const entries = gradient_at(op.gradient, rows * op.depth);
     T* const integral = gradient_at(op.integral_gradient, rows);
     if (entries == nullptr && integral == nullptr) return;
+    this->fetch_picked(op, entries);
     transpose_adjoint(op);
     const T* const data = row(op.column);
     const T* const adjoint = row(op.backward_work);
@@ -150,9 +157,11 @@ struct BackwardTile : Tile<T, Block> {
     const Slot other = edge(op, 1 - h).slot;
     const bool outer = op.kind == OpKind::kronecker;
     if (!outer && out.rows == out.units) {
-      return for_rows(out.units, [&](int i, At at) PLAIT_INLINE {
-        at.store(row(own.adjoint + i), at.load(row(adjoint + i)) * at.load(row(other.first + i)));
-      });
+      const Rows<T> g{row(adjoint), stride};
+      const Rows<T> x{row(other.first), stride};
+      const StoreRows<T> target{row(own.adjoint), stride};
+      return for_rows(out.units,
+                      [=](int i, At at) PLAIT_INLINE { target(i, at, g(i, at) * x(i, at)); });
     }
     for_rows(own.slot.units, [&](int i, At at) PLAIT_INLINE {
       ComplexLane<L> sum{};
@@ -167,15 +176,6 @@ struct BackwardTile : Tile<T, Block> {
     });
   }
 
-  /// An epilogue that adds to a row-major matrix.
-  struct AddRows {
-    T* data;
-    Index stride;
-    KOKKOS_FORCEINLINE_FUNCTION void operator()(int m, At at, L sum) const {
-      at.store(data + m * stride, at.load(data + m * stride) + sum);
-    }
-  };
-
   KOKKOS_FUNCTION void dense(const Op& op) const {
     const Edge in = edge(op, 0);
     const int outputs = op.out.rows / op.groups;
@@ -189,7 +189,7 @@ struct BackwardTile : Tile<T, Block> {
     if (gradient == nullptr) return;
     transpose_adjoint(op);
     block.multiply({op.depth, outputs, columns}, Rows<T>{row(in.slot.first), stride},
-                   Rows<T>{row(op.backward_work), outputs}, AddRows{gradient, outputs},
+                   Rows<T>{row(op.backward_work), outputs}, AddRows<T>{gradient, outputs},
                    {gradient, size * entry_bytes});
   }
   static constexpr Index entry_bytes = sizeof(T);
@@ -210,7 +210,7 @@ struct BackwardTile : Tile<T, Block> {
       if (gradient == nullptr) continue;
       block.transpose(outputs, columns, Rows<T>{own, stride}, StoreRows<T>{transposed, outputs});
       block.multiply({op.depth, outputs, columns}, Rows<T>{row(in.slot.first + group), step},
-                     Rows<T>{transposed, outputs}, AddRows{gradient, outputs});
+                     Rows<T>{transposed, outputs}, AddRows<T>{gradient, outputs});
     }
   }
 
@@ -246,7 +246,7 @@ struct BackwardTile : Tile<T, Block> {
       if (gradient == nullptr) continue;
       block.multiply({inner, outputs, columns}, Rows<T>{row(fast.slot.first), stride},
                      [=](int b, At at) PLAIT_INLINE { return transposed(b, at) * factors[b]; },
-                     AddRows{gradient + i * slice, outputs},
+                     AddRows<T>{gradient + i * slice, outputs},
                      {gradient + i * slice, slice * entry_bytes});
     }
   }

@@ -67,6 +67,20 @@ struct Tile {
     return group * each + (index < each ? index : op.out.units + index - each);
   }
 
+  /// Tables lie in main memory. Asking for all the entries that the data pick overlaps the waits.
+  KOKKOS_FUNCTION void fetch_picked([[maybe_unused]] const Op& op,
+                                    [[maybe_unused]] const T* table) const {
+    if constexpr (simd::width < L >> 1) {
+      const T* const data = row(op.column);
+      const Index rows = op.out.rows;
+      for (int b = 0; b < columns && table != nullptr; ++b) {
+        if (is_missing(data[b])) continue;
+        const T* const entries = table + rows * int(data[b]);
+        for (Index m = 0; m < rows; m += 64 / sizeof(T)) simd::prefetch(entries + m);
+      }
+    }
+  }
+
   template <class Body>
   KOKKOS_FORCEINLINE_FUNCTION void for_lanes(const Body& body) const {
     block.template for_each_slice<T>(columns, body);

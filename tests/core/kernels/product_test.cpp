@@ -39,14 +39,18 @@ struct OuterRows {
   }
 };
 
-/// Adds, so that an entry delivered twice shows.
+/// Stores a product and adds it once more, by the epilogues that the register tiles serve.
 template <class T>
-struct AddRows {
-  T* data;
-  Index stride;
-  template <class L>
-  KOKKOS_FUNCTION void operator()(int m, simd::Slice<L> at, L sum) const {
-    at.store(data + m * stride, at.load(data + m * stride) + sum);
+struct StoreThenAdd {
+  ProductShape shape;
+  Rows<T> left;
+  Rows<T> right;
+  T* out;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    block.multiply(shape, left, right, StoreRows<T>{out, shape.columns});
+    block.multiply(shape, left, right, AddRows<T>{out, shape.columns});
   }
 };
 
@@ -65,6 +69,7 @@ class FusedProduct : public ::testing::Test {
   template <class Left, class Right>
   static std::vector<T> run(ProductShape shape, const Left& left, const Right& right) {
     const auto out = zeros<T>(Exec(), "out", shape.rows, shape.columns);
+    // Adding shows an entry that is delivered twice.
     fused_product<C::form>("product", Exec(), shape, left, right,
                            AddRows<T>{out.data(), shape.columns});
     return download(Exec(), out);
@@ -85,6 +90,28 @@ using ProductCases =
     ::testing::Types<Case<float, default_form<>>, Case<double, default_form<>>,
                      Case<float, KernelForm::portable>, Case<double, KernelForm::portable>>;
 TYPED_TEST_SUITE(FusedProduct, ProductCases);
+
+TYPED_TEST(FusedProduct, StoresOverOldEntriesAndAddsToThem) {
+  using T = typename TypeParam::T;
+  for (const ProductShape shape : this->shapes()) {
+    SCOPED_TRACE(text(shape.rows, " x ", shape.columns, " x ", shape.depth));
+    const auto a = uniform_values<T>(Index{shape.rows} * shape.depth, 1);
+    const auto b = uniform_values<T>(Index{shape.depth} * shape.columns, 2);
+    const auto left = upload(Exec(), "left", a);
+    const auto right = upload(Exec(), "right", b);
+    const auto out = allocate<T>(Exec(), "out", shape.rows, shape.columns);
+    fill(Exec(), out, simd::not_a_number<T>);
+    for_each_block<TypeParam::form>(
+        "product", Exec(), {.blocks = 1},
+        StoreThenAdd<T>{
+            shape, {left.data(), shape.depth}, {right.data(), shape.columns}, out.data()});
+    EXPECT_TRUE(all_close(download(Exec(), out),
+                          reference_product(
+                              shape, [&](int m, int k) { return 2 * a[m * shape.depth + k]; },
+                              [&](int k, int n) { return b[k * shape.columns + n]; }),
+                          2 * this->tolerance));
+  }
+}
 
 TYPED_TEST(FusedProduct, MatchesPlainLoopsInBothLayouts) {
   using T = typename TypeParam::T;

@@ -85,6 +85,18 @@ struct StoreRows {
   }
 };
 
+/// Adds the product to a row-major matrix.
+template <class T>
+struct AddRows {
+  T* data;
+  Index stride;
+
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(int m, simd::Slice<L> at, L sum) const {
+    at.store(data + m * stride, at.load(data + m * stride) + sum);
+  }
+};
+
 /// Memory that is wanted soon. The host product fetches it evenly while it computes.
 struct Upcoming {
   const void* data = nullptr;

@@ -237,8 +237,11 @@ KOKKOS_FORCEINLINE_FUNCTION L min(L a, L b) {
 
 template <class L>
 KOKKOS_FORCEINLINE_FUNCTION L abs(L a) {
-  // Unlike −a, the difference is +0 for both zeros.
-  return max<L>(a, L{} - a);
+  if constexpr (std::is_floating_point_v<Scalar<L>>) {
+    return bit_cast<L>(bit_cast<Integers<L>>(a) & largest<Scalar<Integers<L>>>);
+  } else {
+    return max<L>(a, L{} - a);
+  }
 }
 
 /// Joins the entries of a lane pairwise, in a fixed order.

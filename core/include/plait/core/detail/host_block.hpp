@@ -109,18 +109,31 @@ class HostBlock {
       for (int first = 0; first < shape.columns; first += group_columns<T>) {
         const int columns = simd::min(group_columns<T>, shape.columns - first);
         const int stride = round_up(columns, simd::width<Lane<T>>);
-        PanelProduct<T> panel{left_rows, left.depth_layout(), rows, 0, 0, {}, 0, 0, {}, stride};
+        // The tiles themselves serve the two plain epilogues, if the rows are whole lanes.
+        constexpr bool adds = std::is_same_v<Epilogue, AddRows<T>>;
+        StoreRows<T> target{sums, stride};
+        if constexpr (adds || std::is_same_v<Epilogue, StoreRows<T>>) {
+          if (columns == stride)
+            target = {epilogue.data + top * epilogue.stride + first, epilogue.stride};
+        }
+        const bool direct = target.data != sums;
+        PanelProduct<T> panel{.left_rows = left_rows,
+                              .layout = left.depth_layout(),
+                              .rows = rows,
+                              .sums_stride = target.stride,
+                              .accumulate = adds && direct};
         do {
           panel.depth = simd::min(depth_step, shape.depth - panel.first_k);
           for (int n = 0; n < columns; n += panel_columns<T>) {
-            panel.sums = sums + n;
+            panel.sums = target.data + n;
             multiply_columns(panel, right, first + n, simd::min(panel_columns<T>, columns - n),
                              reads_in_place<T>(shape, right), prefetch);
           }
           panel.first_k += depth_step;
+          panel.accumulate = true;
         } while (panel.first_k < shape.depth);
 
-        for (int m = 0; m < rows; ++m) {
+        for (int m = 0; m < rows && !direct; ++m) {
           simd::for_each_slice<Lane<T>>(columns, [&](auto at) PLAIT_INLINE {
             const auto sum = simd::load<Lane<T>>(sums + m * stride + at.first);
             epilogue(top + m, decltype(at){first + at.first, at.count}, sum);
@@ -134,7 +147,7 @@ class HostBlock {
   template <class T, class Right>
   static bool reads_in_place(ProductShape shape, [[maybe_unused]] const Right& right) {
     if constexpr (std::is_same_v<Right, Rows<T>>) {
-      return shape.columns % simd::width<Lane<T>> == 0 &&
+      return (masked_loads || shape.columns % simd::width<Lane<T>> == 0) &&
              (right.stride <= group_columns<T> || shape.rows <= 2 * architecture.tile_rows);
     } else {
       return false;
@@ -149,17 +162,16 @@ class HostBlock {
   template <class T, class Right>
   static void multiply_columns(PanelProduct<T>& panel, const Right& right, int first, int columns,
                                [[maybe_unused]] bool in_place, PrefetchCursor& prefetch) {
-    constexpr int width = simd::width<Lane<T>>;
-    panel.lanes = ceil_div(columns, width);
     if constexpr (std::is_same_v<Right, Rows<T>>) {
       if (in_place) {
         panel.right = right.row(panel.first_k) + first;
         panel.right_stride = right.stride;
+        panel.columns = columns;
         return multiply_panel(panel, prefetch);
       }
     }
     alignas(64) T packed[architecture.panel_depth * panel_columns<T>];
-    const int stride = panel.lanes * width;
+    const int stride = round_up(columns, simd::width<Lane<T>>);
     const int first_k = panel.first_k;
     const int depth = panel.depth;
     const auto pack = [&](int count) PLAIT_INLINE {
@@ -178,6 +190,7 @@ class HostBlock {
     }
     panel.right = packed;
     panel.right_stride = stride;
+    panel.columns = stride;
     multiply_panel(panel, prefetch);
     panel.right = nullptr;
   }

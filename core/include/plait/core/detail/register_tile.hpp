@@ -11,6 +11,9 @@ inline constexpr int panel_columns = architecture.tile_lanes* simd::width<simd::
 /// Tiles of few lanes take more rows, to keep enough multiply-adds in flight.
 inline constexpr int most_tile_rows = architecture.tile_rows > 8 ? architecture.tile_rows : 8;
 
+/// Whether a row's last, partial lane loads about as fast as a whole one.
+inline constexpr bool masked_loads = architecture.lane_bytes >= 32;
+
 /// A stretch of memory that is fetched a few lines before each register tile.
 struct PrefetchCursor {
   const char* next;
@@ -18,7 +21,8 @@ struct PrefetchCursor {
   Index lines_per_tile;
 };
 
-/// sums[rows, lanes] (+)= left[rows, first_k : first_k + depth] · right[depth, lanes].
+/// sums[rows, columns] (+)= left[rows, first_k : first_k + depth] · right[depth, columns], in whole
+/// lanes.
 template <class T>
 struct PanelProduct {
   const T* const* left_rows;
@@ -28,12 +32,14 @@ struct PanelProduct {
   int depth;
   const T* right;
   Index right_stride;
-  int lanes;
+  /// The entries of `right` that may be read in each row.
+  int columns;
   T* sums;
   Index sums_stride;
+  bool accumulate;
 };
 
-/// The micro-kernels, compiled once for all callers. With first_k = 0, `sums` is not read.
+/// The micro-kernels, compiled once for all callers.
 template <class T>
 void multiply_panel(const PanelProduct<T>& panel, PrefetchCursor& prefetch);
 
