@@ -13,29 +13,82 @@ struct PatchesInPlace {
   KOKKOS_FORCEINLINE_FUNCTION DepthLayout depth_layout() const { return layout; }
 };
 
-/// Appends the active units of one site, and returns their number.
-template <class L, class T>
-KOKKOS_FORCEINLINE_FUNCTION int list_site(const T* potentials, int atoms,
-                                          const Transfer<T>& transfer, ActiveUnit<T>* units) {
+/// Appends the active units of one site, and returns their number. `update(at)` returns each lane
+/// of the potentials, once, after which they hold it.
+template <class L, class T, class Update>
+KOKKOS_FORCEINLINE_FUNCTION int list_site(const Update& update, const T* potentials, int atoms,
+                                          const Transfer<T> transfer, ActiveUnit<T>* units) {
   int count = 0;
   // One loop per word of 64 units, since each loop's end is a mispredicted branch.
   for (int first = 0; first < atoms; first += 64) {
-    std::uint64_t active = 0;
-    simd::for_each_slice<L>(simd::min(64, atoms - first), [&](simd::Slice<L> at) PLAIT_INLINE {
-      const L activity = transfer(at.load(potentials + first));
-      active |= std::uint64_t{simd::mask_bits(activity != T{0})} << at.first;
+    const int length = simd::min(64, atoms - first);
+    std::uint64_t silent = length == 64 ? 0 : ~std::uint64_t{0} << length;
+    simd::for_each_slice<L>(length, [&](simd::Slice<L> at) PLAIT_INLINE {
+      const L u = update(simd::Slice<L>{first + at.first, at.count});
+      silent |= std::uint64_t{simd::mask_bits(transfer.size(u) < transfer.level)} << at.first;
     });
-    for (; active != 0; active &= active - 1) {
-      const int atom = first + simd::lowest_bit(active);
-      units[count++] = {atom, transfer(potentials[atom])};
+    for (std::uint64_t rest = ~silent; rest != 0; rest &= rest - 1) {
+      const int atom = first + simd::lowest_bit(rest);
+      const T activity = transfer(potentials[atom]);
+      units[count] = {atom, activity};
+      count += activity != 0 ? 1 : 0;
     }
   }
   return count;
 }
 
+/// The step of one site's potentials. It holds copies, which stay in registers along the row.
+template <class T>
+struct SiteStep {
+  Recurrence<T> terms;
+  Transfer<T> transfer;
+  T* potentials;
+  T* memory;
+  const T* feedback;
+  const T* bias;
+  bool pushes;
+
+  KOKKOS_FORCEINLINE_FUNCTION SiteStep(const Analysis<T>& all, const Site& site)
+      : terms(all.rule_per_sample == nullptr
+                  ? all.rule
+                  : all.rule_per_sample[site.index / all.shape.sample_sites()]),
+        transfer(all.transfer),
+        potentials(all.potentials + site.index * all.shape.atoms),
+        memory(all.memory == nullptr ? nullptr : all.memory + site.index * all.shape.atoms),
+        feedback(all.feedback == nullptr ? nullptr : all.feedback + site.above),
+        bias(all.bias == nullptr ? nullptr : all.bias + site.index * all.shape.atoms),
+        pushes(all.rule.sign != 0) {}
+
+  /// Stores the new potentials and returns them.
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION L operator()(simd::Slice<L> at, L drive) const {
+    if (feedback != nullptr) drive -= at.load(feedback);
+    if (bias != nullptr) drive += at.load(bias);
+    const L u = at.load(potentials);
+    const L a = transfer(u);
+    L next = terms.keep * u + terms.activity * a + terms.drive * drive;
+    if (pushes) {
+      const L push = simd::broadcast<L>(terms.sign);
+      next += a > T{0} ? push : a < T{0} ? -push : L{};
+    }
+    if (memory != nullptr) {
+      next += terms.recall * at.load(memory);
+      at.store(memory, terms.store_activity * a + terms.store_drive * drive);
+    }
+    at.store(potentials, next);
+    return next;
+  }
+};
+
+/// A team steps in the product's epilogue. A lone thread leaves the drives in cache, and then steps
+/// and lists a site in one pass.
 template <class T, bool Steps>
 struct AnalyseSites : Analysis<T> {
   int block_sites;
+
+  KOKKOS_FUNCTION int padded_atoms() const {
+    return round_up(this->shape.atoms, int{lane_width<T>});
+  }
 
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block) const {
@@ -43,72 +96,55 @@ struct AnalyseSites : Analysis<T> {
     const auto count = static_cast<int>(simd::min<Index>(block_sites, this->end_site - first));
     if constexpr (Steps) {
       for (int atom = 0; atom < this->shape.atoms; atom += atom_group<T>) {
-        step_group(block, this->sites + first, count, atom);
+        correlate(block, this->sites + first, count, atom);
       }
     }
     list(block, first, count);
   }
 
   template <class Block>
-  KOKKOS_FUNCTION void step_group(const Block& block, const Site* own, int count,
-                                  int first_atom) const {
+  KOKKOS_FUNCTION void correlate(const Block& block, const Site* own, int count,
+                                 int first_atom) const {
     using L = typename Block::template Lane<T>;
     const TileShape& tile = this->shape;
     const int atoms = simd::min(int{atom_group<T>}, tile.atoms - first_atom);
-    const Upcoming state{
-        this->potentials + own[0].index * tile.atoms,
-        first_atom == 0 && own[count - 1].index - own[0].index < 2 * count
-            ? (own[count - 1].index - own[0].index + 1) * tile.atoms * static_cast<Index>(sizeof(T))
-            : 0};
-    block.multiply(
-        {count, round_up(atoms, int{simd::width<L>}), tile.depth()},
-        PatchesInPlace<T>{
-            this->residual, own, {.run = tile.run(), .run_stride = tile.row_stride()}},
-        Rows<T>{this->atom_columns + Index{first_atom} * tile.depth(),
-                round_up(atoms, int{lane_width<T>})},
-        [&](int m, simd::Slice<L> at, L drive) PLAIT_INLINE {
-          const int used = simd::min(int{simd::width<L>}, atoms - at.first);
-          step(own[m], simd::Slice<L>{first_atom + at.first, used}, drive);
-        },
-        state);
-  }
-
-  template <class L>
-  KOKKOS_FORCEINLINE_FUNCTION void step(const Site& site, simd::Slice<L> at, L drive) const {
-    const Index row = site.index * this->shape.atoms;
-    if (this->feedback != nullptr) drive -= at.load(this->feedback + site.above);
-    if (this->bias != nullptr) drive += at.load(this->bias + row);
-    const Recurrence<T>& terms =
-        this->rule_per_sample == nullptr
-            ? this->rule
-            : this->rule_per_sample[site.index / this->shape.sample_sites()];
-    const L u = at.load(this->potentials + row);
-    const L a = this->transfer(u);
-    L next = terms.keep * u + terms.activity * a + terms.drive * drive;
-    if (this->rule.sign != 0) {
-      const L push = simd::broadcast<L>(terms.sign);
-      next += a > T{0} ? push : a < T{0} ? -push : L{};
+    const int padded = round_up(atoms, int{lane_width<T>});
+    const PatchesInPlace<T> patches{
+        this->residual, own, {.run = tile.run(), .run_stride = tile.row_stride()}};
+    const Rows<T> columns{this->atom_columns + Index{first_atom} * tile.depth(), padded};
+    if constexpr (team_form) {
+      block.multiply({count, atoms, tile.depth()}, patches, columns,
+                     [&](int m, simd::Slice<L> at, L drive) {
+                       SiteStep<T>(*this, own[m])(simd::Slice<L>{first_atom + at.first, 1}, drive);
+                     });
+    } else {
+      const Index spanned = own[count - 1].index - own[0].index + 1;
+      const Upcoming state{this->potentials + own[0].index * tile.atoms,
+                           first_atom == 0 && spanned <= 2 * count
+                               ? spanned * tile.atoms * static_cast<Index>(sizeof(T))
+                               : 0};
+      block.multiply({count, padded, tile.depth()}, patches, columns,
+                     StoreRows<T>{block.template scratch<T>() + first_atom, padded_atoms()}, state);
     }
-    if (this->memory != nullptr) {
-      next += terms.recall * at.load(this->memory + row);
-      at.store(this->memory + row, terms.store_activity * a + terms.store_drive * drive);
-    }
-    at.store(this->potentials + row, next);
   }
 
   template <class Block>
   KOKKOS_FUNCTION void list(const Block& block, Index first, int count) const {
     using L = typename Block::template Lane<T>;
     const int atoms = this->shape.atoms;
-    const Transfer<T> threshold = this->transfer;
     Index packed = first * atoms;
     block.for_each(count, [&](int m) {
       // A lone thread keeps the lists close together; the threads of a team each have their slot.
       const Index start = simd::width<L> == 1 ? (first + m) * atoms : packed;
-      const Index site = this->sites[first + m].index;
+      const Site site = this->sites[first + m];
+      const SiteStep<T> step(*this, site);
+      const T* const drives = block.template scratch<T>() + Index{m} * padded_atoms();
+      const auto update = [&](simd::Slice<L> at) PLAIT_INLINE {
+        return Steps && !team_form ? step(at, at.load(drives)) : at.load(step.potentials);
+      };
       const int listed =
-          list_site<L>(this->potentials + site * atoms, atoms, threshold, this->code.units + start);
-      this->code.runs[site] = {start, listed};
+          list_site<L>(update, step.potentials, atoms, step.transfer, this->code.units + start);
+      this->code.runs[site.index] = {start, listed};
       packed += listed;
     });
   }
@@ -117,10 +153,13 @@ struct AnalyseSites : Analysis<T> {
 template <bool Steps, class T>
 void launch_on_sites(const char* label, const Exec& exec, const Analysis<T>& analysis) {
   const int block_sites = team_form ? plait::detail::TeamTile::side : 48;
+  const AnalyseSites<T, Steps> kernel{analysis, block_sites};
+  const Index drives = Steps && !team_form ? Index{block_sites} * kernel.padded_atoms() : 0;
   for_each_block(label, exec,
                  {.blocks = ceil_div(analysis.end_site - analysis.first_site, block_sites),
+                  .scratch_bytes = drives * Index{sizeof(T)},
                   .flush_subnormals = true},
-                 AnalyseSites<T, Steps>{analysis, block_sites});
+                 kernel);
 }
 
 }  // namespace

@@ -64,19 +64,31 @@ struct Transfer {
 
   template <class L>
   KOKKOS_FORCEINLINE_FUNCTION L operator()(L u) const {
-    if (!signed_codes) return one_sided(u);
-    const L size = one_sided(simd::abs(u));
-    return u < T{0} ? -size : size;
+    return flipped(one_sided(size(u)), u);
+  }
+
+  /// What is compared with `level`.
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION L size(L u) const {
+    return flipped(u, u);
   }
 
   /// The potential nearest to zero that gives this activity, if any does.
   KOKKOS_FUNCTION T inverse(T a) const {
-    const T size = simd::abs(a);
-    const T u = size + shift < knee ? level + size / slope : size + shift;
+    const T height = simd::abs(a);
+    const T u = height + shift < knee ? level + height / slope : height + shift;
     return a > 0 ? u : a < 0 ? -u : a;
   }
 
  private:
+  /// x, negated where the codes are signed and u is negative.
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION L flipped(L x, L u) const {
+    using Bits = simd::Integers<L>;
+    const auto sign = simd::bit_cast<simd::Scalar<Bits>>(signed_codes ? -T{0} : T{0});
+    return simd::bit_cast<L>(simd::bit_cast<Bits>(x) ^ (simd::bit_cast<Bits>(u) & sign));
+  }
+
   template <class L>
   KOKKOS_FORCEINLINE_FUNCTION L one_sided(L u) const {
     const L above = u < knee ? (u - level) * slope : u - shift;
