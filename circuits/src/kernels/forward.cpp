@@ -45,12 +45,26 @@ struct ForwardTile : Tile<T, Block> {
   /// Brings the largest mantissa of each data row into [1, 2). Until then, the mantissas are
   /// relative to the exponents of the first `factors` inputs plus `offset`.
   KOKKOS_FUNCTION void normalize(const Op& op, int factors, T offset = 0) const {
+    const Rows<T> mantissas{row(op.out.first), stride};
+    normalize_made(op, factors, offset, mantissas);
+  }
+
+  /// The same, where `make(m, at)` writes a mantissa and returns it.
+  template <class Make>
+  KOKKOS_FUNCTION void normalize_made(const Op& op, int factors, T offset, const Make make) const {
     T* const first = row(op.out.first);
     const int rows = op.out.rows;
     const Index step = stride;
     for_lanes([&](At at) PLAIT_INLINE {
+      const auto size = [&](int m) PLAIT_INLINE { return simd::abs(make(m, at)); };
       L top{};
-      for (int m = 0; m < rows; ++m) top = simd::max(top, simd::abs(at.load(first + m * step)));
+      // Four rows a step, so that the running maximum is not what the loop waits for.
+      int next = 0;
+      for (; next + 4 <= rows; next += 4) {
+        top = simd::max(top, simd::max(simd::max(size(next), size(next + 1)),
+                                       simd::max(size(next + 2), size(next + 3))));
+      }
+      for (; next < rows; ++next) top = simd::max(top, size(next));
       const L shift = simd::exponent_of(top);
       const L factor = simd::power_of_two(-shift);
       for (int m = 0; m < rows; ++m) at.store(first + m * step, at.load(first + m * step) * factor);
@@ -74,6 +88,7 @@ struct ForwardTile : Tile<T, Block> {
     const T* const integral = workspace.at(op.integral);
     T* const picked = row(op.work);
     const Index rows = op.out.rows;
+    this->fetch_picked(op, entries);
     block.template for_each_slice<T>(columns, op.out.rows, [=](int b, At at) PLAIT_INLINE {
       const T* const source = is_missing(data[b]) ? integral : entries + rows * int(data[b]);
       at.store(picked + b * rows, at.load(source));
@@ -138,6 +153,16 @@ struct ForwardTile : Tile<T, Block> {
     const Slot a = edge(op, 0).slot;
     const Slot b = edge(op, 1).slot;
     const bool outer = op.kind == OpKind::kronecker;
+    if (!outer && out.rows == out.units) {
+      const Rows<T> x{row(a.first), stride};
+      const Rows<T> y{row(b.first), stride};
+      const StoreRows<T> target{row(out.first), stride};
+      return normalize_made(op, 2, -lift_exponent, [=](int m, At at) PLAIT_INLINE {
+        const L product = (x(m, at) * lift) * (y(m, at) * lift);
+        target(m, at, product);
+        return product;
+      });
+    }
     for_rows(out.units, [&](int unit, At at) PLAIT_INLINE {
       const int i = outer ? unit / b.units : unit;
       store(out.first, out, unit, at, lifted_product(a, i, b, outer ? unit - i * b.units : i, at));
@@ -171,18 +196,21 @@ struct ForwardTile : Tile<T, Block> {
     const T* const weights = workspace.at(op.weights);
     const int outputs = op.out.rows / op.groups;
     T* const out = row(op.out.first);
-    const auto put = [&](int m, At at, L sum)
-                         PLAIT_INLINE { at.store(out + dense_row(op, group, m) * stride, sum); };
     if (!tables.maximize) {
-      return block.multiply({outputs, columns, op.depth}, Transposed<T>{weights, outputs}, right,
-                            put, upcoming);
+      // A group's rows lie together, but for the imaginary parts among several groups.
+      const int parts = op.groups > 1 ? op.out.rows / op.out.units : 1;
+      for (int rows = outputs / parts, m = 0; m < outputs; m += rows) {
+        block.multiply({rows, columns, op.depth}, Transposed<T>{weights + m, outputs}, right,
+                       StoreRows<T>{out + dense_row(op, group, m) * stride, stride}, upcoming);
+      }
+      return;
     }
     for_rows(outputs, [&](int m, At at) {
       L best{};
       for (int k = 0; k < op.depth; ++k) {
         best = simd::max(best, weights[Index{k} * outputs + m] * right(k, at));
       }
-      put(m, at, best);
+      at.store(out + dense_row(op, group, m) * stride, best);
     });
   }
 
@@ -199,7 +227,7 @@ struct ForwardTile : Tile<T, Block> {
 
   KOKKOS_FUNCTION void dense(const Op& op) const {
     const Upcoming next{workspace.at(op.upcoming), op.upcoming_size * Index{sizeof(T)}};
-    for (int group = 0; group < op.groups; ++group) {
+    for (int group = 0; group < op.groups && !op.by_blas; ++group) {
       const T* const inputs = row(edge(op, 0).slot.first + group);
       if (lanes_along_units(op.out.rows / op.groups)) {
         weigh_few(op, group, {inputs, op.groups * stride});
@@ -214,7 +242,15 @@ struct ForwardTile : Tile<T, Block> {
     const Rows<T> slow{row(edge(op, 0).slot.first), stride};
     const Rows<T> fast{row(edge(op, 1).slot.first), stride};
     const int inner = edge(op, 1).slot.units;
-    if (lanes_along_units(op.out.rows)) {
+    if (op.by_blas) {
+      for_rows(op.out.rows, [&](int m, At at) {
+        L sum{};
+        for (int j = 0; j < inner; ++j) {
+          sum += at.load(row(op.work + Index{j} * op.out.rows + m)) * fast(j, at);
+        }
+        at.store(row(op.out.first + m), sum);
+      });
+    } else if (lanes_along_units(op.out.rows)) {
       T* const outer = row(op.work);
       const int count = columns;
       block.for_each(op.depth / inner, [=](int i) {

@@ -56,12 +56,11 @@ class ArenaPlanner {
       of(i, value) = {.rows = out.rows + exponents, .kept = retention_ != Retention::nothing};
       of(i, adjoint) = {.rows = out.rows,
                         .kept = retention_ == Retention::query && op.edge_count == 0};
-      if (op.kind == OpKind::table) of(i, work).rows = of(i, backward_work).rows = out.rows;
-      if (op.kind == OpKind::dense) of(i, backward_work).rows = out.rows;
+      of(i, work).rows = program_.work_rows(op);
+      if (op.kind == OpKind::table || op.kind == OpKind::dense)
+        of(i, backward_work).rows = out.rows;
       if (op.kind == OpKind::tucker) {
-        // Room for the outer product of a few data rows, and for one slice of its gradient.
-        of(i, work).rows =
-            (Index{op.depth} * std::min(few_rows, program_.width) - 1) / program_.width + 1;
+        // Room for one slice of the outer product's gradient too.
         of(i, backward_work).rows = out.rows + program_.edges[op.first_edge + 1].slot.rows;
       }
     }

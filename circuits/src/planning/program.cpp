@@ -29,7 +29,27 @@ void check_semiring(const Circuit& circuit, const ProgramOptions& options) {
   require_supported(circuit, Query::complete);
 }
 
+/// cuBLAS costs launches and a trip through memory, which only large layers repay.
+void choose_products(Program& program) {
+  const ProgramOptions& options = program.options;
+  if (options.products == Products::fused || options.compile.semiring == Semiring::max_product) {
+    return;
+  }
+  for (Op& op : program.ops) {
+    const bool plain = op.kind == OpKind::tucker || (op.kind == OpKind::dense && op.groups == 1);
+    const bool large = Index{op.depth} * op.out.rows >= Index{1} << 16 && program.width >= 32;
+    op.by_blas = plain && (options.products == Products::blas || (options.on_gpu && large));
+  }
+}
+
 }  // namespace
+
+Index Program::work_rows(const Op& op) const {
+  if (op.kind != OpKind::tucker) return op.kind == OpKind::table ? op.out.rows : 0;
+  if (op.by_blas) return Index{edges[op.first_edge + 1].slot.rows} * op.out.rows;
+  // Room for the outer product of a few data rows.
+  return (Index{op.depth} * std::min(few_rows, width) - 1) / width + 1;
+}
 
 double Program::entries() const {
   const bool differentiable = options.retention == Retention::gradient;
@@ -55,6 +75,7 @@ Program make_program(const Circuit& circuit, const TensorLayout& layout,
         room_for_copies / (layout.size + 256 * circuit.size()), 1, std::min(program.tiles(), 64)));
   }
   lower(program, layout);
+  choose_products(program);
   schedule(program);
   lay_out_arena(program);
   return program;

@@ -75,6 +75,9 @@ struct Op {
   int column = 0;
   /// Dense: the vectors that are multiplied, y[q, o] = Σ W[o, j] x[j, q].
   int groups = 1;
+  /// The BLAS multiplies before the stage: into the result if dense, and for Tucker by the slow
+  /// input alone, into `work`.
+  bool by_blas = false;
   /// Gather: where `Program::sources` has an edge and a row for each row.
   Index first_source = 0;
 
@@ -101,6 +104,8 @@ struct ProgramOptions {
   CompileOptions compile{};
   int batch = 128;
   Retention retention = Retention::nothing;
+  Products products = Products::automatic;
+  bool on_gpu = false;
   /// Threads, or a GPU's resident blocks. It changes no result.
   int concurrency = 1;
 };
@@ -137,6 +142,8 @@ struct Program {
   Index arena_rows = 0;
 
   int tiles() const { return (options.batch - 1) / width + 1; }
+  /// The arena rows of `op.work`.
+  Index work_rows(const Op& op) const;
   /// The entries of the workspace.
   double entries() const;
 };

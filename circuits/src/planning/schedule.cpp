@@ -34,6 +34,40 @@ void schedule_folds(Program& program) {
   }
 }
 
+std::vector<int> depths_of(const Program& program) {
+  std::vector<int> depths(program.ops.size());
+  for (int op = 0; op < std::ssize(depths); ++op) {
+    for (const Edge& edge : inputs_of(program, op)) {
+      depths[op] = std::max(depths[op], depths[edge.op] + 1);
+    }
+  }
+  return depths;
+}
+
+std::vector<std::vector<int>> levels_of(const std::vector<int>& depths) {
+  std::vector<std::vector<int>> levels(*std::max_element(depths.begin(), depths.end()) + 1);
+  for (int op = 0; op < std::ssize(depths); ++op) levels[depths[op]].push_back(op);
+  return levels;
+}
+
+/// A task per operation, so that a stage's products are independent and can run before it. A level
+/// is cut where its work rows would take much memory.
+void schedule_levels(Program& program) {
+  constexpr Index most_entries = Index{1} << 26;
+  for (const std::vector<int>& level : levels_of(depths_of(program))) {
+    Index entries = 0;
+    for (const int op : level) {
+      if (entries > most_entries) {
+        end_stage(program);
+        entries = 0;
+      }
+      entries += program.work_rows(program.ops[op]) * program.width * program.tiles();
+      add_task(program, {op});
+    }
+    end_stage(program);
+  }
+}
+
 /// Cuts the circuit into bands of depths. The connected parts of a band are its tasks, so what a
 /// task computes it reads again from cache. A band grows until too few parts would be left.
 class BandScheduler {
@@ -41,16 +75,9 @@ class BandScheduler {
   explicit BandScheduler(Program& program)
       : program_(program),
         count_(static_cast<int>(program.ops.size())),
-        depths_(count_),
-        visited_(count_) {
-    for (int op = 0; op < count_; ++op) {
-      for (const Edge& edge : inputs_of(program, op)) {
-        depths_[op] = std::max(depths_[op], depths_[edge.op] + 1);
-      }
-      levels_.resize(std::max<std::size_t>(levels_.size(), depths_[op] + 1));
-      levels_[depths_[op]].push_back(op);
-    }
-  }
+        depths_(depths_of(program)),
+        visited_(count_),
+        levels_(levels_of(depths_)) {}
 
   void run() {
     Components parts(count_);
@@ -158,7 +185,9 @@ void link_upcoming_weights(Program& program) {
 }  // namespace
 
 void schedule(Program& program) {
-  if (program.options.compile.fold && program.options.compile.optimize) {
+  if (std::any_of(program.ops.begin(), program.ops.end(), [](auto& op) { return op.by_blas; })) {
+    schedule_levels(program);
+  } else if (program.options.compile.fold && program.options.compile.optimize) {
     BandScheduler(program).run();
   } else {
     schedule_folds(program);

@@ -13,16 +13,13 @@ Array<T, 1> upload_as(const Exec& exec, const std::string& label,
   return upload(exec, label, std::vector<T>(values.begin(), values.end()));
 }
 
-ProgramOptions for_space(const Exec& exec, ProgramOptions options) {
-  options.concurrency = block_concurrency(exec);
-  return options;
-}
-
 }  // namespace
 
-int block_concurrency(const Exec& exec) {
+ProgramOptions for_space(const Exec& exec, ProgramOptions options) {
   constexpr int threads_per_block = on_host<> ? 1 : 256;
-  return std::max(1, static_cast<int>(exec.concurrency()) / threads_per_block);
+  options.concurrency = std::max(1, static_cast<int>(exec.concurrency()) / threads_per_block);
+  options.on_gpu = !on_host<>;
+  return options;
 }
 
 template <class T>
@@ -37,6 +34,7 @@ Engine<T>::Engine(const Exec& exec, const Circuit& circuit, ParameterStore<T> st
   if (options.retention == Retention::gradient) store_.state().allocate_gradient(exec);
   upload_tables(exec);
   allocate_workspace(exec);
+  blas_products_ = {exec, program_, workspace_};
   refresh_parameters(exec);
 }
 
@@ -126,7 +124,10 @@ void Engine<T>::forward(const Exec& exec, const BatchRows<T>& rows) {
   load_batch(exec, workspace_, rows, variables(), fixed_values_.data(),
              static_cast<int>(fixed_values_.size()));
   run_densities(exec, DensityTask::evaluate);
-  for (int i = 0; i < stages(); ++i) run_forward(exec, tables_, workspace_, stage(i));
+  for (int i = 0; i < stages(); ++i) {
+    blas_products_.run(exec, i, workspace_.tiles());
+    run_forward(exec, tables_, workspace_, stage(i));
+  }
 }
 
 template <class T>

@@ -2,6 +2,7 @@
 
 #include <plait/circuits/parameter_store.hpp>
 
+#include "runtime/blas_products.hpp"
 #include "runtime/data_rules.hpp"
 #include "runtime/store_state.hpp"
 
@@ -82,9 +83,10 @@ class Engine {
   Array<T, 1> own_gradient_;
   Array<int, 1> choices_;
   Workspace<T> workspace_{};
+  BlasProducts<T> blas_products_;
 };
 
-/// How many blocks keep the execution space busy.
-int block_concurrency(const Exec& exec);
+/// The options with what planning needs to know of the execution space.
+ProgramOptions for_space(const Exec& exec, ProgramOptions options);
 
 }  // namespace plait::circuits::detail

@@ -8,7 +8,8 @@ namespace {
 detail::ProgramOptions program_options(const PlanOptions& options) {
   return {.compile = {options.semiring, options.fold, options.optimize},
           .batch = options.batch,
-          .retention = static_cast<detail::Retention>(options.purpose)};
+          .retention = static_cast<detail::Retention>(options.purpose),
+          .products = options.products};
 }
 
 detail::ResultForm result_form(const detail::Program& program) {
@@ -22,8 +23,7 @@ detail::ResultForm result_form(const detail::Program& program) {
 
 MemoryNeed memory_need(const Circuit& circuit, const PlanOptions& options, int entry_bytes) {
   const detail::TensorLayout layout(circuit);
-  detail::ProgramOptions lowered = program_options(options);
-  lowered.concurrency = detail::block_concurrency(Exec());
+  const detail::ProgramOptions lowered = detail::for_space(Exec(), program_options(options));
   return {static_cast<double>(layout.size) * entry_bytes,
           make_program(circuit, layout, lowered).entries() * entry_bytes};
 }

@@ -31,6 +31,12 @@ BENCHMARK_CAPTURE(forward, tucker_128_plain, SumProduct::tucker, {.fold = false,
     ->Apply(in_real_time);
 BENCHMARK_CAPTURE(forward, tucker_128_folded, SumProduct::tucker, {.optimize = false})
     ->Apply(in_real_time);
+BENCHMARK_CAPTURE(forward, tucker_128_fused, SumProduct::tucker, {.products = Products::fused})
+    ->Apply(in_real_time);
+BENCHMARK_CAPTURE(forward, tucker_128_blas, SumProduct::tucker, {.products = Products::blas})
+    ->Apply(in_real_time);
+BENCHMARK_CAPTURE(forward, cp_128_blas, SumProduct::cp, {.products = Products::blas})
+    ->Apply(in_real_time);
 BENCHMARK_CAPTURE(forward, cp_128, SumProduct::cp, {})->Apply(in_real_time);
 BENCHMARK_CAPTURE(forward, cp_1, SumProduct::cp, {.batch = 1})->Apply(in_real_time);
 BENCHMARK_CAPTURE(forward, cp_128_plain, SumProduct::cp, {.fold = false, .optimize = false})

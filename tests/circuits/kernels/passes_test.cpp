@@ -34,7 +34,11 @@ TEST(Forward, MatchesPlainLoopsWhereNoTileFits) {
                         {.layer = layer, .units = units, .classes = 2, .inputs = {categorical(5)}});
       const Table rows = random_rows(batch + 2, circuit.variables(), 5);
       expect_reference_values<float>(circuit, rows, {.batch = batch});
-      if (units < 32) expect_reference_values<double>(circuit, rows, {.batch = batch});
+      expect_reference_values<float>(circuit, rows, {.batch = batch, .products = Products::blas});
+      if (units >= 32) continue;
+      for (const Products products : {Products::fused, Products::blas}) {
+        expect_reference_values<double>(circuit, rows, {.batch = batch, .products = products});
+      }
     }
   }
 }
@@ -93,12 +97,14 @@ TEST(Forward, GivesMinusInfinityForAnImpossibleRowOnly) {
 }
 
 /// Compares the backward pass with central differences, along one random direction per tensor.
-void expect_gradient(const Circuit& circuit, const Table& rows, bool optimize = true) {
+void expect_gradient(const Circuit& circuit, const Table& rows, bool optimize = true,
+                     Products products = Products::automatic) {
   const Exec exec;
   const ParameterStore<double> store(exec, circuit, 5);
   const int batch = static_cast<int>(rows.size());
-  Plan<double> plan(exec, circuit, store,
-                    {Semiring::complex_lse_sum, true, optimize, batch, Purpose::gradient});
+  Plan<double> plan(
+      exec, circuit, store,
+      {Semiring::complex_lse_sum, true, optimize, batch, Purpose::gradient, products});
   const auto data = on_device(rows);
   const Row weights = test::uniform_values<double>(Index{batch} * circuit.output_units(), 6);
   const auto objective = [&] {
@@ -141,6 +147,9 @@ TEST(Backward, MatchesFiniteDifferencesWhereNoTileFits) {
           image_circuit({1, 2, 2}, ImageGraph::quad_graph,
                         {.layer = layer, .units = units, .classes = 2, .inputs = {categorical(4)}});
       expect_gradient(circuit, with_gaps(random_rows(batch, 4, 4)), units != 3);
+      if (batch > 3) {
+        expect_gradient(circuit, random_rows(batch, 4, 4), true, Products::blas);
+      }
     }
   }
 }
@@ -178,6 +187,7 @@ TEST(Backward, MatchesFiniteDifferencesThroughOperators) {
         const Table rows = random_rows(5, 3, 3);
         const bool integrable = input.kind != LayerKind::polynomial;
         expect_gradient(root, rows);
+        expect_gradient(square(root), rows, true, Products::blas);
         expect_gradient(square(root), integrable ? with_gaps(rows) : rows, layer == SumProduct::cp);
         if (integrable) expect_gradient(integrate(square(root), {0, 2}), rows);
       }

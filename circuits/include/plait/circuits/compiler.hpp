@@ -15,6 +15,13 @@ enum class Semiring {
 };
 Names names_of(Semiring);
 
+/// What computes the forward products of sum and Tucker layers.
+enum class Products {
+  automatic,  ///< on a GPU, cuBLAS for large layers; else `fused`
+  fused,      ///< Plait's own product
+  blas,       ///< the BLAS, wherever a layer is a plain product
+};
+
 struct CompileOptions {
   Semiring semiring = Semiring::lse_sum;
   /// Evaluates like layers of one depth together.

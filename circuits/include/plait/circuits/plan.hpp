@@ -25,6 +25,7 @@ struct PlanOptions {
   /// The data rows that are evaluated at once.
   int batch = 128;
   Purpose purpose = Purpose::evaluate;
+  Products products = Products::automatic;
 };
 
 /// The bytes of a store's raw numbers, and of a plan's own workspace.

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <plait/core/array.hpp>
+#include <plait/core/operands.hpp>
+
+#include <memory>
+#include <vector>
+
+namespace plait {
+
+/// Lists of products out = leftᵀ · right, fixed once and run often. On CUDA a list is one call of
+/// cuBLAS; elsewhere each product goes to `gemm`. T is float or double.
+template <class T>
+class BatchedGemm {
+ public:
+  /// Contiguous and row-major: [depth, rows], [depth, columns] and [rows, columns]. No `out`
+  /// overlaps any other operand of its list.
+  struct Operands {
+    const T* left;
+    const T* right;
+    T* out;
+  };
+
+  BatchedGemm();
+
+  /// Returns the list's number.
+  int add(const Exec& exec, ProductShape shape, std::vector<Operands> products);
+
+  /// Runs the first `count` products of a list.
+  void run(const Exec& exec, int list, Index count) const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace plait

@@ -1,0 +1,124 @@
+#include <plait/core/batched_gemm.hpp>
+
+#include <plait/core/blas.hpp>
+
+#include <KokkosKernels_config.h>
+
+#include <algorithm>
+#include <cstdint>
+
+#if defined(KOKKOS_ENABLE_CUDA) && defined(KOKKOSKERNELS_ENABLE_TPL_CUBLAS)
+#define PLAIT_CUBLAS
+#include <cublas_v2.h>
+#endif
+
+namespace plait {
+namespace {
+
+#ifdef PLAIT_CUBLAS
+class Cublas {
+ public:
+  Cublas() { check(cublasCreate(&handle_)); }
+  Cublas(const Cublas&) = delete;
+  Cublas& operator=(const Cublas&) = delete;
+  ~Cublas() { cublasDestroy(handle_); }
+
+  /// `addresses` is [3, products]: left, right and out. cuBLAS is column-major, so it is asked for
+  /// the transposed result, rightᵀ · left.
+  template <class T>
+  void multiply(const Exec& exec, ProductShape shape, const Array<std::uintptr_t, 2>& addresses,
+                Index count) const {
+    const auto list = [&](Index row) {
+      return reinterpret_cast<T* const*>(addresses.data() + row * extent(addresses, 1));
+    };
+    const T one = 1;
+    const T zero = 0;
+    const auto call = [&](auto batched) {
+      check(batched(handle_, CUBLAS_OP_N, CUBLAS_OP_T, shape.columns, shape.rows, shape.depth, &one,
+                    list(1), shape.columns, list(0), shape.rows, &zero, list(2), shape.columns,
+                    static_cast<int>(count)));
+    };
+    check(cublasSetStream(handle_, exec.cuda_stream()));
+    if constexpr (sizeof(T) == 4) {
+      call(cublasSgemmBatched);
+    } else {
+      call(cublasDgemmBatched);
+    }
+  }
+
+ private:
+  static void check(cublasStatus_t status) {
+    if (status != CUBLAS_STATUS_SUCCESS) throw Fault(text("cuBLAS failed with status ", +status));
+  }
+
+  cublasHandle_t handle_ = nullptr;
+};
+
+/// Empty unless all are aligned to 16 bytes, which cuBLAS assumes and cannot check.
+template <class Operands>
+Array<std::uintptr_t, 2> aligned_addresses(const Exec& exec,
+                                           const std::vector<Operands>& products) {
+  const std::size_t count = products.size();
+  std::vector<std::uintptr_t> all(3 * count);
+  for (std::size_t i = 0; i < count; ++i) {
+    all[i] = reinterpret_cast<std::uintptr_t>(products[i].left);
+    all[count + i] = reinterpret_cast<std::uintptr_t>(products[i].right);
+    all[2 * count + i] = reinterpret_cast<std::uintptr_t>(products[i].out);
+  }
+  if (std::any_of(all.begin(), all.end(), [](auto address) { return address % 16 != 0; }))
+    return {};
+  return upload(exec, "plait::core::gemm_addresses", all, 3, count);
+}
+#endif
+
+}  // namespace
+
+template <class T>
+struct BatchedGemm<T>::State {
+  struct List {
+    ProductShape shape;
+    std::vector<Operands> products;
+    Array<std::uintptr_t, 2> addresses{};
+  };
+  std::vector<List> lists;
+#ifdef PLAIT_CUBLAS
+  Cublas cublas;
+#endif
+};
+
+template <class T>
+BatchedGemm<T>::BatchedGemm() : state_(std::make_shared<State>()) {}
+
+template <class T>
+int BatchedGemm<T>::add([[maybe_unused]] const Exec& exec, ProductShape shape,
+                        std::vector<Operands> products) {
+  require(std::min({shape.rows, shape.columns, shape.depth}) > 0, "a batched product is ",
+          shape.rows, "×", shape.columns, " with depth ", shape.depth, "; expected none empty");
+  state_->lists.push_back({shape, std::move(products)});
+#ifdef PLAIT_CUBLAS
+  state_->lists.back().addresses = aligned_addresses(exec, state_->lists.back().products);
+#endif
+  return static_cast<int>(state_->lists.size()) - 1;
+}
+
+template <class T>
+void BatchedGemm<T>::run(const Exec& exec, int list, Index count) const {
+  require(list >= 0 && list < std::ssize(state_->lists), "there is no list of products ", list);
+  const auto& [shape, products, addresses] = state_->lists[list];
+  require(count >= 0 && count <= std::ssize(products), count,
+          " products are asked for; expected at most the list's ", products.size());
+#ifdef PLAIT_CUBLAS
+  if (addresses.size() > 0)
+    return state_->cublas.template multiply<T>(exec, shape, addresses, count);
+#endif
+  for (const Operands& product : std::span(products).first(count)) {
+    gemm(exec, Array<const T, 2>(product.left, shape.depth, shape.rows),
+         Array<const T, 2>(product.right, shape.depth, shape.columns),
+         Array<T, 2>(product.out, shape.rows, shape.columns), {.transpose_a = true});
+  }
+}
+
+template class BatchedGemm<float>;
+template class BatchedGemm<double>;
+
+}  // namespace plait
