@@ -25,7 +25,7 @@ void require_memory(std::string_view work, double bytes) {
 namespace io {
 
 void share_among_threads(Interval rows, Index width, const std::function<void(Interval)>& work) {
-  const Index most = std::min(rows.size(), rows.size() * width >> 21);
+  const Index most = std::min(rows.size(), rows.size() * width >> 18);
   if (most < 2 || !Kokkos::is_initialized()) return work(rows);
   const HostExec host;
   const Index parts = std::min<Index>(most, host.concurrency());

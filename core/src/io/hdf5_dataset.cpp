@@ -214,6 +214,35 @@ void Dataset::write_flat(Index first, std::span<const T> values) const {
       [&](const Box& box, Index done, Index count) { write(box, values.subspan(done, count)); });
 }
 
+DatasetLayout ForeignFile::layout_of(const std::string& name) const {
+  const QuietHdf5 quiet;
+  DatasetLayout layout{object().open(name, H5I_DATASET)};
+  const Hdf5Object& stored = *layout.dataset;
+  const Hdf5Id creation = stored.check(H5Dget_create_plist(stored.id));
+  const Hdf5Id type = stored.check(H5Dget_type(stored.id));
+  const Shape shape = dataset(name).shape();
+  const auto held = static_cast<double>(H5Dget_storage_size(stored.id));
+  if (H5Pget_layout(creation) == H5D_CHUNKED) {
+    std::vector<hsize_t> chunk(shape.size(), 1);
+    stored.check(H5Pget_chunk(creation, static_cast<int>(chunk.size()), chunk.data()));
+    auto whole = static_cast<double>(H5Tget_size(type));
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      const Index length = layout.chunk.emplace_back(std::max<hsize_t>(chunk[axis], 1));
+      whole *= static_cast<double>((shape[axis] + length - 1) / length * length);
+    }
+    if (H5Pget_nfilters(creation) == 0 && held == whole) layout.plain = plain_type_of(type);
+  } else if (H5Pget_layout(creation) == H5D_CONTIGUOUS && H5Pget_external_count(creation) == 0) {
+    // A link may lead to another file.
+    std::string file(stored.check(H5Fget_name(stored.id, nullptr, 0)), '\0');
+    H5Fget_name(stored.id, file.data(), file.size() + 1);
+    const haddr_t offset = H5Dget_offset(stored.id);
+    if (held == 0 || file != object().file->path() || offset >= haddr_t{1} << 60) return layout;
+    layout.plain = plain_type_of(type);
+    layout.offset = static_cast<Index>(offset);
+  }
+  return layout;
+}
+
 Dataset Group::dataset(const std::string& name) const {
   return Dataset(object_->open(name, H5I_DATASET));
 }

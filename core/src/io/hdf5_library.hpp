@@ -11,6 +11,8 @@
 #include <string>
 #include <utility>
 
+#include "io/elements.hpp"
+
 namespace plait::io {
 
 /// Keeps HDF5 from printing its error stack, and gives the application its own setting back.
@@ -131,6 +133,17 @@ struct Hdf5Object {
 std::shared_ptr<detail::Hdf5Object> open_root(const std::string& path, Hdf5File::Mode mode,
                                               const Communicator& ranks);
 
+/// How a dataset lies in its file.
+struct DatasetLayout {
+  std::shared_ptr<detail::Hdf5Object> dataset;
+  /// Empty without chunks.
+  Shape chunk{};
+  /// The type of the numbers, if all are stored as they are, with no filter or fill value.
+  std::optional<ElementType> plain{};
+  /// Where plain numbers without chunks start.
+  Index offset = 0;
+};
+
 /// The root of any HDF5 file, ours or not.
 class ForeignFile : public Group {
  public:
@@ -139,6 +152,7 @@ class ForeignFile : public Group {
 
   /// The paths of all numeric datasets or, if there are none, of those with text.
   std::vector<std::string> dataset_paths() const;
+  DatasetLayout layout_of(const std::string& name) const;
 };
 
 /// Makes the groups on the way to a new object, and marks its name as UTF-8.

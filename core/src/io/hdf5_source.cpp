@@ -1,5 +1,8 @@
-#include "io/hdf5_library.hpp"
+#include <algorithm>
+
+#include "io/hdf5_chunks.hpp"
 #include "io/source.hpp"
+#include "io/threads.hpp"
 #include "io/words.hpp"
 
 namespace plait::io {
@@ -19,7 +22,10 @@ std::string dataset_to_read(const ForeignFile& file, const std::string& name) {
 class Hdf5Source : public Source {
  public:
   Hdf5Source(const ForeignFile& file, const std::string& name)
-      : path_(file.location()), name_(dataset_to_read(file, name)), dataset_(file.dataset(name_)) {
+      : path_(file.location()),
+        name_(dataset_to_read(file, name)),
+        dataset_(file.dataset(name_)),
+        layout_(file.layout_of(name_)) {
     format = "hdf5";
     stored_type = dataset_.stored_type();
     shape = dataset_.shape();
@@ -38,7 +44,12 @@ class Hdf5Source : public Source {
   }
 
   void read(Interval rows, const Reals& values) override {
-    std::visit([&](auto target) { dataset_.read(box_of_rows(shape, rows), target); }, values);
+    if (layout_.plain && layout_.chunk.empty()) return read_plain(rows, values);
+    // Whole chunks are held beside the result, so they must be a small part of it.
+    if (layout_.plain && rows.size() >= 8 * chunk_rows()) {
+      return read_raw_chunks(layout_, shape, rows, values);
+    }
+    read_bands(rows, values);
   }
 
   void read_box(const Box& box, const Reals& values, const Communicator& ranks) override {
@@ -49,9 +60,38 @@ class Hdf5Source : public Source {
   }
 
  private:
+  Index chunk_rows() const { return layout_.chunk.empty() ? 1 : layout_.chunk[0]; }
+
+  /// HDF5 would read and convert on one thread.
+  void read_plain(Interval rows, const Reals& values) const {
+    InputFile file(path_);
+    const Index width = row_size(shape);
+    share_among_threads(rows, width, [&](Interval part) {
+      std::vector<char> buffer;
+      read_elements(
+          file, layout_.offset + part.begin * width * layout_.plain->bytes, *layout_.plain,
+          part_of(values, (part.begin - rows.begin) * width, part.size() * width), buffer);
+    });
+  }
+
+  /// A few rows of chunks at a time: HDF5 keeps a record of every chunk that one read touches.
+  void read_bands(Interval rows, const Reals& values) const {
+    const Index width = row_size(shape);
+    const Index step = chunk_rows() * std::max<Index>(1, rows_per_block(width) / chunk_rows());
+    for (Index first = rows.begin, last = 0; first < rows.end; first = last) {
+      last = std::min(rows.end, (first / step + 1) * step);
+      std::visit(
+          [&](auto band) {
+            dataset_.read(box_of_rows(shape, {first, last}), band);
+          },
+          part_of(values, (first - rows.begin) * width, (last - first) * width));
+    }
+  }
+
   std::string path_;
   std::string name_;
   Dataset dataset_;
+  DatasetLayout layout_;
   /// The same dataset, opened by all ranks together.
   std::optional<Dataset> shared_;
 };

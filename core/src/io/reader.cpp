@@ -120,8 +120,10 @@ Index first_refused(std::span<const T> values, bool allow_missing) {
   const auto refused = [allow_missing](T value) {
     return allow_missing ? std::abs(value) > largest : !(std::abs(value) <= largest);
   };
-  // Counting has no early exit, so it vectorises.
-  if (std::count_if(values.begin(), values.end(), refused) == 0) return -1;
+  // With no early exit, this loop vectorises.
+  int any = 0;
+  for (const T value : values) any |= refused(value) ? 1 : 0;
+  if (any == 0) return -1;
   return std::find_if(values.begin(), values.end(), refused) - values.begin();
 }
 

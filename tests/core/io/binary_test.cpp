@@ -108,6 +108,27 @@ TEST_F(BinaryFiles, DatasetsAsH5pyWritesThem) {
   EXPECT_TRUE(mentions(refusal_of(file + ":/complex"), "compound"));
 }
 
+TEST_F(BinaryFiles, DatasetsOfEveryLayoutBehindAUserBlock) {
+  const std::string file = io_sample("layouts.h5");
+  for (const char* name : {":contiguous", ":chunked", ":linked"}) {
+    EXPECT_EQ(values_in(file + name), counting(24)) << name;
+    Numbers half(12);
+    io::DataReader reader(file + name);
+    reader.read({reader.rows() / 2, reader.rows()}, std::span(half));
+    EXPECT_EQ(half.front(), 12) << name;
+  }
+  for (const char* name : {":cubes", ":rows", ":line"}) {
+    EXPECT_EQ(values_in(file + name), counting(204)) << name;
+    io::DataReader reader(file + name);
+    Numbers rest(204 - reader.columns().count);
+    reader.read({1, reader.rows()}, std::span(rest));
+    EXPECT_TRUE(all_close(rest, std::span<const double>(counting(204)).last(rest.size()), 0))
+        << name;
+  }
+  EXPECT_EQ(values_in(file + ":unwritten"), Numbers(4, 7));
+  EXPECT_EQ(values_in(file + ":holes"), Numbers(16, 7));
+}
+
 TEST_F(BinaryFiles, ImagesOfEveryColourType) {
   const Numbers colour{0, 1, 2, 10, 11, 12, 20, 21, 22, 30, 31, 32, 40, 41, 42, 50, 51, 52};
   const Numbers grey{0, 10, 20, 30, 40, 50};

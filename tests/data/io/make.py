@@ -25,6 +25,21 @@ def write_arrays() -> None:
             file.create_dataset(codec, data=ramp, chunks=(8, 16), compression=codec, shuffle=True)
 
 
+def write_layouts() -> None:
+    """Numbers that count up, wherever HDF5 can put them, behind a user block as MATLAB writes one."""
+    values = np.arange(24.0).reshape(6, 4)
+    with h5py.File(HERE / "layouts.h5", "w", userblock_size=512) as file:
+        file["contiguous"] = values
+        file.create_dataset("chunked", data=values, chunks=(4, 3))
+        for name, chunks in {"cubes": (2, 2, 3), "rows": (1, 3, 4)}.items():
+            ramp = np.arange(204, dtype=">i2").reshape(17, 3, 4)
+            file.create_dataset(name, data=ramp, chunks=chunks)
+        file.create_dataset("line", data=np.arange(204, dtype="f4"), chunks=(25,))
+        file.create_dataset("holes", (16,), "f4", chunks=(2,), fillvalue=7)[:2] = 7
+        file["linked"] = h5py.ExternalLink("h5py.h5", "/types/f8")
+        file.create_dataset("unwritten", (2, 2), "f4", fillvalue=7)
+
+
 def write_images() -> None:
     grey = (10 * np.arange(6)).astype("u1").reshape(2, 3)
     colour = np.stack([grey, grey + 1, grey + 2], axis=-1)
@@ -40,4 +55,5 @@ def write_images() -> None:
 
 if __name__ == "__main__":
     write_arrays()
+    write_layouts()
     write_images()
