@@ -1,12 +1,13 @@
 #include <plait/ml/kmeans.hpp>
 
 #include <plait/core/memory.hpp>
+#include <plait/ml/nearest.hpp>
+#include <plait/ml/until_converged.hpp>
 
 #include <algorithm>
 #include <cmath>
 
 #include "kmeans/seeding.hpp"
-#include "kmeans/totals.hpp"
 #include "points.hpp"
 
 namespace plait::ml {
@@ -41,125 +42,128 @@ struct FarPoint {
   }
 };
 
+/// Up to `count` of the points furthest from their centres, over all ranks, furthest first. A point
+/// that differs from its centre by the rounding of a mean alone is left out.
+template <class T>
+std::vector<FarPoint> far_points(const Nearest<T>& nearest, const Matrix<T>& centres,
+                                 std::size_t count, Index first_row, const Communicator& ranks) {
+  const auto distances = nearest.squared_distances().to_vector();
+  const auto labels = nearest.labels().to_vector();
+  const auto norms = row_sums(square(cast<double>(centres))).to_vector();
+  std::vector<FarPoint> points;
+  for (Index i = 0; i < std::ssize(labels); ++i) {
+    if (distances[i] > 1e-24 * norms[labels[i]]) {
+      points.push_back({distances[i], first_row + i, labels[i]});
+    }
+  }
+  const auto keep_furthest = [&] {
+    const std::size_t kept = std::min(count, points.size());
+    std::partial_sort(points.begin(), points.begin() + kept, points.end());
+    points.resize(kept);
+  };
+  keep_furthest();
+  points = ranks.all_gather<FarPoint>(points);
+  keep_furthest();
+  return points;
+}
+
 template <class T>
 class Lloyd {
  public:
-  Lloyd(const Exec& exec, const Samples<T>& samples, RowSplit split, const Array<const T, 2>& start,
+  Lloyd(const Samples<T>& samples, RowSplit split, const Matrix<const T>& start,
         const KMeansOptions<T>& options, const Communicator& ranks)
-      : exec_(exec),
-        samples_(samples),
+      : samples_(samples),
         split_(split),
         options_(options),
         ranks_(ranks),
-        assignment_(exec, samples, start, options.bounds),
-        totals_(exec, samples, options.clusters, assignment_.changes(), ranks),
-        distances_(allocate<T>(exec, "plait::ml::kmeans_distances", samples.rows)) {
+        centres_(start.clone()),
+        previous_(start.clone()),
+        nearest_(samples, start, options.bounds, ranks) {
     if (options.best_effort) {
-      labels_.emplace(exec, assignment_.labels(), *options.best_effort, split.first);
+      labels_.emplace(start.exec(), nearest_.labels().view(), *options.best_effort, split.first);
     }
   }
 
   KMeansFit<T> run() {
+    const Convergence outcome = until_converged(
+        {.tolerance = options_.tolerance, .max_iterations = options_.max_iterations},
+        [&] { return step(); });
+    nearest_.update(centres_);
     KMeansFit<T> fit;
-    double searches = 0;
-    // At the start and after a relocation every row is searched and summed again: the far point
-    // may have drowned the other terms of the sum that it left.
-    for (bool afresh = true; !fit.converged && fit.iterations < options_.max_iterations;) {
-      assignment_.update(exec_, labels_ && !afresh ? labels_->plan(exec_).data() : nullptr);
-      totals_.update(exec_, afresh);
-      const bool settled = totals_.moves() == 0 && fit.iterations > 0;
-      afresh = empty_clusters() > 0 && relocate_empty_clusters();
-      const double movement = assignment_.centres().move_to_means(exec_, totals_.values().data());
-      fit.converged = !afresh && (settled || movement <= options_.tolerance);
-      searches += totals_.searches();
-      ++fit.iterations;
-    }
-    assignment_.update(exec_);
-    totals_.update(exec_, false);
-    fit.labels = assignment_.labels();
-    fit.inertia = ranks_.reduced(assignment_.measure(exec_, distances_));
-    fit.model.centres = assignment_.centres().positions();
-    fit.empty_clusters = empty_clusters();
-    fit.skipped_share = 1 - searches / static_cast<double>(split_.total * fit.iterations);
+    fit.labels = nearest_.labels().view();
+    fit.inertia = ranks_.reduced(sum(cast<double>(nearest_.squared_distances())));
+    fit.model.centres = centres_.view();
+    fit.iterations = static_cast<int>(outcome.iterations);
+    fit.converged = outcome.converged();
+    fit.empty_clusters = nearest_.totals().empty;
+    fit.skipped_share = 1 - searches_ / static_cast<double>(split_.total * fit.iterations);
     return fit;
   }
 
  private:
-  int empty_clusters() const {
-    return static_cast<int>(std::count(totals_.counts().begin(), totals_.counts().end(), 0.0));
-  }
+  /// One round. Returns how far the centres moved.
+  double step() {
+    const bool selective = labels_ && !afresh_;
+    nearest_.update(centres_, selective ? labels_->plan(centres_.exec()) : Array<const int, 1>());
+    const NearestTotals totals = nearest_.totals(afresh_);
+    const bool settled = totals.moves == 0 && rounds_ > 0;
+    ++rounds_;
+    searches_ += totals.searches;
+    afresh_ = totals.empty > 0 && relocate_empty_clusters(totals);
 
-  /// Up to `count` of the points furthest from their centres, over all ranks, furthest first. A
-  /// point that differs from its centre by the rounding of a mean alone is left out.
-  std::vector<FarPoint> far_points(std::size_t count) {
-    assignment_.measure(exec_, distances_);
-    const auto distances = download(exec_, distances_);
-    const auto labels = download(exec_, assignment_.labels());
-    const auto norms = download(
-        exec_,
-        Array<const double, 1>(assignment_.centres().table().squared_norms, options_.clusters));
-    std::vector<FarPoint> points;
-    for (Index i = 0; i < samples_.rows; ++i) {
-      if (distances[i] > 1e-24 * norms[labels[i]]) {
-        points.push_back({distances[i], split_.first + i, labels[i]});
-      }
-    }
-    const auto keep_furthest = [&] {
-      const std::size_t kept = std::min(count, points.size());
-      std::partial_sort(points.begin(), points.begin() + kept, points.end());
-      points.resize(kept);
-    };
-    keep_furthest();
-    points = ranks_.all_gather<FarPoint>(points);
-    keep_furthest();
-    return points;
+    previous_.assign(centres_);
+    const auto means = divide(totals.sums, maximum(totals.counts, 1));
+    centres_.assign(times(totals.counts > 0, means) + times(totals.counts <= 0, centres_));
+    if (afresh_) return simd::largest<double>;
+    return settled ? 0 : distance_(centres_, previous_);
   }
 
   /// Hands far points to the empty clusters, in the totals. Returns whether there was one.
-  bool relocate_empty_clusters() {
-    const auto points = far_points(empty_clusters());
+  bool relocate_empty_clusters(const NearestTotals& totals) {
+    const Exec& exec = centres_.exec();
+    const auto points = far_points(nearest_, centres_, totals.empty, split_.first, ranks_);
     std::vector<Index> rows(points.size());
     std::transform(points.begin(), points.end(), rows.begin(), [](auto& far) { return far.row; });
-    const auto values = fetch_rows(exec_, samples_, split_, rows, ranks_);
-
-    const Index n = samples_.features;
-    auto totals = download(exec_, totals_.values());
-    double* const counts = totals.data() + options_.clusters * n;
-    Index empty = 0;
-    for (std::size_t m = 0; m < points.size(); ++m, ++empty) {
-      while (totals_.counts()[empty] != 0) ++empty;
-      for (Index f = 0; f < n; ++f) {
-        totals[points[m].cluster * n + f] -= values[m * n + f];
-        totals[empty * n + f] = values[m * n + f];
-      }
-      counts[points[m].cluster] -= 1;
-      counts[empty] = 1;
+    const Matrix<T> x(exec, upload(exec, "plait::ml::kmeans_far_points",
+                                   nearest::fetch_rows(exec, samples_, split_, rows, ranks_),
+                                   rows.size(), samples_.features));
+    const std::vector<double> counts = totals.counts.to_vector();
+    for (Index m = 0, empty = 0; m < x.rows(); ++m, ++empty) {
+      while (counts[empty] != 0) ++empty;
+      const Index from = points[m].cluster;
+      totals.sums.row(from) -= x.row(m);
+      totals.sums.row(empty) = x.row(m);
+      totals.counts.set(from, totals.counts.get(from) - 1);
+      totals.counts.set(empty, 1);
     }
-    plait::copy(exec_, totals_.values(), totals);
-    exec_.fence();
     return !points.empty();
   }
 
-  Exec exec_;
   Samples<T> samples_;
   RowSplit split_;
   KMeansOptions<T> options_;
   Communicator ranks_;
-  Assignment<T> assignment_;
-  Totals<T> totals_;
-  Array<T, 1> distances_;
+  Matrix<T> centres_;
+  Matrix<T> previous_;
+  Nearest<T> nearest_;
   std::optional<BestEffortVector<int>> labels_;
+  DefaultDistance distance_;
+  /// At the start and after a relocation every row is searched and summed again: the far point may
+  /// have drowned the other terms of the sum that it left.
+  bool afresh_ = true;
+  Index rounds_ = 0;
+  double searches_ = 0;
 };
 
 template <class T>
-Assignment<T> assign_once(const Exec& exec, const Samples<T>& samples,
-                          const Array<const T, 2>& centres) {
+Nearest<T> assign_once(const Samples<T>& samples, const Matrix<const T>& centres) {
   require(centres.size() > 0, "the k-means model has no centres");
-  check_test_samples(exec, samples, extent(centres, 1), largest_coordinate<T>(samples.features));
-  Assignment<T> assignment(exec, samples, centres, false);
-  assignment.update(exec);
-  exec.fence();
-  return assignment;
+  check_test_samples(centres.exec(), samples, centres.columns(),
+                     largest_coordinate<T>(samples.features));
+  Nearest<T> nearest(samples, centres, false);
+  nearest.update(centres);
+  centres.exec().fence();
+  return nearest;
 }
 
 }  // namespace kmeans
@@ -178,7 +182,8 @@ KMeansFit<T> KMeans<T>::fit(const Exec& exec, const Samples<T>& samples,
         kmeans::Seeding<T>(exec, samples, split, options.clusters, ranks).choose({options.seed});
   }
   std::optional<kmeans::Lloyd<T>> lloyd;
-  ranks.fail_together([&] { lloyd.emplace(exec, samples, split, start, options, ranks); });
+  ranks.fail_together(
+      [&] { lloyd.emplace(samples, split, Matrix<const T>(exec, start), options, ranks); });
   KMeansFit<T> fit = lloyd->run();
   fit.model.info.columns.count = samples.features;
   fit.model.info.settings = {{"clusters", options.clusters},
@@ -192,7 +197,7 @@ KMeansFit<T> KMeans<T>::fit(const Exec& exec, const Samples<T>& samples,
 
 template <class T>
 Array<int, 1> KMeans<T>::predict(const Exec& exec, const Samples<T>& samples) const {
-  return kmeans::assign_once<T>(exec, samples, centres).labels();
+  return kmeans::assign_once<T>(samples, {exec, centres}).labels().view();
 }
 
 template <class T>
@@ -200,10 +205,8 @@ Clustering KMeans<T>::assign(const Exec& exec, const Samples<T>& samples,
                              const Communicator& ranks) const {
   Clustering clustering;
   ranks.fail_together([&] {
-    const auto assignment = kmeans::assign_once<T>(exec, samples, centres);
-    clustering = {
-        assignment.labels(),
-        assignment.measure(exec, allocate<T>(exec, "plait::ml::kmeans_distances", samples.rows))};
+    const Nearest<T> nearest = kmeans::assign_once<T>(samples, {exec, centres});
+    clustering = {nearest.labels().view(), sum(cast<double>(nearest.squared_distances()))};
   });
   clustering.inertia = ranks.reduced(clustering.inertia);
   return clustering;

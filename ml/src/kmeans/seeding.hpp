@@ -7,7 +7,7 @@
 #include <numeric>
 #include <vector>
 
-#include "kmeans/distances.hpp"
+#include "nearest/distances.hpp"
 
 namespace plait::ml::kmeans {
 
@@ -25,7 +25,7 @@ class Seeding {
         ranks_(ranks),
         clusters_(clusters),
         trials_(2 + static_cast<int>(std::log(clusters))),
-        blocks_(ceil_div(samples.rows, measured_together)),
+        blocks_(ceil_div(samples.rows, nearest::measured_together)),
         closest_(allocate<T>(exec, "plait::ml::kmeans_closest", samples.rows)),
         trial_distances_(allocate<T>(exec, "plait::ml::kmeans_trials", trials_, samples.rows)),
         trial_sums_(allocate<double>(exec, "plait::ml::kmeans_trial_sums", trials_, blocks_)),
@@ -62,9 +62,10 @@ class Seeding {
     for (int trial = 0; trial < trials_; ++trial) {
       double mass = random.uniform<double>(trial) * total;
       if (position_of(by_rank, mass) != ranks_.rank()) continue;
-      const Index first = position_of(block_sums_, mass) * measured_together;
-      const Array<const T, 1> block(closest_.data() + first,
-                                    std::min<Index>(measured_together, samples_.rows - first));
+      const Index first = position_of(block_sums_, mass) * nearest::measured_together;
+      const Array<const T, 1> block(
+          closest_.data() + first,
+          std::min<Index>(nearest::measured_together, samples_.rows - first));
       rows[trial] = split_.first + first + position_of(download(exec_, block), mass);
     }
     ranks_.all_reduce(std::span(rows));
@@ -74,13 +75,13 @@ class Seeding {
   void keep_best(const std::vector<Index>& rows) {
     const auto count = static_cast<int>(rows.size());
     const Index n = samples_.features;
-    const auto points = fetch_rows(exec_, samples_, split_, rows, ranks_);
+    const auto points = nearest::fetch_rows(exec_, samples_, split_, rows, ranks_);
     std::vector<double> norms(trials_);
     for (Index i = 0; i < count * n; ++i)
       norms[i / n] += static_cast<double>(points[i]) * points[i];
     plait::copy(exec_, std::span(candidates_.data(), points.size()), points);
     plait::copy(exec_, candidate_norms_, norms);
-    measure_distances<T>(
+    nearest::measure_distances<T>(
         exec_, samples_,
         {candidates_.data(), candidate_norms_.data(), count, nullptr, closest_.data()},
         trial_distances_.data(), trial_sums_.data());

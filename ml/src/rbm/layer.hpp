@@ -1,29 +1,27 @@
 #pragma once
 
-#include <plait/core/array.hpp>
 #include <plait/core/random.hpp>
+#include <plait/ml/dense.hpp>
 
 namespace plait::ml::rbm {
 
-/// What to keep of a layer's activations. Each target is [rows, units], or null.
+/// One direction of the machine.
 template <class T>
-struct Outputs {
-  /// sign · σ(activation).
-  T* means = nullptr;
-  T sign = 1;
-  /// 0 or 1. Row m draws the elements from positions[m] · units on.
-  T* states = nullptr;
-  Random random{};
-  const int* positions = nullptr;
-  T* softplus = nullptr;
+struct Layer {
+  /// [inputs, units].
+  Matrix<const T> weights;
+  Vector<const T> bias;
+
+  /// means = sign · σ(inputs · weights + bias).
+  void activate(const Matrix<T>& inputs, const Matrix<T>& means, T sign = 1) const;
+
+  /// The same, and states of 0 or 1, which may replace the means. Row m draws the elements from
+  /// places(m) · units on.
+  void sample(const Matrix<T>& inputs, const Matrix<T>& means, T sign, const Matrix<T>& states,
+              const Random& random, const Vector<const int>& places) const;
+
+  /// The way back, through a transposed copy of the weights in `buffer`.
+  Layer reversed(const Matrix<T>& buffer, const Vector<const T>& other_bias) const;
 };
-
-/// activation = inputs · weights + bias, with the outputs as the product's epilogue.
-template <class T>
-void activate(const Exec& exec, const T* inputs, int rows, const Array<const T, 2>& weights,
-              const T* bias, const Outputs<T>& outputs);
-
-template <class T>
-void transpose(const Exec& exec, const Array<const T, 2>& source, const Array<T, 2>& target);
 
 }  // namespace plait::ml::rbm

@@ -1,12 +1,10 @@
 #include "rbm/train.hpp"
 
-#include <plait/core/fused_product.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/shuffle.hpp>
-#include <plait/patterns/patterns.hpp>
+#include <plait/ml/fused.hpp>
 
 #include <algorithm>
-#include <numeric>
 
 #include "points.hpp"
 #include "rank_sum.hpp"
@@ -20,72 +18,19 @@ namespace {
 /// units and from the next for its visible ones.
 enum Stream { weight_stream, order_stream, first_gibbs_stream };
 
-/// One step of gradient ascent with momentum, given a sum over the batch.
+/// The weights and both biases as matrices over one flat array.
 template <class T>
-struct Ascend {
-  T* parameters;
-  T* velocities;
-  T momentum;
-  T rate_per_row;
-  T decay;
+struct Parameters {
+  Array<T, 1> flat;
+  Matrix<T> weights;
+  Matrix<T> visible_bias;
+  Matrix<T> hidden_bias;
 
-  template <class L>
-  KOKKOS_FORCEINLINE_FUNCTION void step(Index offset, simd::Slice<L> at, L sum) const {
-    const L parameter = at.load(parameters + offset);
-    const L velocity =
-        momentum * at.load(velocities + offset) + rate_per_row * sum - decay * parameter;
-    at.store(velocities + offset, velocity);
-    at.store(parameters + offset, parameter + velocity);
-  }
-};
-
-/// The epilogue of the weights' gradient: one rank updates at once, several must add up first.
-template <class T>
-struct UseGradient {
-  Ascend<T> ascend;
-  T* stored;
-  Index hidden;
-
-  template <class L>
-  KOKKOS_FORCEINLINE_FUNCTION void operator()(int m, simd::Slice<L> at, L sum) const {
-    if (stored != nullptr) return at.store(stored + m * hidden, sum);
-    ascend.step(m * hidden, at, sum);
-  }
-};
-
-template <class T>
-struct AscendEntry {
-  Ascend<T> ascend;
-  const T* sums;
-
-  KOKKOS_FORCEINLINE_FUNCTION void operator()(Index i) const {
-    ascend.step(i, simd::Slice<T>{0, 1}, sums[i]);
-  }
-};
-
-/// The sum of the first `added` rows less that of the others.
-template <class T>
-struct SumColumns {
-  static constexpr int strip = 128;
-
-  Rows<T> values;
-  int added;
-  int rows;
-  T* sums;
-
-  template <class Block>
-  KOKKOS_FUNCTION void operator()(const Block& block) const {
-    const Index first = block.index() * strip;
-    block.template for_each_slice<T>(rows_from(first, strip, values.stride),
-                                     [&](auto at) PLAIT_INLINE {
-                                       simd::LaneOf<decltype(at)> sum{};
-                                       for (int m = 0; m < added; ++m)
-                                         sum += at.load(values.row(m) + first);
-                                       for (int m = added; m < rows; ++m)
-                                         sum -= at.load(values.row(m) + first);
-                                       at.store(sums + first, sum);
-                                     });
-  }
+  Parameters(const Exec& exec, const std::string& label, Index visible, Index hidden)
+      : flat(zeros<T>(exec, label, visible * hidden + visible + hidden)),
+        weights(exec, Array<T, 2>(flat.data(), visible, hidden)),
+        visible_bias(exec, Array<T, 2>(weights.data() + weights.size(), 1, visible)),
+        hidden_bias(exec, Array<T, 2>(visible_bias.data() + visible, 1, hidden)) {}
 };
 
 template <class T>
@@ -95,13 +40,6 @@ struct FirstWeight {
 
   KOKKOS_FUNCTION T operator()(Index i) const {
     return static_cast<T>(scale * random.normal<double>(i));
-  }
-};
-
-template <class T>
-struct IsNotFinite {
-  KOKKOS_FUNCTION Index operator()(T value) const {
-    return simd::abs(value) <= simd::largest<T> ? 0 : 1;
   }
 };
 
@@ -141,8 +79,7 @@ class Schedule {
  public:
   struct Batch {
     const int* rows;
-    const int* positions;
-    int count;
+    Vector<const int> positions;
   };
 
   Schedule(const Exec& exec, RowSplit split, Index own_rows, const RbmOptions& options)
@@ -157,8 +94,8 @@ class Schedule {
   Batch at(const Exec& exec, Index step) {
     if (step / batches() != epoch_) plan(exec, step / batches());
     const Index first = starts_[step % batches()];
-    return {lists_.data() + first, lists_.data() + extent(lists_, 1) + first,
-            static_cast<int>(starts_[step % batches() + 1] - first)};
+    return {lists_.data() + first,
+            Matrix<int>(exec, lists_).row(1).slice(first, starts_[step % batches() + 1])};
   }
 
  private:
@@ -199,166 +136,158 @@ class Trainer {
         samples_(samples),
         options_(options),
         ranks_(ranks),
-        visible_(static_cast<int>(samples.features)),
+        visible_(samples.features),
         hidden_(options.hidden),
         schedule_(exec, split, samples.rows, options),
         chains_(options.persistent ? ranks.share_of(options.batch) : Interval{}),
-        parameters_(
-            zeros<T>(exec, "plait::ml::rbm_parameters", weight_count() + visible_ + hidden_)),
-        velocities_(zeros<T>(exec, "plait::ml::rbm_velocities", parameters_.size())),
-        sums_(allocate<T>(exec, "plait::ml::rbm_sums", size_of(parameters_) - first_summed())),
-        sum_over_ranks_(sums_, ranks),
-        transposed_(allocate<T>(exec, "plait::ml::rbm_transposed", hidden_, visible_)),
-        visibles_(allocate<T>(exec, "plait::ml::rbm_visibles", Index{2} * options.batch, visible_)),
-        means_(allocate<T>(exec, "plait::ml::rbm_means", Index{2} * options.batch, hidden_)),
-        states_(zeros<T>(exec, "plait::ml::rbm_states",
-                         options.persistent ? chains_.size() : options.batch, hidden_)) {
-    std::vector<int> positions(chains_.size());
-    std::iota(positions.begin(), positions.end(), static_cast<int>(chains_.begin));
-    chain_positions_ = upload(exec, "plait::ml::rbm_chain_positions", positions);
+        chain_positions_(cast<int>(range(exec, chains_.begin, chains_.end))),
+        parameters_(exec, "plait::ml::rbm_parameters", visible_, hidden_),
+        velocities_(exec, "plait::ml::rbm_velocities", visible_, hidden_),
+        gradients_(exec, "plait::ml::rbm_gradients", ranks.size() > 1 ? visible_ : 0, hidden_),
+        sum_over_ranks_(gradients_.flat, ranks),
+        transposed_(Matrix<T>::uninitialized(exec, hidden_, visible_)),
+        visibles_(Matrix<T>::uninitialized(exec, Index{2} * options.batch, visible_)),
+        means_(Matrix<T>::uninitialized(exec, Index{2} * options.batch, hidden_)),
+        states_(exec, options.persistent ? chains_.size() : options.batch, hidden_),
+        signs_(exec, Index{3} * options.batch, 1) {
+    signs_.assign(1);
+    signs_.slice(Index{2} * options.batch, signs_.rows()).assign(-1);
     const FirstWeight<T> first{Random{options.seed}.stream(weight_stream), options.initial_scale};
-    patterns::store("plait::ml::rbm_initialise", exec, weights(),
-                    patterns::generate(weight_count(), first));
+    patterns::store("plait::ml::rbm_initialise", exec, parameters_.weights.view(),
+                    patterns::generate(visible_ * hidden_, first));
   }
 
   Index steps_per_epoch() const { return schedule_.batches(); }
 
   void update(Index step) {
     const Schedule::Batch batch = schedule_.at(exec_, step);
-    gather_rows(exec_, samples_, batch.rows, batch.count, {visibles_.data(), visible_});
-    activate<T>(exec_, visibles_.data(), batch.count, weights(), hidden_bias(),
-                {.means = means_.data(),
-                 .states = options_.persistent ? nullptr : states_.data(),
-                 .random = draws(step, 0),
-                 .positions = batch.positions});
-    const int chains = options_.persistent ? static_cast<int>(chains_.size()) : batch.count;
-    run_chains(step, batch.count, chains,
-               options_.persistent ? chain_positions_.data() : batch.positions);
+    const Index count = batch.positions.size();
+    const Matrix<T> v = visibles_.slice(0, count);
+    gather_rows(exec_, samples_, batch.rows, count, {v.data(), visible_});
+    if (options_.persistent) {
+      up().activate(v, means_.slice(0, count));
+    } else {
+      up().sample(v, means_.slice(0, count), 1, states_.slice(0, count), draws(step, 0),
+                  batch.positions);
+    }
+    const Vector<const int> chains =
+        options_.persistent ? Vector<const int>(chain_positions_) : batch.positions;
+    run_chains(step, count, chains);
     const bool early = step / steps_per_epoch() < options_.early_epochs;
-    ascend(batch.count, batch.count + chains, early ? options_.momentum : *options_.final_momentum);
+    ascend(count, count + chains.size(), early ? options_.momentum : *options_.final_momentum);
   }
 
   void require_finite(Index epoch) const {
-    const Index bad =
-        patterns::map_reduce("plait::ml::rbm_check", exec_, parameters_, IsNotFinite<T>{});
-    require(bad == 0, "the RBM's weights overflowed in epoch ", epoch,
+    const Vector<T> all(exec_, parameters_.flat);
+    require(sum(abs(all) <= simd::largest<T>) == all.size(),
+            "the RBM's weights overflowed in epoch ", epoch,
             "; lower the learning rate, or scale the samples to between 0 and 1");
   }
 
   void save(const io::Group& file) const {
-    write_parameter(exec_, file, "parameters", parameters_);
-    write_parameter(exec_, file, "velocities", velocities_);
+    write_parameter(exec_, file, "parameters", parameters_.flat);
+    write_parameter(exec_, file, "velocities", velocities_.flat);
     if (!options_.persistent) return;
-    file.write("chains", ranks_.all_gather<T>(download(exec_, states_)), {options_.batch, hidden_});
+    file.write("chains", ranks_.all_gather<T>(states_.to_vector()), {options_.batch, hidden_});
   }
 
   void load(const io::Group& file) const {
-    const Shape flat = shape_of(parameters_);
+    const Shape flat = shape_of(parameters_.flat);
     const auto parameters = read_parameter<T, 1>(exec_, file, "parameters", flat);
     const auto velocities = read_parameter<T, 1>(exec_, file, "velocities", flat);
-    plait::copy(exec_, parameters_, parameters);
-    plait::copy(exec_, velocities_, velocities);
+    plait::copy(exec_, parameters_.flat, parameters);
+    plait::copy(exec_, velocities_.flat, velocities);
     exec_.fence();
     if (!options_.persistent) return;
     const auto all = read_parameter<T, 2>(exec_, file, "chains", {options_.batch, hidden_});
-    plait::copy(exec_, states_, std::span(all.data() + chains_.begin * hidden_, states_.size()));
+    states_.assign(Matrix<T>(exec_, all).slice(chains_.begin, chains_.end));
     exec_.fence();
   }
 
   Rbm<T> model() const {
-    Rbm<T> model{allocate<T>(exec_, "plait::ml::rbm_weights", visible_, hidden_),
-                 allocate<T>(exec_, "plait::ml::rbm_visible_bias", visible_),
-                 allocate<T>(exec_, "plait::ml::rbm_hidden_bias", hidden_),
+    Rbm<T> model{parameters_.weights.clone().view(),
+                 parameters_.visible_bias.row(0).clone().view(),
+                 parameters_.hidden_bias.row(0).clone().view(),
                  {}};
-    plait::copy(exec_, model.weights, weights());
-    plait::copy(exec_, model.visible_bias, std::span(visible_bias(), visible_));
-    plait::copy(exec_, model.hidden_bias, std::span(hidden_bias(), hidden_));
     exec_.fence();
     return model;
   }
 
  private:
-  Index weight_count() const { return Index{visible_} * hidden_; }
-  /// One rank updates the weights inside their product, and keeps sums for the biases only.
-  Index first_summed() const { return ranks_.size() == 1 ? weight_count() : 0; }
-  Array<T, 2> weights() const { return Array<T, 2>(parameters_.data(), visible_, hidden_); }
-  T* visible_bias() const { return parameters_.data() + weight_count(); }
-  T* hidden_bias() const { return visible_bias() + visible_; }
+  Layer<T> up() const { return {parameters_.weights, parameters_.hidden_bias.row(0)}; }
 
   Random draws(Index step, int half_step) const {
     return Random{options_.seed}.stream(first_gibbs_stream + half_step).at_step(step);
   }
 
   /// Leaves the chains' visible units and negated hidden means below the batch's own.
-  void run_chains(Index step, Index first_row, int chains, const int* positions) {
-    T* const visibles = visibles_.data() + first_row * visible_;
-    const bool sampled = *options_.sample_visible;
-    transpose<T>(exec_, weights(), transposed_);
+  void run_chains(Index step, Index first_row, const Vector<const int>& positions) {
+    const Matrix<T> v = visibles_.slice(first_row, first_row + positions.size());
+    const Matrix<T> p = means_.slice(first_row, first_row + positions.size());
+    const Matrix<T> h = states_.slice(0, positions.size());
+    const Layer<T> down = up().reversed(transposed_, parameters_.visible_bias.row(0));
     for (int gibbs = 1; gibbs <= options_.gibbs_steps; ++gibbs) {
-      activate<T>(exec_, states_.data(), chains, transposed_, visible_bias(),
-                  {.means = sampled ? nullptr : visibles,
-                   .states = sampled ? visibles : nullptr,
-                   .random = draws(step, 2 * gibbs - 1),
-                   .positions = positions});
-      const bool goes_on = options_.persistent || gibbs < options_.gibbs_steps;
-      activate<T>(exec_, visibles, chains, weights(), hidden_bias(),
-                  {.means = means_.data() + first_row * hidden_,
-                   .sign = -1,
-                   .states = goes_on ? states_.data() : nullptr,
-                   .random = draws(step, 2 * gibbs),
-                   .positions = positions});
+      if (*options_.sample_visible) {
+        down.sample(h, v, 1, v, draws(step, 2 * gibbs - 1), positions);
+      } else {
+        down.activate(h, v);
+      }
+      if (options_.persistent || gibbs < options_.gibbs_steps) {
+        up().sample(v, p, -1, h, draws(step, 2 * gibbs), positions);
+      } else {
+        up().activate(v, p, -1);
+      }
     }
   }
 
   /// Both phases are one product: [V; V']ᵀ [P; −P'].
-  void ascend(int positives, int rows, double momentum) {
-    const auto rule = [&](Index first, double decay) {
-      return Ascend<T>{parameters_.data() + first, velocities_.data() + first,
-                       static_cast<T>(momentum),
-                       static_cast<T>(options_.learning_rate / options_.batch),
-                       static_cast<T>(options_.learning_rate * decay)};
+  void ascend(Index positives, Index rows, double momentum) {
+    const Matrix<T> v = visibles_.slice(0, rows);
+    const Matrix<T> p = means_.slice(0, rows);
+    const Index first_sign = Index{2} * options_.batch - positives;
+    const auto for_each_gradient = [&](const auto& use) {
+      use(&Parameters<T>::weights, product(transpose(v), p), options_.weight_decay);
+      use(&Parameters<T>::visible_bias,
+          product(transpose(signs_.slice(first_sign, first_sign + rows)), v), 0);
+      use(&Parameters<T>::hidden_bias, product(transpose(signs_.slice(0, rows)), p), 0);
     };
-    const auto sum_columns = [&](const Array<T, 2>& values, int added, T* sums) {
-      for_each_block("plait::ml::rbm_bias_sums", exec_,
-                     {.blocks = ceil_div(extent(values, 1), SumColumns<T>::strip)},
-                     SumColumns<T>{{values.data(), extent(values, 1)}, added, rows, sums});
+    const auto climb = [&](auto part, const auto& gradient, double decay) {
+      const Matrix<T>& value = parameters_.*part;
+      const Matrix<T>& velocity = velocities_.*part;
+      const double rate = options_.learning_rate;
+      fuse(set(velocity,
+               momentum * velocity + rate / options_.batch * gradient - rate * decay * value),
+           set(value, value + velocity));
     };
-    const bool shared = ranks_.size() > 1;
-    const Ascend<T> weight_rule = rule(0, options_.weight_decay);
-    T* const bias_sums = sums_.data() + weight_count() - first_summed();
-    sum_columns(visibles_, positives, bias_sums);
-    sum_columns(means_, rows, bias_sums + visible_);
-    fused_product("plait::ml::rbm_gradient", exec_, {visible_, hidden_, rows},
-                  Transposed<T>{visibles_.data(), visible_}, Rows<T>{means_.data(), hidden_},
-                  UseGradient<T>{weight_rule, shared ? sums_.data() : nullptr, hidden_});
+    if (ranks_.size() == 1) return for_each_gradient(climb);
+    for_each_gradient(
+        [&](auto part, const auto& own, double) { fuse(set(gradients_.*part, own)); });
     sum_over_ranks_(exec_);
-    if (shared) {
-      patterns::for_each("plait::ml::rbm_update_weights", exec_, weight_count(),
-                         AscendEntry<T>{weight_rule, sums_.data()});
-    }
-    patterns::for_each("plait::ml::rbm_update_biases", exec_, visible_ + hidden_,
-                       AscendEntry<T>{rule(weight_count(), 0), bias_sums});
+    for_each_gradient(
+        [&](auto part, const auto&, double decay) { climb(part, gradients_.*part, decay); });
   }
 
   Exec exec_;
   Samples<T> samples_;
   RbmOptions options_;
   Communicator ranks_;
-  int visible_;
-  int hidden_;
+  Index visible_;
+  Index hidden_;
   Schedule schedule_;
   /// The persistent chains that this rank runs.
   Interval chains_;
-  Array<int, 1> chain_positions_;
-  /// The weights, the visible biases and the hidden biases.
-  Array<T, 1> parameters_;
-  Array<T, 1> velocities_;
-  Array<T, 1> sums_;
+  Vector<int> chain_positions_;
+  Parameters<T> parameters_;
+  Parameters<T> velocities_;
+  /// One rank updates inside the products, and needs none.
+  Parameters<T> gradients_;
   RankSum<T> sum_over_ranks_;
-  Array<T, 2> transposed_;
-  Array<T, 2> visibles_;
-  Array<T, 2> means_;
-  Array<T, 2> states_;
+  Matrix<T> transposed_;
+  Matrix<T> visibles_;
+  Matrix<T> means_;
+  Matrix<T> states_;
+  /// Two batches of 1 and one of −1: a window on it sums rows, or subtracts the later ones.
+  Matrix<T> signs_;
 };
 
 template <class T>

@@ -1,7 +1,7 @@
 #include "svm/fit.hpp"
 
 #include <plait/core/memory.hpp>
-#include <plait/patterns/patterns.hpp>
+#include <plait/ml/algebra.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -55,25 +55,14 @@ Samples<T> samples_of_all_ranks(const Exec& exec, const Samples<T>& own, Index t
           upload(exec, label, gathered<T>(exec, Kokkos::subview(own.values, stored), ranks))};
 }
 
-/// (value − shift)^Power, in double.
-template <int Power>
-struct Deviation {
-  double shift;
-  KOKKOS_FUNCTION double operator()(double value) const {
-    return Power == 1 ? value - shift : (value - shift) * (value - shift);
-  }
-};
-
 template <class T>
 double default_gamma(const Exec& exec, const Samples<T>& samples) {
-  const Array<const T, 1> stored =
-      samples.is_sparse() ? samples.values : reshape(samples.dense, size_of(samples.dense));
+  const auto stored = cast<double>(Vector<const T>(
+      exec, samples.is_sparse() ? samples.values : reshape(samples.dense, size_of(samples.dense))));
   const double entries = static_cast<double>(samples.rows) * static_cast<double>(samples.features);
-  const double mean =
-      patterns::map_reduce("plait::ml::svm_mean", exec, stored, Deviation<1>{0}) / entries;
+  const double mean = sum(stored) / entries;
   const double squares =
-      patterns::map_reduce("plait::ml::svm_variance", exec, stored, Deviation<2>{mean}) +
-      (entries - static_cast<double>(stored.size())) * mean * mean;
+      sum(square(stored - mean)) + (entries - static_cast<double>(stored.size())) * mean * mean;
   const double variance = squares / entries;
   return variance > 1e-28 * mean * mean ? 1 / (static_cast<double>(samples.features) * variance)
                                         : 1;
@@ -105,9 +94,7 @@ Array<T, 1> origin_for(const Exec& exec, const Samples<T>& samples, SvmKernel ke
     sums = sums_if_far_from_zero(exec, samples);
     if (sums.empty()) return {};
   } else {
-    const auto totals = allocate<double>(exec, "plait::ml::svm_column_sums", samples.features);
-    patterns::reduce_rows("plait::ml::svm_origin", exec, totals, samples.dense);
-    sums = download(exec, totals);
+    sums = column_sums(cast<double>(Matrix<const T>(exec, samples.dense))).to_vector();
   }
   require_memory("the SVM's centred samples",
                  static_cast<double>(samples.rows * samples.features) * sizeof(T));

@@ -1,8 +1,8 @@
 #include "svm/kernel_rows.hpp"
 
 #include <plait/core/memory.hpp>
-#include <plait/core/simd_math.hpp>
-#include <plait/patterns/patterns.hpp>
+#include <plait/ml/fused.hpp>
+#include <plait/ml/sum.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -13,150 +13,76 @@ namespace plait::ml::svm {
 namespace {
 
 constexpr int most_queries = 128;
-constexpr int centred_together = 32;
-constexpr int staged_features = 64;
-constexpr int points_together = on_host<> ? 48 : 64;
 
-/// Writes the norms and, given an origin, the rows less the origin.
-template <class Points, class T = typename Points::Scalar>
-struct PrepareVectors {
-  Points points;
-  const T* origin;
-  T* centred;
-  T* squared_norms;
-
-  template <class Block>
-  KOKKOS_FUNCTION void operator()(const Block& block) const {
-    const Index first = block.index() * centred_together;
-    for (Index i = first; i < first + rows_from(first, centred_together, points.rows); ++i) {
-      Stored<T> entries = points.stored(i);
-      if (origin != nullptr) {
-        T* const row = centred + i * points.columns;
-        points.expand(block, i, row);
-        block.template for_each_slice<T>(
-            points.columns, [&](auto at) { at.store(row, at.load(row) - at.load(origin)); });
-        entries = {row, points.columns};
-      }
-      const T norm = block.template sum<T>(
-          entries.count, [&](auto at) { return at.load(entries.data) * at.load(entries.data); });
-      block.single([&] { squared_norms[i] = norm; });
-    }
+template <class L>
+KOKKOS_FORCEINLINE_FUNCTION L whole_power(L base, int exponent) {
+  L power = simd::broadcast<L>(1);
+  for (int bits = exponent; bits != 0; bits /= 2, base *= base) {
+    if (bits % 2 != 0) power *= base;
   }
-};
+  return power;
+}
 
-/// Dense queries become columns a strip of features at a time.
-template <class T>
-struct StageDense {
-  DensePoints<T> queries;
-  RowList asked;
-  StoreRows<T> staged;
+/// The kernel, from x·y and |x|² + |y|².
+struct ApplyKernel : OnLanes {
+  KernelFunction kernel;
 
-  template <class Block>
-  KOKKOS_FUNCTION void operator()(const Block& block) const {
-    const int first = static_cast<int>(block.index()) * staged_features;
-    const int features = rows_from(first, staged_features, queries.columns);
-    T* const strip = block.template scratch<T>();
-    block.template for_each_slice<T>(asked.count, features, [&](int m, auto at) PLAIT_INLINE {
-      at.store(strip + m * staged_features, at.load(queries.row(asked.rows[m]) + first));
-    });
-    block.transpose(asked.count, features, Rows<T>{strip, staged_features},
-                    StoreRows<T>{staged.data + first * staged.stride, staged.stride});
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION L operator()(L product, L norms) const {
+    using T = simd::Scalar<L>;
+    const auto gamma = static_cast<T>(kernel.gamma);
+    if (kernel.kind == SvmKernel::linear) return product;
+    if (kernel.kind == SvmKernel::polynomial) {
+      return whole_power(gamma * product + static_cast<T>(kernel.coef0), kernel.degree);
+    }
+    // The cap keeps the result clear of slow subnormal numbers.
+    const L cap = simd::broadcast<L>(sizeof(T) == 4 ? 87 : 708);
+    return simd::exp(-simd::min(gamma * simd::max(norms - T{2} * product, L{}), cap));
   }
 };
 
 /// Sparse queries are scattered, and afterwards wiped, so that the cost is that of their entries.
 template <class T>
-struct StageSparse {
-  SparsePoints<T> queries;
-  const int* rows;
-  StoreRows<T> staged;
-  bool wipe;
-
-  KOKKOS_FUNCTION void operator()(Index m) const {
-    for (Index e = queries.starts[rows[m]]; e < queries.starts[rows[m] + 1]; ++e) {
-      staged.data[queries.features[e] * staged.stride + m] = wipe ? T{0} : queries.values[e];
-    }
-  }
-};
+void scatter_columns(const Samples<T>& samples, const RowList& asked, const Matrix<T>& staged,
+                     T factor) {
+  const SparsePoints<T> x = sparse_points(samples);
+  patterns::for_each(
+      "plait::ml::svm_scatter", staged.exec(), asked.size(), KOKKOS_LAMBDA(Index m) {
+        for (Index e = x.starts[asked(m)]; e < x.starts[asked(m) + 1]; ++e) {
+          staged(x.features[e], m) = factor * x.values[e];
+        }
+      });
+}
 
 template <class T>
-struct Queries {
-  Rows<T> staged;
-  const T* squared_norms;
-  RowList asked;
-};
-
-/// A tile of points against the staged queries: the kernel is the product's epilogue.
-template <class Points, class T = typename Points::Scalar>
-struct KernelTile {
-  KernelFunction kernel;
-  Points points;
-  const T* squared_norms;
-  RowList columns;
-  Queries<T> queries;
-  Slots<T> out;
-
-  static constexpr int tile_size = points_together * most_queries;
-  static constexpr Index scratch_bytes = (2 * tile_size + most_queries) * sizeof(T);
-
-  template <class L>
-  KOKKOS_FORCEINLINE_FUNCTION L apply(L product, L norms) const {
-    const auto gamma = static_cast<T>(kernel.gamma);
-    if (kernel.kind == SvmKernel::linear) return product;
-    if (kernel.kind == SvmKernel::rbf) {
-      return simd::exp(-gamma * simd::max(norms - T{2} * product, L{}));
-    }
-    L base = gamma * product + static_cast<T>(kernel.coef0);
-    L power = simd::broadcast<L>(1);
-    for (int bits = kernel.degree; bits != 0; bits /= 2, base *= base) {
-      if (bits % 2 != 0) power *= base;
-    }
-    return power;
-  }
-
-  template <class Block>
-  KOKKOS_FUNCTION void operator()(const Block& block) const {
-    using L = typename Block::template Lane<T>;
-    const int first = static_cast<int>(block.index()) * points_together;
-    const int count = rows_from(first, points_together, columns.count);
-    const int* const list = columns.rows + first;
-    const RowList asked = queries.asked;
-    const int padded = round_up(asked.count, simd::width<L>);
-    T* const tile = block.template scratch<T>();
-    T* const turned = tile + tile_size;
-    T* const query_norms = turned + tile_size;
-
-    block.for_each(padded, [&](int m) {
-      query_norms[m] = m < asked.count ? queries.squared_norms[asked.rows[m]] : T{0};
-    });
-    points.multiply(block, list, count, queries.staged, padded,
-                    [&](int j, simd::Slice<L> at, L product) PLAIT_INLINE {
-                      at.store(tile + j * most_queries,
-                               apply<L>(product, at.load(query_norms) + squared_norms[list[j]]));
-                    });
-    block.transpose(count, asked.count, Rows<T>{tile, most_queries},
-                    StoreRows<T>{turned, points_together});
-    block.template for_each_slice<T>(asked.count, count, [&](int m, auto at) PLAIT_INLINE {
-      at.store(out.row(m) + first, at.load(turned + m * points_together));
-    });
-  }
-};
+Vector<T> sparse_squared_norms(const Exec& exec, const Samples<T>& samples) {
+  const Vector<const T> values(exec, samples.values);
+  const Index* const offsets = samples.offsets.data();
+  return make_vector(
+      exec, 0, samples.rows, KOKKOS_LAMBDA(Index i) {
+        return sum(square(values.local().slice(offsets[i], offsets[i + 1])));
+      });
+}
 
 }  // namespace
 
 template <class T>
 Vectors<T> make_vectors(const Exec& exec, const Samples<T>& samples,
                         const Array<const T, 1>& origin) {
-  const Index copied = origin.size() > 0 ? samples.rows : 0;
-  const auto centred = allocate<T>(exec, "plait::ml::svm_centred", copied, samples.features);
-  const auto norms = allocate<T>(exec, "plait::ml::svm_norms", samples.rows);
-  with_points(samples, [&](auto points) {
-    for_each_block("plait::ml::svm_prepare", exec,
-                   {.blocks = ceil_div(samples.rows, centred_together)},
-                   PrepareVectors<decltype(points)>{points, copied > 0 ? origin.data() : nullptr,
-                                                    centred.data(), norms.data()});
-  });
-  return {copied > 0 ? Samples<T>(centred) : samples, norms};
+  if (origin.size() == 0) {
+    if (samples.is_sparse()) return {samples, sparse_squared_norms(exec, samples)};
+    return {samples, row_sums(square(Matrix<const T>(exec, samples.dense)))};
+  }
+  const auto centred = Matrix<T>::uninitialized(exec, samples.rows, samples.features);
+  if (samples.is_sparse()) {
+    const auto all = counting(exec, samples.rows);
+    gather_rows(exec, samples, all.data(), samples.rows, {centred.data(), samples.features});
+    exec.fence();
+  }
+  const Matrix<const T> x =
+      samples.is_sparse() ? Matrix<const T>(centred) : Matrix<const T>(exec, samples.dense);
+  centred.assign(x - transpose(Vector<const T>(exec, origin)));
+  return {centred, row_sums(square(centred))};
 }
 
 double kernel_bound(const KernelFunction& kernel, double squared_norm) {
@@ -166,53 +92,49 @@ double kernel_bound(const KernelFunction& kernel, double squared_norm) {
 }
 
 template <class T>
-double kernel_bound(const Exec& exec, const KernelFunction& kernel, const Vectors<T>& vectors) {
-  return kernel_bound(kernel, patterns::reduce("plait::ml::svm_largest_norm", exec,
-                                               vectors.squared_norms, patterns::Max{}));
+double kernel_bound(const KernelFunction& kernel, const Vectors<T>& vectors) {
+  return kernel_bound(kernel, max(vectors.squared_norms));
 }
 
 template <class T>
-KernelRows<T>::KernelRows(const Exec& exec, const KernelFunction& kernel, const Vectors<T>& points)
+KernelRows<T>::KernelRows(const KernelFunction& kernel, const Vectors<T>& points)
     : kernel_(kernel), points_(points) {
   const Index features = points.samples.features;
   const Index batch = std::clamp<Index>((1 << 24) / features / 16 * 16, 16, most_queries);
   require_memory("the SVM's kernel rows", static_cast<double>(features * batch) * sizeof(T));
-  staged_ = zeros<T>(exec, "plait::ml::svm_staged", features, batch);
+  staged_ = Matrix<T>(points.squared_norms.exec(), features, batch);
+  query_norms_ = Vector<T>(staged_.exec(), batch);
 }
 
 template <class T>
-void KernelRows<T>::compute(const Exec& exec, const Vectors<T>& queries, RowList asked,
-                            RowList columns, Slots<T> out) const {
-  const auto batch = static_cast<int>(extent(staged_, 1));
-  for (int first = 0; first < asked.count; first += batch) {
-    const RowList part{asked.rows + first, std::min(batch, asked.count - first)};
-    const StoreRows<T> staged{staged_.data(), round_up(part.count, 16)};
-    const auto scatter = [&](bool wipe) {
-      patterns::for_each("plait::ml::svm_scatter", exec, part.count,
-                         StageSparse<T>{sparse_points(queries.samples), part.rows, staged, wipe});
-    };
+void KernelRows<T>::compute(const Vectors<T>& queries, const RowList& asked, const RowList& columns,
+                            const Matrix<T>& out, const RowList& slots) const {
+  const Exec& exec = staged_.exec();
+  const Index features = staged_.rows();
+  for (Index first = 0; first < asked.size(); first += staged_.columns()) {
+    const Index count = std::min(staged_.columns(), asked.size() - first);
+    const RowList part = asked.slice(first, first + count);
+    const Matrix<T> y = Matrix<T>(exec, Array<T, 2>(staged_.data(), features, round_up(count, 16)))
+                            .slice({0, features}, {0, count});
     if (queries.samples.is_sparse()) {
-      scatter(false);
+      scatter_columns<T>(queries.samples, part, y, 1);
     } else {
-      for_each_block("plait::ml::svm_stage", exec,
-                     {.blocks = ceil_div(queries.samples.features, staged_features),
-                      .scratch_bytes = Index{part.count} * staged_features * Index{sizeof(T)}},
-                     StageDense<T>{dense_points(queries.samples), part, staged});
+      fuse(set(transpose(y), unchecked_rows(Matrix<const T>(exec, queries.samples.dense), part)));
     }
-    with_points(points_.samples, [&](auto points) {
-      using Tile = KernelTile<decltype(points)>;
-      for_each_block("plait::ml::svm_kernel_rows", exec,
-                     {.blocks = ceil_div(columns.count, points_together),
-                      .scratch_bytes = Tile::scratch_bytes,
-                      .flush_subnormals = true},
-                     Tile{kernel_,
-                          points,
-                          points_.squared_norms.data(),
-                          columns,
-                          {{staged.data, staged.stride}, queries.squared_norms.data(), part},
-                          {out.data, out.stride, out.slots + first}});
-    });
-    if (queries.samples.is_sparse()) scatter(true);
+    const Vector<T> y_norms = query_norms_.slice(0, count);
+    y_norms.assign(unchecked_rows(queries.squared_norms, part));
+
+    const auto against = [&](const auto& x) {
+      const auto norms = unchecked_rows(points_.squared_norms, columns) + transpose(y_norms);
+      fuse(set(transpose(unchecked_rows(out, slots.slice(first, first + count))),
+               zip(product(unchecked_rows(x, columns), y), norms, ApplyKernel{{}, kernel_})));
+    };
+    if (points_.samples.is_sparse()) {
+      against(compressed_rows(points_.samples));
+    } else {
+      against(Matrix<const T>(exec, points_.samples.dense));
+    }
+    if (queries.samples.is_sparse()) scatter_columns<T>(queries.samples, part, y, 0);
   }
 }
 
@@ -220,8 +142,8 @@ template Vectors<float> make_vectors(const Exec&, const Samples<float>&,
                                      const Array<const float, 1>&);
 template Vectors<double> make_vectors(const Exec&, const Samples<double>&,
                                       const Array<const double, 1>&);
-template double kernel_bound(const Exec&, const KernelFunction&, const Vectors<float>&);
-template double kernel_bound(const Exec&, const KernelFunction&, const Vectors<double>&);
+template double kernel_bound(const KernelFunction&, const Vectors<float>&);
+template double kernel_bound(const KernelFunction&, const Vectors<double>&);
 template class KernelRows<float>;
 template class KernelRows<double>;
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/ml/dense.hpp>
 #include <plait/ml/svm.hpp>
 
 namespace plait::ml::svm {
@@ -8,7 +9,7 @@ namespace plait::ml::svm {
 template <class T>
 struct Vectors {
   Samples<T> samples;
-  Array<const T, 1> squared_norms;
+  Vector<T> squared_norms;
 };
 
 /// With an origin this makes a dense copy; with an empty one it shares the samples.
@@ -21,40 +22,27 @@ double kernel_bound(const KernelFunction& kernel, double squared_norm);
 
 /// The same between any two of the vectors.
 template <class T>
-double kernel_bound(const Exec& exec, const KernelFunction& kernel, const Vectors<T>& vectors);
+double kernel_bound(const KernelFunction& kernel, const Vectors<T>& vectors);
 
-/// Row numbers in the memory of `Exec`.
-struct RowList {
-  const int* rows;
-  int count;
-};
-
-/// Row m of a result is `data + slots[m] * stride`.
-template <class T>
-struct Slots {
-  T* data;
-  Index stride;
-  const int* slots;
-
-  KOKKOS_FORCEINLINE_FUNCTION T* row(int m) const { return data + slots[m] * stride; }
-};
+using RowList = Vector<const int>;
 
 /// Computes rows of the kernel matrix many at a time, as one fused product. The queries of one
 /// object are all dense or all sparse.
 template <class T>
 class KernelRows {
  public:
-  KernelRows(const Exec& exec, const KernelFunction& kernel, const Vectors<T>& points);
+  KernelRows(const KernelFunction& kernel, const Vectors<T>& points);
 
-  /// out.row(m)[j] = K(queries[asked.rows[m]], points[columns.rows[j]]).
-  void compute(const Exec& exec, const Vectors<T>& queries, RowList asked, RowList columns,
-               Slots<T> out) const;
+  /// out(slots(m), j) = K(queries(asked(m)), points(columns(j))).
+  void compute(const Vectors<T>& queries, const RowList& asked, const RowList& columns,
+               const Matrix<T>& out, const RowList& slots) const;
 
  private:
   KernelFunction kernel_;
   Vectors<T> points_;
   /// [features, batch]: the queries in hand, as columns. For sparse ones, zero between uses.
-  Array<T, 2> staged_;
+  Matrix<T> staged_;
+  Vector<T> query_norms_;
 };
 
 }  // namespace plait::ml::svm

@@ -68,8 +68,8 @@ Solver<T>::Solver(const Exec& exec, const Vectors<T>& vectors, const KernelFunct
       vectors_(vectors),
       options_(options),
       kernel_(kernel),
-      kernel_bound_(kernel_bound(exec, kernel, vectors)),
-      kernel_rows_(exec, kernel, vectors),
+      kernel_bound_(kernel_bound(kernel, vectors)),
+      kernel_rows_(kernel, vectors),
       room_(round_up(options.working_set + 1, 16)),
       capacity_(options.working_set * options.relaxed_sets) {
   require(kernel_bound_ < std::sqrt(simd::largest<T>), "the ", svm_kernel_name(kernel.kind),
@@ -183,11 +183,11 @@ void Solver<T>::require_precision() {
   if (error_per_size * kernel_size_ < 1) return;
   const auto beta = download(exec_, Array<const double, 1>(variables_.beta, variables_.count));
   const auto rows = download(exec_, rows_);
-  const auto norms = to_host(exec_, vectors_.squared_norms);
+  const auto norms = vectors_.squared_norms.to_vector();
   kernel_size_ = 0;
   for (std::size_t i = 0; i < beta.size(); ++i) {
     kernel_size_ +=
-        beta[i] * beta[i] / status_.beta_squares * kernel_bound(kernel_, norms(rows[i]));
+        beta[i] * beta[i] / status_.beta_squares * kernel_bound(kernel_, norms[rows[i]]);
   }
   require(error_per_size * kernel_size_ < 1, "kernel values of about ", kernel_size_,
           " round by more than the margin at C = ", options_.c, "; scale the features",
@@ -212,9 +212,7 @@ void Solver<T>::choose() {
 template <class T>
 void Solver<T>::step(Index most_steps) {
   const WorkingSet set = working_set_in(set_lists_);
-  kernel_rows_.compute(exec_, vectors_, {set.missing_rows, status_.missing},
-                       {rows_.data(), variables_.count},
-                       {cache_.data(), stride_, set.missing_slots});
+  cache_rows(set.missing_rows, set.missing_slots, status_.missing);
   const int parts = ceil_div(status_.size, options_.working_set);
   const Round<T> round{variables_,
                        set,
@@ -229,6 +227,16 @@ void Solver<T>::step(Index most_steps) {
   relaxed_step("plait::ml::svm_smo", exec_,
                {.copies = parts, .scratch_bytes = body.scratch_bytes()}, body);
   update_gradient();
+}
+
+template <class T>
+void Solver<T>::cache_rows(const int* rows, const int* slots, int count) {
+  const auto list = [&](const int* first, Index size) {
+    return RowList(exec_, Array<const int, 1>(first, size));
+  };
+  const Matrix<T> cache(exec_, Array<T, 2>(cache_.data(), size_of(cache_) / stride_, stride_));
+  kernel_rows_.compute(vectors_, list(rows, count), list(rows_.data(), variables_.count),
+                       cache.slice({0, cache.rows()}, {0, variables_.count}), list(slots, count));
 }
 
 template <class T>
@@ -273,8 +281,7 @@ void Solver<T>::recompute_gradient(State& all, PairSolution& solution) {
     upload_to(exec_, slots, first_positions(count));
     upload_to(exec_, table_row(set_reals_, delta_reals), picked(all.beta, batch));
     upload_to(exec_, &device_status_.data()->changed, {count});
-    kernel_rows_.compute(exec_, vectors_, {rows, count}, {rows_.data(), variables_.count},
-                         {cache_.data(), stride_, slots});
+    cache_rows(rows, slots, count);
     update_gradient();
     first += count;
   }

@@ -47,6 +47,7 @@ class Solver {
   void require_precision();
   void choose();
   void step(Index most_steps);
+  void cache_rows(const int* rows, const int* slots, int count);
   void update_gradient();
   std::vector<int> still_active(const State& all, const std::vector<int>& active) const;
   void recompute_gradient(State& all, PairSolution& solution);

@@ -1,7 +1,7 @@
 #include <plait/ml/svm.hpp>
 
 #include <plait/core/memory.hpp>
-#include <plait/patterns/patterns.hpp>
+#include <plait/ml/sum.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -16,43 +16,32 @@ namespace {
 
 constexpr Index predicted_together = on_host<> ? 128 : 2048;
 
-/// One block for each row.
+/// The classes of each pair's machine, as [pairs, 2].
+Matrix<int> class_pairs(const Exec& exec, int classes) {
+  std::vector<int> pairs;
+  for (int a = 0; a < classes; ++a) {
+    for (int b = a + 1; b < classes; ++b) pairs.insert(pairs.end(), {a, b});
+  }
+  return {exec, upload(exec, "plait::ml::svm_pairs", pairs, pairs.size() / 2, 2)};
+}
+
+/// Σ β K + intercept over the support vectors of both classes, as [rows, pairs].
 template <class T>
-struct Decide {
-  Rows<T> kernel;
-  int classes;
-  const Index* class_offsets;
-  Rows<double> coefficients;
-  const double* intercepts;
-  double* decisions;
-
-  template <class L>
-  KOKKOS_FORCEINLINE_FUNCTION L class_sum(const T* row, int own, int coefficient_row) const {
-    const Index first = class_offsets[own];
-    L sum{};
-    simd::for_each_slice<L>(static_cast<int>(class_offsets[own + 1] - first),
-                            [&](auto at) PLAIT_INLINE {
-                              sum += simd::convert<L>(at.load(row + first)) *
-                                     at.load(coefficients.row(coefficient_row) + first);
-                            });
-    return sum;
-  }
-
-  template <class Block>
-  KOKKOS_FUNCTION void operator()(const Block& block) const {
-    using L = typename Block::template Lane<double>;
-    const T* const row = kernel.row(static_cast<int>(block.index()));
-    const int pairs = classes * (classes - 1) / 2;
-    block.for_each(classes * classes, [&](int both) {
-      const int a = both / classes;
-      const int b = both % classes;
-      if (a >= b) return;
-      const int pair = a * (2 * classes - a - 1) / 2 + (b - a - 1);
-      decisions[block.index() * pairs + pair] =
-          simd::sum_of(class_sum<L>(row, a, b - 1) + class_sum<L>(row, b, a)) + intercepts[pair];
-    });
-  }
-};
+Matrix<double> decide(const Matrix<T>& kernel, const Matrix<double>& beta,
+                      const Vector<double>& intercepts, const Matrix<int>& pairs,
+                      const IndexVector& offsets) {
+  return make_matrix(
+      kernel.exec(), kernel.rows(), pairs.rows(), KOKKOS_LAMBDA(Index i, Index pair) {
+        double total = intercepts(pair);
+        for (int side = 0; side < 2; ++side) {
+          const Index first = offsets(pairs(pair, side));
+          const Index last = offsets(pairs(pair, side) + 1);
+          const int rival = side == 0 ? pairs(pair, 1) - 1 : pairs(pair, 0);
+          total += dot(kernel(i).slice(first, last), beta(rival).slice(first, last));
+        }
+        return total;
+      });
+}
 
 struct Vote {
   const double* decisions;
@@ -117,28 +106,21 @@ void for_each_batch_of_decisions(const Exec& exec, const Svm<T>& model, const Sa
   const Index pairs = size_of(model.intercepts);
   const Index batch = std::min(predicted_together, samples.rows);
   require_memory("the SVM's prediction", 8.0 * static_cast<double>(batch * (support + pairs)));
-  const KernelRows<T> kernel_rows(exec, model.kernel,
-                                  make_vectors<T>(exec, model.support, model.origin));
-  const auto numbers = counting(exec, std::max(support, batch));
-  const auto offsets = upload(exec, "plait::ml::svm_class_offsets", model.class_offsets);
-  const auto kernel = allocate<T>(exec, "plait::ml::svm_test_kernel", batch, support);
-  const auto decisions = allocate<double>(exec, "plait::ml::svm_decisions", batch, pairs);
+  const KernelRows<T> kernel_rows(model.kernel, make_vectors<T>(exec, model.support, model.origin));
+  const RowList numbers(exec, counting(exec, std::max(support, batch)));
+  const IndexVector offsets(exec, upload(exec, "plait::ml::svm_offsets", model.class_offsets));
+  const Matrix<int> classes = class_pairs(exec, static_cast<int>(offsets.size()) - 1);
+  const auto kernel = Matrix<T>::uninitialized(exec, batch, support);
   for (Index first = 0; first < samples.rows; first += batch) {
     const int rows = rows_from(first, static_cast<int>(batch), samples.rows);
     const Vectors<T> queries = make_vectors<T>(exec, rows_of(samples, first, rows), model.origin);
-    require(kernel_bound(exec, model.kernel, queries) < std::sqrt(simd::largest<T>),
+    require(kernel_bound(model.kernel, queries) < std::sqrt(simd::largest<T>),
             "the kernel overflows on these samples; expected the scale of the training samples");
-    kernel_rows.compute(exec, queries, {numbers.data(), rows},
-                        {numbers.data(), static_cast<int>(support)},
-                        {kernel.data(), support, numbers.data()});
-    for_each_block("plait::ml::svm_decide", exec, {.blocks = rows},
-                   Decide<T>{{kernel.data(), support},
-                             static_cast<int>(size_of(offsets)) - 1,
-                             offsets.data(),
-                             {model.coefficients.data(), support},
-                             model.intercepts.data(),
-                             decisions.data()});
-    use(first, Array<const double, 2>(decisions.data(), rows, pairs));
+    kernel_rows.compute(queries, numbers.slice(0, rows), numbers.slice(0, support), kernel,
+                        numbers);
+    const Matrix<double> decisions = decide(kernel.slice(0, rows), {exec, model.coefficients},
+                                            {exec, model.intercepts}, classes, offsets);
+    use(first, decisions.view());
     exec.fence();
   }
 }

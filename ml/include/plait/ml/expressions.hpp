@@ -7,6 +7,10 @@
 /// whole of it is one loop. As in MATLAB, a number fits anything, a column fits each column of a
 /// matrix and a row each row.
 namespace plait::ml {
+
+/// The base of a function for `map` or `zip` that takes SIMD lanes as well as numbers.
+struct OnLanes {};
+
 namespace detail {
 
 /// A number takes the precision of the floating-point operand beside it.
@@ -20,6 +24,11 @@ KOKKOS_FORCEINLINE_FUNCTION decltype(auto) operand(const E& value) {
                                  std::common_type_t<Other, E, int>>;
     return Number<T>{{}, static_cast<T>(value)};
   }
+}
+
+template <class X>
+KOKKOS_FORCEINLINE_FUNCTION auto as_real(X x) {
+  return static_cast<std::conditional_t<std::is_integral_v<X>, double, X>>(x);
 }
 
 template <class E>
@@ -46,7 +55,7 @@ requires detail::Pair<A, B> KOKKOS_FORCEINLINE_FUNCTION auto zip(const A& a, con
 
 #define PLAIT_ML_BINARY(name, Functor, value)                                                 \
   namespace detail {                                                                          \
-  struct Functor {                                                                            \
+  struct Functor : OnLanes {                                                                  \
     template <class X, class Y>                                                               \
     KOKKOS_FORCEINLINE_FUNCTION auto operator()(X x, Y y) const {                             \
       return value;                                                                           \
@@ -75,7 +84,7 @@ PLAIT_ML_BINARY(not_equal, IsUnequal, (x != y))
 
 #define PLAIT_ML_UNARY(name, Functor, value)                 \
   namespace detail {                                         \
-  struct Functor {                                           \
+  struct Functor : OnLanes {                                 \
     template <class X>                                       \
     KOKKOS_FORCEINLINE_FUNCTION auto operator()(X x) const { \
       return value;                                          \
@@ -90,10 +99,12 @@ PLAIT_ML_BINARY(not_equal, IsUnequal, (x != y))
 PLAIT_ML_UNARY(operator-, Negate, (-x))
 PLAIT_ML_UNARY(abs, Magnitude, simd::abs(x))
 PLAIT_ML_UNARY(square, Square, (x * x))
-PLAIT_ML_UNARY(sqrt, SquareRoot, std::sqrt(x))
-PLAIT_ML_UNARY(exp, Exponential, std::exp(x))
-PLAIT_ML_UNARY(log, Logarithm, std::log(x))
-PLAIT_ML_UNARY(sigmoid, Sigmoid, simd::sigmoid(x))
+PLAIT_ML_UNARY(sqrt, SquareRoot, simd::sqrt(as_real(x)))
+PLAIT_ML_UNARY(exp, Exponential, simd::exp(as_real(x)))
+PLAIT_ML_UNARY(log, Logarithm, simd::log(as_real(x)))
+PLAIT_ML_UNARY(sigmoid, Sigmoid, simd::sigmoid(as_real(x)))
+/// ln(1 + eˣ).
+PLAIT_ML_UNARY(softplus, Softplus, simd::softplus(as_real(x)))
 #undef PLAIT_ML_UNARY
 
 namespace detail {
@@ -118,6 +129,12 @@ inline constexpr bool is_outer<Node<Entrywise<Times>, A, B>> = (A::axes == Axes:
 template <class T, Operand A>
 KOKKOS_FORCEINLINE_FUNCTION auto cast(const A& a) {
   return ml::map(a, detail::CastTo<T>{});
+}
+
+/// `a[list]` without the check of the list, and so also for an expression or inside a kernel.
+template <Operand A, Operand List>
+KOKKOS_FORCEINLINE_FUNCTION auto unchecked_rows(const A& a, const List& list) {
+  return detail::combine(detail::PickRows{}, a, list);
 }
 
 /// A vector is a column; its transpose is a row.

@@ -5,9 +5,12 @@
 #include <plait/ml/best_effort.hpp>
 #include <plait/ml/data_sets.hpp>
 #include <plait/ml/dense.hpp>
+#include <plait/ml/fused.hpp>
 #include <plait/ml/gradient.hpp>
 #include <plait/ml/graph.hpp>
 #include <plait/ml/image.hpp>
+#include <plait/ml/nearest.hpp>
+#include <plait/ml/relaxed.hpp>
 #include <plait/ml/sparse_matrix.hpp>
 #include <plait/ml/sum.hpp>
 #include <plait/ml/until_converged.hpp>

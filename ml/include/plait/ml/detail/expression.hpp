@@ -9,8 +9,8 @@
 ///
 ///     value_type, axes, in_kernel
 ///     extents(), at(i, j)     a column ignores j and a row ignores i, which expands them
-///     implicitly local()                 the same operand holding plain pointers, as kernels take
-///     it same_as(other)          whether both are the same computation on the same memory
+///     local()                 the same operand holding plain pointers, as kernels take it
+///     same_as(other)          whether both are the same computation on the same memory
 ///     inspect(inspection)     on the host: checks shapes and looks for aliasing
 namespace plait::ml {
 

@@ -2,9 +2,9 @@
 
 #include <plait/ml/samples.hpp>
 
-#include "kmeans/centres.hpp"
+#include "nearest/centres.hpp"
 
-namespace plait::ml::kmeans {
+namespace plait::ml::nearest {
 
 /// A row that changed its cluster.
 struct Move {
@@ -36,8 +36,8 @@ class Assignment {
   /// Searches the rows whose bounds have run out, except those that `wanted`, if given, marks 0.
   void update(const Exec& exec, const int* wanted = nullptr);
 
-  /// Writes each row's squared distance from its centre, and returns their sum.
-  double measure(const Exec& exec, const Array<T, 1>& distances) const;
+  /// Writes each row's squared distance from its centre.
+  void measure(const Exec& exec, const Array<T, 1>& distances) const;
 
   Centres<T>& centres() { return centres_; }
   const Array<int, 1>& labels() const { return labels_; }
@@ -60,4 +60,4 @@ class Assignment {
   Array<T, 2> lowers_;
 };
 
-}  // namespace plait::ml::kmeans
+}  // namespace plait::ml::nearest

@@ -1,10 +1,10 @@
-#include "kmeans/totals.hpp"
+#include "nearest/totals.hpp"
 
 #include <algorithm>
 
 #include "points.hpp"
 
-namespace plait::ml::kmeans {
+namespace plait::ml::nearest {
 namespace {
 
 constexpr int summed_columns = 256;
@@ -145,10 +145,10 @@ Totals<T>::Totals(const Exec& exec, const Samples<T>& samples, int clusters, Cha
     : samples_(samples),
       clusters_(clusters),
       changes_(changes),
-      values_(allocate<double>(exec, "plait::ml::kmeans_totals",
+      values_(allocate<double>(exec, "plait::ml::nearest_totals",
                                clusters * (samples.features + 1) + 2)),
       parts_(allocate<double>(
-          exec, "plait::ml::kmeans_parts",
+          exec, "plait::ml::nearest_parts",
           part_count_for(ceil_div(samples.rows, changes.block_rows), size_of(values_)),
           values_.size())),
       sum_over_ranks_(values_, ranks),
@@ -162,10 +162,10 @@ void Totals<T>::update(const Exec& exec, bool afresh) {
   with_points(samples_, [&](auto points) {
     const FollowMoves<decltype(points)> follow{points,        changes_, clusters_, afresh,
                                                parts_.data(), parts,    size};
-    for_each_block("plait::ml::kmeans_follow_moves", exec, {.blocks = parts * follow.strips()},
+    for_each_block("plait::ml::nearest_follow_moves", exec, {.blocks = parts * follow.strips()},
                    follow);
   });
-  for_each_block("plait::ml::kmeans_add_parts", exec,
+  for_each_block("plait::ml::nearest_add_parts", exec,
                  {.blocks = ceil_div(size, AddParts::entries_together)},
                  AddParts{{parts_.data(), size}, static_cast<int>(parts), values_.data()});
   sum_over_ranks_(exec);
@@ -176,4 +176,4 @@ void Totals<T>::update(const Exec& exec, bool afresh) {
 template class Totals<float>;
 template class Totals<double>;
 
-}  // namespace plait::ml::kmeans
+}  // namespace plait::ml::nearest

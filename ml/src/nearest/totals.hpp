@@ -2,10 +2,10 @@
 
 #include <vector>
 
-#include "kmeans/assignment.hpp"
+#include "nearest/assignment.hpp"
 #include "rank_sum.hpp"
 
-namespace plait::ml::kmeans {
+namespace plait::ml::nearest {
 
 /// The sum and the count of each cluster over all ranks, in double. Only rows that moved are read.
 template <class T>
@@ -34,4 +34,4 @@ class Totals {
   std::vector<double> tail_;
 };
 
-}  // namespace plait::ml::kmeans
+}  // namespace plait::ml::nearest

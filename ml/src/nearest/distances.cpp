@@ -1,11 +1,10 @@
-#include "kmeans/distances.hpp"
+#include "nearest/distances.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "points.hpp"
 
-namespace plait::ml::kmeans {
+namespace plait::ml::nearest {
 namespace {
 
 template <class Points, class T = typename Points::Scalar>
@@ -47,20 +46,19 @@ template <class T>
 void measure_distances(const Exec& exec, const Samples<T>& samples, const DistanceQuery<T>& query,
                        T* out, double* block_sums) {
   with_points(samples, [&](auto points) {
-    for_each_block("plait::ml::kmeans_distances", exec,
+    for_each_block("plait::ml::nearest_distances", exec,
                    {.blocks = ceil_div(samples.rows, measured_together)},
                    MeasureRows<decltype(points)>{points, query, out, block_sums});
   });
 }
 
 template <class T>
-double sum_distances(const Exec& exec, const Samples<T>& samples, const DistanceQuery<T>& query,
-                     T* out) {
-  const auto sums = allocate<double>(exec, "plait::ml::kmeans_distance_sums",
+void row_distances(const Exec& exec, const Samples<T>& samples, const DistanceQuery<T>& query,
+                   T* out) {
+  const auto sums = allocate<double>(exec, "plait::ml::nearest_distance_sums",
                                      ceil_div(samples.rows, measured_together));
   measure_distances(exec, samples, query, out, sums.data());
-  const auto parts = download(exec, sums);
-  return std::accumulate(parts.begin(), parts.end(), 0.0);
+  exec.fence();
 }
 
 template <class T>
@@ -74,8 +72,8 @@ std::vector<T> fetch_rows(const Exec& exec, const Samples<T>& samples, RowSplit 
   for (const Index row : rows) {
     if (is_own(row)) own.push_back(static_cast<int>(row - split.first));
   }
-  const auto list = upload(exec, "plait::ml::kmeans_fetch_list", own);
-  const auto gathered = allocate<T>(exec, "plait::ml::kmeans_fetched", own.size(), n);
+  const auto list = upload(exec, "plait::ml::nearest_fetch_list", own);
+  const auto gathered = allocate<T>(exec, "plait::ml::nearest_fetched", own.size(), n);
   gather_rows(exec, samples, list.data(), size_of(list), StoreRows<T>{gathered.data(), n});
   const auto values = download(exec, gathered);
 
@@ -92,13 +90,13 @@ template void measure_distances(const Exec&, const Samples<float>&, const Distan
                                 float*, double*);
 template void measure_distances(const Exec&, const Samples<double>&, const DistanceQuery<double>&,
                                 double*, double*);
-template double sum_distances(const Exec&, const Samples<float>&, const DistanceQuery<float>&,
-                              float*);
-template double sum_distances(const Exec&, const Samples<double>&, const DistanceQuery<double>&,
-                              double*);
+template void row_distances(const Exec&, const Samples<float>&, const DistanceQuery<float>&,
+                            float*);
+template void row_distances(const Exec&, const Samples<double>&, const DistanceQuery<double>&,
+                            double*);
 template std::vector<float> fetch_rows(const Exec&, const Samples<float>&, RowSplit,
                                        const std::vector<Index>&, const Communicator&);
 template std::vector<double> fetch_rows(const Exec&, const Samples<double>&, RowSplit,
                                         const std::vector<Index>&, const Communicator&);
 
-}  // namespace plait::ml::kmeans
+}  // namespace plait::ml::nearest

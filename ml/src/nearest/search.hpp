@@ -2,12 +2,12 @@
 
 #include <plait/core/simd_math.hpp>
 
-#include "kmeans/centres.hpp"
+#include "nearest/centres.hpp"
 #include "points.hpp"
 
 /// Two ways to find the nearest centre. Both decide by direct differences, lowest index first, so
 /// a bound never changes an answer. Each returns the number of points that took any distance.
-namespace plait::ml::kmeans {
+namespace plait::ml::nearest {
 
 /// The points of one block that need a search. `labels` and `gaps` start at the block's first row.
 template <class T>
@@ -262,4 +262,4 @@ struct WideSearch {
   }
 };
 
-}  // namespace plait::ml::kmeans
+}  // namespace plait::ml::nearest

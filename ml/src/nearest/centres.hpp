@@ -3,7 +3,7 @@
 #include <plait/core/array.hpp>
 #include <plait/core/block.hpp>
 
-namespace plait::ml::kmeans {
+namespace plait::ml::nearest {
 
 /// The centres as the searches read them.
 template <class T>
@@ -48,12 +48,10 @@ class Centres {
 
   Centres(const Exec& exec, const Array<const T, 2>& start, Layout layout);
 
-  /// Moves each centre to its mean and returns Σ|Δ|. `totals` holds the sums, [clusters, features],
-  /// and then the counts. A centre without points stays, as all do if `totals` is null.
-  double move_to_means(const Exec& exec, const double* totals);
+  /// `wanted` is [clusters, features].
+  void move_to(const Exec& exec, const T* wanted);
 
   const CentreTable<T>& table() const { return table_; }
-  const Array<T, 2>& positions() const { return positions_; }
 
  private:
   bool bounded_;
@@ -63,8 +61,7 @@ class Centres {
   Array<T, 1> origin_;
   Array<T, 2> per_centre_;
   Array<double, 2> measures_;
-  Array<double, 1> movement_;
   CentreTable<T> table_;
 };
 
-}  // namespace plait::ml::kmeans
+}  // namespace plait::ml::nearest

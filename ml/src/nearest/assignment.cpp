@@ -1,13 +1,13 @@
-#include "kmeans/assignment.hpp"
+#include "nearest/assignment.hpp"
 
 #include <plait/core/memory.hpp>
 
 #include <array>
 
-#include "kmeans/distances.hpp"
-#include "kmeans/search.hpp"
+#include "nearest/distances.hpp"
+#include "nearest/search.hpp"
 
-namespace plait::ml::kmeans {
+namespace plait::ml::nearest {
 namespace {
 
 /// Hamerly's test, then a search for the rows that fail it, then the list of moves.
@@ -57,7 +57,7 @@ template <class T, class Search>
 void assign_rows(const Exec& exec, const Search& search, Changes changes, T* gaps,
                  const int* wanted) {
   const Index lists = 3 * Search::block_rows * sizeof(int);
-  for_each_block("plait::ml::kmeans_assign", exec,
+  for_each_block("plait::ml::nearest_assign", exec,
                  {.blocks = ceil_div(search.points.rows, Search::block_rows),
                   .scratch_bytes = lists + search.scratch_bytes()},
                  AssignRows<T, Search>{search, changes, gaps, wanted});
@@ -75,10 +75,10 @@ Assignment<T>::Assignment(const Exec& exec, const Samples<T>& samples,
                {.centred = !narrow_ && !samples.is_sparse(),
                 .padding = narrow_ ? simd::infinity<T> : T{0},
                 .bounded = bounded}),
-      labels_(zeros<int>(exec, "plait::ml::kmeans_labels", samples.rows)),
-      gaps_(zeros<T>(exec, "plait::ml::kmeans_gaps", samples.rows)),
-      moves_(allocate<Move>(exec, "plait::ml::kmeans_moves", samples.rows)),
-      tallies_(allocate<BlockTally>(exec, "plait::ml::kmeans_tallies",
+      labels_(zeros<int>(exec, "plait::ml::nearest_labels", samples.rows)),
+      gaps_(zeros<T>(exec, "plait::ml::nearest_gaps", samples.rows)),
+      moves_(allocate<Move>(exec, "plait::ml::nearest_moves", samples.rows)),
+      tallies_(allocate<BlockTally>(exec, "plait::ml::nearest_tallies",
                                     ceil_div(samples.rows, block_rows_))) {
   if (!narrow_) prepare_wide_search(exec, bounded);
 }
@@ -86,18 +86,18 @@ Assignment<T>::Assignment(const Exec& exec, const Samples<T>& samples,
 template <class T>
 void Assignment<T>::prepare_wide_search(const Exec& exec, bool bounded) {
   const CentreTable<T>& table = centres_.table();
-  squared_norms_ = allocate<T>(exec, "plait::ml::kmeans_norms", samples_.rows);
-  uppers_ = allocate<T>(exec, "plait::ml::kmeans_uppers", samples_.rows);
-  const auto origin_norm = upload(exec, "plait::ml::kmeans_origin_norm",
+  squared_norms_ = allocate<T>(exec, "plait::ml::nearest_norms", samples_.rows);
+  uppers_ = allocate<T>(exec, "plait::ml::nearest_uppers", samples_.rows);
+  const auto origin_norm = upload(exec, "plait::ml::nearest_origin_norm",
                                   std::array{table.origin_norm * table.origin_norm});
-  sum_distances<T>(exec, samples_, {table.origin, origin_norm.data()}, squared_norms_.data());
+  row_distances<T>(exec, samples_, {table.origin, origin_norm.data()}, squared_norms_.data());
 
   // A bound per centre may take twice the data's memory, or 256 MiB. Past that, gaps alone serve.
   const Index stored = size_of(samples_.dense) + 2 * size_of(samples_.values);
   const Index entries = samples_.rows * table.stride;
   if (bounded && entries <= std::max<Index>(2 * stored, (Index{1} << 28) / sizeof(T))) {
-    require_memory("the bounds of k-means", static_cast<double>(entries) * sizeof(T));
-    lowers_ = allocate<T>(exec, "plait::ml::kmeans_lowers", samples_.rows, table.stride);
+    require_memory("the bounds on the nearest centres", static_cast<double>(entries) * sizeof(T));
+    lowers_ = allocate<T>(exec, "plait::ml::nearest_lowers", samples_.rows, table.stride);
   }
 }
 
@@ -125,13 +125,13 @@ void Assignment<T>::update(const Exec& exec, const int* wanted) {
 }
 
 template <class T>
-double Assignment<T>::measure(const Exec& exec, const Array<T, 1>& distances) const {
+void Assignment<T>::measure(const Exec& exec, const Array<T, 1>& distances) const {
   const CentreTable<T>& table = centres_.table();
-  return sum_distances<T>(exec, samples_, {table.positions, table.squared_norms, 1, labels_.data()},
-                          distances.data());
+  row_distances<T>(exec, samples_, {table.positions, table.squared_norms, 1, labels_.data()},
+                   distances.data());
 }
 
 template class Assignment<float>;
 template class Assignment<double>;
 
-}  // namespace plait::ml::kmeans
+}  // namespace plait::ml::nearest

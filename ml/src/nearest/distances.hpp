@@ -4,7 +4,7 @@
 
 #include <vector>
 
-namespace plait::ml::kmeans {
+namespace plait::ml::nearest {
 
 inline constexpr int measured_together = 512;
 
@@ -24,14 +24,14 @@ template <class T>
 void measure_distances(const Exec& exec, const Samples<T>& samples, const DistanceQuery<T>& query,
                        T* out, double* block_sums);
 
-/// The same for one result per row. Returns their sum.
+/// The same for one result per row.
 template <class T>
-double sum_distances(const Exec& exec, const Samples<T>& samples, const DistanceQuery<T>& query,
-                     T* out);
+void row_distances(const Exec& exec, const Samples<T>& samples, const DistanceQuery<T>& query,
+                   T* out);
 
 /// The rows with these numbers among those of all ranks, dense, on every rank's host. Collective.
 template <class T>
 std::vector<T> fetch_rows(const Exec& exec, const Samples<T>& samples, RowSplit split,
                           const std::vector<Index>& rows, const Communicator& ranks);
 
-}  // namespace plait::ml::kmeans
+}  // namespace plait::ml::nearest

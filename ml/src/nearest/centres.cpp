@@ -1,10 +1,9 @@
-#include "kmeans/centres.hpp"
+#include "nearest/centres.hpp"
 
-#include <array>
 #include <cmath>
 #include <vector>
 
-namespace plait::ml::kmeans {
+namespace plait::ml::nearest {
 namespace {
 
 constexpr int transposed_together = 128;
@@ -12,17 +11,16 @@ constexpr int transposed_together = 128;
 /// What is measured of each centre, in double.
 struct CentreMeasures {
   double* shifts;
-  double* absolute_shifts;
   double* radii;
   double* paths;
 };
 
-/// One block per centre. Without totals it only measures.
+/// One block per centre.
 template <class T>
 struct MoveCentre {
   CentreTable<T> table;
   CentreMeasures measures;
-  const double* totals;
+  const T* wanted;
   T* relative;
 
   template <class Block>
@@ -32,19 +30,14 @@ struct MoveCentre {
     const int n = table.features;
     T* const position = table.positions + j * n;
     T* const offset = relative + j * n;
-    const double* const sums = totals == nullptr ? nullptr : totals + j * n;
-    const double count = sums == nullptr ? 0 : totals[Index{table.clusters} * n + j];
+    const T* const target = wanted + j * n;
     const auto read = [](const T* row, auto at) { return simd::convert<L>(at.load(row)); };
-    const auto mean = [&](auto at) {
-      return count > 0 ? simd::convert<simd::Like<T, L>>(at.load(sums) / count) : at.load(position);
-    };
-    const auto step = [&](auto at) { return simd::convert<L>(mean(at)) - read(position, at); };
+    const auto step = [&](auto at) { return read(target, at) - read(position, at); };
     const auto sum = [&](const auto& term) { return block.template sum<double>(n, term); };
 
     const double shift = sum([&](auto at) { return step(at) * step(at); });
-    const double absolute_shift = sum([&](auto at) { return simd::abs(step(at)); });
     block.template for_each_slice<double>(n, [&](auto at) {
-      const auto moved = mean(at);
+      const auto moved = at.load(target);
       at.store(position, moved);
       at.store(offset, moved - at.load(table.origin));
     });
@@ -53,7 +46,6 @@ struct MoveCentre {
     const double along = sum([&](auto at) { return read(offset, at) * read(table.origin, at); });
     block.single([&] {
       measures.shifts[j] = std::sqrt(shift) * (1 + table.margin);
-      measures.absolute_shifts[j] = absolute_shift;
       measures.radii[j] = std::sqrt(radius);
       measures.paths[j] += measures.shifts[j];
       table.squared_norms[j] = norm;
@@ -71,7 +63,6 @@ struct PublishCentres {
   CentreMeasures measures;
   const T* relative;
   bool bounded;
-  double* movement;
 
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block) const {
@@ -86,12 +77,10 @@ struct PublishCentres {
     double longest = 0;
     double second = 0;
     double radius = 0;
-    *movement = 0;
     for (int j = 0; j < table.clusters; ++j) {
       second = simd::max(second, simd::min(longest, measures.shifts[j]));
       longest = simd::max(longest, measures.shifts[j]);
       radius = simd::max(radius, measures.radii[j]);
-      *movement += measures.absolute_shifts[j];
     }
     *table.radius = static_cast<T>(radius);
     for (int j = 0; j < table.clusters; ++j) {
@@ -124,15 +113,14 @@ Centres<T>::Centres(const Exec& exec, const Array<const T, 2>& start, Layout lay
   double origin_norm = 0;
   for (const double entry : mean) origin_norm += entry * entry;
 
-  positions_ = allocate<T>(exec, "plait::ml::kmeans_centres", k, n);
+  positions_ = allocate<T>(exec, "plait::ml::nearest_centres", k, n);
   plait::copy(exec, positions_, start);
-  relative_ = allocate<T>(exec, "plait::ml::kmeans_relative", k, n);
-  transposed_ = allocate<T>(exec, "plait::ml::kmeans_transposed", n, stride);
+  relative_ = allocate<T>(exec, "plait::ml::nearest_relative", k, n);
+  transposed_ = allocate<T>(exec, "plait::ml::nearest_transposed", n, stride);
   fill(exec, transposed_, layout.padding);
-  origin_ = upload(exec, "plait::ml::kmeans_origin", std::vector<T>(mean.begin(), mean.end()));
-  per_centre_ = zeros<T>(exec, "plait::ml::kmeans_per_centre", 5, stride);
-  measures_ = zeros<double>(exec, "plait::ml::kmeans_measures", 5, k);
-  movement_ = allocate<double>(exec, "plait::ml::kmeans_movement", 1);
+  origin_ = upload(exec, "plait::ml::nearest_origin", std::vector<T>(mean.begin(), mean.end()));
+  per_centre_ = zeros<T>(exec, "plait::ml::nearest_per_centre", 5, stride);
+  measures_ = zeros<double>(exec, "plait::ml::nearest_measures", 4, k);
 
   const auto row = [&](Index i) { return per_centre_.data() + i * stride; };
   fill(exec, Array<T, 1>(row(0), stride), simd::infinity<T>);
@@ -141,7 +129,7 @@ Centres<T>::Centres(const Exec& exec, const Array<const T, 2>& start, Layout lay
             .stride = stride,
             .margin = static_cast<T>(8 + 4 * std::sqrt(n)) * simd::epsilon<T>,
             .positions = positions_.data(),
-            .squared_norms = measures_.data() + Index{4} * k,
+            .squared_norms = measures_.data() + Index{3} * k,
             .origin = origin_.data(),
             .origin_norm = std::sqrt(origin_norm),
             .transposed = transposed_.data(),
@@ -150,25 +138,21 @@ Centres<T>::Centres(const Exec& exec, const Array<const T, 2>& start, Layout lay
             .path_below = row(2),
             .path_above = row(3),
             .gap_loss = row(4)};
-  move_to_means(exec, nullptr);
+  move_to(exec, start.data());
 }
 
 template <class T>
-double Centres<T>::move_to_means(const Exec& exec, const double* totals) {
+void Centres<T>::move_to(const Exec& exec, const T* wanted) {
   const auto row = [&](Index i) { return measures_.data() + i * table_.clusters; };
-  const CentreMeasures measures{row(0), row(1), row(2), row(3)};
-  for_each_block("plait::ml::kmeans_move", exec, {.blocks = table_.clusters},
-                 MoveCentre<T>{table_, measures, totals, relative_.data()});
-  for_each_block("plait::ml::kmeans_publish", exec,
+  const CentreMeasures measures{row(0), row(1), row(2)};
+  for_each_block("plait::ml::nearest_move", exec, {.blocks = table_.clusters},
+                 MoveCentre<T>{table_, measures, wanted, relative_.data()});
+  for_each_block("plait::ml::nearest_publish", exec,
                  {.blocks = ceil_div(table_.features, transposed_together)},
-                 PublishCentres<T>{table_, measures, relative_.data(), bounded_, movement_.data()});
-  std::array<double, 1> movement{};
-  plait::copy(exec, movement, movement_);
-  exec.fence();
-  return movement[0];
+                 PublishCentres<T>{table_, measures, relative_.data(), bounded_});
 }
 
 template class Centres<float>;
 template class Centres<double>;
 
-}  // namespace plait::ml::kmeans
+}  // namespace plait::ml::nearest
