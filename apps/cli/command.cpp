@@ -60,7 +60,10 @@ Command Command::add(const std::string& name, const std::string& description) co
 template <class T>
 Flag Command::option(const std::string& name, T& value, const std::string& description) const {
   CLI::Option* added = app_->add_option(name, value, description)->capture_default_str();
-  if constexpr (is_list<T>) added->delimiter(',');
+  if constexpr (is_list<T>) {
+    added->delimiter(',');
+    if (value.empty()) added->default_str("");
+  }
   return Flag(added);
 }
 

@@ -1,6 +1,6 @@
 // The analysis convolution of one LCA step on the host, improved one technique at a time.
 
-#include <plait/core/simd.hpp>
+#include <plait/core/fused_product.hpp>
 
 #include <benchmark/benchmark.h>
 
@@ -23,6 +23,18 @@ constexpr int padded_row = (side + 2 * padding) * channels;
 using Lane = simd::Lane<float>;
 constexpr int width = simd::width<Lane>;
 
+struct Patches {
+  const float* padded;
+
+  KOKKOS_FUNCTION const float* row(int site) const {
+    return padded + Index{site / sites} * stride * padded_row +
+           Index{site % sites} * stride * channels;
+  }
+  KOKKOS_FUNCTION DepthLayout depth_layout() const {
+    return {.run = run, .run_stride = padded_row};
+  }
+};
+
 /// The operands in each layout that a step reads. The vector operands start `shift` floats after a
 /// cache line does.
 class Operands {
@@ -42,9 +54,7 @@ class Operands {
     }
   }
 
-  const float* patch_of(int site) const {
-    return &padded[site / sites * stride * padded_row + site % sites * stride * channels];
-  }
+  const float* patch_of(int site) const { return Patches{padded.data()}.row(site); }
 
   std::vector<float> image, atom_rows, padded;
   float* atom_columns;
@@ -135,6 +145,14 @@ void threaded(const Operands& in) {
   HostExec().fence();
 }
 
+/// The product that the solvers use.
+void library(const Operands& in) {
+  fused_product("plait::neuro::ladder", HostExec(), {sites * sites, atoms, depth},
+                Patches{in.padded.data()}, Rows<float>{in.atom_columns, atoms},
+                StoreRows<float>{in.out, atoms});
+  HostExec().fence();
+}
+
 void time_step(benchmark::State& state, void (*step)(const Operands&), int shift) {
   const Operands expected(0);
   plain(expected);
@@ -163,6 +181,7 @@ const bool cases = [] {
   add("tiled", tiled, 1);
   add("aligned", tiled, 0);
   add("threaded", threaded, 0);
+  add("library", library, 0);
   return true;
 }();
 

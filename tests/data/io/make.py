@@ -26,7 +26,7 @@ def write_arrays() -> None:
 
 
 def write_layouts() -> None:
-    """Numbers that count up, wherever HDF5 can put them, behind a user block as MATLAB writes one."""
+    """Datasets in each of HDF5's layouts, behind a user block as MATLAB writes one."""
     values = np.arange(24.0).reshape(6, 4)
     with h5py.File(HERE / "layouts.h5", "w", userblock_size=512) as file:
         file["contiguous"] = values
