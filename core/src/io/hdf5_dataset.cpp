@@ -228,7 +228,8 @@ DatasetLayout ForeignFile::layout_of(const std::string& name) const {
     auto whole = static_cast<double>(H5Tget_size(type));
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
       const Index length = layout.chunk.emplace_back(std::max<hsize_t>(chunk[axis], 1));
-      whole *= static_cast<double>((shape[axis] + length - 1) / length * length);
+      const Index chunks = (shape[axis] + length - 1) / length;
+      whole *= static_cast<double>(chunks * length);
     }
     if (H5Pget_nfilters(creation) == 0 && held == whole) layout.plain = plain_type_of(type);
   } else if (H5Pget_layout(creation) == H5D_CONTIGUOUS && H5Pget_external_count(creation) == 0) {
