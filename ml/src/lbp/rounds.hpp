@@ -8,6 +8,12 @@
 /// The two halves of a round. Beliefs and messages are logarithms whose largest entry is 0.
 namespace plait::ml::lbp {
 
+/// A round reads more rows side by side than the processor's own prefetcher follows.
+template <class L, class T>
+KOKKOS_FORCEINLINE_FUNCTION void fetch_ahead([[maybe_unused]] const T* entries) {
+  if constexpr (simd::width < L >> 1) simd::prefetch(entries + 256 / sizeof(T));
+}
+
 /// The listed columns of a plane, for one lane.
 template <class L>
 class Columns {
@@ -16,12 +22,16 @@ class Columns {
 
   KOKKOS_FORCEINLINE_FUNCTION Columns(const int* list, simd::Slice<L> at)
       : list_(list + at.first), count_(at.count) {
+    fetch_ahead<L>(list_);
     const auto columns = at.load(list);
     consecutive_ = at.whole() && !simd::any(columns - simd::iota<simd::Like<int, L>>() != list_[0]);
   }
 
   KOKKOS_FORCEINLINE_FUNCTION L read(const T* row) const {
-    if (consecutive_) return simd::load<L>(row + list_[0]);
+    if (consecutive_) {
+      fetch_ahead<L>(row + list_[0]);
+      return simd::load<L>(row + list_[0]);
+    }
     if (count_ == simd::width<L>) return simd::generate<L>([&](int i) { return row[list_[i]]; });
     return simd::generate<L>([&](int i) { return i < count_ ? row[list_[i]] : T{}; });
   }
@@ -105,6 +115,10 @@ struct UpdateBeliefs {
     const T* const messages = arrays.messages + batch.messages.offset;
     block.template for_each_slice<T>(batch.count, [&](simd::Slice<L> at) PLAIT_INLINE {
       const T* sums = arrays.priors + batch.beliefs.offset;
+      for (int s = 0; s < batch.states; ++s) {
+        fetch_ahead<L>(sums + s * batch.beliefs.stride + at.first);
+        fetch_ahead<L>(beliefs + s * batch.beliefs.stride + at.first);
+      }
       for (int link = 0; link < batch.degree; ++link, sums = beliefs) {
         const Columns<L> columns(arrays.links + batch.links + Index{link} * batch.count, at);
         for (int s = 0; s < batch.states; ++s) {
@@ -178,6 +192,7 @@ class FactorLane {
     const T* const messages = arrays_.messages + port.messages.offset;
     L top = lowest_finite<L>();
     for (int s = 0; s < port.states; ++s) {
+      fetch_ahead<L>(messages + s * port.messages.stride + at_.first);
       const L cavity = columns.read(beliefs + s * port.beliefs.stride) -
                        simd::max(at_.load(messages + s * port.messages.stride), lowest_finite<L>());
       logs_.set(first + s, cavity);
