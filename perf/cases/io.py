@@ -45,7 +45,10 @@ def input_file(bench: Bench, name: str, copies: int = 1) -> Path:
 
 
 def load(bench: Bench, name: str, copies: int = 1) -> Measurement:
-    os.environ["PLAIT_BENCHMARK_FILE"] = str(input_file(bench, name, copies))
+    path = input_file(bench, name, copies)
+    # Brings the file into the page cache, where the peer would find it.
+    plain_read(path)
+    os.environ["PLAIT_BENCHMARK_FILE"] = str(path)
     return bench.benchmark("core", "io/load_file")
 
 
