@@ -72,7 +72,7 @@ def curves(runs: Sequence[Record], measure: Callable[[Record, Record], float]) -
     lines: list[Line] = []
     for build, own in grouped(runs, build_of).items():
         base = min(own, key=cores)
-        for name, series in grouped(own, lambda run: f"{run['threads']} threads a rank").items():
+        for name, series in grouped(own, lambda run: f"{run['threads']}-thread ranks").items():
             points = sorted((cores(run), measure(run, base)) for run in series)
             lines.append(Line(f"{build}, {name}", points, colour(len(lines))))
     return lines
@@ -87,7 +87,7 @@ def roofline(runs: Sequence[Record]) -> str:
         low, high = min(intensity, ridge) / 4, max(intensity, ridge) * 2
         shade = colour(len(lines) // 2)
         reached = (intensity, run["flop_count"] / run["seconds"] / 1e9)
-        lines.append(Line(f"{build}, {cores(run)} cores", [reached], shade))
+        lines.append(Line(f"{build}, {cores(run)}-core run", [reached], shade))
         lines.append(Line("", [(low, low * bandwidth), (ridge, peak), (high, peak)], shade, False))
     title = "Roofline of the fastest run (dashed: measured ceilings)"
     return line_chart(title, lines, Axis("FLOP per byte"), Axis("GFLOP/s"))

@@ -31,6 +31,50 @@ void product(benchmark::State& state) {
                              benchmark::Counter::kIsIterationInvariantRate};
 }
 
+/// The contraction of a Tucker layer: a block streams its own weights past an outer product.
+struct TuckerLayers {
+  static constexpr int batch = 128;
+  int units;
+  const float* weights;
+  const float* inputs;
+  float* outputs;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    const Index size = Index{units} * units * units;
+    const float* const own = weights + block.index() * size;
+    const Rows<float> x{inputs, batch};
+    const int inner = units;
+    constexpr Index lead = 8192;
+    block.multiply({units, batch, units * units}, Transposed<float>{own, units},
+                   [=](int k, auto at)
+                       PLAIT_INLINE { return x(k / inner, at) * x(inner + k % inner, at); },
+                   StoreRows<float>{outputs + block.index() * units * batch, batch},
+                   {own + lead, (size - lead) * Index{sizeof(float)}});
+  }
+};
+
+void tucker_product(benchmark::State& state) {
+  const Exec exec;
+  constexpr int units = 64;
+  constexpr int batch = TuckerLayers::batch;
+  const Index layers = state.range(0);
+  const auto weights = allocate<float>(exec, "plait::perf::weights", layers, units, units, units);
+  const auto inputs = allocate<float>(exec, "plait::perf::inputs", 2, units, batch);
+  const auto outputs = allocate<float>(exec, "plait::perf::outputs", layers, units, batch);
+  fill(exec, weights, 0.25F);
+  fill(exec, inputs, 0.5F);
+  for ([[maybe_unused]] auto iteration : state) {
+    for_each_block("plait::perf::tucker", exec, {.blocks = layers},
+                   TuckerLayers{units, weights.data(), inputs.data(), outputs.data()});
+    exec.fence();
+  }
+  state.counters["flops"] = {2.0 * static_cast<double>(weights.size()) * batch,
+                             benchmark::Counter::kIsIterationInvariantRate};
+}
+
+BENCHMARK(tucker_product)->Arg(8)->UseRealTime()->Unit(benchmark::kMicrosecond);
+
 void product_shapes(benchmark::internal::Benchmark* cases) {
   cases->Args({4096, 128, 192})->Args({16384, 64, 784})->Args({256, 512, 784});
   cases->Args({1024, 1024, 1024})->Args({1000, 100, 17});

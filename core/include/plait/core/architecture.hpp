@@ -31,7 +31,7 @@ inline constexpr Architecture architecture{"avx512-knl", 64, 12, 2, 128};
 #elif defined(PLAIT_AVX512)
 inline constexpr Architecture architecture{"avx512", 64, 6, 4, 64};
 #elif defined(PLAIT_AVX2)
-inline constexpr Architecture architecture{"avx2", 32, 6, 2, 256};
+inline constexpr Architecture architecture{"avx2", 32, 6, 2, 64};
 #elif defined(PLAIT_VECTOR_LANES)
 inline constexpr Architecture architecture{"128-bit", 16, 4, 3, 256};
 #else
