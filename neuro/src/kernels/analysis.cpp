@@ -1,4 +1,5 @@
 #include "kernels/kernels.hpp"
+#include "kernels/quads.hpp"
 
 namespace plait::neuro::detail {
 namespace {
@@ -80,15 +81,57 @@ struct SiteStep {
   }
 };
 
-/// A team steps in the product's epilogue. A lone thread leaves the drives in cache, and then steps
-/// and lists a site in one pass.
-template <class T, bool Steps>
-struct AnalyseSites : Analysis<T> {
-  int block_sites;
-
+template <class T>
+struct SiteKernel : Analysis<T> {
   KOKKOS_FUNCTION int padded_atoms() const {
     return round_up(this->shape.atoms, int{lane_width<T>});
   }
+
+  /// The atoms from `first_atom` on, of a matrix that `pack_atoms` made.
+  KOKKOS_FUNCTION Rows<T> atom_panel(const T* matrix, int depth, int first_atom) const {
+    return {matrix + Index{first_atom} * depth,
+            simd::min(int{atom_group<T>}, padded_atoms() - first_atom)};
+  }
+
+  /// One of `parts` of the potentials of listed sites, if those lie close together.
+  KOKKOS_FUNCTION Upcoming potentials_of(const Site* own, int count, int part, int parts) const {
+    const Index spanned = own[count - 1].index - own[0].index + 1;
+    if (spanned > 2 * count) return {};
+    const Index entries = spanned * this->shape.atoms;
+    return {this->potentials + own[0].index * this->shape.atoms + entries * part / parts,
+            entries / parts * Index{sizeof(T)}};
+  }
+
+  /// Lists sites from `packed` on, after a step with their rows of `drives` if `Steps`. Returns
+  /// where the next list may start.
+  template <bool Steps, class Block>
+  KOKKOS_FORCEINLINE_FUNCTION Index list(const Block& block, Index first, int count,
+                                         const T* drives, Index packed) const {
+    using L = typename Block::template Lane<T>;
+    const int atoms = this->shape.atoms;
+    block.for_each(count, [&](int m) {
+      // A lone thread keeps the lists close together; the threads of a team each have their slot.
+      const Index start = simd::width<L> == 1 ? (first + m) * atoms : packed;
+      const Site site = this->sites[first + m];
+      const SiteStep<T> step(*this, site);
+      const T* const own = drives + (Steps ? Index{m} * padded_atoms() : 0);
+      const auto update = [&](simd::Slice<L> at) PLAIT_INLINE {
+        return Steps ? step(at, at.load(own)) : at.load(step.potentials);
+      };
+      const int listed =
+          list_site<L>(update, step.potentials, atoms, step.transfer, this->code.units + start);
+      this->code.runs[site.index] = {start, listed};
+      packed += listed;
+    });
+    return packed;
+  }
+};
+
+/// A team steps in the product's epilogue. A lone thread leaves the drives in cache, and then steps
+/// and lists a site in one pass.
+template <class T, bool Steps>
+struct AnalyseSites : SiteKernel<T> {
+  int block_sites;
 
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block) const {
@@ -99,7 +142,9 @@ struct AnalyseSites : Analysis<T> {
         correlate(block, this->sites + first, count, atom);
       }
     }
-    list(block, first, count);
+    constexpr bool steps_now = Steps && !team_form;
+    this->template list<steps_now>(block, first, count, block.template scratch<T>(),
+                                   first * this->shape.atoms);
   }
 
   template <class Block>
@@ -107,53 +152,87 @@ struct AnalyseSites : Analysis<T> {
                                  int first_atom) const {
     using L = typename Block::template Lane<T>;
     const TileShape& tile = this->shape;
-    const int atoms = simd::min(int{atom_group<T>}, tile.atoms - first_atom);
-    const int padded = round_up(atoms, int{lane_width<T>});
     const PatchesInPlace<T> patches{
         this->residual, own, {.run = tile.run(), .run_stride = tile.row_stride()}};
-    const Rows<T> columns{this->atom_columns + Index{first_atom} * tile.depth(), padded};
+    const Rows<T> columns = this->atom_panel(this->atom_columns, tile.depth(), first_atom);
     if constexpr (team_form) {
+      const int atoms = simd::min(int{atom_group<T>}, tile.atoms - first_atom);
       block.multiply({count, atoms, tile.depth()}, patches, columns,
                      [&](int m, simd::Slice<L> at, L drive) {
                        SiteStep<T>(*this, own[m])(simd::Slice<L>{first_atom + at.first, 1}, drive);
                      });
     } else {
-      const Index spanned = own[count - 1].index - own[0].index + 1;
-      const Upcoming state{this->potentials + own[0].index * tile.atoms,
-                           first_atom == 0 && spanned <= 2 * count
-                               ? spanned * tile.atoms * static_cast<Index>(sizeof(T))
-                               : 0};
-      block.multiply({count, padded, tile.depth()}, patches, columns,
-                     StoreRows<T>{block.template scratch<T>() + first_atom, padded_atoms()}, state);
+      block.multiply({count, static_cast<int>(columns.stride), tile.depth()}, patches, columns,
+                     StoreRows<T>{block.template scratch<T>() + first_atom, this->padded_atoms()},
+                     first_atom == 0 ? this->potentials_of(own, count, 0, 1) : Upcoming{});
     }
   }
+};
+
+/// The same step by the method of `quads.hpp`, for a lone thread.
+template <class T>
+struct AnalyseQuads : SiteKernel<T> {
+  static constexpr int block_quads = 24;
+
+  KOKKOS_FUNCTION int sums_per_quad() const { return quad_points * this->padded_atoms(); }
 
   template <class Block>
-  KOKKOS_FUNCTION void list(const Block& block, Index first, int count) const {
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
     using L = typename Block::template Lane<T>;
-    const int atoms = this->shape.atoms;
-    Index packed = first * atoms;
-    block.for_each(count, [&](int m) {
-      // A lone thread keeps the lists close together; the threads of a team each have their slot.
-      const Index start = simd::width<L> == 1 ? (first + m) * atoms : packed;
-      const Site site = this->sites[first + m];
-      const SiteStep<T> step(*this, site);
-      const T* const drives = block.template scratch<T>() + Index{m} * padded_atoms();
-      const auto update = [&](simd::Slice<L> at) PLAIT_INLINE {
-        return Steps && !team_form ? step(at, at.load(drives)) : at.load(step.potentials);
-      };
-      const int listed =
-          list_site<L>(update, step.potentials, atoms, step.transfer, this->code.units + start);
-      this->code.runs[site.index] = {start, listed};
-      packed += listed;
-    });
+    const TileShape& tile = this->shape;
+    const QuadShape<T> quad(tile);
+    const Index* const starts = this->quad_starts + block.index() * block_quads;
+    const auto count =
+        static_cast<int>(simd::min<Index>(block_quads, this->quads - block.index() * block_quads));
+    const auto sites_in = [&](int from, int to) {
+      return static_cast<int>(starts[to] - starts[from]);
+    };
+    const int padded = this->padded_atoms();
+    const Index pixels_per_quad = quad_points * quad.pixels_stride();
+    T* const sums = block.template scratch<T>();
+    T* const pixels = sums + Index{block_quads} * sums_per_quad();
+
+    for (int q = 0; q < count; ++q) {
+      transform_pixels<L>(tile, quad, this->residual + this->sites[starts[q]].patch,
+                          sites_in(q, q + 1), pixels + q * pixels_per_quad);
+    }
+    for (int point = 0; point < quad_points; ++point) {
+      const T* const matrix = this->atom_columns + Index{point} * quad.depth * padded;
+      const Upcoming state =
+          this->potentials_of(this->sites + starts[0], sites_in(0, count), point, quad_points);
+      for (int atom = 0; atom < tile.atoms; atom += atom_group<T>) {
+        const Rows<T> columns = this->atom_panel(matrix, quad.depth, atom);
+        block.multiply({count, static_cast<int>(columns.stride), quad.depth},
+                       Rows<T>{pixels + point * quad.pixels_stride(), pixels_per_quad}, columns,
+                       StoreRows<T>{sums + point * padded + atom, sums_per_quad()},
+                       atom == 0 ? state : Upcoming{});
+      }
+    }
+    Index packed = starts[0] * tile.atoms;
+    for (int q = 0; q < count; ++q) {
+      T* const drives = sums + Index{q} * sums_per_quad();
+      interpolate_drives<L>(drives, padded);
+      packed = this->template list<true>(block, starts[q], sites_in(q, q + 1), drives, packed);
+    }
   }
 };
+
+template <class T>
+void launch_on_quads(const char* label, const Exec& exec, const Analysis<T>& analysis) {
+  const AnalyseQuads<T> kernel{{analysis}};
+  const Index per_quad =
+      kernel.sums_per_quad() + quad_points * QuadShape<T>(analysis.shape).pixels_stride();
+  for_each_block(label, exec,
+                 {.blocks = ceil_div(analysis.quads, kernel.block_quads),
+                  .scratch_bytes = kernel.block_quads * per_quad * Index{sizeof(T)},
+                  .flush_subnormals = true},
+                 kernel);
+}
 
 template <bool Steps, class T>
 void launch_on_sites(const char* label, const Exec& exec, const Analysis<T>& analysis) {
   const int block_sites = team_form ? plait::detail::TeamTile::side : 48;
-  const AnalyseSites<T, Steps> kernel{analysis, block_sites};
+  const AnalyseSites<T, Steps> kernel{{analysis}, block_sites};
   const Index drives = Steps && !team_form ? Index{block_sites} * kernel.padded_atoms() : 0;
   for_each_block(label, exec,
                  {.blocks = ceil_div(analysis.end_site - analysis.first_site, block_sites),
@@ -166,6 +245,11 @@ void launch_on_sites(const char* label, const Exec& exec, const Analysis<T>& ana
 
 template <class T>
 void analyse(const Exec& exec, const Analysis<T>& analysis) {
+  if constexpr (!team_form) {
+    if (quads_pay<T>(analysis.shape)) {
+      return launch_on_quads("plait::neuro::analyse", exec, analysis);
+    }
+  }
   launch_on_sites<true>("plait::neuro::analyse", exec, analysis);
 }
 

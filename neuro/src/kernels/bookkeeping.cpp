@@ -61,27 +61,6 @@ struct MeasureSiteRows {
 };
 
 template <class T>
-struct PackAtomEntry {
-  TileShape shape;
-  PaddedAtoms<T> padded;
-  const T* dictionary;
-  T* atom_columns;
-  T* atom_rows;
-
-  KOKKOS_FUNCTION void operator()(Index i) const {
-    const auto atom = static_cast<int>(i / shape.depth());
-    const auto entry = static_cast<int>(i % shape.depth());
-    const int group = atom - atom % atom_group<T>;
-    const int stride =
-        round_up(simd::min(int{atom_group<T>}, shape.atoms - group), int{lane_width<T>});
-    atom_columns[Index{group} * shape.depth() + Index{entry} * stride + atom - group] =
-        dictionary[i];
-    atom_rows[Index{atom} * padded.length + entry / shape.run() * padded.run +
-              entry % shape.run()] = dictionary[i];
-  }
-};
-
-template <class T>
 struct ExpandSite {
   int atoms;
   SparseCode<T> code;
@@ -158,14 +137,6 @@ void measure(const Exec& exec, const TileShape& shape, const Sparsity& sparsity,
 }
 
 template <class T>
-void pack_atoms(const Exec& exec, const TileShape& shape, const T* dictionary, T* atom_columns,
-                T* atom_rows) {
-  Kokkos::parallel_for(
-      "plait::neuro::pack_atoms", Range<>(exec, 0, Index{shape.atoms} * shape.depth()),
-      PackAtomEntry<T>{shape, PaddedAtoms<T>(shape), dictionary, atom_columns, atom_rows});
-}
-
-template <class T>
 void expand_code(const Exec& exec, const TileShape& shape, SparseCode<T> code, T* dense) {
   fill(exec, Array<T, 1>(dense, shape.all_sites() * shape.atoms), T{0});
   Kokkos::parallel_for("plait::neuro::expand_code", Range<>(exec, 0, shape.all_sites()),
@@ -196,7 +167,6 @@ void crop_to_own(const Exec& exec, const TileShape& shape, const T* padded, T* o
 #define PLAIT_INSTANTIATE(T)                                                                     \
   template void measure(const Exec&, const TileShape&, const Sparsity&, SparseCode<T>, const T*, \
                         Measures*);                                                              \
-  template void pack_atoms(const Exec&, const TileShape&, const T*, T*, T*);                     \
   template void expand_code(const Exec&, const TileShape&, SparseCode<T>, T*);                   \
   template void potentials_of_code(const Exec&, Index, Transfer<T>, const T*, T*);               \
   template void mark_visible(const Exec&, const TileShape&, const T*, T*);                       \

@@ -26,6 +26,10 @@ struct Analysis {
   TileShape shape;
   const Site* sites;
   Index first_site, end_site;
+  /// The same sites cut into `quads` runs of up to four neighbours in a row; one more entry ends
+  /// the last.
+  const Index* quad_starts;
+  Index quads;
   const T* residual;
   const T* atom_columns;
   /// The residual of the layer above, which is taken from the drive.
@@ -84,6 +88,10 @@ struct Measures {
 template <class T>
 void measure(const Exec& exec, const TileShape& shape, const Sparsity& sparsity, SparseCode<T> code,
              const T* residual, Measures* out);
+
+/// The size of `atom_columns`, in the form that the analysis of this shape reads.
+template <class T>
+Index atom_column_entries(const TileShape& shape);
 
 template <class T>
 void pack_atoms(const Exec& exec, const TileShape& shape, const T* dictionary, T* atom_columns,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "description/padding.hpp"
+#include "kernels/quads.hpp"
 
 namespace plait::neuro::detail {
 namespace {
@@ -79,6 +80,20 @@ SiteOrder interior_sites_first(const TileShape& shape, const LayerPlace& place) 
   return {std::move(interior), count};
 }
 
+/// A quad ends with its row, at a gap, and with the interior.
+std::vector<Index> quad_starts_of(const SiteOrder& order, int columns) {
+  std::vector<Index> starts;
+  for (Index i = 0; i < std::ssize(order.sites); ++i) {
+    const Index index = order.sites[i].index;
+    if (i == 0 || i == order.interior || i - starts.back() == quad_sites || index % columns == 0 ||
+        index != order.sites[i - 1].index + 1) {
+      starts.push_back(i);
+    }
+  }
+  starts.push_back(std::ssize(order.sites));
+  return starts;
+}
+
 }  // namespace
 
 template <class T>
@@ -95,10 +110,12 @@ LayerState<T>::LayerState(const Exec& exec, const LayerSpec& layer, const LayerP
   const SiteOrder order = interior_sites_first(shape, place);
   sites_ = upload(exec, "plait::neuro::sites", order.sites);
   interior_sites_ = order.interior;
+  const std::vector<Index> starts = quad_starts_of(order, shape.sites.columns);
+  quad_starts_ = upload(exec, "plait::neuro::quads", starts);
+  interior_quads_ = std::lower_bound(starts.begin(), starts.end(), order.interior) - starts.begin();
   runs_ = zeros<ActiveRun>(exec, "plait::neuro::active_runs", shape.all_sites());
   units_ = allocate<ActiveUnit<T>>(exec, "plait::neuro::active_units", units);
-  atom_columns_ = zeros<T>(exec, "plait::neuro::atom_columns",
-                           Index{round_up(shape.atoms, lane_width<T>)} * shape.depth());
+  atom_columns_ = zeros<T>(exec, "plait::neuro::atom_columns", atom_column_entries<T>(shape));
   atom_rows_ =
       zeros<T>(exec, "plait::neuro::atom_rows", Index{shape.atoms} * PaddedAtoms<T>(shape).length);
   residual_ = padded_tile(exec, "plait::neuro::residual");
@@ -111,12 +128,12 @@ double LayerState<T>::bytes_needed(const LayerSpec& layer, const LayerTile& tile
                                    bool with_memory) {
   const auto real = [](auto count) { return static_cast<double>(count); };
   const double per_site =
-      real(sizeof(Site) + sizeof(ActiveRun)) +
+      real(sizeof(Site) + sizeof(Index) + sizeof(ActiveRun)) +
       layer.atoms * real(sizeof(ActiveUnit<T>) + sizeof(T) * (with_memory ? 2 : 1));
   const double per_pixel = 3 * real(sizeof(T)) * tile.input.channels;
   return real(tile.halo.samples) *
              (real(tile.sites.size()) * per_site + real(tile.footprint.size()) * per_pixel) +
-         layer.atoms * real(layer.patch.size()) * per_pixel;
+         layer.atoms * real(layer.patch.size()) * 2 * per_pixel;
 }
 
 /// The last patch row is read in whole lanes, hence the slack.
@@ -164,8 +181,11 @@ Analysis<T> LayerState<T>::analysis(Index first_site, Index end_site) const {
 template <class T>
 void LayerState<T>::step(const Exec& exec, SiteSet set, const Recurrence<T>& rule,
                          const Recurrence<T>* rule_per_sample, const T* feedback) {
-  Analysis<T> work = set == SiteSet::interior ? analysis(0, interior_sites_)
-                                              : analysis(interior_sites_, shape.all_sites());
+  const bool interior = set == SiteSet::interior;
+  Analysis<T> work =
+      interior ? analysis(0, interior_sites_) : analysis(interior_sites_, shape.all_sites());
+  work.quad_starts = quad_starts_.data() + (interior ? 0 : interior_quads_);
+  work.quads = interior ? interior_quads_ : size_of(quad_starts_) - 1 - interior_quads_;
   work.rule = rule;
   work.rule_per_sample = rule_per_sample;
   work.feedback = feedback;

@@ -1,0 +1,81 @@
+#include "kernels/kernels.hpp"
+#include "kernels/quads.hpp"
+
+namespace plait::neuro::detail {
+namespace {
+
+/// The place of entry `k` of an atom among the columns, which lie in groups [depth, atom_group].
+template <class T>
+KOKKOS_FUNCTION Index column_place(const TileShape& shape, int depth, int atom, int k) {
+  const int group = atom - atom % atom_group<T>;
+  const int stride =
+      round_up(simd::min(int{atom_group<T>}, shape.atoms - group), int{lane_width<T>});
+  return Index{group} * depth + Index{k} * stride + atom - group;
+}
+
+template <class T>
+struct PackAtomEntry {
+  TileShape shape;
+  PaddedAtoms<T> padded;
+  const T* dictionary;
+  /// Null to write the rows alone.
+  T* atom_columns;
+  T* atom_rows;
+
+  KOKKOS_FUNCTION void operator()(Index i) const {
+    const auto atom = static_cast<int>(i / shape.depth());
+    const auto entry = static_cast<int>(i % shape.depth());
+    if (atom_columns != nullptr) {
+      atom_columns[column_place<T>(shape, shape.depth(), atom, entry)] = dictionary[i];
+    }
+    atom_rows[Index{atom} * padded.length + entry / shape.run() * padded.run +
+              entry % shape.run()] = dictionary[i];
+  }
+};
+
+/// One matrix of columns per point.
+template <class T>
+struct PackQuadEntry {
+  TileShape shape;
+  int depth;
+  const T* dictionary;
+  T* atom_columns;
+
+  KOKKOS_FUNCTION void operator()(Index i) const {
+    const auto atom = static_cast<int>(i % shape.atoms);
+    const auto k = static_cast<int>(i / shape.atoms);
+    transform_weights(shape, dictionary + Index{atom} * shape.depth(), k,
+                      atom_columns + column_place<T>(shape, depth, atom, k),
+                      Index{depth} * round_up(shape.atoms, int{lane_width<T>}));
+  }
+};
+
+}  // namespace
+
+template <class T>
+Index atom_column_entries(const TileShape& shape) {
+  const int depth = quads_pay<T>(shape) ? quad_points * QuadShape<T>(shape).depth : shape.depth();
+  return Index{round_up(shape.atoms, lane_width<T>)} * depth;
+}
+
+template <class T>
+void pack_atoms(const Exec& exec, const TileShape& shape, const T* dictionary, T* atom_columns,
+                T* atom_rows) {
+  const bool quads = quads_pay<T>(shape);
+  Kokkos::parallel_for("plait::neuro::pack_atoms",
+                       Range<>(exec, 0, Index{shape.atoms} * shape.depth()),
+                       PackAtomEntry<T>{shape, PaddedAtoms<T>(shape), dictionary,
+                                        quads ? nullptr : atom_columns, atom_rows});
+  if (!quads) return;
+  const int depth = QuadShape<T>(shape).depth;
+  Kokkos::parallel_for("plait::neuro::transform_atoms",
+                       Range<>(exec, 0, Index{shape.atoms} * depth),
+                       PackQuadEntry<T>{shape, depth, dictionary, atom_columns});
+}
+
+template Index atom_column_entries<float>(const TileShape&);
+template Index atom_column_entries<double>(const TileShape&);
+template void pack_atoms(const Exec&, const TileShape&, const float*, float*, float*);
+template void pack_atoms(const Exec&, const TileShape&, const double*, double*, double*);
+
+}  // namespace plait::neuro::detail
