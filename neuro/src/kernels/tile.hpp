@@ -53,9 +53,10 @@ struct TileShape {
 };
 
 /// The threshold: zero below `level`, a ramp up to `knee`, then the potential less `shift`.
-/// The default is the identity.
+/// The default is the identity. Aligned, a copy is made of stores that do not overlap, which
+/// later loads need not wait for.
 template <class T>
-struct Transfer {
+struct alignas(16) Transfer {
   T level = 0;
   T knee = 0;
   T slope = 1;
