@@ -82,9 +82,11 @@ struct Checkpointer::State {
   Index saved_step = -1;
   int vote = carry_on;
   Pending voting;
+  std::function<void()> complete;
 
   void save(Index step, const Visit& fill) {
     if (step == saved_step) return;
+    if (complete) complete();
     const PhaseTimer timer(ranks.log(), Phase::io);
     const auto fill_with_step = [&](const io::Group& file) {
       file.set("step", step);
@@ -130,6 +132,10 @@ Checkpointer::Checkpointer(CheckpointOptions options, io::FileKind kind, io::Set
 }
 
 Checkpointer::~Checkpointer() = default;
+
+void Checkpointer::before_each_save(std::function<void()> complete) {
+  if (state_) state_->complete = std::move(complete);
+}
 
 Index Checkpointer::resume(const Visit& load) {
   if (!state_ || state_->options.restart) return 0;

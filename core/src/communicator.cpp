@@ -3,6 +3,8 @@
 #include <plait/core/error.hpp>
 
 #include <algorithm>
+#include <limits>
+#include <numeric>
 #include <optional>
 #include <string>
 
@@ -28,6 +30,17 @@ MPI_Datatype mpi_type(const double* /*values*/) { return MPI_DOUBLE; }
 MPI_Op mpi_operation(Reduction reduction) {
   if (reduction == Reduction::sum) return MPI_SUM;
   return reduction == Reduction::min ? MPI_MIN : MPI_MAX;
+}
+
+std::vector<int> starts_of(std::span<const int> parts, int ranks, Index entries) {
+  const Index total = std::accumulate(parts.begin(), parts.end(), Index{0});
+  require(entries <= std::numeric_limits<int>::max(), "ranks exchange ", entries,
+          " entries at once; expected fewer than 2^31");
+  require(std::ssize(parts) == ranks && total == entries, parts.size(), " parts hold ", total,
+          " entries; expected ", ranks, " parts and ", entries, " entries");
+  std::vector<int> starts(ranks);
+  std::exclusive_scan(parts.begin(), parts.end(), starts.begin(), 0);
+  return starts;
 }
 
 }  // namespace
@@ -66,6 +79,31 @@ Pending Communicator::start_all_reduce(std::span<T> values, Reduction reduction)
   });
 }
 
+template <class T>
+void Communicator::sum_to_owners(std::span<T> values, std::span<const int> parts) const {
+  if (size_ == 1) return;
+  const int start = starts_of(parts, size_, std::ssize(values))[rank_];
+  const PhaseTimer timer(*log_, Phase::all_reduce);
+  log_->count_message(Phase::all_reduce, static_cast<Index>(values.size_bytes()));
+  MPI_Reduce_scatter(MPI_IN_PLACE, values.data(), parts.data(), mpi_type(values.data()), MPI_SUM,
+                     native());
+  // In place, MPI leaves the sum at the front.
+  const auto end = values.begin() + start + parts[rank_];
+  std::shift_right(values.begin(), end, start);
+  std::fill_n(values.begin(), start, T{0});
+  std::fill(end, values.end(), T{0});
+}
+
+template <class T>
+void Communicator::gather_from_owners(std::span<T> values, std::span<const int> parts) const {
+  if (size_ == 1) return;
+  const std::vector<int> starts = starts_of(parts, size_, std::ssize(values));
+  const PhaseTimer timer(*log_, Phase::all_reduce);
+  log_->count_message(Phase::all_reduce, parts[rank_] * Index{sizeof(T)});
+  MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, values.data(), parts.data(), starts.data(),
+                 mpi_type(values.data()), native());
+}
+
 void Communicator::broadcast_bytes(std::span<std::byte> bytes, int root) const {
   if (size_ == 1) return;
   for_each_piece(
@@ -83,6 +121,13 @@ Pending Communicator::start_all_reduce(std::span<T> /*values*/, Reduction /*redu
   return {};
 }
 
+template <class T>
+void Communicator::sum_to_owners(std::span<T> /*values*/, std::span<const int> /*parts*/) const {}
+
+template <class T>
+void Communicator::gather_from_owners(std::span<T> /*values*/,
+                                      std::span<const int> /*parts*/) const {}
+
 void Communicator::broadcast_bytes(std::span<std::byte> /*bytes*/, int /*root*/) const {}
 
 void Communicator::barrier() const {}
@@ -92,6 +137,10 @@ template Pending Communicator::start_all_reduce(std::span<int>, Reduction) const
 template Pending Communicator::start_all_reduce(std::span<Index>, Reduction) const;
 template Pending Communicator::start_all_reduce(std::span<float>, Reduction) const;
 template Pending Communicator::start_all_reduce(std::span<double>, Reduction) const;
+template void Communicator::sum_to_owners(std::span<float>, std::span<const int>) const;
+template void Communicator::sum_to_owners(std::span<double>, std::span<const int>) const;
+template void Communicator::gather_from_owners(std::span<float>, std::span<const int>) const;
+template void Communicator::gather_from_owners(std::span<double>, std::span<const int>) const;
 
 void Communicator::fail_together(const std::function<void()>& work) const {
   if (size_ == 1) return work();

@@ -37,8 +37,7 @@ template <class T>
 Objective<T>::Objective(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
                         const Array<const T, 2>& data, std::span<const int> labels, Index most_rows,
                         const Communicator& ranks)
-    : store_(store),
-      data_(data),
+    : data_(data),
       ranks_(ranks),
       rooted_(circuit.square_root && !has_missing_values<T>(exec, data)),
       engine_(exec, rooted_ ? *circuit.square_root : circuit, store,
@@ -47,8 +46,7 @@ Objective<T>::Objective(const Exec& exec, const Circuit& circuit, const Paramete
       labels_(upload(exec, "plait::circuits::labels", labels)),
       weights_(allocate<T>(exec, "plait::circuits::loss_weights",
                            Index{engine_.batch()} * engine_.outputs())),
-      losses_(allocate<double>(exec, "plait::circuits::losses", engine_.batch())),
-      staging_(on_host<> || ranks.size() == 1 ? 0 : store.state().layout.size) {
+      losses_(allocate<double>(exec, "plait::circuits::losses", engine_.batch())) {
   engine_.check(exec, data);
   if (!why_not_normalized(circuit)) return;
   integral_.emplace(exec, integrate(circuit), store,
@@ -97,22 +95,7 @@ double Objective<T>::loss_and_gradient(const Exec& exec, std::span<const Index> 
     integral_->backward(exec, partition_weights_.data());
     integral_->finish_gradient(exec);
   }
-  if (ranks_.size() > 1) sum_gradient_over_ranks(exec);
   return total;
-}
-
-template <class T>
-void Objective<T>::sum_gradient_over_ranks(const Exec& exec) {
-  const Array<T, 1>& gradient = store_.state().gradient;
-  const std::span<T> sums = on_host<> ? std::span(gradient.data(), gradient.size()) : staging_;
-  plait::copy(exec, sums, gradient);
-  exec.fence();
-  // In pieces, which keeps the buffers inside MPI small and in cache.
-  constexpr std::size_t piece = std::size_t{1} << 20;
-  for (std::size_t first = 0; first < sums.size(); first += piece) {
-    ranks_.all_reduce(sums.subspan(first, std::min(piece, sums.size() - first)));
-  }
-  plait::copy(exec, gradient, sums);
 }
 
 template class Objective<float>;

@@ -21,7 +21,7 @@ class Objective {
   /// The sum over the rows, which are in the memory of `exec`.
   double loss(const Exec& exec, std::span<const Index> rows, bool discriminative);
 
-  /// The same, and adds `scale` times the gradient of minus that to the store's.
+  /// The same, and adds `scale` times the gradient of minus this rank's share to the store's.
   double loss_and_gradient(const Exec& exec, std::span<const Index> rows, bool discriminative,
                            T scale);
 
@@ -29,9 +29,7 @@ class Objective {
 
  private:
   double pass(const Exec& exec, std::span<const Index> rows, bool discriminative, T scale);
-  void sum_gradient_over_ranks(const Exec& exec);
 
-  ParameterStore<T> store_;
   Array<const T, 2> data_;
   Communicator ranks_;
   /// Whether the engine evaluates the square root of the circuit.
@@ -44,7 +42,6 @@ class Objective {
   Array<T, 1> partition_weights_;
   Array<double, 1> losses_;
   patterns::Workspace workspace_;
-  std::vector<T> staging_;
 };
 
 }  // namespace plait::circuits::detail

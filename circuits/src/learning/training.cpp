@@ -10,6 +10,7 @@
 #include <numbers>
 
 #include "learning/objective.hpp"
+#include "learning/tensor_shares.hpp"
 
 namespace plait::circuits {
 namespace {
@@ -99,6 +100,7 @@ class Trainer {
         variables_(circuit.variables()),
         timetable_(extent(data, 0), options),
         objective_(exec, circuit, store, data, labels, timetable_.batch, ranks),
+        shares_(exec, state_, ranks),
         order_(allocate<Index>(exec, "plait::circuits::row_order", timetable_.rows())),
         held_out_(upload(exec, "plait::circuits::held_out_rows", timetable_.held_out)) {
     const TrainingArrays wanted(options);
@@ -112,6 +114,9 @@ class Trainer {
 
   TrainResult run() {
     Checkpointer checkpoints(options_.checkpoint, {"circuit-checkpoint", 1}, settings(), ranks_);
+    checkpoints.before_each_save([this] {
+      for (const auto& [name, array] : arrays()) shares_.gather(exec_, array);
+    });
     const auto save = [this](const io::Group& file) { save_state(file); };
     const Index start = checkpoints.resume([this](const io::Group& file) { load_state(file); });
     Progress progress(options_.progress, "train", timetable_.rows_before(timetable_.steps), "rows",
@@ -170,6 +175,7 @@ class Trainer {
         exec_, {order_.data() + first, static_cast<std::size_t>(count)}, discriminative(),
         T{1} / static_cast<T>(count));
     epoch_rows_ += count;
+    shares_.sum_gradient(exec_);
     if (options_.optimizer == Optimizer::em) {
       // A short last batch says less, and so counts for less.
       maximize(rate_at(step) * static_cast<double>(count) / static_cast<double>(timetable_.batch),
@@ -184,6 +190,12 @@ class Trainer {
     const detail::EmStep<T> step{first_.data(), static_cast<T>(1 - rate),
                                  static_cast<T>(rate * static_cast<double>(timetable_.rows())),
                                  static_cast<T>(options_.pseudocount), first};
+    if (objective_.engine().program().density_groups.empty()) {
+      detail::maximize_tensors(exec_, shares_.own(), step);
+      return shares_.gather(exec_, state_.values);
+    }
+    // A density's step reads several tensors, so every rank takes all steps.
+    shares_.gather(exec_, state_.gradient);
     objective_.engine().run_densities(exec_, detail::DensityTask::maximize, {}, step);
     detail::maximize_tensors(exec_, state_.all(), step);
   }
@@ -195,9 +207,10 @@ class Trainer {
     const double spread = std::sqrt(1 - std::pow(second_decay, updates));
     rate *= adam ? spread / (1 - std::pow(first_decay, updates)) : 1 / (1 - first_decay);
     detail::ascend<T>(
-        exec_, state_.all(),
+        exec_, shares_.own(),
         {static_cast<T>(rate), first_.data(), second_.data(), static_cast<T>(first_decay),
          static_cast<T>(second_decay), static_cast<T>(1e-8 * spread)});
+    shares_.gather(exec_, state_.values);
   }
 
   double mean_over(const Array<Index, 1>& rows, bool discriminative) {
@@ -243,6 +256,7 @@ class Trainer {
       plait::copy(exec_, state_.raw, best_);
       state_.touch_all(false);
     }
+    shares_.gather(exec_, state_.raw);
     plait::copy(exec_, order_, timetable_.training);
     exec_.fence();
     return {epochs_, steps, options_.score ? -mean_over(order_, false) : no_loss,
@@ -308,6 +322,8 @@ class Trainer {
   int variables_;
   Timetable timetable_;
   detail::Objective<T> objective_;
+  /// Between updates, only the values are whole on every rank.
+  detail::TensorShares<T> shares_;
   Array<Index, 1> order_;
   Array<Index, 1> held_out_;
   /// Adam's moments; the first is also the momentum of SGD and the counts of EM.

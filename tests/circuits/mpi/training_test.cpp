@@ -17,6 +17,7 @@ std::pair<std::vector<T>, TrainResult> trained(const Circuit& circuit, const Tra
   std::vector<T> values;
   for (const Parameter& tensor : circuit.tensors()) {
     for (const T value : store.values(Exec(), tensor)) values.push_back(value);
+    for (const T value : store.raw(Exec(), tensor)) values.push_back(value);
   }
   return {values, result};
 }
@@ -27,6 +28,11 @@ Circuit mixed_image() {
       {.units = 3, .inputs = {categorical(3), categorical(3), gaussian(1, 1), binomial(2)}});
 }
 
+Circuit categorical_image(int units) {
+  return image_circuit({1, 2, 2}, ImageGraph::quad_graph,
+                       {.units = units, .inputs = {categorical(3)}});
+}
+
 // The last batch has fewer rows than there are ranks.
 TEST(Ranks, AgreeToRoundingAfterAFewUpdates) {
   const Circuit squared =
@@ -34,6 +40,7 @@ TEST(Ranks, AgreeToRoundingAfterAFewUpdates) {
   for (const auto& [circuit, optimizer] : {std::pair{mixed_image(), Optimizer::adam},
                                            {mixed_image(), Optimizer::sgd},
                                            {mixed_image(), Optimizer::em},
+                                           {categorical_image(3), Optimizer::em},
                                            {squared, Optimizer::adam}}) {
     const TrainOptions options{
         .optimizer = optimizer, .epochs = 2, .batch = 30, .validation = 0.09};
@@ -42,6 +49,20 @@ TEST(Ranks, AgreeToRoundingAfterAFewUpdates) {
     EXPECT_TRUE(test::all_close(together.first, alone.first, 1e-9)) << name_of(optimizer);
     EXPECT_NEAR(together.second.validation_loss, alone.second.validation_loss, 1e-9);
   }
+}
+
+// So many parameters travel in several rounds.
+TEST(Ranks, ResumeFromACheckpointOfTheirSharedUpdates) {
+  const test::TemporaryFolder folder(test::world());
+  const Circuit circuit = categorical_image(256);
+  TrainOptions options{.epochs = 2, .batch = 50};
+  const auto alone = trained<double>(circuit, options, {});
+  options.checkpoint.path = folder / "checkpoint.h5";
+  options.steps = 3;
+  trained<double>(circuit, options, test::world());
+  options.steps.reset();
+  EXPECT_TRUE(
+      test::all_close(trained<double>(circuit, options, test::world()).first, alone.first, 1e-7));
 }
 
 TEST(Ranks, AgreeInTheObjectiveAfterALongRun) {

@@ -30,6 +30,27 @@ TEST(Ranks, GatherPiecesOfAnyLengthInOrder) {
   EXPECT_EQ(world().all_gather(std::span(own)), expected);
 }
 
+TEST(Ranks, SumToOwnersAndGatherFromThem) {
+  const int ranks = world().size();
+  std::vector<int> parts;
+  std::vector<double> values;
+  std::vector<double> own_sums;
+  std::vector<double> sums;
+  for (int owner = 0; owner < ranks; ++owner) {
+    parts.push_back((owner + 2) % 3 * (owner + 2));
+    for (int i = 0; i < parts.back(); ++i) {
+      const auto place = static_cast<double>(values.size() + 1);
+      values.push_back(place * (world().rank() + 1));
+      sums.push_back(place * ranks * (ranks + 1) / 2);
+      own_sums.push_back(owner == world().rank() ? sums.back() : 0);
+    }
+  }
+  world().sum_to_owners(std::span(values), parts);
+  EXPECT_EQ(values, own_sums);
+  world().gather_from_owners(std::span(values), parts);
+  EXPECT_EQ(values, sums);
+}
+
 TEST(Ranks, SplitByColour) {
   const int colour = world().rank() % 2;
   const Communicator half = world().split(colour);

@@ -59,6 +59,10 @@ class Checkpointer {
   Checkpointer& operator=(const Checkpointer&) = delete;
   ~Checkpointer();
 
+  /// `complete` runs on all ranks before each save, for a replicated state that they must first
+  /// bring together.
+  void before_each_save(std::function<void()> complete);
+
   /// Loads the checkpoint, if there is one, and returns its step; else 0. Refuses one with other
   /// settings, naming the first that differs.
   Index resume(const Visit& load);

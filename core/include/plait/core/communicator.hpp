@@ -91,6 +91,14 @@ class Communicator {
     return value;
   }
 
+  /// The two halves of an all-reduce of floats or doubles. `values` is cut into one part per rank,
+  /// of the sizes in `parts`, and holds fewer than 2^31 entries. The first leaves the sum in each
+  /// rank's own part and zeros in the others; the second copies each part from its owner.
+  template <class T>
+  void sum_to_owners(std::span<T> values, std::span<const int> parts) const;
+  template <class T>
+  void gather_from_owners(std::span<T> values, std::span<const int> parts) const;
+
   template <class T>
   void broadcast(std::span<T> values, int root = 0) const {
     static_assert(std::is_trivially_copyable_v<T>);
