@@ -43,12 +43,12 @@ void on_every_grid(const Check& check) {
   }
 }
 
-TEST(Ranks, EncodeLikeOneRank) {
+void expect_codes_of_one_rank(const neuro::Network& network) {
   const Exec exec;
   const Doubles image = random_doubles(entries_of(shared_batch), 1);
   Doubles mask = random_doubles(entries_of(shared_batch), 2);
   for (double& seen : mask) seen = seen > -0.5 ? 1 : 0;
-  const auto layers = device_layers<float>(plain_layers(two_layers, shared_batch));
+  const auto layers = device_layers<float>(plain_layers(network, shared_batch));
   for (const neuro::SolverOptions& options :
        {neuro::SolverOptions{.steps = 12},
         {.solver = neuro::Solver::lca, .steps = 12, .tau = 8, .adaptive = {{0.5, 0.6}}}}) {
@@ -74,6 +74,13 @@ TEST(Ranks, EncodeLikeOneRank) {
                             1e-5));
     });
   }
+}
+
+TEST(Ranks, EncodeLikeOneRank) { expect_codes_of_one_rank(two_layers); }
+
+// With so many atoms the analysis takes four sites at a time, in runs that halos cut short.
+TEST(Ranks, EncodeWideLayersLikeOneRank) {
+  expect_codes_of_one_rank({{192, {6, 6}, {2, 2}, {0.3}}, {48, {1, 3}, {1, 1}, {0.05}, 0.5}});
 }
 
 TEST(Ranks, LearnLikeOneRank) {
