@@ -11,7 +11,7 @@ Usage: ./build.sh [--preset NAME] [--no-install] [build|setup|test|demo] [CMAKE_
   test    build, then run the tests
   demo    build, then run the three strands on Fashion-MNIST
 
-  --preset NAME  native (default), haswell, knl, knl-tiles, serial, portable, cuda or debug
+  --preset NAME  native (default), haswell, knl, knl-tiles, serial, portable, lean, cuda or debug
   --no-install   install no packages: the dependencies come from modules or Spack
 
 A Kokkos and Kokkos Kernels that CMake can find (CMAKE_PREFIX_PATH, Kokkos_ROOT) are used.
@@ -38,7 +38,7 @@ cmake --preset "$preset" --log-level=WARNING "${cmake_options[@]}" >/dev/null
 
 export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 case $action in
-  build) cmake --build --preset "$preset" --target plait ;;
+  build) cmake --build --preset "$preset" --target plait_product ;;
   demo) cmake --build --preset "$preset" --target plait && "build/$preset/bin/plait" demo ;;
   test) cmake --build --preset "$preset" && ctest --preset "$preset" ;;
 esac

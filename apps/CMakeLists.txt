@@ -1,7 +1,11 @@
-plait_executable(plait GLOB cli/*.cpp cli/*/*.cpp
-  LINK plait::ml plait::circuits plait::neuro CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
-target_include_directories(plait PRIVATE cli)
-install(TARGETS plait)
+if(PLAIT_ENABLE_IO AND (PLAIT_BUILD_APPS OR PLAIT_BUILD_TESTS))
+  find_package(CLI11 2 REQUIRED)
+  plait_executable(plait GLOB cli/*.cpp cli/*/*.cpp
+    LINK plait::ml plait::circuits plait::neuro CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+  target_include_directories(plait PRIVATE cli)
+  add_dependencies(plait_product plait)
+  install(TARGETS plait)
+endif()
 
 if(PLAIT_BUILD_TESTS)
   file(GLOB examples CONFIGURE_DEPENDS examples/*.cpp)

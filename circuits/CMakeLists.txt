@@ -1,1 +1,1 @@
-plait_module(circuits plait::patterns)
+plait_strand(circuits FILES_NEED plait::io FILE_HEADERS files.hpp)

@@ -15,17 +15,39 @@ if(NOT Kokkos_FOUND OR NOT KokkosKernels_FOUND)
 endif()
 include(${CMAKE_CURRENT_LIST_DIR}/CheckKokkos.cmake)
 
-macro(plait_find)
-  find_package(${ARGV} REQUIRED)
-endmacro()
-include(${CMAKE_CURRENT_LIST_DIR}/PlaitLibraries.cmake)
-if(PLAIT_ENABLE_MPI AND NOT HDF5_IS_PARALLEL)
-  message(FATAL_ERROR "MPI needs a parallel HDF5 (Debian: libhdf5-openmpi-dev). "
-    "Set HDF5_ROOT to one, or PLAIT_ENABLE_MPI=OFF.")
-endif()
+# Most BLAS libraries hold LAPACK too, and a second one could clash with the first.
+include(CheckCXXSourceCompiles)
+block()
+  set(CMAKE_REQUIRED_LIBRARIES Kokkos::kokkoskernels)
+  check_cxx_source_compiles("extern \"C\" void dpstrf_(); int main() { dpstrf_(); }"
+    PLAIT_BLAS_HAS_LAPACK)
+endblock()
 
-find_package(nlohmann_json 3 REQUIRED)
-find_package(CLI11 2 REQUIRED)
+include(${CMAKE_CURRENT_LIST_DIR}/PlaitLibraries.cmake)
+plait_find_for_kernels(REQUIRED)
+plait_find_for_comm(REQUIRED)
+
+if(PLAIT_ENABLE_IO)
+  # Each codec is optional; CMAKE_DISABLE_FIND_PACKAGE_<name> leaves one out.
+  list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
+  foreach(codec LZF PNG JPEG FFmpeg)
+    find_package(${codec} MODULE QUIET)
+    string(TOUPPER ${codec} name)
+    if(${codec}_FOUND)
+      set(PLAIT_HAS_${name} ON)
+    else()
+      set(PLAIT_HAS_${name} OFF)
+      message(NOTICE "Plait is built without ${codec}, and will not read such files.")
+    endif()
+  endforeach()
+
+  plait_find_for_io(REQUIRED)
+  if(PLAIT_ENABLE_MPI AND NOT HDF5_IS_PARALLEL)
+    message(FATAL_ERROR "MPI needs a parallel HDF5 (Debian: libhdf5-openmpi-dev). "
+      "Set HDF5_ROOT to one, or PLAIT_ENABLE_MPI=OFF.")
+  endif()
+  find_package(nlohmann_json 3 REQUIRED)
+endif()
 
 find_program(CCACHE ccache)
 if(CCACHE AND PROJECT_IS_TOP_LEVEL AND NOT kokkos_backend STREQUAL CUDA)

@@ -2,13 +2,29 @@
 include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Plait)
 
+# Each component has its own file of targets, and the package knows which others it needs.
+get_property(plait_components GLOBAL PROPERTY PLAIT_COMPONENTS)
+foreach(component ${plait_components} core)
+  get_target_property(libraries plait_${component} INTERFACE_LINK_LIBRARIES)
+  list(FILTER libraries INCLUDE REGEX "^plait::")
+  list(TRANSFORM libraries REPLACE "plait::" "")
+  set(needs_${component} ${libraries})
+  foreach(library ${libraries})
+    list(APPEND needs_${component} ${needs_${library}})
+  endforeach()
+  list(REMOVE_DUPLICATES needs_${component})
+  string(APPEND plait_needs "set(plait_needs_${component} ${needs_${component}})\n")
+endforeach()
+foreach(component ${plait_components})
+  install(EXPORT plait_${component} NAMESPACE plait:: DESTINATION ${package_dir})
+endforeach()
+
 configure_package_config_file(cmake/PlaitConfig.cmake.in PlaitConfig.cmake
   INSTALL_DESTINATION ${package_dir})
 # A program written against one release keeps working with every later one.
 write_basic_package_version_file(PlaitConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(EXPORT PlaitTargets NAMESPACE plait:: DESTINATION ${package_dir})
 install(FILES ${PROJECT_BINARY_DIR}/PlaitConfig.cmake ${PROJECT_BINARY_DIR}/PlaitConfigVersion.cmake
-  cmake/PlaitLibraries.cmake DESTINATION ${package_dir})
+  cmake/PlaitLibraries.cmake cmake/FindLZF.cmake DESTINATION ${package_dir})
 
 if(PROJECT_IS_TOP_LEVEL)
   install(FILES README.md TYPE DOC)

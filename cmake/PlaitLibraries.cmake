@@ -1,24 +1,41 @@
-# What the static libraries link to. Plait's build and its installed package both read this file,
-# each with its own plait_find.
-if(PLAIT_ENABLE_MPI)
-  set(MPI_CXX_SKIP_MPICXX ON)
-  plait_find(MPI COMPONENTS CXX)
-endif()
+# What each part of core links to, besides Kokkos. Plait's build and its installed package both read
+# this file. The macros take REQUIRED or QUIET, and list in plait_missing what they do not find.
+macro(plait_find package)
+  find_package(${package} ${ARGN})
+  if(NOT ${package}_FOUND)
+    list(APPEND plait_missing ${package})
+  endif()
+endmacro()
 
-set(HDF5_PREFER_PARALLEL ${PLAIT_ENABLE_MPI})
-plait_find(HDF5 COMPONENTS C)
-plait_find(fmt)
-plait_find(ZLIB)
-plait_find(PNG)
-plait_find(JPEG)
-plait_find(PkgConfig)
-pkg_check_modules(PlaitVideo REQUIRED QUIET IMPORTED_TARGET
-  libavformat libavcodec libavutil libswscale)
+macro(plait_find_for_kernels)
+  plait_find(fmt ${ARGN})
+  if(NOT PLAIT_BLAS_HAS_LAPACK)
+    plait_find(LAPACK ${ARGN})
+  endif()
+endmacro()
 
-if(NOT TARGET PlaitCsv::csv)
-  find_library(PLAIT_CSV_LIBRARY csv REQUIRED)
-  find_path(PLAIT_CSV_INCLUDE_DIR csv.h REQUIRED)
-  add_library(PlaitCsv::csv UNKNOWN IMPORTED)
-  set_target_properties(PlaitCsv::csv PROPERTIES
-    IMPORTED_LOCATION ${PLAIT_CSV_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${PLAIT_CSV_INCLUDE_DIR})
-endif()
+macro(plait_find_for_comm)
+  if(PLAIT_ENABLE_MPI)
+    set(MPI_CXX_SKIP_MPICXX ON)
+    plait_find(MPI ${ARGN} COMPONENTS CXX)
+  endif()
+endmacro()
+
+macro(plait_find_for_io)
+  # FindHDF5 compiles a C program.
+  enable_language(C)
+  set(HDF5_PREFER_PARALLEL ${PLAIT_ENABLE_MPI})
+  plait_find(HDF5 ${ARGN} COMPONENTS C)
+  plait_find(ZLIB ${ARGN})
+  if(PLAIT_HAS_LZF)
+    plait_find(LZF MODULE ${ARGN})
+  endif()
+endmacro()
+
+macro(plait_find_for_media)
+  foreach(plait_codec PNG JPEG)
+    if(PLAIT_HAS_${plait_codec})
+      plait_find(${plait_codec} ${ARGN})
+    endif()
+  endforeach()
+endmacro()

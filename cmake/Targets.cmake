@@ -13,20 +13,60 @@ function(plait_warnings target)
   endif()
 endfunction()
 
-# plait_module(name [plait dependencies...]): the target plait::name from include/ and src/.
+# What a user gets: the libraries and, if there is one, the command.
+add_custom_target(plait_product)
+
+# plait_module(name [dependencies...] [WITHOUT regex]): the target plait::name from include/ and
+# src/, less the files that match.
 function(plait_module name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+  cmake_parse_arguments(arg "" WITHOUT "" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} src/*.cpp)
+  file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} include/*.hpp)
+  if(arg_WITHOUT)
+    list(FILTER sources EXCLUDE REGEX ${arg_WITHOUT})
+    list(FILTER headers EXCLUDE REGEX ${arg_WITHOUT})
+  endif()
   add_library(plait_${name} STATIC ${sources})
   add_library(plait::${name} ALIAS plait_${name})
-  set_target_properties(plait_${name} PROPERTIES EXPORT_NAME ${name})
+  add_dependencies(plait_product plait_${name})
+  set_target_properties(plait_${name} PROPERTIES EXPORT_NAME ${name} UNITY_BUILD_MODE GROUP)
+  plait_unity_groups(${sources})
   target_compile_features(plait_${name} PUBLIC cxx_std_20)
-  file(GLOB_RECURSE headers CONFIGURE_DEPENDS include/*.hpp)
   target_sources(plait_${name} PUBLIC FILE_SET HEADERS BASE_DIRS include FILES ${headers})
   target_include_directories(plait_${name} PRIVATE src)
-  target_link_libraries(plait_${name} PUBLIC ${ARGN}
-    PRIVATE fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+  target_link_libraries(plait_${name} PUBLIC ${arg_UNPARSED_ARGUMENTS} PRIVATE fmt::fmt)
+  # A switch that forgets an enumerator, such as a new kind of layer, is always an error.
+  target_compile_options(plait_${name} PRIVATE -Werror=switch)
   plait_warnings(plait_${name})
-  install(TARGETS plait_${name} EXPORT PlaitTargets FILE_SET HEADERS)
+  install(TARGETS plait_${name} EXPORT plait_${name} FILE_SET HEADERS)
+  set_property(GLOBAL APPEND PROPERTY PLAIT_COMPONENTS ${name})
+endfunction()
+
+# src/files/ is a batch of its own, so that a program that only computes links none of it.
+function(plait_unity_groups)
+  set(count 0)
+  foreach(source ${ARGN})
+    if(source MATCHES "^src/files/")
+      set(group files)
+    else()
+      math(EXPR group "${count} / ${CMAKE_UNITY_BUILD_BATCH_SIZE}")
+      math(EXPR count "${count} + 1")
+    endif()
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP batch_${group})
+  endforeach()
+endfunction()
+
+# plait_strand(name FILES_NEED target FILE_HEADERS headers...): a module whose src/files/, and those
+# headers, are left out of a build without io.
+function(plait_strand name)
+  cmake_parse_arguments(arg "" FILES_NEED FILE_HEADERS ${ARGN})
+  if(PLAIT_ENABLE_IO)
+    plait_module(${name} plait::patterns ${arg_FILES_NEED})
+    target_link_libraries(plait_${name} PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+  else()
+    list(JOIN arg_FILE_HEADERS "|" headers)
+    plait_module(${name} plait::patterns plait::comm WITHOUT "^src/files/|/${name}/(${headers})$")
+  endif()
 endfunction()
 
 # plait_executable(name GLOB patterns... LINK libraries...); nothing if no file matches.

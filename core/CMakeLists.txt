@@ -1,20 +1,13 @@
-plait_module(core Kokkos::kokkos)
-
-configure_file(config.hpp.in include/plait/core/config.hpp)
-target_sources(plait_core PUBLIC FILE_SET HEADERS BASE_DIRS ${CMAKE_CURRENT_BINARY_DIR}/include
-  FILES ${CMAKE_CURRENT_BINARY_DIR}/include/plait/core/config.hpp)
-target_compile_options(plait_core PUBLIC ${plait_arch_flags})
-target_link_libraries(plait_core PRIVATE Kokkos::kokkoskernels HDF5::HDF5 ZLIB::ZLIB PNG::PNG
-  JPEG::JPEG PkgConfig::PlaitVideo PlaitCsv::csv)
-
-# Nothing calls the check, so the linker must be told to take it from the archive.
-target_link_options(plait_core INTERFACE LINKER:-u,plait_check_processor)
-
-if(PLAIT_ENABLE_MPI)
-  target_link_libraries(plait_core PUBLIC MPI::MPI_CXX)
+add_subdirectory(kernels)
+add_subdirectory(comm)
+set(parts plait::kernels plait::comm)
+if(PLAIT_ENABLE_IO)
+  add_subdirectory(io)
+  add_subdirectory(media)
+  list(APPEND parts plait::io plait::media)
 endif()
-if(PLAIT_SANITIZE)
-  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=undefined)
-  target_compile_options(plait_core PUBLIC ${sanitizers} -D_GLIBCXX_ASSERTIONS)
-  target_link_options(plait_core PUBLIC ${sanitizers})
-endif()
+
+# All the parts that there are. PlaitConfig.cmake makes its own, of those that it has loaded.
+add_library(plait_core INTERFACE)
+add_library(plait::core ALIAS plait_core)
+target_link_libraries(plait_core INTERFACE ${parts})

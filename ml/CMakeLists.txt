@@ -1,1 +1,1 @@
-plait_module(ml plait::patterns)
+plait_strand(ml FILES_NEED plait::io FILE_HEADERS files.hpp)

@@ -1,1 +1,1 @@
-plait_module(neuro plait::patterns)
+plait_strand(neuro FILES_NEED plait::media FILE_HEADERS model.hpp workflows.hpp)

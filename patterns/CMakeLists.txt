@@ -1,1 +1,4 @@
-plait_module(patterns plait::core)
+plait_module(patterns plait::kernels)
+
+# A program that links any module may use all of core. Installed, PlaitConfig.cmake sees to that.
+target_link_libraries(plait_patterns INTERFACE $<BUILD_INTERFACE:plait::core>)

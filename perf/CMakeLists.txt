@@ -7,7 +7,11 @@ plait_warnings(plait_benchmark_main)
 # Not part of the default build; the target `benchmarks` builds them all.
 add_custom_target(benchmarks)
 foreach(module core patterns ml circuits neuro)
-  plait_executable(bench_${module} GLOB benchmarks/${module}/*.cpp
+  set(sources benchmarks/${module}/*.cpp)
+  if(PLAIT_ENABLE_IO)
+    list(APPEND sources benchmarks/${module}/files/*.cpp)
+  endif()
+  plait_executable(bench_${module} GLOB ${sources}
     LINK plait::${module} plait_benchmark_main)
   if(TARGET bench_${module})
     set_target_properties(bench_${module} PROPERTIES EXCLUDE_FROM_ALL ON)

@@ -1,10 +1,11 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
+find_package(nlohmann_json 3 REQUIRED)
 
 # Tests spend their time in the library, and compile much faster so.
 add_compile_options($<$<CONFIG:Release>:-O1>)
 
-add_library(plait_test_main STATIC support/main.cpp support/files.cpp)
+add_library(plait_test_main STATIC support/main.cpp support/files.cpp support/tools.cpp)
 target_include_directories(plait_test_main PUBLIC .)
 target_compile_definitions(plait_test_main PRIVATE
   PLAIT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
@@ -20,19 +21,27 @@ set(environment OMP_WAIT_POLICY=passive OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_
 set(mpi_environment ${environment} OMP_NUM_THREADS=1 ASAN_OPTIONS=detect_leaks=0)
 
 # Three programs per module: <module>/kernels is what each architecture must pass, and
-# <module>/mpi runs at several rank counts.
+# <module>/mpi runs at several rank counts. A folder files/ needs io.
 add_custom_target(kernel_tests)
+add_custom_target(module_tests)
 foreach(module core patterns ml circuits neuro)
   set(libraries LINK plait::${module} plait_test_main)
-  plait_executable(test_${module} GLOB ${module}/*.cpp ${module}/io/*.cpp ${libraries})
+  set(folders .)
+  if(PLAIT_ENABLE_IO)
+    list(APPEND folders files)
+  endif()
+  list(TRANSFORM folders REPLACE ".+" "${module}/\\0/*.cpp" OUTPUT_VARIABLE sources)
+  list(TRANSFORM folders REPLACE ".+" "${module}/mpi/\\0/*.cpp" OUTPUT_VARIABLE mpi_sources)
+  plait_executable(test_${module} GLOB ${sources} ${libraries})
   plait_executable(test_${module}_kernels GLOB ${module}/kernels/*.cpp ${libraries})
-  plait_executable(test_${module}_mpi GLOB ${module}/mpi/*.cpp ${libraries})
+  plait_executable(test_${module}_mpi GLOB ${mpi_sources} ${libraries})
   if(TARGET test_${module}_kernels)
     add_dependencies(kernel_tests test_${module}_kernels)
   endif()
 
   foreach(name ${module} ${module}_kernels ${module}_mpi)
     if(TARGET test_${name})
+      add_dependencies(module_tests test_${name})
       add_test(NAME ${name} COMMAND test_${name})
       set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}")
     endif()
@@ -48,7 +57,19 @@ foreach(module core patterns ml circuits neuro)
   endif()
 endforeach()
 
+if(NOT PLAIT_ENABLE_IO)
+  return()
+endif()
+
 add_subdirectory(fuzz)
+
+# tests/package builds these as a user would. Here they get the warnings and clang-tidy.
+foreach(program kernels/product installed/transitive fetched/no_codecs)
+  string(REPLACE / _ name package_${program})
+  add_library(${name} OBJECT package/${program}.cpp)
+  target_link_libraries(${name} PRIVATE plait::core)
+  plait_warnings(${name})
+endforeach()
 
 plait_executable(test_apps GLOB apps/*.cpp support/command.cpp LINK plait_test_main)
 target_compile_definitions(test_apps PRIVATE PLAIT_COMMAND="$<TARGET_FILE:plait>"

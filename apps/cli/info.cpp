@@ -1,4 +1,5 @@
 #include <plait/core/ceilings.hpp>
+#include <plait/core/io/formats.hpp>
 #include <plait/core/runtime.hpp>
 
 #include <nlohmann/json.hpp>
@@ -24,7 +25,10 @@ void add_info_commands(const Command& plait) {
                       {"threads", info.threads},
                       {"ranks", invocation.world.size()},
                       {"kokkos_version", info.kokkos_version},
-                      {"mpi", info.mpi}};
+                      {"mpi", info.mpi},
+                      {"gpu_aware_mpi", invocation.world.is_gpu_aware()},
+                      {"reads", io::readable_formats()},
+                      {"writes", io::writable_formats()}};
       });
   plait.add("ceilings", "Measure the peak rates of arithmetic and of reading, summed over ranks")
       .action([](const Invocation& invocation) { return ceilings_report(invocation.world); });

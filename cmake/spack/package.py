@@ -12,27 +12,39 @@ class Plait(CMakePackage):  # type: ignore[misc]
     version("0.1.0")
 
     variant("mpi", default=True, description="Distribute over MPI, with parallel HDF5")
+    variant("io", default=True, description="Files, checkpoints and the plait command")
+    variant("images", default=True, when="+io", description="Read PNG and JPEG, and write PNG")
+    variant("video", default=False, when="+io", description="Read video through FFmpeg")
     variant("cuda", default=False, description="Compute on an NVIDIA GPU")
 
     depends_on("c", type="build")
     depends_on("cxx", type="build")
     depends_on("cmake@3.25:", type="build")
-    depends_on("pkgconfig", type="build")
-    depends_on("cli11@2:", type="build")
-    depends_on("nlohmann-json@3:", type="build")
+    depends_on("fmt")
     depends_on("kokkos@4: +openmp ~cuda", when="~cuda")
     depends_on("kokkos@4: +openmp +cuda +cuda_constexpr +wrapper", when="+cuda")
     depends_on("kokkos-kernels +blas")
+    depends_on("lapack")
     depends_on("kokkos-kernels +cublas", when="+cuda")
     depends_on("mpi", when="+mpi")
-    depends_on("hdf5 +mpi", when="+mpi")
-    depends_on("hdf5 ~mpi", when="~mpi")
-    for library in ("ffmpeg", "fmt", "jpeg", "libcsv", "libpng", "zlib-api"):
-        depends_on(library)
+    depends_on("hdf5 +mpi", when="+io +mpi")
+    depends_on("hdf5 ~mpi", when="+io ~mpi")
+    depends_on("zlib-api", when="+io")
+    depends_on("liblzf", when="+io")
+    depends_on("cli11@2:", when="+io", type="build")
+    depends_on("nlohmann-json@3:", when="+io", type="build")
+    depends_on("libpng", when="+images")
+    depends_on("jpeg", when="+images")
+    depends_on("ffmpeg", when="+video")
+    depends_on("pkgconfig", when="+video", type="build")
 
     def cmake_args(self) -> list[str]:
         return [
             self.define_from_variant("PLAIT_ENABLE_MPI", "mpi"),
+            self.define_from_variant("PLAIT_ENABLE_IO", "io"),
+            self.define("CMAKE_DISABLE_FIND_PACKAGE_PNG", not self.spec.satisfies("+images")),
+            self.define("CMAKE_DISABLE_FIND_PACKAGE_JPEG", not self.spec.satisfies("+images")),
+            self.define("CMAKE_DISABLE_FIND_PACKAGE_FFmpeg", not self.spec.satisfies("+video")),
             # Spack's compiler wrapper supplies the target's flags.
             self.define("PLAIT_ARCH", "generic"),
             self.define("PLAIT_BUILD_TESTS", False),

@@ -1,7 +1,5 @@
 #include <plait/ml/model.hpp>
 
-#include <plait/core/memory.hpp>
-
 #include <algorithm>
 #include <cmath>
 #include <functional>
@@ -9,6 +7,8 @@
 
 namespace plait::ml {
 namespace {
+
+constexpr const char* divisor_setting = "divide_by";
 
 /// The distinct labels of all ranks, sorted.
 io::Labels classes_of_all_ranks(const io::Labels& labels, const Communicator& ranks) {
@@ -35,33 +35,50 @@ io::Labels classes_of_all_ranks(const io::Labels& labels, const Communicator& ra
 
 }  // namespace
 
+Preparation ModelInfo::preparation() const {
+  const auto setting = settings.find(divisor_setting);
+  if (setting == settings.end()) return {};
+  const double* const divisor = std::get_if<double>(&setting->second);
+  require(divisor != nullptr && std::isfinite(*divisor) && *divisor > 0, "the setting ",
+          divisor_setting, " is ", io::setting_text(setting->second),
+          "; expected a real number above 0");
+  return {*divisor};
+}
+
+void ModelInfo::set_preparation(const Preparation& preparation) {
+  settings.erase(divisor_setting);
+  if (preparation != Preparation{}) settings[divisor_setting] = preparation.divide_by;
+}
+
 Targets encode_labels(const Exec& exec, const io::Labels& labels, const Communicator& ranks) {
-  ranks.fail_together([&] {
+  return ranks.fail_together([&] {
     for (Index row = 0; row < labels.size(); ++row) {
       require(std::isfinite(labels.values[row]), "the label of row ", row + 1, " is ",
               labels.values[row], "; expected a finite number or a text");
     }
+    io::Labels classes = classes_of_all_ranks(labels, ranks);
+    const auto indices = upload(exec, "plait::ml::targets", io::class_indices(labels, classes));
+    return Targets{indices, std::move(classes)};
   });
-  io::Labels classes = classes_of_all_ranks(labels, ranks);
-  const auto indices = upload(exec, "plait::ml::targets", io::class_indices(labels, classes));
-  return {indices, std::move(classes)};
 }
 
-io::Labels decode_labels(const Exec& exec, const Array<const int, 1>& predicted,
+io::Labels decode_labels(const Exec& exec, const AnyView<const int, 1>& predicted,
                          const io::Labels& classes) {
-  return io::select(classes, download(exec, predicted));
+  return io::select(classes, download(exec, predicted.packed(exec)));
 }
 
-double accuracy(const Exec& exec, const Array<const int, 1>& predicted, const io::Labels& classes,
+double accuracy(const Exec& exec, const AnyView<const int, 1>& predicted, const io::Labels& classes,
                 const io::Labels& truth, const Communicator& ranks) {
-  ranks.fail_together([&] { require_shape("the labels", {truth.size()}, shape_of(predicted)); });
-  const auto guesses = download(exec, predicted);
-  const auto answers = io::class_indices(truth, classes);
-  const Index right = std::inner_product(guesses.begin(), guesses.end(), answers.begin(), Index{0},
-                                         std::plus<>(), std::equal_to<>());
-  const Index rows = ranks.reduced(truth.size());
-  require(rows > 0, "there are no labels to compare the predictions with");
-  return static_cast<double>(ranks.reduced(right)) / static_cast<double>(rows);
+  return ranks.fail_together([&] {
+    require_shape("the labels", {truth.size()}, predicted.shape());
+    const auto guesses = download(exec, predicted.packed(exec));
+    const auto answers = io::class_indices(truth, classes);
+    const Index right = std::inner_product(guesses.begin(), guesses.end(), answers.begin(),
+                                           Index{0}, std::plus<>(), std::equal_to<>());
+    const Index rows = ranks.reduced(truth.size());
+    require(rows > 0, "there are no labels to compare the predictions with");
+    return static_cast<double>(ranks.reduced(right)) / static_cast<double>(rows);
+  });
 }
 
 void check_targets(const Exec& exec, const Targets& targets, Index rows,
@@ -79,60 +96,5 @@ void check_targets(const Exec& exec, const Targets& targets, Index rows,
     }
   });
 }
-
-void save_model(const std::string& path, const io::FileKind& kind, const ModelInfo& info,
-                const std::function<void(const io::Group&)>& parameters,
-                const Communicator& ranks) {
-  const auto write = [&](const io::Group& file) {
-    file.write_columns("columns", info.columns);
-    if (info.classes.size() > 0) file.write_labels("classes", info.classes);
-    parameters(file);
-  };
-  io::write_stored(path, kind, info.settings, write, ranks);
-}
-
-ModelInfo read_model_info(const io::StoredFile& file) {
-  ModelInfo info{.columns = file.read_columns("columns"), .settings = file.settings()};
-  require(info.columns.count > 0, file.location(), ": the model has ", info.columns.count,
-          " features; expected at least 1");
-  if (file.has("classes")) info.classes = file.read_labels("classes");
-  return info;
-}
-
-template <class T, int Rank>
-Array<T, Rank> read_parameter(const Exec& exec, const io::Group& group, const std::string& name,
-                              const Shape& expected) {
-  const std::string operand = text(group.location(), ": '", name, "'");
-  const Shape shape = group.dataset(name).shape();
-  Shape wanted = expected;
-  for (std::size_t axis = 0; axis < wanted.size(); ++axis) {
-    if (wanted[axis] != any_length) continue;
-    wanted[axis] = axis < shape.size() ? std::max<Index>(shape[axis], 1) : 1;
-  }
-  require_shape(operand, shape, wanted);
-  require_memory(operand, 2.0 * sizeof(T) * static_cast<double>(io::entry_count(shape)));
-  const std::vector<T> values = group.read<T>(name);
-  for (const T value : values) {
-    require(std::isfinite(value), operand, " holds ", value, "; expected finite numbers");
-  }
-  if constexpr (Rank == 1) {
-    return upload(exec, "plait::ml::" + name, values);
-  } else {
-    return upload(exec, "plait::ml::" + name, values, shape[0], shape[1]);
-  }
-}
-
-template Array<float, 1> read_parameter<float, 1>(const Exec&, const io::Group&, const std::string&,
-                                                  const Shape&);
-template Array<float, 2> read_parameter<float, 2>(const Exec&, const io::Group&, const std::string&,
-                                                  const Shape&);
-template Array<double, 1> read_parameter<double, 1>(const Exec&, const io::Group&,
-                                                    const std::string&, const Shape&);
-template Array<double, 2> read_parameter<double, 2>(const Exec&, const io::Group&,
-                                                    const std::string&, const Shape&);
-template Array<int, 1> read_parameter<int, 1>(const Exec&, const io::Group&, const std::string&,
-                                              const Shape&);
-template Array<Index, 1> read_parameter<Index, 1>(const Exec&, const io::Group&, const std::string&,
-                                                  const Shape&);
 
 }  // namespace plait::ml

@@ -1,6 +1,8 @@
 #include <plait/ml/samples.hpp>
 
 #include <plait/core/block.hpp>
+#include <plait/core/memory.hpp>
+#include <plait/patterns/patterns.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -60,6 +62,12 @@ void require_compressed_rows(const Exec& exec, const Samples<T>& samples) {
           "and ascending columns below ", samples.features);
 }
 
+template <class T>
+struct DivideBy {
+  T divisor;
+  KOKKOS_FUNCTION T operator()(T value) const { return value / divisor; }
+};
+
 /// Such as "row 3, column 1", both counted from 1.
 template <class T>
 std::string place_of_entry(const Exec& exec, const Samples<T>& samples, Index entry,
@@ -77,15 +85,43 @@ std::string place_of_entry(const Exec& exec, const Samples<T>& samples, Index en
 }  // namespace
 
 template <class T>
-Samples<T> to_samples(const Exec& exec, const io::Data<T>& data) {
-  if (!data.is_sparse) return to_device(exec, data.values);
-  return {data.columns.count, upload(exec, "plait::ml::sample_offsets", data.sparse.offsets),
-          upload(exec, "plait::ml::sample_columns", data.sparse.columns),
-          upload(exec, "plait::ml::sample_values", data.sparse.values)};
+Samples<T> prepare(const Exec& exec, const Samples<T>& samples, const Preparation& preparation) {
+  Samples<T> prepared = samples;
+  prepared.dense =
+      (samples.unpacked.is_array() ? AnyView<const T, 2>(samples.dense) : samples.unpacked)
+          .packed(exec);
+  prepared.unpacked = {};
+  if (samples.preparation == preparation) return prepared;
+
+  require_positive("the divisor of the samples", preparation.divide_by);
+  require(samples.preparation == Preparation{}, "the samples are already divided by ",
+          samples.preparation.divide_by, "; expected them as stored, or divided by ",
+          preparation.divide_by);
+  const std::string label = "plait::ml::prepared_samples";
+  const DivideBy<T> divide{static_cast<T>(preparation.divide_by)};
+  require_memory("preparing the samples",
+                 sizeof(T) * static_cast<double>(prepared.dense.size() + prepared.values.size()));
+  if (samples.is_sparse()) {
+    prepared.values = patterns::evaluate(label, exec, patterns::map(samples.values, divide));
+  } else {
+    const auto dense = allocate<T>(exec, label, samples.rows, samples.features);
+    patterns::store(label, exec, dense, patterns::map(prepared.dense, divide));
+    prepared.dense = dense;
+  }
+  prepared.preparation = preparation;
+  return prepared;
 }
 
 template <class T>
-void require_values(const Exec& exec, const Samples<T>& samples, double largest, Index first_row) {
+Samples<T> to_samples(const Exec& exec, Index features, const io::SparseRows<T>& rows) {
+  return {features, upload(exec, "plait::ml::sample_offsets", rows.offsets),
+          upload(exec, "plait::ml::sample_columns", rows.columns),
+          upload(exec, "plait::ml::sample_values", rows.values)};
+}
+
+template <class T>
+void require_values(const Exec& exec, const Samples<T>& given, double largest, Index first_row) {
+  const Samples<T> samples = prepare(exec, given);
   constexpr Index most = std::numeric_limits<int>::max() - 4096;
   require(samples.rows <= most && samples.features <= most, "the samples have shape ",
           shape_text(Shape{samples.rows, samples.features}), "; expected at most ", most,
@@ -117,19 +153,21 @@ void require_values(const Exec& exec, const Samples<T>& samples, double largest,
 template <class T>
 RowSplit check_training_samples(const Exec& exec, const Samples<T>& samples,
                                 const Communicator& ranks, double largest) {
-  const auto shapes = ranks.all_gather<Index>(Shape{samples.rows, samples.features});
-  RowSplit split;
-  for (int rank = 0; rank < ranks.size(); ++rank) {
-    if (rank == ranks.rank()) split.first = split.total;
-    split.total += shapes[2 * rank];
-    require(shapes[2 * rank + 1] == shapes[1], "the samples of rank ", rank, " have ",
-            shapes[2 * rank + 1], " features; expected ", shapes[1], ", as on rank 0");
-  }
-  require(split.total > 0 && samples.features > 0, "the samples have shape ",
-          shape_text(Shape{split.total, samples.features}),
-          "; expected at least one row and one feature");
-  ranks.fail_together([&] { require_values(exec, samples, largest, split.first); });
-  return split;
+  return ranks.fail_together([&] {
+    const auto shapes = ranks.all_gather<Index>(Shape{samples.rows, samples.features});
+    RowSplit split;
+    for (int rank = 0; rank < ranks.size(); ++rank) {
+      if (rank == ranks.rank()) split.first = split.total;
+      split.total += shapes[2 * rank];
+      require(shapes[2 * rank + 1] == shapes[1], "the samples of rank ", rank, " have ",
+              shapes[2 * rank + 1], " features; expected ", shapes[1], ", as on rank 0");
+    }
+    require(split.total > 0 && samples.features > 0, "the samples have shape ",
+            shape_text(Shape{split.total, samples.features}),
+            "; expected at least one row and one feature");
+    require_values(exec, samples, largest, split.first);
+    return split;
+  });
 }
 
 template <class T>
@@ -140,8 +178,10 @@ void check_test_samples(const Exec& exec, const Samples<T>& samples, Index featu
   require_values(exec, samples, largest);
 }
 
-template Samples<float> to_samples(const Exec&, const io::Data<float>&);
-template Samples<double> to_samples(const Exec&, const io::Data<double>&);
+template Samples<float> prepare(const Exec&, const Samples<float>&, const Preparation&);
+template Samples<float> to_samples(const Exec&, Index, const io::SparseRows<float>&);
+template Samples<double> prepare(const Exec&, const Samples<double>&, const Preparation&);
+template Samples<double> to_samples(const Exec&, Index, const io::SparseRows<double>&);
 template void require_values(const Exec&, const Samples<float>&, double, Index);
 template void require_values(const Exec&, const Samples<double>&, double, Index);
 template RowSplit check_training_samples(const Exec&, const Samples<float>&, const Communicator&,

@@ -1,4 +1,5 @@
 #include "support/command.hpp"
+#include "support/support.hpp"
 
 namespace plait::test {
 namespace {
@@ -10,6 +11,8 @@ TEST(InfoCommand, ReportsTheKeysThatScriptsRead) {
   }
   EXPECT_EQ(info.at("threads"), 1);
   EXPECT_EQ(info.at("ranks"), 1);
+  EXPECT_THAT(info.at("reads").get<std::vector<std::string>>(),
+              ::testing::IsSupersetOf({"csv", "npy", "hdf5", "png", "jpeg", "video"}));
 }
 
 TEST(InfoCommand, PrintsOnceUnderMpirun) {

@@ -1,8 +1,11 @@
 #include <plait/circuits/custom_density.hpp>
-#include <plait/circuits/files.hpp>
 #include <plait/circuits/operators.hpp>
 #include <plait/circuits/queries.hpp>
 #include <plait/circuits/training.hpp>
+
+#ifdef PLAIT_ENABLE_IO
+#include <plait/circuits/files.hpp>
+#endif
 
 #include "circuits/reference.hpp"
 
@@ -219,22 +222,25 @@ TEST(CustomDensity, IsTrainedQueriedAndStored) {
                     .lowest = 0},
                    ExponentialModel{});
   const Circuit circuit = mixture_model(1, {.units = 1, .inputs = {input_of(exponential)}});
-  const Model<double> model{circuit, ParameterStore<double>(Exec(), circuit)};
-  train(Exec(), circuit, model.store, on_device({{1}, {2}, {9}}), full_em(1));
-  Queries<double> queries(circuit, model.store);
+  const ParameterStore<double> store(Exec(), circuit);
+  train(Exec(), circuit, store, on_device({{1}, {2}, {9}}), full_em(1));
+  Queries<double> queries(circuit, store);
   EXPECT_TRUE(
       all_close(on_cpu(queries.expectation(Exec(), on_device({{missing}}))), Row{4}, 1e-12));
   EXPECT_THAT(error_of([&] { queries.sample(Exec(), 1); }), HasSubstr("has no sampler"));
-  EXPECT_THAT(error_of([&] { log_values(circuit, model.store, {{-1}}); }), HasSubstr("from 0"));
+  EXPECT_THAT(error_of([&] { log_values(circuit, store, {{-1}}); }), HasSubstr("from 0"));
+
+#ifdef PLAIT_ENABLE_IO
   EXPECT_THAT(graphviz(circuit), HasSubstr(R"(0: exponential \"rate\" x0)"));
 
   const test::TemporaryFolder folder;
-  save_model(Exec(), folder / "m.h5", model);
+  save_model(Exec(), folder / "m.h5", Model<double>{circuit, store});
   const auto loaded = load_model<double>(Exec(), folder / "m.h5", {exponential});
   EXPECT_TRUE(
       all_close(log_values(loaded.circuit, loaded.store, {{2}}), Row{std::log(0.25) - 0.5}, 1e-12));
   EXPECT_THAT(error_of([&] { load_circuit(folder / "m.h5"); }),
               HasSubstr("its type is 'exponential"));
+#endif
 }
 
 }  // namespace

@@ -6,7 +6,7 @@ set(core ${root}/core)
 
 if(TARGET plait::core)
   add_library(fuzz_parsers OBJECT parsers.cpp one_thread.cpp)
-  target_include_directories(fuzz_parsers PRIVATE ${core}/src)
+  target_include_directories(fuzz_parsers PRIVATE ${core}/io/src)
   target_compile_definitions(fuzz_parsers PRIVATE PLAIT_FUZZED="csv")
   target_link_libraries(fuzz_parsers PRIVATE plait::core)
   plait_warnings(fuzz_parsers)
@@ -23,20 +23,24 @@ project(PlaitFuzz LANGUAGES C CXX)
 set(CMAKE_CXX_STANDARD 20)
 find_package(fmt REQUIRED)
 find_package(ZLIB REQUIRED)
-configure_file(${core}/config.hpp.in include/plait/core/config.hpp)
+configure_file(${core}/kernels/config.hpp.in include/plait/core/config.hpp)
 
-set(sources communicator error memory io/boxes io/csv_layout io/csv_records io/csv_source
-  io/elements io/input_file io/labels io/libsvm io/npy_idx io/output io/pvp io/source io/words)
-list(TRANSFORM sources REPLACE ".+" "${core}/src/\\0.cpp")
+set(sources boxes csv_layout csv_records csv_source elements input_file labels libsvm npy_idx output
+  pvp source words)
+list(TRANSFORM sources PREPEND io/src/)
+list(APPEND sources comm/src/communicator kernels/src/error kernels/src/labels kernels/src/memory
+  kernels/src/names)
+list(TRANSFORM sources REPLACE ".+" "${core}/\\0.cpp")
 add_library(parsers STATIC ${sources} one_thread.cpp)
 set_target_properties(parsers PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-target_include_directories(parsers PUBLIC ${core}/include ${core}/src ${PROJECT_BINARY_DIR}/include)
+target_include_directories(parsers PUBLIC ${core}/kernels/include ${core}/comm/include
+  ${core}/io/include ${core}/io/src ${PROJECT_BINARY_DIR}/include)
 target_compile_options(parsers PUBLIC -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS
   -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=undefined)
 target_link_options(parsers PUBLIC -fsanitize=fuzzer,address,undefined)
-target_link_libraries(parsers PUBLIC fmt::fmt ZLIB::ZLIB csv)
+target_link_libraries(parsers PUBLIC fmt::fmt ZLIB::ZLIB)
 
-foreach(parser csv labels libsvm npy idx pvp lzf)
+foreach(parser csv labels libsvm npy idx pvp)
   add_executable(fuzz_${parser} parsers.cpp)
   target_compile_definitions(fuzz_${parser} PRIVATE PLAIT_FUZZED="${parser}")
   target_link_libraries(fuzz_${parser} PRIVATE parsers)
@@ -51,6 +55,6 @@ function(fuzz_strand parser module)
 endfunction()
 
 fuzz_strand(uai ml lbp/uai lbp/factor_graph)
-fuzz_strand(network neuro description/network description/network_file)
+fuzz_strand(network neuro description/network files/network_file)
 fuzz_strand(layer_list circuits files/layer_list symbolic/algebra symbolic/circuit symbolic/input
   symbolic/multiply symbolic/names symbolic/operators symbolic/parameter symbolic/properties)

@@ -1,4 +1,4 @@
-#include "io/threads.hpp"
+#include "threads.hpp"
 
 namespace plait::io {
 

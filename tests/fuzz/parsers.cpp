@@ -5,8 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "io/lzf.hpp"
-#include "io/source.hpp"
+#include "source.hpp"
 
 namespace plait::io {
 
@@ -42,11 +41,6 @@ void fuzz(std::string_view parser, std::span<const std::uint8_t> bytes) {
   if (parser == "npy") return read_twice(*open_npy(std::move(file)));
   if (parser == "idx") return read_twice(*open_idx(std::move(file)));
   if (parser == "pvp") return read_twice(*open_pvp(std::move(file)));
-  if (parser == "lzf") {
-    std::vector<unsigned char> plain(3 * bytes.size());
-    if (decode_lzf(bytes, plain) > plain.size()) std::abort();
-    return;
-  }
   LineReader lines(std::move(file));
   if (parser == "csv") return read_twice(*open_csv(std::move(lines), options));
   is_libsvm(lines, options.text);

@@ -169,6 +169,7 @@ TEST(Gradient, MatchesScikitLearn) {
   EXPECT_EQ(gradient(data, LinearHypothesis{}, {.rate = 10}).status, Ending::non_finite);
 }
 
+#ifdef PLAIT_ENABLE_IO
 TEST(Gradient, AStreamedFileGivesTheSameAnswer) {
   const auto y = test::statistics_answer("responses");
   const test::TemporaryFolder folder;
@@ -194,6 +195,7 @@ TEST(Gradient, AStreamedFileGivesTheSameAnswer) {
               testing::HasSubstr("there are no labels"));
   EXPECT_FALSE(TestSet<double>::read(Exec(), folder / "d.csv").has_labels());
 }
+#endif
 
 }  // namespace
 }  // namespace plait::ml

@@ -1,4 +1,3 @@
-#include <plait/core/io/writer.hpp>
 #include <plait/ml/algebra.hpp>
 #include <plait/ml/image.hpp>
 #include <plait/ml/sparse_matrix.hpp>
@@ -159,13 +158,6 @@ void check_windows() {
   EXPECT_THAT(motion.stacked().to_vector(), ElementsAre(20, 20, 66.5, 67.5));
 }
 TEST(Language, WindowsSlideOverImagesAndVideos) { check_windows(); }
-
-TEST(Language, ReadsAVideoFrameByFrame) {
-  const test::TemporaryFolder folder;
-  io::write_array(folder / "v.npy", std::vector<float>{1, 2, 3, 4, 5, 6, 7, 8}, {2, 2, 2});
-  EXPECT_THAT(Video<double>::read(Exec(), folder / "v.npy").frame(1).to_vector(),
-              ElementsAre(5, 6, 7, 8));
-}
 
 TEST(SparseMatrices, AgreeWithDenseOnes) {
   const Exec exec;

@@ -79,6 +79,7 @@ TEST(Rbm, LearnsTwoPatternsByEnumeration) {
   }
 }
 
+#ifdef PLAIT_ENABLE_IO
 TEST(Rbm, AResumedRunEqualsAnUnbrokenOne) {
   const TemporaryFolder folder;
   const auto samples = all_binary_rows(5).dense<float>();
@@ -99,6 +100,13 @@ TEST(Rbm, AResumedRunEqualsAnUnbrokenOne) {
   options.learning_rate = 0.2;
   EXPECT_THAT(error(), ::testing::HasSubstr("learning_rate"));
 }
+#else
+TEST(Rbm, RefusesACheckpointInABuildWithoutFiles) {
+  const auto samples = all_binary_rows(2).dense<float>();
+  EXPECT_THAT(error_of([&] { ml::Rbm<float>::fit(Exec(), samples, {.checkpoint = {"state.h5"}}); }),
+              ::testing::HasSubstr("PLAIT_ENABLE_IO=OFF"));
+}
+#endif
 
 TEST(Rbm, RefusesBadOptionsAndReportsDivergence) {
   const auto error_for = [](const ml::RbmOptions& options) {

@@ -22,16 +22,16 @@ struct HostRows {
 
   template <class T>
   ml::Samples<T> sparse() const {
-    io::Data<T> data{.columns = {.count = features}, .is_sparse = true};
+    io::SparseRows<T> kept;
     for (Index i = 0; i < rows(); ++i) {
       for (int f = 0; f < features; ++f) {
         if (row(i)[f] == 0) continue;
-        data.sparse.columns.push_back(f);
-        data.sparse.values.push_back(static_cast<T>(row(i)[f]));
+        kept.columns.push_back(f);
+        kept.values.push_back(static_cast<T>(row(i)[f]));
       }
-      data.sparse.offsets.push_back(static_cast<Index>(data.sparse.values.size()));
+      kept.offsets.push_back(static_cast<Index>(kept.values.size()));
     }
-    return ml::to_samples(Exec(), data);
+    return ml::to_samples(Exec(), features, kept);
   }
 };
 

@@ -77,6 +77,7 @@ TEST(Statistics, TheLanguagesTypesServeAsSamples) {
   expect_gda_answers<double>(Gda<double>::fit(exec, SparseMatrix<double>(x), set.targets()), set);
 }
 
+#ifdef PLAIT_ENABLE_IO
 TEST(Statistics, StreamedFilesGiveTheSameModels) {
   const test::TemporaryFolder folder;
   const Samples<double> x = statistics_rows().dense<double>();
@@ -109,6 +110,7 @@ TEST(Statistics, SavedModelsAndStoredSamplesOpenWhole) {
   EXPECT_THAT(error_of([&] { Gda<float>::load(exec, folder / "naive-bayes.h5"); }),
               HasSubstr("naive-bayes"));
 }
+#endif
 
 template <class T>
 void expect_minimum_norm(double tolerance) {

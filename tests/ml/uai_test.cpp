@@ -39,6 +39,7 @@ TEST(Uai, ReadsScopesAndTables) {
   EXPECT_EQ(ml::uai_text(graph), clean_uai);
 }
 
+#ifdef PLAIT_ENABLE_IO
 TEST(Uai, ReadsAFileAsPeopleSaveIt) {
   const TemporaryFolder folder;
   write_bytes(
@@ -47,6 +48,7 @@ TEST(Uai, ReadsAFileAsPeopleSaveIt) {
       "2 .25 +7.5E-1 4 1. 0 0.5 2 6 1 2 3 4 5 1e-30#end");
   EXPECT_EQ(ml::uai_text(ml::read_uai(folder / "a net.UAI")), clean_uai);
 }
+#endif
 
 TEST(Uai, SharesEqualTables) {
   EXPECT_EQ(ml::parse_uai("MARKOV 3 2 2 2 2 2 0 1 2 1 2 4 1 2 3 4 4 1 2 3 4", "g").table_count(),

@@ -9,7 +9,6 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <charconv>
 
 #include "circuit/shared.hpp"
 
@@ -42,9 +41,9 @@ struct NewFlags {
 };
 
 /// Builds the circuit that the flags of `new` describe.
-class Design {
+class CircuitBuilder {
  public:
-  Design(const NewFlags& flags, std::uint64_t seed) : flags_(flags), seed_(seed) {
+  CircuitBuilder(const NewFlags& flags, std::uint64_t seed) : flags_(flags), seed_(seed) {
     if (!flags.data.path.empty()) {
       io::ReadOptions options = flags.data.options;
       options.allow_missing = true;
@@ -92,31 +91,14 @@ class Design {
 
   /// Such as "categorical" or "binomial:10".
   circuits::Input input_named(const std::string& word, int variable) const {
-    const std::size_t colon = std::min(word.find(':'), word.size());
-    const std::string kind = word.substr(0, colon);
-    int size = kind == "polynomial" ? 2 : flags_.categories - (kind == "binomial" ? 1 : 0);
-    if (colon < word.size()) {
-      const auto parsed = std::from_chars(&word[colon + 1], word.data() + word.size(), size);
-      require(parsed.ec == std::errc{} && *parsed.ptr == '\0', "--input is '", word,
-              "'; expected a whole number after the colon");
-    }
-    const auto initializer =
-        circuits::named<circuits::Initializer>(flags_.input_initializer, "--input-init");
-    const circuits::Parameterization free{.activation = circuits::Activation::none,
-                                          .initializer = initializer,
-                                          .complex = flags_.complex};
-    if (kind == "categorical") return circuits::categorical(size, {.initializer = initializer});
-    if (kind == "logits") return circuits::categorical_logits(size);
-    if (kind == "binomial") return circuits::binomial(size);
-    if (kind == "embedding") return circuits::embedding(size, free);
-    if (kind == "polynomial") return circuits::polynomial(size, free);
-    require(kind == "gaussian" || kind == "auto", "--input is '", word, "'; expected categorical, ",
-            "logits, binomial, gaussian, embedding, polynomial or auto");
-    require(kind == "gaussian" || !summaries_.empty(), "--input auto needs --data");
-    if (summaries_.empty()) return circuits::gaussian();
-    const circuits::ColumnSummary& column = summaries_[variable];
-    return kind == "auto" ? suggested_input(column)
-                          : circuits::gaussian(column.mean, column.stddev);
+    require(word != "auto" || !summaries_.empty(), "--input auto needs --data");
+    const circuits::InputOptions options{
+        .categories = flags_.categories,
+        .initializer = named<circuits::Initializer>(flags_.input_initializer, "--input-init"),
+        .complex = flags_.complex,
+        .what = "--input"};
+    if (summaries_.empty()) return circuits::parse_input(word, options);
+    return circuits::parse_input(word, options, summaries_[variable]);
   }
 
   circuits::CircuitOptions circuit_options() const {
@@ -142,12 +124,8 @@ class Design {
 
   circuits::RegionGraph learned_tree(const std::vector<circuits::Input>& inputs) const {
     require(!summaries_.empty(), "--region-graph chow-liu needs --data");
-    std::vector<int> states;
-    for (int v = 0; v < variables_; ++v) {
-      const circuits::Input& input = inputs[inputs.size() > 1 ? v : 0];
-      const bool table = input.kind <= circuits::LayerKind::embedding;
-      states.push_back(input.density ? input.density->states : table ? input.columns : 0);
-    }
+    std::vector<int> states(variables_);
+    for (int v = 0; v < variables_; ++v) states[v] = inputs[inputs.size() > 1 ? v : 0].states();
     std::vector<double> information;
     about_file(flags_.data.path, {},
                [&] { information = circuits::mutual_information(values(), states, flags_.bins); });
@@ -245,16 +223,16 @@ void add_new_command(const Command& group) {
   add_model_output_flag(command, flags->output);
   command.action([flags](const Invocation& invocation) {
     require_model_extension(flags->output);
-    const Design design(*flags, invocation.seed);
-    const Circuit circuit = design.circuit();
+    const CircuitBuilder builder(*flags, invocation.seed);
+    const Circuit circuit = builder.circuit();
     Report report = counts_of(circuit);
     if (flags->output.empty()) return report;
     invocation.with_precision([&]<class T>(T) {
       invocation.world.fail_together([&] {
         if (!invocation.world.is_root()) return;
         const circuits::ParameterStore<T> store(Exec(), circuit, invocation.seed);
-        circuits::save_model<T>(Exec(), flags->output, {circuit, store, design.columns()},
-                                design.settings());
+        circuits::save_model<T>(Exec(), flags->output, {circuit, store, builder.columns()},
+                                builder.settings());
       });
     });
     return report;

@@ -1,3 +1,4 @@
+#include <plait/circuits/classes.hpp>
 #include <plait/circuits/plan.hpp>
 #include <plait/circuits/properties.hpp>
 #include <plait/circuits/queries.hpp>
@@ -70,7 +71,7 @@ struct Job {
       data.rows = world.share_of(*flags.count);
       return;
     }
-    data = read_rows(flags.data, model, world);
+    data = read_rows_for(model, flags.data.path, flags.data.options, world);
     for (const int column : listed_columns("--hide", flags.hidden, variables())) {
       for (Index i = 0; i < data.rows.size(); ++i) data.values(i, column) = NAN;
     }
@@ -100,8 +101,9 @@ Report score_report(const Job<T>& job, const std::vector<T>& logs, Index dimensi
   about_file(job.flags.data.path, job.world, [&] {
     score = circuits::score_of<T>(
         logs, units,
-        labelled ? label_units(job.data.labels, job.model.classes, units, job.data.rows.begin)
-                 : std::vector<int>{});
+        labelled
+            ? circuits::label_units(job.data.labels, job.model.classes, units, job.data.rows.begin)
+            : std::vector<int>{});
   });
   const auto mean = [&](double sum) {
     return job.world.reduced(sum) / static_cast<double>(job.total());

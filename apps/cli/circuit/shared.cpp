@@ -2,9 +2,6 @@
 
 #include <plait/core/io/output.hpp>
 
-#include <numeric>
-#include <optional>
-
 #include "commands.hpp"
 
 namespace plait::cli {
@@ -34,38 +31,11 @@ void require_model_extension(const std::string& path) {
 
 template <class T>
 circuits::Model<T> open_model(const Invocation& invocation, const std::string& path, bool frozen) {
-  std::optional<circuits::Model<T>> model;
-  invocation.world.fail_together([&] { model = circuits::load_model<T>(Exec(), path); });
-  if (frozen) model->store.freeze(Exec());
-  return std::move(*model);
-}
-
-template <class T>
-io::Data<T> read_rows(const DataFlags& flags, const circuits::Model<T>& model,
-                      const Communicator& ranks) {
-  io::ReadOptions options = flags.options;
-  options.allow_missing = true;
-  options.match = model.columns;
-  options.match->count = model.circuit.variables();
-  io::Data<T> data = io::read_data<T>(flags.path, options, ranks);
-  require(data.shape.front() > 0, flags.path, ": there are no rows; expected at least 1");
-  return data;
-}
-
-std::vector<int> label_units(const io::Labels& labels, const io::Labels& classes, int units,
-                             Index first_row) {
-  io::Labels known = classes;
-  if (known.size() == 0) {
-    known.values.resize(units);
-    std::iota(known.values.begin(), known.values.end(), 0.0);
-  }
-  std::vector<int> indices = io::class_indices(labels, known);
-  for (Index row = 0; row < std::ssize(indices); ++row) {
-    if (indices[row] >= 0) continue;
-    fail("the label of row ", first_row + row + 1, " is '", labels.text_of(row),
-         "'; expected one of the model's ", known.size(), " classes");
-  }
-  return indices;
+  return invocation.world.fail_together([&] {
+    auto model = io::load<circuits::Model<T>>(Exec(), path);
+    if (frozen) model.store.freeze(Exec());
+    return model;
+  });
 }
 
 void about_file(const std::string& path, const Communicator& ranks,
@@ -79,10 +49,6 @@ void about_file(const std::string& path, const Communicator& ranks,
 
 template circuits::Model<float> open_model(const Invocation&, const std::string&, bool);
 template circuits::Model<double> open_model(const Invocation&, const std::string&, bool);
-template io::Data<float> read_rows(const DataFlags&, const circuits::Model<float>&,
-                                   const Communicator&);
-template io::Data<double> read_rows(const DataFlags&, const circuits::Model<double>&,
-                                    const Communicator&);
 
 }  // namespace circuit
 }  // namespace plait::cli

@@ -24,15 +24,6 @@ void require_model_extension(const std::string& path);
 template <class T>
 circuits::Model<T> open_model(const Invocation& invocation, const std::string& path, bool frozen);
 
-/// This rank's share of rows that line up with the model, missing values included.
-template <class T>
-io::Data<T> read_rows(const DataFlags& flags, const circuits::Model<T>& model,
-                      const Communicator& ranks);
-
-/// Each label's output unit. A model that has seen no labels takes them as unit numbers.
-std::vector<int> label_units(const io::Labels& labels, const io::Labels& classes, int units,
-                             Index first_row);
-
 /// Runs `work` on all ranks together, and puts the file's name before the message of an Error.
 void about_file(const std::string& path, const Communicator& ranks,
                 const std::function<void()>& work);

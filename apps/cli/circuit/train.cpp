@@ -1,3 +1,4 @@
+#include <plait/circuits/classes.hpp>
 #include <plait/circuits/plan.hpp>
 #include <plait/circuits/queries.hpp>
 #include <plait/circuits/training.hpp>
@@ -19,18 +20,6 @@ struct TrainFlags {
   circuits::TrainOptions options;
   TrainingFlags training;
 };
-
-/// A model's first labels become its classes, unless they are already unit numbers.
-io::Labels classes_for(const io::Labels& seen, int units) {
-  const bool numbered =
-      !seen.is_text() && std::all_of(seen.values.begin(), seen.values.end(), [&](double label) {
-        return label >= 0 && label < units && label == std::floor(label);
-      });
-  if (numbered) return {};
-  require(seen.size() == units, "there are ", seen.size(),
-          " distinct labels; expected the model's ", units, " classes");
-  return seen;
-}
 
 Report report_of(const circuits::TrainResult& result, const circuits::TrainOptions& options,
                  int variables) {
@@ -56,15 +45,15 @@ Report run_training(const TrainFlags& flags, const Invocation& invocation) {
   auto model = open_model<T>(invocation, flags.model, false);
   // Every rank holds all rows, so that the batches do not depend on the number of ranks.
   io::Data<T> data;
-  world.fail_together([&] { data = read_rows(flags.data, model, {}); });
+  world.fail_together([&] { data = read_rows_for(model, flags.data.path, flags.data.options); });
   const auto rows = to_device(exec, data.values);
   const int units = model.circuit.output_units();
   std::vector<int> labels;
   about_file(flags.data.path, world, [&] {
     circuits::check_data<T>(exec, model.circuit, rows);
     if (data.labels.size() == 0 || units == 1) return;
-    if (model.classes.size() == 0) model.classes = classes_for(data.classes, units);
-    labels = label_units(data.labels, model.classes, units, 0);
+    if (model.classes.size() == 0) model.classes = circuits::classes_for(data.classes, units);
+    labels = circuits::label_units(data.labels, model.classes, units);
   });
 
   circuits::TrainOptions options = flags.options;

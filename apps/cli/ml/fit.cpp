@@ -1,10 +1,5 @@
 #include <plait/core/io/writer.hpp>
 #include <plait/ml/data_sets.hpp>
-#include <plait/ml/gda.hpp>
-#include <plait/ml/kmeans.hpp>
-#include <plait/ml/naive_bayes.hpp>
-#include <plait/ml/rbm.hpp>
-#include <plait/ml/svm.hpp>
 
 #include <algorithm>
 
@@ -26,8 +21,9 @@ class FitRun {
   FitRun(const FitFlags& flags, const Invocation& invocation)
       : flags_(flags), invocation_(invocation) {}
 
-  LoadedSamples<T> load(io::Storage storage = io::Storage::as_stored) {
-    auto loaded = load_samples<T>(flags_.data, flags_.divisor, invocation_.world, storage);
+  ml::SampleFile<T> load() {
+    auto loaded = ml::read_samples<T>(Exec(), flags_.data.path, flags_.data.options,
+                                      {flags_.divisor}, invocation_.world);
     note_file(loaded.data.shape.front(), loaded.data.columns);
     return loaded;
   }
@@ -54,7 +50,7 @@ class FitRun {
   template <class Model>
   Report finish(Model model) {
     model.info.columns = columns_;
-    if (flags_.divisor != 1) model.info.settings[divisor_setting] = flags_.divisor;
+
     if (model.info.classes.size() > 0) report["classes"] = model.info.classes.size();
     if (!flags_.output.empty()) model.save(Exec(), flags_.output, invocation_.world);
     return report;
@@ -126,9 +122,10 @@ struct FitKMeans : FitFlags {
     if (patience) options.best_effort = ml::SkipConverged{.patience = *patience};
     if (!init.empty()) {
       invocation.world.fail_together([&] {
-        const DataFlags file{init, {.match = loaded.data.columns}};
         options.initial_centres =
-            load_samples<T>(file, divisor, {}, io::Storage::dense).samples.dense;
+            ml::read_samples<T>(Exec(), init, {.match = loaded.data.columns},
+                                loaded.samples.preparation, {}, io::Storage::dense)
+                .samples.dense;
       });
       options.clusters = static_cast<int>(extent(options.initial_centres, 0));
       require(clusters.value_or(options.clusters) == options.clusters, init, ": has ",
@@ -207,7 +204,7 @@ struct FitNaiveBayes : FitFromSums {
   void add_flags(const Command& command) {
     FitFromSums::add_flags(command);
     command.option("--likelihood", likelihood, "Counts, or real values")
-        .one_of({"multinomial", "gaussian"});
+        .one_of(names_of(ml::Likelihood{}));
     command.option("--alpha", options.alpha, "Multinomial: added to every count").at_least(0);
     command
         .option("--variance-smoothing", options.variance_smoothing,
@@ -218,7 +215,7 @@ struct FitNaiveBayes : FitFromSums {
   template <class T>
   Report fit(FitRun<T>& run, const Invocation& invocation) const {
     ml::NaiveBayesOptions chosen = options;
-    if (likelihood == "gaussian") chosen.likelihood = ml::Likelihood::gaussian;
+    chosen.likelihood = named<ml::Likelihood>(likelihood, "--likelihood");
     return run.finish(fit_model<ml::NaiveBayes<T>>(run, chosen, invocation));
   }
 };
@@ -254,7 +251,7 @@ struct FitSvm : FitFlags {
   template <class T>
   Report fit(FitRun<T>& run, const Invocation& invocation) const {
     ml::SvmOptions chosen = options;
-    chosen.kernel = ml::svm_kernel_named(kernel == "polynomial" ? "poly" : kernel);
+    chosen.kernel = named<ml::SvmKernel>(kernel == "polynomial" ? "poly" : kernel, "--kernel");
     chosen.shrinking = !no_shrinking;
     const auto loaded = run.load();
     const ml::Targets targets = run.targets(loaded.data);

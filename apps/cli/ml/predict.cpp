@@ -1,9 +1,4 @@
 #include <plait/core/io/writer.hpp>
-#include <plait/ml/gda.hpp>
-#include <plait/ml/kmeans.hpp>
-#include <plait/ml/naive_bayes.hpp>
-#include <plait/ml/rbm.hpp>
-#include <plait/ml/svm.hpp>
 
 #include <filesystem>
 #include <numeric>
@@ -32,50 +27,25 @@ class PredictRun {
       require(!std::filesystem::equivalent(output, flags_.model, absent), output,
               ": is the model, and the predictions would replace it");
     }
-    std::string kind;
-    ranks_.fail_together([&] { kind = io::kind_of(flags_.model).name; });
-    report_["model"] = kind;
-    const bool known = run_if<ml::KMeans<T>>(kind) || run_if<ml::Gda<T>>(kind) ||
-                       run_if<ml::NaiveBayes<T>>(kind) || run_if<ml::Svm<T>>(kind) ||
-                       run_if<ml::Rbm<T>>(kind);
-    require(known, flags_.model, ": is of the kind '", kind,
-            "'; expected a model from plait ml fit");
+    std::visit([&](const auto& model) { run_on(model); },
+               ml::load_any<T>(Exec(), flags_.model, ranks_));
     return report_;
   }
 
  private:
-  template <class Model>
-  bool run_if(const std::string& kind) {
-    if (kind != Model::kind().name) return false;
-    const Model model = on_each_rank([&] { return Model::load(Exec(), flags_.model); });
-    DataFlags data = flags_.data;
-    data.options.match = model.info.columns;
-    loaded_ = load_samples<T>(data, divisor_of(model.info), ranks_);
+  template <ml::FittedModel Model>
+  void run_on(const Model& model) {
+    report_["model"] = Model::kind().name;
+    loaded_ =
+        ml::read_samples_for<T>(Exec(), model.info, flags_.data.path, flags_.data.options, ranks_);
     report_["samples"] = loaded_.data.shape.front();
     apply(model);
-    return true;
-  }
-
-  double divisor_of(const ml::ModelInfo& info) const {
-    const auto setting = info.settings.find(divisor_setting);
-    if (setting == info.settings.end()) return 1;
-    const double* const divisor = std::get_if<double>(&setting->second);
-    require(divisor != nullptr && *divisor > 0, flags_.model, ": the setting ", divisor_setting,
-            " is ", io::setting_text(setting->second), "; expected a real number above 0");
-    return *divisor;
-  }
-
-  template <class Work>
-  auto on_each_rank(const Work& work) const {
-    decltype(work()) result;
-    ranks_.fail_together([&] { result = work(); });
-    return result;
   }
 
   template <class Model>
   auto timed_prediction(const Model& model) {
     return timed_on(flags_.data.path, invocation_, report_, [&] {
-      return on_each_rank([&] { return model.predict(Exec(), loaded_.samples); });
+      return ranks_.fail_together([&] { return model.predict(Exec(), loaded_.samples); });
     });
   }
 
@@ -83,8 +53,7 @@ class PredictRun {
 
   template <class View>
   void write(const std::string& path, const View& values, const io::WriteOptions& options) const {
-    if (!path.empty())
-      io::write_array(path, to_host(Exec(), values), shape_of(values), options, ranks_);
+    if (!path.empty()) io::write_array(path, values, shape_of(values), options, ranks_);
   }
 
   void report_classes(const Array<int, 1>& predicted, const io::Labels& classes) {
@@ -114,7 +83,7 @@ class PredictRun {
     report_classes(timed_prediction(model), model.info.classes);
     if (flags_.scores.empty()) return;
     write(flags_.scores,
-          on_each_rank([&] { return model.decision_values(Exec(), loaded_.samples); }),
+          ranks_.fail_together([&] { return model.decision_values(Exec(), loaded_.samples); }),
           {.name = "decision_values"});
   }
 
@@ -123,7 +92,8 @@ class PredictRun {
     report_["reconstruction_error"] = model.reconstruction_error(Exec(), loaded_.samples, ranks_);
     write(flags_.output, features, {.name = "hidden"});
     if (flags_.scores.empty()) return;
-    write(flags_.scores, on_each_rank([&] { return model.free_energy(Exec(), loaded_.samples); }),
+    write(flags_.scores,
+          ranks_.fail_together([&] { return model.free_energy(Exec(), loaded_.samples); }),
           {.name = "free_energy"});
   }
 
@@ -135,14 +105,15 @@ class PredictRun {
     io::WriteOptions options{.name = "probabilities"};
     for (Index c = 0; c < classes.size(); ++c)
       options.column_names.push_back("p(" + classes.text_of(c) + ")");
-    write(flags_.scores, on_each_rank([&] { return model.probabilities(Exec(), loaded_.samples); }),
+    write(flags_.scores,
+          ranks_.fail_together([&] { return model.probabilities(Exec(), loaded_.samples); }),
           options);
   }
 
   const PredictFlags& flags_;
   const Invocation& invocation_;
   const Communicator& ranks_;
-  LoadedSamples<T> loaded_;
+  ml::SampleFile<T> loaded_;
   Report report_;
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <plait/ml/model.hpp>
+#include <plait/ml/files.hpp>
 
 #include <nlohmann/json.hpp>
 
@@ -16,22 +16,8 @@ void add_fit_commands(const Command& ml);
 void add_predict_command(const Command& ml);
 void add_lbp_command(const Command& ml);
 
-/// The setting under which a model remembers --divide-by.
-inline constexpr const char* divisor_setting = "divide_by";
-
 /// One line on standard error, from the root rank.
 void warn(const Invocation& invocation, const std::string& message);
-
-/// A rank's rows of a file, divided by `divisor`, and the same ready to compute on.
-template <class T>
-struct LoadedSamples {
-  io::Data<T> data;
-  ml::Samples<T> samples;
-};
-
-template <class T>
-LoadedSamples<T> load_samples(const DataFlags& flags, double divisor, const Communicator& ranks,
-                              io::Storage storage = io::Storage::as_stored);
 
 /// Runs `work` and reports its wall time as `seconds`. The library does not know where its operands
 /// came from, so its errors get `file` put before them.

@@ -33,7 +33,7 @@ neuro::LayerSpec LayerFlags::applied_to(neuro::LayerSpec layer) const {
   neuro::Sparsity& sparsity = layer.sparsity;
   sparsity.lambda = lambda.value_or(sparsity.lambda);
   if (threshold) {
-    sparsity.threshold = neuro::threshold_named(*threshold);
+    sparsity.threshold = named<neuro::Threshold>(*threshold, "--threshold");
     sparsity.width = sparsity.threshold == neuro::Threshold::firm ? sparsity.lambda : 0;
   }
   sparsity.width = width.value_or(sparsity.width);
@@ -57,7 +57,7 @@ void add_sparsity_flags(const Command& command, LayerFlags& flags,
           text("The price of activity (default: the model's, or ", standard.sparsity.lambda, ")"))
       .at_least(0);
   command.option("--threshold", flags.threshold, "The kind of threshold (default soft)")
-      .one_of({"soft", "hard", "firm"});
+      .one_of(names_of(neuro::Threshold{}));
   command.option("--width", flags.width, "The width of a firm threshold's ramp (default lambda)")
       .above(0);
   command.flag("--signed", flags.signed_codes, "Allow negative activities");
@@ -112,7 +112,7 @@ template neuro::Model<double> read_model(const std::vector<std::string>&, const 
 
 neuro::SolverOptions SolverFlags::options(const neuro::SolverOptions& standard) const {
   neuro::SolverOptions chosen = others;
-  chosen.solver = neuro::solver_named(solver);
+  chosen.solver = named<neuro::Solver>(solver, "--solver");
   chosen.steps = steps.value_or(standard.steps);
   chosen.tolerance = tolerance.value_or(steps ? 0 : standard.tolerance);
   chosen.self_interaction = !no_self_interaction;
@@ -134,7 +134,7 @@ neuro::Distribution SolverFlags::distribution(const Invocation& invocation) cons
 void add_solver_flags(const Command& command, SolverFlags& flags,
                       const neuro::SolverOptions& standard) {
   command.option("--solver", flags.solver, "How the code is found")
-      .one_of({"fista", "lca", "ista", "petavision-ista"});
+      .one_of(names_of(neuro::Solver{}));
   command
       .option("--steps", flags.steps,
               with_default("The most solver steps; without --tol, exactly these", standard.steps))
@@ -163,7 +163,7 @@ neuro::TrainingOptions LearningFlags::options(const Invocation& invocation) cons
   neuro::TrainingOptions chosen = others;
   if (!crop.empty()) chosen.crop = plane_of("--crop", crop);
   chosen.solver = solver.options(others.solver);
-  chosen.learning.scale = neuro::update_scale_named(update_scale);
+  chosen.learning.scale = named<neuro::UpdateScale>(update_scale, "--update-scale");
   chosen.learning.seed = invocation.seed;
   chosen.distribution = solver.distribution(invocation);
   chosen.checkpoint = training.checkpoint;
@@ -213,7 +213,7 @@ void add_learning_flags(const Command& command, LearningFlags& flags) {
   command.option("--weight-decay", learning.decay, "The share of the weights lost per update")
       .at_least(0);
   command.option("--update-scale", flags.update_scale, "What the Hebbian sum is divided by")
-      .one_of({"activity", "count", "none"});
+      .one_of(names_of(neuro::UpdateScale{}));
   command
       .option("--renew-after", learning.renew_after,
               "Silent updates before an atom is replaced; 0 never")

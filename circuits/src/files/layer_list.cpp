@@ -187,10 +187,9 @@ class LayerListReader {
       if (density->name == type) layer.density = density;
       known.push_back(density->name);
     }
-    for (const LayerKind kind :
-         {LayerKind::categorical, LayerKind::embedding, LayerKind::polynomial, LayerKind::hadamard,
-          LayerKind::kronecker, LayerKind::selection, LayerKind::sum, LayerKind::mixing}) {
-      known.push_back(name_of(kind));
+    for (const std::string& name : names_of(LayerKind{})) {
+      const auto kind = named<LayerKind>(name, "its type");
+      if (kind != LayerKind::density && !traits_of(kind).is_compiled) known.push_back(name);
     }
     position_of_name(known, type, "its type");
     layer.kind = layer.density ? LayerKind::density : named<LayerKind>(type, "its type");
@@ -225,7 +224,7 @@ class LayerListReader {
       }
     }
     if (layer.kind == LayerKind::selection) layer.order = integers_at(entry, "order");
-    if (layer.is_input() || layer.kind >= LayerKind::sum) read_parameters(entry, layer);
+    if (layer.is_input() || traits_of(layer.kind).is_weighted) read_parameters(entry, layer);
     return layer;
   }
 
@@ -396,7 +395,7 @@ LayerList read_layer_list(const std::string& json,
 
 std::string write_layer_list(const Circuit& circuit, const TensorValues& values) {
   for (int i = 0; i < circuit.size(); ++i) {
-    if (circuit[i].kind >= LayerKind::tucker) fail("cannot save the compiled ", circuit.label(i));
+    if (traits_of(circuit[i].kind).is_compiled) fail("cannot save the compiled ", circuit.label(i));
   }
   Json root = LayerListWriter(circuit.square_root ? *circuit.square_root : circuit, values).write();
   if (circuit.square_root) root["square"] = true;

@@ -70,36 +70,6 @@ ParameterStore<T> read_store(const Exec& exec, const std::string& path, const io
   return ParameterStore<T>(state);
 }
 
-template <class T>
-void write_model(const Exec& exec, const io::Group& file, const Model<T>& model) {
-  const Circuit& written = model.circuit.square_root ? *model.circuit.square_root : model.circuit;
-  const detail::StoreState<T>& state = model.store.state();
-  state.require_raw();
-  file.write_text("structure", detail::write_layer_list(model.circuit));
-  if (model.columns.count > 0) file.write_columns("columns", model.columns);
-  if (model.classes.size() > 0) file.write_labels("classes", model.classes);
-  const io::Dataset raw = file.create_dataset<T>("raw", {written.parameter_count()});
-  std::vector<T> numbers;
-  Index offset = 0;
-  for (const Parameter& tensor : written.tensors()) {
-    numbers.resize(tensor->size());
-    plait::copy(exec, numbers, state.part(state.raw, state.layout.index_of(tensor)));
-    exec.fence();
-    raw.write_flat(offset, std::span<const T>(numbers));
-    offset += tensor->size();
-  }
-}
-
-template <class T>
-std::string model_json(const Exec& exec, const Model<T>& model) {
-  constexpr double bytes_per_number = 64;
-  require_host_memory("a JSON layer list", bytes_per_number * model.circuit.parameter_count());
-  return detail::write_layer_list(model.circuit, [&](const Parameter& tensor) {
-    const std::vector<T> values = model.store.values(exec, tensor);
-    return std::vector<double>(values.begin(), values.end());
-  });
-}
-
 }  // namespace
 
 Circuit load_circuit(const std::string& path, const Densities& densities) {
@@ -110,31 +80,32 @@ Circuit load_circuit(const std::string& path, const Densities& densities) {
 
 template <class T>
 Model<T> load_model(const Exec& exec, const std::string& path, const Densities& densities) {
-  if (!io::is_hdf5(path)) {
-    const Circuit circuit = circuit_from_json(path, densities);
-    return {circuit, ParameterStore<T>(exec, circuit)};
-  }
-  const io::StoredFile file = io::StoredFile::open(path, circuit_kind());
-  const detail::LayerList list = parsed_list(path, file.read_text("structure"), densities);
-  Model<T> model{list.circuit, read_store<T>(exec, path, file, list)};
-  if (file.has("columns")) model.columns = file.read_columns("columns");
-  if (file.has("classes")) model.classes = file.read_labels("classes");
-  return model;
+  return io::load<Model<T>>(exec, path, {}, densities);
 }
 
 template <class T>
 void save_model(const Exec& exec, const std::string& path, const Model<T>& model,
                 const io::Settings& settings, const Communicator& ranks) {
-  if (io::extension_of(path) != "json") {
-    return io::write_stored(
-        path, circuit_kind(), settings,
-        [&](const io::Group& file) { write_model(exec, file, model); }, ranks);
-  }
-  ranks.fail_together([&] {
-    if (ranks.is_root()) io::write_text(path, model_json(exec, model));
+  io::save(exec, path, model, settings, ranks);
+}
+
+template <class T>
+io::Data<T> read_rows_for(const Model<T>& model, const std::string& path, io::ReadOptions options,
+                          const Communicator& ranks) {
+  return ranks.fail_together([&] {
+    options.allow_missing = true;
+    options.match = model.columns;
+    options.match->count = model.circuit.variables();
+    io::Data<T> data = io::read_data<T>(path, options, ranks);
+    require(data.shape.front() > 0, path, ": there are no rows; expected at least 1");
+    return data;
   });
 }
 
+template io::Data<float> read_rows_for(const Model<float>&, const std::string&, io::ReadOptions,
+                                       const Communicator&);
+template io::Data<double> read_rows_for(const Model<double>&, const std::string&, io::ReadOptions,
+                                        const Communicator&);
 template Model<float> load_model(const Exec&, const std::string&, const Densities&);
 template Model<double> load_model(const Exec&, const std::string&, const Densities&);
 template void save_model(const Exec&, const std::string&, const Model<float>&, const io::Settings&,
@@ -142,25 +113,67 @@ template void save_model(const Exec&, const std::string&, const Model<float>&, c
 template void save_model(const Exec&, const std::string&, const Model<double>&, const io::Settings&,
                          const Communicator&);
 
-std::string graphviz(const Circuit& circuit) {
-  std::ostringstream dot;
-  dot << "digraph circuit {\n  rankdir=BT;\n";
-  for (int i = 0; i < circuit.size(); ++i) {
-    const Layer& layer = circuit[i];
-    dot << "  " << i << " [shape=" << (layer.is_input() ? "box" : "ellipse") << ", label=\"" << i
-        << ": ";
-    // A density's name is the user's own text.
-    for (const char c : layer.type()) {
-      if (c == '"' || c == '\\') dot << '\\';
-      dot << (c == '&' ? "&amp;" : std::string(1, c == '\n' ? ' ' : c));
-    }
-    if (layer.is_input()) dot << " x" << layer.variable;
-    dot << "\\n" << layer.units << " units\"];\n";
-    for (const int input : layer.inputs) dot << "  " << input << " -> " << i << ";\n";
-  }
-  for (const int output : circuit.outputs()) dot << "  " << output << " [peripheries=2];\n";
-  dot << "}\n";
-  return dot.str();
+}  // namespace plait::circuits
+
+namespace plait {
+
+template <class T>
+io::FileKind io::ModelFormat<circuits::Model<T>>::kind() {
+  return circuits::circuit_kind();
 }
 
-}  // namespace plait::circuits
+template <class T>
+void io::ModelFormat<circuits::Model<T>>::write(const Exec& exec, const Group& file,
+                                                const Model& model) {
+  const circuits::Circuit& written =
+      model.circuit.square_root ? *model.circuit.square_root : model.circuit;
+  const circuits::detail::StoreState<T>& state = model.store.state();
+  state.require_raw();
+  file.write_text("structure", circuits::detail::write_layer_list(model.circuit));
+  if (model.columns.count > 0) file.write_columns("columns", model.columns);
+  if (model.classes.size() > 0) file.write_labels("classes", model.classes);
+  const io::Dataset raw = file.create_dataset<T>("raw", {written.parameter_count()});
+  std::vector<T> numbers;
+  Index offset = 0;
+  for (const circuits::Parameter& tensor : written.tensors()) {
+    numbers.resize(tensor->size());
+    plait::copy(exec, numbers, state.part(state.raw, state.layout.index_of(tensor)));
+    exec.fence();
+    raw.write_flat(offset, std::span<const T>(numbers));
+    offset += tensor->size();
+  }
+}
+
+template <class T>
+circuits::Model<T> io::ModelFormat<circuits::Model<T>>::read(const Exec& exec,
+                                                             const StoredFile& file,
+                                                             const circuits::Densities& densities) {
+  const std::string path = file.location();
+  const auto list = circuits::parsed_list(path, file.read_text("structure"), densities);
+  Model model{list.circuit, circuits::read_store<T>(exec, path, file, list)};
+  if (file.has("columns")) model.columns = file.read_columns("columns");
+  if (file.has("classes")) model.classes = file.read_labels("classes");
+  return model;
+}
+
+template <class T>
+std::string io::ModelFormat<circuits::Model<T>>::to_json(const Exec& exec, const Model& model) {
+  constexpr double bytes_per_number = 64;
+  require_host_memory("a JSON layer list", bytes_per_number * model.circuit.parameter_count());
+  return circuits::detail::write_layer_list(model.circuit, [&](const circuits::Parameter& tensor) {
+    const std::vector<T> values = model.store.values(exec, tensor);
+    return std::vector<double>(values.begin(), values.end());
+  });
+}
+
+template <class T>
+circuits::Model<T> io::ModelFormat<circuits::Model<T>>::from_json(
+    const Exec& exec, const std::string& path, const circuits::Densities& densities) {
+  const circuits::Circuit circuit = circuits::circuit_from_json(path, densities);
+  return {circuit, circuits::ParameterStore<T>(exec, circuit)};
+}
+
+template struct io::ModelFormat<circuits::Model<float>>;
+template struct io::ModelFormat<circuits::Model<double>>;
+
+}  // namespace plait

@@ -53,7 +53,7 @@ struct BackwardTile : Tile<T, Block> {
 
   /// What the forward pass multiplied a unit by to give it the result's exponent.
   KOKKOS_FORCEINLINE_FUNCTION L rescaling(const Op& op, int unit, At at) const {
-    const bool multiplies = op.kind >= OpKind::hadamard && op.kind <= OpKind::tucker;
+    const bool multiplies = adds_exponents(op.kind);
     if (op.out.form == Form::logarithm || !(multiplies || op.edge_count == 0)) {
       return simd::broadcast<L>(1);
     }

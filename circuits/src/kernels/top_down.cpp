@@ -44,14 +44,27 @@ struct TopDownTile : Tile<T, Block> {
 
   KOKKOS_FUNCTION void visit(const Visit& at) const {
     const Op& op = at.op;
-    if (op.kind == OpKind::table) return table(at);
-    if (op.kind == OpKind::dense) return dense(at);
-    if (op.kind == OpKind::tucker) return tucker(at);
-    if (op.kind == OpKind::mixing) return mixing(at);
-    if (op.kind == OpKind::kronecker) return split(at, at.unit);
-    if (op.kind == OpKind::gather) {
-      const int* const source = tables.sources + op.first_source + 2 * at.unit;
-      return choose(at, source[0], source[1]);
+    switch (op.kind) {
+      case OpKind::table:
+        return table(at);
+      case OpKind::dense:
+        return dense(at);
+      case OpKind::tucker:
+        return tucker(at);
+      case OpKind::mixing:
+        return mixing(at);
+      case OpKind::kronecker:
+        return split(at, at.unit);
+      case OpKind::gather: {
+        const int* const source = tables.sources + op.first_source + 2 * at.unit;
+        return choose(at, source[0], source[1]);
+      }
+      case OpKind::polynomial:
+      case OpKind::density:
+      case OpKind::exponentiate:
+      case OpKind::share_exponent:
+      case OpKind::hadamard:
+        break;
     }
     for (int h = 0; h < op.edge_count; ++h) choose(at, h, at.unit);
   }

@@ -23,10 +23,10 @@ bool has_missing_values(const Exec& exec, const Array<const T, 2>& data) {
 
 /// An update takes its rows in pieces whose values, kept for the backward pass, stay small.
 ProgramOptions training_options(const Circuit& circuit, Index rows_per_rank) {
-  constexpr Index room = Index{1} << (on_host<> ? 23 : 30);
   Index units = 0;
   for (const Layer& layer : circuit.layers()) units += layer.units;
-  const Index piece = std::clamp<Index>(room / units / 128 * 128, 128, 4096);
+  const Index piece =
+      std::clamp<Index>(work_sizes<>.workspace_entries / units / 128 * 128, 128, 4096);
   return {.batch = static_cast<int>(std::min(piece, rows_per_rank)),
           .retention = Retention::gradient};
 }

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
+#include <plait/core/collectives.hpp>
+
 namespace plait::circuits::detail {
 
 template <class T>
 TensorShares<T>::TensorShares(const Exec& exec, const StoreState<T>& state,
                               const Communicator& ranks)
-    : state_(state),
-      ranks_(ranks),
-      staging_(on_host<> || ranks.size() == 1 ? 0 : state.layout.size) {
+    : state_(state), ranks_(ranks) {
   constexpr Index longest_part = Index{1} << 17;
   const Index size = state.layout.size;
   const Index rounds = ceil_div(size, longest_part * ranks.size());
@@ -41,31 +41,15 @@ TensorRange<T> TensorShares<T>::own() const {
 }
 
 template <class T>
-template <class Exchange>
-void TensorShares<T>::in_rounds(const Exec& exec, const Array<T, 1>& array,
-                                const Exchange& exchange) {
-  if (ranks_.size() == 1 || array.size() == 0) return;
-  const std::span<T> entries = on_host<> ? std::span(array.data(), array.size()) : staging_;
-  plait::copy(exec, entries, array);
-  exec.fence();
-  for (const Round& round : rounds_) {
-    exchange(entries.subspan(round.entries.begin, round.entries.size()), round.parts);
-  }
-  plait::copy(exec, array, entries);
-}
-
-template <class T>
 void TensorShares<T>::sum_gradient(const Exec& exec) {
-  in_rounds(exec, state_.gradient, [this](std::span<T> entries, std::span<const int> parts) {
-    ranks_.sum_to_owners(entries, parts);
-  });
+  for (const Round& round : rounds_)
+    sum_to_owners(exec, ranks_, round.of(state_.gradient), round.parts);
 }
 
 template <class T>
 void TensorShares<T>::gather(const Exec& exec, const Array<T, 1>& array) {
-  in_rounds(exec, array, [this](std::span<T> entries, std::span<const int> parts) {
-    ranks_.gather_from_owners(entries, parts);
-  });
+  if (array.size() == 0) return;
+  for (const Round& round : rounds_) gather_from_owners(exec, ranks_, round.of(array), round.parts);
 }
 
 template class TensorShares<float>;

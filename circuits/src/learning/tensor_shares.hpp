@@ -26,16 +26,16 @@ class TensorShares {
   struct Round {
     Interval entries;
     std::vector<int> parts;
-  };
 
-  template <class Exchange>
-  void in_rounds(const Exec& exec, const Array<T, 1>& array, const Exchange& exchange);
+    Array<T, 1> of(const Array<T, 1>& array) const {
+      return Array<T, 1>(array.data() + entries.begin, entries.size());
+    }
+  };
 
   const StoreState<T>& state_;
   Communicator ranks_;
   std::vector<Round> rounds_;
   Array<TensorPlace, 1> own_places_;
-  std::vector<T> staging_;
 };
 
 }  // namespace plait::circuits::detail

@@ -48,14 +48,14 @@ void check_labels(std::span<const int> labels, Index rows, int classes, Loss los
 }
 
 /// Which rows are held out, and how the others fall into updates.
-struct Timetable {
+struct BatchSchedule {
   std::vector<Index> training;
   std::vector<Index> held_out;
   Index batch;
   Index steps_per_epoch;
   Index steps;
 
-  Timetable(Index rows, const TrainOptions& options) {
+  BatchSchedule(Index rows, const TrainOptions& options) {
     const auto held = static_cast<Index>(std::ceil(options.validation * static_cast<double>(rows)));
     require(rows > held, "the data have ", rows, " rows, of which ", held,
             " are held out; expected at least 1 to train on");
@@ -98,11 +98,11 @@ class Trainer {
         ranks_(ranks),
         state_(store.state()),
         variables_(circuit.variables()),
-        timetable_(extent(data, 0), options),
-        objective_(exec, circuit, store, data, labels, timetable_.batch, ranks),
+        schedule_(extent(data, 0), options),
+        objective_(exec, circuit, store, data, labels, schedule_.batch, ranks),
         shares_(exec, state_, ranks),
-        order_(allocate<Index>(exec, "plait::circuits::row_order", timetable_.rows())),
-        held_out_(upload(exec, "plait::circuits::held_out_rows", timetable_.held_out)) {
+        order_(allocate<Index>(exec, "plait::circuits::row_order", schedule_.rows())),
+        held_out_(upload(exec, "plait::circuits::held_out_rows", schedule_.held_out)) {
     const TrainingArrays wanted(options);
     const auto array = [&](bool needed, const char* label) {
       return needed ? zeros<T>(exec, label, state_.layout.size) : Array<T, 1>{};
@@ -113,30 +113,37 @@ class Trainer {
   }
 
   TrainResult run() {
-    Checkpointer checkpoints(options_.checkpoint, {"circuit-checkpoint", 1}, settings(), ranks_);
-    checkpoints.before_each_save([this] {
-      for (const auto& [name, array] : arrays()) shares_.gather(exec_, array);
-    });
-    const auto save = [this](const io::Group& file) { save_state(file); };
-    const Index start = checkpoints.resume([this](const io::Group& file) { load_state(file); });
-    Progress progress(options_.progress, "train", timetable_.rows_before(timetable_.steps), "rows",
-                      timetable_.rows_before(start));
+    const auto checkpoints =
+        open_checkpoints(options_.checkpoint,
+                         {.kind = {"circuit-checkpoint", 1},
+                          .settings = settings(),
+                          .save = [this](const Snapshot& snapshot) { save_state(snapshot); },
+                          .load = [this](const Snapshot& snapshot) { load_state(snapshot); },
+                          .gather =
+                              [this] {
+                                for (const auto& [name, array] : arrays())
+                                  shares_.gather(exec_, array);
+                              }},
+                         ranks_);
+    const Index start = checkpoints->resume();
+    Progress progress(options_.progress, "train", schedule_.rows_before(schedule_.steps), "rows",
+                      schedule_.rows_before(start));
     const Stopwatch watch;
     Index step = start;
-    for (; step < timetable_.steps && !out_of_patience(); ++step) {
-      if (step == start || step % timetable_.steps_per_epoch == 0) order_rows(step);
+    for (; step < schedule_.steps && !out_of_patience(); ++step) {
+      if (step == start || step % schedule_.steps_per_epoch == 0) order_rows(step);
       update(step);
-      if ((step + 1) % timetable_.steps_per_epoch == 0) {
+      if ((step + 1) % schedule_.steps_per_epoch == 0) {
         end_epoch();
-        progress.print(timetable_.rows_before(step + 1), note_of(epochs_.back()));
+        progress.print(schedule_.rows_before(step + 1), note_of(epochs_.back()));
       } else if (progress.due()) {
-        progress.update(timetable_.rows_before(step + 1), note_of({mean_loss(), no_loss}));
+        progress.update(schedule_.rows_before(step + 1), note_of({mean_loss(), no_loss}));
       }
-      checkpoints.after_step(step + 1, save);
+      checkpoints->after_step(step + 1);
     }
     exec_.fence();
     const double seconds = watch.seconds();
-    checkpoints.finish(step, save);
+    checkpoints->finish(step);
     return result(step, seconds);
   }
 
@@ -145,23 +152,23 @@ class Trainer {
   double mean_loss() const { return epoch_loss_ / static_cast<double>(epoch_rows_); }
 
   double first_rate() const {
-    const double of_em = timetable_.steps_per_epoch == 1 ? 1 : 0.2;
+    const double of_em = schedule_.steps_per_epoch == 1 ? 1 : 0.2;
     const std::array defaults{0.01, 0.1, of_em};
     return options_.learning_rate.value_or(defaults[static_cast<int>(options_.optimizer)]);
   }
 
   double rate_at(Index step) const {
     const double last = options_.final_learning_rate.value_or(first_rate());
-    const double done = static_cast<double>(step) / std::max<double>(1, timetable_.steps - 1);
+    const double done = static_cast<double>(step) / std::max<double>(1, schedule_.steps - 1);
     return last + (first_rate() - last) * (1 + std::cos(std::numbers::pi * done)) / 2;
   }
 
   void order_rows(Index step) {
-    std::vector<Index> rows = timetable_.training;
-    if (options_.shuffle && timetable_.steps_per_epoch > 1) {
-      rows = shuffled_indices(timetable_.rows(), Random{options_.seed}.stream(3).at_step(
-                                                     step / timetable_.steps_per_epoch));
-      for (Index& row : rows) row = timetable_.training[row];
+    std::vector<Index> rows = schedule_.training;
+    if (options_.shuffle && schedule_.steps_per_epoch > 1) {
+      rows = shuffled_indices(schedule_.rows(), Random{options_.seed}.stream(3).at_step(
+                                                    step / schedule_.steps_per_epoch));
+      for (Index& row : rows) row = schedule_.training[row];
     }
     plait::copy(exec_, order_, rows);
     exec_.fence();
@@ -169,8 +176,8 @@ class Trainer {
 
   void update(Index step) {
     const ProfileRegion region("plait::circuits::train_step");
-    const Index first = step % timetable_.steps_per_epoch * timetable_.batch;
-    const Index count = std::min(timetable_.batch, timetable_.rows() - first);
+    const Index first = step % schedule_.steps_per_epoch * schedule_.batch;
+    const Index count = std::min(schedule_.batch, schedule_.rows() - first);
     epoch_loss_ += objective_.loss_and_gradient(
         exec_, {order_.data() + first, static_cast<std::size_t>(count)}, discriminative(),
         T{1} / static_cast<T>(count));
@@ -178,7 +185,7 @@ class Trainer {
     shares_.sum_gradient(exec_);
     if (options_.optimizer == Optimizer::em) {
       // A short last batch says less, and so counts for less.
-      maximize(rate_at(step) * static_cast<double>(count) / static_cast<double>(timetable_.batch),
+      maximize(rate_at(step) * static_cast<double>(count) / static_cast<double>(schedule_.batch),
                step == 0);
     } else {
       ascend(rate_at(step), static_cast<double>(step + 1));
@@ -188,7 +195,7 @@ class Trainer {
 
   void maximize(double rate, bool first) {
     const detail::EmStep<T> step{first_.data(), static_cast<T>(1 - rate),
-                                 static_cast<T>(rate * static_cast<double>(timetable_.rows())),
+                                 static_cast<T>(rate * static_cast<double>(schedule_.rows())),
                                  static_cast<T>(options_.pseudocount), first};
     if (objective_.engine().program().density_groups.empty()) {
       detail::maximize_tensors(exec_, shares_.own(), step);
@@ -257,7 +264,7 @@ class Trainer {
       state_.touch_all(false);
     }
     shares_.gather(exec_, state_.raw);
-    plait::copy(exec_, order_, timetable_.training);
+    plait::copy(exec_, order_, schedule_.training);
     exec_.fence();
     return {epochs_, steps, options_.score ? -mean_over(order_, false) : no_loss,
             has_best ? epochs_[best_epoch()].validation : no_loss, seconds};
@@ -266,17 +273,17 @@ class Trainer {
   io::Settings settings() const {
     io::Settings all{{"optimizer", name_of(options_.optimizer)},
                      {"loss", name_of(options_.loss)},
-                     {"batch", timetable_.batch},
+                     {"batch", schedule_.batch},
                      {"learning_rate", first_rate()},
                      {"final_learning_rate", options_.final_learning_rate.value_or(first_rate())},
-                     {"scheduled_steps", options_.final_learning_rate ? timetable_.steps : 0},
+                     {"scheduled_steps", options_.final_learning_rate ? schedule_.steps : 0},
                      {"momentum", options_.momentum},
                      {"pseudocount", options_.pseudocount},
                      {"validation", options_.validation},
                      {"shuffle", options_.shuffle},
                      {"seed", static_cast<Index>(options_.seed)},
                      {"precision", std::string(sizeof(T) == 4 ? "float" : "double")},
-                     {"rows", timetable_.rows()},
+                     {"rows", schedule_.rows()},
                      {"data", options_.fingerprint},
                      {"layers", Index{objective_.engine().program().compiled.circuit.size()}},
                      {"parameters", state_.layout.size}};
@@ -287,28 +294,28 @@ class Trainer {
     return {{"raw", state_.raw}, {"first", first_}, {"second", second_}, {"best", best_}};
   }
 
-  void save_state(const io::Group& file) const {
+  void save_state(const Snapshot& snapshot) const {
     for (const auto& [name, array] : arrays()) {
-      if (array.size() > 0) file.write(name, to_host(exec_, array));
+      if (array.size() > 0) snapshot.write(exec_, name, array);
     }
     std::vector<double> losses{epoch_loss_, static_cast<double>(epoch_rows_)};
     for (const EpochLoss& epoch : epochs_) {
       losses.insert(losses.end(), {epoch.training, epoch.validation});
     }
-    file.write("losses", losses, {std::ssize(losses) / 2, 2});
+    snapshot.write(exec_, "losses", HostArray<double, 2>(losses.data(), losses.size() / 2, 2));
   }
 
-  void load_state(const io::Group& file) {
+  void load_state(const Snapshot& snapshot) {
     for (const auto& [name, array] : arrays()) {
-      if (array.size() == 0) continue;
-      const auto on_host = to_host(exec_, array);
-      file.read_into(name, on_host);
-      plait::copy(exec_, array, on_host);
-      exec_.fence();
+      if (array.size() > 0) snapshot.read(exec_, name, array);
     }
     state_.touch_all(false);
-    const auto losses = file.read<double>("losses");
-    require(losses.size() >= 2, file.location(), " has no losses; expected at least 1 pair");
+    const Shape stored = snapshot.shape("losses");
+    require(!stored.empty() && stored[0] >= 1, snapshot.location(),
+            " has no losses; expected at least 1 pair");
+    require_host_memory(snapshot.location(), 2.0 * sizeof(double) * static_cast<double>(stored[0]));
+    std::vector<double> losses(2 * stored[0]);
+    snapshot.read(exec_, "losses", HostArray<double, 2>(losses.data(), stored[0], 2));
     epoch_loss_ = losses[0];
     epoch_rows_ = static_cast<Index>(losses[1]);
     for (std::size_t i = 2; i + 1 < losses.size(); i += 2)
@@ -320,7 +327,7 @@ class Trainer {
   Communicator ranks_;
   detail::StoreState<T>& state_;
   int variables_;
-  Timetable timetable_;
+  BatchSchedule schedule_;
   detail::Objective<T> objective_;
   /// Between updates, only the values are whole on every rank.
   detail::TensorShares<T> shares_;
@@ -343,12 +350,12 @@ Names names_of(Loss) { return {"generative", "discriminative"}; }
 
 template <class T>
 TrainResult train(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
-                  const std::type_identity_t<Array<const T, 2>>& data, const TrainOptions& options,
-                  std::span<const int> labels, const Communicator& ranks) {
-  std::optional<Trainer<T>> trainer;
-  ranks.fail_together([&] {
+                  const std::type_identity_t<AnyView<const T, 2>>& data,
+                  const TrainOptions& options, std::span<const int> labels,
+                  const Communicator& ranks) {
+  return ranks.fail_together([&] {
     check_train_options(options);
-    check_labels(labels, extent(data, 0), circuit.output_units(), options.loss);
+    check_labels(labels, data.extent(0), circuit.output_units(), options.loss);
     const detail::StoreState<T>& state = store.state();
     state.require_raw();
     require_supported(circuit, options.optimizer == Optimizer::em ? Query::em : Query::marginal);
@@ -360,16 +367,16 @@ TrainResult train(const Exec& exec, const Circuit& circuit, const ParameterStore
                             extra.second, extra.best};
     require_memory(text("training a circuit of ", circuit.parameter_count(), " parameters"),
                    state.array_bytes() * std::count(wanted.begin(), wanted.end(), true));
-    trainer.emplace(exec, circuit, store, data, options, labels, ranks);
+    const Array<const T, 2> rows = data.packed(exec);
+    return Trainer<T>(exec, circuit, store, rows, options, labels, ranks).run();
   });
-  return trainer->run();
 }
 
 template TrainResult train(const Exec&, const Circuit&, const ParameterStore<float>&,
-                           const Array<const float, 2>&, const TrainOptions&, std::span<const int>,
-                           const Communicator&);
+                           const AnyView<const float, 2>&, const TrainOptions&,
+                           std::span<const int>, const Communicator&);
 template TrainResult train(const Exec&, const Circuit&, const ParameterStore<double>&,
-                           const Array<const double, 2>&, const TrainOptions&, std::span<const int>,
-                           const Communicator&);
+                           const AnyView<const double, 2>&, const TrainOptions&,
+                           std::span<const int>, const Communicator&);
 
 }  // namespace plait::circuits

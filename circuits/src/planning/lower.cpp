@@ -21,8 +21,7 @@ class Lowering {
         feeds_hadamard_(circuit_.size()),
         feeds_other_(circuit_.size()) {
     for (const Layer& layer : circuit_.layers()) {
-      const bool hadamard =
-          layer.kind == LayerKind::hadamard || layer.kind == LayerKind::cp_transposed;
+      const bool hadamard = traits_of(layer.kind).is_elementwise;
       for (const int input : layer.inputs)
         (hadamard ? feeds_hadamard_ : feeds_other_)[input] = true;
     }
@@ -190,12 +189,13 @@ class Lowering {
                   {leading, inputs.back()});
   }
 
-  int add_input(const Layer& layer) {
-    if (layer.kind == LayerKind::polynomial) {
-      Op op = weighted(OpKind::polynomial, units_of(layer.parameters[0]));
-      op.column = column_of(layer);
-      return add_op(op, layer.units, Form::shared, {});
-    }
+  int add_polynomial(const Layer& layer) {
+    Op op = weighted(OpKind::polynomial, units_of(layer.parameters[0]));
+    op.column = column_of(layer);
+    return add_op(op, layer.units, Form::shared, {});
+  }
+
+  int add_density_input(const Layer& layer) {
     // As a table, a binomial gets its posterior, draws and mode from the categorical kernels.
     const bool tabulates = program_.options.retention == Retention::query ||
                            program_.options.compile.semiring == Semiring::max_product;
@@ -204,22 +204,36 @@ class Lowering {
   }
 
   int add_layer(const Layer& layer, bool feeds_hadamard) {
-    if (layer.is_input()) return add_input(layer);
-    if (layer.kind == LayerKind::hadamard) return add_hadamard(layer.inputs, feeds_hadamard);
-    if (layer.kind == LayerKind::cp_transposed) {
-      return add_dense({with_shared_exponent(add_hadamard(layer.inputs, false))},
-                       layer.parameters[0]);
-    }
     std::vector<int> inputs = layer.inputs;
     for (int& input : inputs) input = shared_results_[input];
-    if (layer.kind == LayerKind::kronecker) return add_kronecker(inputs);
-    if (layer.kind == LayerKind::selection) return add_gather(inputs, layer.order);
-    if (layer.kind == LayerKind::tucker) return add_tucker(inputs, layer.parameters[0]);
-    if (layer.kind == LayerKind::mixing && !program_.complex) {
-      return add_op(weighted(OpKind::mixing, planner_.real(layer.parameters[0])), layer.units,
-                    Form::shared, inputs);
+    switch (layer.kind) {
+      case LayerKind::categorical:
+      case LayerKind::embedding:
+        return add_table(layer);
+      case LayerKind::polynomial:
+        return add_polynomial(layer);
+      case LayerKind::density:
+        return add_density_input(layer);
+      case LayerKind::hadamard:
+        return add_hadamard(layer.inputs, feeds_hadamard);
+      case LayerKind::kronecker:
+        return add_kronecker(inputs);
+      case LayerKind::selection:
+        return add_gather(inputs, layer.order);
+      case LayerKind::sum:
+      case LayerKind::contraction:
+        return add_dense(inputs, layer.parameters[0]);
+      case LayerKind::mixing:
+        if (program_.complex) return add_dense(inputs, algebra::dense_weights(layer));
+        return add_op(weighted(OpKind::mixing, planner_.real(layer.parameters[0])), layer.units,
+                      Form::shared, inputs);
+      case LayerKind::tucker:
+        return add_tucker(inputs, layer.parameters[0]);
+      case LayerKind::cp_transposed:
+        return add_dense({with_shared_exponent(add_hadamard(layer.inputs, false))},
+                         layer.parameters[0]);
     }
-    return add_dense(inputs, algebra::dense_weights(layer));
+    fail("a layer of the kind ", static_cast<int>(layer.kind), " cannot be lowered");
   }
 
   Program& program_;

@@ -38,7 +38,7 @@ void choose_products(Program& program) {
   for (Op& op : program.ops) {
     const bool plain = op.kind == OpKind::tucker || (op.kind == OpKind::dense && op.groups == 1);
     const bool large = Index{op.depth} * op.out.rows >= Index{1} << 16 && program.width >= 32;
-    op.by_blas = plain && (options.products == Products::blas || (options.on_gpu && large));
+    op.by_blas = plain && (options.products == Products::blas || (options.blas_pays && large));
   }
 }
 

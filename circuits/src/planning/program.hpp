@@ -3,6 +3,7 @@
 #include <plait/circuits/compiler.hpp>
 #include <plait/circuits/detail/layout.hpp>
 
+#include <Kokkos_Macros.hpp>
 #include <vector>
 
 #include "planning/parameter_program.hpp"
@@ -56,6 +57,26 @@ enum class OpKind {
   gather,
 };
 
+/// Whether the result's exponent starts as the sum of its inputs'.
+KOKKOS_INLINE_FUNCTION constexpr bool adds_exponents(OpKind kind) {
+  switch (kind) {
+    case OpKind::hadamard:
+    case OpKind::kronecker:
+    case OpKind::dense:
+    case OpKind::tucker:
+      return true;
+    case OpKind::table:
+    case OpKind::polynomial:
+    case OpKind::density:
+    case OpKind::exponentiate:
+    case OpKind::share_exponent:
+    case OpKind::mixing:
+    case OpKind::gather:
+      break;
+  }
+  return false;
+}
+
 struct Op {
   OpKind kind = OpKind::table;
   Slot out{};
@@ -105,7 +126,8 @@ struct ProgramOptions {
   int batch = 128;
   Retention retention = Retention::nothing;
   Products products = Products::automatic;
-  bool on_gpu = false;
+  /// Whether `Products::automatic` gives large layers to the BLAS.
+  bool blas_pays = false;
   /// Threads, or a GPU's resident blocks. It changes no result.
   int concurrency = 1;
 };

@@ -1,5 +1,6 @@
 #include "runtime/engine.hpp"
 
+#include <plait/core/machine.hpp>
 #include <plait/core/memory.hpp>
 
 #include <algorithm>
@@ -16,9 +17,8 @@ Array<T, 1> upload_as(const Exec& exec, const std::string& label,
 }  // namespace
 
 ProgramOptions for_space(const Exec& exec, ProgramOptions options) {
-  constexpr int threads_per_block = on_host<> ? 1 : 256;
-  options.concurrency = std::max(1, static_cast<int>(exec.concurrency()) / threads_per_block);
-  options.on_gpu = !on_host<>;
+  options.concurrency = concurrent_blocks(exec);
+  options.blas_pays = default_form<> == KernelForm::portable;
   return options;
 }
 

@@ -47,19 +47,22 @@ const CompiledCircuit& Plan<T>::compiled() const {
 }
 
 template <class T>
-void check_data(const Exec& exec, const Circuit& circuit, const Array<const T, 2>& data,
-                Index first_row) {
-  detail::DataRules(exec, circuit).check<T>(exec, data, first_row);
+void check_data(const Exec& exec, const Circuit& circuit,
+                const std::type_identity_t<AnyView<const T, 2>>& data, Index first_row) {
+  detail::DataRules(exec, circuit).check<T>(exec, data.packed(exec), first_row);
 }
 
 template <class T>
-void Plan<T>::evaluate(const Exec& exec, const Data& data, const Array<T, 2>& results,
-                       const Array<T, 2>& phases) {
+void Plan<T>::evaluate(const Exec& exec, const AnyData& given, const AnyView<T, 2>& result_view,
+                       const AnyView<T, 2>& phase_view) {
   const ProfileRegion region("plait::circuits::evaluate");
-  const Index rows = extent(data, 0);
+  const Index rows = given.extent(0);
   const Index outputs = engine_->outputs();
-  require_shape("the results", shape_of(results), {rows, outputs});
-  if (phases.size() > 0) require_shape("the phases", shape_of(phases), {rows, outputs});
+  require_shape("the results", result_view.shape(), {rows, outputs});
+  if (phase_view.size() > 0) require_shape("the phases", phase_view.shape(), {rows, outputs});
+  const Data data = given.packed(exec);
+  const Array<T, 2> results = result_view.packed(exec);
+  const Array<T, 2> phases = phase_view.packed(exec);
   engine_->check(exec, data);
   for (Index first = 0; first < rows; first += engine_->batch()) {
     const auto count = static_cast<int>(std::min<Index>(engine_->batch(), rows - first));
@@ -68,11 +71,13 @@ void Plan<T>::evaluate(const Exec& exec, const Data& data, const Array<T, 2>& re
                           phases.size() > 0 ? phases.data() + first * outputs : nullptr,
                           result_form(engine_->program()));
   }
+  result_view.unpack(exec, results);
+  phase_view.unpack(exec, phases);
 }
 
 template <class T>
-Array<T, 2> Plan<T>::evaluate(const Exec& exec, const Data& data) {
-  auto results = allocate<T>(exec, "plait::circuits::results", extent(data, 0), engine_->outputs());
+Array<T, 2> Plan<T>::evaluate(const Exec& exec, const AnyData& data) {
+  auto results = allocate<T>(exec, "plait::circuits::results", data.extent(0), engine_->outputs());
   evaluate(exec, data, results);
   return results;
 }
@@ -93,18 +98,19 @@ Array<T, 2> Plan<T>::layer_values(const Exec& exec, int layer) const {
 }
 
 template <class T>
-void Plan<T>::backward(const Exec& exec, const Array<const T, 2>& weights) {
+void Plan<T>::backward(const Exec& exec, const AnyData& weights) {
   const ProfileRegion region("plait::circuits::backward");
   require(engine_->program().options.retention == detail::Retention::gradient,
           "this plan has no backward pass; expected one made with Purpose::gradient");
-  require_shape("the weights of the last batch", shape_of(weights),
+  require_shape("the weights of the last batch", weights.shape(),
                 {engine_->workspace().batch, engine_->outputs()});
-  engine_->backward(exec, weights.data());
+  engine_->backward(exec, weights.packed(exec).data());
   engine_->finish_gradient(exec);
 }
 
-template void check_data<float>(const Exec&, const Circuit&, const Array<const float, 2>&, Index);
-template void check_data<double>(const Exec&, const Circuit&, const Array<const double, 2>&, Index);
+template void check_data<float>(const Exec&, const Circuit&, const AnyView<const float, 2>&, Index);
+template void check_data<double>(const Exec&, const Circuit&, const AnyView<const double, 2>&,
+                                 Index);
 template class Plan<float>;
 template class Plan<double>;
 

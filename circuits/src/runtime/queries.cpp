@@ -195,15 +195,16 @@ std::vector<T> Queries<T>::log_partition(const Exec& exec) {
 }
 
 template <class T>
-Array<T, 2> Queries<T>::log_marginal(const Exec& exec, const Data& data, Index first_row) {
-  auto results = state_->log_values(exec, data, first_row);
+Array<T, 2> Queries<T>::log_marginal(const Exec& exec, const AnyData& data, Index first_row) {
+  auto results = state_->log_values(exec, data.packed(exec), first_row);
   state_->subtract(exec, results, state_->log_partition(exec));
   return results;
 }
 
 template <class T>
-Array<T, 2> Queries<T>::log_conditional(const Exec& exec, const Data& data,
+Array<T, 2> Queries<T>::log_conditional(const Exec& exec, const AnyData& rows,
                                         const std::vector<int>& given, Index first_row) {
+  const Data data = rows.packed(exec);
   const int variables = state_->circuit.variables();
   std::vector<int> marks(variables);
   for (const int variable : given) {
@@ -221,7 +222,8 @@ Array<T, 2> Queries<T>::log_conditional(const Exec& exec, const Data& data,
 }
 
 template <class T>
-Array<T, 3> Queries<T>::posterior(const Exec& exec, const Data& data, Index first_row) {
+Array<T, 3> Queries<T>::posterior(const Exec& exec, const AnyData& rows, Index first_row) {
+  const Data data = rows.packed(exec);
   auto& engine = state_->engine_for(exec, Query::posterior);
   engine.check(exec, data, first_row);
   const int states = most_states_of(state_->circuit);
@@ -231,7 +233,8 @@ Array<T, 3> Queries<T>::posterior(const Exec& exec, const Data& data, Index firs
 }
 
 template <class T>
-Array<T, 2> Queries<T>::expectation(const Exec& exec, const Data& data, Index first_row) {
+Array<T, 2> Queries<T>::expectation(const Exec& exec, const AnyData& rows, Index first_row) {
+  const Data data = rows.packed(exec);
   auto& engine = state_->engine_for(exec, Query::expectation);
   engine.check(exec, data, first_row);
   auto results = allocate_answer<T>(exec, extent(data, 0), extent(data, 1));
@@ -240,13 +243,13 @@ Array<T, 2> Queries<T>::expectation(const Exec& exec, const Data& data, Index fi
 }
 
 template <class T>
-Array<T, 2> Queries<T>::sample(const Exec& exec, const Data& data, Index first_row) {
-  return state_->filled_in(exec, Query::sample, data, first_row);
+Array<T, 2> Queries<T>::sample(const Exec& exec, const AnyData& data, Index first_row) {
+  return state_->filled_in(exec, Query::sample, data.packed(exec), first_row);
 }
 
 template <class T>
-Array<T, 2> Queries<T>::complete(const Exec& exec, const Data& data, Index first_row) {
-  return state_->filled_in(exec, Query::complete, data, first_row);
+Array<T, 2> Queries<T>::complete(const Exec& exec, const AnyData& data, Index first_row) {
+  return state_->filled_in(exec, Query::complete, data.packed(exec), first_row);
 }
 
 template <class T>

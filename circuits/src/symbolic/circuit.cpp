@@ -91,37 +91,61 @@ Index selected_units(const Circuit& circuit, const Layer& layer) {
   return std::ssize(layer.order);
 }
 
-Index weighted_units(const Circuit& circuit, const Layer& layer) {
+/// The rows of the layer's weights, which must have these columns.
+Index weighted_units(const Layer& layer, Index columns) {
   const ParameterNode& weights = *layer.parameters[0];
-  const Index arity = std::ssize(layer.inputs);
-  Shape expected{weights.rows, 0};
-  if (layer.kind == LayerKind::contraction) {
-    const int units = circuit[layer.inputs[0]].units;
-    require(arity == 1 && units % weights.columns == 0, "its weights do not divide its one input");
-    return Index{units / weights.columns} * weights.rows;
-  }
-  if (layer.kind == LayerKind::tucker) {
-    expected[1] = kronecker_units(circuit, layer);
-  } else if (layer.kind == LayerKind::mixing) {
-    expected = {common_units(circuit, layer), arity};
-  } else {
-    expected[1] = common_units(circuit, layer) * (layer.kind == LayerKind::sum ? arity : 1);
-  }
-  require_shape("its weight", {weights.rows, weights.columns}, expected);
+  require_shape("its weight", {weights.rows, weights.columns}, {weights.rows, columns});
   return weights.rows;
 }
 
+Index mixed_units(const Circuit& circuit, const Layer& layer) {
+  const ParameterNode& shares = *layer.parameters[0];
+  require_shape("its weight", {shares.rows, shares.columns},
+                {common_units(circuit, layer), std::ssize(layer.inputs)});
+  return shares.rows;
+}
+
+Index contracted_units(const Circuit& circuit, const Layer& layer) {
+  const ParameterNode& weights = *layer.parameters[0];
+  const int units = circuit[layer.inputs[0]].units;
+  require(layer.inputs.size() == 1 && units % weights.columns == 0,
+          "its weights do not divide its one input");
+  return Index{units / weights.columns} * weights.rows;
+}
+
 Index checked_units(const Circuit& circuit, const Layer& layer) {
-  if (layer.is_input()) return units_of_input(circuit, layer);
-  require(!layer.inputs.empty(), "it has no inputs");
-  for (const int input : layer.inputs) {
-    require(input >= 0 && input < circuit.size(), "its input ", input, " is not an earlier layer");
+  if (!layer.is_input()) {
+    require(!layer.inputs.empty(), "it has no inputs");
+    for (const int input : layer.inputs) {
+      require(input >= 0 && input < circuit.size(), "its input ", input,
+              " is not an earlier layer");
+    }
+    require_parameter_count(layer, traits_of(layer.kind).is_weighted ? 1 : 0);
   }
-  require_parameter_count(layer, layer.kind >= LayerKind::sum ? 1 : 0);
-  if (layer.kind == LayerKind::hadamard) return common_units(circuit, layer);
-  if (layer.kind == LayerKind::kronecker) return kronecker_units(circuit, layer);
-  if (layer.kind == LayerKind::selection) return selected_units(circuit, layer);
-  return weighted_units(circuit, layer);
+  switch (layer.kind) {
+    case LayerKind::categorical:
+    case LayerKind::embedding:
+    case LayerKind::polynomial:
+    case LayerKind::density:
+      return units_of_input(circuit, layer);
+    case LayerKind::hadamard:
+      return common_units(circuit, layer);
+    case LayerKind::kronecker:
+      return kronecker_units(circuit, layer);
+    case LayerKind::selection:
+      return selected_units(circuit, layer);
+    case LayerKind::sum:
+      return weighted_units(layer, common_units(circuit, layer) * std::ssize(layer.inputs));
+    case LayerKind::mixing:
+      return mixed_units(circuit, layer);
+    case LayerKind::tucker:
+      return weighted_units(layer, kronecker_units(circuit, layer));
+    case LayerKind::cp_transposed:
+      return weighted_units(layer, common_units(circuit, layer));
+    case LayerKind::contraction:
+      return contracted_units(circuit, layer);
+  }
+  fail("its kind is ", static_cast<int>(layer.kind), "; expected a LayerKind");
 }
 
 /// The units of the first input, or 1 where `add` is about to refuse the list.
@@ -141,7 +165,7 @@ void collect_tensors(const Parameter& parameter, std::unordered_set<const Parame
 
 int Layer::states() const {
   if (kind == LayerKind::density) return density->states;
-  return kind <= LayerKind::embedding ? parameters[0]->columns : 0;
+  return traits_of(kind).is_table ? parameters[0]->columns : 0;
 }
 
 Parameter Layer::log_partition() const {

@@ -4,6 +4,18 @@
 
 namespace plait::circuits {
 
+Names names_of(LayerKind /*any*/) {
+  Names names;
+  while (const char* name = traits_of(static_cast<LayerKind>(names.size())).name)
+    names.emplace_back(name);
+  return names;
+}
+
+int Input::states() const {
+  if (density) return density->states;
+  return traits_of(kind).is_table ? columns : 0;
+}
+
 Input categorical(int categories, const Parameterization& probabilities) {
   return {.columns = categories, .parameterizations = {probabilities}};
 }

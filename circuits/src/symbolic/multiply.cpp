@@ -63,7 +63,7 @@ Layer table_product(const Layer& a, const Layer& b) {
 /// Whether two inputs over one variable have a product in closed form.
 bool have_product(const Layer& a, const Layer& b) {
   const auto is_table = [](const Layer& layer) {
-    return layer.kind <= LayerKind::embedding || algebra::is_binomial(layer);
+    return traits_of(layer.kind).is_table || algebra::is_binomial(layer);
   };
   return (is_table(a) && is_table(b) && a.states() == b.states()) ||
          (algebra::is_gaussian(a) && algebra::is_gaussian(b)) ||
@@ -104,7 +104,7 @@ class Multiplier {
       // Constants are multiplied as they are; whatever stays unused is pruned in the end.
       const int offset = result_.size();
       for (Layer layer : circuit->layers()) {
-        require(layer.kind < LayerKind::tucker, "a compiled circuit cannot be multiplied");
+        require(!traits_of(layer.kind).is_compiled, "a compiled circuit cannot be multiplied");
         for (int& input : layer.inputs) input += offset;
         result_.add(std::move(layer));
       }
@@ -141,12 +141,33 @@ class Multiplier {
          " of the second ", reason);
   }
 
-  static bool is_linear(const Layer& layer) {
-    return layer.kind == LayerKind::sum || layer.kind == LayerKind::mixing;
+  /// How a layer enters a product of circuits.
+  enum class Role { input, product, reordering, linear };
+
+  static Role role_of(const Layer& layer) {
+    switch (layer.kind) {
+      case LayerKind::categorical:
+      case LayerKind::embedding:
+      case LayerKind::polynomial:
+      case LayerKind::density:
+        return Role::input;
+      case LayerKind::hadamard:
+      case LayerKind::kronecker:
+        return layer.inputs.size() == 1 ? Role::reordering : Role::product;
+      case LayerKind::selection:
+        return Role::reordering;
+      case LayerKind::sum:
+      case LayerKind::mixing:
+        return Role::linear;
+      case LayerKind::tucker:
+      case LayerKind::cp_transposed:
+      case LayerKind::contraction:
+        break;
+    }
+    fail("a compiled circuit cannot be multiplied");
   }
-  static bool only_reorders(const Layer& layer) {
-    return layer.kind == LayerKind::selection || (layer.is_product() && layer.inputs.size() == 1);
-  }
+  static bool is_linear(const Layer& layer) { return role_of(layer) == Role::linear; }
+  static bool only_reorders(const Layer& layer) { return role_of(layer) == Role::reordering; }
 
   /// The positions of a product's inputs, by their lowest variable.
   static std::vector<std::size_t> by_scope(const Layer& layer, const std::vector<Scope>& scopes) {

@@ -18,11 +18,6 @@ Obstacle first_flaw(const Circuit& circuit, const std::function<const char*(cons
   return {};
 }
 
-bool multiplies_inputs(const Layer& layer) {
-  return layer.is_product() || layer.kind == LayerKind::tucker ||
-         layer.kind == LayerKind::cp_transposed;
-}
-
 const char* negative_flaw(const Layer& layer) {
   if (layer.kind == LayerKind::polynomial) return "may be negative";
   if (layer.density || layer.logarithmic || layer.parameters.empty()) return nullptr;
@@ -104,7 +99,7 @@ std::vector<Scope> scopes_of(const Circuit& circuit) {
 Obstacle why_not_smooth(const Circuit& circuit) {
   const std::vector<Scope> scopes = scopes_of(circuit);
   return first_flaw(circuit, [&](const Layer& layer) -> const char* {
-    if (multiplies_inputs(layer)) return nullptr;
+    if (traits_of(layer.kind).multiplies) return nullptr;
     for (const int input : layer.inputs) {
       if (scopes[input] != scopes[layer.inputs[0]]) {
         return "is not smooth: its inputs have different scopes";
@@ -117,7 +112,7 @@ Obstacle why_not_smooth(const Circuit& circuit) {
 Obstacle why_not_decomposable(const Circuit& circuit) {
   const std::vector<Scope> scopes = scopes_of(circuit);
   return first_flaw(circuit, [&](const Layer& layer) -> const char* {
-    if (!multiplies_inputs(layer)) return nullptr;
+    if (!traits_of(layer.kind).multiplies) return nullptr;
     Index total = 0;
     for (const int input : layer.inputs) total += scopes[input].size();
     const bool disjoint = total == scopes[&layer - circuit.layers().data()].size();

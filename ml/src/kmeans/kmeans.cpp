@@ -156,74 +156,61 @@ class Lloyd {
 };
 
 template <class T>
-Nearest<T> assign_once(const Samples<T>& samples, const Matrix<const T>& centres) {
+Nearest<T> assign_once(const Exec& exec, const KMeans<T>& model, const Samples<T>& given) {
+  const Samples<T> samples = prepare(exec, given, model.info.preparation());
+  const Matrix<const T> centres(exec, model.centres);
   require(centres.size() > 0, "the k-means model has no centres");
-  check_test_samples(centres.exec(), samples, centres.columns(),
-                     largest_coordinate<T>(samples.features));
+  check_test_samples(exec, samples, centres.columns(), largest_coordinate<T>(samples.features));
   Nearest<T> nearest(samples, centres, false);
   nearest.update(centres);
-  centres.exec().fence();
+  exec.fence();
   return nearest;
 }
 
 }  // namespace kmeans
 
 template <class T>
-KMeansFit<T> KMeans<T>::fit(const Exec& exec, const Samples<T>& samples,
+KMeansFit<T> KMeans<T>::fit(const Exec& exec, const Samples<T>& given,
                             const KMeansOptions<T>& options, const Communicator& ranks) {
-  const ProfileRegion region("plait::ml::kmeans_fit");
-  const RowSplit split =
-      check_training_samples(exec, samples, ranks, largest_coordinate<T>(samples.features));
-  ranks.fail_together([&] { kmeans::check_options(exec, options, samples, split.total); });
-  const bool seeded = options.initial_centres.size() == 0;
-  Array<const T, 2> start = options.initial_centres;
-  if (seeded) {
-    start =
-        kmeans::Seeding<T>(exec, samples, split, options.clusters, ranks).choose({options.seed});
-  }
-  std::optional<kmeans::Lloyd<T>> lloyd;
-  ranks.fail_together(
-      [&] { lloyd.emplace(samples, split, Matrix<const T>(exec, start), options, ranks); });
-  KMeansFit<T> fit = lloyd->run();
-  fit.model.info.columns.count = samples.features;
-  fit.model.info.settings = {{"clusters", options.clusters},
-                             {"init", seeded ? "k-means++" : "given"},
-                             {"max_iterations", options.max_iterations},
-                             {"tolerance", options.tolerance},
-                             {"seed", static_cast<Index>(options.seed)},
-                             {"best_effort", options.best_effort.has_value()}};
-  return fit;
+  return ranks.fail_together([&] {
+    const ProfileRegion region("plait::ml::kmeans_fit");
+    const Samples<T> samples = prepare(exec, given);
+    const RowSplit split =
+        check_training_samples(exec, samples, ranks, largest_coordinate<T>(samples.features));
+    kmeans::check_options(exec, options, samples, split.total);
+    const bool seeded = options.initial_centres.size() == 0;
+    Array<const T, 2> start = options.initial_centres;
+    if (seeded) {
+      start =
+          kmeans::Seeding<T>(exec, samples, split, options.clusters, ranks).choose({options.seed});
+    }
+    KMeansFit<T> fit =
+        kmeans::Lloyd<T>(samples, split, Matrix<const T>(exec, start), options, ranks).run();
+    fit.model.info.columns.count = samples.features;
+    fit.model.info.settings = {{"clusters", options.clusters},
+                               {"init", seeded ? "k-means++" : "given"},
+                               {"max_iterations", options.max_iterations},
+                               {"tolerance", options.tolerance},
+                               {"seed", static_cast<Index>(options.seed)},
+                               {"best_effort", options.best_effort.has_value()}};
+    fit.model.info.set_preparation(samples.preparation);
+    return fit;
+  });
 }
 
 template <class T>
 Array<int, 1> KMeans<T>::predict(const Exec& exec, const Samples<T>& samples) const {
-  return kmeans::assign_once<T>(samples, {exec, centres}).labels().view();
+  return kmeans::assign_once(exec, *this, samples).labels().view();
 }
 
 template <class T>
 Clustering KMeans<T>::assign(const Exec& exec, const Samples<T>& samples,
                              const Communicator& ranks) const {
-  Clustering clustering;
-  ranks.fail_together([&] {
-    const Nearest<T> nearest = kmeans::assign_once<T>(samples, {exec, centres});
-    clustering = {nearest.labels().view(), sum(cast<double>(nearest.squared_distances()))};
+  return ranks.fail_together([&] {
+    const Nearest<T> nearest = kmeans::assign_once(exec, *this, samples);
+    return Clustering{nearest.labels().view(),
+                      ranks.reduced(sum(cast<double>(nearest.squared_distances())))};
   });
-  clustering.inertia = ranks.reduced(clustering.inertia);
-  return clustering;
-}
-
-template <class T>
-void KMeans<T>::save(const Exec& exec, const std::string& path, const Communicator& ranks) const {
-  save_model(
-      path, kind(), info,
-      [&](const io::Group& file) { write_parameter(exec, file, "centres", centres); }, ranks);
-}
-
-template <class T>
-KMeans<T> KMeans<T>::load(const Exec& exec, const std::string& path) {
-  const auto file = io::StoredFile::open(path, kind());
-  const ModelInfo info = read_model_info(file);
-  return {read_parameter<T, 2>(exec, file, "centres", {any_length, info.columns.count}), info};
 }
 
 template struct KMeans<float>;

@@ -2,9 +2,10 @@
 
 namespace plait::ml {
 
+Names names_of(Convergence::Status /*any*/) { return {"converged", "limit", "non-finite"}; }
+
 const char* name_of(Convergence::Status status) {
-  if (status == Convergence::Status::converged) return "converged";
-  return status == Convergence::Status::limit ? "limit" : "non-finite";
+  return plait::detail::spelling_of(status).c_str();
 }
 
 void check_options(const ConvergenceOptions& options) {

@@ -1,12 +1,12 @@
 #include <plait/ml/gradient.hpp>
 
-#include "rank_sum.hpp"
+#include <plait/core/collectives.hpp>
 
 namespace plait::ml {
 
 template <class T>
 std::function<void()> summing_over_ranks(const Vector<T>& vector, const Communicator& ranks) {
-  return [vector, add = RankSum<T>(vector.view(), ranks)]() mutable { add(vector.exec()); };
+  return [vector, ranks] { all_reduce(vector.exec(), ranks, vector.view()); };
 }
 
 template std::function<void()> summing_over_ranks(const Vector<float>&, const Communicator&);

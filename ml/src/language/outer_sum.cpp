@@ -81,7 +81,7 @@ template <class T>
 OuterSum<T>::OuterSum(const Exec& exec, Extents shape, Index terms, bool symmetric,
                       const patterns::Workspace& workspace)
     : shape_(shape), symmetric_(symmetric) {
-  constexpr Index wanted_blocks = default_form<> == KernelForm::portable ? 512 : 64;
+  constexpr Index wanted_blocks = work_sizes<>.blocks_to_fill;
   const Index tiles = std::max<Index>(1, tiles_in(shape, symmetric));
   const Index vectors = std::clamp<Index>(terms, 1, ceil_div(wanted_blocks, tiles) * slab_depth);
   slabs_ = ceil_div(vectors, slab_depth);

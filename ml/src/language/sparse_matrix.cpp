@@ -139,16 +139,19 @@ struct RowAndValue {
 }  // namespace
 
 template <class T>
-SparseMatrix<T>::SparseMatrix(const Exec& exec, Index width, const Array<const Index, 1>& offsets,
-                              const Array<const int, 1>& columns, const Array<T, 1>& values)
-    : width_(width), offsets_(offsets), columns_(columns), values_(exec, values) {
+SparseMatrix<T>::SparseMatrix(const Exec& exec, Index width, const AnyView<const Index, 1>& offsets,
+                              const AnyView<const int, 1>& columns,
+                              const std::type_identity_t<AnyView<T, 1>>& values)
+    : width_(width),
+      offsets_(offsets.packed(exec)),
+      columns_(columns.packed(exec)),
+      values_(exec, values.packed(exec)) {
   require(offsets.size() > 0 && width >= 0, "a sparse matrix has ", offsets.size(), " offsets and ",
           width, " columns; expected one offset more than rows, and at least 0 columns");
   require_values(exec, samples(), simd::infinity<double>);
-  const Vector<const Index> ends(exec, offsets);
-  require(ends.get(0) == 0 && ends.get(rows()) == size_of(values),
-          "the offsets of a sparse matrix ", "run from ", ends.get(0), " to ", ends.get(rows()),
-          "; expected 0 to ", size_of(values));
+  const Vector<const Index> ends(exec, offsets_);
+  require(ends.get(0) == 0 && ends.get(rows()) == values.size(), "the offsets of a sparse matrix ",
+          "run from ", ends.get(0), " to ", ends.get(rows()), "; expected 0 to ", values.size());
 }
 
 template <class T>

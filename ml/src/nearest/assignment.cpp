@@ -106,13 +106,14 @@ void Assignment<T>::update(const Exec& exec, const int* wanted) {
   const CentreTable<T>& table = centres_.table();
   T* const lowers = lowers_.size() > 0 ? lowers_.data() : nullptr;
   const auto search_wide = [&](auto points) {
-    // One direct distance costs as much as this many of the product's; on a GPU it never pays.
+    // One direct distance costs as much as this many of the product's; for a team it never pays.
     const int direct_cost = decltype(points)::sparse ? 16 : 4;
-    const int affordable = on_host<> ? table.clusters / direct_cost : 0;
-    const int most_rivals = first_update_ || lowers == nullptr ? -1 : affordable;
+    const int affordable =
+        default_form<> == KernelForm::host_simd ? table.clusters / direct_cost : 0;
+    const int most_candidates = first_update_ || lowers == nullptr ? -1 : affordable;
     assign_rows(exec,
                 WideSearch<decltype(points)>{points, table, squared_norms_.data(), uppers_.data(),
-                                             lowers, most_rivals},
+                                             lowers, most_candidates},
                 changes(), gaps_.data(), wanted);
   };
   if (narrow_) {

@@ -19,23 +19,24 @@ struct Nearest<T>::State {
 };
 
 template <class T>
-Nearest<T>::Nearest(const Samples<T>& samples, const Matrix<const T>& centres, bool bounds,
+Nearest<T>::Nearest(const Samples<T>& given, const Matrix<const T>& centres, bool bounds,
                     const Communicator& ranks) {
+  const Exec& exec = centres.exec();
+  const Samples<T> samples = prepare(exec, given);
   const Shape shape{std::max<Index>(centres.rows(), 1), samples.features};
   require_shape("the centres", {centres.rows(), centres.columns()}, shape);
-  const Exec& exec = centres.exec();
   state_ = std::make_shared<State>(
       State{exec, samples, ranks, shape, {exec, samples, centres.packed().view(), bounds}});
 }
 
 template <class T>
-void Nearest<T>::update(const Matrix<const T>& centres, const Array<const int, 1>& wanted) {
+void Nearest<T>::update(const Matrix<const T>& centres, const AnyView<const int, 1>& wanted) {
   State& state = *state_;
   require_shape("the centres", {centres.rows(), centres.columns()}, state.shape);
   const bool selective = wanted.size() > 0;
-  if (selective) require_shape("the wanted rows", shape_of(wanted), {state.samples.rows});
+  if (selective) require_shape("the wanted rows", wanted.shape(), {state.samples.rows});
   state.assignment.centres().move_to(state.exec, centres.packed().data());
-  state.assignment.update(state.exec, selective ? wanted.data() : nullptr);
+  state.assignment.update(state.exec, selective ? wanted.packed(state.exec).data() : nullptr);
   ++state.updates_since_totals;
 }
 
@@ -53,25 +54,28 @@ Vector<T> Nearest<T>::squared_distances() const {
 
 template <class T>
 NearestTotals Nearest<T>::totals(bool afresh) {
-  State& state = *state_;
-  require(state.totals || state.updates_since_totals > 0,
-          "the totals of the nearest centres are asked for; expected an update first");
-  const Index k = state.shape[0];
-  const Index n = state.shape[1];
-  afresh = afresh || !state.totals || state.updates_since_totals != 1;
-  state.updates_since_totals = 0;
-  if (!state.totals) {
-    state.totals.emplace(state.exec, state.samples, static_cast<int>(k), state.assignment.changes(),
-                         state.ranks);
-  }
-  nearest::Totals<T>& totals = *state.totals;
-  totals.update(state.exec, afresh);
-  double* const values = totals.values().data();
-  return {{state.exec, Array<double, 2>(values, k, n)},
-          {state.exec, Array<double, 1>(values + k * n, k)},
-          static_cast<int>(std::count(totals.counts().begin(), totals.counts().end(), 0.0)),
-          totals.moves(),
-          totals.searches()};
+  return state_->ranks.fail_together([&] {
+    State& state = *state_;
+    require(state.totals || state.updates_since_totals > 0,
+            "the totals of the nearest centres are asked for; expected an update first");
+    const Index k = state.shape[0];
+    const Index n = state.shape[1];
+    afresh = afresh || !state.totals || state.updates_since_totals != 1;
+    state.updates_since_totals = 0;
+    if (!state.totals) {
+      state.totals.emplace(state.exec, state.samples, static_cast<int>(k),
+                           state.assignment.changes(), state.ranks);
+    }
+    nearest::Totals<T>& totals = *state.totals;
+    totals.update(state.exec, afresh);
+    double* const values = totals.values().data();
+    return NearestTotals{
+        {state.exec, Array<double, 2>(values, k, n)},
+        {state.exec, Array<double, 1>(values + k * n, k)},
+        static_cast<int>(std::count(totals.counts().begin(), totals.counts().end(), 0.0)),
+        totals.moves(),
+        totals.searches()};
+  });
 }
 
 template class Nearest<float>;

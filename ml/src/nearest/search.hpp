@@ -91,8 +91,9 @@ struct NarrowSearch {
   }
 };
 
-/// For many features: Elkan's lower bound per point and centre. A point with many rival centres
-/// gets all its bounds afresh from the fused product; the rivals that remain are measured directly.
+/// For many features: Elkan's lower bound per point and centre. A point with many candidate centres
+/// gets all its bounds afresh from the fused product; the candidates that remain are measured
+/// directly.
 template <class Points>
 struct WideSearch {
   using T = typename Points::Scalar;
@@ -107,8 +108,8 @@ struct WideSearch {
   /// [rows, stride]: lower bounds plus paths, and infinity for the row's own centre. If null, they
   /// live in scratch for one search.
   T* lowers;
-  /// With more rivals than this the product is cheaper. Negative while no bounds are known.
-  int most_rivals;
+  /// With more candidates than this the product is cheaper. Negative while no bounds are known.
+  int most_candidates;
 
   KOKKOS_FUNCTION int batch() const {
     return lowers != nullptr ? block_rows
@@ -137,8 +138,8 @@ struct WideSearch {
   KOKKOS_FUNCTION int search(const Block& block, const Query<T>& query, int* picked) const {
     using L = typename Block::template Lane<T>;
     int* const picked_rows = picked + block_rows;
-    int* const contested = picked_rows + block_rows;
-    T* const temporary = reinterpret_cast<T*>(contested + block_rows);
+    int* const searched = picked_rows + block_rows;
+    T* const temporary = reinterpret_cast<T*>(searched + block_rows);
     const auto row = [&](int m) { return query.first + query.rows[m]; };
     const auto bounds = [&](int m) {
       return lowers != nullptr ? lowers + row(m) * centres.stride
@@ -151,9 +152,9 @@ struct WideSearch {
 
     const int stale = block.select(query.count, picked, [&](int m) {
       query.nearest[m] = query.labels[query.rows[m]];
-      const T rivals = most_rivals < 0 ? 1 : count_rivals<L>(bounds(m), upper(m));
-      contested[m] = rivals > 0 ? 1 : 0;
-      return rivals > most_rivals;
+      const T candidates = most_candidates < 0 ? 1 : count_candidates<L>(bounds(m), upper(m));
+      searched[m] = candidates > 0 ? 1 : 0;
+      return candidates > most_candidates;
     });
     block.for_each(stale, [&](int s) { picked_rows[s] = query.rows[picked[s]]; });
     points.from(query.first)
@@ -173,7 +174,7 @@ struct WideSearch {
       query.nearest[m] = settle<L>(row(m), query.nearest[m], bounds(m));
       write_gap(m);
     });
-    return block.template sum<int>(query.count, [&](auto at) { return at.load(contested); });
+    return block.template sum<int>(query.count, [&](auto at) { return at.load(searched); });
   }
 
   template <class L>
@@ -191,7 +192,7 @@ struct WideSearch {
   }
 
   template <class L>
-  KOKKOS_FORCEINLINE_FUNCTION T count_rivals(const T* bounds, T upper) const {
+  KOKKOS_FORCEINLINE_FUNCTION T count_candidates(const T* bounds, T upper) const {
     L count{};
     for (int j = 0; j < centres.stride; j += simd::width<L>) {
       count = bounds_now<L>(bounds, j) <= upper ? count + T{1} : count;
@@ -234,7 +235,7 @@ struct WideSearch {
     uppers[row] = above(square) - centres.path_below[centre];
   }
 
-  /// Measures the point's own centre and every rival. Returns the nearest.
+  /// Measures the point's own centre and every candidate. Returns the nearest.
   template <class L>
   KOKKOS_FUNCTION int settle(Index row, int own, T* bounds) const {
     const auto measure = [&](int j) PLAIT_INLINE {
@@ -246,9 +247,9 @@ struct WideSearch {
     int nearest = own;
     T best = measure(own);
     for (int first = 0; first < centres.stride; first += simd::width<L>) {
-      auto rivals = simd::mask_bits(bounds_now<L>(bounds, first) <= above(best));
-      for (; rivals != 0; rivals &= rivals - 1) {
-        const int j = first + simd::lowest_bit(rivals);
+      auto candidates = simd::mask_bits(bounds_now<L>(bounds, first) <= above(best));
+      for (; candidates != 0; candidates &= candidates - 1) {
+        const int j = first + simd::lowest_bit(candidates);
         if (j == own || j >= centres.clusters) continue;
         const T square = measure(j);
         if (square < best || (square == best && j < nearest)) {

@@ -4,6 +4,8 @@
 
 #include "points.hpp"
 
+#include <plait/core/collectives.hpp>
+
 namespace plait::ml::nearest {
 namespace {
 
@@ -133,8 +135,8 @@ struct AddParts {
 
 /// As many parts as keep their sums within a few megabytes.
 Index part_count_for(Index blocks, Index part_size) {
-  constexpr Index budget = on_host<> ? 1 << 18 : 1 << 22;
-  return std::max<Index>(1, std::min({blocks, budget / part_size, Index{on_host<> ? 64 : 256}}));
+  constexpr Index budget = std::min<Index>(work_sizes<>.buffer_entries, 1 << 22);
+  return std::max<Index>(1, std::min({blocks, budget / part_size, work_sizes<>.blocks_to_fill}));
 }
 
 }  // namespace
@@ -151,7 +153,7 @@ Totals<T>::Totals(const Exec& exec, const Samples<T>& samples, int clusters, Cha
           exec, "plait::ml::nearest_parts",
           part_count_for(ceil_div(samples.rows, changes.block_rows), size_of(values_)),
           values_.size())),
-      sum_over_ranks_(values_, ranks),
+      ranks_(ranks),
       tail_(clusters + 2) {}
 
 template <class T>
@@ -168,7 +170,7 @@ void Totals<T>::update(const Exec& exec, bool afresh) {
   for_each_block("plait::ml::nearest_add_parts", exec,
                  {.blocks = ceil_div(size, AddParts::entries_together)},
                  AddParts{{parts_.data(), size}, static_cast<int>(parts), values_.data()});
-  sum_over_ranks_(exec);
+  all_reduce(exec, ranks_, values_);
   plait::copy(exec, tail_, std::span(values_.data() + size - tail_.size(), tail_.size()));
   exec.fence();
 }

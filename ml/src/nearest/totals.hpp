@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "nearest/assignment.hpp"
-#include "rank_sum.hpp"
 
 namespace plait::ml::nearest {
 
@@ -30,7 +29,7 @@ class Totals {
   Array<double, 1> values_;
   /// One row like `values_` for each of a fixed number of runs of blocks.
   Array<double, 2> parts_;
-  RankSum<double> sum_over_ranks_;
+  Communicator ranks_;
   std::vector<double> tail_;
 };
 

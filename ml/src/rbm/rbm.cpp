@@ -22,10 +22,10 @@ class Inference {
       : up{{exec, model.weights}, {exec, model.hidden_bias}},
         visible_bias(exec, model.visible_bias),
         exec_(exec),
-        samples_(samples) {
+        samples_(prepare(exec, samples, model.info.preparation())) {
     require_shape("the RBM's weights", shape_of(model.weights),
                   {size_of(model.visible_bias), size_of(model.hidden_bias)});
-    check_test_samples(exec, samples, size_of(model.visible_bias),
+    check_test_samples(exec, samples_, size_of(model.visible_bias),
                        largest_coordinate<T>(samples.features));
   }
 
@@ -68,7 +68,7 @@ class Inference {
 template <class T>
 Rbm<T> Rbm<T>::fit(const Exec& exec, const Samples<T>& samples, const RbmOptions& options,
                    const Communicator& ranks) {
-  return fit_rbm(exec, samples, options, ranks);
+  return ranks.fail_together([&] { return fit_rbm(exec, prepare(exec, samples), options, ranks); });
 }
 
 template <class T>
@@ -96,8 +96,8 @@ Array<T, 2> Rbm<T>::reconstruct(const Exec& exec, const Samples<T>& samples) con
 template <class T>
 double Rbm<T>::reconstruction_error(const Exec& exec, const Samples<T>& samples,
                                     const Communicator& ranks) const {
-  double squares = 0;
-  ranks.fail_together([&] {
+  return ranks.fail_together([&] {
+    double squares = 0;
     const rbm::Inference<T> inference(exec, *this, samples);
     const rbm::Layer<T> down = inference.down();
     const Matrix<T> means = inference.buffer(inference.batch(), samples.features);
@@ -106,9 +106,9 @@ double Rbm<T>::reconstruction_error(const Exec& exec, const Samples<T>& samples,
       down.activate(h, means.slice(0, v.rows()));
       squares += sum(square(cast<double>(v) - means.slice(0, v.rows())));
     });
+    const Index entries = ranks.reduced(samples.rows * samples.features);
+    return ranks.reduced(squares) / static_cast<double>(std::max<Index>(entries, 1));
   });
-  const Index entries = ranks.reduced(samples.rows * samples.features);
-  return ranks.reduced(squares) / static_cast<double>(std::max<Index>(entries, 1));
 }
 
 template <class T>
@@ -121,26 +121,6 @@ Array<T, 1> Rbm<T>::free_energy(const Exec& exec, const Samples<T>& samples) con
         -(cast<double>(v) * inference.visible_bias + row_sums(cast<double>(h)));
   });
   return energies.view();
-}
-
-template <class T>
-void Rbm<T>::save(const Exec& exec, const std::string& path, const Communicator& ranks) const {
-  const auto write = [&](const io::Group& file) {
-    write_parameter(exec, file, "weights", weights);
-    write_parameter(exec, file, "visible_bias", visible_bias);
-    write_parameter(exec, file, "hidden_bias", hidden_bias);
-  };
-  save_model(path, kind(), info, write, ranks);
-}
-
-template <class T>
-Rbm<T> Rbm<T>::load(const Exec& exec, const std::string& path) {
-  const auto file = io::StoredFile::open(path, kind());
-  const ModelInfo info = read_model_info(file);
-  const auto weights =
-      read_parameter<T, 2>(exec, file, "weights", {info.columns.count, any_length});
-  return {weights, read_parameter<T, 1>(exec, file, "visible_bias", {info.columns.count}),
-          read_parameter<T, 1>(exec, file, "hidden_bias", {extent(weights, 1)}), info};
 }
 
 template struct Rbm<float>;

@@ -1,5 +1,6 @@
 #include "rbm/train.hpp"
 
+#include <plait/core/collectives.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/shuffle.hpp>
 #include <plait/ml/fused.hpp>
@@ -7,7 +8,6 @@
 #include <algorithm>
 
 #include "points.hpp"
-#include "rank_sum.hpp"
 #include "rbm/layer.hpp"
 
 namespace plait::ml {
@@ -144,7 +144,7 @@ class Trainer {
         parameters_(exec, "plait::ml::rbm_parameters", visible_, hidden_),
         velocities_(exec, "plait::ml::rbm_velocities", visible_, hidden_),
         gradients_(exec, "plait::ml::rbm_gradients", ranks.size() > 1 ? visible_ : 0, hidden_),
-        sum_over_ranks_(gradients_.flat, ranks),
+
         transposed_(Matrix<T>::uninitialized(exec, hidden_, visible_)),
         visibles_(Matrix<T>::uninitialized(exec, Index{2} * options.batch, visible_)),
         means_(Matrix<T>::uninitialized(exec, Index{2} * options.batch, hidden_)),
@@ -178,29 +178,29 @@ class Trainer {
   }
 
   void require_finite(Index epoch) const {
-    const Vector<T> all(exec_, parameters_.flat);
-    require(sum(abs(all) <= simd::largest<T>) == all.size(),
-            "the RBM's weights overflowed in epoch ", epoch,
+    require(is_finite(parameters_.flat), "the RBM's weights overflowed in epoch ", epoch,
             "; lower the learning rate, or scale the samples to between 0 and 1");
   }
 
-  void save(const io::Group& file) const {
-    write_parameter(exec_, file, "parameters", parameters_.flat);
-    write_parameter(exec_, file, "velocities", velocities_.flat);
-    if (!options_.persistent) return;
-    file.write("chains", ranks_.all_gather<T>(states_.to_vector()), {options_.batch, hidden_});
+  void save(const Snapshot& snapshot) const {
+    snapshot.write(exec_, "parameters", parameters_.flat);
+    snapshot.write(exec_, "velocities", velocities_.flat);
+    if (options_.persistent)
+      snapshot.write(exec_, "chains", all_gather(exec_, ranks_, states_.view()));
   }
 
-  void load(const io::Group& file) const {
-    const Shape flat = shape_of(parameters_.flat);
-    const auto parameters = read_parameter<T, 1>(exec_, file, "parameters", flat);
-    const auto velocities = read_parameter<T, 1>(exec_, file, "velocities", flat);
-    plait::copy(exec_, parameters_.flat, parameters);
-    plait::copy(exec_, velocities_.flat, velocities);
-    exec_.fence();
+  void load(const Snapshot& snapshot) const {
+    const auto read = [&](const char* name, const auto& array) {
+      snapshot.read(exec_, name, array);
+      require(is_finite(reshape(array, array.size())), snapshot.location(), ": '", name,
+              "' holds NaN or an infinity; expected finite numbers");
+    };
+    read("parameters", parameters_.flat);
+    read("velocities", velocities_.flat);
     if (!options_.persistent) return;
-    const auto all = read_parameter<T, 2>(exec_, file, "chains", {options_.batch, hidden_});
-    states_.assign(Matrix<T>(exec_, all).slice(chains_.begin, chains_.end));
+    const auto all = Matrix<T>::uninitialized(exec_, options_.batch, hidden_);
+    read("chains", all.view());
+    states_.assign(all.slice(chains_.begin, chains_.end));
     exec_.fence();
   }
 
@@ -214,6 +214,10 @@ class Trainer {
   }
 
  private:
+  bool is_finite(const Array<T, 1>& values) const {
+    return sum(abs(Vector<T>(exec_, values)) <= simd::largest<T>) == size_of(values);
+  }
+
   Layer<T> up() const { return {parameters_.weights, parameters_.hidden_bias.row(0)}; }
 
   Random draws(Index step, int half_step) const {
@@ -262,7 +266,7 @@ class Trainer {
     if (ranks_.size() == 1) return for_each_gradient(climb);
     for_each_gradient(
         [&](auto part, const auto& own, double) { fuse(set(gradients_.*part, own)); });
-    sum_over_ranks_(exec_);
+    all_reduce(exec_, ranks_, gradients_.flat);
     for_each_gradient(
         [&](auto part, const auto&, double decay) { climb(part, gradients_.*part, decay); });
   }
@@ -281,7 +285,7 @@ class Trainer {
   Parameters<T> velocities_;
   /// One rank updates inside the products, and needs none.
   Parameters<T> gradients_;
-  RankSum<T> sum_over_ranks_;
+
   Matrix<T> transposed_;
   Matrix<T> visibles_;
   Matrix<T> means_;
@@ -294,12 +298,17 @@ template <class T>
 void train(Trainer<T>& trainer, const RbmOptions& options, const io::Settings& settings,
            const Communicator& ranks) {
   const bool split_state = options.persistent && ranks.size() > 1;
-  Checkpointer checkpoints(options.checkpoint, {"rbm-checkpoint", 1}, settings, ranks,
-                           split_state ? StateLayout::distributed : StateLayout::replicated);
-  const auto save = [&](const io::Group& file) { trainer.save(file); };
+  const auto checkpoints =
+      open_checkpoints(options.checkpoint,
+                       {.kind = {"rbm-checkpoint", 1},
+                        .settings = settings,
+                        .save = [&](const Snapshot& snapshot) { trainer.save(snapshot); },
+                        .load = [&](const Snapshot& snapshot) { trainer.load(snapshot); },
+                        .layout = split_state ? StateLayout::distributed : StateLayout::replicated},
+                       ranks);
   const Index per_epoch = trainer.steps_per_epoch();
   const Index steps = options.epochs * per_epoch;
-  const Index done = checkpoints.resume([&](const io::Group& file) { trainer.load(file); });
+  const Index done = checkpoints->resume();
   require(done <= steps, options.checkpoint.path, ": the checkpoint is at update ", done,
           "; expected at most the ", steps, " of this run");
 
@@ -308,9 +317,9 @@ void train(Trainer<T>& trainer, const RbmOptions& options, const io::Settings& s
     trainer.update(step - 1);
     if (step % per_epoch == 0) trainer.require_finite(step / per_epoch);
     progress.update(step * options.batch);
-    checkpoints.after_step(step, save);
+    checkpoints->after_step(step);
   }
-  checkpoints.finish(steps, save);
+  checkpoints->finish(steps);
 }
 
 }  // namespace
@@ -330,7 +339,7 @@ Rbm<T> fit_rbm(const Exec& exec, const Samples<T>& samples, const RbmOptions& op
   const auto visible = static_cast<double>(samples.features);
   const double entries =
       5 * visible * options.hidden + 3 * (visible + options.hidden) * settled.batch;
-  ranks.fail_together([&] { require_memory("training the RBM", entries * sizeof(T)); });
+  require_memory("training the RBM", entries * sizeof(T));
 
   io::Settings settings = rbm::settings_of(settled);
   io::Settings identity = settings;
@@ -344,6 +353,7 @@ Rbm<T> fit_rbm(const Exec& exec, const Samples<T>& samples, const RbmOptions& op
   settings["epochs"] = options.epochs;
   model.info.columns.count = samples.features;
   model.info.settings = settings;
+  model.info.set_preparation(samples.preparation);
   return model;
 }
 

@@ -1,11 +1,10 @@
 #include "statistics/class_statistics.hpp"
 
+#include <plait/core/collectives.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/ml/algebra.hpp>
 
 #include <algorithm>
-
-#include "rank_sum.hpp"
 
 namespace plait::ml::statistics {
 namespace {
@@ -108,21 +107,25 @@ LabelledRows<T>::LabelledRows(const Exec& exec, const Samples<T>& samples, const
     : exec_(exec),
       ranks_(ranks),
       info_{.columns = {.count = samples.features}},
-      for_each_samples_([samples](const auto& visit) { visit(samples); }) {
+      for_each_samples_([ready = prepare(exec, samples)](const auto& visit) { visit(ready); }) {
+  info_.set_preparation(samples.preparation);
   Samples<T> unchecked = samples;
   unchecked.dense = {};
+  unchecked.unpacked = {};
   first_row_ = check_training_samples(exec, unchecked, ranks).first;
   count_classes(targets, samples.rows);
 }
 
 template <class T>
-LabelledRows<T>::LabelledRows(const StreamedSet<T, int>& data)
-    : exec_(data.exec()),
-      ranks_(data.ranks()),
-      info_{.columns = data.columns()},
-      first_row_(data.rows().begin),
-      for_each_samples_([data](const auto& visit) { data.for_each_samples(visit); }) {
-  count_classes(data.targets(), data.size());
+LabelledRows<T>::LabelledRows(const Exec& exec, const io::Columns& columns, Interval rows,
+                              ForEachSamples for_each_samples, const Targets& targets,
+                              const Communicator& ranks)
+    : exec_(exec),
+      ranks_(ranks),
+      info_{.columns = columns},
+      first_row_(rows.begin),
+      for_each_samples_(std::move(for_each_samples)) {
+  count_classes(targets, rows.size());
 }
 
 template <class T>
@@ -131,7 +134,7 @@ void LabelledRows<T>::count_classes(const Targets& targets, Index rows) {
   info_.classes = targets.classes;
   labels_ = targets.indices;
   counts_ = class_counts(exec_, labels_.data(), rows, classes());
-  RankSum<double>(counts_.view(), ranks_)(exec_);
+  all_reduce(exec_, ranks_, counts_.view());
   const std::vector<double> counts = counts_.to_vector();
   for (Index c = 0; c < classes(); ++c) {
     if (counts[c] == 0) fail("the class '", info_.classes.text_of(c), "' has no samples");
@@ -142,27 +145,24 @@ void LabelledRows<T>::count_classes(const Targets& targets, Index rows) {
 template <class T>
 Matrix<double> LabelledRows<T>::add_up(
     Index rows, const std::function<void(const Batch<T>&, const Matrix<double>&)>& part) const {
-  Matrix<double> total;
-  ranks_.fail_together([&] {
-    // What a model makes of this matrix takes a few times its size.
-    require_memory(
-        text("a table of ", rows, "×", features(), " sums"),
-        6.0 * sizeof(double) * static_cast<double>(rows) * static_cast<double>(features()));
-    total = Matrix<double>(exec_, rows, features());
-    const auto sums = Matrix<double>::uninitialized(exec_, rows, features());
-    Index done = 0;
-    for_each_samples_([&](const Samples<T>& samples) {
-      part({samples, labels_.data() + done, first_row_ + done}, sums);
-      if (!std::isfinite(sum(sums))) {
-        const double largest = std::sqrt(simd::largest<T> / (1 << 14));
-        require_values(exec_, samples, std::min(largest, largest_value), first_row_ + done);
-        fail("the sums over the samples overflow; expected smaller values");
-      }
-      total += sums;
-      done += samples.rows;
-    });
+  // What a model makes of this matrix takes a few times its size.
+  require_memory(
+      text("a table of ", rows, "×", features(), " sums"),
+      6.0 * sizeof(double) * static_cast<double>(rows) * static_cast<double>(features()));
+  Matrix<double> total(exec_, rows, features());
+  const auto sums = Matrix<double>::uninitialized(exec_, rows, features());
+  Index done = 0;
+  for_each_samples_([&](const Samples<T>& samples) {
+    part({samples, labels_.data() + done, first_row_ + done}, sums);
+    if (!std::isfinite(sum(sums))) {
+      const double largest = std::sqrt(simd::largest<T> / (1 << 14));
+      require_values(exec_, samples, std::min(largest, largest_value), first_row_ + done);
+      fail("the sums over the samples overflow; expected smaller values");
+    }
+    total += sums;
+    done += samples.rows;
   });
-  RankSum<double>(reshape(total.view(), total.size()), ranks_)(exec_);
+  all_reduce(exec_, ranks_, total.view());
   return total;
 }
 
@@ -197,8 +197,9 @@ Matrix<double> LabelledRows<T>::squared_deviations(const Matrix<double>& means) 
 
 template <class T>
 void require_counts(const Exec& exec, const Samples<T>& samples, Index first_row) {
-  const Vector<const T> values(
-      exec, samples.is_sparse() ? samples.values : reshape(samples.dense, samples.dense.size()));
+  const Vector<const T> values(exec, samples.is_sparse()
+                                         ? Array<const T, 1>(samples.values)
+                                         : reshape(samples.dense, samples.dense.size()));
   const Index entry = patterns::reduce(
       "plait::ml::check_counts", exec,
       patterns::generate(values.size(), PlaceIfNegative<T>{values.data()}), patterns::Min{});

@@ -1,6 +1,8 @@
 #pragma once
 
-#include <plait/ml/data_sets.hpp>
+#include <plait/ml/dense.hpp>
+#include <plait/ml/gda.hpp>
+#include <plait/ml/naive_bayes.hpp>
 
 #include <functional>
 
@@ -8,6 +10,8 @@ namespace plait::ml::statistics {
 
 /// Squares of values up to this, times any precision that a model can have, stay finite.
 inline constexpr double largest_value = 1e100;
+/// For data in which nothing varies. Its inverse times a squared value stays finite.
+inline constexpr double smallest_variance = 1 / largest_value;
 
 template <class T>
 struct Batch {
@@ -23,14 +27,18 @@ struct Batch {
 template <class T>
 class LabelledRows {
  public:
+  using ForEachSamples = std::function<void(const std::function<void(const Samples<T>&)>&)>;
+
   LabelledRows(const Exec& exec, const Samples<T>& samples, const Targets& targets,
                const Communicator& ranks);
-  explicit LabelledRows(const StreamedSet<T, int>& data);
+  /// Rows that `for_each_samples` visits anew in each pass.
+  LabelledRows(const Exec& exec, const io::Columns& columns, Interval rows,
+               ForEachSamples for_each_samples, const Targets& targets, const Communicator& ranks);
 
   const Exec& exec() const { return exec_; }
   Index features() const { return info_.columns.count; }
   Index classes() const { return info_.classes.size(); }
-  /// With the columns and the classes.
+  /// With the columns, the classes and the preparation.
   const ModelInfo& info() const { return info_; }
   /// The rows of each class, none of them zero, and their sum.
   const Vector<double>& counts() const { return counts_; }
@@ -53,21 +61,20 @@ class LabelledRows {
   Communicator ranks_;
   ModelInfo info_;
   Index first_row_ = 0;
-  std::function<void(const std::function<void(const Samples<T>&)>&)> for_each_samples_;
+  ForEachSamples for_each_samples_;
   Array<const int, 1> labels_;
   Vector<double> counts_;
   double total_ = 0;
 };
 
+template <class T>
+Gda<T> fit_gda(const LabelledRows<T>& data, const GdaOptions& options);
+
+template <class T>
+NaiveBayes<T> fit_naive_bayes(const LabelledRows<T>& data, const NaiveBayesOptions& options);
+
 /// Refuses the first negative value, with its place.
 template <class T>
 void require_counts(const Exec& exec, const Samples<T>& samples, Index first_row = 0);
-
-/// The number of classes of a stored classifier, which must have two or more.
-inline Index stored_classes(const io::Group& file, const ModelInfo& info) {
-  require(info.classes.size() >= 2, file.location(), ": the model has ", info.classes.size(),
-          " classes; expected at least 2");
-  return info.classes.size();
-}
 
 }  // namespace plait::ml::statistics

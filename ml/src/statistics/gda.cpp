@@ -85,6 +85,15 @@ void shrink(const Matrix<double>& covariance, double shrinkage) {
 }
 
 template <class T>
+Matrix<double> gda_scores(const Exec& exec, const Gda<T>& model, const Samples<T>& given) {
+  const Samples<T> samples = prepare(exec, given, model.info.preparation());
+  check_scorable(exec, samples, extent(model.weights, 1), extent(model.weights, 0));
+  return linear_scores(samples, {exec, model.weights}, {exec, model.origin}, {exec, model.biases});
+}
+
+}  // namespace
+
+template <class T>
 Gda<T> fit_gda(const LabelledRows<T>& data, const GdaOptions& options) {
   const ProfileRegion region("plait::ml::gda_fit");
   require(options.shrinkage >= 0 && options.shrinkage <= 1, "the shrinkage is ", options.shrinkage,
@@ -104,29 +113,22 @@ Gda<T> fit_gda(const LabelledRows<T>& data, const GdaOptions& options) {
           "the classes and the spread within them to be of less different sizes");
 
   ModelInfo info = data.info();
-  info.settings = {{"shrinkage", options.shrinkage}};
+  info.settings["shrinkage"] = options.shrinkage;
   return {priors.view(), means.view(),  covariance.view(), weights.rows.view(),
           biases.view(), origin.view(), weights.rank,      info};
 }
 
-template <class T>
-Matrix<double> gda_scores(const Exec& exec, const Gda<T>& model, const Samples<T>& samples) {
-  check_scorable(exec, samples, extent(model.weights, 1), extent(model.weights, 0));
-  return linear_scores(samples, {exec, model.weights}, {exec, model.origin}, {exec, model.biases});
-}
+template Gda<float> fit_gda(const LabelledRows<float>&, const GdaOptions&);
+template Gda<double> fit_gda(const LabelledRows<double>&, const GdaOptions&);
 
-}  // namespace
 }  // namespace statistics
 
 template <class T>
 Gda<T> Gda<T>::fit(const Exec& exec, const Samples<T>& samples, const Targets& targets,
                    const GdaOptions& options, const Communicator& ranks) {
-  return statistics::fit_gda<T>({exec, samples, targets, ranks}, options);
-}
-
-template <class T>
-Gda<T> Gda<T>::fit(const StreamedSet<T, int>& data, const GdaOptions& options) {
-  return statistics::fit_gda(statistics::LabelledRows<T>(data), options);
+  return ranks.fail_together([&] {
+    return statistics::fit_gda<T>({exec, samples, targets, ranks}, options);
+  });
 }
 
 template <class T>
@@ -137,36 +139,6 @@ Array<int, 1> Gda<T>::predict(const Exec& exec, const Samples<T>& samples) const
 template <class T>
 Array<T, 2> Gda<T>::probabilities(const Exec& exec, const Samples<T>& samples) const {
   return statistics::softmax_rows<T>(statistics::gda_scores(exec, *this, samples));
-}
-
-template <class T>
-void Gda<T>::save(const Exec& exec, const std::string& path, const Communicator& ranks) const {
-  const auto write = [&](const io::Group& file) {
-    write_parameter(exec, file, "priors", priors);
-    write_parameter(exec, file, "means", means);
-    write_parameter(exec, file, "covariance", covariance);
-    write_parameter(exec, file, "weights", weights);
-    write_parameter(exec, file, "biases", biases);
-    write_parameter(exec, file, "origin", origin);
-    file.set("rank", rank);
-  };
-  save_model(path, kind(), info, write, ranks);
-}
-
-template <class T>
-Gda<T> Gda<T>::load(const Exec& exec, const std::string& path) {
-  const auto file = io::StoredFile::open(path, kind());
-  const ModelInfo info = read_model_info(file);
-  const Index classes = statistics::stored_classes(file, info);
-  const Index features = info.columns.count;
-  return {read_parameter<double, 1>(exec, file, "priors", {classes}),
-          read_parameter<double, 2>(exec, file, "means", {classes, features}),
-          read_parameter<double, 2>(exec, file, "covariance", {features, features}),
-          read_parameter<double, 2>(exec, file, "weights", {classes, features}),
-          read_parameter<double, 1>(exec, file, "biases", {classes}),
-          read_parameter<double, 1>(exec, file, "origin", {features}),
-          file.template get<Index>("rank"),
-          info};
 }
 
 template struct Gda<float>;

@@ -11,9 +11,6 @@ namespace plait::ml {
 namespace statistics {
 namespace {
 
-/// For data in which nothing varies. Its inverse times a squared value stays finite.
-constexpr double smallest_variance = 1 / largest_value;
-
 Matrix<double> smoothed_log_shares(const Matrix<double>& counts, double alpha) {
   counts += alpha;
   const Vector<double> log_totals = log(row_sums(counts));
@@ -35,30 +32,9 @@ Matrix<double> smoothed_variances(const Matrix<double>& squared_deviations,
 }
 
 template <class T>
-NaiveBayes<T> fit_naive_bayes(const LabelledRows<T>& data, const NaiveBayesOptions& options) {
-  const ProfileRegion region("plait::ml::naive_bayes_fit");
-  NaiveBayes<T> model{.likelihood = options.likelihood,
-                      .log_priors = evaluate(log(data.counts() / data.total())).view(),
-                      .info = data.info()};
-  if (options.likelihood == Likelihood::multinomial) {
-    require_positive("alpha", options.alpha);
-    model.log_probabilities = smoothed_log_shares(data.count_sums(), options.alpha).view();
-    model.info.settings = {{"alpha", options.alpha}};
-  } else {
-    require_non_negative("the variance smoothing", options.variance_smoothing);
-    const Matrix<double> means = data.means();
-    model.means = means.view();
-    model.variances = smoothed_variances(data.squared_deviations(means), means, data.counts(),
-                                         options.variance_smoothing)
-                          .view();
-    model.info.settings = {{"variance_smoothing", options.variance_smoothing}};
-  }
-  return model;
-}
-
-template <class T>
 Matrix<double> naive_bayes_scores(const Exec& exec, const NaiveBayes<T>& model,
-                                  const Samples<T>& samples) {
+                                  const Samples<T>& given) {
+  const Samples<T> samples = prepare(exec, given, model.info.preparation());
   const bool gaussian = model.likelihood == Likelihood::gaussian;
   const Matrix<double> table(exec, gaussian ? model.means : model.log_probabilities);
   const Vector<double> log_priors(exec, model.log_priors);
@@ -69,19 +45,43 @@ Matrix<double> naive_bayes_scores(const Exec& exec, const NaiveBayes<T>& model,
 }
 
 }  // namespace
+
+template <class T>
+NaiveBayes<T> fit_naive_bayes(const LabelledRows<T>& data, const NaiveBayesOptions& options) {
+  const ProfileRegion region("plait::ml::naive_bayes_fit");
+  NaiveBayes<T> model{.likelihood = options.likelihood,
+                      .log_priors = evaluate(log(data.counts() / data.total())).view(),
+                      .info = data.info()};
+  if (options.likelihood == Likelihood::multinomial) {
+    require_positive("alpha", options.alpha);
+    model.log_probabilities = smoothed_log_shares(data.count_sums(), options.alpha).view();
+    model.info.settings["alpha"] = options.alpha;
+  } else {
+    require_non_negative("the variance smoothing", options.variance_smoothing);
+    const Matrix<double> means = data.means();
+    model.means = means.view();
+    model.variances = smoothed_variances(data.squared_deviations(means), means, data.counts(),
+                                         options.variance_smoothing)
+                          .view();
+    model.info.settings["variance_smoothing"] = options.variance_smoothing;
+  }
+  return model;
+}
+
+template NaiveBayes<float> fit_naive_bayes(const LabelledRows<float>&, const NaiveBayesOptions&);
+template NaiveBayes<double> fit_naive_bayes(const LabelledRows<double>&, const NaiveBayesOptions&);
+
 }  // namespace statistics
+
+Names names_of(Likelihood /*any*/) { return {"multinomial", "gaussian"}; }
 
 template <class T>
 NaiveBayes<T> NaiveBayes<T>::fit(const Exec& exec, const Samples<T>& samples,
                                  const Targets& targets, const NaiveBayesOptions& options,
                                  const Communicator& ranks) {
-  return statistics::fit_naive_bayes<T>({exec, samples, targets, ranks}, options);
-}
-
-template <class T>
-NaiveBayes<T> NaiveBayes<T>::fit(const StreamedSet<T, int>& data,
-                                 const NaiveBayesOptions& options) {
-  return statistics::fit_naive_bayes(statistics::LabelledRows<T>(data), options);
+  return ranks.fail_together([&] {
+    return statistics::fit_naive_bayes<T>({exec, samples, targets, ranks}, options);
+  });
 }
 
 template <class T>
@@ -92,45 +92,6 @@ Array<int, 1> NaiveBayes<T>::predict(const Exec& exec, const Samples<T>& samples
 template <class T>
 Array<T, 2> NaiveBayes<T>::probabilities(const Exec& exec, const Samples<T>& samples) const {
   return statistics::softmax_rows<T>(statistics::naive_bayes_scores(exec, *this, samples));
-}
-
-template <class T>
-void NaiveBayes<T>::save(const Exec& exec, const std::string& path,
-                         const Communicator& ranks) const {
-  const auto write = [&](const io::Group& file) {
-    write_parameter(exec, file, "log_priors", log_priors);
-    if (likelihood == Likelihood::multinomial) {
-      file.set("likelihood", "multinomial");
-      write_parameter(exec, file, "log_probabilities", log_probabilities);
-    } else {
-      file.set("likelihood", "gaussian");
-      write_parameter(exec, file, "means", means);
-      write_parameter(exec, file, "variances", variances);
-    }
-  };
-  save_model(path, kind(), info, write, ranks);
-}
-
-template <class T>
-NaiveBayes<T> NaiveBayes<T>::load(const Exec& exec, const std::string& path) {
-  const auto file = io::StoredFile::open(path, kind());
-  NaiveBayes model{.info = read_model_info(file)};
-  const Shape table{statistics::stored_classes(file, model.info), model.info.columns.count};
-  model.log_priors = read_parameter<double, 1>(exec, file, "log_priors", {table[0]});
-  const auto name = file.template get<std::string>("likelihood");
-  if (name == "multinomial") {
-    model.log_probabilities = read_parameter<double, 2>(exec, file, "log_probabilities", table);
-    return model;
-  }
-  require(name == "gaussian", file.location(), ": the likelihood is '", name,
-          "'; expected multinomial or gaussian");
-  model.likelihood = Likelihood::gaussian;
-  model.means = read_parameter<double, 2>(exec, file, "means", table);
-  model.variances = read_parameter<double, 2>(exec, file, "variances", table);
-  const double least = min(Matrix<double>(exec, model.variances));
-  require(least >= statistics::smallest_variance, file.location(), ": 'variances' holds ", least,
-          "; expected at least ", statistics::smallest_variance);
-  return model;
 }
 
 template struct NaiveBayes<float>;

@@ -66,14 +66,14 @@ Matrix<double> linear_scores(const Samples<T>& samples, const Matrix<double>& we
   const Matrix<const T> x(exec, samples.dense);
   auto scores = Matrix<double>::uninitialized(exec, x.rows(), weights.rows());
   scores.assign(transpose(biases));
-  constexpr Index panel_entries = on_host<> ? 1 << 18 : 1 << 24;
-  const Index step = std::min(x.rows(), ceil_div(panel_entries, x.columns()));
+
+  const Index step = std::min(x.rows(), ceil_div(work_sizes<>.buffer_entries, x.columns()));
   const auto panel = Matrix<double>::uninitialized(exec, step, x.columns());
   for (Index first = 0; first < x.rows(); first += step) {
     const Index last = std::min(first + step, x.rows());
     const Matrix<double> centred = panel.slice(0, last - first);
     centred.assign(x.slice(first, last) - transpose(origin));
-    gemm(exec, centred.view(), weights.view(), scores.slice(first, last).view(),
+    gemm(exec, centred.view(), weights.packed().view(), scores.slice(first, last).view(),
          {.transpose_b = true, .beta = 1});
   }
   return scores;

@@ -1,5 +1,6 @@
 #include "svm/fit.hpp"
 
+#include <plait/core/collectives.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/ml/algebra.hpp>
 
@@ -31,34 +32,27 @@ void check_options(const SvmOptions& options, const Targets& targets) {
           " classes; expected at most ", most_classes);
 }
 
-template <class V>
-std::vector<V> gathered(const Exec& exec, const Array<const V, 1>& own, const Communicator& ranks) {
-  return ranks.all_gather<V>(download(exec, own));
-}
-
 template <class T>
-Samples<T> samples_of_all_ranks(const Exec& exec, const Samples<T>& own, Index total,
+Samples<T> samples_of_all_ranks(const Exec& exec, const Samples<T>& own,
                                 const Communicator& ranks) {
   if (ranks.size() == 1) return own;
-  const std::string label = "plait::ml::svm_all_samples";
-  if (!own.is_sparse()) {
-    return upload(exec, label, ranks.all_gather<T>(download(exec, own.dense)), total, own.features);
-  }
+  if (!own.is_sparse()) return all_gather(exec, ranks, own.dense);
   auto lengths = download(exec, own.offsets);
   const auto stored = std::pair(lengths.front(), lengths.back());
   std::adjacent_difference(lengths.begin(), lengths.end(), lengths.begin());
   auto offsets = ranks.all_gather<Index>(std::span(lengths).subspan(1));
   offsets.insert(offsets.begin(), 0);
   std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
-  return {own.features, upload(exec, label, offsets),
-          upload(exec, label, gathered<int>(exec, Kokkos::subview(own.columns, stored), ranks)),
-          upload(exec, label, gathered<T>(exec, Kokkos::subview(own.values, stored), ranks))};
+  return {own.features, upload(exec, "plait::ml::svm_all_offsets", offsets),
+          all_gather(exec, ranks, Kokkos::subview(own.columns, stored)),
+          all_gather(exec, ranks, Kokkos::subview(own.values, stored))};
 }
 
 template <class T>
 double default_gamma(const Exec& exec, const Samples<T>& samples) {
-  const auto stored = cast<double>(Vector<const T>(
-      exec, samples.is_sparse() ? samples.values : reshape(samples.dense, size_of(samples.dense))));
+  const auto stored = cast<double>(
+      Vector<const T>(exec, samples.is_sparse() ? Array<const T, 1>(samples.values)
+                                                : reshape(samples.dense, size_of(samples.dense))));
   const double entries = static_cast<double>(samples.rows) * static_cast<double>(samples.features);
   const double mean = sum(stored) / entries;
   const double squares =
@@ -115,15 +109,15 @@ Samples<T> chosen_rows(const Exec& exec, const Samples<T>& samples, const std::v
   const auto offsets = to_host(exec, samples.offsets);
   const auto columns = to_host(exec, samples.columns);
   const auto values = to_host(exec, samples.values);
-  io::Data<T> chosen{.columns = {.count = samples.features}, .is_sparse = true};
+  io::SparseRows<T> chosen;
   for (const int row : rows) {
     for (Index e = offsets(row); e < offsets(row + 1); ++e) {
-      chosen.sparse.columns.push_back(columns(e));
-      chosen.sparse.values.push_back(values(e));
+      chosen.columns.push_back(columns(e));
+      chosen.values.push_back(values(e));
     }
-    chosen.sparse.offsets.push_back(static_cast<Index>(chosen.sparse.values.size()));
+    chosen.offsets.push_back(static_cast<Index>(chosen.values.size()));
   }
-  return to_samples(exec, chosen);
+  return to_samples(exec, samples.features, chosen);
 }
 
 /// The machines of all pairs, before the rows that none of them uses are dropped.
@@ -226,14 +220,13 @@ SvmFit<T> fit_svm(const Exec& exec, const Samples<T>& samples, const Targets& ta
                   const SvmOptions& options, const Communicator& ranks) {
   const ProfileRegion region("plait::ml::svm_fit");
   svm::check_options(options, targets);
-  const RowSplit split =
-      check_training_samples(exec, samples, ranks, largest_coordinate<T>(samples.features));
+  check_training_samples(exec, samples, ranks, largest_coordinate<T>(samples.features));
   check_targets(exec, targets, samples.rows, ranks);
-  const Samples<T> all = svm::samples_of_all_ranks(exec, samples, split.total, ranks);
-  svm::Machines machines(svm::gathered<int>(exec, targets.indices, ranks), targets.classes);
+  const Samples<T> all = svm::samples_of_all_ranks(exec, samples, ranks);
+  svm::Machines machines(ranks.all_gather<int>(download(exec, targets.indices)), targets.classes);
 
   SvmFit<T> fit;
-  ranks.fail_together([&] { svm::solve_pairs(exec, all, options, ranks, machines, fit); });
+  svm::solve_pairs(exec, all, options, ranks, machines, fit);
   ranks.all_reduce(std::span(machines.coefficients));
   ranks.all_reduce(std::span(machines.intercepts));
   fit.iterations = ranks.reduced(fit.iterations);
@@ -250,6 +243,7 @@ SvmFit<T> fit_svm(const Exec& exec, const Samples<T>& samples, const Targets& ta
                              {"tolerance", options.tolerance},
                              {"max_iterations", options.max_iterations},
                              {"relaxed_sets", options.relaxed_sets}};
+  fit.model.info.set_preparation(samples.preparation);
   return fit;
 }
 

@@ -5,6 +5,8 @@
 #include "points.hpp"
 #include "svm/working_set.hpp"
 
+#include <algorithm>
+
 namespace plait::ml::svm {
 
 /// The working set, dealt out two at a time into parts that are solved side by side. The first
@@ -239,7 +241,7 @@ struct SolveParts {
 template <class T>
 struct UpdateGradient {
   static constexpr int columns_together = 512;
-  static constexpr int rows_together = on_host<> ? 8 : 1024;
+  static constexpr int rows_together = std::max(8, 4 * work_sizes<>.block_threads);
 
   Variables variables;
   Rows<T> kernel;

@@ -72,7 +72,7 @@ Solver<T>::Solver(const Exec& exec, const Vectors<T>& vectors, const KernelFunct
       kernel_rows_(kernel, vectors),
       room_(round_up(options.working_set + 1, 16)),
       capacity_(options.working_set * options.relaxed_sets) {
-  require(kernel_bound_ < std::sqrt(simd::largest<T>), "the ", svm_kernel_name(kernel.kind),
+  require(kernel_bound_ < std::sqrt(simd::largest<T>), "the ", plait::name_of(kernel.kind),
           " kernel reaches ", kernel_bound_,
           " on these samples; scale the features or lower gamma");
   const Index stride = row_stride_for(most_members);

@@ -14,8 +14,6 @@ namespace plait::ml {
 namespace svm {
 namespace {
 
-constexpr Index predicted_together = on_host<> ? 128 : 2048;
-
 /// The classes of each pair's machine, as [pairs, 2].
 Matrix<int> class_pairs(const Exec& exec, int classes) {
   std::vector<int> pairs;
@@ -36,8 +34,8 @@ Matrix<double> decide(const Matrix<T>& kernel, const Matrix<double>& beta,
         for (int side = 0; side < 2; ++side) {
           const Index first = offsets(pairs(pair, side));
           const Index last = offsets(pairs(pair, side) + 1);
-          const int rival = side == 0 ? pairs(pair, 1) - 1 : pairs(pair, 0);
-          total += dot(kernel(i).slice(first, last), beta(rival).slice(first, last));
+          const int other = side == 0 ? pairs(pair, 1) - 1 : pairs(pair, 0);
+          total += dot(kernel(i).slice(first, last), beta(other).slice(first, last));
         }
         return total;
       });
@@ -75,6 +73,41 @@ Samples<T> rows_of(const Samples<T>& samples, Index first, Index count) {
           samples.columns, samples.values};
 }
 
+/// Calls `use(first, decisions)` for each batch of rows.
+template <class T, class Use>
+void for_each_batch_of_decisions(const Exec& exec, const Svm<T>& model, const Samples<T>& given,
+                                 const Use& use) {
+  const ProfileRegion region("plait::ml::svm_predict");
+  check_model(model, "the SVM");
+  const Samples<T> samples = prepare(exec, given, model.info.preparation());
+  check_test_samples(exec, samples, model.support.features,
+                     largest_coordinate<T>(samples.features));
+  const Index support = model.support.rows;
+  const Index pairs = size_of(model.intercepts);
+  const Index batch = std::min(work_sizes<>.batch_rows, samples.rows);
+  require_memory("the SVM's prediction", 8.0 * static_cast<double>(batch * (support + pairs)));
+  const KernelRows<T> kernel_rows(
+      model.kernel, make_vectors<T>(exec, prepare(exec, model.support), model.origin));
+  const RowList numbers(exec, counting(exec, std::max(support, batch)));
+  const IndexVector offsets(exec, upload(exec, "plait::ml::svm_offsets", model.class_offsets));
+  const Matrix<int> classes = class_pairs(exec, static_cast<int>(offsets.size()) - 1);
+  const auto kernel = Matrix<T>::uninitialized(exec, batch, support);
+  for (Index first = 0; first < samples.rows; first += batch) {
+    const int rows = rows_from(first, static_cast<int>(batch), samples.rows);
+    const Vectors<T> queries = make_vectors<T>(exec, rows_of(samples, first, rows), model.origin);
+    require(kernel_bound(model.kernel, queries) < std::sqrt(simd::largest<T>),
+            "the kernel overflows on these samples; expected the scale of the training samples");
+    kernel_rows.compute(queries, numbers.slice(0, rows), numbers.slice(0, support), kernel,
+                        numbers);
+    const Matrix<double> decisions = decide(kernel.slice(0, rows), {exec, model.coefficients},
+                                            {exec, model.intercepts}, classes, offsets);
+    use(first, decisions.view());
+    exec.fence();
+  }
+}
+
+}  // namespace
+
 template <class T>
 void check_model(const Svm<T>& model, const std::string& name) {
   const auto& offsets = model.class_offsets;
@@ -94,74 +127,22 @@ void check_model(const Svm<T>& model, const std::string& name) {
   require(std::isfinite(model.kernel.coef0), name, "'s coef0 is not finite");
 }
 
-/// Calls `use(first, decisions)` for each batch of rows.
-template <class T, class Use>
-void for_each_batch_of_decisions(const Exec& exec, const Svm<T>& model, const Samples<T>& samples,
-                                 const Use& use) {
-  const ProfileRegion region("plait::ml::svm_predict");
-  check_model(model, "the SVM");
-  check_test_samples(exec, samples, model.support.features,
-                     largest_coordinate<T>(samples.features));
-  const Index support = model.support.rows;
-  const Index pairs = size_of(model.intercepts);
-  const Index batch = std::min(predicted_together, samples.rows);
-  require_memory("the SVM's prediction", 8.0 * static_cast<double>(batch * (support + pairs)));
-  const KernelRows<T> kernel_rows(model.kernel, make_vectors<T>(exec, model.support, model.origin));
-  const RowList numbers(exec, counting(exec, std::max(support, batch)));
-  const IndexVector offsets(exec, upload(exec, "plait::ml::svm_offsets", model.class_offsets));
-  const Matrix<int> classes = class_pairs(exec, static_cast<int>(offsets.size()) - 1);
-  const auto kernel = Matrix<T>::uninitialized(exec, batch, support);
-  for (Index first = 0; first < samples.rows; first += batch) {
-    const int rows = rows_from(first, static_cast<int>(batch), samples.rows);
-    const Vectors<T> queries = make_vectors<T>(exec, rows_of(samples, first, rows), model.origin);
-    require(kernel_bound(model.kernel, queries) < std::sqrt(simd::largest<T>),
-            "the kernel overflows on these samples; expected the scale of the training samples");
-    kernel_rows.compute(queries, numbers.slice(0, rows), numbers.slice(0, support), kernel,
-                        numbers);
-    const Matrix<double> decisions = decide(kernel.slice(0, rows), {exec, model.coefficients},
-                                            {exec, model.intercepts}, classes, offsets);
-    use(first, decisions.view());
-    exec.fence();
-  }
-}
+template void check_model(const Svm<float>&, const std::string&);
+template void check_model(const Svm<double>&, const std::string&);
 
-template <class T>
-Samples<T> read_support(const Exec& exec, const io::Group& file, Index features) {
-  if (file.has("support"))
-    return read_parameter<T, 2>(exec, file, "support", {any_length, features});
-  const Shape entries = file.dataset("support_values").shape();
-  require(entries.size() == 1, file.location(), ": 'support_values' must have one axis");
-  Samples<T> support(features,
-                     read_parameter<Index, 1>(exec, file, "support_offsets", {any_length}),
-                     read_parameter<int, 1>(exec, file, "support_columns", entries),
-                     read_parameter<T, 1>(exec, file, "support_values", entries));
-  try {
-    require_values(exec, support, largest_coordinate<T>(features));
-  } catch (const Error& error) {
-    fail(file.location(), ": in the support vectors, ", error.what());
-  }
-  return support;
-}
-
-}  // namespace
 }  // namespace svm
 
-std::string svm_kernel_name(SvmKernel kernel) {
-  if (kernel == SvmKernel::linear) return "linear";
-  return kernel == SvmKernel::rbf ? "rbf" : "poly";
-}
+Names names_of(SvmKernel /*any*/) { return {"linear", "rbf", "poly"}; }
 
-SvmKernel svm_kernel_named(const std::string& name) {
-  for (const SvmKernel kernel : {SvmKernel::linear, SvmKernel::rbf, SvmKernel::polynomial}) {
-    if (name == svm_kernel_name(kernel)) return kernel;
-  }
-  fail("the kernel is '", name, "'; expected linear, rbf or poly");
-}
+std::string svm_kernel_name(SvmKernel kernel) { return plait::name_of(kernel); }
+
+SvmKernel svm_kernel_named(const std::string& name) { return named<SvmKernel>(name, "the kernel"); }
 
 template <class T>
 SvmFit<T> Svm<T>::fit(const Exec& exec, const Samples<T>& samples, const Targets& targets,
                       const SvmOptions& options, const Communicator& ranks) {
-  return fit_svm(exec, samples, targets, options, ranks);
+  return ranks.fail_together(
+      [&] { return fit_svm(exec, prepare(exec, samples), targets, options, ranks); });
 }
 
 template <class T>
@@ -185,51 +166,6 @@ Array<int, 1> Svm<T>::predict(const Exec& exec, const Samples<T>& samples) const
                     patterns::generate(rows, svm::Vote{decisions.data(), classes}));
   });
   return labels;
-}
-
-template <class T>
-void Svm<T>::save(const Exec& exec, const std::string& path, const Communicator& ranks) const {
-  const auto write = [&](const io::Group& file) {
-    const io::Group function = file.create_group("kernel");
-    function.set("name", svm_kernel_name(kernel.kind));
-    function.set("gamma", kernel.gamma);
-    function.set("degree", kernel.degree);
-    function.set("coef0", kernel.coef0);
-    if (origin.size() > 0) write_parameter(exec, file, "origin", origin);
-    if (support.is_sparse()) {
-      write_parameter(exec, file, "support_offsets", support.offsets);
-      write_parameter(exec, file, "support_columns", support.columns);
-      write_parameter(exec, file, "support_values", support.values);
-    } else {
-      write_parameter(exec, file, "support", support.dense);
-    }
-    file.write("class_offsets", class_offsets);
-    write_parameter(exec, file, "coefficients", coefficients);
-    write_parameter(exec, file, "intercepts", intercepts);
-  };
-  save_model(path, kind(), info, write, ranks);
-}
-
-template <class T>
-Svm<T> Svm<T>::load(const Exec& exec, const std::string& path) {
-  const auto file = io::StoredFile::open(path, kind());
-  const io::Group function = file.group("kernel");
-  Svm model;
-  model.info = read_model_info(file);
-  const Index features = model.info.columns.count;
-  const auto name = function.get<std::string>("name");
-  require(name == "linear" || name == "rbf" || name == "poly", path, ": the kernel is '", name,
-          "'; expected linear, rbf or poly");
-  model.kernel = {svm_kernel_named(name), function.get<double>("gamma"),
-                  function.get<int>("degree"), function.get<double>("coef0")};
-  if (file.has("origin")) model.origin = read_parameter<T, 1>(exec, file, "origin", {features});
-  model.support = svm::read_support<T>(exec, file, features);
-  model.class_offsets = file.read<Index>("class_offsets", {model.info.classes.size() + 1});
-  model.coefficients =
-      read_parameter<double, 2>(exec, file, "coefficients", {any_length, any_length});
-  model.intercepts = read_parameter<double, 1>(exec, file, "intercepts", {any_length});
-  svm::check_model(model, path + ": the model");
-  return model;
 }
 
 template struct Svm<float>;

@@ -3,13 +3,8 @@
 
 #include <cmath>
 
-#include "description/names.hpp"
-
 namespace plait::neuro {
 namespace {
-
-constexpr std::array<std::string_view, 3> threshold_names{"soft", "hard", "firm"};
-constexpr std::array<std::string_view, 4> solver_names{"fista", "lca", "ista", "petavision-ista"};
 
 constexpr int most_layers = 64;
 constexpr int most_atoms = 1 << 20;
@@ -74,18 +69,20 @@ BatchShape code_shape(BatchShape input, const LayerSpec& layer) {
           (input.columns - 1) / layer.stride.columns + 1, layer.atoms};
 }
 
-std::string_view name_of(Threshold threshold) {
-  return threshold_names[static_cast<std::size_t>(threshold)];
-}
+Names names_of(Threshold /*any*/) { return {"soft", "hard", "firm"}; }
+
+std::string_view name_of(Threshold threshold) { return plait::detail::spelling_of(threshold); }
 
 Threshold threshold_named(std::string_view name) {
-  return detail::enumerator_named<Threshold>("threshold", threshold_names, name);
+  return named<Threshold>(std::string(name), "the threshold");
 }
 
-std::string_view name_of(Solver solver) { return solver_names[static_cast<std::size_t>(solver)]; }
+Names names_of(Solver /*any*/) { return {"fista", "lca", "ista", "petavision-ista"}; }
+
+std::string_view name_of(Solver solver) { return plait::detail::spelling_of(solver); }
 
 Solver solver_named(std::string_view name) {
-  return detail::enumerator_named<Solver>("solver", solver_names, name);
+  return named<Solver>(std::string(name), "the solver");
 }
 
 }  // namespace plait::neuro

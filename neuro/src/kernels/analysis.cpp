@@ -231,7 +231,7 @@ void launch_on_quads(const char* label, const Exec& exec, const Analysis<T>& ana
 
 template <bool Steps, class T>
 void launch_on_sites(const char* label, const Exec& exec, const Analysis<T>& analysis) {
-  const int block_sites = team_form ? plait::detail::TeamTile::side : 48;
+  const int block_sites = tile_sizes<T>.scratch_rows;
   const AnalyseSites<T, Steps> kernel{{analysis}, block_sites};
   const Index drives = Steps && !team_form ? Index{block_sites} * kernel.padded_atoms() : 0;
   for_each_block(label, exec,

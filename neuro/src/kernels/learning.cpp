@@ -47,7 +47,7 @@ struct CorrelateChunks : Correlation<T> {
       const Site site = this->sites[s];
       const ActiveRun active = this->code.runs[site.index];
       if (active.count == 0) continue;
-      const T weight = site.index < this->first_twin ? T{1} : this->twin_weight;
+      const T weight = site.index < this->first_muggle ? T{1} : this->muggle_weight;
       L patch[Lanes];
       for (int v = 0; v < Lanes; ++v) {
         patch[v] = weight * simd::load<L>(this->image + site.patch + places[v]);
@@ -91,7 +91,8 @@ struct JoinChunks {
 };
 
 template <class T>
-constexpr int correlation_block = team_form ? 256 : PaddedAtoms<T>::lanes_at_once* lane_width<T>;
+constexpr int correlation_block =
+    team_form ? work_sizes<>.block_threads : PaddedAtoms<T>::lanes_at_once* lane_width<T>;
 
 template <class T>
 struct DrawRenewal : Renewal<T> {

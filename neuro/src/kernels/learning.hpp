@@ -16,9 +16,9 @@ struct Correlation {
   /// A padded tile.
   const T* image;
   int power;
-  /// Sites from this index on count `twin_weight` times.
-  Index first_twin;
-  T twin_weight;
+  /// Sites from this index on count `muggle_weight` times.
+  Index first_muggle;
+  T muggle_weight;
   /// Of `correlation_workspace` entries.
   T* workspace;
   T* out;

@@ -80,13 +80,13 @@ struct PullSiteRow : Pull<T> {
     const TileShape& tile = this->shape;
     const int run = tile.sites.columns * tile.atoms;
     const Index first = block.index() * run;
-    const Index twin = first + this->samples * tile.sample_sites() * tile.atoms;
+    const Index muggle = first + this->samples * tile.sample_sites() * tile.atoms;
     if (tile.samples > this->samples) {
       const T distance = block.template sum<T>(run, [&](auto at) PLAIT_INLINE {
-        const L gap = this->transfer(at.load(this->potentials + twin)) -
+        const L gap = this->transfer(at.load(this->potentials + muggle)) -
                       this->transfer(at.load(this->potentials + first));
-        at.store(this->bias + first, this->on_first * gap);
-        at.store(this->bias + twin, -this->on_twin * gap);
+        at.store(this->bias + first, this->on_oracle * gap);
+        at.store(this->bias + muggle, -this->on_muggle * gap);
         return gap * gap;
       });
       block.single([&] { this->distances[block.index()] = distance; });

@@ -17,7 +17,8 @@ template <class T>
 void unstack_future(const Exec& exec, const ClipFormat& format, const Array<const T, 5>& clips,
                     const T* stacked, const Array<T, 5>& future);
 
-/// Sets a layer's biases: the pull of each code towards its twin's, and the label's on the first.
+/// Sets a layer's biases: the pull between the Oracle's and the Muggle's codes, and the label's on
+/// the first.
 template <class T>
 struct Pull {
   TileShape shape;
@@ -25,11 +26,11 @@ struct Pull {
   Index samples;
   Transfer<T> transfer;
   const T* potentials;
-  T on_first, on_twin;
+  T on_oracle, on_muggle;
   /// [samples, atoms], or null.
   const T* label_drive;
   T* bias;
-  /// [samples, site rows]: the squared distances between the twins' codes.
+  /// [samples, site rows]: the squared distances between the two codes.
   double* distances;
 };
 

@@ -179,7 +179,7 @@ void synthesise(const Exec& exec, const Synthesis<T>& synthesis) {
   const TileShape& shape = synthesis.shape;
   if (shape.samples == 0) return;
   const PaddedAtoms<T> padded(shape);
-  const Plane size = synthesis_window(shape, exec.concurrency());
+  const Plane size = synthesis_window(shape, concurrent_blocks(exec));
   const Plane windows{ceil_div(shape.inside.rows(), size.rows),
                       ceil_div(shape.inside.columns(), size.columns)};
   const int margin = team_form ? 0 : padded.run;

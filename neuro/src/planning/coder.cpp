@@ -6,13 +6,11 @@ namespace plait::neuro {
 namespace {
 
 template <class T>
-Array<T, 4> result_array(const Exec& exec, const Communicator& ranks, const std::string& label,
-                         const Shape& shape, const Array<T, 4>& given) {
-  ranks.fail_together([&] {
-    if (given.size() > 0) require_shape("the array for the result", shape_of(given), shape);
-  });
-  return given.size() > 0 ? given
-                          : allocate<T>(exec, label, shape[0], shape[1], shape[2], shape[3]);
+Array<T, 4> result_array(const Exec& exec, const std::string& label, const Shape& shape,
+                         const AnyView<T, 4>& given) {
+  if (given.size() == 0) return allocate<T>(exec, label, shape[0], shape[1], shape[2], shape[3]);
+  require_shape("the array for the result", given.shape(), shape);
+  return given.in_place("the array for the result");
 }
 
 }  // namespace
@@ -20,7 +18,9 @@ Array<T, 4> result_array(const Exec& exec, const Communicator& ranks, const std:
 template <class T>
 Coder<T>::Coder(const Exec& exec, BatchShape batch, const std::vector<Layer<T>>& layers,
                 const SolverOptions& options, const Distribution& distribution)
-    : Coder(std::make_shared<detail::Dynamics<T>>(exec, batch, layers, options, distribution)) {}
+    : Coder(distribution.ranks.fail_together([&] {
+        return std::make_shared<detail::Dynamics<T>>(exec, batch, layers, options, distribution);
+      })) {}
 
 template <class T>
 const Tiling& Coder<T>::tiling() const {
@@ -28,47 +28,54 @@ const Tiling& Coder<T>::tiling() const {
 }
 
 template <class T>
-void Coder<T>::set_images(const Exec& exec, const Array<const T, 4>& images,
-                          const Array<const T, 4>& mask) {
-  dynamics_->set_images(exec, images, mask);
+void Coder<T>::set_images(const Exec& exec, const AnyView<const T, 4>& images,
+                          const AnyView<const T, 4>& mask) {
+  dynamics_->ranks().fail_together(
+      [&] { dynamics_->set_images(exec, images.packed(exec), mask.packed(exec)); });
 }
 
 template <class T>
-void Coder<T>::start_from(const Exec& exec, const Array<const T, 4>& codes, int layer) {
-  dynamics_->start_from(exec, codes, layer);
+void Coder<T>::start_from(const Exec& exec, const AnyView<const T, 4>& codes, int layer) {
+  dynamics_->ranks().fail_together([&] { dynamics_->start_from(exec, codes.packed(exec), layer); });
 }
 
 template <class T>
 Settled Coder<T>::settle(const Exec& exec) {
-  return dynamics_->settle(exec);
+  return dynamics_->ranks().fail_together([&] { return dynamics_->settle(exec); });
 }
 
 template <class T>
-Array<T, 4> Coder<T>::codes(const Exec& exec, int layer, Array<T, 4> into) const {
-  dynamics_->require_images();
-  into = result_array<T>(exec, dynamics_->grid().world(), "plait::neuro::codes",
-                         dynamics_->code_shape(layer), into);
-  const detail::LayerState<T>& state = dynamics_->layer(layer);
-  detail::expand_code(exec, state.shape, state.code(), into.data());
-  return into;
+Array<T, 4> Coder<T>::codes(const Exec& exec, int layer, const AnyView<T, 4>& given) const {
+  return dynamics_->ranks().fail_together([&] {
+    dynamics_->require_images();
+    const Array<T, 4> into =
+        result_array<T>(exec, "plait::neuro::codes", dynamics_->code_shape(layer), given);
+    const detail::LayerState<T>& state = dynamics_->layer(layer);
+    detail::expand_code(exec, state.shape, state.code(), into.data());
+    return into;
+  });
 }
 
 template <class T>
-Array<T, 4> Coder<T>::potentials(const Exec& exec, int layer, Array<T, 4> into) const {
-  dynamics_->require_images();
-  into = result_array<T>(exec, dynamics_->grid().world(), "plait::neuro::potentials",
-                         dynamics_->code_shape(layer), into);
-  plait::copy(exec, into, dynamics_->layer(layer).potentials);
-  return into;
+Array<T, 4> Coder<T>::potentials(const Exec& exec, int layer, const AnyView<T, 4>& given) const {
+  return dynamics_->ranks().fail_together([&] {
+    dynamics_->require_images();
+    const Array<T, 4> into =
+        result_array<T>(exec, "plait::neuro::potentials", dynamics_->code_shape(layer), given);
+    plait::copy(exec, into, dynamics_->layer(layer).potentials);
+    return into;
+  });
 }
 
 template <class T>
-Array<T, 4> Coder<T>::reconstruction(const Exec& exec, Array<T, 4> into) {
-  dynamics_->require_images();
-  into = result_array<T>(exec, dynamics_->grid().world(), "plait::neuro::reconstruction",
-                         dynamics_->image_shape(), into);
-  dynamics_->layer(0).reconstruct(exec, into.data());
-  return into;
+Array<T, 4> Coder<T>::reconstruction(const Exec& exec, const AnyView<T, 4>& given) {
+  return dynamics_->ranks().fail_together([&] {
+    dynamics_->require_images();
+    const Array<T, 4> into =
+        result_array<T>(exec, "plait::neuro::reconstruction", dynamics_->image_shape(), given);
+    dynamics_->layer(0).reconstruct(exec, into.data());
+    return into;
+  });
 }
 
 template class Coder<float>;

@@ -33,28 +33,28 @@ Transfer<T> transfer_of(const Sparsity& sparsity, double step) {
 
 template <class T>
 Dynamics<T>::Dynamics(const Exec& exec, BatchShape batch, const std::vector<Layer<T>>& layers,
-                      const SolverOptions& options, const Distribution& distribution, Twins twins)
-    : options_(options), twins_(twins), step_sizes_(layers.size()) {
+                      const SolverOptions& options, const Distribution& distribution,
+                      MuggleCopy muggle)
+    : options_(options), muggle_(muggle), step_sizes_(layers.size()) {
   validate(options);
   const Network network = network_of(layers);
-  const Communicator& world = distribution.ranks;
+  const Communicator world =
+      distribution.gpu_aware_mpi ? distribution.ranks.with_gpu_aware_mpi() : distribution.ranks;
   grid_ = ProcessGrid(world, choose_grid(batch, network, world.size(), distribution.grid));
   tiling_ = tiling_of(batch, network, grid_.shape(), world.rank());
-  for (LayerTile& tile : tiling_.layers) tile.halo.samples *= twins.copies();
+  for (LayerTile& tile : tiling_.layers) tile.halo.samples *= muggle.copies();
   for (const Layer<T>& layer : layers) dictionaries_.push_back(layer.dictionary);
   const bool with_memory = options.solver == Solver::fista || options.momentum > 0;
-  world.fail_together([&] {
-    check_dictionaries(exec, batch.channels);
-    double bytes = 0;
-    for (std::size_t l = 0; l < layers.size(); ++l) {
-      bytes += LayerState<T>::bytes_needed(network[l], tiling_.layers[l], with_memory);
-    }
-    require_memory("sparse coding", bytes);
-  });
+  check_dictionaries(exec, batch.channels);
+  double bytes = 0;
+  for (std::size_t l = 0; l < layers.size(); ++l) {
+    bytes += LayerState<T>::bytes_needed(network[l], tiling_.layers[l], with_memory);
+  }
+  require_memory("sparse coding", bytes);
 
   for (std::size_t l = 0; l < layers.size(); ++l) {
     const LayerPlace place{grid_,
-                           {distribution.gpu_aware_mpi},
+
                            tiling_.layers[l],
                            l + 1 < layers.size() ? &tiling_.layers[l + 1] : nullptr};
     layers_.emplace_back(exec, network[l], place, with_memory);
@@ -116,7 +116,7 @@ double Dynamics<T>::step_size(const Exec& exec, std::size_t l) {
   require(std::isfinite(curvature), "the norm of the dictionary of layer ", l + 1, " is ",
           curvature, "; expected a finite value");
   if (l + 1 < layers_.size()) curvature += 2 * layers_[l + 1].spec.weight;
-  if (ties_ != nullptr) curvature += ties_->curvature(l);
+  if (coupling_ != nullptr) curvature += coupling_->curvature(l);
   if (curvature == 0) return 1;
   if (options_.solver != Solver::lca) return 1 / curvature;
   // LCA is stable while (1 − e^(−1/τ)) · curvature < 2.
@@ -168,10 +168,8 @@ void Dynamics<T>::set_images(const Exec& exec, const Array<const T, 4>& images,
                              const Array<const T, 4>& mask) {
   const ProfileRegion region("plait::neuro::set_images");
   const Index masks = grid_.world().reduced<Index>(mask.size() > 0, Reduction::max);
-  grid_.world().fail_together([&] {
-    require_shape("the batch of images", shape_of(images), image_shape());
-    if (masks > 0 && images.size() > 0) require_shape("the mask", shape_of(mask), image_shape());
-  });
+  require_shape("the batch of images", shape_of(images), image_shape());
+  if (masks > 0 && images.size() > 0) require_shape("the mask", shape_of(mask), image_shape());
   images_ = images;
   layers_.front().set_mask(exec, mask.size() > 0 ? mask.data() : nullptr);
 
@@ -205,8 +203,7 @@ void Dynamics<T>::set_images(const Exec& exec, const Array<const T, 4>& images,
 template <class T>
 void Dynamics<T>::start_from(const Exec& exec, const Array<const T, 4>& codes, int index) {
   require_images();
-  grid_.world().fail_together(
-      [&] { require_shape("the starting code", shape_of(codes), code_shape(index)); });
+  require_shape("the starting code", shape_of(codes), code_shape(index));
   LayerState<T>& state = layer(index);
   potentials_of_code(exec, size_of(codes), state.transfer, codes.data(), state.potentials.data());
   state.list_code(exec);
@@ -252,7 +249,7 @@ void Dynamics<T>::report_bad_pixel(const Exec& exec, const Array<const T, 4>& ma
 
 template <class T>
 void Dynamics<T>::step(const Exec& exec) {
-  if (ties_ != nullptr) ties_->drive(exec);
+  if (coupling_ != nullptr) coupling_->drive(exec);
   const double extrapolation = options_.solver == Solver::fista ? extrapolation_.next() : 0;
   const std::size_t samples = clocks_.size();
   for (std::size_t i = 0; i < host_sample_rules_.size(); ++i) {
@@ -304,15 +301,15 @@ void Dynamics<T>::measure_samples(const Exec& exec) {
     }
   }
   for (std::size_t n = 0; n < errors_.size(); ++n) {
-    const bool twin = static_cast<Index>(n) >= tiling_.samples.size();
-    own_totals_[energy] += (twin ? twins_.weight : 1) * (errors_[n] + penalties_[n]);
+    const bool muggle = static_cast<Index>(n) >= tiling_.samples.size();
+    own_totals_[energy] += (muggle ? muggle_.weight : 1) * (errors_[n] + penalties_[n]);
   }
 }
 
 template <class T>
 typename Dynamics<T>::Totals Dynamics<T>::own_totals(const Exec& exec) {
   measure_samples(exec);
-  if (ties_ != nullptr) own_totals_[energy] += ties_->energy(exec);
+  if (coupling_ != nullptr) own_totals_[energy] += coupling_->energy(exec);
   return own_totals_;
 }
 

@@ -11,9 +11,9 @@
 namespace plait::neuro::detail {
 
 /// Further quadratic terms of the energy, which act through the layers' biases.
-class Ties {
+class CouplingTerms {
  public:
-  virtual ~Ties() = default;
+  virtual ~CouplingTerms() = default;
   /// Sets the biases from the present codes.
   virtual void drive(const Exec& exec) = 0;
   /// This rank's part of the terms, at the present codes.
@@ -22,31 +22,32 @@ class Ties {
   virtual double curvature(std::size_t layer) const = 0;
 };
 
-/// With a weight above zero, each rank holds a second copy of its samples after the first, which
-/// counts this much in the energy and in learning.
-struct Twins {
+/// With a weight above zero, each rank holds the Muggle's copy of its samples after the Oracle's.
+/// The copy counts this much in the energy and in learning.
+struct MuggleCopy {
   double weight = 0;
 
   int copies() const { return weight > 0 ? 2 : 1; }
 };
 
-/// All layers of a network settling together.
+/// All layers of a network settling together. Its callers run it inside `fail_together`.
 template <class T>
 class Dynamics {
  public:
   Dynamics(const Exec& exec, BatchShape batch, const std::vector<Layer<T>>& layers,
-           const SolverOptions& options, const Distribution& distribution, Twins twins = {});
+           const SolverOptions& options, const Distribution& distribution, MuggleCopy muggle = {});
 
   const Tiling& tiling() const { return tiling_; }
   const ProcessGrid& grid() const { return grid_; }
-  Twins twins() const { return twins_; }
+  const Communicator& ranks() const { return grid_.world(); }
+  MuggleCopy muggle() const { return muggle_; }
   std::vector<LayerState<T>>& layers() { return layers_; }
   LayerState<T>& layer(int index);
   Shape image_shape() const;
   Shape code_shape(int index);
 
-  /// `ties` must outlive all later calls. Follow with `reload_dictionaries`.
-  void set_ties(Ties* ties) { ties_ = ties; }
+  /// `terms` must outlive all later calls. Follow with `reload_dictionaries`.
+  void set_coupling(CouplingTerms* terms) { coupling_ = terms; }
   /// Takes up changed dictionaries. The residuals stay as they are.
   void reload_dictionaries(const Exec& exec);
 
@@ -80,7 +81,7 @@ class Dynamics {
   [[noreturn]] void report_bad_pixel(const Exec& exec, const Array<const T, 4>& mask) const;
 
   SolverOptions options_;
-  Twins twins_;
+  MuggleCopy muggle_;
   ProcessGrid grid_;
   Tiling tiling_;
   std::vector<Array<const T, 4>> dictionaries_;
@@ -88,7 +89,7 @@ class Dynamics {
   std::vector<NormProbe<T>> probes_;
   /// 1/tau per layer.
   std::vector<double> step_sizes_;
-  Ties* ties_ = nullptr;
+  CouplingTerms* coupling_ = nullptr;
 
   Array<const T, 4> images_;
   bool started_ = false;

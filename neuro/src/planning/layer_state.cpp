@@ -103,7 +103,7 @@ LayerState<T>::LayerState(const Exec& exec, const LayerSpec& layer, const LayerP
       shape(tile_shape(layer, place.tile)),
       host_row_measures_(shape.samples * shape.sites.rows),
       sample_measures_(shape.samples),
-      halo_(exec, place.grid, place.tile.halo, place.halo) {
+      halo_(exec, place.grid, place.tile.halo) {
   const Index units = shape.all_sites() * shape.atoms;
   potentials = allocate<T>(exec, "plait::neuro::potentials", units);
   if (with_memory) memory = allocate<T>(exec, "plait::neuro::memory", units);

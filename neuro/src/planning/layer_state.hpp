@@ -12,7 +12,7 @@ enum class SiteSet { interior, boundary };
 
 struct LayerPlace {
   ProcessGrid grid;
-  HaloOptions halo;
+
   LayerTile tile;
   /// Null for the top layer.
   const LayerTile* above = nullptr;

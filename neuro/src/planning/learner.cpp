@@ -5,23 +5,17 @@
 #include <cmath>
 #include <numeric>
 
-#include "description/names.hpp"
 #include "planning/plasticity.hpp"
 #include "planning/purposes.hpp"
 
 namespace plait::neuro {
-namespace {
 
-constexpr std::array<std::string_view, 3> update_scale_names{"activity", "count", "none"};
+Names names_of(UpdateScale /*any*/) { return {"activity", "count", "none"}; }
 
-}  // namespace
-
-std::string_view name_of(UpdateScale scale) {
-  return update_scale_names[static_cast<std::size_t>(scale)];
-}
+std::string_view name_of(UpdateScale scale) { return plait::detail::spelling_of(scale); }
 
 UpdateScale update_scale_named(std::string_view name) {
-  return detail::enumerator_named<UpdateScale>("scale of updates", update_scale_names, name);
+  return named<UpdateScale>(std::string(name), "the scale of updates");
 }
 
 void validate(const LearningOptions& options) {
@@ -62,8 +56,10 @@ template <class T>
 Learner<T>::Learner(const Exec& exec, BatchShape batch, const std::vector<Layer<T>>& layers,
                     const SolverOptions& solver, const LearningOptions& learning,
                     const Distribution& distribution)
-    : Learner(std::make_shared<detail::Plasticity<T>>(exec, batch, layers, solver, learning,
-                                                      distribution)) {}
+    : Learner(distribution.ranks.fail_together([&] {
+        return std::make_shared<detail::Plasticity<T>>(exec, batch, layers, solver, learning,
+                                                       distribution);
+      })) {}
 
 template <class T>
 Learner<T>::Learner(std::shared_ptr<detail::Plasticity<T>> plasticity)
@@ -71,12 +67,12 @@ Learner<T>::Learner(std::shared_ptr<detail::Plasticity<T>> plasticity)
 
 template <class T>
 void Learner<T>::start_update(const Exec& exec) {
-  plasticity_->start_update(exec);
+  plasticity_->dynamics()->ranks().fail_together([&] { plasticity_->start_update(exec); });
 }
 
 template <class T>
 void Learner<T>::finish_update(const Exec& exec) {
-  plasticity_->finish_update(exec);
+  plasticity_->dynamics()->ranks().fail_together([&] { plasticity_->finish_update(exec); });
 }
 
 template <class T>
@@ -87,16 +83,6 @@ const std::vector<Layer<T>>& Learner<T>::layers() const {
 template <class T>
 Index Learner<T>::updates() const {
   return plasticity_->updates();
-}
-
-template <class T>
-void Learner<T>::save(const Exec& exec, const io::Group& file) const {
-  plasticity_->save(exec, file);
-}
-
-template <class T>
-void Learner<T>::restore(const Exec& exec, const io::Group& file) {
-  plasticity_->restore(exec, file);
 }
 
 template std::vector<Layer<float>> random_layers(const Exec&, const Network&, int, std::uint64_t);

@@ -2,20 +2,17 @@
 
 #include <cmath>
 
-#include "description/boxes.hpp"
 #include "kernels/learning.hpp"
 #include "planning/purposes.hpp"
 
-namespace plait::neuro::detail {
+#include <plait/core/collectives.hpp>
 
-std::string layer_entry(std::size_t layer, std::string_view name) {
-  return text("layers/", layer, "/", name);
-}
+namespace plait::neuro::detail {
 
 template <class T>
 Plasticity<T>::Plasticity(const Exec& exec, BatchShape batch, const std::vector<Layer<T>>& layers,
                           const SolverOptions& solver, const LearningOptions& options,
-                          const Distribution& distribution, Twins twins)
+                          const Distribution& distribution, MuggleCopy muggle)
     : options_(options), synapses_(layers.size()), layers_(layers) {
   validate(options);
   for (std::size_t l = 0; l < layers.size(); ++l) {
@@ -27,7 +24,7 @@ Plasticity<T>::Plasticity(const Exec& exec, BatchShape batch, const std::vector<
     plait::copy(exec, own.dictionary, layers[l].dictionary);
     layers_[l].dictionary = own.dictionary;
   }
-  dynamics_ = std::make_shared<Dynamics<T>>(exec, batch, layers_, solver, distribution, twins);
+  dynamics_ = std::make_shared<Dynamics<T>>(exec, batch, layers_, solver, distribution, muggle);
   for (std::size_t l = 0; l < layers.size(); ++l) {
     Synapses& own = synapses_[l];
     const TileShape& shape = dynamics_->layers()[l].shape;
@@ -35,7 +32,6 @@ Plasticity<T>::Plasticity(const Exec& exec, BatchShape batch, const std::vector<
     own.sums = allocate<T>(exec, "plait::neuro::hebbian_sums", 2 * own.dictionary.size());
     own.workspace =
         allocate<T>(exec, "plait::neuro::hebbian_parts", correlation_workspace<T>(shape));
-    if (distribution.ranks.size() > 1) own.staged_sums.resize(own.sums.size());
   }
 }
 
@@ -50,7 +46,7 @@ void Plasticity<T>::correlate_layer(const Exec& exec, std::size_t l) {
                       options_.lagged_residual ? state.older_residual() : state.residual(),
                       1,
                       tiling.samples.size() * state.shape.sample_sites(),
-                      static_cast<T>(dynamics_->twins().weight),
+                      static_cast<T>(dynamics_->muggle().weight),
                       own.workspace.data(),
                       own.sums.data()};
   correlate(exec, work);
@@ -74,10 +70,7 @@ void Plasticity<T>::start_update(const Exec& exec) {
   for (std::size_t l = 0; l < synapses_.size(); ++l) {
     correlate_layer(exec, l);
     Synapses& own = synapses_[l];
-    if (own.staged_sums.empty()) continue;
-    plait::copy(exec, own.staged_sums, own.sums);
-    exec.fence();
-    own.reduction = dynamics_->grid().world().start_all_reduce(std::span(own.staged_sums));
+    own.reduction = start_all_reduce(exec, dynamics_->ranks(), own.sums);
   }
   updating_ = true;
 }
@@ -91,7 +84,7 @@ void Plasticity<T>::finish_update(const Exec& exec) {
   for (std::size_t l = 0; l < synapses_.size(); ++l) {
     Synapses& own = synapses_[l];
     own.reduction.wait();
-    if (!own.staged_sums.empty()) plait::copy(exec, own.sums, own.staged_sums);
+
     const TileShape& shape = dynamics_->layers()[l].shape;
     // The residual carries the layer's weight, which is no part of a weight's best step.
     const double weight = options_.scale == UpdateScale::activity ? layers_[l].weight : 1;
@@ -104,54 +97,6 @@ void Plasticity<T>::finish_update(const Exec& exec) {
   }
   updating_ = false;
   ++updates_;
-  dynamics_->reload_dictionaries(exec);
-}
-
-template <class T>
-io::Box Plasticity<T>::own_code_box(std::size_t l) const {
-  const Tiling& tiling = dynamics_->tiling();
-  return box_of(tiling.samples, tiling.layers[l].sites, tiling.layers[l].code.channels);
-}
-
-template <class T>
-void Plasticity<T>::save(const Exec& exec, const io::Group& file) const {
-  file.set("updates", updates_);
-  for (std::size_t l = 0; l < synapses_.size(); ++l) {
-    const Synapses& own = synapses_[l];
-    const Shape shape = shape_of(own.dictionary);
-    file.write(layer_entry(l, "dictionary"), download(exec, own.dictionary), shape);
-    file.write(layer_entry(l, "velocity"), download(exec, own.velocity), shape);
-    file.write(layer_entry(l, "silent_updates"), download(exec, own.silent_updates));
-    if (!dynamics_->carries_potentials()) continue;
-    const std::vector<T> potentials = download(exec, dynamics_->layers()[l].potentials);
-    file.create_dataset<T>(layer_entry(l, "potentials"),
-                           dimensions_of(dynamics_->tiling().layers[l].code))
-        .write(own_code_box(l), std::span(potentials), io::Transfer::collective);
-  }
-}
-
-template <class T>
-void Plasticity<T>::restore(const Exec& exec, const io::Group& file) {
-  const auto load = [&](const auto& array, const auto& values) {
-    plait::copy(exec, array, values);
-    exec.fence();
-  };
-  updates_ = file.get<Index>("updates");
-  for (std::size_t l = 0; l < synapses_.size(); ++l) {
-    const Synapses& own = synapses_[l];
-    const Shape shape = shape_of(own.dictionary);
-    load(own.dictionary, file.read<T>(layer_entry(l, "dictionary"), shape));
-    load(own.velocity, file.read<T>(layer_entry(l, "velocity"), shape));
-    load(own.silent_updates, file.read<int>(layer_entry(l, "silent_updates"), {shape[0]}));
-    if (!file.has(layer_entry(l, "potentials"))) continue;
-    const io::Dataset stored = file.dataset(layer_entry(l, "potentials"));
-    require_shape(file.location() + layer_entry(l, "potentials"), stored.shape(),
-                  dimensions_of(dynamics_->tiling().layers[l].code));
-    std::vector<T> potentials(dynamics_->layers()[l].potentials.size());
-    stored.read(own_code_box(l), std::span(potentials), io::Transfer::collective);
-    load(dynamics_->layers()[l].potentials, potentials);
-    dynamics_->adopt_potentials();
-  }
   dynamics_->reload_dictionaries(exec);
 }
 

@@ -10,9 +10,17 @@ namespace plait::neuro::detail {
 template <class T>
 class Plasticity {
  public:
+  struct Synapses {
+    Array<T, 4> dictionary, velocity;
+    Array<int, 1> silent_updates;
+    /// The Hebbian sums, then their divisors.
+    Array<T, 1> sums, workspace;
+    Pending reduction;
+  };
+
   Plasticity(const Exec& exec, BatchShape batch, const std::vector<Layer<T>>& layers,
              const SolverOptions& solver, const LearningOptions& options,
-             const Distribution& distribution, Twins twins = {});
+             const Distribution& distribution, MuggleCopy muggle = {});
 
   const std::shared_ptr<Dynamics<T>>& dynamics() const { return dynamics_; }
   const std::vector<Layer<T>>& layers() const { return layers_; }
@@ -21,21 +29,12 @@ class Plasticity {
   void start_update(const Exec& exec);
   void finish_update(const Exec& exec);
 
-  void save(const Exec& exec, const io::Group& file) const;
-  void restore(const Exec& exec, const io::Group& file);
+  /// For checkpoints.
+  const std::vector<Synapses>& synapses() const { return synapses_; }
+  void set_updates(Index updates) { updates_ = updates; }
 
  private:
-  struct Synapses {
-    Array<T, 4> dictionary, velocity;
-    Array<int, 1> silent_updates;
-    /// The Hebbian sums, then their divisors.
-    Array<T, 1> sums, workspace;
-    std::vector<T> staged_sums;
-    Pending reduction;
-  };
-
   void correlate_layer(const Exec& exec, std::size_t l);
-  io::Box own_code_box(std::size_t l) const;
 
   LearningOptions options_;
   std::vector<Synapses> synapses_;
@@ -44,8 +43,5 @@ class Plasticity {
   Index updates_ = 0;
   bool updating_ = false;
 };
-
-/// "layers/0/dictionary" and the like.
-std::string layer_entry(std::size_t layer, std::string_view name);
 
 }  // namespace plait::neuro::detail

@@ -4,8 +4,7 @@
 #include <optional>
 
 #include "kernels/prediction.hpp"
-#include "planning/plasticity.hpp"
-#include "planning/spm_ties.hpp"
+#include "planning/spm_state.hpp"
 
 namespace plait::neuro {
 namespace {
@@ -66,44 +65,37 @@ SpmModel<T> random_spm(const Exec& exec, const Network& network, int frame_chann
 }
 
 template <class T>
-struct SpmLearner<T>::State {
-  SpmModel<T> model;
-  Coupling coupling;
-  detail::Plasticity<T> plasticity;
-  std::optional<detail::LabelReadout<T>> readout;
-  std::optional<detail::SpmTies<T>> ties;
-  Array<T, 4> stacked, mask;
-};
-
-template <class T>
 SpmLearner<T>::SpmLearner(const Exec& exec, BatchShape frames, const SpmModel<T>& model,
                           const SolverOptions& solver, const LearningOptions& learning,
                           const Coupling& coupling, const Distribution& distribution) {
-  require_non_negative("the Muggle's weight", coupling.muggle_weight);
-  require_non_negative("the coupling", coupling.strength);
-  require_non_negative("the label's weight", coupling.label_weight);
-  require_non_negative("the readout's rate", coupling.readout_rate);
-  state_.reset(new State{model,
-                         coupling,
-                         {exec,
-                          stacked_shape(frames, model, solver),
-                          model.layers,
-                          solver,
-                          learning,
-                          distribution,
-                          {coupling.muggle_weight}}});
-  State& state = *state_;
-  detail::Dynamics<T>& dynamics = *state.plasticity.dynamics();
-  state.model.layers = state.plasticity.layers();
-  if (model.readout.size() > 0) {
-    state.readout.emplace(exec, dynamics, model.readout, coupling.label_weight);
-    state.model.readout = state.readout->weights();
-  }
-  state.ties.emplace(exec, dynamics, state.readout ? &*state.readout : nullptr, coupling.strength);
-  dynamics.set_ties(&*state.ties);
-  dynamics.reload_dictionaries(exec);
-  state.stacked = stacked_tile(exec, dynamics);
-  if (coupling.muggle_weight > 0) state.mask = stacked_tile(exec, dynamics);
+  distribution.ranks.fail_together([&] {
+    require_non_negative("the Muggle's weight", coupling.muggle_weight);
+    require_non_negative("the coupling", coupling.strength);
+    require_non_negative("the label's weight", coupling.label_weight);
+    require_non_negative("the readout's rate", coupling.readout_rate);
+    state_.reset(new State{model,
+                           coupling,
+                           {exec,
+                            stacked_shape(frames, model, solver),
+                            model.layers,
+                            solver,
+                            learning,
+                            distribution,
+                            {coupling.muggle_weight}}});
+    State& state = *state_;
+    detail::Dynamics<T>& dynamics = *state.plasticity.dynamics();
+    state.model.layers = state.plasticity.layers();
+    if (model.readout.size() > 0) {
+      state.readout.emplace(exec, dynamics, model.readout, coupling.label_weight);
+      state.model.readout = state.readout->weights();
+    }
+    state.terms.emplace(exec, dynamics, state.readout ? &*state.readout : nullptr,
+                        coupling.strength);
+    dynamics.set_coupling(&*state.terms);
+    dynamics.reload_dictionaries(exec);
+    state.stacked = stacked_tile(exec, dynamics);
+    if (coupling.muggle_weight > 0) state.mask = stacked_tile(exec, dynamics);
+  });
 }
 
 template <class T>
@@ -119,24 +111,25 @@ const Tiling& SpmLearner<T>::tiling() const {
 }
 
 template <class T>
-Settled SpmLearner<T>::settle(const Exec& exec, const Array<const T, 5>& clips,
+Settled SpmLearner<T>::settle(const Exec& exec, const AnyView<const T, 5>& view,
                               std::span<const int> labels) {
-  State& state = *state_;
-  detail::Dynamics<T>& dynamics = *state.plasticity.dynamics();
-  const ClipFormat& format = state.model.format;
-  dynamics.grid().world().fail_together([&] {
+  return state_->ranks().fail_together([&] {
+    State& state = *state_;
+    detail::Dynamics<T>& dynamics = *state.plasticity.dynamics();
+    const ClipFormat& format = state.model.format;
+    const Array<const T, 5> clips = view.packed(exec);
     require_clips<T>(clips, tiling(), format.frames(), state.model.frame_channels());
     require(state.readout || labels.empty(), "the clips have labels, but the model has no readout");
     if (state.readout) state.readout->set_labels(exec, labels);
+    detail::stack_clips(exec, format, clips, format.frames(), state.stacked.data(),
+                        state.mask.data());
+    if (const Index half = size_of(state.mask) / 2; half > 0) {
+      detail::stack_clips(exec, format, clips, format.past, state.stacked.data() + half,
+                          state.mask.data() + half);
+    }
+    dynamics.set_images(exec, state.stacked, state.mask);
+    return dynamics.settle(exec);
   });
-  detail::stack_clips(exec, format, clips, format.frames(), state.stacked.data(),
-                      state.mask.data());
-  if (const Index half = size_of(state.mask) / 2; half > 0) {
-    detail::stack_clips(exec, format, clips, format.past, state.stacked.data() + half,
-                        state.mask.data() + half);
-  }
-  dynamics.set_images(exec, state.stacked, state.mask);
-  return dynamics.settle(exec);
 }
 
 template <class T>
@@ -146,34 +139,21 @@ Array<T, 4> SpmLearner<T>::codes(const Exec& exec, int layer) const {
 
 template <class T>
 void SpmLearner<T>::start_update(const Exec& exec) {
-  state_->plasticity.start_update(exec);
+  state_->ranks().fail_together([&] { state_->plasticity.start_update(exec); });
 }
 
 template <class T>
 void SpmLearner<T>::finish_update(const Exec& exec) {
-  // The readout goes first, since the step sizes that the dictionaries bring depend on it.
-  if (state_->readout) state_->readout->learn(exec, state_->coupling.readout_rate);
-  state_->plasticity.finish_update(exec);
+  state_->ranks().fail_together([&] {
+    // The readout goes first, since the step sizes that the dictionaries bring depend on it.
+    if (state_->readout) state_->readout->learn(exec, state_->coupling.readout_rate);
+    state_->plasticity.finish_update(exec);
+  });
 }
 
 template <class T>
 const SpmModel<T>& SpmLearner<T>::model() const {
   return state_->model;
-}
-
-template <class T>
-void SpmLearner<T>::save(const Exec& exec, const io::Group& file) const {
-  const Array<const T, 2>& readout = state_->model.readout;
-  if (state_->readout) file.write("readout", download(exec, readout), shape_of(readout));
-  state_->plasticity.save(exec, file);
-}
-
-template <class T>
-void SpmLearner<T>::restore(const Exec& exec, const io::Group& file) {
-  if (state_->readout) {
-    state_->readout->set_weights(exec, file.read<T>("readout", shape_of(state_->model.readout)));
-  }
-  state_->plasticity.restore(exec, file);
 }
 
 template <class T>
@@ -187,18 +167,19 @@ struct Forecaster<T>::State {
 
 template <class T>
 Forecaster<T>::Forecaster(const Exec& exec, BatchShape frames, const SpmModel<T>& model,
-                          const SolverOptions& solver, const Distribution& distribution)
-    : state_(new State{
-          model,
-          {exec, stacked_shape(frames, model, solver), model.layers, solver, distribution}}) {
-  State& state = *state_;
-  if (model.readout.size() > 0) state.readout.emplace(exec, state.dynamics, model.readout, 0);
-  state.stacked = stacked_tile(exec, state.dynamics);
-  state.mask = stacked_tile(exec, state.dynamics);
-  state.reconstruction = stacked_tile(exec, state.dynamics);
-  state.future =
-      allocate<T>(exec, "plait::neuro::forecast", state.stacked.extent(0), model.format.future,
-                  state.stacked.extent(1), state.stacked.extent(2), frames.channels);
+                          const SolverOptions& solver, const Distribution& distribution) {
+  distribution.ranks.fail_together([&] {
+    state_.reset(new State{
+        model, {exec, stacked_shape(frames, model, solver), model.layers, solver, distribution}});
+    State& state = *state_;
+    if (model.readout.size() > 0) state.readout.emplace(exec, state.dynamics, model.readout, 0);
+    state.stacked = stacked_tile(exec, state.dynamics);
+    state.mask = stacked_tile(exec, state.dynamics);
+    state.reconstruction = stacked_tile(exec, state.dynamics);
+    state.future =
+        allocate<T>(exec, "plait::neuro::forecast", state.stacked.extent(0), model.format.future,
+                    state.stacked.extent(1), state.stacked.extent(2), frames.channels);
+  });
 }
 
 template <class T>
@@ -214,21 +195,23 @@ const Tiling& Forecaster<T>::tiling() const {
 }
 
 template <class T>
-Forecast<T> Forecaster<T>::predict(const Exec& exec, const Array<const T, 5>& clips) {
-  State& state = *state_;
-  const ClipFormat& format = state.model.format;
-  state.dynamics.grid().world().fail_together(
-      [&] { require_clips<T>(clips, tiling(), format.past, state.model.frame_channels()); });
-  detail::stack_clips(exec, format, clips, format.past, state.stacked.data(), state.mask.data());
-  state.dynamics.set_images(exec, state.stacked, state.mask);
-  Forecast<T> forecast{state.future, {}, state.dynamics.settle(exec)};
-  state.dynamics.layer(0).reconstruct(exec, state.reconstruction.data());
-  detail::unstack_future<T>(exec, format, clips, state.reconstruction.data(), state.future);
-  if (state.readout) {
-    state.readout->evaluate(exec);
-    forecast.labels = state.readout->best_classes(exec);
-  }
-  return forecast;
+Forecast<T> Forecaster<T>::predict(const Exec& exec, const AnyView<const T, 5>& view) {
+  return state_->dynamics.ranks().fail_together([&] {
+    State& state = *state_;
+    const ClipFormat& format = state.model.format;
+    const Array<const T, 5> clips = view.packed(exec);
+    require_clips<T>(clips, tiling(), format.past, state.model.frame_channels());
+    detail::stack_clips(exec, format, clips, format.past, state.stacked.data(), state.mask.data());
+    state.dynamics.set_images(exec, state.stacked, state.mask);
+    Forecast<T> forecast{state.future, {}, state.dynamics.settle(exec)};
+    state.dynamics.layer(0).reconstruct(exec, state.reconstruction.data());
+    detail::unstack_future<T>(exec, format, clips, state.reconstruction.data(), state.future);
+    if (state.readout) {
+      state.readout->evaluate(exec);
+      forecast.labels = state.readout->best_classes(exec);
+    }
+    return forecast;
+  });
 }
 
 template SpmModel<float> random_spm(const Exec&, const Network&, int, const ClipFormat&,

@@ -51,6 +51,7 @@ TEST(Ranks, AgreeToRoundingAfterAFewUpdates) {
   }
 }
 
+#ifdef PLAIT_ENABLE_IO
 // So many parameters travel in several rounds.
 TEST(Ranks, ResumeFromACheckpointOfTheirSharedUpdates) {
   const test::TemporaryFolder folder(test::world());
@@ -64,6 +65,7 @@ TEST(Ranks, ResumeFromACheckpointOfTheirSharedUpdates) {
   EXPECT_TRUE(
       test::all_close(trained<double>(circuit, options, test::world()).first, alone.first, 1e-7));
 }
+#endif
 
 TEST(Ranks, AgreeInTheObjectiveAfterALongRun) {
   const TrainOptions options{.epochs = 60, .batch = 32};

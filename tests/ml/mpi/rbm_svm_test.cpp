@@ -27,12 +27,14 @@ TEST(RbmRanks, AgreeWithOneRankAlsoAfterResumingOnIt) {
     };
     expect_same(ml::Rbm<double>::fit(Exec(), own, options, world()));
 
+#ifdef PLAIT_ENABLE_IO
     options.checkpoint.path = folder / "state.h5";
     options.epochs = 1;
     ml::Rbm<double>::fit(Exec(), own, options, world());
     options.epochs = 2;
     if (world().is_root()) expect_same(ml::Rbm<double>::fit(Exec(), data.dense<double>(), options));
     world().barrier();
+#endif
   }
 }
 

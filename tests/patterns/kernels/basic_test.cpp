@@ -159,14 +159,14 @@ TEST(Patterns, GroupByReduceMatchesPlainLoops) {
   }
 }
 
-TEST(Patterns, TakeStridedViewsAndRefuseGapsBetweenRows) {
+TEST(Patterns, TakeStridedViewsAndGapsBetweenRows) {
   const Exec exec;
   const auto matrix = upload(exec, "matrix", std::vector<float>{1, 2, 3, 4, 5, 6}, 2, 3);
   store("column", exec, Kokkos::subview(matrix, Kokkos::ALL, 0),
         map(Kokkos::subview(matrix, Kokkos::ALL, 2), Square{}));
   EXPECT_THAT(download(exec, matrix), testing::ElementsAre(9, 2, 3, 36, 5, 6));
   const auto left = Kokkos::subview(matrix, Kokkos::ALL, Kokkos::make_pair(0, 2));
-  EXPECT_THAT(error_of([&] { reduce("left", exec, left); }), HasSubstr("'matrix' has gaps"));
+  EXPECT_EQ(reduce("left", exec, left), 52);
 }
 
 TEST(Patterns, WrongSizesAreNamed) {

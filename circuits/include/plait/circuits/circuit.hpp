@@ -31,8 +31,8 @@ struct Layer {
   /// Selections: distinct units of the input.
   std::vector<int> order{};
 
-  bool is_input() const { return kind <= LayerKind::density; }
-  bool is_product() const { return kind == LayerKind::hadamard || kind == LayerKind::kronecker; }
+  bool is_input() const { return traits_of(kind).is_input; }
+  bool is_product() const { return traits_of(kind).multiplies && !traits_of(kind).is_weighted; }
   /// The number of values of a discrete input, else 0.
   int states() const;
   /// A density's ln Z, or null.

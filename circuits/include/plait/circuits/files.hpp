@@ -1,7 +1,8 @@
 #pragma once
 
 #include <plait/circuits/parameter_store.hpp>
-#include <plait/core/io/reader.hpp>
+#include <plait/core/io/data.hpp>
+#include <plait/core/io/model_file.hpp>
 #include <plait/core/io/settings.hpp>
 
 #include <string>
@@ -26,16 +27,35 @@ using Densities = std::vector<std::shared_ptr<const Density>>;
 /// The circuit of an HDF5 model or a JSON layer list, without loading a store.
 Circuit load_circuit(const std::string& path, const Densities& densities = {});
 
-/// Streams the numbers into the store, so that with `freeze` they are in memory only once.
+/// `io::load`. It streams the numbers into the store, so that with `freeze` they are in memory only
+/// once.
 template <class T>
 Model<T> load_model(const Exec& exec, const std::string& path, const Densities& densities = {});
 
-/// A JSON layer list if the extension is .json, else HDF5. The root rank writes, atomically.
+/// `io::save`: a JSON layer list if the extension is .json, else HDF5.
 template <class T>
 void save_model(const Exec& exec, const std::string& path, const Model<T>& model,
                 const io::Settings& settings = {}, const Communicator& ranks = {});
+
+/// A rank's rows for a model: its columns, in its order, with missing values as NaN. Collective.
+template <class T>
+io::Data<T> read_rows_for(const Model<T>& model, const std::string& path,
+                          io::ReadOptions options = {}, const Communicator& ranks = {});
 
 /// The layers as a Graphviz digraph.
 std::string graphviz(const Circuit& circuit);
 
 }  // namespace plait::circuits
+
+template <class T>
+struct plait::io::ModelFormat<plait::circuits::Model<T>> {
+  using Model = circuits::Model<T>;
+
+  static FileKind kind();
+  static void write(const Exec& exec, const Group& file, const Model& model);
+  static Model read(const Exec& exec, const StoredFile& file,
+                    const circuits::Densities& densities = {});
+  static std::string to_json(const Exec& exec, const Model& model);
+  static Model from_json(const Exec& exec, const std::string& path,
+                         const circuits::Densities& densities = {});
+};

@@ -2,7 +2,9 @@
 
 #include <plait/circuits/input.hpp>
 
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace plait::circuits {
@@ -21,6 +23,22 @@ std::vector<ColumnSummary> summarize_columns(std::span<const T> data, Index vari
 
 /// A categorical input if the column has states, else a Gaussian one that starts at its scale.
 Input suggested_input(const ColumnSummary& column);
+
+struct InputOptions {
+  /// Of a discrete input whose specification has no size.
+  int categories = 256;
+  Initializer initializer = Initializer::normal;
+  /// Of embeddings and polynomials.
+  bool complex = false;
+  /// Names the specification in errors.
+  std::string what = "the input";
+};
+
+/// The input for a specification: categorical, logits, binomial, embedding or polynomial, with a
+/// size after a colon as in "binomial:10"; gaussian; or auto, for `suggested_input`. The last two
+/// follow `column`, and auto needs it.
+Input parse_input(const std::string& specification, const InputOptions& options = {},
+                  const std::optional<ColumnSummary>& column = {});
 
 /// The [variables, variables] matrix for `chow_liu_tree`, from row-major data in host memory.
 /// `states` gives each variable's number of categories, or 0 if it is continuous. A pair uses the

@@ -57,6 +57,58 @@ enum class LayerKind {
 };
 Names names_of(LayerKind);
 
+/// What holds for every layer of a kind. Code asks these, or switches over all kinds with no
+/// default, so the compiler names each place that a new kind must be added to.
+struct LayerTraits {
+  const char* name = nullptr;
+  /// It reads a variable, and no other layer.
+  bool is_input = false;
+  /// An input whose parameter has one column for each value of the variable.
+  bool is_table = false;
+  /// An inner layer with one matrix of weights.
+  bool is_weighted = false;
+  /// It multiplies its inputs, whose scopes must then be disjoint.
+  bool multiplies = false;
+  /// It multiplies them unit by unit.
+  bool is_elementwise = false;
+  /// Only the compiler makes it, so it is neither saved nor multiplied.
+  bool is_compiled = false;
+};
+
+constexpr LayerTraits traits_of(LayerKind kind) {
+  switch (kind) {
+    case LayerKind::categorical:
+      return {.name = "categorical", .is_input = true, .is_table = true};
+    case LayerKind::embedding:
+      return {.name = "embedding", .is_input = true, .is_table = true};
+    case LayerKind::polynomial:
+      return {.name = "polynomial", .is_input = true};
+    case LayerKind::density:
+      return {.name = "density", .is_input = true};
+    case LayerKind::hadamard:
+      return {.name = "hadamard", .multiplies = true, .is_elementwise = true};
+    case LayerKind::kronecker:
+      return {.name = "kronecker", .multiplies = true};
+    case LayerKind::selection:
+      return {.name = "selection"};
+    case LayerKind::sum:
+      return {.name = "sum", .is_weighted = true};
+    case LayerKind::mixing:
+      return {.name = "mixing", .is_weighted = true};
+    case LayerKind::tucker:
+      return {.name = "tucker", .is_weighted = true, .multiplies = true, .is_compiled = true};
+    case LayerKind::cp_transposed:
+      return {.name = "cp-t",
+              .is_weighted = true,
+              .multiplies = true,
+              .is_elementwise = true,
+              .is_compiled = true};
+    case LayerKind::contraction:
+      return {.name = "contraction", .is_weighted = true, .is_compiled = true};
+  }
+  return {};
+}
+
 /// How one variable enters a circuit.
 struct Input {
   LayerKind kind = LayerKind::categorical;
@@ -66,6 +118,9 @@ struct Input {
   std::shared_ptr<const Density> density{};
   /// One per parameter.
   std::vector<Parameterization> parameterizations{Parameterization{}};
+
+  /// The number of values of a discrete variable, else 0.
+  int states() const;
 };
 
 Input categorical(int categories, const Parameterization& probabilities = {});

@@ -2,6 +2,7 @@
 
 #include <plait/circuits/compiler.hpp>
 #include <plait/circuits/parameter_store.hpp>
+#include <plait/core/any_view.hpp>
 
 #include <memory>
 
@@ -40,8 +41,8 @@ MemoryNeed memory_need(const Circuit& circuit, const PlanOptions& options = {},
 
 /// The check that plans, queries and training make of their data. Rows count from `first_row`.
 template <class T>
-void check_data(const Exec& exec, const Circuit& circuit, const Array<const T, 2>& data,
-                Index first_row = 0);
+void check_data(const Exec& exec, const Circuit& circuit,
+                const std::type_identity_t<AnyView<const T, 2>>& data, Index first_row = 0);
 
 /// A compiled circuit with its workspace. It follows changes to the store.
 ///
@@ -51,6 +52,7 @@ template <class T>
 class Plan {
  public:
   using Data = Array<const T, 2>;
+  using AnyData = AnyView<const T, 2>;
 
   Plan(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
        const PlanOptions& options = {});
@@ -61,16 +63,16 @@ class Plan {
   const CompiledCircuit& compiled() const;
 
   /// Writes [rows, output units] as the semiring says; `phases`, if given, gets their arguments.
-  void evaluate(const Exec& exec, const Data& data, const Array<T, 2>& results,
-                const Array<T, 2>& phases = {});
-  Array<T, 2> evaluate(const Exec& exec, const Data& data);
+  void evaluate(const Exec& exec, const AnyData& data, const AnyView<T, 2>& results,
+                const AnyView<T, 2>& phases = {});
+  Array<T, 2> evaluate(const Exec& exec, const AnyData& data);
 
   /// One layer of the compiled circuit for the last batch, in the same form.
   Array<T, 2> layer_values(const Exec& exec, int layer) const;
 
   /// Adds the gradient of Σ weights[row, unit] · ln |output[row, unit]| over the last batch to the
   /// store's. An output of exactly 0 adds nothing.
-  void backward(const Exec& exec, const Array<const T, 2>& weights);
+  void backward(const Exec& exec, const AnyData& weights);
 
  private:
   std::unique_ptr<detail::Engine<T>> engine_;

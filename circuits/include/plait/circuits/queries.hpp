@@ -2,6 +2,7 @@
 
 #include <plait/circuits/compiler.hpp>
 #include <plait/circuits/parameter_store.hpp>
+#include <plait/core/any_view.hpp>
 
 #include <memory>
 #include <optional>
@@ -28,6 +29,7 @@ template <class T>
 class Queries {
  public:
   using Data = Array<const T, 2>;
+  using AnyData = AnyView<const T, 2>;
 
   Queries(const Circuit& circuit, const ParameterStore<T>& store, const QueryOptions& options = {});
   Queries(Queries&&) noexcept;
@@ -38,28 +40,28 @@ class Queries {
   std::vector<T> log_partition(const Exec& exec);
 
   /// ln p(observed values), as [rows, output units].
-  Array<T, 2> log_marginal(const Exec& exec, const Data& data, Index first_row = 0);
+  Array<T, 2> log_marginal(const Exec& exec, const AnyData& data, Index first_row = 0);
 
   /// ln p(the other observed values | those of the `given` variables), as [rows, output units].
-  Array<T, 2> log_conditional(const Exec& exec, const Data& data, const std::vector<int>& given,
+  Array<T, 2> log_conditional(const Exec& exec, const AnyData& data, const std::vector<int>& given,
                               Index first_row = 0);
 
   /// p(variable = state | observed values), as [rows, variables, the most states of any variable].
   /// Continuous variables get NaN.
-  Array<T, 3> posterior(const Exec& exec, const Data& data, Index first_row = 0);
+  Array<T, 3> posterior(const Exec& exec, const AnyData& data, Index first_row = 0);
 
   /// The following fill in the missing values, and leave them NaN in a row of probability 0.
   /// E[variable | observed values]:
-  Array<T, 2> expectation(const Exec& exec, const Data& data, Index first_row = 0);
+  Array<T, 2> expectation(const Exec& exec, const AnyData& data, Index first_row = 0);
 
   /// A draw from p(missing values | observed values).
-  Array<T, 2> sample(const Exec& exec, const Data& data, Index first_row = 0);
+  Array<T, 2> sample(const Exec& exec, const AnyData& data, Index first_row = 0);
   Array<T, 2> sample(const Exec& exec, Index count, Index first_row = 0);
 
   /// Max-product: the exact maximum over the missing values and the choice of every sum together.
   /// It is the most probable completion only if the circuit is deterministic: no two inputs of a
   /// sum are ever above zero at once.
-  Array<T, 2> complete(const Exec& exec, const Data& data, Index first_row = 0);
+  Array<T, 2> complete(const Exec& exec, const AnyData& data, Index first_row = 0);
 
  private:
   struct State;

@@ -1,9 +1,14 @@
 #pragma once
 
 #include <plait/circuits/parameter_store.hpp>
-#include <plait/core/checkpoint.hpp>
+#include <plait/core/any_view.hpp>
 #include <plait/core/communicator.hpp>
 #include <plait/core/progress.hpp>
+#include <plait/core/training_state.hpp>
+
+#ifdef PLAIT_ENABLE_IO
+#include <plait/core/checkpoint.hpp>
+#endif
 
 #include <optional>
 #include <string>
@@ -78,7 +83,7 @@ struct TrainResult {
 /// Every rank passes all the data and an equal store, and computes its share of each batch.
 template <class T>
 TrainResult train(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
-                  const std::type_identity_t<Array<const T, 2>>& data,
+                  const std::type_identity_t<AnyView<const T, 2>>& data,
                   const TrainOptions& options = {}, std::span<const int> labels = {},
                   const Communicator& ranks = {});
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/core/any_view.hpp>
 #include <plait/core/array.hpp>
 #include <plait/core/random.hpp>
 
@@ -134,9 +135,9 @@ class BestEffortVector {
  public:
   /// Updates `values` in place. They are the elements from `first_element` on of a vector that may
   /// be split among ranks.
-  BestEffortVector(const Exec& exec, Array<T, 1> values, BestEffortPolicy<T> policy,
-                   Index first_element = 0)
-      : values_(std::move(values)),
+  BestEffortVector(const Exec& exec, const std::type_identity_t<AnyView<T, 1>>& values,
+                   BestEffortPolicy<T> policy, Index first_element = 0)
+      : values_(values.in_place("the values of a best-effort vector")),
         histories_(zeros<History<T>>(exec, "plait::ml::best_effort_history", values_.size())),
         wanted_(allocate<int>(exec, "plait::ml::best_effort_wanted", values_.size())),
         policy_(std::move(policy)),

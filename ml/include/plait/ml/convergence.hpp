@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/core/error.hpp>
+#include <plait/core/names.hpp>
 
 #include <cmath>
 #include <concepts>
@@ -25,7 +26,8 @@ struct Convergence {
   bool converged() const { return status == Status::converged; }
 };
 
-/// "converged", "limit" or "non-finite".
+/// "converged", "limit" and "non-finite".
+Names names_of(Convergence::Status);
 const char* name_of(Convergence::Status status);
 
 /// Refuses a negative tolerance and limits that allow no step.

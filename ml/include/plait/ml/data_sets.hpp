@@ -20,9 +20,11 @@ class TestSet {
     if (has_labels()) require_label_for_each();
   }
 
+#ifdef PLAIT_ENABLE_IO
   /// This rank's share of a file.
   static TestSet read(const Exec& exec, const std::string& path,
                       const io::ReadOptions& options = {}, const Communicator& ranks = {});
+#endif
 
   const Exec& exec() const { return features_.exec(); }
   KOKKOS_FUNCTION Index size() const { return features_.rows(); }
@@ -60,13 +62,17 @@ class TrainingSet : public TestSet<T, Label> {
     this->require_label_for_each();
   }
 
+#ifdef PLAIT_ENABLE_IO
   static TrainingSet read(const Exec& exec, const std::string& path,
                           const io::ReadOptions& options = {}, const Communicator& ranks = {});
+#endif
 
   /// The labels as a classifier takes them. Collective.
   Targets targets(const Communicator& ranks = {}) const {
-    const auto values = this->labels().to_vector();
-    return encode_labels(this->exec(), {.values = {values.begin(), values.end()}}, ranks);
+    return ranks.fail_together([&] {
+      const auto values = this->labels().to_vector();
+      return encode_labels(this->exec(), {.values = {values.begin(), values.end()}}, ranks);
+    });
   }
 
   /// A set in memory is its own only batch, so one algorithm serves it and a `StreamedSet`.
@@ -76,6 +82,7 @@ class TrainingSet : public TestSet<T, Label> {
   }
 };
 
+#ifdef PLAIT_ENABLE_IO
 struct StreamOptions {
   io::ReadOptions read{};
   /// About how much of the data is in memory at once.
@@ -111,5 +118,6 @@ class StreamedSet {
   struct State;
   std::shared_ptr<State> state_;
 };
+#endif
 
 }  // namespace plait::ml

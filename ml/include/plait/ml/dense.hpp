@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/core/any_view.hpp>
 #include <plait/core/communicator.hpp>
 #include <plait/ml/expressions.hpp>
 
@@ -56,7 +57,19 @@ class Dense : public Expression<Dense<T, Rank>> {
 
   Dense() = default;
 
-  /// Shares a View's entries.
+  /// Shares the entries of a row-major View, gaps and all. A View of another layout or memory is
+  /// copied if T is const, and else refused, since writes would not reach it.
+  template <ViewOf<T, Rank> View>
+  Dense(const Exec& exec, const View& view) : exec_(exec) {
+    constexpr bool is_ours = std::is_same_v<typename View::memory_space, Memory>;
+    if constexpr (is_ours && std::is_same_v<typename View::array_layout, Kokkos::LayoutRight>) {
+      adopt(view);
+    } else if constexpr (std::is_const_v<T>) {
+      adopt(AnyView<T, Rank>(view).packed(exec));
+    } else {
+      adopt(AnyView<T, Rank>(view).in_place("the View of a writable Vector or Matrix"));
+    }
+  }
   Dense(const Exec& exec, const Array<T, Rank>& array) : exec_(exec) { adopt(array); }
 
   /// Zeros.

@@ -108,11 +108,10 @@ void fuse(const First& first, const Rest&... rest) {
   detail::require_fusable(shape, depth);
   if (shape.rows == 0 || shape.columns == 0) return;
   using Tiles = detail::FusedTiles<T, decltype(product), decltype(in_sequence(first, rest...))>;
-  const Tiles tiles{shape, product, in_sequence(first, rest...)};
+  const Tiles tiles{Tiles::tiling_of(shape), product, in_sequence(first, rest...)};
   static const std::string label = "plait::ml::fuse";
   for_each_block(label, detail::checked_exec(first.target),
-                 {.blocks = tiles.down * tiles.across, .scratch_bytes = Tiles::scratch_bytes},
-                 tiles);
+                 {.blocks = tiles.tiling.blocks(), .scratch_bytes = Tiles::scratch_bytes}, tiles);
 }
 
 }  // namespace plait::ml

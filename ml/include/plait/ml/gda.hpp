@@ -16,6 +16,8 @@ struct GdaOptions {
 /// precision of the samples and of the covariance's products; the parameters are in double.
 template <class T>
 struct Gda {
+  using value_type = T;
+
   /// [classes].
   Array<double, 1> priors;
   /// [classes, features].

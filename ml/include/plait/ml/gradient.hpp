@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/core/collectives.hpp>
 #include <plait/ml/data_sets.hpp>
 #include <plait/ml/sum.hpp>
 #include <plait/ml/until_converged.hpp>
@@ -89,30 +90,23 @@ class Descender {
 
   void batch_pass(const Vector<T>& theta) const {
     total_.assign(0);
-    ranks_.fail_together([&] {
-      data_.for_each_batch([&](const TestSet<T, Label>& batch) {
-        ml::sum_into(part_, 0, batch.size(), residuals(batch, theta), workspace_);
-        total_ += part_;
-      });
+    data_.for_each_batch([&](const TestSet<T, Label>& batch) {
+      ml::sum_into(part_, 0, batch.size(), residuals(batch, theta), workspace_);
+      total_ += part_;
     });
-    sum_total_();
+    all_reduce(theta.exec(), ranks_, total_.view());
     theta += rate_ * total_;
   }
 
   void stochastic_pass(const Vector<T>& theta) const {
     for (int owner = 0; owner < ranks_.size(); ++owner) {
-      ranks_.fail_together([&] {
-        if (owner != ranks_.rank()) return;
+      if (owner == ranks_.rank()) {
         data_.for_each_batch([&](const TestSet<T, Label>& batch) {
           for_each_block("plait::ml::stochastic_gradient", theta.exec(), {.blocks = 1},
                          StochasticPass<T, Terms>{residuals(batch, theta), static_cast<T>(rate_)});
         });
-      });
-      // Added to the others' zeros, the owner's θ reaches every rank unchanged.
-      total_.assign(0);
-      if (owner == ranks_.rank()) total_.assign(theta);
-      sum_total_();
-      theta.assign(total_);
+      }
+      plait::broadcast(theta.exec(), ranks_, theta.view(), owner);
     }
   }
 
@@ -129,27 +123,29 @@ class Descender {
   const Communicator& ranks_;
   Vector<double> part_ = Vector<double>(data_.exec(), data_.feature_count());
   Vector<double> total_ = part_.clone();
-  std::function<void()> sum_total_ = summing_over_ranks(total_, ranks_);
+
   SumWorkspace workspace_;
 };
 
 template <class T, class Label, class Data, class Hypothesis>
 Converged<Vector<T>> descend(const Data& data, const Hypothesis& hypothesis,
                              const GradientOptions& options, const Communicator& ranks) {
-  const ProfileRegion region("plait::ml::gradient");
-  check_gradient(options, data.size(), data.feature_count(), ranks);
-  const Descender<T, Label, Data, Hypothesis> descender(data, hypothesis, options.rate, ranks);
-  const auto pass = [&](const Vector<T>& theta) {
-    if (options.descent == Descent::batch) {
-      descender.batch_pass(theta);
-    } else {
-      descender.stochastic_pass(theta);
-    }
-    return theta;
-  };
-  return ml::until_converged(
-      Vector<T>(data.exec(), data.feature_count()),
-      {.tolerance = options.tolerance, .max_iterations = options.max_iterations}, pass);
+  return ranks.fail_together([&] {
+    const ProfileRegion region("plait::ml::gradient");
+    check_gradient(options, data.size(), data.feature_count(), ranks);
+    const Descender<T, Label, Data, Hypothesis> descender(data, hypothesis, options.rate, ranks);
+    const auto pass = [&](const Vector<T>& theta) {
+      if (options.descent == Descent::batch) {
+        descender.batch_pass(theta);
+      } else {
+        descender.stochastic_pass(theta);
+      }
+      return theta;
+    };
+    return ml::until_converged(
+        Vector<T>(data.exec(), data.feature_count()),
+        {.tolerance = options.tolerance, .max_iterations = options.max_iterations}, pass);
+  });
 }
 
 }  // namespace detail
@@ -165,6 +161,7 @@ template <class T, class Label, class Hypothesis>
   return detail::descend<T, Label>(data, hypothesis, options, ranks);
 }
 
+#ifdef PLAIT_ENABLE_IO
 /// The same, reading the file again in every pass.
 template <class T, class Label, class Hypothesis>
 [[nodiscard]] Converged<Vector<T>> gradient(const StreamedSet<T, Label>& data,
@@ -173,5 +170,6 @@ template <class T, class Label, class Hypothesis>
   require(data.has_labels(), "the streamed set has no labels; expected one for each sample");
   return detail::descend<T, Label>(data, hypothesis, options, data.ranks());
 }
+#endif
 
 }  // namespace plait::ml

@@ -1,7 +1,10 @@
 #pragma once
 
-#include <plait/core/io/frames.hpp>
 #include <plait/ml/sum.hpp>
+
+#ifdef PLAIT_ENABLE_IO
+#include <plait/core/io/frames.hpp>
+#endif
 
 #include <string>
 
@@ -42,8 +45,10 @@ class Video {
             stacked.rows(), " rows; expected at least one frame, and all of one height");
   }
 
+#ifdef PLAIT_ENABLE_IO
   /// A video, an image, a folder of images or an array, in grey. T is float or double.
   static Video read(const Exec& exec, const std::string& path, io::FrameOptions options = {});
+#endif
 
   Index frames() const { return frames_; }
   Index height() const { return stacked_.rows() / frames_; }
@@ -62,10 +67,12 @@ class Video {
   Index frames_;
 };
 
+#ifdef PLAIT_ENABLE_IO
 template <class T>
 Image<T> read_image(const Exec& exec, const std::string& path) {
   return Video<T>::read(exec, path, {.frames = 1}).frame(0);
 }
+#endif
 
 namespace detail {
 

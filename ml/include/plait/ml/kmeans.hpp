@@ -11,8 +11,8 @@ namespace plait::ml {
 template <class T>
 struct KMeansOptions {
   int clusters = 8;
-  /// [clusters, features]. Left empty, greedy k-means++ chooses them.
-  Array<const T, 2> initial_centres{};
+  /// [clusters, features], among the prepared samples. Left empty, greedy k-means++ chooses them.
+  PackedArray<const T, 2> initial_centres{};
   int max_iterations = 300;
   /// Stops when Σ|Δ centre| is at most this, and always when no label changes.
   double tolerance = 0;
@@ -38,6 +38,8 @@ struct KMeansFit;
 /// Lloyd's algorithm. A cluster that empties moves to the point furthest from its centre.
 template <class T>
 struct KMeans {
+  using value_type = T;
+
   /// [clusters, features].
   Array<T, 2> centres;
   ModelInfo info;

@@ -1,26 +1,19 @@
 #pragma once
 
 #include <plait/core/array.hpp>
-#include <plait/core/io/hdf5.hpp>
+#include <plait/core/labels.hpp>
+#include <plait/core/names.hpp>
+#include <plait/core/settings.hpp>
 #include <plait/ml/samples.hpp>
 
+#ifdef PLAIT_ENABLE_IO
+#include <plait/core/io/hdf5.hpp>
+#endif
+
+#include <concepts>
 #include <functional>
 #include <string>
 
-/// What the models share. Each is an aggregate over T = float or double, of this shape:
-///
-///     template <class T> struct Model {
-///       ...                           // its parameters, as Arrays
-///       ModelInfo info;
-///
-///       static io::FileKind kind();
-///       static Model fit(exec, const Samples<T>&, const Targets&, const Options& = {}, ranks =
-///       {}); Array<int, 1> predict(exec, const Samples<T>&) const;   // positions in info.classes
-///       void save(exec, path, ranks = {}) const;
-///       static Model load(exec, path);
-///     };
-///
-/// With several ranks, each passes its own rows to `fit` and gets the same model.
 namespace plait::ml {
 
 /// What a model keeps beside its parameters.
@@ -31,11 +24,29 @@ struct ModelInfo {
   io::Labels classes;
   /// What it was fitted with.
   io::Settings settings;
+
+  /// What the model does to samples before it looks at them. It is kept among the settings.
+  Preparation preparation() const;
+  void set_preparation(const Preparation& preparation);
+};
+
+/// What the models share. Each is an aggregate of its parameters, as Arrays, and `info`. It has a
+/// static `fit(exec, samples, [targets,] options = {}, ranks = {})`, to which each rank passes its
+/// own rows, and which gives all the same model. `predict` takes samples as stored, and prepares
+/// them as the training samples were; a classifier's gives positions in `info.classes`.
+///
+/// With `write_parameters` and `read_parameters` (files.hpp), io::save and io::load take it.
+template <class M>
+concept FittedModel = requires(const M& model, const Exec& exec,
+                               const Samples<typename M::value_type>& samples) {
+  { model.info } -> std::same_as<const ModelInfo&>;
+  { M::kind() } -> std::same_as<io::FileKind>;
+  requires Kokkos::is_view<decltype(model.predict(exec, samples))>::value;
 };
 
 /// One rank's labels, as positions among the classes of all ranks.
 struct Targets {
-  Array<const int, 1> indices;
+  PackedArray<const int, 1> indices;
   io::Labels classes;
 
   int class_count() const { return static_cast<int>(classes.size()); }
@@ -45,11 +56,11 @@ struct Targets {
 Targets encode_labels(const Exec& exec, const io::Labels& labels, const Communicator& ranks = {});
 
 /// Predictions as the user spelled the classes.
-io::Labels decode_labels(const Exec& exec, const Array<const int, 1>& predicted,
+io::Labels decode_labels(const Exec& exec, const AnyView<const int, 1>& predicted,
                          const io::Labels& classes);
 
 /// The share of right predictions over all ranks. A label that is no class counts as wrong.
-double accuracy(const Exec& exec, const Array<const int, 1>& predicted, const io::Labels& classes,
+double accuracy(const Exec& exec, const AnyView<const int, 1>& predicted, const io::Labels& classes,
                 const io::Labels& truth, const Communicator& ranks = {});
 
 /// Refuses a number of labels other than `rows`, an index that is no class, and a single class.
@@ -57,11 +68,13 @@ double accuracy(const Exec& exec, const Array<const int, 1>& predicted, const io
 void check_targets(const Exec& exec, const Targets& targets, Index rows,
                    const Communicator& ranks = {});
 
+#ifdef PLAIT_ENABLE_IO
 /// Writes the header, `info` and what `parameters` adds, on the root rank and atomically.
 void save_model(const std::string& path, const io::FileKind& kind, const ModelInfo& info,
                 const std::function<void(const io::Group&)>& parameters,
                 const Communicator& ranks = {});
 
+void write_model_info(const io::Group& file, const ModelInfo& info);
 ModelInfo read_model_info(const io::StoredFile& file);
 
 template <class View>
@@ -78,5 +91,6 @@ inline constexpr Index any_length = -1;
 template <class T, int Rank>
 Array<T, Rank> read_parameter(const Exec& exec, const io::Group& group, const std::string& name,
                               const Shape& expected);
+#endif
 
 }  // namespace plait::ml

@@ -9,6 +9,7 @@ class StreamedSet;
 
 /// How a feature is distributed within a class.
 enum class Likelihood { multinomial, gaussian };
+Names names_of(Likelihood);
 
 struct NaiveBayesOptions {
   Likelihood likelihood = Likelihood::multinomial;
@@ -21,6 +22,8 @@ struct NaiveBayesOptions {
 /// T is the precision of the samples; sums and parameters are in double.
 template <class T>
 struct NaiveBayes {
+  using value_type = T;
+
   Likelihood likelihood = Likelihood::multinomial;
   /// [classes].
   Array<double, 1> log_priors;

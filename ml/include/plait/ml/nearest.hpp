@@ -31,7 +31,7 @@ class Nearest {
           const Communicator& ranks = {});
 
   /// Finds the labels for these centres. A row that `wanted`, if given, marks 0 keeps its label.
-  void update(const Matrix<const T>& centres, const Array<const int, 1>& wanted = {});
+  void update(const Matrix<const T>& centres, const AnyView<const int, 1>& wanted = {});
 
   Vector<int> labels() const;
   /// Of each of this rank's rows from its centre.

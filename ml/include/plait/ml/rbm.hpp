@@ -1,8 +1,12 @@
 #pragma once
 
-#include <plait/core/checkpoint.hpp>
 #include <plait/core/progress.hpp>
+#include <plait/core/training_state.hpp>
 #include <plait/ml/model.hpp>
+
+#ifdef PLAIT_ENABLE_IO
+#include <plait/core/checkpoint.hpp>
+#endif
 
 #include <cstdint>
 #include <optional>
@@ -43,6 +47,8 @@ struct RbmOptions {
 /// the visible units' states or probabilities.
 template <class T>
 struct Rbm {
+  using value_type = T;
+
   /// [visible, hidden].
   Array<T, 2> weights;
   Array<T, 1> visible_bias;

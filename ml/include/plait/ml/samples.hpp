@@ -1,33 +1,57 @@
 #pragma once
 
-#include <plait/core/array.hpp>
+#include <plait/core/any_view.hpp>
 #include <plait/core/communicator.hpp>
+#include <plait/core/table.hpp>
+
+#ifdef PLAIT_ENABLE_IO
 #include <plait/core/io/data.hpp>
+#endif
 
 #include <limits>
 #include <type_traits>
 
 namespace plait::ml {
 
-/// What every model fits to and predicts from: one rank's rows, dense or compressed, in the memory
-/// of `Exec`. It shares the arrays that it is made from.
+/// What is done to the values before a model sees them.
+struct Preparation {
+  double divide_by = 1;
+
+  bool operator==(const Preparation&) const = default;
+};
+
+/// What every model fits to and predicts from: one rank's rows, dense or compressed. It shares the
+/// arrays that it is made from.
 template <class T>
 struct Samples {
   Index rows = 0;
   Index features = 0;
-  /// [rows, features] unless sparse.
+  /// [rows, features] unless sparse. Read it after `prepare`, which makes it a contiguous array.
   Array<const T, 2> dense;
   /// Compressed rows: rows + 1 offsets into `columns` and `values`. Columns ascend within a row.
-  Array<const Index, 1> offsets;
-  Array<const int, 1> columns;
-  Array<const T, 1> values;
+  PackedArray<const Index, 1> offsets;
+  PackedArray<const int, 1> columns;
+  PackedArray<const T, 1> values;
+  /// What `prepare` has done to these values. A model that is fitted to them remembers it.
+  Preparation preparation;
+  /// Stands in for `dense` until `prepare`, if the View is of another layout or memory.
+  AnyView<const T, 2> unpacked;
 
   Samples() = default;
 
-  /// Any row-major Kokkos::View of rank 2.
+  /// Any Kokkos::View of rank 2.
   template <class View>
   requires Kokkos::is_view<View>::value Samples(const View& view)
-      : rows(extent(view, 0)), features(extent(view, 1)), dense(view) {}
+      : rows(extent(view, 0)), features(extent(view, 1)) {
+    if constexpr (std::is_same_v<typename View::array_layout, Kokkos::LayoutRight> &&
+                  std::is_same_v<typename View::memory_space, Memory>) {
+      dense = view;
+    } else if (const AnyView<const T, 2> any(view); any.is_array()) {
+      dense = any.in_place("the samples");
+    } else {
+      unpacked = any;
+    }
+  }
 
   /// A type of the language, such as a matrix, that says how it is seen as samples.
   template <class Source>
@@ -35,8 +59,8 @@ struct Samples {
       const Source& source)
       : Samples(source.samples()) {}
 
-  Samples(Index features, const Array<const Index, 1>& offsets, const Array<const int, 1>& columns,
-          const Array<const T, 1>& values)
+  Samples(Index features, const PackedArray<const Index, 1>& offsets,
+          const PackedArray<const int, 1>& columns, const PackedArray<const T, 1>& values)
       : rows(size_of(offsets) - 1),
         features(features),
         offsets(offsets),
@@ -46,9 +70,26 @@ struct Samples {
   bool is_sparse() const { return offsets.size() > 0; }
 };
 
+/// The samples as kernels take them: contiguous in Plait's memory, with `preparation` applied. They
+/// are copied only if that changes them. Every model passes its samples through this.
+template <class T>
+Samples<T> prepare(const Exec& exec, const Samples<T>& samples, const Preparation& preparation);
+
+/// The same, with the preparation that they have.
+template <class T>
+Samples<T> prepare(const Exec& exec, const Samples<T>& samples) {
+  return ml::prepare(exec, samples, samples.preparation);
+}
+
+/// Compressed rows on the host, copied to Plait's memory.
+template <class T>
+Samples<T> to_samples(const Exec& exec, Index features, const io::SparseRows<T>& rows);
+
+#ifdef PLAIT_ENABLE_IO
 /// The rows of a file, ready to compute on.
 template <class T>
 Samples<T> to_samples(const Exec& exec, const io::Data<T>& data);
+#endif
 
 /// Where a rank's rows lie among those of all ranks.
 struct RowSplit {

@@ -33,9 +33,10 @@ class SparseMatrix {
     }
   };
 
-  /// Shares the arrays. Columns ascend within a row.
-  SparseMatrix(const Exec& exec, Index width, const Array<const Index, 1>& offsets,
-               const Array<const int, 1>& columns, const Array<T, 1>& values);
+  /// Shares the arrays that are contiguous, and copies any other. Columns ascend within a row.
+  SparseMatrix(const Exec& exec, Index width, const AnyView<const Index, 1>& offsets,
+               const AnyView<const int, 1>& columns,
+               const std::type_identity_t<AnyView<T, 1>>& values);
 
   /// From entries in any order; those in the same place are added.
   SparseMatrix(const Exec& exec, Index rows, Index columns, std::span<const Entry> entries);

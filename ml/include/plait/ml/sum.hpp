@@ -57,16 +57,16 @@ KOKKOS_FORCEINLINE_FUNCTION Extents stored_extents(const Term& term) {
   return Term::axes == Axes::row ? Extents{term.size()} : term.extents();
 }
 
-struct Survey {
+struct TermShapes {
   Extents shape;
   bool symmetric = true;
 };
 
-struct Surveyor {
+struct MeasureTerms {
   static constexpr bool commutative = true;
 
   template <class Term>
-  KOKKOS_FORCEINLINE_FUNCTION Survey operator()(const Term& term) const {
+  KOKKOS_FORCEINLINE_FUNCTION TermShapes operator()(const Term& term) const {
     if constexpr (is_outer<Term>) {
       if constexpr (std::is_same_v<decltype(term.b), Node<Flip, decltype(term.a), Unused>>) {
         return {term.extents(), term.a.same_as(term.b.a)};
@@ -78,7 +78,8 @@ struct Surveyor {
   KOKKOS_FORCEINLINE_FUNCTION V identity() const {
     return {};
   }
-  KOKKOS_FORCEINLINE_FUNCTION Survey operator()(const Survey& a, const Survey& b) const {
+  KOKKOS_FORCEINLINE_FUNCTION TermShapes operator()(const TermShapes& a,
+                                                    const TermShapes& b) const {
     return {a.shape.meet(b.shape), a.symmetric && b.symmetric};
   }
 };
@@ -87,17 +88,18 @@ struct Surveyor {
 
 /// The shape that all terms share, which is empty if there are none.
 template <class Terms>
-Survey survey(const Exec& exec, const Terms& terms, const patterns::Workspace& workspace = {}) {
-  const Survey found =
-      patterns::map_reduce("plait::ml::survey", exec, terms, Surveyor{}, Surveyor{}, workspace);
+TermShapes measure_terms(const Exec& exec, const Terms& terms,
+                         const patterns::Workspace& workspace = {}) {
+  const TermShapes found = patterns::map_reduce("plait::ml::measure_terms", exec, terms,
+                                                MeasureTerms{}, MeasureTerms{}, workspace);
   if (!found.shape.valid()) fail_on_terms();
-  return terms.size() == 0 ? Survey{{0, 0}} : found;
+  return terms.size() == 0 ? TermShapes{{0, 0}} : found;
 }
 
 /// A term's entries in row-major order; zeros, and a raised flag, if it has another shape.
 struct Flatten {
   Extents shape;
-  int* misfit;
+  int* mismatch;
 
   template <class Term>
   struct Entries {
@@ -114,7 +116,7 @@ struct Flatten {
   template <class Term>
   KOKKOS_FORCEINLINE_FUNCTION Entries<Term> operator()(const Term& term) const {
     const bool fits = stored_extents(term).meet(shape).valid();
-    if (!fits) Kokkos::atomic_exchange(misfit, 1);
+    if (!fits) Kokkos::atomic_exchange(mismatch, 1);
     return {term, shape.columns, fits};
   }
 };
@@ -123,13 +125,13 @@ template <class T, int Rank, class Terms>
 void sum_entrywise(const Dense<T, Rank>& target, const Terms& terms,
                    const SumWorkspace& workspace) {
   const Exec& exec = target.exec();
-  const Array<int, 1> misfit(static_cast<int*>(workspace.flag.reserve(exec, sizeof(int))), 1);
-  patterns::store("plait::ml::sum", exec, misfit, patterns::constant(0));
-  const Flatten flatten{target.extents(), misfit.data()};
+  const Array<int, 1> mismatch(static_cast<int*>(workspace.flag.reserve(exec, sizeof(int))), 1);
+  patterns::store("plait::ml::sum", exec, mismatch, patterns::constant(0));
+  const Flatten flatten{target.extents(), mismatch.data()};
   patterns::reduce_rows("plait::ml::sum", exec, target.view(),
                         patterns::map(shared_terms(exec, terms, workspace.terms), flatten),
                         patterns::Sum{}, workspace.partials);
-  if (Vector<int>(exec, misfit).get(0) != 0) fail_on_terms();
+  if (Vector<int>(exec, mismatch).get(0) != 0) fail_on_terms();
 }
 
 template <class T, class Terms, bool Left>
@@ -153,7 +155,7 @@ void sum_outer_products(const Matrix<U>& target, const Terms& terms,
                         const SumWorkspace& workspace) {
   using T = typename Terms::value_type::value_type;
   const Exec& exec = target.exec();
-  const Survey found = survey(exec, terms, workspace.partials);
+  const TermShapes found = measure_terms(exec, terms, workspace.partials);
   if (terms.size() > 0 && !found.shape.meet(target.extents()).valid()) fail_on_terms();
   const OuterSum<T> total(exec, target.extents(), terms.size(), terms.size() > 0 && found.symmetric,
                           workspace.terms);
@@ -259,7 +261,7 @@ auto sum(const Exec& exec, Index begin, Index end, const Body& body) {
   if constexpr (Operand<Term>) {
     using Total = Dense<detail::TotalOf<Term>, Term::axes == Axes::matrix ? 2 : 1>;
     const auto first = detail::terms_of(begin, simd::min(begin + 1, end), body);
-    Total total = Total::uninitialized(exec, detail::survey(exec, first).shape);
+    Total total = Total::uninitialized(exec, detail::measure_terms(exec, first).shape);
     ml::sum_into(total, begin, end, body);
     return total;
   } else if constexpr (detail::is_sized_late<Term>) {
@@ -323,7 +325,7 @@ Matrix<T> make_rows(const Exec& exec, Index begin, Index end, const Body& body) 
   const patterns::Workspace workspace;
   auto terms = detail::shared_terms(exec, detail::terms_of(begin, end, body), workspace);
   auto matrix =
-      Matrix<T>::uninitialized(exec, terms.size(), detail::survey(exec, terms).shape.rows);
+      Matrix<T>::uninitialized(exec, terms.size(), detail::measure_terms(exec, terms).shape.rows);
   patterns::for_each_run("plait::ml::make_rows", exec, matrix.rows(), matrix.columns(),
                          detail::MakeRows<T, decltype(terms)>{matrix.local(), terms});
   return matrix;

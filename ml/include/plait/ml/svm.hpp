@@ -1,7 +1,9 @@
 #pragma once
 
+#include <plait/core/machine.hpp>
 #include <plait/ml/model.hpp>
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,7 +12,8 @@ namespace plait::ml {
 
 enum class SvmKernel { linear, rbf, polynomial };
 
-/// "linear", "rbf" or "poly".
+/// "linear", "rbf" and "poly", for `name_of` and `named`, which the next two call.
+Names names_of(SvmKernel);
 std::string svm_kernel_name(SvmKernel kernel);
 SvmKernel svm_kernel_named(const std::string& name);
 
@@ -38,7 +41,7 @@ struct SvmOptions {
   /// Sets aside variables that are stuck at a bound, and checks them again at the end.
   bool shrinking = true;
   /// The variables that one run of SMO steps chooses from.
-  int working_set = on_host<> ? 128 : 1024;
+  int working_set = std::max(128, 4 * work_sizes<>.block_threads);
   /// Above 1, relaxes the dependency between working sets: this many disjoint ones are solved side
   /// by side from the same stale gradient, and committed together with a line search.
   int relaxed_sets = 1;
@@ -50,6 +53,8 @@ struct SvmFit;
 /// A support vector classifier. Each pair of classes has a machine and a vote.
 template <class T>
 struct Svm {
+  using value_type = T;
+
   KernelFunction kernel;
   /// Subtracted from both arguments of the kernel, unless empty. It keeps an offset that all
   /// samples share from drowning their differences.

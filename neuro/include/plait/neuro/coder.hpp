@@ -1,6 +1,6 @@
 #pragma once
 
-#include <plait/core/array.hpp>
+#include <plait/core/any_view.hpp>
 #include <plait/neuro/network.hpp>
 #include <plait/neuro/solver.hpp>
 #include <plait/neuro/tiling.hpp>
@@ -17,7 +17,7 @@ class Dynamics;
 template <class T>
 struct Layer {
   /// [atoms, patch rows, patch columns, channels], the same on every rank.
-  Array<const T, 4> dictionary;
+  PackedArray<const T, 4> dictionary;
   Plane stride{2, 2};
   Sparsity sparsity;
   double weight = 1;
@@ -43,7 +43,7 @@ Network network_of(const std::vector<Layer<T>>& layers) {
 ///     Σ_l weight_l/2 · ‖a_(l−1) − D_l a_l‖² + Σ_l φ_l(a_l),   with a_0 the image.
 ///
 /// It owns its workspace. Arrays hold this rank's share, as `tiling()` gives it; every call is
-/// collective, and an Error is thrown on all ranks alike.
+/// collective, and throws on all ranks or on none.
 template <class T>
 class Coder {
  public:
@@ -56,20 +56,20 @@ class Coder {
 
   const Tiling& tiling() const;
 
-  /// Starts on new images, which are read in place until the next call. Entries where `mask` is
-  /// zero are missing, and may hold anything.
-  void set_images(const Exec& exec, const Array<const T, 4>& images,
-                  const Array<const T, 4>& mask = {});
+  /// Starts on new images; contiguous ones are read in place until the next call. Entries where
+  /// `mask` is zero are missing, and may hold anything.
+  void set_images(const Exec& exec, const AnyView<const T, 4>& images,
+                  const AnyView<const T, 4>& mask = {});
   /// Continues from a given code; call it after `set_images`.
-  void start_from(const Exec& exec, const Array<const T, 4>& codes, int layer = 0);
+  void start_from(const Exec& exec, const AnyView<const T, 4>& codes, int layer = 0);
   /// Runs the solver on from where it stands. Throws if it diverges.
   Settled settle(const Exec& exec);
 
-  /// Each result is a new array, unless one of its shape is passed as `into`.
-  Array<T, 4> codes(const Exec& exec, int layer = 0, Array<T, 4> into = {}) const;
-  Array<T, 4> potentials(const Exec& exec, int layer = 0, Array<T, 4> into = {}) const;
+  /// Each result is a new array, unless a contiguous one of its shape is passed as `into`.
+  Array<T, 4> codes(const Exec& exec, int layer = 0, const AnyView<T, 4>& into = {}) const;
+  Array<T, 4> potentials(const Exec& exec, int layer = 0, const AnyView<T, 4>& into = {}) const;
   /// D₁a₁, at missing pixels too.
-  Array<T, 4> reconstruction(const Exec& exec, Array<T, 4> into = {});
+  Array<T, 4> reconstruction(const Exec& exec, const AnyView<T, 4>& into = {});
 
  private:
   std::shared_ptr<detail::Dynamics<T>> dynamics_;
@@ -81,16 +81,26 @@ struct Encoding {
   Settled settled;
 };
 
-/// Codes one batch with one layer, on this process.
+namespace detail {
+
 template <class T>
-Encoding<T> encode(const Exec& exec, const std::type_identity_t<Array<const T, 4>>& images,
-                   const Layer<T>& layer, const SolverOptions& options = {}) {
+Encoding<T> encode_with(const Exec& exec, const Array<const T, 4>& images,
+                        const std::vector<Layer<T>>& layers, const SolverOptions& options) {
   Coder<T> coder(
       exec, {extent(images, 0), images.extent_int(1), images.extent_int(2), images.extent_int(3)},
-      {layer}, options);
+      layers, options);
   coder.set_images(exec, images);
   const Settled settled = coder.settle(exec);
   return {coder.codes(exec), settled};
+}
+
+}  // namespace detail
+
+/// Codes one batch with one layer, on this process.
+template <class T>
+Encoding<T> encode(const Exec& exec, const std::type_identity_t<AnyView<const T, 4>>& images,
+                   const Layer<T>& layer, const SolverOptions& options = {}) {
+  return detail::encode_with<T>(exec, images.packed(exec), {layer}, options);
 }
 
 }  // namespace plait::neuro

@@ -1,7 +1,11 @@
 #pragma once
 
-#include <plait/core/io/hdf5.hpp>
+#include <plait/core/names.hpp>
 #include <plait/neuro/coder.hpp>
+
+#ifdef PLAIT_ENABLE_IO
+#include <plait/core/io/hdf5.hpp>
+#endif
 
 #include <cstdint>
 
@@ -20,6 +24,8 @@ enum class UpdateScale {
   none,
 };
 
+/// For `plait::name_of` and `plait::named`, which the next two call.
+Names names_of(UpdateScale);
 std::string_view name_of(UpdateScale scale);
 UpdateScale update_scale_named(std::string_view name);
 
@@ -76,9 +82,11 @@ class Learner {
   const std::vector<Layer<T>>& layers() const;
   Index updates() const;
 
+#ifdef PLAIT_ENABLE_IO
   /// All that the next batch depends on, in a file that any grid can restore.
   void save(const Exec& exec, const io::Group& file) const;
   void restore(const Exec& exec, const io::Group& file);
+#endif
 
  private:
   std::shared_ptr<detail::Plasticity<T>> plasticity_;

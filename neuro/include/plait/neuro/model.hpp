@@ -1,29 +1,14 @@
 #pragma once
 
+#include <plait/core/io/model_file.hpp>
 #include <plait/core/io/picture.hpp>
+#include <plait/neuro/preparation.hpp>
 #include <plait/neuro/spm.hpp>
 
 /// Models in files, which docs/formats/neuro.md specifies. Calls with `ranks` are collective.
 namespace plait::neuro {
 
-/// What is coded is scale · (image − its local mean).
-struct Preparation {
-  /// Turns three channels into their luma first.
-  bool grey = false;
-  /// The radius of the tent that weights the local mean; with 0 nothing is taken away.
-  int local_mean = 0;
-  double scale = 1;
-};
-
-void validate(const Preparation& preparation);
-
-template <class T>
-struct Model {
-  std::vector<Layer<T>> layers;
-  Preparation preparation;
-};
-
-/// `settings` records how the model was made.
+/// These four are `io::save` and `io::load`. `settings` records how the model was made.
 template <class T>
 void save_model(const Exec& exec, const std::string& path, const Model<T>& model,
                 const io::Settings& settings = {}, const Communicator& ranks = {});
@@ -49,3 +34,17 @@ template <class T>
 io::Picture atom_sheet(const Exec& exec, const Layer<T>& layer);
 
 }  // namespace plait::neuro
+
+template <class T>
+struct plait::io::ModelFormat<plait::neuro::Model<T>> {
+  static FileKind kind() { return {"neuro-model", 1}; }
+  static void write(const Exec& exec, const Group& file, const neuro::Model<T>& model);
+  static neuro::Model<T> read(const Exec& exec, const StoredFile& file);
+};
+
+template <class T>
+struct plait::io::ModelFormat<plait::neuro::SpmModel<T>> {
+  static FileKind kind() { return {"neuro-spm", 1}; }
+  static void write(const Exec& exec, const Group& file, const neuro::SpmModel<T>& model);
+  static neuro::SpmModel<T> read(const Exec& exec, const StoredFile& file);
+};

@@ -14,6 +14,8 @@ struct SceneOptions {
   std::uint64_t seed = 0;
 };
 
+void validate(const SceneOptions& options);
+
 /// A textured disc that moves over a background that pans another way, each by a pixel a frame
 /// to the right, down, left or up. Every clip has textures of its own.
 struct MovingScene {

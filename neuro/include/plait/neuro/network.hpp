@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/core/index.hpp>
+#include <plait/core/names.hpp>
 
 #include <string>
 #include <string_view>
@@ -61,6 +62,8 @@ void validate(const Network& network);
 /// The shape of the code that `layer` gives `input`.
 BatchShape code_shape(BatchShape input, const LayerSpec& layer);
 
+/// For `plait::name_of` and `plait::named`, which the next two call.
+Names names_of(Threshold);
 std::string_view name_of(Threshold threshold);
 Threshold threshold_named(std::string_view name);
 

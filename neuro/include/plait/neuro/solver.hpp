@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/core/index.hpp>
+#include <plait/core/names.hpp>
 
 #include <optional>
 #include <string_view>
@@ -18,6 +19,8 @@ enum class Solver {
   petavision_ista,
 };
 
+/// For `plait::name_of` and `plait::named`, which the next two call.
+Names names_of(Solver);
 std::string_view name_of(Solver solver);
 Solver solver_named(std::string_view name);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/core/labels.hpp>
 #include <plait/neuro/learner.hpp>
 
 /// The Sparse Prediction Machine. The frames of a clip are stacked as the channels of one image.
@@ -30,7 +31,7 @@ struct SpmModel {
   std::vector<Layer<T>> layers;
   ClipFormat format;
   /// [classes, atoms of the top layer]; empty without labels.
-  Array<const T, 2> readout;
+  PackedArray<const T, 2> readout;
   /// What the rows of the readout stand for.
   io::Labels classes;
 
@@ -70,7 +71,7 @@ class SpmLearner {
   const Tiling& tiling() const;
 
   /// `labels` has one row of the readout per clip of this rank, if the model has a readout.
-  Settled settle(const Exec& exec, const Array<const T, 5>& clips,
+  Settled settle(const Exec& exec, const AnyView<const T, 5>& clips,
                  std::span<const int> labels = {});
   /// The Oracle's codes of this rank's clips, followed by the Muggle's if it runs.
   Array<T, 4> codes(const Exec& exec, int layer = 0) const;
@@ -85,8 +86,10 @@ class SpmLearner {
   /// Its arrays change in place with each update.
   const SpmModel<T>& model() const;
 
+#ifdef PLAIT_ENABLE_IO
   void save(const Exec& exec, const io::Group& file) const;
   void restore(const Exec& exec, const io::Group& file);
+#endif
 
  private:
   struct State;
@@ -115,7 +118,7 @@ class Forecaster {
   const Tiling& tiling() const;
 
   /// Reads the past frames of `clips` and no others.
-  Forecast<T> predict(const Exec& exec, const Array<const T, 5>& clips);
+  Forecast<T> predict(const Exec& exec, const AnyView<const T, 5>& clips);
 
  private:
   struct State;

@@ -13,6 +13,7 @@ struct Distribution {
   Communicator ranks;
   /// Counts left at zero are chosen.
   GridShape grid;
+  /// Hands device memory to MPI, even if `ranks` is not GPU-aware.
   bool gpu_aware_mpi = false;
 };
 

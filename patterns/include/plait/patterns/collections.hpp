@@ -52,9 +52,10 @@ void scan(const std::string& label, const Exec& exec, const Target& target, cons
           const Workspace& workspace = {}) {
   using Plan = detail::ScanPlan<default_form<>, typename Target::value_type,
                                 detail::BorrowedOf<Input>, Reducer>;
-  const auto source = detail::borrowed(input);
+  const detail::Borrow borrow(exec);
+  const auto source = borrow(input);
   detail::require_fit(label, size_of(target), detail::known_size(label, source));
-  require(target.span() == target.size(), "the target of ", label, " has gaps; expected none");
+  detail::require_dense_target(label, target);
   detail::execute(label, exec, Plan{source, reducer, target.data(), kind == Scan::inclusive},
                   workspace);
 }
@@ -63,7 +64,7 @@ void scan(const std::string& label, const Exec& exec, const Target& target, cons
 template <class Input, class Keep>
 Array<ValueOf<Input>, 1> filter(const std::string& label, const Exec& exec, const Input& input,
                                 const Keep& keep, const Workspace& workspace = {}) {
-  return detail::expand(label, exec, detail::borrowed(input), detail::Passes<Keep>{keep},
+  return detail::expand(label, exec, detail::Borrow(exec)(input), detail::Passes<Keep>{keep},
                         detail::WholeElement{}, workspace);
 }
 
@@ -71,8 +72,8 @@ Array<ValueOf<Input>, 1> filter(const std::string& label, const Exec& exec, cons
 template <class Input, class Count, class Item>
 auto flat_map(const std::string& label, const Exec& exec, const Input& input, const Count& count,
               const Item& item, const Workspace& workspace = {}) {
-  return detail::expand(label, exec, detail::borrowed(input), detail::Counted<Count>{count}, item,
-                        workspace);
+  return detail::expand(label, exec, detail::Borrow(exec)(input), detail::Counted<Count>{count},
+                        item, workspace);
 }
 
 /// The values, by key and within a key in their order. Keys outside 0 to groups − 1 are dropped.
@@ -84,11 +85,11 @@ Groups<ValueOf<Values>> group_by(const std::string& label, const Exec& exec, con
   detail::require_groups(label, groups);
   const auto offsets = allocate<Index>(exec, label, groups + 1);
   detail::NewArray<V> result{label, exec};
+  const detail::Borrow borrow(exec);
   detail::execute(
       label, exec,
       detail::GroupPlan<default_form<>, V, detail::BorrowedOf<Keys>, detail::BorrowedOf<Values>>{
-          detail::borrowed(keys), detail::borrowed(values), groups, offsets.data(),
-          result.output()},
+          borrow(keys), borrow(values), groups, offsets.data(), result.output()},
       workspace);
   return {offsets, result.array};
 }

@@ -80,7 +80,7 @@ class Context {
     using T = typename View::value_type;
     static_assert(std::is_same_v<typename View::memory_space, Memory> && !std::is_const_v<T>,
                   "plait::patterns::Context::wrap takes a writable View in Plait's memory");
-    require(view.span() == view.size(), "a wrapped array has gaps; expected a contiguous one");
+    require_contiguous("a wrapped array", view);
     return Buffer<T>(borrow(std::make_shared<View>(view), view.data(), size_of(view), sizeof(T)));
   }
 

@@ -23,11 +23,18 @@ void for_each(const std::string& label, const Exec& exec, const Input& input,
   if constexpr (std::is_integral_v<Input>) {
     patterns::for_each(label, exec, indices(static_cast<Index>(input)), effect);
   } else {
-    const auto source = detail::borrowed(input);
+    const detail::Borrow borrow(exec);
+    const auto source = borrow(input);
     const Index count = detail::known_size(label, source);
     detail::execute(label, exec,
                     detail::ForEachPlan<detail::BorrowedOf<Input>, Effect>{source, effect, count},
                     {});
+    if constexpr (Kokkos::is_view<Input>::value) {
+      // The effect may have written to a packed copy.
+      if constexpr (!std::is_const_v<typename Input::value_type>) {
+        if (source.data != input.data()) plait::copy(exec, input, std::span(source.data, count));
+      }
+    }
   }
 }
 
@@ -54,26 +61,28 @@ KOKKOS_FORCEINLINE_FUNCTION detail::ResultOf<Term, Index> fold(Index first, Inde
 
 /// Arrays of one size as the target of a source of `Tuple`s. It does not keep them alive.
 template <class... Views>
-detail::Tied<detail::BorrowedOf<Views>...> into(const Views&... views) {
+detail::Tied<detail::EntriesOf<Views>...> into(const Views&... views) {
   Index count = any_size;
   ((count = detail::common_size(count, size_of(views))), ...);
-  return {{detail::borrowed(views)...}, count};
+  return {{detail::target_of("a store", views)...}, count};
 }
 
 /// target_i = a_i. Element i may read the target at i, but nowhere else.
 template <class Target, class Input>
 void store(const std::string& label, const Exec& exec, const Target& target, const Input& input) {
-  detail::execute(label, exec,
-                  detail::store_plan(label, detail::borrowed(target), detail::borrowed(input)), {});
+  detail::execute(
+      label, exec,
+      detail::store_plan(label, detail::target_of(label, target), detail::Borrow(exec)(input)), {});
 }
 
 /// `store` for elements of very unequal cost: idle threads take over waiting ones.
 template <class Target, class Input>
 void store_balanced(const std::string& label, const Exec& exec, const Target& target,
                     const Input& input) {
-  detail::execute(label, exec,
-                  detail::store_plan(label, detail::borrowed(target), detail::borrowed(input)), {},
-                  detail::Schedule::balanced);
+  detail::execute(
+      label, exec,
+      detail::store_plan(label, detail::target_of(label, target), detail::Borrow(exec)(input)), {},
+      detail::Schedule::balanced);
 }
 
 /// The source's elements in a new array.
@@ -89,7 +98,8 @@ template <class V, class Input, class Reducer = Sum>
 void reduce_into(const std::string& label, const Exec& exec, V* result, const Input& input,
                  const Reducer& reducer = {}, const Workspace& workspace = {}) {
   using Plan = detail::ReducePlan<default_form<>, V, detail::BorrowedOf<Input>, Reducer>;
-  const auto source = detail::borrowed(input);
+  const detail::Borrow borrow(exec);
+  const auto source = borrow(input);
   detail::known_size(label, source);
   detail::execute(label, exec, Plan{source, reducer, result}, workspace);
 }
@@ -101,12 +111,13 @@ ValueOf<Input> reduce(const std::string& label, const Exec& exec, const Input& i
   using V = ValueOf<Input>;
   static_assert(!std::is_same_v<V, bool> || !std::is_same_v<Reducer, Sum>,
                 "plait::patterns::reduce: to count, map to an integer first");
-  if constexpr (on_host<>) {
+  if constexpr (default_form<> == KernelForm::host_simd) {
     V result{};
     patterns::reduce_into(label, exec, &result, input, reducer, workspace);
     return result;
   } else {
-    const auto source = detail::borrowed(input);
+    const detail::Borrow borrow(exec);
+    const auto source = borrow(input);
     detail::known_size(label, source);
     detail::ReducePlan<default_form<>, V, detail::BorrowedOf<Input>, Reducer> plan{source, reducer,
                                                                                    nullptr};
@@ -143,20 +154,21 @@ void group_by_reduce(const std::string& label, const Exec& exec, const Target& t
                      const Keys& keys, const Values& values, const Reducer& reducer = {},
                      const Workspace& workspace = {}) {
   constexpr bool wide = static_cast<int>(Target::rank) == 2;
-  detail::check_view(target);
-  require(target.span() == target.size(), "the target of ", label, " has gaps; expected none");
+  detail::require_dense_target(label, target);
   const Index width = wide ? extent(target, 1) : 1;
   if constexpr (wide && Kokkos::is_view<Values>::value) {
     require(extent(values, 1) == width, "the values of ", label, " have ", extent(values, 1),
             " columns; expected ", width);
-    patterns::group_by_reduce(label, exec, target, keys, generate_rows(extent(values, 0), values),
+    const auto rows = AnyView<typename Values::const_value_type, 2>(values).packed(exec);
+    patterns::group_by_reduce(label, exec, target, keys, generate_rows(extent(rows, 0), rows),
                               reducer, workspace);
   } else {
-    detail::execute(label, exec,
-                    detail::group_reduce_plan<default_form<>, wide>(
-                        target.data(), extent(target, 0), width, detail::borrowed(keys),
-                        detail::borrowed(values), reducer),
-                    workspace);
+    const detail::Borrow borrow(exec);
+    detail::execute(
+        label, exec,
+        detail::group_reduce_plan<default_form<>, wide>(target.data(), extent(target, 0), width,
+                                                        borrow(keys), borrow(values), reducer),
+        workspace);
   }
 }
 
@@ -165,7 +177,7 @@ void group_by_reduce(const std::string& label, const Exec& exec, const Target& t
 template <class Target, class Rows, class Reducer = Sum>
 void reduce_rows(const std::string& label, const Exec& exec, const Target& target, const Rows& rows,
                  const Reducer& reducer = {}, const Workspace& workspace = {}) {
-  require(target.span() == target.size(), "the target of ", label, " has gaps; expected none");
+  detail::require_dense_target(label, target);
   patterns::group_by_reduce(label, exec, reshape(target, 1, size_of(target)), constant(0), rows,
                             reducer, workspace);
 }

@@ -1,14 +1,16 @@
 #pragma once
 
-#include <plait/core/array.hpp>
+#include <plait/core/any_view.hpp>
 #include <plait/patterns/values.hpp>
 
 #include <utility>
+#include <vector>
 
 /// A source is a sequence that is computed only as it is consumed, so a chain of them becomes one
 /// loop with no temporary. It has a `value_type` and a `size()`. Before a loop, `bind` rebuilds it
 /// over plain pointers, and the result's `operator()(Index)` gives the elements.
-/// Wherever a source is expected, a Kokkos::View stands for its entries in row-major order.
+/// Wherever a source is expected, a Kokkos::View of any layout and memory stands for its entries in
+/// row-major order.
 namespace plait::patterns {
 
 /// The size of a source that has the same value everywhere, and so fits any other.
@@ -35,10 +37,6 @@ Index known_size(const std::string& label, const Sources&... sources) {
   return size;
 }
 
-/// Binds a source for the length of one call. Counting references to Views would cost a short loop
-/// a tenth of its time.
-struct Borrow {};
-
 template <class T, bool Strided = false>
 struct BorrowedEntries {
   using value_type = std::remove_const_t<T>;
@@ -53,31 +51,79 @@ struct BorrowedEntries {
 };
 
 template <class View>
-void check_view(const View& view) {
-  constexpr bool flat = static_cast<int>(View::rank) == 1;
-  static_assert(flat || std::is_same_v<typename View::array_layout, Kokkos::LayoutRight>,
-                "plait::patterns: an array of several axes must be row-major");
-  static_assert(Kokkos::SpaceAccessibility<Exec, typename View::memory_space>::accessible,
-                "plait::patterns: the execution space cannot reach this array");
-  if (!flat && view.span() != view.size()) {
-    fail("the array '", view.label(), "' has gaps between its rows; expected a contiguous one");
-  }
+inline constexpr bool is_reachable =
+    Kokkos::SpaceAccessibility<Exec, typename View::memory_space>::accessible;
+
+/// Whether a View is read and written where it lies, with a stride.
+template <class View>
+inline constexpr bool is_strided_vector =
+    static_cast<int>(View::rank) == 1 &&
+    is_reachable<View>&& std::is_same_v<typename View::array_layout, Kokkos::LayoutStride>;
+
+template <class View>
+using EntriesOf = BorrowedEntries<typename View::value_type, is_strided_vector<View>>;
+
+/// Refuses a View that a pattern cannot write as one run of entries.
+template <class View>
+void require_dense_target(const std::string& label, const View& view) {
+  static_assert(is_reachable<View>, "plait::patterns: the execution space cannot reach the target");
+  if (!plait::detail::strided_of(view).is_contiguous())
+    require_contiguous("the target of " + label, view);
 }
 
-template <class Input>
-auto borrowed(const Input& input) {
-  if constexpr (Kokkos::is_view<Input>::value) {
-    check_view(input);
-    constexpr bool strided = std::is_same_v<typename Input::array_layout, Kokkos::LayoutStride>;
-    return BorrowedEntries<typename Input::value_type, strided>{
-        input.data(), size_of(input), strided ? static_cast<Index>(input.stride(0)) : 1};
+/// The entries of a View that a pattern writes; any other target as it is.
+template <class Target>
+auto target_of(const std::string& label, const Target& target) {
+  if constexpr (!Kokkos::is_view<Target>::value) {
+    return target;
+  } else if constexpr (is_strided_vector<Target>) {
+    return EntriesOf<Target>{target.data(), size_of(target), static_cast<Index>(target.stride(0))};
   } else {
-    return input.bind(Borrow{});
+    require_dense_target(label, target);
+    return EntriesOf<Target>{target.data(), size_of(target)};
   }
 }
 
+/// Binds sources to plain pointers for the length of one call: counting references to Views would
+/// cost a short loop a tenth of its time. It holds the copies of the Views that needed packing.
+class Borrow {
+ public:
+  explicit Borrow(const Exec& exec) : exec_(exec) {}
+  Borrow(const Borrow&) = delete;
+  Borrow& operator=(const Borrow&) = delete;
+  ~Borrow() {
+    if (!copies_.empty()) exec_.fence();
+  }
+
+  template <class Input>
+  auto operator()(const Input& input) const {
+    if constexpr (!Kokkos::is_view<Input>::value) {
+      return input.bind(*this);
+    } else if constexpr (is_strided_vector<Input>) {
+      return target_of({}, input);
+    } else if constexpr (static_cast<int>(Input::rank) <= 1 && is_reachable<Input>) {
+      return EntriesOf<Input>{input.data(), size_of(input)};
+    } else {
+      return EntriesOf<Input>{packed(input), size_of(input)};
+    }
+  }
+
+ private:
+  template <class View>
+  typename View::value_type* packed(const View& view) const {
+    if (is_reachable<View> && plait::detail::strided_of(view).is_contiguous()) return view.data();
+    const auto copy =
+        AnyView<typename View::value_type, static_cast<int>(View::rank)>(view).packed(exec_);
+    copies_.push_back(std::make_shared<decltype(copy)>(copy));
+    return copy.data();
+  }
+
+  const Exec& exec_;
+  mutable std::vector<std::shared_ptr<const void>> copies_;
+};
+
 template <class Input>
-using BorrowedOf = decltype(borrowed(std::declval<const Input&>()));
+using BorrowedOf = decltype(std::declval<const Borrow&>()(std::declval<const Input&>()));
 
 template <class View>
 struct Entries {
@@ -86,10 +132,10 @@ struct Entries {
 
   Index size() const { return size_of(view); }
   template <class Leaf>
-  auto bind(const Leaf& /*leaf*/) const {
+  auto bind(const Leaf& leaf) const {
     static_assert(std::is_same_v<Leaf, Borrow>,
                   "plait::patterns: a deferred op reads a View through Context::wrap");
-    return borrowed(view);
+    return leaf(view);
   }
 };
 
@@ -174,7 +220,6 @@ struct RowOf {
 template <class Input>
 auto as_source(const Input& input) {
   if constexpr (Kokkos::is_view<Input>::value) {
-    detail::check_view(input);
     return detail::Entries<Input>{input};
   } else {
     return input;

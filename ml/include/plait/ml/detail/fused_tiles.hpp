@@ -1,6 +1,6 @@
 #pragma once
 
-#include <plait/core/block.hpp>
+#include <plait/core/fused_product.hpp>
 #include <plait/ml/algebra.hpp>
 #include <plait/ml/detail/lanes.hpp>
 #include <plait/ml/samples.hpp>
@@ -66,35 +66,23 @@ inline constexpr bool is_stored_transpose = false;
 template <class T>
 inline constexpr bool is_stored_transpose<Node<Flip, Reference<T, 2>, Unused>> = true;
 
-struct Tile {
-  Index top;
-  int first;
-  int rows;
-  int columns;
-
-  template <class L>
-  KOKKOS_FORCEINLINE_FUNCTION simd::Slice<L> in_row(simd::Slice<L> at) const {
-    return {first + at.first, at.count};
-  }
-};
-
+/// A stored matrix, or listed rows of one, as a left operand.
 template <class Stored>
-struct RowsOfTile {
+struct LeftRows {
   const Stored& stored;
-  Index top;
 
-  KOKKOS_FORCEINLINE_FUNCTION const typename Stored::value_type* row(int m) const {
-    return detail::row_of(stored, top + m);
+  KOKKOS_FORCEINLINE_FUNCTION const typename Stored::value_type* row(Index i) const {
+    return detail::row_of(stored, i);
   }
   KOKKOS_FORCEINLINE_FUNCTION DepthLayout depth_layout() const { return {}; }
 };
 
 template <class T, class A>
-KOKKOS_FORCEINLINE_FUNCTION auto left_factor(const A& a, const Tile& tile) {
+KOKKOS_FORCEINLINE_FUNCTION auto left_factor(const A& a) {
   if constexpr (is_stored_transpose<A>) {
-    return Transposed<T>{a.a.data + tile.top, a.a.stride};
+    return Transposed<T>{a.a.data, a.a.stride};
   } else {
-    return RowsOfTile<A>{a, tile.top};
+    return LeftRows<A>{a};
   }
 }
 
@@ -102,7 +90,7 @@ KOKKOS_FORCEINLINE_FUNCTION auto left_factor(const A& a, const Tile& tile) {
 template <class T, class Block, class Product, class Use>
 KOKKOS_FORCEINLINE_FUNCTION void for_each_lane(const Block& block,
                                                [[maybe_unused]] const Product& product,
-                                               const Tile& tile, const Use& use) {
+                                               const ProductTile& tile, const Use& use) {
   using L = typename Block::template Lane<T>;
   using At = simd::Slice<L>;
   if constexpr (!is_product<Product>) {
@@ -116,15 +104,14 @@ KOKKOS_FORCEINLINE_FUNCTION void for_each_lane(const Block& block,
     });
   } else {
     const auto& right = product.b;
-    const ProductShape shape{tile.rows, tile.columns, static_cast<int>(right.extents().rows)};
-    const auto left = left_factor<T>(product.a, tile);
+    const auto depth = static_cast<int>(right.extents().rows);
+    const auto left = left_factor<T>(product.a);
     if constexpr (is_stored_matrix<decltype(product.b)>) {
-      block.multiply(shape, left, Rows<T>{right.data + tile.first, right.stride}, use);
+      plait::multiply_tile(block, tile, depth, left, Rows<T>{right.data, right.stride}, use);
     } else {
-      const auto pack = [&](int k, At at) PLAIT_INLINE {
-        return detail::lane_of(right, k, tile.in_row(at), L{});
-      };
-      block.multiply(shape, left, pack, use);
+      const auto pack = [&](int k, At at)
+                            PLAIT_INLINE { return detail::lane_of(right, k, at, L{}); };
+      plait::multiply_tile(block, tile, depth, left, pack, use);
     }
   }
 }
@@ -161,39 +148,38 @@ auto in_sequence(const Statement<Target, Source>& first, const Rest&... rest) {
 template <class T, class Product, class Statements>
 struct FusedTiles {
   /// A transposed target is written from a tile in scratch, so that writes fill cache lines.
-  static constexpr bool turned = is_flipped<decltype(Statements::first.target)>;
-  static constexpr bool teams = default_form<> == KernelForm::portable;
-  static constexpr int most_rows = teams ? plait::detail::TeamTile::side : turned ? 48 : 96;
-  static constexpr int most_columns = teams ? plait::detail::TeamTile::side : 128;
-  static constexpr Index scratch_bytes = turned ? 2 * most_rows * most_columns * sizeof(T) : 0;
+  static constexpr bool transposes = is_flipped<decltype(Statements::first.target)>;
+  static constexpr int most_rows = tile_sizes<T>.scratch_rows;
+  static constexpr int most_columns = tile_sizes<T>.block_columns;
+  static constexpr Index scratch_bytes = transposes ? 2 * most_rows * most_columns * sizeof(T) : 0;
 
-  Extents shape;
+  ProductTiling tiling;
   Product product;
   Statements statements;
-  Index down = ceil_div(shape.rows, most_rows);
-  Index across = ceil_div(shape.columns, most_columns);
-  int tile_rows = teams || turned ? most_rows : static_cast<int>(ceil_div(shape.rows, down));
+
+  static ProductTiling tiling_of(Extents shape) {
+    const auto columns = static_cast<int>(shape.columns);
+    return transposes ? ProductTiling{shape.rows, columns, most_rows, most_columns}
+                      : product_tiling<T>(shape.rows, columns);
+  }
 
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block) const {
     using L = typename Block::template Lane<T>;
-    const Index top = block.index() / across * tile_rows;
-    const auto first = static_cast<int>(block.index() % across * most_columns);
-    const Tile tile{top, first, static_cast<int>(simd::min<Index>(tile_rows, shape.rows - top)),
-                    static_cast<int>(simd::min<Index>(+most_columns, shape.columns - first))};
-    if constexpr (turned) {
+    const ProductTile tile = tiling[block.index()];
+    if constexpr (transposes) {
       write_transposed(block, tile);
     } else {
       // A copy, which no store can change, stays in registers.
       const Statements own = statements;
       for_each_lane<T>(block, product, tile, [&](int m, simd::Slice<L> at, L sum) PLAIT_INLINE {
-        own.run(top + m, tile.in_row(at), sum);
+        own.run(tile.top + m, tile.in_row(at), sum);
       });
     }
   }
 
   template <class Block>
-  KOKKOS_FUNCTION void write_transposed(const Block& block, const Tile& tile) const {
+  KOKKOS_FUNCTION void write_transposed(const Block& block, const ProductTile& tile) const {
     using L = typename Block::template Lane<T>;
     const auto own = statements.first;
     T* const values = block.template scratch<T>();

@@ -68,7 +68,7 @@ struct Tied {
   };
 
   Index size() const { return count; }
-  Tied bind(Borrow /*leaf*/) const { return *this; }
+
   KOKKOS_FORCEINLINE_FUNCTION Place operator()(Index i) const { return {targets, i}; }
 };
 

@@ -120,10 +120,12 @@ Index scratch_bytes(Plan& plan) {
 template <class Plan>
 Index execute(const std::string& label, const Exec& exec, Plan&& plan, const Workspace& workspace,
               Schedule schedule = Schedule::even) {
-  constexpr Index stack_bytes = on_host<> ? 16 << 10 : 64;
+  // A team cannot reach the caller's stack.
+  constexpr bool on_stack = default_form<> == KernelForm::host_simd;
+  constexpr Index stack_bytes = on_stack ? 16 << 10 : 64;
   alignas(64) char stack[stack_bytes];
   const Index bytes = scratch_bytes(plan);
-  Scratch scratch(on_host<> && bytes <= stack_bytes ? stack : workspace.reserve(exec, bytes));
+  Scratch scratch(on_stack && bytes <= stack_bytes ? stack : workspace.reserve(exec, bytes));
   plan.carve(scratch);
   return run_passes<default_form<>>(label, exec, plan, schedule);
 }

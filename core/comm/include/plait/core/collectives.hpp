@@ -1,0 +1,113 @@
+#pragma once
+
+#include <plait/core/array.hpp>
+#include <plait/core/detail/mpi_buffer.hpp>
+
+#include <algorithm>
+
+/// Collectives on Views of any layout and memory, in order with the other work of `exec`. Device
+/// memory goes through pinned host buffers that the communicator keeps, unless it is GPU-aware.
+namespace plait {
+
+/// The View holds the result after `wait`. Entries are int, Index, float or double.
+template <class View>
+Pending start_all_reduce(const Exec& exec, const Communicator& ranks, const View& values,
+                         Reduction reduction = Reduction::sum) {
+  if (ranks.size() == 1) return {};
+  const detail::MpiBuffer buffer(ranks, detail::strided_of(values));
+  buffer.load(exec);
+  const auto reducing = std::make_shared<Pending>();
+  Pending done([exec, alive = values, buffer, reducing] {
+    reducing->wait();
+    buffer.store(exec);
+  });
+  *reducing = ranks.start_all_reduce(buffer.span<typename View::value_type>(), reduction);
+  return done;
+}
+
+template <class View>
+void all_reduce(const Exec& exec, const Communicator& ranks, const View& values,
+                Reduction reduction = Reduction::sum) {
+  if (ranks.size() == 1) return;
+  const detail::MpiBuffer buffer(ranks, detail::strided_of(values));
+  buffer.load(exec);
+  ranks.all_reduce(buffer.span<typename View::value_type>(), reduction);
+  buffer.store(exec);
+}
+
+template <class View>
+void broadcast(const Exec& exec, const Communicator& ranks, const View& values, int root = 0) {
+  if (ranks.size() == 1) return;
+  const detail::MpiBuffer buffer(ranks, detail::strided_of(values));
+  ranks.rank() == root ? buffer.load(exec) : exec.fence();
+  ranks.broadcast(buffer.span<typename View::value_type>(), root);
+  if (ranks.rank() != root) buffer.store(exec);
+}
+
+/// A new array of every rank's rows, in rank order. The other axes are the same on all ranks.
+template <class View>
+auto all_gather(const Exec& exec, const Communicator& ranks, const View& own) {
+  using T = typename View::non_const_value_type;
+  constexpr int axes = static_cast<int>(View::rank);
+  return ranks.fail_together([&] {
+    const Shape shape = shape_of(own);
+    const std::vector<Index> shapes = ranks.all_gather<Index>(shape);
+    detail::Strided whole = detail::strided_of(own);
+    whole.extents[0] = 1;
+    const Index width = whole.size();
+    whole.extents[0] = 0;
+    for (auto other = shapes.begin(); other != shapes.end(); other += axes) {
+      require(std::equal(other + 1, other + axes, shape.begin() + 1), "a gathered array has shape ",
+              shape_text(shape), " on one rank and ", shape_text(Shape(other, other + axes)),
+              " on another; expected only the rows to differ");
+      whole.extents[0] += *other;
+    }
+    const auto all = detail::allocate_like<T, axes>(exec, whole);
+    T* next = all.data();
+    for (int owner = 0; owner < ranks.size(); ++owner) {
+      const Array<T, 1> part(next, shapes[owner * axes] * width);
+      if (owner == ranks.rank()) plait::copy(exec, part, own);
+      plait::broadcast(exec, ranks, part, owner);
+      next += part.size();
+    }
+    return all;
+  });
+}
+
+/// The two halves of an all-reduce, as the members of `Communicator` with these names.
+template <class View>
+void sum_to_owners(const Exec& exec, const Communicator& ranks, const View& values,
+                   std::span<const int> parts) {
+  using T = typename View::value_type;
+  if (ranks.size() == 1) return;
+  const detail::Strided entries = detail::strided_of(values);
+  const detail::MpiBuffer buffer(ranks, entries);
+  buffer.load(exec);
+  if (buffer.is_staged() || !entries.device_reaches) {
+    ranks.sum_to_owners(buffer.span<T>(), parts);
+    return buffer.store(exec);
+  }
+  // The host may not reach these entries, so `exec` moves the sum to its place, from the back.
+  const Interval own = ranks.sum_to_front(buffer.span<T>(), parts);
+  const auto part = [&](Index first, Index last) {
+    return Array<T, 1>(values.data() + first, last - first);
+  };
+  for (Index end = own.size(); own.begin > 0 && end > 0; end -= own.begin) {
+    const Index first = std::max<Index>(0, end - own.begin);
+    plait::copy(exec, part(own.begin + first, own.begin + end), part(first, end));
+  }
+  fill(exec, part(0, own.begin), T{0});
+  fill(exec, part(own.end, size_of(values)), T{0});
+}
+
+template <class View>
+void gather_from_owners(const Exec& exec, const Communicator& ranks, const View& values,
+                        std::span<const int> parts) {
+  if (ranks.size() == 1) return;
+  const detail::MpiBuffer buffer(ranks, detail::strided_of(values));
+  buffer.load(exec);
+  ranks.gather_from_owners(buffer.span<typename View::value_type>(), parts);
+  buffer.store(exec);
+}
+
+}  // namespace plait

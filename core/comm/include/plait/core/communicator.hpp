@@ -1,0 +1,225 @@
+#pragma once
+
+#include <plait/core/config.hpp>
+#include <plait/core/index.hpp>
+#include <plait/core/phase_log.hpp>
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+#ifdef PLAIT_ENABLE_MPI
+#include <mpi.h>
+#endif
+
+namespace plait {
+
+enum class Reduction { sum, min, max };
+
+/// A half-open range of indices.
+struct Interval {
+  Index begin = 0;
+  Index end = 0;
+
+  Index size() const { return end - begin; }
+  bool operator==(const Interval&) const = default;
+};
+
+/// Part `part` of 0..count, cut into `parts` pieces whose sizes differ by at most one.
+inline Interval share_of(Index count, Index part, Index parts) {
+  return {count * part / parts, count * (part + 1) / parts};
+}
+
+/// Communication in flight. It is waited for at the latest when this is destroyed.
+class Pending {
+ public:
+  Pending() = default;
+  explicit Pending(std::function<void()> finish) : finish_(std::move(finish)) {}
+  Pending(Pending&& other) noexcept { finish_.swap(other.finish_); }
+  Pending& operator=(Pending&& other) noexcept {
+    wait();
+    finish_.swap(other.finish_);
+    return *this;
+  }
+  ~Pending() { wait(); }
+
+  void wait() {
+    if (finish_) finish_();
+    finish_ = nullptr;
+  }
+
+ private:
+  std::function<void()> finish_;
+};
+
+namespace detail {
+
+class FailureVotes;
+class HaloRequests;
+class MpiBuffer;
+
+struct StagingBuffer {
+  std::shared_ptr<void> data;
+  Index bytes;
+};
+
+/// Borrows a function. Unlike std::function it allocates nothing, and so cannot throw.
+class FunctionRef {
+ public:
+  template <class Function>
+  explicit FunctionRef(const Function* function)
+      : function_(function),
+        call_([](const void* held) { (*static_cast<const Function*>(held))(); }) {}
+
+  void operator()() const { call_(function_); }
+
+ private:
+  const void* function_;
+  void (*call_)(const void*);
+};
+
+}  // namespace detail
+
+/// The ranks that share a computation. The default is this process alone, which needs no MPI.
+/// Buffers here are in host memory, with entries of int, Index, float or double; `collectives.hpp`
+/// takes Views.
+class Communicator {
+ public:
+  Communicator() = default;
+#ifdef PLAIT_ENABLE_MPI
+  /// Collective. Duplicates `comm`, so that Plait's messages never meet the caller's.
+  explicit Communicator(MPI_Comm comm);
+  /// The duplicate, which the last copy of this frees.
+  MPI_Comm native() const { return comm_ ? *comm_ : MPI_COMM_SELF; }
+#endif
+
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+  bool is_root() const { return rank_ == 0; }
+  Interval share_of(Index count) const { return plait::share_of(count, rank_, size_); }
+
+  /// Shared with copies and with the results of `split`.
+  PhaseLog& log() const { return *log_; }
+
+  /// Whether MPI is given device memory. The default is the build's PLAIT_GPU_AWARE_MPI.
+  bool is_gpu_aware() const { return gpu_aware_; }
+  [[nodiscard]] Communicator with_gpu_aware_mpi(bool aware = true) const;
+
+  /// The ranks with this colour, in their present order.
+  Communicator split(int colour) const;
+
+  template <class T>
+  Pending start_all_reduce(std::span<T> values, Reduction reduction = Reduction::sum) const;
+
+  template <class T>
+  void all_reduce(std::span<T> values, Reduction reduction = Reduction::sum) const {
+    start_all_reduce(values, reduction).wait();
+    throw_if_failed();
+  }
+
+  template <class T>
+  [[nodiscard]] T reduced(T value, Reduction reduction = Reduction::sum) const {
+    all_reduce(std::span<T>(&value, 1), reduction);
+    return value;
+  }
+
+  /// The two halves of an all-reduce of floats or doubles. `values` is cut into one part per rank,
+  /// of the sizes in `parts`, and holds fewer than 2^31 entries. The first leaves the sum in each
+  /// rank's own part and zeros in the others; the second copies each part from its owner.
+  template <class T>
+  void sum_to_owners(std::span<T> values, std::span<const int> parts) const;
+  template <class T>
+  void gather_from_owners(std::span<T> values, std::span<const int> parts) const;
+
+  /// `sum_to_owners` for memory that only MPI may touch: it leaves this rank's sum at the front of
+  /// `values`, and returns where it belongs.
+  template <class T>
+  Interval sum_to_front(std::span<T> values, std::span<const int> parts) const;
+
+  template <class T>
+  void broadcast(std::span<T> values, int root = 0) const {
+    static_assert(std::is_trivially_copyable_v<T>);
+    broadcast_bytes(std::as_writable_bytes(values), root);
+  }
+
+  /// Every rank's values, joined in rank order.
+  template <class T>
+  std::vector<T> all_gather(std::span<const T> values) const {
+    std::vector<Index> counts(size_);
+    counts[rank_] = static_cast<Index>(values.size());
+    all_reduce(std::span(counts));
+    std::vector<T> all;
+    for (int owner = 0; owner < size_; ++owner) {
+      const std::size_t first = all.size();
+      if (owner == rank_) all.insert(all.end(), values.begin(), values.end());
+      all.resize(first + counts[owner]);
+      broadcast(std::span(all).subspan(first), owner);
+    }
+    return all;
+  }
+
+  void barrier() const;
+
+  /// Runs `work` on every rank and returns its result. If it throws on any rank it throws on all,
+  /// and none is left waiting: an Error or Fault with the message of the lowest such rank,
+  /// std::bad_alloc, or a std::runtime_error. The communicator can then be used again.
+  ///
+  /// `work` may call this communicator's collectives, and its process grids', if all ranks do so in
+  /// one order. Every collective function of Plait runs like this.
+  template <class Work>
+  auto fail_together(Work&& work) const {
+    using Result = decltype(work());
+    if constexpr (std::is_void_v<Result>) {
+      const auto call = [&] { work(); };
+      run_together(detail::FunctionRef(&call));
+    } else {
+      std::optional<std::remove_cv_t<Result>> result;
+      const auto call = [&] { result.emplace(work()); };
+      run_together(detail::FunctionRef(&call));
+      return std::move(*result);  // NOLINT(bugprone-unchecked-optional-access)
+    }
+  }
+
+  /// Inside `fail_together`, call one of these before a collective of another library, such as
+  /// HDF5. If a rank has thrown and will not come, the first throws and the second, which is for
+  /// destructors, returns false.
+  void require_all_present() const;
+  bool all_present() const noexcept;
+
+ private:
+  friend class ProcessGrid;
+  friend class detail::HaloRequests;
+  friend class detail::MpiBuffer;
+
+  void broadcast_bytes(std::span<std::byte> bytes, int root) const;
+  void run_together(const detail::FunctionRef& work) const;
+  void throw_if_failed() const;
+  /// A `split` whose parts make their collective calls in step, and so can fail with the whole.
+  Communicator split_in_step(int colour) const;
+
+#ifdef PLAIT_ENABLE_MPI
+  /// Takes over a new communicator.
+  void own(MPI_Comm comm);
+  /// Those of the enclosing `fail_together`; null outside one.
+  detail::FailureVotes* open_votes() const;
+
+  std::shared_ptr<MPI_Comm> comm_;
+  std::shared_ptr<detail::FailureVotes> votes_;
+  std::shared_ptr<detail::FailureVotes> votes_of_whole_;
+#endif
+  std::shared_ptr<PhaseLog> log_ = std::make_shared<PhaseLog>();
+  std::shared_ptr<std::vector<detail::StagingBuffer>> staging_;
+  int rank_ = 0;
+  int size_ = 1;
+#ifdef PLAIT_GPU_AWARE_MPI
+  bool gpu_aware_ = true;
+#else
+  bool gpu_aware_ = false;
+#endif
+};
+
+}  // namespace plait

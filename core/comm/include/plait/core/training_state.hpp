@@ -1,0 +1,104 @@
+#pragma once
+
+#include <plait/core/array.hpp>
+#include <plait/core/communicator.hpp>
+#include <plait/core/settings.hpp>
+
+#include <functional>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <variant>
+
+/// How a training loop saves and resumes without knowing any file library. `io` implements it.
+namespace plait {
+
+struct CheckpointOptions {
+  /// Empty turns checkpoints off.
+  std::string path;
+  /// A checkpoint is written when either has passed since the last; 0 turns one off.
+  double every_seconds = 600;
+  Index every_steps = 0;
+  /// Start from the beginning even if `path` exists.
+  bool restart = false;
+  /// While the run lasts, SIGUSR1 writes a checkpoint, and SIGTERM and SIGINT write one and stop.
+  bool on_signals = false;
+};
+
+/// Thrown on every rank once the checkpoint that a signal asked for is safe on disk.
+class Interrupted : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Where a training loop's state lives.
+enum class StateLayout {
+  /// Every rank holds all of it. `save` runs on the root alone; neither it nor `load` communicates.
+  replicated,
+  /// `save` and `load` run on all ranks, on one parallel file.
+  distributed
+};
+
+/// The named arrays of one checkpoint, of float or double.
+class Snapshot {
+ public:
+  virtual ~Snapshot() = default;
+
+  /// Names the checkpoint, for messages.
+  virtual std::string location() const = 0;
+  virtual Shape shape(const std::string& name) const = 0;
+
+  template <class View>
+  void write(const Exec& exec, const std::string& name, const View& array) const {
+    using T = typename View::const_value_type;
+    const auto values = to_host(exec, array);
+    write_entries(name, std::span<T>(values.data(), values.size()), shape_of(array));
+  }
+
+  /// Refuses a stored array of another shape.
+  template <class View>
+  void read(const Exec& exec, const std::string& name, const View& array) const {
+    require_shape(text(location(), ": '", name, "'"), shape(name), shape_of(array));
+    const auto values = to_host(exec, array);
+    read_entries(name, std::span(values.data(), values.size()));
+    plait::copy(exec, array, values);
+    exec.fence();
+  }
+
+ protected:
+  using Stored = std::variant<std::span<const float>, std::span<const double>>;
+  using Wanted = std::variant<std::span<float>, std::span<double>>;
+
+  virtual void write_entries(const std::string& name, Stored values, const Shape& shape) const = 0;
+  virtual void read_entries(const std::string& name, Wanted values) const = 0;
+};
+
+/// What a training loop gives its checkpoints.
+struct TrainingState {
+  io::FileKind kind;
+  /// All that must be equal for a run to go on.
+  io::Settings settings;
+  std::function<void(const Snapshot&)> save;
+  std::function<void(const Snapshot&)> load;
+  StateLayout layout = StateLayout::replicated;
+  /// If set, runs on all ranks before each save, to bring a replicated state together.
+  std::function<void()> gather{};
+};
+
+/// All calls are collective, and as those of `Checkpointer` (checkpoint.hpp). This base class keeps
+/// nothing.
+class Checkpoints {
+ public:
+  virtual ~Checkpoints() = default;
+
+  virtual Index resume() { return 0; }
+  virtual void after_step(Index /*steps_done*/) {}
+  virtual void finish(Index /*steps_done*/) {}
+};
+
+/// A build without `io` refuses options that name a path.
+std::unique_ptr<Checkpoints> open_checkpoints(const CheckpointOptions& options,
+                                              const TrainingState& state,
+                                              const Communicator& ranks = {});
+
+}  // namespace plait

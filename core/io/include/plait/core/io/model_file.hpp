@@ -1,0 +1,89 @@
+#pragma once
+
+#include <plait/core/io/hdf5.hpp>
+#include <plait/core/io/output.hpp>
+#include <plait/core/names.hpp>
+
+#include <concepts>
+#include <optional>
+#include <variant>
+
+/// The one way to save and load a model, of any strand or your own. All calls are collective.
+namespace plait::io {
+
+/// Specialise this for a model:
+///
+///     static FileKind kind();
+///     static void write(const Exec&, const Group&, const Model&);
+///     static Model read(const Exec&, const StoredFile&, context...);
+///
+/// A model that records how it was made adds `static Settings settings(const Model&)`. One with a
+/// JSON form adds `to_json(exec, model)` and `from_json(exec, path, context...)`.
+template <class Model>
+struct ModelFormat;
+
+template <class Model>
+concept Storable = requires(const Exec& exec, const StoredFile& file, const Model& model) {
+  { ModelFormat<Model>::kind() } -> std::same_as<FileKind>;
+  ModelFormat<Model>::write(exec, file, model);
+  { ModelFormat<Model>::read(exec, file) } -> std::same_as<Model>;
+};
+
+/// The root rank writes, atomically. `settings` are recorded beside the model's own.
+template <Storable Model>
+void save(const Exec& exec, const std::string& path, const Model& model,
+          const Settings& settings = {}, const Communicator& ranks = {}) {
+  using Format = ModelFormat<Model>;
+  ranks.fail_together([&] {
+    if (!ranks.is_root()) return;
+    if constexpr (requires { Format::to_json(exec, model); }) {
+      if (extension_of(path) == "json") return write_text(path, Format::to_json(exec, model));
+    }
+    Settings all = settings;
+    if constexpr (requires { Format::settings(model); }) {
+      for (const auto& setting : Format::settings(model)) all[setting.first] = setting.second;
+    }
+    write_stored(path, Format::kind(), all,
+                 [&](const Group& file) { Format::write(exec, file, model); });
+  });
+}
+
+namespace detail {
+
+/// Runs `read`, and sees to it that an Error names the file.
+void naming_file(const std::string& path, const std::function<void()>& read);
+
+}  // namespace detail
+
+/// Each rank reads the whole model. `context` is what its format needs beside the file, such as a
+/// circuit's custom densities.
+template <Storable Model, class... Context>
+Model load(const Exec& exec, const std::string& path, const Communicator& ranks = {},
+           const Context&... context) {
+  using Format = ModelFormat<Model>;
+  return ranks.fail_together([&] {
+    if constexpr (requires { Format::from_json(exec, path, context...); }) {
+      if (!is_hdf5(path)) return Format::from_json(exec, path, context...);
+    }
+    const StoredFile file = StoredFile::open(path, Format::kind());
+    std::optional<Model> model;
+    detail::naming_file(path, [&] { model.emplace(Format::read(exec, file, context...)); });
+    return std::move(*model);
+  });
+}
+
+/// Whichever of these models the HDF5 file holds.
+template <Storable... Models>
+std::variant<Models...> load_any(const Exec& exec, const std::string& path,
+                                 const Communicator& ranks = {}) {
+  return ranks.fail_together([&] {
+    const int held = position_of_name({ModelFormat<Models>::kind().name...}, kind_of(path).name,
+                                      path + ": the kind of the file");
+    std::optional<std::variant<Models...>> model;
+    int position = 0;
+    ((position++ == held ? void(model.emplace(load<Models>(exec, path))) : void()), ...);
+    return std::move(*model);
+  });
+}
+
+}  // namespace plait::io

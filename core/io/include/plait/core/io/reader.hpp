@@ -1,0 +1,102 @@
+#pragma once
+
+#include <plait/core/io/box.hpp>
+#include <plait/core/io/labels.hpp>
+#include <plait/core/table.hpp>
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace plait::io {
+
+/// Settles a text file that has two readings. What is left unset is detected.
+struct TextOptions {
+  /// A space stands for any run of blanks.
+  std::optional<char> delimiter;
+  /// '.' or ','. The other one may then group thousands.
+  std::optional<char> decimal;
+  std::optional<bool> header;
+  /// Lines to pass over before anything is detected.
+  Index skip_lines = 0;
+  /// Whether LIBSVM features count from 0.
+  std::optional<bool> zero_based;
+};
+
+struct ReadOptions {
+  /// Keeps the first rows only.
+  std::optional<Index> rows;
+  /// A file with one label per row.
+  std::string labels;
+  /// A column of the data to take the labels from: its name, or its position from 0 (-1 is last).
+  std::string label_column;
+  /// Columns to leave out, by name or position.
+  std::vector<std::string> drop_columns;
+  /// Missing values are read as NaN. If not allowed, the first is refused with row and column.
+  /// Infinities are always refused.
+  bool allow_missing = false;
+  /// A model's columns. Named columns are put in its order, its label column is taken as the labels
+  /// if it is there, LIBSVM is cut or padded to its width, and any other width is refused.
+  std::optional<Columns> match;
+  TextOptions text;
+};
+
+/// Any supported file as an array whose first axis is the rows; docs/data.md lists the formats.
+/// Images, folders of them, video and pvp activity are [N, H, W, C]; pvp weights are the last
+/// frame's [K, Ph, Pw, C]; an HDF5 dataset is "file.h5:/name".
+///
+/// Only the labels are kept in memory, so a file may be larger than it. Rows can be read in any
+/// order; ascending is fastest for gzip and video. T is float or double.
+class DataReader {
+ public:
+  /// Collective: if one rank cannot open the file, all throw.
+  explicit DataReader(const std::string& path, const ReadOptions& options = {},
+                      const Communicator& ranks = {});
+  DataReader(DataReader&&) noexcept;
+  DataReader& operator=(DataReader&&) noexcept;
+  ~DataReader();
+
+  const std::string& path() const;
+  /// Such as "csv" or "npy".
+  std::string format() const;
+  /// The type of an entry in the file, such as "uint8", "float32" or "text".
+  std::string stored_type() const;
+  const Shape& shape() const;
+  Index rows() const { return shape().front(); }
+  const Columns& columns() const;
+  /// Whether the file stores only non-zeros. Either `read` works on either kind of file.
+  bool is_sparse() const;
+  /// Those of all rows; empty if there are none.
+  const Labels& labels() const;
+
+  /// Fills `values`, which is [rows.size(), columns().count]. Not collective.
+  template <class T>
+  void read(Interval rows, std::span<T> values);
+
+  template <class T>
+  SparseRows<T> read_sparse(Interval rows);
+
+  /// Fills `values` with a part of `shape()`. Collective. From HDF5, npy and IDX only the box
+  /// is read.
+  template <class T>
+  void read_box(const Box& box, std::span<T> values);
+
+  /// The shape and a checksum of the leading rows and the labels, the same on every rank: a
+  /// setting that ties a checkpoint to its data.
+  std::string fingerprint();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// The labels in a file of one column, numbers or text.
+Labels read_labels(const std::string& path, const TextOptions& text = {});
+
+/// A whole file as UTF-8 text, for parsers outside this layer: gzip and UTF-16 are decoded and a
+/// byte-order mark is dropped. A longer file than `max_bytes` is refused.
+std::string read_text(const std::string& path, Index max_bytes = Index{1} << 30);
+
+}  // namespace plait::io

@@ -1,0 +1,69 @@
+#include <plait/core/io/data.hpp>
+
+#include <plait/core/memory.hpp>
+
+#include <algorithm>
+#include <exception>
+
+#include "threads.hpp"
+
+namespace plait::io {
+
+void share_among_threads(Interval rows, Index width, const std::function<void(Interval)>& work) {
+  const Index most = std::min(rows.size(), rows.size() * width >> 18);
+  if (most < 2 || !Kokkos::is_initialized()) return work(rows);
+  const HostExec host;
+  const Index parts = std::min<Index>(most, host.concurrency());
+  std::vector<std::exception_ptr> failures(parts);
+  Kokkos::parallel_for("plait::core::read", Range<HostExec>(host, 0, parts), [&](Index part) {
+    const Interval share = share_of(rows.size(), part, parts);
+    try {
+      work({rows.begin + share.begin, rows.begin + share.end});
+    } catch (...) {
+      failures[part] = std::current_exception();
+    }
+  });
+  host.fence();
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
+}
+
+template <class T>
+Data<T> read_data(const std::string& path, const ReadOptions& options, const Communicator& ranks,
+                  Storage storage) {
+  const PhaseTimer timer(ranks.log(), Phase::io);
+  Data<T> data;
+  ranks.fail_together([&] {
+    DataReader reader(path, options);
+    data.shape = reader.shape();
+    data.columns = reader.columns();
+    data.rows = ranks.share_of(reader.rows());
+    data.is_sparse = storage == Storage::as_stored && reader.is_sparse();
+    if (!data.is_sparse) {
+      require_host_memory(text(path, ": an array of shape ", shape_text(data.shape)),
+                          static_cast<double>(data.rows.size() * data.columns.count) * sizeof(T));
+      data.values =
+          allocate<T>(HostExec(), "plait::core::data", data.rows.size(), data.columns.count);
+    }
+    data.fingerprint = reader.fingerprint();
+    if (data.is_sparse) {
+      data.sparse = reader.read_sparse<T>(data.rows);
+    } else {
+      reader.read(data.rows, std::span(data.values.data(), data.values.size()));
+    }
+    const Labels& labels = reader.labels();
+    if (labels.size() == 0) return;
+    data.classes = classes_of(labels);
+    data.labels = {{labels.values.begin() + data.rows.begin, labels.values.begin() + data.rows.end},
+                   labels.names};
+  });
+  return data;
+}
+
+template Data<float> read_data(const std::string&, const ReadOptions&, const Communicator&,
+                               Storage);
+template Data<double> read_data(const std::string&, const ReadOptions&, const Communicator&,
+                                Storage);
+
+}  // namespace plait::io

@@ -1,0 +1,60 @@
+#include <plait/core/io/frames.hpp>
+
+#include <plait/core/memory.hpp>
+
+#include <algorithm>
+
+#include "boxes.hpp"
+
+namespace plait::io {
+
+FrameReader::FrameReader(const std::string& path, const FrameOptions& options,
+                         const Communicator& ranks)
+    : reader_(path, {.rows = options.frames}, ranks), shrink_(options.shrink) {
+  const Shape& shape = reader_.shape();
+  require(shape.size() == 3 || shape.size() == 4, path, ": has shape ", shape_text(shape),
+          "; expected frames [T, H, W] or [T, H, W, C]");
+  const Index side = std::min(shape[1], shape[2]);
+  require(shrink_ >= 1 && shrink_ <= side, path, ": the shrink factor is ", shrink_,
+          "; expected 1 to ", side);
+  const Index channels = shape.size() == 4 ? shape[3] : 1;
+  require(!options.grey || channels == 1 || channels == 3, path, ": has ", channels,
+          " channels; expected 1 or 3 to make grey");
+  frame_shape_ = {shape[1] / shrink_, shape[2] / shrink_, options.grey ? 1 : channels};
+  if (entry_count(frame_shape_) == row_size(shape)) return;
+  require_host_memory(path + ": one frame", static_cast<double>(row_size(shape)) * sizeof(double));
+  stored_.resize(row_size(shape));
+}
+
+template <class T>
+void FrameReader::read(Index frame, std::span<T> pixels) {
+  if (stored_.empty()) return reader_.read({frame, frame + 1}, pixels);
+  require_box(reader_.path(), frame_shape_, {{0, 0, 0}, frame_shape_}, std::ssize(pixels));
+  reader_.read({frame, frame + 1}, std::span(stored_));
+  const Index width = reader_.shape()[2];
+  const Index channels = std::ssize(stored_) / (reader_.shape()[1] * width);
+  const bool to_luma = channels != frame_shape_[2];
+  const auto mean_of_square = [&](Index top, Index left, Index channel) {
+    double sum = 0;
+    for (Index y = top; y < top + shrink_; ++y) {
+      for (Index x = left; x < left + shrink_; ++x) {
+        const double* pixel = &stored_[(y * width + x) * channels];
+        sum += to_luma ? 0.299 * pixel[0] + 0.587 * pixel[1] + 0.114 * pixel[2] : pixel[channel];
+      }
+    }
+    return static_cast<T>(sum / static_cast<double>(shrink_ * shrink_));
+  };
+  auto target = pixels.begin();
+  for (Index y = 0; y < frame_shape_[0]; ++y) {
+    for (Index x = 0; x < frame_shape_[1]; ++x) {
+      for (Index c = 0; c < frame_shape_[2]; ++c) {
+        *target++ = mean_of_square(y * shrink_, x * shrink_, c);
+      }
+    }
+  }
+}
+
+template void FrameReader::read(Index, std::span<float>);
+template void FrameReader::read(Index, std::span<double>);
+
+}  // namespace plait::io

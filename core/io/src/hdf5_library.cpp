@@ -1,0 +1,298 @@
+#include "hdf5_library.hpp"
+
+#include <plait/core/memory.hpp>
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+
+#include "input_file.hpp"
+#ifdef PLAIT_HAS_LZF
+extern "C" {
+#include <lzf.h>
+}
+#endif
+
+namespace plait::io {
+namespace {
+
+#ifdef PLAIT_HAS_LZF
+std::size_t lzf_filter(unsigned flags, std::size_t value_count, const unsigned* values,
+                       std::size_t bytes, std::size_t* room, void** buffer) {
+  // h5py records the size of a chunk as the filter's third value.
+  if ((flags & H5Z_FLAG_REVERSE) == 0 || value_count < 3 || values[2] == 0) return 0;
+  const std::size_t most = std::size_t{values[2]} + 4;
+  auto* plain = static_cast<unsigned char*>(H5allocate_memory(most, false));
+  if (plain == nullptr) return 0;
+  const std::size_t size = bytes == 0 ? 0
+                                      : lzf_decompress(*buffer, static_cast<unsigned>(bytes), plain,
+                                                       static_cast<unsigned>(most));
+  if (size < values[2]) {
+    H5free_memory(plain);
+    return 0;
+  }
+  H5free_memory(std::exchange(*buffer, plain));
+  *room = most;
+  return size;
+}
+#endif
+
+herr_t note_cause(unsigned /*depth*/, const H5E_error2_t* error, void* data) {
+  auto& cause = *static_cast<std::string*>(data);
+  const std::string_view said = error->desc != nullptr ? error->desc : "";
+  // These follow the search for a plug-in, which says less than the missing filter does.
+  if (cause.empty() && error->maj_num != H5E_PLUGIN)
+    cause = said.substr(0, said.find_first_of(":\n"));
+  if (const auto at = said.find("error message = '"); at != std::string_view::npos) {
+    const std::string_view reason = said.substr(at + 17);
+    cause = reason.substr(0, reason.find('\''));
+  }
+  return 0;
+}
+
+}  // namespace
+
+QuietHdf5::QuietHdf5() {
+  H5Eget_auto2(H5E_DEFAULT, &printer_, &printer_data_);
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+}
+
+QuietHdf5::~QuietHdf5() { H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_); }
+
+Hdf5Id::~Hdf5Id() {
+  if (id_ < 0) return;
+  const QuietHdf5 quiet;
+  H5Idec_ref(id_);
+}
+
+std::string hdf5_cause() {
+  std::string cause;
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, note_cause, &cause);
+  return cause.empty() ? "HDF5 gives no cause" : cause;
+}
+
+void register_lzf_filter() {
+#ifdef PLAIT_HAS_LZF
+  constexpr H5Z_filter_t lzf = 32000;
+  const H5Z_class2_t filter{H5Z_CLASS_T_VERS, lzf, 0, 1, "lzf", nullptr, nullptr, lzf_filter};
+  if (H5Zfilter_avail(lzf) <= 0) H5Zregister(&filter);
+#endif
+}
+
+Hdf5File::Hdf5File(std::string path, Mode mode, Communicator ranks)
+    : path_(std::move(path)), mode_(mode), ranks_(std::move(ranks)) {
+  const QuietHdf5 quiet;
+  mode == Mode::read ? open() : create();
+}
+
+Hdf5File::~Hdf5File() {
+  if (is_abandoned() || (id_ >= 0 && !ranks_.all_present())) id_.release();
+}
+
+Hdf5Id Hdf5File::access_list([[maybe_unused]] bool parallel) const {
+  Hdf5Id list = H5Pcreate(H5P_FILE_ACCESS);
+  H5Pset_fclose_degree(list, is_output() ? H5F_CLOSE_STRONG : H5F_CLOSE_DEFAULT);
+#if H5_VERSION_GE(1, 10, 7)
+  // Outputs are private until renamed, and many cluster file systems refuse locks.
+  if (is_output()) H5Pset_file_locking(list, false, true);
+#endif
+  // From the 1.8 format on, all metadata carry checksums.
+  if (is_output()) H5Pset_libver_bounds(list, H5F_LIBVER_V18, H5F_LIBVER_V18);
+  H5Pset_cache(list, 0, 10007, std::size_t{4} << 20, 1);
+#ifdef PLAIT_ENABLE_MPI
+  if (parallel) H5Pset_fapl_mpio(list, ranks_.native(), MPI_INFO_NULL);
+#endif
+  return list;
+}
+
+void Hdf5File::open() {
+  const auto open_as = [&](bool parallel) {
+    id_ = {};
+    const Hdf5Id access = access_list(parallel);
+    const hid_t id = H5Fopen(path_.c_str(), H5F_ACC_RDONLY, access);
+    if (id < 0) fail(path_, ": cannot be read as HDF5: ", hdf5_cause());
+    id_ = id;
+  };
+  // Each rank tries alone first: a collective open that fails on some would hang.
+  ranks_.fail_together([&] {
+    const InputFile readable(path_);
+    require(is_hdf5(path_), path_, ": is not an HDF5 file");
+    open_as(false);
+  });
+  if (is_parallel()) open_as(true);
+}
+
+void Hdf5File::create() {
+  constexpr Index first_block = Index{1} << 16;
+  ranks_.fail_together([&] {
+    if (ranks_.is_root()) output_.emplace(path_).reserve(first_block);
+  });
+  const auto name = ranks_.all_gather<char>(output_ ? output_->temporary_path() : std::string());
+  const Hdf5Id creation = H5Pcreate(H5P_FILE_CREATE);
+  H5Pset_obj_track_times(creation, false);
+  const Hdf5Id access = access_list(is_parallel());
+  const std::string temporary(name.begin(), name.end());
+  ranks_.require_all_present();
+  const hid_t id = H5Fcreate(temporary.c_str(), H5F_ACC_TRUNC, creation, access);
+  if (id < 0) throw Fault(text(path_, ": cannot be written: ", hdf5_cause()));
+  id_ = id;
+  reserve(0);
+}
+
+Index Hdf5File::size() const {
+  if (is_parallel()) return claimed_;
+  hsize_t bytes = 0;
+  if (H5Fget_filesize(id_, &bytes) < 0)
+    throw Fault(text(path_, ": cannot be written: ", hdf5_cause()));
+  return static_cast<Index>(bytes);
+}
+
+void Hdf5File::reserve(Index bytes) {
+  require(is_output() && id_ >= 0, path_, ": is not open for writing");
+  // The margin holds the metadata of one more object, whose index of names may double.
+  const Index needed = size() + bytes + (Index{1} << 17);
+  claimed_ += bytes + 1024;
+  // Every call that changes the file starts here, and is collective.
+  if (needed <= reserved_) return ranks_.require_all_present();
+  ranks_.fail_together([&] {
+    if (output_) output_->reserve(needed);
+  });
+  reserved_ = needed;
+}
+
+void Hdf5File::commit() {
+  const QuietHdf5 quiet;
+  require(is_output() && id_ >= 0, path_, ": is not open for writing");
+  ranks_.require_all_present();
+  std::string cause;
+  if (H5Fflush(id_, H5F_SCOPE_GLOBAL) < 0) cause = hdf5_cause();
+  const Index used = size();
+  if (H5Fclose(id_.release()) < 0 && cause.empty()) cause = hdf5_cause();
+  ranks_.fail_together([&] {
+    if (!cause.empty()) throw Fault(text(path_, ": cannot be written: ", cause));
+  });
+  ranks_.fail_together([&] {
+    if (!output_) return;
+    // What was reserved and not used goes back; MPI-IO has seen to that itself.
+    std::error_code ignored;
+    if (!is_parallel()) std::filesystem::resize_file(output_->temporary_path(), used, ignored);
+    output_->commit();
+  });
+}
+
+Hdf5Id Hdf5File::transfer_list([[maybe_unused]] Transfer transfer) const {
+  Hdf5Id list = H5Pcreate(H5P_DATASET_XFER);
+#ifdef PLAIT_ENABLE_MPI
+  if (is_parallel() && transfer == Transfer::collective) {
+    H5Pset_dxpl_mpio(list, H5FD_MPIO_COLLECTIVE);
+    ranks_.require_all_present();
+  }
+#endif
+  return list;
+}
+
+namespace detail {
+
+void Hdf5Object::fail_with_cause() const {
+  if (file->is_output()) throw Fault(text(location(), ": cannot be written: ", hdf5_cause()));
+  fail(location(), ": is corrupt or cannot be read: ", hdf5_cause());
+}
+
+std::shared_ptr<Hdf5Object> Hdf5Object::adopt(const std::string& child, hid_t handle) const {
+  const std::string cause = handle < 0 ? hdf5_cause() : "";
+  auto object = std::make_shared<Hdf5Object>(
+      file, child.starts_with('/') ? child : name + "/" + child, handle);
+  require(handle >= 0, object->location(), ": cannot be ", file->is_output() ? "written" : "read",
+          ": ", cause);
+  return object;
+}
+
+std::shared_ptr<Hdf5Object> Hdf5Object::open(const std::string& child, H5I_type_t type) const {
+  const QuietHdf5 quiet;
+  auto object = adopt(child, H5Oopen(id, child.c_str(), H5P_DEFAULT));
+  require(H5Iget_type(object->id) == type, object->location(), ": is not a ",
+          type == H5I_GROUP ? "group" : "dataset");
+  return object;
+}
+
+}  // namespace detail
+
+std::shared_ptr<detail::Hdf5Object> open_root(const std::string& path, Hdf5File::Mode mode,
+                                              const Communicator& ranks) {
+  const QuietHdf5 quiet;
+  const auto file = std::make_shared<Hdf5File>(path, mode, ranks);
+  auto root = std::make_shared<detail::Hdf5Object>(file, "", Hdf5Id());
+  root->id = root->check(H5Gopen2(file->id(), "/", H5P_DEFAULT));
+  return root;
+}
+
+bool is_hdf5(const std::string& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return false;
+  const QuietHdf5 quiet;
+  return H5Fis_hdf5(path.c_str()) > 0;
+}
+
+Hdf5Id link_list() {
+  Hdf5Id list = H5Pcreate(H5P_LINK_CREATE);
+  H5Pset_create_intermediate_group(list, 1);
+  H5Pset_char_encoding(list, H5T_CSET_UTF8);
+  return list;
+}
+
+Hdf5Id string_type(std::size_t bytes) {
+  Hdf5Id type = H5Tcopy(H5T_C_S1);
+  H5Tset_size(type, std::max<std::size_t>(bytes, 1));
+  H5Tset_strpad(type, H5T_STR_NULLPAD);
+  H5Tset_cset(type, H5T_CSET_UTF8);
+  return type;
+}
+
+Hdf5Id space_of(const Shape& shape) {
+  const std::vector<hsize_t> lengths(shape.begin(), shape.end());
+  return shape.empty() ? H5Screate(H5S_SCALAR)
+                       : H5Screate_simple(static_cast<int>(shape.size()), lengths.data(), nullptr);
+}
+
+Shape shape_of_space(const detail::Hdf5Object& object, hid_t space) {
+  if (H5Sget_simple_extent_type(space) == H5S_NULL) return {0};
+  std::vector<hsize_t> lengths(object.check(H5Sget_simple_extent_ndims(space)));
+  std::vector<hsize_t> most(lengths.size());
+  object.check(H5Sget_simple_extent_dims(space, lengths.data(), most.data()));
+  Shape shape(lengths.begin(), lengths.end());
+  require(std::equal(lengths.begin(), lengths.end(), most.begin(), std::less_equal<>()),
+          object.location(), ": is corrupt: its shape ", shape_text(shape),
+          " is more than its own maximum");
+  double entries = 1;
+  for (const hsize_t length : lengths) entries *= std::max(1.0, static_cast<double>(length));
+  require(entries <= 0x1p56, object.location(), ": has the impossible shape ", shape_text(shape));
+  return shape;
+}
+
+std::vector<std::string> read_hdf5_strings(const detail::Hdf5Object& object, hid_t type,
+                                           hid_t space,
+                                           const std::function<herr_t(hid_t, void*)>& read) {
+  require(H5Tget_class(type) == H5T_STRING, object.location(), ": holds numbers; expected text");
+  const Index count = entry_count(shape_of_space(object, space));
+  const std::size_t width = H5Tget_size(type);
+  require_host_memory(object.location(),
+                      static_cast<double>(count) * static_cast<double>(2 * width + 32));
+  std::vector<std::string> strings;
+  if (H5Tis_variable_str(type) > 0) {
+    std::vector<char*> pointers(count);
+    if (count > 0) object.check(read(type, pointers.data()));
+    for (char* pointer : pointers) {
+      strings.emplace_back(pointer != nullptr ? pointer : "");
+      H5free_memory(pointer);
+    }
+    return strings;
+  }
+  std::string packed(count * width, '\0');
+  if (count > 0) object.check(read(type, packed.data()));
+  for (Index i = 0; i < count; ++i) {
+    strings.emplace_back(&packed[i * width], strnlen(&packed[i * width], width));
+  }
+  return strings;
+}
+
+}  // namespace plait::io

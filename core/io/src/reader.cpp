@@ -1,0 +1,326 @@
+#include <plait/core/io/reader.hpp>
+
+#include <plait/core/io/hdf5.hpp>
+#include <plait/core/io/output.hpp>
+#include <plait/core/memory.hpp>
+
+#include <zlib.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cmath>
+#include <filesystem>
+#include <limits>
+
+#include "codecs.hpp"
+#include "source.hpp"
+#include "threads.hpp"
+#include "words.hpp"
+
+namespace plait::io {
+namespace {
+
+bool is_one_of(const std::string& word, std::initializer_list<std::string_view> words) {
+  return std::find(words.begin(), words.end(), word) != words.end();
+}
+
+/// Names the formats that people bring and that Plait does not read.
+void refuse_foreign(const InputFile& file, std::string_view head) {
+  constexpr std::array<std::array<std::string_view, 2>, 8> foreign{
+      {{"PK\x03\x04", "a zip archive (npz, xlsx); save the array as npy or CSV"},
+       {"BZh9", "compressed with bzip2; expected gzip or none"},
+       {"\xfd\x37zXZ", "compressed with xz; expected gzip or none"},
+       {"\x28\xb5\x2f\xfd", "compressed with zstd; expected gzip or none"},
+       {"\x1f\x8b", "compressed twice; expected gzip once or not at all"},
+       {"PAR1\x15", "a Parquet file; save it as npy or CSV"},
+       {"MATLAB 5", "a MATLAB 5 file; save it with -v7.3, which is HDF5"},
+       {"\x89HDF", "HDF5 that is gzipped or in a pipe; expected a plain file"}}};
+  for (const auto& format : foreign) {
+    if (head.starts_with(format[0])) file.refuse("is ", format[1]);
+  }
+}
+
+/// A binary format's source, or the lines of a text file.
+using Opened = std::variant<std::unique_ptr<Source>, LineReader>;
+
+/// The content decides where it can, since extensions are often absent or wrong.
+Opened open_any(const std::string& path, std::optional<Index> rows) {
+  std::error_code ignored;
+  if (std::filesystem::is_directory(path, ignored))
+    return codecs_for(path).open_image_folder(path, rows);
+  if (!std::filesystem::exists(path, ignored)) {
+    for (auto at = path.find(':'); at != std::string::npos; at = path.find(':', at + 1)) {
+      if (!std::filesystem::is_regular_file(path.substr(0, at), ignored)) continue;
+      return open_hdf5(path.substr(0, at), path.substr(at + 1));
+    }
+  }
+  InputFile file(path);
+  const std::string head = file.head(16);
+  const std::string extension = extension_of(path);
+  if (head.empty()) file.refuse("is empty");
+  if (head.starts_with("\x93NUMPY")) return open_npy(std::move(file));
+  if (is_image(head)) return codecs_for(path).open_image(std::move(file));
+  if (extension == "pvp") return open_pvp(std::move(file));
+  if (is_idx(head)) return open_idx(std::move(file));
+  if (is_hdf5(path)) return open_hdf5(path, "");
+  refuse_foreign(file, head);
+  if (is_one_of(extension, {"avi", "mp4", "m4v", "mov", "mkv", "webm", "mpg", "mpeg", "ts", "mts",
+                            "ogv", "wmv", "flv", "y4m", "gif"})) {
+    if (file.is_gzip()) file.refuse("is a gzipped video; expected a plain file");
+    return codecs_for(path).open_video(path, rows);
+  }
+  if (is_one_of(extension, {"npy", "h5", "hdf5", "png", "jpg", "jpeg", "idx"})) {
+    file.refuse("is corrupt, or not the .", extension, " file that its name says");
+  }
+  return LineReader(std::move(file));
+}
+
+std::unique_ptr<Source> open_data(const std::string& path, const ReadOptions& options) {
+  Opened opened = open_any(path, options.rows);
+  if (auto* lines = std::get_if<LineReader>(&opened)) {
+    const bool libsvm = is_libsvm(*lines, options.text);
+    return (libsvm ? open_libsvm : open_csv)(std::move(*lines), options);
+  }
+  auto source = std::get<0>(std::move(opened));
+  require(!source->only_text, path, ": holds text; expected numbers");
+  return with_chosen_columns(std::move(source), path, options);
+}
+
+void require_present_labels(const std::string& path, const Labels& labels) {
+  const bool any_missing_text = std::any_of(labels.names.begin(), labels.names.end(), is_missing);
+  for (Index row = 0; row < labels.size(); ++row) {
+    if (!std::isfinite(labels.values[row]) ||
+        (any_missing_text && is_missing(labels.text_of(row)))) {
+      fail(path, ": the label of row ", row + 1, " is missing or not finite");
+    }
+  }
+}
+
+Labels open_labels(const std::string& path, const TextOptions& options,
+                   std::optional<Index> expected) {
+  Opened opened = open_any(path, std::nullopt);
+  if (auto* lines = std::get_if<LineReader>(&opened)) {
+    if (!is_libsvm(*lines, options)) return read_label_lines(std::move(*lines), options, expected);
+    return std::move(open_libsvm(std::move(*lines), {.text = options})->labels);
+  }
+  Source& source = *std::get<0>(opened);
+  const Index count = entry_count(source.shape);
+  require(count == *std::max_element(source.shape.begin(), source.shape.end()), path,
+          ": has shape ", shape_text(source.shape), "; expected one label per row");
+  if (source.only_text) return std::move(source.labels);
+  require_host_memory(path + ": its labels", static_cast<double>(count) * sizeof(double));
+  Labels labels{.values = std::vector<double>(count)};
+  source.read({0, source.shape[0]}, std::span(labels.values));
+  return labels;
+}
+
+/// The position of the first infinity, or NaN if those are not allowed; else -1.
+template <class T>
+Index first_refused(std::span<const T> values, bool allow_missing) {
+  constexpr T largest = std::numeric_limits<T>::max();
+  const auto refused = [allow_missing](T value) {
+    return allow_missing ? std::abs(value) > largest : !(std::abs(value) <= largest);
+  };
+  // With no early exit, this loop vectorises.
+  int any = 0;
+  for (const T value : values) any |= refused(value) ? 1 : 0;
+  if (any == 0) return -1;
+  return std::find_if(values.begin(), values.end(), refused) - values.begin();
+}
+
+template <class T>
+uLong with_checksum(uLong checksum, const std::vector<T>& values) {
+  if (values.empty()) return checksum;
+  return crc32_z(checksum, reinterpret_cast<const Bytef*>(values.data()),
+                 values.size() * sizeof(T));
+}
+
+}  // namespace
+
+struct DataReader::State {
+  std::string path;
+  bool allow_missing = false;
+  Communicator ranks;
+  std::unique_ptr<Source> source;
+  Shape shape;
+
+  void open(ReadOptions options) {
+    require(options.rows.value_or(1) > 0, "the number of rows is ", options.rows.value_or(1),
+            "; expected at least 1");
+    require(options.labels.empty() || options.label_column.empty(), path,
+            ": got both --labels and --label-column; expected one");
+    const std::optional<Index> limit = options.rows;
+    // Only the length of the whole file can tell whether the labels belong to it.
+    if (!options.labels.empty()) options.rows.reset();
+    source = open_data(path, options);
+    shape = source->shape;
+    source->columns.count = row_size(shape);
+    require(entry_count(shape) > 0, path, ": holds no values: its shape is ", shape_text(shape));
+    shape[0] = std::min(shape[0], limit.value_or(shape[0]));
+    Labels& labels = source->labels;
+    if (!options.labels.empty()) {
+      labels = open_labels(options.labels, {.decimal = options.text.decimal}, source->shape[0]);
+      require(labels.size() == source->shape[0] || labels.size() == shape[0], options.labels,
+              ": has ", labels.size(), " labels; expected ", source->shape[0], ", one per row of ",
+              path);
+    }
+    if (labels.size() > shape[0]) labels.values.resize(shape[0]);
+    require_present_labels(options.labels.empty() ? path : options.labels, labels);
+  }
+
+  [[noreturn]] void refuse_value(Index position, double value) const {
+    const Index width = source->columns.count;
+    fail(path, ": ", source->place_of(position / width, position % width),
+         std::isnan(value) ? " is missing; expected a number"
+                           : " is infinite, or too large for this precision");
+  }
+
+  template <class T>
+  void check(const Box& box, std::span<const T> values) const {
+    if (source->stored_type.find("int") != std::string::npos) return;
+    std::atomic<bool> any = false;
+    share_among_threads({0, std::ssize(values)}, 1, [&](Interval part) {
+      if (first_refused(values.subspan(part.begin, part.size()), allow_missing) >= 0) any = true;
+    });
+    if (!any) return;
+    const Index at = first_refused(values, allow_missing);
+    for_each_run(shape, box, [&](Index position, Index done, Index length) {
+      if (at < done + length) refuse_value(position + at - done, values[at]);
+    });
+  }
+
+  /// Calls `visit(row, entries)` with the non-zeros of each row.
+  template <class Visit>
+  void for_each_sparse_row(Interval rows, const Visit& visit) const {
+    const Index width = source->columns.count;
+    std::vector<SparseEntry> entries;
+    std::vector<double> block;
+    const Index step = rows_per_block(width);
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      if (source->non_zeros >= 0) {
+        source->read_entries(row, entries);
+      } else {
+        const Index inside = (row - rows.begin) % step;
+        if (inside == 0) {
+          block.resize(std::min(step, rows.end - row) * width);
+          source->read({row, std::min(row + step, rows.end)}, std::span(block));
+        }
+        entries.clear();
+        for (int column = 0; column < width; ++column) {
+          const double value = block[inside * width + column];
+          if (value != 0) entries.push_back({column, value});
+        }
+      }
+      visit(row, entries);
+    }
+  }
+};
+
+DataReader::DataReader(const std::string& path, const ReadOptions& options,
+                       const Communicator& ranks) {
+  ranks.fail_together([&] {
+    state_.reset(new State{path, options.allow_missing, ranks});
+    state_->open(options);
+  });
+}
+
+DataReader::DataReader(DataReader&&) noexcept = default;
+DataReader& DataReader::operator=(DataReader&&) noexcept = default;
+DataReader::~DataReader() = default;
+
+const std::string& DataReader::path() const { return state_->path; }
+std::string DataReader::format() const { return state_->source->format; }
+std::string DataReader::stored_type() const { return state_->source->stored_type; }
+const Shape& DataReader::shape() const { return state_->shape; }
+const Columns& DataReader::columns() const { return state_->source->columns; }
+bool DataReader::is_sparse() const { return state_->source->non_zeros >= 0; }
+const Labels& DataReader::labels() const { return state_->source->labels; }
+
+template <class T>
+void DataReader::read(Interval rows, std::span<T> values) {
+  const Box box = box_of_rows(shape(), rows);
+  require_box(path(), shape(), box, std::ssize(values));
+  if (values.empty()) return;
+  state_->source->read(rows, values);
+  state_->check<T>(box, values);
+}
+
+template <class T>
+void DataReader::read_box(const Box& box, std::span<T> values) {
+  const Communicator& ranks = state_->ranks;
+  const PhaseTimer timer(ranks.log(), Phase::io);
+  ranks.fail_together([&] {
+    require_box(path(), shape(), box, std::ssize(values));
+    state_->source->read_box(box, values, ranks);
+    state_->check<T>(box, values);
+  });
+}
+
+template <class T>
+SparseRows<T> DataReader::read_sparse(Interval rows) {
+  const Index width = columns().count;
+  require_box(path(), shape(), box_of_rows(shape(), rows), rows.size() * width);
+  require(width <= std::numeric_limits<int>::max(), path(), ": has ", width,
+          " columns; a sparse matrix has at most 2^31 - 1");
+  SparseRows<T> sparse;
+  const double expected = static_cast<double>(std::max<Index>(state_->source->non_zeros, 0)) *
+                          static_cast<double>(rows.size()) /
+                          static_cast<double>(state_->source->shape[0]);
+  require_host_memory(path() + ": its sparse rows", expected * (sizeof(T) + sizeof(int)));
+  sparse.columns.reserve(static_cast<std::size_t>(1.05 * expected));
+  sparse.values.reserve(sparse.columns.capacity());
+  state_->for_each_sparse_row(rows, [&](Index row, const std::vector<SparseEntry>& entries) {
+    const std::size_t first = sparse.values.size();
+    for (const SparseEntry& entry : entries) {
+      sparse.columns.push_back(entry.column);
+      sparse.values.push_back(static_cast<T>(entry.value));
+    }
+    const Index at =
+        first_refused<T>(std::span(sparse.values).subspan(first), state_->allow_missing);
+    if (at >= 0) state_->refuse_value(row * width + entries[at].column, entries[at].value);
+    sparse.offsets.push_back(std::ssize(sparse.values));
+  });
+  return sparse;
+}
+
+std::string DataReader::fingerprint() {
+  uLong checksum = with_checksum(0, labels().values);
+  std::vector<float> words;
+  const auto add_row = [&](Index /*row*/, const std::vector<SparseEntry>& entries) {
+    words.clear();
+    for (const SparseEntry& entry : entries) {
+      words.push_back(static_cast<float>(entry.column));
+      words.push_back(std::isnan(entry.value) ? HUGE_VALF : static_cast<float>(entry.value));
+    }
+    checksum = with_checksum(checksum, words);
+  };
+  // A row too wide to hold at leisure is known by the shape alone.
+  if (is_sparse() || columns().count <= Index{1} << 20) {
+    state_->for_each_sparse_row({0, std::min(rows(), rows_per_block(columns().count))}, add_row);
+  }
+  return text(shape_text(shape()), " #", std::hex, checksum);
+}
+
+template void DataReader::read(Interval, std::span<float>);
+template void DataReader::read(Interval, std::span<double>);
+template void DataReader::read_box(const Box&, std::span<float>);
+template void DataReader::read_box(const Box&, std::span<double>);
+template SparseRows<float> DataReader::read_sparse(Interval);
+template SparseRows<double> DataReader::read_sparse(Interval);
+
+Labels read_labels(const std::string& path, const TextOptions& text) {
+  Labels labels = open_labels(path, text, std::nullopt);
+  require_present_labels(path, labels);
+  return labels;
+}
+
+std::string read_text(const std::string& path, Index max_bytes) {
+  std::string bytes = InputFile(path).whole(max_bytes);
+  if (!bytes.starts_with("\xff") && !bytes.starts_with("\xfe")) {
+    return bytes.starts_with(utf8_mark) ? bytes.substr(utf8_mark.size()) : std::move(bytes);
+  }
+  return as_utf8(InputFile(path, std::move(bytes))).whole();
+}
+
+}  // namespace plait::io

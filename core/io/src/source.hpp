@@ -1,0 +1,127 @@
+#pragma once
+
+#include <plait/core/io/reader.hpp>
+
+#include <memory>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "boxes.hpp"
+#include "input_file.hpp"
+
+namespace plait::io {
+
+/// Where values go, in either precision.
+using Reals = std::variant<std::span<float>, std::span<double>>;
+
+inline Reals part_of(const Reals& values, Index first, Index count) {
+  return std::visit([&](auto all) { return Reals(all.subspan(first, count)); }, values);
+}
+
+struct SparseEntry {
+  int column;
+  double value;
+};
+
+/// One format's view of one file. Its constructor fills the description, and DataReader checks the
+/// arguments and the values of every read.
+class Source {
+ public:
+  Source() = default;
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
+  virtual ~Source() = default;
+
+  virtual void read(Interval rows, const Reals& values) = 0;
+
+  /// By default, cuts the box out of whole rows.
+  virtual void read_box(const Box& box, const Reals& values, const Communicator& ranks);
+
+  /// For sparse formats: a row's entries, by ascending column.
+  virtual void read_entries(Index /*row*/, std::vector<SparseEntry>& /*entries*/) {}
+
+  /// For messages about a value that was read.
+  virtual std::string place_of(Index row, Index column);
+
+  std::string format;
+  std::string stored_type;
+  Shape shape;
+  /// All but the count, which the shape gives.
+  Columns columns;
+  Labels labels;
+  /// Of the whole file, for a sparse format; else -1.
+  Index non_zeros = -1;
+  /// Whether it has applied the options that choose and match columns itself.
+  bool chose_columns = false;
+  /// Whether it holds text in `labels`, and no numbers.
+  bool only_text = false;
+};
+
+class SparseSource : public Source {
+ public:
+  void read(Interval rows, const Reals& values) final;
+
+ protected:
+  /// Sorts by column, and returns false if one appears twice.
+  static bool put_in_order(std::vector<SparseEntry>& entries);
+};
+
+/// Rows that take about a megabyte as doubles; at least one.
+Index rows_per_block(Index columns);
+
+/// Which of a file's columns become the data and the labels.
+struct ColumnChoice {
+  std::vector<Index> kept;
+  /// -1 if there is none.
+  Index label = -1;
+  Columns columns;
+};
+
+/// `names` is empty or has `width` entries. A first column without a name, as pandas and R write
+/// their row numbers, is left out.
+ColumnChoice choose_columns(const std::string& path, const std::vector<std::string>& names,
+                            Index width, const ReadOptions& options);
+
+/// Applies the options that choose and match columns to a source that has not.
+std::unique_ptr<Source> with_chosen_columns(std::unique_ptr<Source> source, const std::string& path,
+                                            const ReadOptions& options);
+
+/// Gathers labels as they are met, storing each distinct text once.
+class LabelCollector {
+ public:
+  LabelCollector();
+  LabelCollector(const LabelCollector&) = delete;
+  LabelCollector& operator=(const LabelCollector&) = delete;
+  ~LabelCollector();
+
+  void add(std::string_view label);
+  /// Numbers if every text spells one.
+  Labels finish(char decimal = '.');
+
+ private:
+  struct Seen;
+  std::unique_ptr<Seen> seen_;
+};
+
+bool is_idx(std::string_view head);
+inline bool is_png(std::string_view head) { return head.starts_with("\x89PNG"); }
+inline bool is_image(std::string_view head) {
+  return is_png(head) || head.starts_with("\xff\xd8\xff");
+}
+bool is_libsvm(LineReader& lines, const TextOptions& options);
+
+std::unique_ptr<Source> open_npy(InputFile file);
+std::unique_ptr<Source> open_idx(InputFile file);
+std::unique_ptr<Source> open_pvp(InputFile file);
+std::unique_ptr<Source> open_csv(LineReader lines, const ReadOptions& options);
+std::unique_ptr<Source> open_libsvm(LineReader lines, const ReadOptions& options);
+/// An empty `name` asks for the file's only dataset.
+std::unique_ptr<Source> open_hdf5(const std::string& path, const std::string& name);
+
+/// The labels in a text file of one column. `expected` rows, if known, tell a header from a label.
+Labels read_label_lines(LineReader lines, const TextOptions& options,
+                        std::optional<Index> expected);
+
+}  // namespace plait::io

@@ -1,0 +1,132 @@
+#pragma once
+
+#include <plait/core/detail/host_block.hpp>
+#include <plait/core/detail/team_block.hpp>
+#include <plait/core/engine.hpp>
+#include <plait/core/error.hpp>
+
+#include <string>
+
+#if defined(PLAIT_AVX512) || defined(PLAIT_AVX2)
+#include <xmmintrin.h>
+#endif
+
+/// A kernel is a functor with
+///
+///     template <class Block> KOKKOS_FUNCTION void operator()(const Block& block) const;
+///
+/// and runs once per block of work: on one thread with SIMD lanes, or on a GPU team with scalar
+/// lanes. Every thread of a block runs the functor's body and must take the same steps, so writes
+/// belong inside a step. Each step sees all that earlier steps wrote.
+///
+///     index(), scratch<T>()                  this block's number and its 64-byte aligned scratch
+///     single(body())                         once
+///     for_each(count, body(i))               in any order
+///     for_each_slice<T>(columns, body(at))   a lane at a time; `at` is a simd::Slice
+///     for_each_slice<T>(rows, columns, body(m, at))
+///     sum<T>(columns, term(at))              the sum of the lanes that `term` returns
+///     select(count, list, keep(i))           lists the kept i in order and returns their number;
+///                                            `list` has room for `count`
+///     transpose(rows, columns, Rows, StoreRows)
+///     multiply(shape, left, right, epilogue(m, at, lane), upcoming = {})
+///
+/// `multiply` is the fused product; `operands.hpp` describes its operands, and `engine.hpp` its
+/// tile sizes. The epilogue gets each entry of the product once, in any order, and must not write
+/// to what the operands read.
+namespace plait {
+
+struct BlockLaunch {
+  Index blocks = 0;
+  Index scratch_bytes = 0;
+  /// Treats subnormal numbers as zero on x86, where they can cost a hundred cycles each.
+  bool flush_subnormals = false;
+};
+
+namespace detail {
+
+inline constexpr int scratch_alignment = 64;
+
+template <class Member>
+KOKKOS_INLINE_FUNCTION void* aligned_scratch(const Member& team, int level, Index bytes) {
+  auto* start = static_cast<char*>(team.team_scratch(level).get_shmem(bytes + scratch_alignment));
+  return start + (-reinterpret_cast<std::uintptr_t>(start) & (scratch_alignment - 1));
+}
+
+template <class Member, class Kernel>
+struct RunHostBlock {
+  Kernel kernel;
+  BlockLaunch launch;
+
+  KOKKOS_FUNCTION void operator()(const Member& team) const {
+#if defined(PLAIT_AVX512) || defined(PLAIT_AVX2)
+    constexpr unsigned flush_inputs_and_results = 0x8040;
+    const unsigned mode = _mm_getcsr();
+    if (launch.flush_subnormals) _mm_setcsr(mode | flush_inputs_and_results);
+#endif
+    kernel(HostBlock(team.league_rank(), aligned_scratch(team, 1, launch.scratch_bytes)));
+#if defined(PLAIT_AVX512) || defined(PLAIT_AVX2)
+    if (launch.flush_subnormals) _mm_setcsr(mode);
+#endif
+  }
+};
+
+template <class Member, class Kernel>
+struct RunTeamBlock {
+  Kernel kernel;
+  Index scratch_bytes;
+  int scratch_level;
+
+  KOKKOS_FUNCTION void operator()(const Member& team) const {
+    void* const staging = aligned_scratch(team, 0, team_staging_bytes);
+    void* const scratch = aligned_scratch(team, scratch_level, scratch_bytes);
+    kernel(TeamBlock<Member>(team, scratch, staging));
+    team.team_barrier();
+  }
+};
+
+inline auto per_team(Index bytes) {
+  return Kokkos::PerTeam(static_cast<int>(round_up(bytes, 64) + 4 * scratch_alignment));
+}
+
+}  // namespace detail
+
+/// Runs `kernel` on every block, in any order. On the host, idle threads take over waiting blocks.
+template <KernelForm Form, class Space, class Kernel>
+void for_each_block(const std::string& label, const Space& exec, BlockLaunch launch,
+                    const Kernel& kernel) {
+  if (launch.blocks <= 0) return;
+  require(launch.blocks <= simd::largest<int>, label, " has ", launch.blocks,
+          " blocks; expected fewer than 2^31");
+  const auto blocks = static_cast<int>(launch.blocks);
+  if constexpr (Form == KernelForm::host_simd) {
+    static_assert(on_host<Space>, "plait::for_each_block: the SIMD form runs on the host");
+    using Policy = Kokkos::TeamPolicy<Space, Kokkos::Schedule<Kokkos::Dynamic>>;
+    Policy policy(exec, blocks, 1);
+    policy.set_chunk_size(1);
+    policy.set_scratch_size(1, detail::per_team(launch.scratch_bytes));
+    Kokkos::parallel_for(
+        label, policy, detail::RunHostBlock<typename Policy::member_type, Kernel>{kernel, launch});
+  } else {
+    constexpr int threads = work_sizes<Form>.block_threads;
+    using Policy = Kokkos::TeamPolicy<Space, Kokkos::LaunchBounds<threads, 1>>;
+    constexpr Index fast_scratch_bytes = 12 << 10;
+    const bool fast = launch.scratch_bytes <= fast_scratch_bytes;
+    // Two host threads are enough to exercise the barriers.
+    const int host_threads = exec.concurrency() % 2 == 0 ? 2 : 1;
+    Policy policy(exec, blocks, on_host<Space> ? host_threads : threads);
+    policy.set_scratch_size(
+        0, detail::per_team(detail::team_staging_bytes + (fast ? launch.scratch_bytes : 0)));
+    if (!fast) policy.set_scratch_size(1, detail::per_team(launch.scratch_bytes));
+    Kokkos::parallel_for(label, policy,
+                         detail::RunTeamBlock<typename Policy::member_type, Kernel>{
+                             kernel, launch.scratch_bytes, fast ? 0 : 1});
+  }
+}
+
+template <class Space, class Kernel>
+void for_each_block(const std::string& label, const Space& exec, BlockLaunch launch,
+                    const Kernel& kernel) {
+  for_each_block<default_form<Space>>(label, exec, launch, kernel);
+}
+
+}  // namespace plait

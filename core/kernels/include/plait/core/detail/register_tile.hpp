@@ -1,0 +1,49 @@
+#pragma once
+
+#include <plait/core/operands.hpp>
+
+namespace plait::detail {
+
+/// The columns of one register tile.
+template <class T>
+inline constexpr int panel_columns = architecture.tile_lanes* simd::width<simd::Lane<T>>;
+
+/// Tiles of few lanes take more rows, to keep enough multiply-adds in flight.
+inline constexpr int most_tile_rows = architecture.tile_rows > 8 ? architecture.tile_rows : 8;
+
+/// Whether a row's last, partial lane loads about as fast as a whole one.
+inline constexpr bool masked_loads = architecture.lane_bytes >= 32;
+
+/// A stretch of memory that is fetched a few lines before each register tile.
+struct PrefetchCursor {
+  const char* next;
+  const char* end;
+  Index lines_per_tile;
+};
+
+/// sums[rows, columns] (+)= left[rows, first_k : first_k + depth] · right[depth, columns], in whole
+/// lanes.
+template <class T>
+struct PanelProduct {
+  const T* const* left_rows;
+  DepthLayout layout;
+  int rows;
+  int first_k;
+  int depth;
+  const T* right;
+  Index right_stride;
+  /// The entries of `right` that may be read in each row.
+  int columns;
+  T* sums;
+  Index sums_stride;
+  bool accumulate;
+};
+
+/// The micro-kernels, compiled once for all callers.
+template <class T>
+void micro_kernel(const PanelProduct<T>& panel, PrefetchCursor& prefetch);
+
+template <class T>
+void transpose_on_host(int rows, int columns, Rows<T> source, StoreRows<T> target);
+
+}  // namespace plait::detail

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <plait/core/simd.hpp>
+
+/// The operands of a block's product, out[m, n] = Σ_k left[m, k] · right[k, n].
+///
+/// The left operand is read in place, an entry at a time. It is any type with
+///   `const T* row(int m) const` and `DepthLayout depth_layout() const`.
+/// The right operand is read a lane at a time. It is `Rows`, or a *pack* functor
+///   `lane operator()(int k, slice at) const` that makes the entries at.first... of row k.
+namespace plait {
+
+struct ProductShape {
+  int rows;
+  int columns;
+  int depth;
+};
+
+/// Where entry k lies from the start of a left row: runs of `run` entries `step` apart, and the
+/// runs `run_stride` apart. An image patch is one run per pixel row.
+struct DepthLayout {
+  Index step = 1;
+  int run = 1 << 30;
+  Index run_stride = 0;
+
+  KOKKOS_FORCEINLINE_FUNCTION Index offset(int k) const {
+    return k < run ? k * step : k / run * run_stride + k % run * step;
+  }
+};
+
+/// A row-major matrix, for either side.
+template <class T>
+struct Rows {
+  const T* data;
+  Index stride;
+
+  KOKKOS_FORCEINLINE_FUNCTION const T* row(int m) const { return data + m * stride; }
+  KOKKOS_FORCEINLINE_FUNCTION DepthLayout depth_layout() const { return {}; }
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION L operator()(int k, simd::Slice<L> at) const {
+    return at.load(row(k));
+  }
+};
+
+/// The transpose of a row-major matrix, for either side. On the right it is gathered entry by
+/// entry, so there it should meet many left rows; else use the block's `transpose` first.
+template <class T>
+struct Transposed {
+  const T* data;
+  Index stride;
+
+  KOKKOS_FORCEINLINE_FUNCTION const T* row(Index m) const { return data + m; }
+  KOKKOS_FORCEINLINE_FUNCTION DepthLayout depth_layout() const { return {.step = stride}; }
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION L operator()(int k, simd::Slice<L> at) const {
+    return simd::generate<L>(
+        [&](int i) { return i < at.count ? data[(at.first + i) * stride + k] : T{}; });
+  }
+};
+
+/// The listed rows of a row-major matrix, for either side.
+template <class T, class RowIndex = int>
+struct ListedRows {
+  const T* data;
+  Index stride;
+  const RowIndex* list;
+
+  KOKKOS_FORCEINLINE_FUNCTION const T* row(int m) const { return data + list[m] * stride; }
+  KOKKOS_FORCEINLINE_FUNCTION DepthLayout depth_layout() const { return {}; }
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION L operator()(int k, simd::Slice<L> at) const {
+    return at.load(row(k));
+  }
+};
+
+/// The plainest epilogue: writes the product to a row-major matrix.
+template <class T>
+struct StoreRows {
+  T* data;
+  Index stride;
+
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(int m, simd::Slice<L> at, L sum) const {
+    at.store(data + m * stride, sum);
+  }
+};
+
+/// Adds the product to a row-major matrix.
+template <class T>
+struct AddRows {
+  T* data;
+  Index stride;
+
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(int m, simd::Slice<L> at, L sum) const {
+    at.store(data + m * stride, at.load(data + m * stride) + sum);
+  }
+};
+
+/// Memory that is wanted soon. The host product fetches it evenly while it computes.
+struct Upcoming {
+  const void* data = nullptr;
+  Index bytes = 0;
+};
+
+template <class Left>
+using ScalarOfOperand = std::remove_cvref_t<decltype(*std::declval<const Left&>().row(0))>;
+
+}  // namespace plait

@@ -1,0 +1,46 @@
+#include "codecs.hpp"
+
+#include <plait/core/io/picture.hpp>
+
+#include "decoders.hpp"
+
+namespace plait::io {
+namespace {
+
+Names writable_media() {
+  Names names;
+#ifdef PLAIT_HAS_PNG
+  names.emplace_back("png");
+#endif
+  return names;
+}
+
+Names readable_media() {
+  Names names = writable_media();
+#ifdef PLAIT_HAS_JPEG
+  names.emplace_back("jpeg");
+#endif
+#ifdef PLAIT_HAS_FFMPEG
+  names.emplace_back("video");
+#endif
+  return names;
+}
+
+void write_sheet(const std::string& path, std::span<const float> tiles, const Shape& shape) {
+  write_png(path, tile_sheet(tiles, shape));
+}
+
+}  // namespace
+
+void refuse_without(const std::string& path, std::string_view format, std::string_view library) {
+  fail(path, ": ", format, " needs ", library, ", and this Plait was built without it");
+}
+
+}  // namespace plait::io
+
+const plait::io::Codecs* plait_media_codecs() {
+  using namespace plait::io;
+  static constexpr Codecs codecs{readable_media, writable_media,     open_image, open_image_folder,
+                                 open_video,     require_png_output, write_sheet};
+  return &codecs;
+}

@@ -1,0 +1,214 @@
+#include <array>
+#include <limits>
+
+#include "decoders.hpp"
+#include "elements.hpp"
+
+#ifdef PLAIT_HAS_FFMPEG
+#include "ffmpeg.hpp"
+
+namespace plait::io {
+namespace {
+
+struct FreeAv {
+  void operator()(AVFormatContext* container) const { ffmpeg().avformat_close_input(&container); }
+  void operator()(AVCodecContext* codec) const { ffmpeg().avcodec_free_context(&codec); }
+  void operator()(AVPacket* packet) const { ffmpeg().av_packet_free(&packet); }
+  void operator()(AVFrame* frame) const { ffmpeg().av_frame_free(&frame); }
+  void operator()(SwsContext* scaler) const { ffmpeg().sws_freeContext(scaler); }
+};
+
+template <class T>
+using AvPointer = std::unique_ptr<T, FreeAv>;
+
+/// The frames of a file's main video stream, in order.
+class VideoDecoder {
+ public:
+  explicit VideoDecoder(std::string path) : path_(std::move(path)) {
+    ffmpeg().av_log_set_level(AV_LOG_QUIET);
+    // Local files only, and no playlists, which could name other files or addresses.
+    AVDictionary* options = nullptr;
+    ffmpeg().av_dict_set(&options, "protocol_whitelist", "file", 0);
+    ffmpeg().av_dict_set(&options, "format_whitelist",
+                         "avi,mov,matroska,mpeg,mpegts,mpegvideo,m4v,ogg,asf,flv,yuv4mpegpipe,gif",
+                         0);
+    AVFormatContext* container = nullptr;
+    const int status =
+        ffmpeg().avformat_open_input(&container, ("file:" + path_).c_str(), nullptr, &options);
+    ffmpeg().av_dict_free(&options);
+    check(status);
+    container_.reset(container);
+    check(ffmpeg().avformat_find_stream_info(container, nullptr));
+    stream_ = container->streams[check(
+        ffmpeg().av_find_best_stream(container, AVMEDIA_TYPE_VIDEO, -1, -1, nullptr, 0))];
+    const AVCodec* decoder = ffmpeg().avcodec_find_decoder(stream_->codecpar->codec_id);
+    require(decoder != nullptr, path_, ": has the unknown video codec ",
+            ffmpeg().avcodec_get_name(stream_->codecpar->codec_id));
+    codec_.reset(ffmpeg().avcodec_alloc_context3(decoder));
+    if (!codec_ || !packet_ || !frame_) throw std::bad_alloc();
+    check(ffmpeg().avcodec_parameters_to_context(codec_.get(), stream_->codecpar));
+    check(ffmpeg().avcodec_open2(codec_.get(), decoder, nullptr));
+  }
+
+  /// Null at the end.
+  const AVFrame* next() {
+    int status = 0;
+    while ((status = ffmpeg().avcodec_receive_frame(codec_.get(), frame_.get())) == AVERROR(EAGAIN))
+      send_packet();
+    if (status == AVERROR_EOF) return nullptr;
+    check(status);
+    if (frame_->decode_error_flags != 0) check(AVERROR_INVALIDDATA);
+    return frame_.get();
+  }
+
+ private:
+  int check(int status) const {
+    if (status >= 0) return status;
+    std::array<char, AV_ERROR_MAX_STRING_SIZE> cause{};
+    ffmpeg().av_strerror(status, cause.data(), cause.size());
+    fail(path_, ": is truncated, corrupt or not a video: ", cause.data());
+  }
+
+  void send_packet() {
+    ffmpeg().av_packet_unref(packet_.get());
+    const int status = ffmpeg().av_read_frame(container_.get(), packet_.get());
+    if (status == AVERROR_EOF) {
+      require_whole();
+      check(ffmpeg().avcodec_send_packet(codec_.get(), nullptr));
+      return;
+    }
+    check(status);
+    const double unit = av_q2d(container_->streams[packet_->stream_index]->time_base);
+    const std::int64_t stamp = std::max(packet_->pts, packet_->dts);
+    seconds_ = std::max(
+        seconds_, unit * (static_cast<double>(stamp) + static_cast<double>(packet_->duration)));
+    if (packet_->stream_index != stream_->index) return;
+    if ((packet_->flags & AV_PKT_FLAG_CORRUPT) != 0) check(AVERROR_INVALIDDATA);
+    ++packets_;
+    if (packet_->size > 0) check(ffmpeg().avcodec_send_packet(codec_.get(), packet_.get()));
+  }
+
+  /// A file cut between two frames decodes cleanly, but ends before the time that it claims.
+  void require_whole() const {
+    if (stream_->nb_frames > 0 && packets_ >= stream_->nb_frames) return;
+    double claimed = static_cast<double>(container_->duration) / AV_TIME_BASE;
+    if (std::string_view(container_->iformat->name) == "avi") {
+      claimed = static_cast<double>(stream_->nb_frames) * av_q2d(stream_->time_base);
+    } else if (container_->duration_estimation_method != AVFMT_DURATION_FROM_STREAM) {
+      return;
+    }
+    require(seconds_ >= 0.97 * claimed - 0.25, path_, ": is truncated: it claims ", claimed,
+            " s and holds ", seconds_);
+  }
+
+  std::string path_;
+  AvPointer<AVFormatContext> container_;
+  AVStream* stream_ = nullptr;
+  AvPointer<AVCodecContext> codec_;
+  AvPointer<AVPacket> packet_{ffmpeg().av_packet_alloc()};
+  AvPointer<AVFrame> frame_{ffmpeg().av_frame_alloc()};
+  Index packets_ = 0;
+  double seconds_ = 0;
+};
+
+class VideoSource : public Source {
+ public:
+  VideoSource(const std::string& path, Index most) : path_(path) {
+    format = "video";
+    stored_type = "uint8";
+    // Containers count their frames loosely or not at all, so only decoding tells.
+    VideoDecoder counter(path);
+    const AVFrame* frame = counter.next();
+    require(frame != nullptr, path, ": holds no frames");
+    const AVPixFmtDescriptor* pixel =
+        ffmpeg().av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame->format));
+    const bool grey = pixel->nb_components < 3 && (pixel->flags & AV_PIX_FMT_FLAG_PAL) == 0;
+    shape = {1, frame->height, frame->width, grey ? 1 : 3};
+    while (shape[0] < most && counter.next() != nullptr) ++shape[0];
+  }
+
+  void read(Interval rows, const Reals& values) override {
+    const Index line = shape[2] * shape[3];
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      go_to(row);
+      for (Index y = 0; y < shape[1]; ++y) {
+        convert_elements({'u', 1},
+                         reinterpret_cast<char*>(pixels_->data[0]) + y * pixels_->linesize[0],
+                         part_of(values, ((row - rows.begin) * shape[1] + y) * line, line));
+      }
+    }
+  }
+
+ private:
+  void go_to(Index row) {
+    if (row == held_) return;
+    if (!decoder_ || row < held_) {
+      decoder_.emplace(path_);
+      held_ = -1;
+    }
+    const AVFrame* frame = nullptr;
+    for (; held_ < row; ++held_) {
+      frame = decoder_->next();
+      require(frame != nullptr, path_, ": changed while it was being read");
+    }
+    require(frame->height == shape[1] && frame->width == shape[2], path_, ": frame ", row + 1,
+            " has another size than the first");
+    convert(*frame);
+  }
+
+  void convert(const AVFrame& frame) {
+    const AVPixelFormat wanted = shape[3] == 1 ? AV_PIX_FMT_GRAY8 : AV_PIX_FMT_RGB24;
+    if (!pixels_) {
+      pixels_.reset(ffmpeg().av_frame_alloc());
+      if (!pixels_) throw std::bad_alloc();
+      pixels_->format = wanted;
+      pixels_->height = frame.height;
+      pixels_->width = frame.width;
+      if (ffmpeg().av_frame_get_buffer(pixels_.get(), 0) < 0) throw std::bad_alloc();
+    }
+    // Exact rounding makes the pixels the same on every processor.
+    scaler_.reset(ffmpeg().sws_getCachedContext(
+        scaler_.release(), frame.width, frame.height, static_cast<AVPixelFormat>(frame.format),
+        frame.width, frame.height, wanted, SWS_BILINEAR | SWS_ACCURATE_RND | SWS_BITEXACT, nullptr,
+        nullptr, nullptr));
+    require(scaler_ != nullptr, path_, ": has a pixel format that cannot be converted");
+    if (frame.colorspace != AVCOL_SPC_UNSPECIFIED && frame.colorspace != AVCOL_SPC_RGB &&
+        shape[3] == 3) {
+      const int* matrix = ffmpeg().sws_getCoefficients(frame.colorspace);
+      ffmpeg().sws_setColorspaceDetails(scaler_.get(), matrix,
+                                        frame.color_range == AVCOL_RANGE_JPEG ? 1 : 0, matrix, 1, 0,
+                                        1 << 16, 1 << 16);
+    }
+    ffmpeg().sws_scale(scaler_.get(), frame.data, frame.linesize, 0, frame.height, pixels_->data,
+                       pixels_->linesize);
+  }
+
+  std::string path_;
+  std::optional<VideoDecoder> decoder_;
+  /// The frame in `pixels_`.
+  Index held_ = -1;
+  AvPointer<SwsContext> scaler_;
+  AvPointer<AVFrame> pixels_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_video(const std::string& path, std::optional<Index> rows) {
+  try {
+    ffmpeg();
+  } catch (const Fault& fault) {
+    throw Fault(text(path, ": ", fault.what()));
+  }
+  return std::make_unique<VideoSource>(path, rows.value_or(std::numeric_limits<Index>::max()));
+}
+
+}  // namespace plait::io
+#else
+namespace plait::io {
+
+std::unique_ptr<Source> open_video(const std::string& path, std::optional<Index> /*rows*/) {
+  refuse_without(path, "video", "FFmpeg");
+}
+
+}  // namespace plait::io
+#endif

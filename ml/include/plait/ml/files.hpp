@@ -1,0 +1,83 @@
+#pragma once
+
+#include <plait/core/io/model_file.hpp>
+#include <plait/ml/gda.hpp>
+#include <plait/ml/kmeans.hpp>
+#include <plait/ml/naive_bayes.hpp>
+#include <plait/ml/rbm.hpp>
+#include <plait/ml/svm.hpp>
+
+/// Models and samples in files; docs/formats/ml.md specifies the models'.
+namespace plait::ml {
+
+/// The part of a file that is a model's own. When it is read, `model.info` is already there.
+template <class T>
+void write_parameters(const Exec& exec, const io::Group& file, const KMeans<T>& model);
+template <class T>
+void read_parameters(const Exec& exec, const io::Group& file, KMeans<T>& model);
+template <class T>
+void write_parameters(const Exec& exec, const io::Group& file, const Gda<T>& model);
+template <class T>
+void read_parameters(const Exec& exec, const io::Group& file, Gda<T>& model);
+template <class T>
+void write_parameters(const Exec& exec, const io::Group& file, const NaiveBayes<T>& model);
+template <class T>
+void read_parameters(const Exec& exec, const io::Group& file, NaiveBayes<T>& model);
+template <class T>
+void write_parameters(const Exec& exec, const io::Group& file, const Svm<T>& model);
+template <class T>
+void read_parameters(const Exec& exec, const io::Group& file, Svm<T>& model);
+template <class T>
+void write_parameters(const Exec& exec, const io::Group& file, const Rbm<T>& model);
+template <class T>
+void read_parameters(const Exec& exec, const io::Group& file, Rbm<T>& model);
+
+template <class T>
+using AnyModel = std::variant<KMeans<T>, Gda<T>, NaiveBayes<T>, Svm<T>, Rbm<T>>;
+
+/// Whichever model the file holds. Collective.
+template <class T>
+AnyModel<T> load_any(const Exec& exec, const std::string& path, const Communicator& ranks = {});
+
+/// A rank's rows of a file, and what the file says about them.
+template <class T>
+struct SampleFile {
+  /// Its dense values are those of `samples`, and its sparse ones have moved there.
+  io::Data<T> data;
+  Samples<T> samples;
+};
+
+/// Prepares the values as they are read, so that they are in memory once. Collective.
+template <class T>
+SampleFile<T> read_samples(const Exec& exec, const std::string& path,
+                           const io::ReadOptions& options = {}, const Preparation& preparation = {},
+                           const Communicator& ranks = {},
+                           io::Storage storage = io::Storage::as_stored);
+
+/// Samples for a model: with its columns, in its order, and its preparation. Collective.
+template <class T>
+SampleFile<T> read_samples_for(const Exec& exec, const ModelInfo& model, const std::string& path,
+                               io::ReadOptions options = {}, const Communicator& ranks = {}) {
+  options.match = model.columns;
+  return read_samples<T>(exec, path, options, model.preparation(), ranks);
+}
+
+}  // namespace plait::ml
+
+template <plait::ml::FittedModel Model>
+struct plait::io::ModelFormat<Model> {
+  static FileKind kind() { return Model::kind(); }
+  static Settings settings(const Model& model) { return model.info.settings; }
+
+  static void write(const Exec& exec, const Group& file, const Model& model) {
+    ml::write_model_info(file, model.info);
+    write_parameters(exec, file, model);
+  }
+
+  static Model read(const Exec& exec, const StoredFile& file) {
+    Model model;
+    model.info = ml::read_model_info(file);
+    read_parameters(exec, file, model);
+    return model;
+  }
+};

@@ -1,0 +1,125 @@
+#include "description/preparation.hpp"
+
+#include <plait/core/memory.hpp>
+
+#include <algorithm>
+
+#include "description/local_mean.hpp"
+
+namespace plait::neuro::detail {
+
+Rectangle whole_area(BatchShape shape) { return {{0, shape.rows}, {0, shape.columns}}; }
+
+BatchShape shape_of_part(Index samples, const Rectangle& area, int channels) {
+  return {samples, static_cast<int>(area.rows.size()), static_cast<int>(area.columns.size()),
+          channels};
+}
+
+Rectangle with_surround(const Rectangle& area, const Preparation& preparation, BatchShape image) {
+  const auto grown = [&](Interval part, Index size) {
+    return Interval{std::max<Index>(part.begin - preparation.local_mean, 0),
+                    std::min(part.end + preparation.local_mean, size)};
+  };
+  return {grown(area.rows, image.rows), grown(area.columns, image.columns)};
+}
+
+template <class T>
+std::vector<T> cut_out(std::span<const T> images, const Rectangle& held, const Rectangle& wanted,
+                       int channels) {
+  const Index stride = held.columns.size() * channels;
+  const Index samples = std::ssize(images) / (held.size() * channels);
+  std::vector<T> part;
+  part.reserve(samples * wanted.size() * channels);
+  for (Index sample = 0; sample < samples; ++sample) {
+    for (Index y = wanted.rows.begin; y < wanted.rows.end; ++y) {
+      const auto first = images.begin() +
+                         (sample * held.rows.size() + y - held.rows.begin) * stride +
+                         (wanted.columns.begin - held.columns.begin) * channels;
+      part.insert(part.end(), first, first + wanted.columns.size() * channels);
+    }
+  }
+  return part;
+}
+
+template <class T>
+std::vector<T> luma_of(const std::vector<T>& colours) {
+  std::vector<T> luma(colours.size() / 3);
+  for (std::size_t i = 0; i < luma.size(); ++i) {
+    luma[i] = static_cast<T>(0.299 * colours[3 * i] + 0.587 * colours[3 * i + 1] +
+                             0.114 * colours[3 * i + 2]);
+  }
+  return luma;
+}
+
+template <class T>
+Prepared<T> prepare(const std::vector<T>& images, const std::vector<T>& mask, const Rectangle& held,
+                    const Rectangle& wanted, int channels, const Preparation& preparation) {
+  Prepared<T> prepared{cut_out<T>(images, held, wanted, channels), {}};
+  if (preparation.local_mean > 0) {
+    const BatchShape shape =
+        shape_of_part(std::ssize(images) / (held.size() * channels), held, channels);
+    prepared.mean = cut_out<T>(local_mean<T>(images, mask, shape, preparation.local_mean), held,
+                               wanted, channels);
+  }
+  for (std::size_t i = 0; i < prepared.mean.size(); ++i) prepared.detail[i] -= prepared.mean[i];
+  for (T& value : prepared.detail) value *= static_cast<T>(preparation.scale);
+  return prepared;
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define PLAIT_INSTANTIATE(T)                                                                    \
+  template std::vector<T> cut_out(std::span<const T>, const Rectangle&, const Rectangle&, int); \
+  template std::vector<T> luma_of(const std::vector<T>&);                                       \
+  template Prepared<T> prepare(const std::vector<T>&, const std::vector<T>&, const Rectangle&,  \
+                               const Rectangle&, int, const Preparation&);
+// NOLINTEND(bugprone-macro-parentheses)
+PLAIT_INSTANTIATE(float)
+PLAIT_INSTANTIATE(double)
+#undef PLAIT_INSTANTIATE
+
+}  // namespace plait::neuro::detail
+
+namespace plait::neuro {
+
+void validate(const Preparation& preparation) {
+  require(preparation.local_mean >= 0 && preparation.local_mean <= 1024,
+          "the radius of the local mean is ", preparation.local_mean, "; expected 0 to 1024");
+  require_positive("the scale of the images", preparation.scale);
+}
+
+template <class T>
+Array<T, 4> prepare(const Exec& exec, const std::type_identity_t<AnyView<const T, 4>>& images,
+                    const Model<T>& model) {
+  validate(model.preparation);
+  Shape shape = images.shape();
+  require(images.size() > 0 && std::max(shape[1], shape[2] * shape[3]) <= 1 << 28,
+          "the images have shape ", shape_text(shape),
+          "; expected some, with at most 2^28 rows and entries per row");
+  require_host_memory("preparing the images", 4.0 * sizeof(T) * static_cast<double>(images.size()));
+  std::vector<T> pixels = download(exec, images.packed(exec));
+  if (model.preparation.grey && shape[3] == 3) {
+    pixels = detail::luma_of(pixels);
+    shape[3] = 1;
+  }
+  const Rectangle all{{0, shape[1]}, {0, shape[2]}};
+  const auto prepared =
+      detail::prepare<T>(pixels, {}, all, all, static_cast<int>(shape[3]), model.preparation);
+  return upload(exec, "plait::neuro::prepared_images", prepared.detail, shape[0], shape[1],
+                shape[2], shape[3]);
+}
+
+template <class T>
+Encoding<T> encode(const Exec& exec, const std::type_identity_t<AnyView<const T, 4>>& images,
+                   const Model<T>& model, const SolverOptions& options) {
+  return detail::encode_with<T>(exec, prepare(exec, images, model), model.layers, options);
+}
+
+template Array<float, 4> prepare(const Exec&, const AnyView<const float, 4>&, const Model<float>&);
+template Encoding<float> encode(const Exec&, const AnyView<const float, 4>&, const Model<float>&,
+                                const SolverOptions&);
+template Array<double, 4> prepare(const Exec&, const AnyView<const double, 4>&,
+                                  const Model<double>&);
+template Encoding<double> encode(const Exec&, const AnyView<const double, 4>&, const Model<double>&,
+                                 const SolverOptions&);
+
+}  // namespace plait::neuro

@@ -1,0 +1,74 @@
+#include "files/image_file.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "files/boxes.hpp"
+
+namespace plait::neuro::detail {
+namespace {
+
+/// Whether the first axis counts images is known only once the file is open, and a limit on it must
+/// not cut the rows of a lone image.
+io::DataReader open_images(const DataFile& file, const Communicator& ranks) {
+  io::ReadOptions options = file.options;
+  if (!std::filesystem::is_directory(file.path)) options.rows.reset();
+  return io::DataReader(file.path, options, ranks);
+}
+
+}  // namespace
+
+template <class T>
+ImageFile<T>::ImageFile(const DataFile& file, int channels, bool grey, const Communicator& ranks)
+    : reader_(open_images(file, ranks)) {
+  Shape axes = reader_.shape();
+  require(axes.size() >= 2 && axes.size() <= 4, file.path, ": has shape ", shape_text(axes),
+          "; expected images: [N, H, W, C], [H, W, C], [N, H, W] or [H, W]");
+  has_sample_axis_ = axes.size() == 4 || (axes.size() == 3 && axes[2] > 4 && axes[2] != channels);
+  if (!has_sample_axis_) axes.insert(axes.begin(), 1);
+  axes.resize(4, 1);
+  require(std::max({axes[1], axes[2] * axes[3]}) <= 1 << 28, file.path, ": has shape ",
+          shape_text(reader_.shape()), "; expected at most 2^28 rows and entries per row");
+  stored_channels_ = static_cast<int>(axes[3]);
+  shape_ = {std::min(axes[0], file.options.rows.value_or(axes[0])), static_cast<int>(axes[1]),
+            static_cast<int>(axes[2]), grey && axes[3] == 3 ? 1 : stored_channels_};
+}
+
+template <class T>
+void ImageFile<T>::require_like(std::string_view role, BatchShape expected, bool may_repeat) const {
+  const bool samples = shape_.samples >= expected.samples || (may_repeat && shape_.samples == 1);
+  const bool channels =
+      shape_.channels == expected.channels || (may_repeat && shape_.channels == 1);
+  require(samples && channels && whole_area(shape_) == whole_area(expected), reader_.path(), ": ",
+          role, " has shape ", shape_text(reader_.shape()), "; expected ",
+          shape_text(dimensions_of(expected)));
+}
+
+template <class T>
+std::vector<T> ImageFile<T>::read(Interval samples, const Rectangle& area) {
+  io::Box box = box_of(samples, area, stored_channels_);
+  std::vector<T> values(io::entry_count(box.extent));
+  if (!has_sample_axis_) {
+    box.extent[1] *= samples.size();
+    box.offset.erase(box.offset.begin());
+    box.extent.erase(box.extent.begin());
+  }
+  box.offset.resize(reader_.shape().size());
+  box.extent.resize(reader_.shape().size());
+  reader_.read_box(box, std::span(values));
+  return stored_channels_ == shape_.channels ? values : luma_of(values);
+}
+
+template <class T>
+std::vector<T> ImageFile<T>::read_repeated(Interval samples, const Rectangle& area, int channels) {
+  const std::vector<T> stored = read(shape_.samples == 1 ? Interval{0, 1} : samples, area);
+  const auto copies = static_cast<std::size_t>(channels / shape_.channels);
+  std::vector<T> values(samples.size() * area.size() * channels);
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = stored[i / copies % stored.size()];
+  return values;
+}
+
+template class ImageFile<float>;
+template class ImageFile<double>;
+
+}  // namespace plait::neuro::detail

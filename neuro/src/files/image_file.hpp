@@ -1,0 +1,33 @@
+#pragma once
+
+#include <plait/neuro/workflows.hpp>
+
+#include "description/preparation.hpp"
+
+namespace plait::neuro::detail {
+
+/// A data file as [samples, rows, columns, channels]. Its calls are collective over `ranks`.
+template <class T>
+class ImageFile {
+ public:
+  /// `channels`, if known, settles what three axes mean.
+  ImageFile(const DataFile& file, int channels, bool grey, const Communicator& ranks);
+
+  BatchShape shape() const { return shape_; }
+  io::DataReader& reader() { return reader_; }
+
+  /// Refuses any other shape, except one sample or one channel for all if `may_repeat`.
+  void require_like(std::string_view role, BatchShape expected, bool may_repeat = false) const;
+
+  std::vector<T> read(Interval samples, const Rectangle& area);
+  /// Repeats a lone sample or channel to fill `samples` and `channels`.
+  std::vector<T> read_repeated(Interval samples, const Rectangle& area, int channels);
+
+ private:
+  io::DataReader reader_;
+  bool has_sample_axis_;
+  int stored_channels_;
+  BatchShape shape_;
+};
+
+}  // namespace plait::neuro::detail

@@ -1,0 +1,176 @@
+#include <plait/neuro/model.hpp>
+
+#include <plait/core/io/writer.hpp>
+#include <plait/core/memory.hpp>
+
+#include "files/boxes.hpp"
+
+namespace plait::neuro {
+namespace {
+
+template <class T>
+void write_layers(const Exec& exec, const io::Group& file, const std::vector<Layer<T>>& layers) {
+  file.write_text("network", network_json(network_of(layers)));
+  for (std::size_t l = 0; l < layers.size(); ++l) {
+    file.write(detail::layer_entry(l, "dictionary"), download(exec, layers[l].dictionary),
+               shape_of(layers[l].dictionary));
+  }
+}
+
+template <class T>
+std::vector<Layer<T>> read_layers(const Exec& exec, const io::Group& file) {
+  std::vector<Layer<T>> layers;
+  for (const LayerSpec& spec : parse_network(file.read_text("network"))) {
+    const std::string name = detail::layer_entry(layers.size(), "dictionary");
+    const Shape stored = file.dataset(name).shape();
+    const Index channels = !layers.empty() ? extent(layers.back().dictionary, 0)
+                                           : std::max<Index>(stored.empty() ? 1 : stored.back(), 1);
+    const auto weights =
+        file.read<T>(name, {spec.atoms, spec.patch.rows, spec.patch.columns, channels});
+    layers.push_back({upload(exec, "plait::neuro::dictionary", weights, spec.atoms, spec.patch.rows,
+                             spec.patch.columns, channels),
+                      spec.stride, spec.sparsity, spec.weight});
+  }
+  return layers;
+}
+
+}  // namespace
+
+template <class T>
+void save_model(const Exec& exec, const std::string& path, const Model<T>& model,
+                const io::Settings& settings, const Communicator& ranks) {
+  io::save(exec, path, model, settings, ranks);
+}
+
+template <class T>
+Model<T> load_model(const Exec& exec, const std::string& path, const Communicator& ranks) {
+  return io::load<Model<T>>(exec, path, ranks);
+}
+
+template <class T>
+void save_spm(const Exec& exec, const std::string& path, const SpmModel<T>& model,
+              const io::Settings& settings, const Communicator& ranks) {
+  io::save(exec, path, model, settings, ranks);
+}
+
+template <class T>
+SpmModel<T> load_spm(const Exec& exec, const std::string& path, const Communicator& ranks) {
+  return io::load<SpmModel<T>>(exec, path, ranks);
+}
+
+template <class T>
+Array<T, 4> read_dictionary(const Exec& exec, const std::string& path, const Communicator& ranks) {
+  Array<T, 4> dictionary;
+  ranks.fail_together([&] {
+    io::DataReader reader(path);
+    Shape shape = reader.shape();
+    require(shape.size() == 3 || shape.size() == 4, path, ": the dictionary has shape ",
+            shape_text(shape), "; expected [atoms, rows, columns, channels]");
+    shape.resize(4, 1);
+    require_host_memory(path, 2.0 * sizeof(T) * static_cast<double>(io::entry_count(shape)));
+    std::vector<T> weights(io::entry_count(shape));
+    reader.read({0, shape[0]}, std::span(weights));
+    dictionary =
+        upload(exec, "plait::neuro::dictionary", weights, shape[0], shape[1], shape[2], shape[3]);
+  });
+  return dictionary;
+}
+
+template <class T>
+void write_dictionary(const Exec& exec, const std::string& path, const Layer<T>& layer,
+                      const Communicator& ranks) {
+  ranks.fail_together([&] {
+    if (!ranks.is_root()) return;
+    io::write_array(path, download(exec, layer.dictionary), shape_of(layer.dictionary),
+                    {.name = "dictionary", .pvp = io::PvpKind::shared_weights});
+  });
+}
+
+template <class T>
+io::Picture atom_sheet(const Exec& exec, const Layer<T>& layer) {
+  const std::vector<T> weights = download(exec, layer.dictionary);
+  const Index zoom = std::max<Index>(1, 32 / extent(layer.dictionary, 1));
+  return io::tile_sheet(std::span(weights), shape_of(layer.dictionary),
+                        {.zoom = zoom, .gap = 2, .contrast = io::Contrast::tile_symmetric});
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define PLAIT_INSTANTIATE(T)                                                                       \
+  template void save_model(const Exec&, const std::string&, const Model<T>&, const io::Settings&,  \
+                           const Communicator&);                                                   \
+  template Model<T> load_model(const Exec&, const std::string&, const Communicator&);              \
+  template void save_spm(const Exec&, const std::string&, const SpmModel<T>&, const io::Settings&, \
+                         const Communicator&);                                                     \
+  template SpmModel<T> load_spm(const Exec&, const std::string&, const Communicator&);             \
+  template Array<T, 4> read_dictionary<T>(const Exec&, const std::string&, const Communicator&);   \
+  template void write_dictionary(const Exec&, const std::string&, const Layer<T>&,                 \
+                                 const Communicator&);                                             \
+  template io::Picture atom_sheet(const Exec&, const Layer<T>&);
+// NOLINTEND(bugprone-macro-parentheses)
+PLAIT_INSTANTIATE(float)
+PLAIT_INSTANTIATE(double)
+#undef PLAIT_INSTANTIATE
+
+}  // namespace plait::neuro
+
+namespace plait::io {
+
+template <class T>
+void ModelFormat<neuro::Model<T>>::write(const Exec& exec, const Group& file,
+                                         const neuro::Model<T>& model) {
+  neuro::write_layers(exec, file, model.layers);
+  const Group preparation = file.create_group("preparation");
+  preparation.set("grey", model.preparation.grey);
+  preparation.set("local_mean", model.preparation.local_mean);
+  preparation.set("scale", model.preparation.scale);
+}
+
+template <class T>
+neuro::Model<T> ModelFormat<neuro::Model<T>>::read(const Exec& exec, const StoredFile& file) {
+  neuro::Model<T> model;
+  const Group preparation = file.group("preparation");
+  model = {neuro::read_layers<T>(exec, file),
+           {preparation.get<bool>("grey"), preparation.get<int>("local_mean"),
+            preparation.get<double>("scale")}};
+  validate(model.preparation);
+  return model;
+}
+
+template <class T>
+void ModelFormat<neuro::SpmModel<T>>::write(const Exec& exec, const Group& file,
+                                            const neuro::SpmModel<T>& model) {
+  neuro::write_layers(exec, file, model.layers);
+  const Group format = file.create_group("format");
+  format.set("past", model.format.past);
+  format.set("future", model.format.future);
+  format.set("differences", model.format.differences);
+  format.set("offset", model.format.offset);
+  format.set("scale", model.format.scale);
+  if (model.readout.size() == 0) return;
+  file.write("readout", download(exec, model.readout), shape_of(model.readout));
+  file.write_labels("classes", model.classes);
+}
+
+template <class T>
+neuro::SpmModel<T> ModelFormat<neuro::SpmModel<T>>::read(const Exec& exec, const StoredFile& file) {
+  neuro::SpmModel<T> model;
+  const Group format = file.group("format");
+  model.layers = neuro::read_layers<T>(exec, file);
+  model.format = {format.get<int>("past"), format.get<int>("future"),
+                  format.get<bool>("differences"), format.get<double>("offset"),
+                  format.get<double>("scale")};
+  validate(model.format);
+  if (!file.has("readout")) return model;
+  model.classes = file.read_labels("classes");
+  const Shape shape{model.classes.size(), extent(model.layers.back().dictionary, 0)};
+  model.readout =
+      upload(exec, "plait::neuro::readout", file.read<T>("readout", shape), shape[0], shape[1]);
+  return model;
+}
+
+template struct ModelFormat<neuro::Model<float>>;
+template struct ModelFormat<neuro::Model<double>>;
+template struct ModelFormat<neuro::SpmModel<float>>;
+template struct ModelFormat<neuro::SpmModel<double>>;
+
+}  // namespace plait::io

@@ -1,0 +1,137 @@
+#include "files/training.hpp"
+
+#include <cmath>
+
+#include "planning/purposes.hpp"
+
+namespace plait::neuro {
+namespace detail {
+namespace {
+
+io::Settings training_settings(BatchShape batch, const TrainingOptions& options) {
+  const SolverOptions& solver = options.solver;
+  const LearningOptions& learning = options.learning;
+  io::Settings settings{{"batch", Shape{batch.samples, batch.rows, batch.columns, batch.channels}},
+                        {"solver", std::string(name_of(solver.solver))},
+                        {"steps", solver.steps},
+                        {"tolerance", solver.tolerance},
+                        {"tau", solver.tau.value_or(0)},
+                        {"solver_momentum", solver.momentum},
+                        {"self_interaction", solver.self_interaction},
+                        {"initial_potential", solver.initial_potential},
+                        {"warm_start", solver.warm_start},
+                        {"learning_rate", learning.rate},
+                        {"rate_half_life", learning.rate_half_life},
+                        {"learning_momentum", learning.momentum},
+                        {"decay", learning.decay},
+                        {"update_scale", std::string(name_of(learning.scale))},
+                        {"renew_after", learning.renew_after},
+                        {"lagged_residual", learning.lagged_residual},
+                        {"seed", static_cast<Index>(learning.seed)}};
+  if (const auto& step = solver.adaptive) {
+    settings["adaptive_step"] = text(step->minimum, ',', step->first_cap, ',', step->fraction, ',',
+                                     step->cap_growth, ',', step->knee, ',', step->slope);
+  }
+  return settings;
+}
+
+double to_three_digits(double value) {
+  if (value == 0) return 0;
+  const double unit = std::pow(10.0, std::floor(std::log10(std::abs(value))) - 2);
+  return std::round(value / unit) * unit;
+}
+
+}  // namespace
+
+TrainingRecord run_training(const std::string& kind, const TrainingSteps& steps, BatchShape batch,
+                            const Tiling& tiling, io::Settings settings,
+                            const TrainingOptions& options) {
+  const Communicator& ranks = options.distribution.ranks;
+  settings.merge(training_settings(batch, options));
+  TrainingRecord record{.grid = tiling.grid, .settings = settings};
+  const auto save = [&](const io::Group& file) {
+    file.write("energies", record.energies);
+    file.set("active_fraction", record.active_fraction);
+    steps.save(file);
+  };
+  Checkpointer checkpoints(options.checkpoint, {kind, 1}, settings, ranks,
+                           StateLayout::distributed);
+  record.first_update = checkpoints.resume([&](const io::Group& file) {
+    record.energies = file.read<double>("energies", {file.get<Index>("step")});
+    record.active_fraction = file.get<double>("active_fraction");
+    steps.restore(file);
+  });
+
+  const auto read_batch = [&](Index update) {
+    if (update >= options.updates) return;
+    ranks.fail_together([&] {
+      const PhaseTimer timer(ranks.log(), Phase::io);
+      steps.read_batch(update);
+    });
+  };
+  const auto pixels = static_cast<double>(batch.samples * batch.rows * batch.columns);
+  Progress progress(options.progress, "learn", options.updates, "updates", record.first_update);
+  read_batch(record.first_update);
+  for (Index update = record.first_update; update < options.updates; ++update) {
+    const Stopwatch settling;
+    const Settled settled = steps.start_update();
+    record.seconds += settling.seconds();
+    // The update is summed over the ranks while the next batch is read.
+    read_batch(update + 1);
+    const Stopwatch updating;
+    steps.finish_update();
+    record.seconds += updating.seconds();
+    record.energies.push_back(settled.energy / pixels);
+    record.active_fraction = settled.active_fraction();
+    progress.update(update + 1,
+                    text("energy per pixel ", to_three_digits(record.energies.back()), ", ",
+                         to_three_digits(100 * record.active_fraction), "% active"));
+    checkpoints.after_step(update + 1, save);
+  }
+  checkpoints.finish(options.updates, save);
+  record.settings["updates"] = std::ssize(record.energies);
+  return record;
+}
+
+BatchShape training_batch(BatchShape smallest_image, const TrainingOptions& options) {
+  require(options.updates >= 1 && options.batch >= 1 && options.batch <= 1 << 24, "training has ",
+          options.updates, " updates of ", options.batch,
+          " samples; expected at least one update, of 1 to 2^24 samples");
+  require(options.crop.rows >= 0 && options.crop.columns >= 0, "the crop is ", options.crop.rows,
+          " x ", options.crop.columns, "; expected at least 0");
+  const auto side = [](int crop, int image) { return crop == 0 ? image : std::min(crop, image); };
+  return {options.batch, side(options.crop.rows, smallest_image.rows),
+          side(options.crop.columns, smallest_image.columns), smallest_image.channels};
+}
+
+Rectangle random_crop(std::uint64_t seed, Index draw, BatchShape image, BatchShape crop,
+                      const Rectangle& tile) {
+  const Random random = random_for(seed, Purpose::crops).at_step(draw);
+  const Index top = random.below(image.rows - crop.rows + 1, 0);
+  const Index left = random.below(image.columns - crop.columns + 1, 1);
+  return {{top + tile.rows.begin, top + tile.rows.end},
+          {left + tile.columns.begin, left + tile.columns.end}};
+}
+
+double Moments::mean() const { return to_three_digits(sums_[1] / sums_[0]); }
+
+double Moments::unit_scale(double centre) const {
+  const double mean_square = (sums_[2] - 2 * centre * sums_[1]) / sums_[0] + centre * centre;
+  return mean_square > 0 ? to_three_digits(1 / std::sqrt(mean_square)) : 1;
+}
+
+}  // namespace detail
+
+io::Picture energy_curve(const TrainingRecord& record) {
+  // Batches differ far more than updates do, so a running mean goes over them.
+  std::vector<double> smoothed;
+  double mean = 0;
+  for (const double energy : record.energies) {
+    mean += (energy - mean) / std::min(static_cast<double>(smoothed.size() + 1), 20.0);
+    smoothed.push_back(mean);
+  }
+  return io::plot_curves({{"batch", {}, record.energies}, {"running mean", {}, smoothed}},
+                         {.title = "Settled energy", .x_label = "update", .y_label = "per pixel"});
+}
+
+}  // namespace plait::neuro

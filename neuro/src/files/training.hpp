@@ -1,0 +1,67 @@
+#pragma once
+
+#include <plait/neuro/workflows.hpp>
+
+#include <array>
+#include <cmath>
+
+namespace plait::neuro::detail {
+
+/// One kind of training, as the loop sees it.
+struct TrainingSteps {
+  /// Reads this rank's share of an update's batch into host memory, without communicating.
+  std::function<void(Index update)> read_batch;
+  /// Settles the batch that was read last, and starts its update.
+  std::function<Settled()> start_update;
+  std::function<void()> finish_update;
+  Checkpointer::Visit save, restore;
+};
+
+/// Runs the updates that a checkpoint has not. `settings` is all that the result depends on
+/// besides `options`.
+TrainingRecord run_training(const std::string& kind, const TrainingSteps& steps, BatchShape batch,
+                            const Tiling& tiling, io::Settings settings,
+                            const TrainingOptions& options);
+
+/// The samples of one update, cut to the crop.
+BatchShape training_batch(BatchShape smallest_image, const TrainingOptions& options);
+
+/// Where in `image` lies the part `tile` of the random crop that is the `draw`-th of a run.
+Rectangle random_crop(std::uint64_t seed, Index draw, BatchShape image, BatchShape crop,
+                      const Rectangle& tile);
+
+/// The mean and spread of what the first batches hold, over all ranks. They are rounded to three
+/// digits, so that the number of ranks does not show in them.
+class Moments {
+ public:
+  static constexpr Index batches = 8;
+
+  void add(double value) { sums_ = {sums_[0] + 1, sums_[1] + value, sums_[2] + value * value}; }
+  void reduce(const Communicator& ranks) { ranks.all_reduce(std::span<double>(sums_)); }
+  double mean() const;
+  /// The factor that gives the values, less `centre`, a unit mean square; 1 if they are all alike.
+  double unit_scale(double centre = 0) const;
+
+ private:
+  std::array<double, 3> sums_{};
+};
+
+/// CouplingTerms a checkpoint to the dictionaries that its run began with. It is coarse, since
+/// processors round random atoms differently.
+template <class T>
+double checksum_of(const Exec& exec, const std::vector<Layer<T>>& layers) {
+  double sum = 0;
+  for (const Layer<T>& layer : layers) {
+    for (const T weight : download(exec, layer.dictionary)) sum += weight;
+  }
+  return std::round(100 * sum) / 100;
+}
+
+template <class T>
+io::Settings model_settings(const Exec& exec, const std::vector<Layer<T>>& layers) {
+  return {{"network", network_json(network_of(layers))},
+          {"initial_weights", checksum_of(exec, layers)},
+          {"precision", std::string(sizeof(T) == sizeof(float) ? "float" : "double")}};
+}
+
+}  // namespace plait::neuro::detail
