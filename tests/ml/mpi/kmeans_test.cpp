@@ -47,7 +47,9 @@ TEST(KMeansRanks, AllRefuseAMissingValueOnOne) {
 
 TEST(Classes, AreThoseOfAllRanks) {
   const std::vector<std::string> own{world().is_root() ? "pear" : "apple", "fig"};
-  const auto targets = ml::encode_labels(Exec(), io::labels_from_text(own), world());
+  const auto labels = world().is_root() ? io::Labels{{1, 0}, {"fig", "pear"}}
+                                        : io::Labels{{0, 1}, {"apple", "fig"}};
+  const auto targets = ml::encode_labels(Exec(), labels, world());
   EXPECT_EQ(targets.class_count(), world().size() > 1 ? 3 : 2);
   const auto decoded = ml::decode_labels(Exec(), targets.indices, targets.classes);
   EXPECT_EQ((std::vector{decoded.text_of(0), decoded.text_of(1)}), own);
