@@ -100,7 +100,7 @@ template <class T>
 Samples<T> chosen_rows(const Exec& exec, const Samples<T>& samples, const std::vector<int>& rows) {
   const std::string label = "plait::ml::svm_support";
   if (!samples.is_sparse()) {
-    const auto chosen = allocate<T>(exec, label, rows.size(), samples.features);
+    auto chosen = allocate<T>(exec, label, rows.size(), samples.features);
     const auto list = upload(exec, label, rows);
     gather_rows(exec, samples, list.data(), size_of(list), {chosen.data(), samples.features});
     exec.fence();

@@ -48,7 +48,7 @@ template <class T>
 Array<T, 4> Coder<T>::codes(const Exec& exec, int layer, const AnyView<T, 4>& given) const {
   return dynamics_->ranks().fail_together([&] {
     dynamics_->require_images();
-    const Array<T, 4> into =
+    Array<T, 4> into =
         result_array<T>(exec, "plait::neuro::codes", dynamics_->code_shape(layer), given);
     const detail::LayerState<T>& state = dynamics_->layer(layer);
     detail::expand_code(exec, state.shape, state.code(), into.data());
@@ -60,7 +60,7 @@ template <class T>
 Array<T, 4> Coder<T>::potentials(const Exec& exec, int layer, const AnyView<T, 4>& given) const {
   return dynamics_->ranks().fail_together([&] {
     dynamics_->require_images();
-    const Array<T, 4> into =
+    Array<T, 4> into =
         result_array<T>(exec, "plait::neuro::potentials", dynamics_->code_shape(layer), given);
     plait::copy(exec, into, dynamics_->layer(layer).potentials);
     return into;
@@ -71,7 +71,7 @@ template <class T>
 Array<T, 4> Coder<T>::reconstruction(const Exec& exec, const AnyView<T, 4>& given) {
   return dynamics_->ranks().fail_together([&] {
     dynamics_->require_images();
-    const Array<T, 4> into =
+    Array<T, 4> into =
         result_array<T>(exec, "plait::neuro::reconstruction", dynamics_->image_shape(), given);
     dynamics_->layer(0).reconstruct(exec, into.data());
     return into;

@@ -62,7 +62,7 @@ auto all_gather(const Exec& exec, const Communicator& ranks, const View& own) {
               " on another; expected only the rows to differ");
       whole.extents[0] += *other;
     }
-    const auto all = detail::allocate_like<T, axes>(exec, whole);
+    auto all = detail::allocate_like<T, axes>(exec, whole);
     T* next = all.data();
     for (int owner = 0; owner < ranks.size(); ++owner) {
       const Array<T, 1> part(next, shapes[owner * axes] * width);

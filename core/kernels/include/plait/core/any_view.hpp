@@ -50,7 +50,7 @@ class AnyView {
   /// The View itself if `is_array`, else a copy made on `exec`.
   Array<T, Rank> packed(const Exec& exec) const {
     if (is_array()) return array_;
-    const auto copy = detail::allocate_like<std::remove_const_t<T>, Rank>(exec, entries_);
+    auto copy = detail::allocate_like<std::remove_const_t<T>, Rank>(exec, entries_);
     detail::copy_entries(exec, detail::strided_of(copy), entries_);
     return copy;
   }

@@ -174,7 +174,7 @@ Array<typename View::value_type, static_cast<int>(View::rank), Space> to_memory(
       return Array<typename View::value_type, rank, Space>(array);
     }
   }
-  const auto mirror = detail::allocate_like<typename View::non_const_value_type, rank, Space>(
+  auto mirror = detail::allocate_like<typename View::non_const_value_type, rank, Space>(
       exec, detail::strided_of(array));
   plait::copy(exec, mirror, array);
   exec.fence();

@@ -39,10 +39,9 @@ void save(const Exec& exec, const std::string& path, const Model& model,
     if constexpr (requires { Format::to_json(exec, model); }) {
       if (extension_of(path) == "json") return write_text(path, Format::to_json(exec, model));
     }
-    Settings all = settings;
-    if constexpr (requires { Format::settings(model); }) {
-      for (const auto& setting : Format::settings(model)) all[setting.first] = setting.second;
-    }
+    Settings all;
+    if constexpr (requires { Format::settings(model); }) all = Format::settings(model);
+    all.insert(settings.begin(), settings.end());
     write_stored(path, Format::kind(), all,
                  [&](const Group& file) { Format::write(exec, file, model); });
   });
