@@ -173,4 +173,15 @@ KOKKOS_FORCEINLINE_FUNCTION int rows_from(Index first, int most, Index rows) {
   return static_cast<int>(simd::min<Index>(most, rows - first));
 }
 
+/// Some of the rows of prepared samples, which must outlive them.
+template <class T>
+Samples<T> rows_of(const Samples<T>& samples, Index first, Index count) {
+  if (!samples.is_sparse()) {
+    return Array<const T, 2>(samples.dense.data() + first * samples.features, count,
+                             samples.features);
+  }
+  return {samples.features, Array<const Index, 1>(samples.offsets.data() + first, count + 1),
+          samples.columns, samples.values};
+}
+
 }  // namespace plait::ml

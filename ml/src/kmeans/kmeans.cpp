@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "kmeans/seeding.hpp"
+#include "kmeans/used_features.hpp"
 #include "points.hpp"
 
 namespace plait::ml {
@@ -20,8 +21,8 @@ void check_options(const Exec& exec, const KMeansOptions<T>& options, const Samp
           "; expected 1 to the number of samples, ", total_rows);
   require_positive("max_iterations", options.max_iterations);
   require_non_negative("tolerance", options.tolerance);
-  require_memory("k-means", 64.0 * options.clusters * static_cast<double>(samples.features) +
-                                64.0 * static_cast<double>(samples.rows));
+  require_memory("the centres",
+                 (sizeof(T) * options.clusters + 4.0) * static_cast<double>(samples.features));
   if (options.initial_centres.size() == 0) return;
   require_shape("the array of initial centres", shape_of(options.initial_centres),
                 {options.clusters, samples.features});
@@ -156,11 +157,40 @@ class Lloyd {
 };
 
 template <class T>
+KMeansFit<T> seed_and_fit(const Exec& exec, const Samples<T>& samples, RowSplit split,
+                          const KMeansOptions<T>& options, const Communicator& ranks) {
+  require_memory("k-means", 64.0 * options.clusters * static_cast<double>(samples.features) +
+                                64.0 * static_cast<double>(samples.rows));
+  Array<const T, 2> start = options.initial_centres;
+  if (start.size() == 0)
+    start = Seeding<T>(exec, samples, split, options.clusters, ranks).choose({options.seed});
+  return Lloyd<T>(samples, split, Matrix<const T>(exec, start), options, ranks).run();
+}
+
+template <class T>
+KMeansFit<T> fit_used_features(const Exec& exec, const Samples<T>& samples, RowSplit split,
+                               KMeansOptions<T> options, const Communicator& ranks) {
+  if (ranks.reduced<Index>(samples.is_sparse(), Reduction::min) == 0)
+    return seed_and_fit(exec, samples, split, options, ranks);
+  const UsedFeatures<T> used(exec, samples, options.initial_centres, ranks);
+  options.initial_centres = used.narrowed(options.initial_centres);
+  KMeansFit<T> fit = seed_and_fit(exec, used.samples(), split, options, ranks);
+  fit.model.centres = used.widened(fit.model.centres);
+  return fit;
+}
+
+template <class T>
 Nearest<T> assign_once(const Exec& exec, const KMeans<T>& model, const Samples<T>& given) {
-  const Samples<T> samples = prepare(exec, given, model.info.preparation());
-  const Matrix<const T> centres(exec, model.centres);
-  require(centres.size() > 0, "the k-means model has no centres");
-  check_test_samples(exec, samples, centres.columns(), largest_coordinate<T>(samples.features));
+  Samples<T> samples = prepare(exec, given, model.info.preparation());
+  Array<const T, 2> stored = model.centres;
+  require(stored.size() > 0, "the k-means model has no centres");
+  check_test_samples(exec, samples, extent(stored, 1), largest_coordinate<T>(samples.features));
+  if (samples.is_sparse()) {
+    const UsedFeatures<T> used(exec, samples, stored, {});
+    stored = used.narrowed(stored);
+    samples = used.samples();
+  }
+  const Matrix<const T> centres(exec, stored);
   Nearest<T> nearest(samples, centres, false);
   nearest.update(centres);
   exec.fence();
@@ -179,13 +209,7 @@ KMeansFit<T> KMeans<T>::fit(const Exec& exec, const Samples<T>& given,
         check_training_samples(exec, samples, ranks, largest_coordinate<T>(samples.features));
     kmeans::check_options(exec, options, samples, split.total);
     const bool seeded = options.initial_centres.size() == 0;
-    Array<const T, 2> start = options.initial_centres;
-    if (seeded) {
-      start =
-          kmeans::Seeding<T>(exec, samples, split, options.clusters, ranks).choose({options.seed});
-    }
-    KMeansFit<T> fit =
-        kmeans::Lloyd<T>(samples, split, Matrix<const T>(exec, start), options, ranks).run();
+    KMeansFit<T> fit = kmeans::fit_used_features(exec, samples, split, options, ranks);
     fit.model.info.columns.count = samples.features;
     fit.model.info.settings = {{"clusters", options.clusters},
                                {"init", seeded ? "k-means++" : "given"},

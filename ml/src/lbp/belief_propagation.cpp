@@ -6,11 +6,20 @@
 #include <algorithm>
 #include <array>
 
+#include "lbp/decoding.hpp"
 #include "lbp/rounds.hpp"
 
 namespace plait::ml {
 namespace lbp {
 namespace {
+
+/// Around a cycle the same evidence is counted again and again, so logarithms can grow until they
+/// overflow and pass for zeros. They stop here, far below any odds that show in a marginal.
+constexpr double floor_on_cycles = -1e4;
+
+/// Such logarithms may also keep falling after all marginals have come to rest. So every so many
+/// rounds the marginals are compared with those of the round before, and of the last comparison.
+constexpr Index rounds_per_comparison = 16;
 
 template <class T>
 struct Exponential {
@@ -32,6 +41,26 @@ struct WriteMarginal {
     }
     for (int s = 0; s < marginals.stride; ++s)
       row[s] = s < place.states ? static_cast<T>(row[s] / total) : T{0};
+  }
+};
+
+/// Replaces a variable's remembered marginal, and returns how far it has moved.
+template <class T>
+struct RenewMarginal {
+  const T* beliefs;
+  T* remembered;
+
+  KOKKOS_FUNCTION T operator()(const VariablePlace& place) const {
+    const auto at = [&](int s) { return place.beliefs.offset + s * place.beliefs.stride; };
+    T total = 0;
+    for (int s = 0; s < place.states; ++s) total += simd::exp(beliefs[at(s)]);
+    T moved = 0;
+    for (int s = 0; s < place.states; ++s) {
+      const T marginal = simd::exp(beliefs[at(s)]) / total;
+      moved = simd::max(moved, simd::abs(marginal - remembered[at(s)]));
+      remembered[at(s)] = marginal;
+    }
+    return moved;
   }
 };
 
@@ -67,10 +96,11 @@ struct BeliefPropagation<T>::State {
         messages(allocate<T>(exec, "plait::ml::lbp_messages", layout.message_entries)),
         changes(zeros<T>(exec, "plait::ml::lbp_changes",
                          variable_batches.size() + factor_batches.size())),
+        remembered(
+            zeros<T>(exec, "plait::ml::lbp_remembered", layout.has_cycles ? priors.size() : 0)),
         most_states(layout.most_states),
-        scratch_entries(default_form<> == KernelForm::host_simd && simd::width<simd::Lane<T>> > 1
-                            ? layout.scratch_per_factor * simd::width<simd::Lane<T>>
-                            : layout.scratch_per_batch) {}
+        scratch_entries(layout.scratch_entries),
+        has_cycles(layout.has_cycles) {}
 
   lbp::Arrays<T> arrays() const {
     return {factor_batches.data(), ports.data(),      variable_batches.data(),
@@ -79,13 +109,14 @@ struct BeliefPropagation<T>::State {
   }
 
   void update_messages(const Exec& exec, const BeliefOptions& options) const {
+    const lbp::MessageRule<T> rule{options.max_product, static_cast<T>(options.damping),
+                                   has_cycles ? T{lbp::floor_on_cycles} : -simd::largest<T>};
     for_each_block(
         "plait::ml::lbp_messages", exec,
         {.blocks = size_of(factor_batches),
          .scratch_bytes = static_cast<Index>(sizeof(lbp::Changes<T>) + scratch_entries * sizeof(T)),
          .flush_subnormals = true},
-        lbp::UpdateMessages<T>{arrays(), options.max_product, static_cast<T>(options.damping),
-                               changes.data() + variable_batches.size()});
+        lbp::UpdateMessages<T>{arrays(), rule, changes.data() + variable_batches.size()});
   }
 
   /// Returns the largest change of the round.
@@ -99,6 +130,23 @@ struct BeliefPropagation<T>::State {
     const auto states = download(exec, best_states(exec));
     fail("the zeros of the factors and the evidence rule out every state of variable ",
          std::find(states.begin(), states.end(), -1) - states.begin());
+  }
+
+  T renew_marginals(const Exec& exec) const {
+    return patterns::map_reduce("plait::ml::lbp_movement", exec, places,
+                                lbp::RenewMarginal<T>{beliefs.data(), remembered.data()},
+                                patterns::Max{}, workspace);
+  }
+
+  Array<int, 1> joint_states(const Exec& exec) const {
+    const lbp::Layout<T> layout{.factor_batches = download(exec, factor_batches),
+                                .ports = download(exec, ports),
+                                .links = download(exec, links),
+                                .places = download(exec, places),
+                                .log_tables = download(exec, log_tables),
+                                .priors = download(exec, priors)};
+    return upload(exec, "plait::ml::lbp_states",
+                  lbp::decode_jointly(layout, download(exec, beliefs), download(exec, messages)));
   }
 
   Array<int, 1> best_states(const Exec& exec) const {
@@ -117,8 +165,13 @@ struct BeliefPropagation<T>::State {
   Array<T, 1> beliefs;
   Array<T, 1> messages;
   Array<T, 1> changes;
+  /// Marginals of an earlier round, laid out as the beliefs.
+  Array<T, 1> remembered;
   Index most_states;
   Index scratch_entries;
+  bool has_cycles;
+  /// Whether the messages are those of max-product.
+  bool maximises = false;
   patterns::Workspace workspace;
 };
 
@@ -131,6 +184,7 @@ BeliefPropagation<T>::BeliefPropagation(const Exec& exec, const FactorGraph& gra
 template <class T>
 void BeliefPropagation<T>::reset(const Exec& exec) {
   fill(exec, state_->messages, T{0});
+  state_->maximises = false;
   state_->update_beliefs(exec);
 }
 
@@ -140,9 +194,19 @@ Convergence BeliefPropagation<T>::run(const Exec& exec, const BeliefOptions& opt
   require(options.damping >= 0 && options.damping < 1, "damping is ", options.damping,
           "; expected at least 0 and below 1");
   const double tolerance = options.tolerance.value_or(sizeof(T) == 4 ? 1e-5 : 1e-10);
+  state_->maximises = options.max_product;
+  fill(exec, state_->remembered, T{0});
+  Index round = 0;
+  T drift = 0;
   return until_converged({.tolerance = tolerance, .max_iterations = options.max_iterations}, [&] {
     state_->update_messages(exec, options);
-    return state_->update_beliefs(exec);
+    const T change = state_->update_beliefs(exec);
+    if (!state_->has_cycles || tolerance == 0) return change;
+    const Index phase = ++round % lbp::rounds_per_comparison;
+    if (phase == lbp::rounds_per_comparison - 1) drift = state_->renew_marginals(exec);
+    if (phase != 0) return change;
+    const T moved = std::max(drift, state_->renew_marginals(exec));
+    return moved <= tolerance ? std::min(moved, change) : change;
   });
 }
 
@@ -160,7 +224,7 @@ Array<T, 2> BeliefPropagation<T>::marginals(const Exec& exec) const {
 
 template <class T>
 Array<int, 1> BeliefPropagation<T>::predict(const Exec& exec) const {
-  return state_->best_states(exec);
+  return state_->maximises ? state_->joint_states(exec) : state_->best_states(exec);
 }
 
 template class BeliefPropagation<float>;

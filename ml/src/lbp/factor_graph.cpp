@@ -87,4 +87,19 @@ std::span<const double> FactorGraph::table(int table) const {
   return {tables_.data() + table_starts_[table], tables_.data() + table_starts_[table + 1]};
 }
 
+double FactorGraph::log_score(std::span<const int> states) const {
+  require_shape("the list of states", {std::ssize(states)}, {variable_count()});
+  double score = 0;
+  for (int factor = 0; factor < factor_count(); ++factor) {
+    Index entry = 0;
+    for (const int variable : scope(factor)) {
+      require(states[variable] >= 0 && states[variable] < states_[variable], "variable ", variable,
+              " is in state ", states[variable], "; expected 0 to ", states_[variable] - 1);
+      entry = entry * states_[variable] + states[variable];
+    }
+    score += std::log(table(table_of(factor))[entry]);
+  }
+  return score;
+}
+
 }  // namespace plait::ml

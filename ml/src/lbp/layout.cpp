@@ -1,7 +1,9 @@
 #include "lbp/layout.hpp"
 
 #include <plait/core/error.hpp>
+#include <plait/core/machine.hpp>
 #include <plait/core/memory.hpp>
+#include <plait/core/simd.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -15,6 +17,9 @@ namespace {
 
 /// A table with fewer users is copied for each, so that their batches stay full.
 constexpr int least_sharers = 16;
+
+/// Unless one factor alone needs more, which is at most 10 MB. Kokkos grants a block 20 MB.
+constexpr Index most_scratch_bytes = Index{8} << 20;
 
 /// An odd number of cache lines, so that the rows of a large plane fall into different cache sets.
 Index plane_stride(Index columns) { return columns < 64 ? columns : (columns + 15) / 32 * 32 + 16; }
@@ -32,6 +37,7 @@ class Planner {
   Layout<T> plan() {
     require(graph_.variable_count() > 0, "the factor graph has no variables");
     count_uses();
+    layout_.has_cycles = has_cycles();
     place_variables();
     add_priors();
     for (auto& [key, factors] : group_factors()) add_factors(factors, key.first >= 0);
@@ -86,6 +92,27 @@ class Planner {
     }
     require_memory("belief propagation", entries * sizeof(T));
     layout_.priors.resize(belief_entries);
+  }
+
+  /// Whether some factor joins variables that are already connected, by union-find.
+  bool has_cycles() const {
+    std::vector<int> parents(graph_.variable_count());
+    std::iota(parents.begin(), parents.end(), 0);
+    const auto root_of = [&](int variable) {
+      for (; parents[variable] != variable; variable = parents[variable])
+        parents[variable] = parents[parents[variable]];
+      return variable;
+    };
+    for (int factor = 0; factor < graph_.factor_count(); ++factor) {
+      const auto scope = graph_.scope(factor);
+      for (std::size_t p = 1; p < scope.size(); ++p) {
+        const int first = root_of(scope[0]);
+        const int other = root_of(scope[p]);
+        if (first == other) return true;
+        parents[other] = first;
+      }
+    }
+    return false;
   }
 
   void place_variables() {
@@ -181,8 +208,15 @@ class Planner {
       others = std::max(others, table_size / graph_.states(variable));
     }
     scratch += others + most_states;
-    const int most = batch_size_for(table_size);
-    layout_.scratch_per_factor = std::max(layout_.scratch_per_factor, scratch);
+    // One SIMD lane after another uses the same scratch; each thread of a team needs its own.
+    constexpr int lane = default_form<> == KernelForm::host_simd ? simd::width<simd::Lane<T>> : 1;
+    const Index fitting = std::max<Index>(1, most_scratch_bytes / (scratch * Index{sizeof(T)}));
+    const bool scalar = lane == 1 || fitting < lane;
+    const int most = static_cast<int>(
+        std::min<Index>(batch_size_for(table_size), scalar ? fitting : most_in_batch));
+    layout_.scratch_entries =
+        std::max(layout_.scratch_entries,
+                 scratch * (scalar ? std::min<Index>(most, std::ssize(factors)) : lane));
 
     const Index first_batch = std::ssize(layout_.factor_batches);
     const auto arity = static_cast<int>(scope.size());
@@ -193,9 +227,8 @@ class Planner {
                                               : add_tables(shared ? batch.first(1) : batch);
       layout_.factor_batches.push_back({static_cast<int>(batch.size()), arity,
                                         std::ssize(layout_.ports), static_cast<int>(table_size),
-                                        shared, table});
+                                        shared, table, scalar});
       layout_.ports.resize(layout_.ports.size() + arity);
-      layout_.scratch_per_batch = std::max(layout_.scratch_per_batch, scratch * std::ssize(batch));
     }
     for (int position = 0; position < arity; ++position) {
       const int* next = factors.data();

@@ -36,6 +36,8 @@ struct FactorBatch {
   /// A shared table is flat; else it is [table_size, count].
   bool shared;
   Index table;
+  /// Its factors need so much scratch that they take one thread each, and no SIMD lanes.
+  bool scalar;
 };
 
 struct VariableBatch {
@@ -66,9 +68,9 @@ struct Layout {
   std::vector<T> priors;
   Index message_entries = 0;
   int most_states = 0;
-  /// The most entries of scratch that a batch needs, with one factor per thread and with one lane.
-  Index scratch_per_batch = 0;
-  Index scratch_per_factor = 0;
+  /// The most that a batch needs.
+  Index scratch_entries = 0;
+  bool has_cycles = false;
 };
 
 template <class T>

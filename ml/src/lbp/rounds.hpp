@@ -74,6 +74,14 @@ KOKKOS_FORCEINLINE_FUNCTION L lowest_finite() {
 }
 
 template <class T>
+struct MessageRule {
+  bool max_product;
+  T damping;
+  /// The least logarithm of a state that is not ruled out.
+  T floor;
+};
+
+template <class T>
 struct Arrays {
   const FactorBatch* factor_batches;
   const Port* ports;
@@ -162,7 +170,8 @@ class FactorLane {
   }
 
   /// Returns the largest change.
-  KOKKOS_FORCEINLINE_FUNCTION L update(bool max_product, T damping) const {
+  KOKKOS_FORCEINLINE_FUNCTION L update(const MessageRule<T>& rule) const {
+    const bool max_product = rule.max_product;
     for (int p = 0, first = 0; p < batch_.arity; first += ports_[p++].states) {
       read_cavity(ports_[p], first, !max_product);
     }
@@ -173,7 +182,7 @@ class FactorLane {
                                           : batch_.table_size / (outer * states);
       const Axis axis{outer, states, inner};
       if (max_product || !sum_linearly(p, axis)) sum_logarithms(p, axis, max_product);
-      change = simd::max(change, write_message(ports_[p], damping));
+      change = simd::max(change, write_message(ports_[p], rule.damping, rule.floor));
     }
     return change;
   }
@@ -276,13 +285,14 @@ class FactorLane {
     }
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION L write_message(Port port, T damping) const {
+  KOKKOS_FORCEINLINE_FUNCTION L write_message(Port port, T damping, T floor) const {
     L top = lowest_finite<L>();
     for (int s = 0; s < port.states; ++s) top = simd::max(top, fresh_[s]);
     T* row = arrays_.messages + port.messages.offset;
     L change{};
     for (int s = 0; s < port.states; ++s, row += port.messages.stride) {
-      const L fresh = fresh_[s] - top;
+      const L exact = fresh_[s] - top;
+      const L fresh = exact > impossible<L>() ? simd::max(exact, simd::broadcast<L>(floor)) : exact;
       const L old = simd::max(at_.load(row), lowest_finite<L>());
       const L step = old - simd::max(fresh, lowest_finite<L>());
       at_.store(row, fresh + damping * step);
@@ -306,8 +316,7 @@ class FactorLane {
 template <class T>
 struct UpdateMessages {
   Arrays<T> arrays;
-  bool max_product;
-  T damping;
+  MessageRule<T> rule;
   T* largest_changes;
 
   template <class Block>
@@ -316,12 +325,16 @@ struct UpdateMessages {
     const FactorBatch batch = arrays.factor_batches[block.index()];
     Changes<T>& changes = *block.template scratch<Changes<T>>();
     T* const scratch = reinterpret_cast<T*>(&changes + 1);
-    block.template for_each_slice<T>(batch.count, [&](simd::Slice<L> at) PLAIT_INLINE {
-      // One SIMD lane after another can use the same, cached, scratch.
-      const Lanes<L> own{scratch + (simd::width<L> > 1 ? 0 : at.first), batch.count};
-      at.store(changes.by_member,
-               FactorLane<L>(arrays, batch, at, own).update(max_product, damping));
-    });
+    if (simd::width<L> == 1 || batch.scalar) {
+      block.for_each(batch.count, [&](int i) {
+        changes.by_member[i] =
+            FactorLane<T>(arrays, batch, {i, 1}, {scratch + i, batch.count}).update(rule);
+      });
+    } else if constexpr (simd::width<L> != 1) {
+      block.template for_each_slice<T>(batch.count, [&](simd::Slice<L> at) PLAIT_INLINE {
+        at.store(changes.by_member, FactorLane<L>(arrays, batch, at, {scratch, 0}).update(rule));
+      });
+    }
     changes.report(block, batch.count, largest_changes);
   }
 };

@@ -85,10 +85,10 @@ void shrink(const Matrix<double>& covariance, double shrinkage) {
 }
 
 template <class T>
-Matrix<double> gda_scores(const Exec& exec, const Gda<T>& model, const Samples<T>& given) {
-  const Samples<T> samples = prepare(exec, given, model.info.preparation());
-  check_scorable(exec, samples, extent(model.weights, 1), extent(model.weights, 0));
-  return linear_scores(samples, {exec, model.weights}, {exec, model.origin}, {exec, model.biases});
+Scorer<T> scorer_of(const Exec& exec, const Gda<T>& model) {
+  return [&](const Samples<T>& rows) {
+    return linear_scores(rows, {exec, model.weights}, {exec, model.origin}, {exec, model.biases});
+  };
 }
 
 }  // namespace
@@ -133,12 +133,16 @@ Gda<T> Gda<T>::fit(const Exec& exec, const Samples<T>& samples, const Targets& t
 
 template <class T>
 Array<int, 1> Gda<T>::predict(const Exec& exec, const Samples<T>& samples) const {
-  return statistics::best_classes(statistics::gda_scores(exec, *this, samples));
+  return statistics::best_classes(exec,
+                                  statistics::scorable(exec, samples, info, extent(weights, 1)),
+                                  extent(weights, 0), statistics::scorer_of(exec, *this));
 }
 
 template <class T>
 Array<T, 2> Gda<T>::probabilities(const Exec& exec, const Samples<T>& samples) const {
-  return statistics::softmax_rows<T>(statistics::gda_scores(exec, *this, samples));
+  return statistics::class_probabilities(
+      exec, statistics::scorable(exec, samples, info, extent(weights, 1)), extent(weights, 0),
+      statistics::scorer_of(exec, *this));
 }
 
 template struct Gda<float>;

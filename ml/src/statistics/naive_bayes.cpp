@@ -32,16 +32,23 @@ Matrix<double> smoothed_variances(const Matrix<double>& squared_deviations,
 }
 
 template <class T>
-Matrix<double> naive_bayes_scores(const Exec& exec, const NaiveBayes<T>& model,
-                                  const Samples<T>& given) {
-  const Samples<T> samples = prepare(exec, given, model.info.preparation());
+Samples<T> bayes_samples(const Exec& exec, const Samples<T>& samples, const NaiveBayes<T>& model) {
   const bool gaussian = model.likelihood == Likelihood::gaussian;
-  const Matrix<double> table(exec, gaussian ? model.means : model.log_probabilities);
-  const Vector<double> log_priors(exec, model.log_priors);
-  check_scorable(exec, samples, table.columns(), table.rows());
-  if (gaussian) return gaussian_scores(samples, table, {exec, model.variances}, log_priors);
-  require_counts(exec, samples);
-  return linear_scores(samples, table, Vector<double>(exec, table.columns()), log_priors);
+  Samples<T> prepared = scorable(exec, samples, model.info,
+                                 extent(gaussian ? model.means : model.log_probabilities, 1));
+  if (!gaussian) require_counts(exec, prepared);
+  return prepared;
+}
+
+template <class T>
+Scorer<T> scorer_of(const Exec& exec, const NaiveBayes<T>& model) {
+  return [&](const Samples<T>& rows) {
+    const Vector<double> log_priors(exec, model.log_priors);
+    if (model.likelihood == Likelihood::gaussian)
+      return gaussian_scores(rows, {exec, model.means}, {exec, model.variances}, log_priors);
+    return linear_scores(rows, {exec, model.log_probabilities}, Vector<double>(exec, rows.features),
+                         log_priors);
+  };
 }
 
 }  // namespace
@@ -86,12 +93,14 @@ NaiveBayes<T> NaiveBayes<T>::fit(const Exec& exec, const Samples<T>& samples,
 
 template <class T>
 Array<int, 1> NaiveBayes<T>::predict(const Exec& exec, const Samples<T>& samples) const {
-  return statistics::best_classes(statistics::naive_bayes_scores(exec, *this, samples));
+  return statistics::best_classes(exec, statistics::bayes_samples(exec, samples, *this),
+                                  size_of(log_priors), statistics::scorer_of(exec, *this));
 }
 
 template <class T>
 Array<T, 2> NaiveBayes<T>::probabilities(const Exec& exec, const Samples<T>& samples) const {
-  return statistics::softmax_rows<T>(statistics::naive_bayes_scores(exec, *this, samples));
+  return statistics::class_probabilities(exec, statistics::bayes_samples(exec, samples, *this),
+                                         size_of(log_priors), statistics::scorer_of(exec, *this));
 }
 
 template struct NaiveBayes<float>;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "points.hpp"
 #include "statistics/class_statistics.hpp"
 
 namespace plait::ml::statistics {
@@ -47,13 +48,64 @@ struct GaussianChange {
   }
 };
 
+/// use(first row, scores).
+template <class T, class Use>
+void for_each_batch_of_scores(const Samples<T>& samples, Index classes, const Scorer<T>& scores_of,
+                              const Use& use) {
+  const Index step = std::max(work_sizes<>.batch_rows,
+                              4 * work_sizes<>.buffer_entries / std::max<Index>(classes, 1));
+  for (Index first = 0; first < samples.rows; first += step) {
+    use(first, scores_of(rows_of(samples, first, std::min(step, samples.rows - first))));
+  }
+}
+
+Vector<int> best_of_rows(const Matrix<double>& scores) {
+  return make_vector(
+      scores.exec(), 0, scores.rows(),
+      KOKKOS_LAMBDA(Index i) { return static_cast<int>(simd::max<Index>(argmax(scores(i)), 0)); });
+}
+
+/// Overwrites the scores.
+template <class T>
+void softmax_rows(const Matrix<double>& scores, const Matrix<T>& probabilities) {
+  const Vector<double> tops = make_vector(
+      scores.exec(), 0, scores.rows(), KOKKOS_LAMBDA(Index i) { return max(scores(i)); });
+  scores.assign(exp(scores - tops));
+  probabilities.assign(divide(scores, row_sums(scores)));
+}
+
 }  // namespace
 
 template <class T>
-void check_scorable(const Exec& exec, const Samples<T>& samples, Index features, Index classes) {
-  check_test_samples(exec, samples, features, std::min<double>(simd::largest<T>, largest_value));
-  require_memory("the scores of the samples",
-                 2.0 * sizeof(double) * static_cast<double>(samples.rows * classes));
+Samples<T> scorable(const Exec& exec, const Samples<T>& samples, const ModelInfo& info,
+                    Index features) {
+  Samples<T> prepared = prepare(exec, samples, info.preparation());
+  check_test_samples(exec, prepared, features, std::min<double>(simd::largest<T>, largest_value));
+  return prepared;
+}
+
+template <class T>
+Array<int, 1> best_classes(const Exec& exec, const Samples<T>& samples, Index classes,
+                           const Scorer<T>& scores_of) {
+  const auto best = Vector<int>::uninitialized(exec, samples.rows);
+  for_each_batch_of_scores(samples, classes, scores_of,
+                           [&](Index first, const Matrix<double>& scores) {
+                             best.slice(first, first + scores.rows()).assign(best_of_rows(scores));
+                           });
+  return best.view();
+}
+
+template <class T>
+Array<T, 2> class_probabilities(const Exec& exec, const Samples<T>& samples, Index classes,
+                                const Scorer<T>& scores_of) {
+  require_memory("the probabilities of the classes",
+                 sizeof(T) * static_cast<double>(samples.rows * classes));
+  const auto all = Matrix<T>::uninitialized(exec, samples.rows, classes);
+  for_each_batch_of_scores(samples, classes, scores_of,
+                           [&](Index first, const Matrix<double>& scores) {
+                             softmax_rows(scores, all.slice(first, first + scores.rows()));
+                           });
+  return all.view();
 }
 
 template <class T>
@@ -95,30 +147,14 @@ Matrix<double> gaussian_scores(const Samples<T>& samples, const Matrix<double>& 
       });
 }
 
-Array<int, 1> best_classes(const Matrix<double>& scores) {
-  return make_vector(
-             scores.exec(), 0, scores.rows(),
-             KOKKOS_LAMBDA(Index i) {
-               return static_cast<int>(simd::max<Index>(argmax(scores(i)), 0));
-             })
-      .view();
-}
-
-template <class T>
-Array<T, 2> softmax_rows(const Matrix<double>& scores) {
-  const Vector<double> tops = make_vector(
-      scores.exec(), 0, scores.rows(), KOKKOS_LAMBDA(Index i) { return max(scores(i)); });
-  scores.assign(exp(scores - tops));
-  return Matrix<T>(divide(scores, row_sums(scores))).view();
-}
-
-#define PLAIT_INSTANTIATE(T)                                                             \
-  template void check_scorable(const Exec&, const Samples<T>&, Index, Index);            \
-  template Matrix<double> linear_scores(const Samples<T>&, const Matrix<double>&,        \
-                                        const Vector<double>&, const Vector<double>&);   \
-  template Matrix<double> gaussian_scores(const Samples<T>&, const Matrix<double>&,      \
-                                          const Matrix<double>&, const Vector<double>&); \
-  template Array<T, 2> softmax_rows<T>(const Matrix<double>&);
+#define PLAIT_INSTANTIATE(T)                                                                    \
+  template Samples<T> scorable(const Exec&, const Samples<T>&, const ModelInfo&, Index);        \
+  template Matrix<double> linear_scores(const Samples<T>&, const Matrix<double>&,               \
+                                        const Vector<double>&, const Vector<double>&);          \
+  template Matrix<double> gaussian_scores(const Samples<T>&, const Matrix<double>&,             \
+                                          const Matrix<double>&, const Vector<double>&);        \
+  template Array<int, 1> best_classes(const Exec&, const Samples<T>&, Index, const Scorer<T>&); \
+  template Array<T, 2> class_probabilities(const Exec&, const Samples<T>&, Index, const Scorer<T>&);
 PLAIT_INSTANTIATE(float)
 PLAIT_INSTANTIATE(double)
 #undef PLAIT_INSTANTIATE

@@ -1,15 +1,22 @@
 #pragma once
 
 #include <plait/ml/dense.hpp>
-#include <plait/ml/samples.hpp>
+#include <plait/ml/model.hpp>
+
+#include <functional>
 
 /// Scores are [rows, classes]: log-posteriors up to a constant per row. They are in double, since
 /// those of counts are large numbers that differ little.
 namespace plait::ml::statistics {
 
-/// Checks the samples against a model's width, and that their scores fit in memory.
+/// The scores of some checked rows.
 template <class T>
-void check_scorable(const Exec& exec, const Samples<T>& samples, Index features, Index classes);
+using Scorer = std::function<Matrix<double>(const Samples<T>&)>;
+
+/// Prepares and checks samples for a model.
+template <class T>
+Samples<T> scorable(const Exec& exec, const Samples<T>& samples, const ModelInfo& info,
+                    Index features);
 
 /// weights[c] · (x − origin) + biases[c].
 template <class T>
@@ -21,11 +28,13 @@ template <class T>
 Matrix<double> gaussian_scores(const Samples<T>& samples, const Matrix<double>& means,
                                const Matrix<double>& variances, const Vector<double>& log_priors);
 
-/// Ties go to the first class.
-Array<int, 1> best_classes(const Matrix<double>& scores);
-
-/// Overwrites the scores.
+/// These two score a batch of rows at a time, so memory beyond the result does not grow with the
+/// rows. Ties go to the first class.
 template <class T>
-Array<T, 2> softmax_rows(const Matrix<double>& scores);
+Array<int, 1> best_classes(const Exec& exec, const Samples<T>& samples, Index classes,
+                           const Scorer<T>& scores_of);
+template <class T>
+Array<T, 2> class_probabilities(const Exec& exec, const Samples<T>& samples, Index classes,
+                                const Scorer<T>& scores_of);
 
 }  // namespace plait::ml::statistics

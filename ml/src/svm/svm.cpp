@@ -63,16 +63,6 @@ struct Vote {
   }
 };
 
-template <class T>
-Samples<T> rows_of(const Samples<T>& samples, Index first, Index count) {
-  if (!samples.is_sparse()) {
-    return Array<const T, 2>(samples.dense.data() + first * samples.features, count,
-                             samples.features);
-  }
-  return {samples.features, Array<const Index, 1>(samples.offsets.data() + first, count + 1),
-          samples.columns, samples.values};
-}
-
 /// Calls `use(first, decisions)` for each batch of rows.
 template <class T, class Use>
 void for_each_batch_of_decisions(const Exec& exec, const Svm<T>& model, const Samples<T>& given,

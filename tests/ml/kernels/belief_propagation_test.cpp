@@ -206,5 +206,53 @@ TEST(BeliefKernels, FollowEvidenceAndRefuseAContradiction) {
               ::testing::HasSubstr("rule out every state of variable 1"));
 }
 
+TEST(BeliefKernels, DecodeAMostLikelyAssignmentOnTreesWithTies) {
+  std::mt19937 generator(5);
+  for (int trial = 0; trial < 20; ++trial) {
+    const ml::FactorGraph shape = random_tree(generator, 0.5);
+    ml::FactorGraph graph;
+    for (int v = 0; v < shape.variable_count(); ++v) graph.add_variable(shape.states(v));
+    for (int f = 0; f < shape.factor_count(); ++f) {
+      std::vector<double> table;
+      for (const double entry : shape.table(shape.table_of(f)))
+        table.push_back(std::ceil(2 * entry));
+      graph.add_factor(shape.scope(f), table);
+    }
+    std::vector<int> all(graph.variable_count());
+    std::vector<int> states = all;
+    std::iota(all.begin(), all.end(), 0);
+    double best = graph.log_score(states);
+    while (next_assignment(graph, all, states)) best = std::max(best, graph.log_score(states));
+    ml::BeliefPropagation<float> beliefs(Exec(), graph);
+    EXPECT_TRUE(beliefs.run(Exec(), {.max_product = true}).converged());
+    EXPECT_NEAR(graph.log_score(download(Exec(), beliefs.predict(Exec()))), best, 1e-9);
+  }
+}
+
+TEST(BeliefKernels, EvidenceThatGoesRoundInCirclesRulesNothingOut) {
+  ml::FactorGraph graph;
+  for (int v = 0; v < 5; ++v) {
+    graph.add_variable(2);
+    for (int other = 0; other < v; ++other)
+      graph.add_factor(std::array{other, v}, std::array{1.0, 0.0, 0.0, 1.0});
+  }
+  graph.add_factor(std::array{0}, std::array{0.6, 0.4});
+  const std::vector<double> certain{1, 0, 1, 0, 1, 0, 1, 0, 1, 0};
+  EXPECT_TRUE(all_close(propagated<float>(graph, {}), certain, 1e-6));
+}
+
+TEST(BeliefKernels, TakeTheLargestFactor) {
+  ml::FactorGraph graph;
+  std::vector<int> scope(20);
+  for (int& variable : scope) variable = graph.add_variable(2);
+  std::vector<double> table(std::size_t{1} << 20U, 1);
+  std::fill_n(table.begin(), table.size() / 2, 3);
+  graph.add_factor(scope, table);
+  std::vector<double> expected(40, 0.5);
+  expected[0] = 0.75;
+  expected[1] = 0.25;
+  EXPECT_TRUE(all_close(propagated<double>(graph, {}), expected, 1e-9));
+}
+
 }  // namespace
 }  // namespace plait::test

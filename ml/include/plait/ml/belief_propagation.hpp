@@ -17,8 +17,8 @@ struct BeliefOptions {
   bool max_product = false;
   /// The share of the old log-message that stays, from 0 to below 1.
   double damping = 0;
-  /// On the largest change of a log-message before damping. By default 1e-5 in float and 1e-10 in
-  /// double.
+  /// On the largest change of a log-message before damping or, on a graph with cycles, of a
+  /// marginal over 16 rounds. By default 1e-5 in float and 1e-10 in double.
   std::optional<double> tolerance{};
   Index max_iterations = 1000;
 };
@@ -37,7 +37,8 @@ class BeliefPropagation {
 
   /// [variables, most states]. A row sums to 1, and has zeros past its variable's states.
   Array<T, 2> marginals(const Exec& exec) const;
-  /// Each variable's state of highest belief; ties go to the lowest.
+  /// Each variable's state of highest belief; ties go to the lowest. After max-product the states
+  /// are chosen together, on the host: on a tree they are a most likely assignment.
   Array<int, 1> predict(const Exec& exec) const;
 
  private:

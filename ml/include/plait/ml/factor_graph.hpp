@@ -34,6 +34,10 @@ class FactorGraph {
   int table_of(int factor) const { return factor_tables_[factor]; }
   std::span<const double> table(int table) const;
 
+  /// The natural logarithm of the product of all factors at these states; −∞ if they are
+  /// impossible.
+  double log_score(std::span<const int> states) const;
+
   /// The entries of a table over these variables. Refuses an unknown or repeated variable.
   Index table_size(std::span<const int> scope) const;
 
