@@ -24,7 +24,8 @@ configure_package_config_file(cmake/PlaitConfig.cmake.in PlaitConfig.cmake
 # A program written against one release keeps working with every later one.
 write_basic_package_version_file(PlaitConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/PlaitConfig.cmake ${PROJECT_BINARY_DIR}/PlaitConfigVersion.cmake
-  cmake/PlaitLibraries.cmake cmake/FindLZF.cmake DESTINATION ${package_dir})
+  cmake/PlaitLibraries.cmake cmake/FindExif.cmake cmake/FindLZF.cmake cmake/FindZip.cmake
+  DESTINATION ${package_dir})
 
 if(PROJECT_IS_TOP_LEVEL)
   install(FILES README.md TYPE DOC)

@@ -50,6 +50,8 @@ Flag Flag::each(const std::function<void(const std::string&)>& visit) const {
   return Flag(option_->each(visit));
 }
 
+std::string Flag::name() const { return option_->get_name(); }
+
 bool Flag::given() const { return option_->count() > 0; }
 
 Command Command::add(const std::string& name, const std::string& description) const {

@@ -45,6 +45,8 @@ class Flag {
   Flag each(const std::function<void(const std::string&)>& visit) const;
   /// Whether the user gave it; for use inside the command's action.
   bool given() const;
+  /// Such as "--data".
+  std::string name() const;
 
  private:
   CLI::Option* option_;

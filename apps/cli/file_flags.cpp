@@ -5,25 +5,59 @@
 
 #include <filesystem>
 #include <iostream>
-#include <map>
+#include <vector>
 
 namespace plait::cli {
 namespace {
 
-/// Notes a file of this run, and refuses one that would be written over by another flag's.
-void claim_file(const std::string& flag, const std::string& typed, bool written) {
-  struct Claim {
-    std::string flag;
-    bool written;
+/// A file that one flag of this run names.
+struct FileUse {
+  std::string flag;
+  std::filesystem::path file;
+  bool written;
+  InputRole kind;
+};
+
+/// The file itself, for a dataset such as "file.h5:/name".
+std::filesystem::path file_named(const std::string& typed) {
+  std::error_code ignored;
+  if (std::filesystem::exists(typed, ignored)) return typed;
+  for (auto at = typed.find(':'); at != std::string::npos; at = typed.find(':', at + 1)) {
+    if (std::filesystem::is_regular_file(typed.substr(0, at), ignored)) return typed.substr(0, at);
+  }
+  return typed;
+}
+
+/// By identity, so through links too; files that do not exist yet, by their resolved paths.
+bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b) {
+  std::error_code absent;
+  if (std::filesystem::equivalent(a, b, absent)) return true;
+  const auto resolved = [&](const std::filesystem::path& path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, absent), absent);
   };
-  static std::map<std::filesystem::path, Claim> claims;
-  std::error_code error;
-  const std::filesystem::path file = std::filesystem::weakly_canonical(
-      std::filesystem::absolute(typed.substr(0, typed.find(":/")), error), error);
-  if (error) return;
-  const Claim& first = claims.try_emplace(file, Claim{flag, written}).first->second;
-  require(first.flag == flag || !(written || first.written), typed, ": both ", first.flag, " and ",
-          flag, " name this file, and one would replace the other");
+  return !resolved(a).empty() && resolved(a) == resolved(b);
+}
+
+bool replaces(const FileUse& output, const FileUse& other) {
+  if (!output.written || output.flag == other.flag) return false;
+  if (other.kind == InputRole::updated && output.flag == "--output") return false;
+  if (is_same_file(output.file, other.file)) return true;
+  // A folder is read as the pictures in it.
+  std::error_code absent;
+  return io::extension_of(output.file) == "png" && std::filesystem::exists(output.file, absent) &&
+         is_same_file(std::filesystem::absolute(output.file, absent).parent_path(), other.file);
+}
+
+/// Notes a file of this run, and refuses one that another flag's would replace or be replaced by.
+void note_use(const FileUse& use) {
+  static std::vector<FileUse> uses;
+  for (const FileUse& other : uses) {
+    const FileUse& output = use.written ? use : other;
+    const FileUse& lost = use.written ? other : use;
+    require(!replaces(output, lost), output.file.string(), ": ", lost.flag,
+            " names this file too, and ", output.flag, " would replace it");
+  }
+  uses.push_back(use);
 }
 
 void check_output(const std::string& path, Output kind) {
@@ -63,12 +97,16 @@ void add_text_flags(const Command& command, io::TextOptions& options) {
 
 }  // namespace
 
+Flag reads_file(const Flag& flag, InputRole kind) {
+  return flag.each([kind, name = flag.name()](const std::string& typed) {
+    note_use({name, file_named(typed), false, kind});
+  });
+}
+
 Flag add_data_flags(const Command& command, DataFlags& flags) {
-  const Flag data =
-      command
-          .option("--data", flags.path,
-                  "CSV, LIBSVM, npy, IDX, file.h5:/name, pvp, an image, a folder or a video")
-          .each([](const std::string& path) { claim_file("--data", path, false); });
+  const Flag data = reads_file(
+      command.option("--data", flags.path,
+                     "CSV, LIBSVM, npy, IDX, file.h5:/name, pvp, an image, a folder or a video"));
   command.option("--rows", flags.options.rows, "Keep the first N samples").at_least(1);
   command.option("--label-column", flags.options.label_column,
                  "The column of labels: its name, or its position from 0 (-1 is the last)");
@@ -79,8 +117,7 @@ Flag add_data_flags(const Command& command, DataFlags& flags) {
 }
 
 void add_label_flags(const Command& command, DataFlags& flags) {
-  command.option("--labels", flags.options.labels, "A file with one label per sample")
-      .each([](const std::string& path) { claim_file("--labels", path, false); });
+  reads_file(command.option("--labels", flags.options.labels, "A file with one label per sample"));
 }
 
 void require_labels(const DataFlags& flags, const io::Labels& labels) {
@@ -92,13 +129,18 @@ void require_labels(const DataFlags& flags, const io::Labels& labels) {
 Flag add_output_flag(const Command& command, std::string& path, Output kind,
                      const std::string& description, const std::string& name) {
   return command.option(name, path, description).each([=](const std::string& typed) {
-    claim_file(name, typed, true);
+    note_use({name, typed, true, InputRole::data});
     check_output(typed, kind);
   });
 }
 
 ProgressOptions TrainingFlags::progress(const Invocation& invocation) const {
   return {.stream = quiet || !invocation.world.is_root() ? nullptr : &std::cerr};
+}
+
+void warn_of_worsening(const std::string& measure, double first, double last) {
+  io::warn(text("training ended worse than it began: the ", measure, " went from ", first, " to ",
+                last, "; try a lower --learning-rate"));
 }
 
 void add_training_flags(const Command& command, TrainingFlags& flags) {

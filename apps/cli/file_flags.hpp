@@ -2,6 +2,7 @@
 
 #include <plait/core/checkpoint.hpp>
 #include <plait/core/io/reader.hpp>
+#include <plait/core/io/warning.hpp>
 #include <plait/core/progress.hpp>
 
 #include <string>
@@ -38,8 +39,18 @@ enum class Output {
   any
 };
 
-/// An output file. While the flags are parsed it is checked for its extension, for being writable
-/// and for not being the data or the labels.
+/// What an input holds, and so what may replace it.
+enum class InputRole {
+  data,
+  /// A model or code that the command goes on from: its --output may be the same file.
+  updated
+};
+
+/// Declares that a flag names a file or folder that the command reads. Returns the flag.
+Flag reads_file(const Flag& flag, InputRole kind = InputRole::data);
+
+/// An output file. While the flags are parsed it is checked for its extension, for being writable,
+/// and for being no input and no other output.
 Flag add_output_flag(const Command& command, std::string& path, Output kind,
                      const std::string& description, const std::string& name = "--output");
 
@@ -50,6 +61,9 @@ struct TrainingFlags {
   /// Standard error on the root rank, unless --quiet.
   ProgressOptions progress(const Invocation& invocation) const;
 };
+
+/// For training that ends worse than it began.
+void warn_of_worsening(const std::string& measure, double first, double last);
 
 /// --checkpoint, --checkpoint-seconds, --checkpoint-steps, --restart and --quiet.
 void add_training_flags(const Command& command, TrainingFlags& flags);

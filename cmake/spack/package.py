@@ -13,7 +13,7 @@ class Plait(CMakePackage):  # type: ignore[misc]
 
     variant("mpi", default=True, description="Distribute over MPI, with parallel HDF5")
     variant("io", default=True, description="Files, checkpoints and the plait command")
-    variant("images", default=True, when="+io", description="Read PNG and JPEG, and write PNG")
+    variant("images", default=True, when="+io", description="Read PNG, JPEG and TIFF; write PNG")
     variant("video", default=False, when="+io", description="Read video through FFmpeg")
     variant("cuda", default=False, description="Compute on an NVIDIA GPU")
 
@@ -31,10 +31,13 @@ class Plait(CMakePackage):  # type: ignore[misc]
     depends_on("hdf5 ~mpi", when="+io ~mpi")
     depends_on("zlib-api", when="+io")
     depends_on("liblzf", when="+io")
+    depends_on("libzip", when="+io")
     depends_on("cli11@2:", when="+io", type="build")
     depends_on("nlohmann-json@3:", when="+io", type="build")
     depends_on("libpng", when="+images")
     depends_on("jpeg", when="+images")
+    depends_on("libtiff@4.5:", when="+images")
+    depends_on("libexif", when="+images")
     depends_on("ffmpeg", when="+video")
     depends_on("pkgconfig", when="+video", type="build")
 
@@ -44,6 +47,8 @@ class Plait(CMakePackage):  # type: ignore[misc]
             self.define_from_variant("PLAIT_ENABLE_IO", "io"),
             self.define("CMAKE_DISABLE_FIND_PACKAGE_PNG", not self.spec.satisfies("+images")),
             self.define("CMAKE_DISABLE_FIND_PACKAGE_JPEG", not self.spec.satisfies("+images")),
+            self.define("CMAKE_DISABLE_FIND_PACKAGE_TIFF", not self.spec.satisfies("+images")),
+            self.define("CMAKE_DISABLE_FIND_PACKAGE_Exif", not self.spec.satisfies("+images")),
             self.define("CMAKE_DISABLE_FIND_PACKAGE_FFmpeg", not self.spec.satisfies("+video")),
             # Spack's compiler wrapper supplies the target's flags.
             self.define("PLAIT_ARCH", "generic"),

@@ -4,12 +4,17 @@ plait_module(media plait::io)
 target_include_directories(plait_media PRIVATE ../io/src)
 target_link_options(plait_media INTERFACE LINKER:-u,plait_media_codecs)
 
-foreach(codec PNG JPEG)
+foreach(codec PNG JPEG TIFF)
   if(PLAIT_HAS_${codec})
     target_compile_definitions(plait_media PRIVATE PLAIT_HAS_${codec})
     target_link_libraries(plait_media PRIVATE ${codec}::${codec})
   endif()
 endforeach()
+
+if(PLAIT_HAS_EXIF)
+  target_compile_definitions(plait_media PRIVATE PLAIT_HAS_EXIF)
+  target_link_libraries(plait_media PRIVATE PlaitExif::exif)
+endif()
 
 # FFmpeg is loaded at run time, so a program needs only to know where to look.
 if(PLAIT_HAS_FFMPEG)

@@ -188,5 +188,31 @@ sleep "$delay"; kill -KILL $!; wait $!)");
   EXPECT_EQ(parameter("rbm", "weights"), resumed);
 }
 
+TEST_F(MlCommand, MaxProductReportsPossibleStatesOrWarns) {
+  const std::string states = folder / "states.csv";
+  const auto report = ml({"lbp", "--model", file("a.uai", "MARKOV 2 2 2 1 2 0 1 4 0 5 5 0"),
+                          "--max-product", "--states-output", states});
+  EXPECT_NEAR(report.at("log_score"), std::log(5), 1e-12);
+  EXPECT_EQ(read_bytes(states), "0\n1\n");
+  const auto odd_cycle =
+      file("b.uai", "MARKOV 3 2 2 2 3 2 0 1 2 1 2 2 0 2 4 0 1 1 0 4 0 1 1 0 4 0 1 1 0");
+  EXPECT_THAT(run_plait({"ml", "lbp", "--model", odd_cycle, "--max-product"}).err,
+              HasSubstr("probability 0"));
+}
+
+TEST_F(MlCommand, ManyRowsAndClassesAreScoredInBatches) {
+  std::string table;
+  for (int i = 0; i < 12000; ++i)
+    table += text(i % 1000, ',', 10 * (i % 1000) + i / 1000 % 2, '\n');
+  const std::string data = file("many.csv", table);
+  for (std::vector<std::string> fit : {std::vector<std::string>{"fit", "gda"},
+                                       {"fit", "naive-bayes", "--likelihood", "gaussian"}}) {
+    fit.insert(fit.end(), {"--data", data, "--label-column", "0", "--output", model});
+    ml(fit);
+    EXPECT_EQ(
+        ml({"predict", "--model", model, "--data", data, "--label-column", "0"}).at("accuracy"), 1);
+  }
+}
+
 }  // namespace
 }  // namespace plait::test

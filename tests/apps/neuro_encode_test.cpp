@@ -1,4 +1,4 @@
-#include "neuro_support.hpp"
+#include "command_line.hpp"
 
 namespace plait::test {
 namespace {

@@ -1,7 +1,7 @@
 #include <plait/core/io/hdf5.hpp>
 #include <plait/core/io/picture.hpp>
 
-#include "neuro_support.hpp"
+#include "command_line.hpp"
 
 namespace plait::test {
 namespace {
@@ -103,7 +103,8 @@ TEST_F(NeuroTraining, LearnsFromPhotographsOfManySizes) {
     io::write_png(folder / text("photos/", side, ".png"), picture);
   }
   const std::string photos = "learn --data @photos --atoms 8 --patch 6 --updates 25 --batch 4 ";
-  EXPECT_TRUE(refused(run(photos + "--output @m.h5"), "--grey"));
+  report(photos + "--output @colour.npy");
+  EXPECT_EQ(shape("colour.npy").back(), 3);
   const auto result =
       report(photos + "--grey --output @m.h5 --atom-sheet @atoms.png --energy-curve @e.png");
   EXPECT_LT(result["energy"], 0.8 * result["first_energy"].get<double>());

@@ -20,6 +20,7 @@ using circuits::Circuit;
 struct NewFlags {
   std::vector<int> shape;
   DataFlags data;
+  AxesFlag order;
   std::string graph;
   std::string layer = "cp";
   std::vector<std::string> inputs;
@@ -41,16 +42,20 @@ struct NewFlags {
 };
 
 /// Builds the circuit that the flags of `new` describe.
+template <class T>
 class CircuitBuilder {
  public:
   CircuitBuilder(const NewFlags& flags, std::uint64_t seed) : flags_(flags), seed_(seed) {
     if (!flags.data.path.empty()) {
       io::ReadOptions options = flags.data.options;
       options.allow_missing = true;
-      data_ = io::read_data<float>(flags.data.path, options);
-      summaries_ = circuits::summarize_columns(values(), data_.columns.count);
+      data_ = io::read_data<T>(flags.data.path, options);
     }
     read_shape();
+    if (has_data()) {
+      if (image_ && !flags.order.keep) circuits::line_up_axes(data_, *image_, flags.data.path);
+      summaries_ = circuits::summarize_columns(values(), data_.columns.count);
+    }
     graph_ = !flags.graph.empty() ? flags.graph : image_ ? "quad-graph" : "random-binary-tree";
   }
 
@@ -70,19 +75,33 @@ class CircuitBuilder {
   }
 
  private:
-  std::span<const float> values() const { return {data_.values.data(), data_.values.size()}; }
+  bool has_data() const { return !flags_.data.path.empty(); }
+  std::span<const T> values() const { return {data_.values.data(), data_.values.size()}; }
+
+  Shape shape_of_data() const {
+    const Shape& all = data_.shape;
+    const bool pictures = data_.is_channels_last && all[1] * all[2] > 1 && !flags_.order.keep;
+    if (pictures) return {all[3], all[1], all[2]};
+    return all.size() == 3 ? Shape{all[1], all[2]} : Shape{data_.columns.count};
+  }
+
+  /// Pixels are categories, unless the file that gave their shape holds other numbers than bytes.
+  std::string usual_input() const {
+    const auto is_real = [](const circuits::ColumnSummary& column) { return column.states == 0; };
+    const bool real_pictures = data_.shape.size() == 4 && flags_.shape.empty() &&
+                               std::any_of(summaries_.begin(), summaries_.end(), is_real);
+    return !has_data() || (image_ && !real_pictures) ? "categorical" : "auto";
+  }
 
   void read_shape() {
     Shape shape(flags_.shape.begin(), flags_.shape.end());
-    require(!shape.empty() || !summaries_.empty(), "give --shape, or --data to take it from");
-    if (shape.empty()) shape.assign(data_.shape.begin() + 1, data_.shape.end());
-    if (flags_.shape.empty() && shape.size() != 2) shape = {data_.columns.count};
+    require(!shape.empty() || has_data(), "give --shape, or --data to take it from");
+    if (shape.empty()) shape = shape_of_data();
     require(shape.size() <= 3 && *std::min_element(shape.begin(), shape.end()) >= 1, "--shape is ",
             shape_text(shape), "; expected D, or H,W, or C,H,W, each at least 1");
     variables_ = Circuit(io::entry_count(shape)).variables();
-    require(summaries_.empty() || data_.columns.count == variables_, flags_.data.path,
-            ": there are ", data_.columns.count, " columns; expected ", variables_,
-            " as --shape says");
+    require(!has_data() || data_.columns.count == variables_, flags_.data.path, ": there are ",
+            data_.columns.count, " columns; expected ", variables_, " as --shape says");
     if (shape.size() == 2) shape.insert(shape.begin(), 1);
     if (shape.size() == 1) return;
     image_ = circuits::ImageShape{static_cast<int>(shape[0]), static_cast<int>(shape[1]),
@@ -113,7 +132,7 @@ class CircuitBuilder {
         .scale = flags_.initial_scale,
         .complex = flags_.complex};
     std::vector<std::string> words = flags_.inputs;
-    if (words.empty()) words = {summaries_.empty() || image_ ? "categorical" : "auto"};
+    if (words.empty()) words = {usual_input()};
     require(words.size() == 1 || std::ssize(words) == variables_, "--input lists ", words.size(),
             " inputs; expected 1, or one for each of the ", variables_, " variables");
     if (!summaries_.empty() && !flags_.homogeneous) words.resize(variables_, words.front());
@@ -158,7 +177,7 @@ class CircuitBuilder {
 
   const NewFlags& flags_;
   std::uint64_t seed_;
-  io::Data<float> data_;
+  io::Data<T> data_;
   std::vector<circuits::ColumnSummary> summaries_;
   int variables_ = 0;
   std::optional<circuits::ImageShape> image_;
@@ -178,6 +197,7 @@ void add_structure_flags(const Command& command, NewFlags& flags) {
   graphs.insert(graphs.end(), {"linear", "fully-factorized", "chow-liu", "hmm", "mixture"});
   command.option("--shape", flags.shape, "C,H,W or H,W of an image, or the number of variables");
   add_data_flags(command, flags.data);
+  flags.order.add_to(command);
   command
       .option("--region-graph", flags.graph,
               "The structure; quad-graph for images and random-binary-tree for tables by default")
@@ -223,19 +243,18 @@ void add_new_command(const Command& group) {
   add_model_output_flag(command, flags->output);
   command.action([flags](const Invocation& invocation) {
     require_model_extension(flags->output);
-    const CircuitBuilder builder(*flags, invocation.seed);
-    const Circuit circuit = builder.circuit();
-    Report report = counts_of(circuit);
-    if (flags->output.empty()) return report;
-    invocation.with_precision([&]<class T>(T) {
+    return invocation.with_precision([&]<class T>(T) {
+      const CircuitBuilder<T> builder(*flags, invocation.seed);
+      const Circuit circuit = builder.circuit();
+      Report report = counts_of(circuit);
       invocation.world.fail_together([&] {
-        if (!invocation.world.is_root()) return;
+        if (flags->output.empty() || !invocation.world.is_root()) return;
         const circuits::ParameterStore<T> store(Exec(), circuit, invocation.seed);
         circuits::save_model<T>(Exec(), flags->output, {circuit, store, builder.columns()},
                                 builder.settings());
       });
+      return report;
     });
-    return report;
   });
 }
 

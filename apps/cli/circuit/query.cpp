@@ -21,6 +21,7 @@ using circuits::Query;
 struct QueryFlags {
   std::string model;
   DataFlags data;
+  AxesFlag order;
   std::string output;
   std::string phases;
   std::string semiring = "lse-sum";
@@ -71,7 +72,7 @@ struct Job {
       data.rows = world.share_of(*flags.count);
       return;
     }
-    data = read_rows_for(model, flags.data.path, flags.data.options, world);
+    data = read_rows_for(model, flags.data.path, flags.data.options, world, flags.order.axes());
     for (const int column : listed_columns("--hide", flags.hidden, variables())) {
       for (Index i = 0; i < data.rows.size(); ++i) data.values(i, column) = NAN;
     }
@@ -212,10 +213,11 @@ class AnswerFile {
     job_.world.fail_together([&] {
       if (!job_.world.is_root()) return;
       const circuits::ImageShape image = *job_.model.circuit.image;
-      io::write_png(
-          job_.flags.output,
-          io::tile_sheet<T>(all, {job_.total(), image.channels, image.height, image.width},
-                            {.zoom = 2, .channels_first = true}));
+      const bool first = !job_.flags.order.keep;
+      const Shape shape = first ? Shape{job_.total(), image.channels, image.height, image.width}
+                                : Shape{job_.total(), image.height, image.width, image.channels};
+      io::write_png(job_.flags.output,
+                    io::tile_sheet<T>(all, shape, {.zoom = 2, .channels_first = first}));
     });
   }
 
@@ -266,6 +268,7 @@ Report answer(Query query, const QueryFlags& flags, const Invocation& invocation
 Flag add_job_flags(const Command& command, QueryFlags& flags, const std::string& result) {
   add_model_flag(command, flags.model);
   const Flag data = add_data_flags(command, flags.data);
+  flags.order.add_to(command);
   command.option("--hide", flags.hidden, "Columns to treat as missing, such as 0,392-783");
   command.option("--batch", flags.batch, "Rows evaluated at once").at_least(1);
   command.flag("--no-fold", flags.no_fold, "Evaluate layer by layer");

@@ -15,8 +15,14 @@ void add_circuit_commands(const Command& plait) {
 
 namespace circuit {
 
-void add_model_flag(const Command& command, std::string& path) {
-  command.option("--model", path, "An HDF5 model or a JSON layer list").required();
+void AxesFlag::add_to(const Command& command) {
+  command.flag("--keep-axes", keep,
+               "Take a picture's values in their stored order, not lined up with the model's axes");
+}
+
+void add_model_flag(const Command& command, std::string& path, InputRole kind) {
+  reads_file(command.option("--model", path, "An HDF5 model or a JSON layer list"), kind)
+      .required();
 }
 
 Flag add_model_output_flag(const Command& command, std::string& path) {

@@ -14,7 +14,17 @@ void add_model_commands(const Command& group);
 void add_query_commands(const Command& group);
 void add_train_command(const Command& group);
 
-void add_model_flag(const Command& command, std::string& path);
+/// --keep-axes.
+struct AxesFlag {
+  bool keep = false;
+
+  void add_to(const Command& command);
+  circuits::Axes axes() const {
+    return keep ? circuits::Axes::as_stored : circuits::Axes::lined_up;
+  }
+};
+
+void add_model_flag(const Command& command, std::string& path, InputRole kind = InputRole::data);
 
 /// An HDF5 model or a JSON layer list.
 Flag add_model_output_flag(const Command& command, std::string& path);

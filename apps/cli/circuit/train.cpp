@@ -13,6 +13,7 @@ namespace {
 struct TrainFlags {
   std::string model;
   DataFlags data;
+  AxesFlag order;
   std::string output;
   std::string optimizer = "adam";
   std::string loss = "generative";
@@ -45,7 +46,9 @@ Report run_training(const TrainFlags& flags, const Invocation& invocation) {
   auto model = open_model<T>(invocation, flags.model, false);
   // Every rank holds all rows, so that the batches do not depend on the number of ranks.
   io::Data<T> data;
-  world.fail_together([&] { data = read_rows_for(model, flags.data.path, flags.data.options); });
+  world.fail_together([&] {
+    data = read_rows_for(model, flags.data.path, flags.data.options, {}, flags.order.axes());
+  });
   const auto rows = to_device(exec, data.values);
   const int units = model.circuit.output_units();
   std::vector<int> labels;
@@ -67,6 +70,8 @@ Report run_training(const TrainFlags& flags, const Invocation& invocation) {
   const auto result =
       circuits::train(exec, model.circuit, model.store, rows, options, labels, world);
 
+  if (result.last_loss > result.first_loss)
+    warn_of_worsening("loss", result.first_loss, result.last_loss);
   if (model.columns.names.empty()) model.columns = data.columns;
   if (!flags.output.empty()) {
     const io::Settings settings{
@@ -109,9 +114,10 @@ void add_optimizer_flags(const Command& command, TrainFlags& flags) {
 void add_train_command(const Command& group) {
   const auto flags = std::make_shared<TrainFlags>();
   const Command command = group.add("train", "Fit a circuit's parameters to data");
-  add_model_flag(command, flags->model);
+  add_model_flag(command, flags->model, InputRole::updated);
   add_data_flags(command, flags->data).required();
   add_label_flags(command, flags->data);
+  flags->order.add_to(command);
   add_optimizer_flags(command, *flags);
   add_training_flags(command, flags->training);
   add_model_output_flag(command, flags->output);

@@ -59,8 +59,8 @@ void add_describe(const Command& group) {
   const Command command = group.add("describe", "Show a file as Plait reads it");
   add_data_flags(command, flags->data);
   add_label_flags(command, flags->data);
-  command.option("--model", flags->model,
-                 "Show the header of a model, checkpoint or result instead");
+  reads_file(command.option("--model", flags->model,
+                            "Show the header of a model, checkpoint or result instead"));
   command.action([flags](const Invocation& invocation) {
     require(flags->data.path.empty() != flags->model.empty(),
             "give either --data or --model; see --help");

@@ -99,7 +99,8 @@ struct FitKMeans : FitFlags {
 
   void add_flags(const Command& command) {
     command.option("--clusters", clusters, "By default 8, or the rows of --init").at_least(1);
-    command.option("--init", init, "A file of starting centres; else k-means++ chooses them");
+    reads_file(
+        command.option("--init", init, "A file of starting centres; else k-means++ chooses them"));
     command.option("--max-iter", max_iterations, "The most rounds").at_least(1);
     command.option("--tol", tolerance, "Stop when the centres' entries move by this much in sum")
         .at_least(0);
@@ -147,12 +148,11 @@ struct FitKMeans : FitFlags {
     }
     Report report = run.finish(fit.model);
     if (!fit.converged)
-      warn(invocation,
-           text("k-means stopped at --max-iter ", max_iterations, " before it converged"));
+      io::warn(text("k-means stopped at --max-iter ", max_iterations, " before it converged"));
     if (fit.empty_clusters > 0) {
-      warn(invocation,
-           text(fit.empty_clusters,
-                " clusters are empty; the samples may have fewer distinct points than clusters"));
+      io::warn(
+          text(fit.empty_clusters,
+               " clusters are empty; the samples may have fewer distinct points than clusters"));
     }
     return report;
   }
@@ -265,8 +265,8 @@ struct FitSvm : FitFlags {
                        {"converged", fit.converged}});
     Report report = run.finish(fit.model);
     if (!fit.converged) {
-      warn(invocation, text("the SVM stopped with a gap of ", fit.gap,
-                            ", before it converged; scale the features or raise --max-iter"));
+      io::warn(text("the SVM stopped with a gap of ", fit.gap,
+                    ", before it converged; scale the features or raise --max-iter"));
     }
     return report;
   }
@@ -318,7 +318,14 @@ struct FitRbm : FitFlags {
 
     const double error = model.reconstruction_error(Exec(), loaded.samples, invocation.world);
     run.report["reconstruction_error"] = error;
-    if (error > 1) warn(invocation, "an RBM's samples should lie between 0 and 1; see --divide-by");
+    if (error > 1) io::warn("an RBM's samples should lie between 0 and 1; see --divide-by");
+    // Training starts from weights near zero, which reconstruct every unit as a half.
+    const Index visible = loaded.samples.features;
+    const ml::Rbm<T> blank{zeros<T>(Exec(), "plait::cli::weights", visible, 1),
+                           zeros<T>(Exec(), "plait::cli::bias", visible),
+                           zeros<T>(Exec(), "plait::cli::bias", 1), model.info};
+    const double first_error = blank.reconstruction_error(Exec(), loaded.samples, invocation.world);
+    if (error > first_error) warn_of_worsening("reconstruction error", first_error, error);
     return run.report;
   }
 };

@@ -3,6 +3,8 @@
 
 #include "ml/shared.hpp"
 
+#include <cmath>
+
 namespace plait::cli {
 namespace {
 
@@ -30,14 +32,21 @@ Report propagate_beliefs(const LbpFlags& flags) {
                  {"iterations", outcome.iterations},
                  {"change", outcome.change}});
 
-  const auto write = [&](const std::string& path, const auto& array, const std::string& name) {
-    io::write_array(path, to_host(exec, array), shape_of(array), {.name = name});
-  };
-  if (!flags.output.empty()) write(flags.output, beliefs.marginals(exec), "marginals");
-  if (!flags.states_output.empty()) write(flags.states_output, beliefs.predict(exec), "states");
+  if (!flags.output.empty()) {
+    const auto marginals = beliefs.marginals(exec);
+    io::write_array(flags.output, marginals, shape_of(marginals), {.name = "marginals"});
+  }
+  const std::vector<int> states = download(exec, beliefs.predict(exec));
+  if (!flags.states_output.empty())
+    io::write_array(flags.states_output, states, {std::ssize(states)}, {.name = "states"});
+  if (flags.options.max_product) {
+    const double score = graph.log_score(states);
+    report["log_score"] = score;
+    if (std::isinf(score)) io::warn("the states that max-product found have probability 0");
+  }
   if (!outcome.converged()) {
-    warn(alone, text("belief propagation stopped at --max-iter ", outcome.iterations,
-                     " before it converged; --damping 0.5 often helps"));
+    io::warn(text("belief propagation stopped at --max-iter ", outcome.iterations,
+                  " before it converged; --damping 0.5 often helps"));
   }
   return report;
 }
@@ -47,15 +56,17 @@ Report propagate_beliefs(const LbpFlags& flags) {
 void add_lbp_command(const Command& ml) {
   const Command command = ml.add("lbp", "Marginals of a factor graph, by loopy belief propagation");
   const auto flags = std::make_shared<LbpFlags>();
-  command.option("--model", flags->model, "A MARKOV or BAYES network in the UAI format").required();
-  command.option("--evidence", flags->evidence, "A UAI evidence file");
+  reads_file(command.option("--model", flags->model, "A MARKOV or BAYES network in the UAI format"))
+      .required();
+  reads_file(command.option("--evidence", flags->evidence, "A UAI evidence file"));
   command.flag("--max-product", flags->options.max_product,
                "Max-marginals, for the most likely assignment");
   command.option("--damping", flags->options.damping, "The share of the old log-message that stays")
       .at_least(0);
   command
-      .option("--tol", flags->options.tolerance,
-              "On a log-message's change; by default 1e-5 in float, 1e-10 in double")
+      .option(
+          "--tol", flags->options.tolerance,
+          "On the change of a log-message or a marginal; by default 1e-5 in float, 1e-10 in double")
       .at_least(0);
   command.option("--max-iter", flags->options.max_iterations, "The most rounds").at_least(1);
   add_output_flag(command, flags->output, Output::array, "The marginals, [variables, most states]");

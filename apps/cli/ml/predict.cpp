@@ -1,6 +1,5 @@
 #include <plait/core/io/writer.hpp>
 
-#include <filesystem>
 #include <numeric>
 
 #include "ml/shared.hpp"
@@ -22,11 +21,6 @@ class PredictRun {
       : flags_(flags), invocation_(invocation), ranks_(invocation.world) {}
 
   Report run() {
-    for (const std::string& output : {flags_.output, flags_.scores}) {
-      std::error_code absent;
-      require(!std::filesystem::equivalent(output, flags_.model, absent), output,
-              ": is the model, and the predictions would replace it");
-    }
     std::visit([&](const auto& model) { run_on(model); },
                ml::load_any<T>(Exec(), flags_.model, ranks_));
     return report_;
@@ -88,9 +82,15 @@ class PredictRun {
   }
 
   void apply(const ml::Rbm<T>& model) {
-    const auto features = timed_prediction(model);
-    report_["reconstruction_error"] = model.reconstruction_error(Exec(), loaded_.samples, ranks_);
-    write(flags_.output, features, {.name = "hidden"});
+    const auto error = [&] { return model.reconstruction_error(Exec(), loaded_.samples, ranks_); };
+    if (flags_.output.empty()) {
+      // The hidden units of all rows can be far larger than the samples.
+      const double mean = timed_on(flags_.data.path, invocation_, report_, error);
+      report_["reconstruction_error"] = mean;
+    } else {
+      write(flags_.output, timed_prediction(model), {.name = "hidden"});
+      report_["reconstruction_error"] = error();
+    }
     if (flags_.scores.empty()) return;
     write(flags_.scores,
           ranks_.fail_together([&] { return model.free_energy(Exec(), loaded_.samples); }),
@@ -122,7 +122,7 @@ class PredictRun {
 void add_predict_command(const Command& ml) {
   const Command command = ml.add("predict", "Apply a fitted model to samples");
   const auto flags = std::make_shared<PredictFlags>();
-  command.option("--model", flags->model, "A model from plait ml fit").required();
+  reads_file(command.option("--model", flags->model, "A model from plait ml fit")).required();
   add_data_flags(command, flags->data).required();
   add_label_flags(command, flags->data);
   add_output_flag(command, flags->output, Output::array,

@@ -1,7 +1,5 @@
 #include "ml/shared.hpp"
 
-#include <iostream>
-
 #include "commands.hpp"
 
 namespace plait::cli {
@@ -11,10 +9,6 @@ void add_ml_commands(const Command& plait) {
   add_fit_commands(ml);
   add_predict_command(ml);
   add_lbp_command(ml);
-}
-
-void warn(const Invocation& invocation, const std::string& message) {
-  if (invocation.world.is_root()) std::cerr << "plait: warning: " << message << '\n';
 }
 
 }  // namespace plait::cli

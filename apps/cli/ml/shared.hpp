@@ -16,9 +16,6 @@ void add_fit_commands(const Command& ml);
 void add_predict_command(const Command& ml);
 void add_lbp_command(const Command& ml);
 
-/// One line on standard error, from the root rank.
-void warn(const Invocation& invocation, const std::string& message);
-
 /// Runs `work` and reports its wall time as `seconds`. The library does not know where its operands
 /// came from, so its errors get `file` put before them.
 template <class Work>

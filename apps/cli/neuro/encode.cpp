@@ -54,9 +54,11 @@ void add_encode_command(const Command& neuro) {
   const auto flags = std::make_shared<EncodeFlags>();
   neuro::EncodeOptions& options = flags->others;
   add_data_flags(command, flags->data).required();
-  command.option("--dictionary,--model", flags->dictionary,
-                 "A model from `neuro learn`, or an array [atoms, rows, columns, channels]");
-  command.option("--dictionaries", flags->dictionaries, "One array per layer of --config");
+  reads_file(
+      command.option("--dictionary,--model", flags->dictionary,
+                     "A model from `neuro learn`, or an array [atoms, rows, columns, channels]"));
+  reads_file(
+      command.option("--dictionaries", flags->dictionaries, "One array per layer of --config"));
   add_layer_flags(command, flags->layer, {}, false);
   command.flag("--grey", flags->preparation.grey, "Turn colour into luma");
   command
@@ -69,10 +71,12 @@ void add_encode_command(const Command& neuro) {
       .above(0);
   add_solver_flags(command, flags->solver);
   command.option("--batch", options.batch, "Images that settle together; 0 chooses").at_least(0);
-  command.option("--mask", options.mask, "An array or image that is zero where pixels are missing");
-  command.option("--start", options.start, "Codes to start from");
+  reads_file(command.option("--mask", options.mask,
+                            "An array or image that is zero where pixels are missing"));
+  reads_file(command.option("--start", options.start, "Codes to start from"), InputRole::updated);
   command.option("--layer", flags->layer_number, "The layer of --output and --start").at_least(1);
-  command.option("--reference", options.reference, "The clean images, to report PSNR against");
+  reads_file(
+      command.option("--reference", options.reference, "The clean images, to report PSNR against"));
   command.option("--peak", flags->peak, "The value of white, for PSNR").above(0);
   add_output_flag(command, options.codes, Output::array,
                   "The codes [N, site rows, site columns, atoms]");

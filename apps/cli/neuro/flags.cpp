@@ -65,7 +65,8 @@ void add_sparsity_flags(const Command& command, LayerFlags& flags,
 
 void add_layer_flags(const Command& command, LayerFlags& flags, const neuro::LayerSpec& standard,
                      bool sizes) {
-  command.option("--config", flags.config, "A JSON file of layers; flags change its first");
+  reads_file(
+      command.option("--config", flags.config, "A JSON file of layers; flags change its first"));
   if (sizes) {
     command.option("--atoms", flags.atoms, with_default("Atoms in the dictionary", standard.atoms))
         .at_least(1);
@@ -179,6 +180,7 @@ Report LearningFlags::report(const Invocation& invocation, const neuro::Layer<T>
     if (!atom_sheet.empty()) io::write_png(atom_sheet, neuro::atom_sheet(Exec(), first_layer));
     if (!energy_curve.empty()) io::write_png(energy_curve, neuro::energy_curve(record));
   });
+  if (const auto rise = record.rise()) warn_of_worsening("energy", rise->first, rise->second);
   return {{"updates", record.energies.size()},
           {"resumed_at", record.first_update},
           {"first_energy", record.energies.front()},

@@ -55,8 +55,9 @@ void add_learn_command(const Command& neuro) {
   const auto flags = std::make_shared<LearnFlags>();
   add_data_flags(command, flags->data).required();
   add_layer_flags(command, flags->layer, standard_image_layer, true);
-  command.option("--init", flags->init,
-                 "A model or dictionary to go on from, read as `encode` reads it");
+  reads_file(command.option("--init", flags->init,
+                            "A model or dictionary to go on from, read as `encode` reads it"),
+             InputRole::updated);
   command.flag("--grey", flags->preparation.grey, "Turn colour into luma");
   command
       .option("--local-mean", flags->preparation.local_mean,

@@ -70,7 +70,9 @@ void add_spm_train_command(const Command& spm) {
   const auto flags = std::make_shared<SpmTrainFlags>();
   add_clip_flags(command, flags->clips);
   add_layer_flags(command, flags->layer, standard_clip_layer, true);
-  command.option("--init", flags->init, "A model to go on from; it keeps its layers and format");
+  reads_file(command.option("--init", flags->init,
+                            "A model to go on from; it keeps its layers and format"),
+             InputRole::updated);
   command.option("--past", flags->format.past, "Frames that the Muggle sees").at_least(1);
   command.option("--future", flags->format.future, "Frames to forecast").at_least(1);
   command.flag("--raw-frames", flags->raw_frames, "Code the frames, not their differences");
@@ -135,14 +137,14 @@ void add_spm_predict_command(const Command& spm) {
       spm.add("predict", "Forecast frames, and score them where the truth is there");
   const auto flags = std::make_shared<SpmPredictFlags>();
   neuro::PredictOptions& options = flags->others;
-  command.option("--model", flags->model, "A model from `spm train`").required();
+  reads_file(command.option("--model", flags->model, "A model from `spm train`")).required();
   add_clip_flags(command, flags->clips);
   add_sparsity_flags(command, flags->layer, standard_clip_layer);
   add_solver_flags(command, flags->solver);
   command.option("--batch", options.batch, "Clips that settle together; 0 chooses").at_least(0);
   command.option("--every", options.every, "Take every n-th clip").at_least(1);
-  command.option("--regions", options.regions,
-                 "Per frame or clip, an image that is not zero on the object");
+  reads_file(command.option("--regions", options.regions,
+                            "Per frame or clip, an image that is not zero on the object"));
   add_output_flag(command, options.forecasts, Output::array, "The forecasts [clips, H, W, C]");
   add_output_flag(command, options.labels, Output::array, "The predicted labels",
                   "--output-labels");

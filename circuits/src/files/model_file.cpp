@@ -89,23 +89,6 @@ void save_model(const Exec& exec, const std::string& path, const Model<T>& model
   io::save(exec, path, model, settings, ranks);
 }
 
-template <class T>
-io::Data<T> read_rows_for(const Model<T>& model, const std::string& path, io::ReadOptions options,
-                          const Communicator& ranks) {
-  return ranks.fail_together([&] {
-    options.allow_missing = true;
-    options.match = model.columns;
-    options.match->count = model.circuit.variables();
-    io::Data<T> data = io::read_data<T>(path, options, ranks);
-    require(data.shape.front() > 0, path, ": there are no rows; expected at least 1");
-    return data;
-  });
-}
-
-template io::Data<float> read_rows_for(const Model<float>&, const std::string&, io::ReadOptions,
-                                       const Communicator&);
-template io::Data<double> read_rows_for(const Model<double>&, const std::string&, io::ReadOptions,
-                                        const Communicator&);
 template Model<float> load_model(const Exec&, const std::string&, const Densities&);
 template Model<double> load_model(const Exec&, const std::string&, const Densities&);
 template void save_model(const Exec&, const std::string&, const Model<float>&, const io::Settings&,

@@ -38,13 +38,13 @@ struct GaussianModel {
   }
 
   template <class T>
-  KOKKOS_FUNCTION void maximize(T* theta, const T* slopes) const {
+  KOKKOS_FUNCTION void maximize(T* theta, const T* slopes, T spread) const {
     const T variance = theta[1] * theta[1];
     const T shift = variance * slopes[0];
     theta[0] += shift;
     // The floor keeps a unit that sees one value from an infinite density.
     const T next = variance * (1 + theta[1] * slopes[1]) - shift * shift;
-    theta[1] = simd::sqrt(simd::max(next, T(4e-10)));
+    theta[1] = simd::max(simd::sqrt(simd::max(next, T{0})), T(2e-5) * spread);
   }
 };
 

@@ -181,7 +181,11 @@ struct TensorBlock {
                                      [&](At at) PLAIT_INLINE { at.store(gradient, L{}); });
   }
 
-  KOKKOS_FUNCTION void ascend(const AscentStep<T> step) const {
+  /// The step is that of the numbers divided by their unit.
+  KOKKOS_FUNCTION void ascend(AscentStep<T> step) const {
+    const auto unit = static_cast<T>(place.unit);
+    step.rate *= step.second_moments == nullptr ? unit * unit : unit;
+    step.epsilon /= unit;
     T* const first = at_offset(step.first_moments);
     T* const second = at_offset(step.second_moments);
     T* const numbers = raw;

@@ -124,7 +124,9 @@ std::vector<ColumnSummary> summarize_columns(std::span<const T> data, Index vari
     column.states = category ? std::max(column.states, static_cast<int>(x) + 1) : 0;
   }
   for (Index v = 0; v < variables; ++v) {
-    columns[v].stddev = columns[v].stddev > 0 ? std::sqrt(columns[v].stddev / counts[v]) : 1;
+    ColumnSummary& column = columns[v];
+    const double size = column.mean == 0 ? 1 : std::abs(column.mean);
+    column.stddev = column.stddev > 0 ? std::sqrt(column.stddev / counts[v]) : size;
   }
   return columns;
 }

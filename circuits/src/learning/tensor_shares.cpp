@@ -8,14 +8,14 @@ namespace plait::circuits::detail {
 
 template <class T>
 TensorShares<T>::TensorShares(const Exec& exec, const StoreState<T>& state,
-                              const Communicator& ranks)
+                              const std::vector<TensorPlace>& places, const Communicator& ranks)
     : state_(state), ranks_(ranks) {
   constexpr Index longest_part = Index{1} << 17;
   const Index size = state.layout.size;
   const Index rounds = ceil_div(size, longest_part * ranks.size());
   const Index parts = rounds * ranks.size();
   std::vector<TensorPlace> own;
-  auto place = state.layout.places.begin();
+  auto place = places.begin();
   Index end = 0;
   for (Index part = 0; part < parts; ++part) {
     const bool mine = part % ranks.size() == ranks.rank();

@@ -11,7 +11,8 @@ namespace plait::circuits::detail {
 template <class T>
 class TensorShares {
  public:
-  TensorShares(const Exec& exec, const StoreState<T>& state, const Communicator& ranks);
+  TensorShares(const Exec& exec, const StoreState<T>& state, const std::vector<TensorPlace>& places,
+               const Communicator& ranks);
 
   TensorRange<T> own() const;
 

@@ -1,6 +1,7 @@
 #include <plait/circuits/properties.hpp>
 #include <plait/circuits/queries.hpp>
 #include <plait/circuits/training.hpp>
+#include <plait/core/checksum.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/shuffle.hpp>
 
@@ -9,6 +10,7 @@
 #include <iomanip>
 #include <numbers>
 
+#include "learning/data_units.hpp"
 #include "learning/objective.hpp"
 #include "learning/tensor_shares.hpp"
 
@@ -100,7 +102,8 @@ class Trainer {
         variables_(circuit.variables()),
         schedule_(extent(data, 0), options),
         objective_(exec, circuit, store, data, labels, schedule_.batch, ranks),
-        shares_(exec, state_, ranks),
+        units_(exec, circuit, state_.layout, data),
+        shares_(exec, state_, units_.places, ranks),
         order_(allocate<Index>(exec, "plait::circuits::row_order", schedule_.rows())),
         held_out_(upload(exec, "plait::circuits::held_out_rows", schedule_.held_out)) {
     const TrainingArrays wanted(options);
@@ -110,21 +113,33 @@ class Trainer {
     first_ = array(wanted.first, "plait::circuits::first_moments");
     second_ = array(wanted.second, "plait::circuits::second_moments");
     best_ = array(wanted.best, "plait::circuits::best_parameters");
+    if (options.checkpoint.path.empty()) return;
+    const auto rows = to_host(exec, data);
+    Checksum sum;
+    sum.add_all<T>(0, {rows.data(), rows.size()});
+    sum.add_all(size_of(rows), labels);
+    checksums_ = {{data_checksum, sum.total()}, {start_checksum, checksum_of(state_.raw)}};
   }
 
   TrainResult run() {
-    const auto checkpoints =
-        open_checkpoints(options_.checkpoint,
-                         {.kind = {"circuit-checkpoint", 1},
-                          .settings = settings(),
-                          .save = [this](const Snapshot& snapshot) { save_state(snapshot); },
-                          .load = [this](const Snapshot& snapshot) { load_state(snapshot); },
-                          .gather =
-                              [this] {
-                                for (const auto& [name, array] : arrays())
-                                  shares_.gather(exec_, array);
-                              }},
-                         ranks_);
+    const auto checkpoints = open_checkpoints(
+        options_.checkpoint,
+        {.kind = {"circuit-checkpoint", 1},
+         .settings = settings(),
+         .save = [this](const Snapshot& snapshot) { save_state(snapshot); },
+         .load = [this](const Snapshot& snapshot) { load_state(snapshot); },
+         .gather =
+             [this] {
+               for (const auto& [name, array] : arrays()) shares_.gather(exec_, array);
+             },
+         .started_from_result =
+             [this] {
+               const auto& given = std::get<std::string>(checksums_.at(start_checksum));
+               return given == checksum_of(state_.raw) ||
+                      (validates() && given == checksum_of(best_));
+             }},
+        ranks_);
+    const double first_loss = loss_of_sample();
     const Index start = checkpoints->resume();
     Progress progress(options_.progress, "train", schedule_.rows_before(schedule_.steps), "rows",
                       schedule_.rows_before(start));
@@ -144,7 +159,11 @@ class Trainer {
     exec_.fence();
     const double seconds = watch.seconds();
     checkpoints->finish(step);
-    return result(step, seconds);
+    TrainResult done = result(step, seconds);
+    done.first_loss = first_loss;
+    done.last_loss = loss_of_sample();
+    if (options_.score && step > 0) require_finite(done.last_loss - done.log_likelihood, step);
+    return done;
   }
 
  private:
@@ -181,6 +200,7 @@ class Trainer {
     epoch_loss_ += objective_.loss_and_gradient(
         exec_, {order_.data() + first, static_cast<std::size_t>(count)}, discriminative(),
         T{1} / static_cast<T>(count));
+    require_finite(epoch_loss_, step);
     epoch_rows_ += count;
     shares_.sum_gradient(exec_);
     if (options_.optimizer == Optimizer::em) {
@@ -194,9 +214,12 @@ class Trainer {
   }
 
   void maximize(double rate, bool first) {
-    const detail::EmStep<T> step{first_.data(), static_cast<T>(1 - rate),
+    const detail::EmStep<T> step{first_.data(),
+                                 static_cast<T>(1 - rate),
                                  static_cast<T>(rate * static_cast<double>(schedule_.rows())),
-                                 static_cast<T>(options_.pseudocount), first};
+                                 static_cast<T>(options_.pseudocount),
+                                 first,
+                                 units_.of_variables.data()};
     if (objective_.engine().program().density_groups.empty()) {
       detail::maximize_tensors(exec_, shares_.own(), step);
       return shares_.gather(exec_, state_.values);
@@ -223,6 +246,24 @@ class Trainer {
   double mean_over(const Array<Index, 1>& rows, bool discriminative) {
     return objective_.loss(exec_, {rows.data(), rows.size()}, discriminative) /
            static_cast<double>(rows.size());
+  }
+
+  /// Of training rows that are spread evenly, and the same at every call.
+  double loss_of_sample() {
+    constexpr Index most_rows = 1024;
+    if (!options_.score) return no_loss;
+    std::vector<Index> rows(std::min(most_rows, schedule_.rows()));
+    for (Index i = 0; i < std::ssize(rows); ++i)
+      rows[i] = schedule_.training[i * schedule_.rows() / std::ssize(rows)];
+    return mean_over(upload(exec_, "plait::circuits::sample_rows", rows), discriminative());
+  }
+
+  void require_finite(double loss, Index updates) const {
+    require(std::isfinite(loss) || updates > 0, "the loss is ", loss,
+            " before the first update; expected a model under which every row is possible");
+    require(std::isfinite(loss), "training diverged: after ", updates, " updates the loss is ",
+            loss, "; lower the learning rate from ", first_rate(),
+            ", unless the model rules out some row");
   }
 
   /// The first epoch with the least validation loss.
@@ -287,7 +328,18 @@ class Trainer {
                      {"data", options_.fingerprint},
                      {"layers", Index{objective_.engine().program().compiled.circuit.size()}},
                      {"parameters", state_.layout.size}};
+    all.insert(checksums_.begin(), checksums_.end());
     return all;
+  }
+
+  std::string checksum_of(const Array<T, 1>& parameters) const {
+    const auto values = to_host(exec_, parameters);
+    Checksum sum;
+    for (const detail::TensorPlace& place : state_.layout.places) {
+      sum.add_all<T>(place.offset, {values.data() + place.offset,
+                                    static_cast<std::size_t>(place.rows) * place.columns});
+    }
+    return sum.total();
   }
 
   std::vector<std::pair<const char*, Array<T, 1>>> arrays() const {
@@ -329,8 +381,12 @@ class Trainer {
   int variables_;
   BatchSchedule schedule_;
   detail::Objective<T> objective_;
+  detail::DataUnits<T> units_;
   /// Between updates, only the values are whole on every rank.
   detail::TensorShares<T> shares_;
+
+  /// Of the data and the starting parameters, if there are checkpoints.
+  io::Settings checksums_;
   Array<Index, 1> order_;
   Array<Index, 1> held_out_;
   /// Adam's moments; the first is also the momentum of SGD and the counts of EM.

@@ -15,6 +15,8 @@ struct TensorPlace {
   /// A column vector is followed by room for its units' flows.
   Index extent;
   Parameterization parameterization;
+  /// What training measures the raw numbers in.
+  double unit = 1;
 };
 
 /// Starts every matrix on a cache line.

@@ -8,11 +8,12 @@
 #include <filesystem>
 #include <optional>
 
+#include "writer_lock.hpp"
+
 namespace plait {
 namespace {
 
 /// Ordered by strength.
-
 enum Request : int { carry_on, save_now, save_and_stop };
 
 /// Turns signals into requests while it lives. A signal belongs to the process, so the request
@@ -62,6 +63,9 @@ void require_same_settings(const std::string& path, const io::Settings& stored,
   };
   for (const io::Settings* settings : {&present, &stored}) {
     for (const auto& setting : *settings) {
+      const bool optional = setting.first == data_checksum || setting.first == start_checksum;
+      if (optional && !(stored.contains(setting.first) && present.contains(setting.first)))
+        continue;
       const std::string then = text_in(stored, setting.first);
       const std::string now = text_in(present, setting.first);
       require(then == now, path, ": the checkpoint has ", setting.first, " ", then,
@@ -85,6 +89,8 @@ struct Checkpointer::State {
   std::array<double, 3> votes{};
   Pending voting;
   std::function<void()> complete;
+  std::function<bool()> started_from_result;
+  std::optional<io::WriterLock> lock;
 
   void save(Index step, const Visit& fill) {
     if (step == saved_step) return;
@@ -109,10 +115,14 @@ struct Checkpointer::State {
 
   Index load(const Communicator& readers, const Visit& visit) const {
     const auto file = io::StoredFile::open(options.path, kind, readers);
-    require_same_settings(options.path, file.settings(), settings);
+    io::Settings but_the_start = settings;
+    but_the_start.erase(start_checksum);
+    require_same_settings(options.path, file.settings(), but_the_start);
     const auto step = file.get<Index>("step");
     require(step >= 0, options.path, ": the step is ", step, "; expected at least 0");
     visit(file);
+    if (!started_from_result || !started_from_result())
+      require_same_settings(options.path, file.settings(), settings);
     return step;
   }
 
@@ -137,6 +147,7 @@ Checkpointer::Checkpointer(CheckpointOptions options, io::FileKind kind, io::Set
     if (ranks.is_root()) io::require_writable(options.path);
     state_.reset(
         new State{std::move(options), std::move(kind), std::move(settings), ranks, layout});
+    if (ranks.is_root()) state_->lock.emplace(state_->options.path);
   });
   if (state_->options.on_signals) state_->signals.emplace();
 }
@@ -145,6 +156,10 @@ Checkpointer::~Checkpointer() = default;
 
 void Checkpointer::before_each_save(std::function<void()> complete) {
   if (state_) state_->complete = std::move(complete);
+}
+
+void Checkpointer::accept_other_start_if(std::function<bool()> started_from_result) {
+  if (state_) state_->started_from_result = std::move(started_from_result);
 }
 
 Index Checkpointer::resume(const Visit& load) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
 
 #include "csv_records.hpp"
@@ -29,7 +30,7 @@ struct SampleRow {
 };
 
 CellKind kind_of_cell(std::string_view cell) {
-  if (is_missing(cell)) return CellKind::missing;
+  if (is_missing_number(cell)) return CellKind::missing;
   return parse_value(cell, '.') || parse_number(cell, ',') ? CellKind::number : CellKind::text;
 }
 
@@ -233,6 +234,43 @@ class HeaderSearch {
     return seen > 1 ? first : std::nullopt;
   }
 
+  /// The numbers of a column, below the row `index`, of which `holds` is true.
+  template <class Holds>
+  Index count_below(std::size_t index, Index column, const Holds& holds) const {
+    return std::count_if(rows_.begin() + static_cast<Index>(index) + 1, rows_.end(),
+                         [&](const SampleRow& row) {
+                           return column < row.size() && row.kinds[column] == CellKind::number &&
+                                  holds(row.cells[column]);
+                         });
+  }
+
+  /// Whether a whole number stands above a column in which every number has a decimal mark, or all
+  /// of them above a row of such numbers.
+  bool heads_reals(std::size_t index) const {
+    const auto is_real = [](const std::string& cell) {
+      return cell.find_first_of(".,") != std::string::npos;
+    };
+    const SampleRow& row = rows_[index];
+    const SampleRow& below = rows_[index + 1];
+    for (Index i = 0; i < row.size(); ++i) {
+      if (row.kinds[i] == CellKind::number && count_below(index, i, is_real) > 0 &&
+          count_below(index, i, std::not_fn(is_real)) == 0)
+        return true;
+    }
+    return std::count_if(below.cells.begin(), below.cells.end(), is_real) ==
+           row.count(CellKind::number);
+  }
+
+  /// Whether each of the row's numbers comes again in its column.
+  bool recurs_below(std::size_t index) const {
+    const SampleRow& row = rows_[index];
+    for (Index i = 0; i < row.size(); ++i) {
+      const auto same = [&](const std::string& cell) { return cell == row.cells[i]; };
+      if (row.kinds[i] == CellKind::number && count_below(index, i, same) == 0) return false;
+    }
+    return true;
+  }
+
   /// Names may be numbers: years, or the 0, 1, 2 that pandas writes.
   bool is_header_with_numbers(std::size_t index) const {
     const SampleRow& row = rows_[index];
@@ -244,13 +282,9 @@ class HeaderSearch {
       if (from != 0) return false;
       const SampleRow& below = rows_[index + 1];
       if (row.cells[0].empty() && below.cells[0] == "0") return true;
-      const auto is_real = [](const std::string& cell) {
-        return cell.find_first_of(".,") != std::string::npos;
-      };
-      if (std::count_if(below.cells.begin(), below.cells.end(), is_real) ==
-          row.count(CellKind::number))
-        return true;
-      if (row.count(CellKind::number) < 4 || counts_from(below)) return false;
+      if (heads_reals(index)) return true;
+      if (row.count(CellKind::number) < 3 || counts_from(below)) return false;
+      if (row.count(CellKind::number) == 3 && recurs_below(index)) return false;
     }
     const auto stray =
         std::find(row.kinds.begin(), row.kinds.end(), CellKind::text) - row.kinds.begin();

@@ -30,24 +30,26 @@ class DecimalSearch {
     const bool comma = parse_number(cell, ',').has_value();
     if (point != comma) mark_ = point ? '.' : ',';
     if (!point || !comma) return;
-    any_point_ = any_point_ || cell.find('.') != std::string_view::npos;
-    if (doubt_.empty() && cell.find(',') != std::string_view::npos)
-      doubt_ = text("line ", line, " has ", shown(cell));
+    std::string& doubt = cell.find(',') != std::string_view::npos ? comma_doubt_ : point_doubt_;
+    if (doubt.empty()) doubt = text("line ", line, " has ", shown(cell));
   }
 
+  /// Semicolons are the delimiter of places that write decimal commas, and group by points.
   char result(const InputFile& file) const {
-    if (mark_ || doubt_.empty()) return mark_.value_or('.');
-    if (delimiter_ == ';' && !any_point_) return ',';
-    file.refuse(doubt_,
-                ", whose comma could be a decimal mark or group thousands; give --decimal comma or "
-                "--decimal point");
+    if (mark_) return *mark_;
+    const bool semicolons = delimiter_ == ';';
+    if (comma_doubt_.empty() && (point_doubt_.empty() || !semicolons)) return '.';
+    if (semicolons && point_doubt_.empty()) return ',';
+    file.refuse(
+        comma_doubt_.empty() ? point_doubt_ + ", whose point" : comma_doubt_ + ", whose comma",
+        " could be a decimal mark or group thousands; give --decimal comma or --decimal point");
   }
 
  private:
   char delimiter_;
   std::optional<char> mark_;
-  std::string doubt_;
-  bool any_point_ = false;
+  /// The first cell with each mark that both can read.
+  std::string comma_doubt_, point_doubt_;
 };
 
 /// Opening makes one light pass, for the row count, the labels and the decimal mark; the numbers

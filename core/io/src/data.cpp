@@ -38,6 +38,7 @@ Data<T> read_data(const std::string& path, const ReadOptions& options, const Com
     DataReader reader(path, options);
     data.shape = reader.shape();
     data.columns = reader.columns();
+    data.is_channels_last = reader.is_channels_last();
     data.rows = ranks.share_of(reader.rows());
     data.is_sparse = storage == Storage::as_stored && reader.is_sparse();
     if (!data.is_sparse) {

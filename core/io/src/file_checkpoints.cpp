@@ -30,6 +30,7 @@ class FileCheckpoints : public Checkpoints {
         save_([save = state.save](const io::Group& group) { save(GroupSnapshot(group)); }),
         load_([load = state.load](const io::Group& group) { load(GroupSnapshot(group)); }) {
     file_.before_each_save(state.gather);
+    file_.accept_other_start_if(state.started_from_result);
   }
 
   Index resume() override { return file_.resume(load_); }

@@ -26,6 +26,9 @@ const Codecs& codecs_for(const std::string& path) {
 
 Names readable_formats() {
   Names own{"csv", "libsvm", "npy", "idx", "pvp", "hdf5"};
+#ifdef PLAIT_HAS_ZIP
+  own.emplace_back("npz");
+#endif
 #ifdef PLAIT_HAS_LZF
   own.emplace_back("hdf5-lzf");
 #endif

@@ -132,7 +132,9 @@ bool LineReader::refill() {
   const Index got = file_.read_some(buffer_offset_ + kept, buffer_.data() + kept, wanted);
   buffer_.resize(kept + got);
   if (buffer_.find('\0', kept) != std::string::npos) {
-    file_.refuse("holds zero bytes, so it is corrupt, or neither text nor a supported format");
+    file_.refuse(
+        "holds zero bytes, so it is neither text nor in a format that Plait reads; `plait info` "
+        "lists those");
   }
   return got > 0;
 }

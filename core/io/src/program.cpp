@@ -1,6 +1,7 @@
 #include <plait/core/program.hpp>
 
 #include <plait/core/error.hpp>
+#include <plait/core/io/warning.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/runtime.hpp>
 
@@ -8,9 +9,10 @@
 
 #include <algorithm>
 #include <csignal>
-#include <cstdio>
 #include <cstdlib>
 #include <thread>
+
+#include "words.hpp"
 
 namespace plait {
 namespace {
@@ -47,12 +49,8 @@ Outcome outcome_of(const std::function<void()>& work) {
   }
 }
 
-void print_failure(const std::string& name, Outcome outcome) {
-  // Paths and file contents may hold line breaks and terminal codes.
-  std::string& line = outcome.message;
-  std::replace_if(
-      line.begin(), line.end(), [](unsigned char c) { return c < ' '; }, ' ');
-  std::fputs((name + ": " + line + "\n").c_str(), stderr);
+void print_failure(const std::string& name, const Outcome& outcome) {
+  io::print_line(name + ": " + outcome.message);
 }
 
 #ifdef PLAIT_ENABLE_MPI
@@ -129,6 +127,9 @@ int run_program(const std::string& name, int argc, char** argv, const Program& p
     const Runtime runtime(argc, argv);
     // After a corrupt file, HDF5 would also complain as it shuts down.
     H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+    io::set_warning_handler([name, root = runtime.world().is_root()](const std::string& message) {
+      if (root) io::print_line(name + ": warning: " + message);
+    });
     const auto run = [&] { program(argc, argv, runtime.world()); };
 #ifdef PLAIT_ENABLE_MPI
     if (runtime.world().size() > 1) {

@@ -273,13 +273,15 @@ std::unique_ptr<Source> open_pvp(InputFile file) {
                 "; expected activity (2, 4, 6) or shared weights (5)");
   }
   source->format = "pvp";
+  source->channels_last = true;
   return source;
 }
 
 Shape pvp_shape(const std::string& path, const Shape& shape, PvpKind kind) {
   const bool weights = kind == PvpKind::shared_weights;
   Shape axes = shape;
-  if (axes.size() == 3) axes.insert(weights ? axes.end() : axes.begin(), 1);
+  if (axes.size() == 3)
+    axes.insert(!weights && is_one_picture(axes) ? axes.begin() : axes.end(), 1);
   if (axes.size() == 2) axes.insert(axes.begin() + 1, 2, 1);
   require(axes.size() == 4, path, ": got the shape ", shape_text(shape), "; a pvp file holds ",
           weights ? "[K, Ph, Pw, C]" : "[N, H, W, C]");

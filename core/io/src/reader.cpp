@@ -14,6 +14,7 @@
 #include <limits>
 
 #include "codecs.hpp"
+#include "rounding.hpp"
 #include "source.hpp"
 #include "threads.hpp"
 #include "words.hpp"
@@ -28,7 +29,7 @@ bool is_one_of(const std::string& word, std::initializer_list<std::string_view> 
 /// Names the formats that people bring and that Plait does not read.
 void refuse_foreign(const InputFile& file, std::string_view head) {
   constexpr std::array<std::array<std::string_view, 2>, 8> foreign{
-      {{"PK\x03\x04", "a zip archive (npz, xlsx); save the array as npy or CSV"},
+      {{"fLaC", "FLAC sound, which Plait does not read; save it as npy"},
        {"BZh9", "compressed with bzip2; expected gzip or none"},
        {"\xfd\x37zXZ", "compressed with xz; expected gzip or none"},
        {"\x28\xb5\x2f\xfd", "compressed with zstd; expected gzip or none"},
@@ -39,6 +40,10 @@ void refuse_foreign(const InputFile& file, std::string_view head) {
   for (const auto& format : foreign) {
     if (head.starts_with(format[0])) file.refuse("is ", format[1]);
   }
+  const std::string_view riff =
+      head.starts_with("RIFF") && head.size() >= 12 ? head.substr(8, 4) : "";
+  if (riff == "WAVE") file.refuse("is WAV sound, which Plait does not read; save it as npy");
+  if (riff == "WEBP") file.refuse("is a WebP picture, which Plait does not read; save it as PNG");
 }
 
 /// A binary format's source, or the lines of a text file.
@@ -52,14 +57,16 @@ Opened open_any(const std::string& path, std::optional<Index> rows) {
   if (!std::filesystem::exists(path, ignored)) {
     for (auto at = path.find(':'); at != std::string::npos; at = path.find(':', at + 1)) {
       if (!std::filesystem::is_regular_file(path.substr(0, at), ignored)) continue;
-      return open_hdf5(path.substr(0, at), path.substr(at + 1));
+      const bool zipped = is_zip(InputFile(path.substr(0, at)).head(4));
+      return (zipped ? open_npz : open_hdf5)(path.substr(0, at), path.substr(at + 1));
     }
   }
   InputFile file(path);
   const std::string head = file.head(16);
   const std::string extension = extension_of(path);
   if (head.empty()) file.refuse("is empty");
-  if (head.starts_with("\x93NUMPY")) return open_npy(std::move(file));
+  if (is_npy(head)) return open_npy(std::move(file));
+  if (is_zip(head)) return open_npz(path, "");
   if (is_image(head)) return codecs_for(path).open_image(std::move(file));
   if (extension == "pvp") return open_pvp(std::move(file));
   if (is_idx(head)) return open_idx(std::move(file));
@@ -70,7 +77,8 @@ Opened open_any(const std::string& path, std::optional<Index> rows) {
     if (file.is_gzip()) file.refuse("is a gzipped video; expected a plain file");
     return codecs_for(path).open_video(path, rows);
   }
-  if (is_one_of(extension, {"npy", "h5", "hdf5", "png", "jpg", "jpeg", "idx"})) {
+  if (is_one_of(extension,
+                {"npy", "npz", "h5", "hdf5", "png", "jpg", "jpeg", "tif", "tiff", "idx"})) {
     file.refuse("is corrupt, or not the .", extension, " file that its name says");
   }
   return LineReader(std::move(file));
@@ -88,10 +96,14 @@ std::unique_ptr<Source> open_data(const std::string& path, const ReadOptions& op
 }
 
 void require_present_labels(const std::string& path, const Labels& labels) {
-  const bool any_missing_text = std::any_of(labels.names.begin(), labels.names.end(), is_missing);
+  const auto is_name = [](const std::string& label) { return !parse_value(label, '.'); };
+  const bool numbers =
+      std::none_of(labels.names.begin(), labels.names.end(), is_name) && labels.names.size() > 1;
+  const auto is_absent = numbers ? is_missing_number : is_missing;
+  const bool any_missing_text = std::any_of(labels.names.begin(), labels.names.end(), is_absent);
   for (Index row = 0; row < labels.size(); ++row) {
     if (!std::isfinite(labels.values[row]) ||
-        (any_missing_text && is_missing(labels.text_of(row)))) {
+        (any_missing_text && is_absent(labels.text_of(row)))) {
       fail(path, ": the label of row ", row + 1, " is missing or not finite");
     }
   }
@@ -144,6 +156,7 @@ struct DataReader::State {
   Communicator ranks;
   std::unique_ptr<Source> source;
   Shape shape;
+  bool rounding_checked = false;
 
   void open(ReadOptions options) {
     require(options.rows.value_or(1) > 0, "the number of rows is ", options.rows.value_or(1),
@@ -167,6 +180,13 @@ struct DataReader::State {
     }
     if (labels.size() > shape[0]) labels.values.resize(shape[0]);
     require_present_labels(options.labels.empty() ? path : options.labels, labels);
+  }
+
+  /// Before the first read.
+  template <class T>
+  void check_rounding() {
+    if (std::is_same_v<T, float> && !std::exchange(rounding_checked, true))
+      warn_of_rounding(path, *source, shape);
   }
 
   [[noreturn]] void refuse_value(Index position, double value) const {
@@ -235,6 +255,9 @@ std::string DataReader::stored_type() const { return state_->source->stored_type
 const Shape& DataReader::shape() const { return state_->shape; }
 const Columns& DataReader::columns() const { return state_->source->columns; }
 bool DataReader::is_sparse() const { return state_->source->non_zeros >= 0; }
+bool DataReader::is_channels_last() const {
+  return state_->source->channels_last && shape().size() == 4;
+}
 const Labels& DataReader::labels() const { return state_->source->labels; }
 
 template <class T>
@@ -242,6 +265,7 @@ void DataReader::read(Interval rows, std::span<T> values) {
   const Box box = box_of_rows(shape(), rows);
   require_box(path(), shape(), box, std::ssize(values));
   if (values.empty()) return;
+  state_->check_rounding<T>();
   state_->source->read(rows, values);
   state_->check<T>(box, values);
 }
@@ -252,6 +276,7 @@ void DataReader::read_box(const Box& box, std::span<T> values) {
   const PhaseTimer timer(ranks.log(), Phase::io);
   ranks.fail_together([&] {
     require_box(path(), shape(), box, std::ssize(values));
+    ranks.fail_together([&] { state_->check_rounding<T>(); });
     state_->source->read_box(box, values, ranks);
     state_->check<T>(box, values);
   });
@@ -263,6 +288,7 @@ SparseRows<T> DataReader::read_sparse(Interval rows) {
   require_box(path(), shape(), box_of_rows(shape(), rows), rows.size() * width);
   require(width <= std::numeric_limits<int>::max(), path(), ": has ", width,
           " columns; a sparse matrix has at most 2^31 - 1");
+  state_->check_rounding<T>();
   SparseRows<T> sparse;
   const double expected = static_cast<double>(std::max<Index>(state_->source->non_zeros, 0)) *
                           static_cast<double>(rows.size()) /

@@ -172,6 +172,10 @@ bool SparseSource::put_in_order(std::vector<SparseEntry>& entries) {
   return ascending();
 }
 
+void refuse_without(const std::string& path, std::string_view format, std::string_view library) {
+  fail(path, ": ", format, " needs ", library, ", and this Plait was built without it");
+}
+
 Index rows_per_block(Index columns) { return std::max<Index>(1, (Index{1} << 17) / columns); }
 
 ColumnChoice choose_columns(const std::string& path, const std::vector<std::string>& names,

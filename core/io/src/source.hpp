@@ -55,6 +55,8 @@ class Source {
   Index non_zeros = -1;
   /// Whether it has applied the options that choose and match columns itself.
   bool chose_columns = false;
+  /// Whether the format itself says that the axes are [N, H, W, C].
+  bool channels_last = false;
   /// Whether it holds text in `labels`, and no numbers.
   bool only_text = false;
 };
@@ -105,10 +107,21 @@ class LabelCollector {
   std::unique_ptr<Seen> seen_;
 };
 
+/// For a format whose library the build lacks.
+[[noreturn]] void refuse_without(const std::string& path, std::string_view format,
+                                 std::string_view library);
+
+inline bool is_npy(std::string_view head) { return head.starts_with("\x93NUMPY"); }
+inline bool is_zip(std::string_view head) { return head.starts_with("PK\x03\x04"); }
 bool is_idx(std::string_view head);
 inline bool is_png(std::string_view head) { return head.starts_with("\x89PNG"); }
+inline bool is_tiff(std::string_view head) {
+  using namespace std::string_view_literals;
+  const std::string_view mark = head.substr(0, 4);
+  return mark == "II*\0"sv || mark == "MM\0*"sv || mark == "II+\0"sv || mark == "MM\0+"sv;
+}
 inline bool is_image(std::string_view head) {
-  return is_png(head) || head.starts_with("\xff\xd8\xff");
+  return is_png(head) || is_tiff(head) || head.starts_with("\xff\xd8\xff");
 }
 bool is_libsvm(LineReader& lines, const TextOptions& options);
 
@@ -119,6 +132,9 @@ std::unique_ptr<Source> open_csv(LineReader lines, const ReadOptions& options);
 std::unique_ptr<Source> open_libsvm(LineReader lines, const ReadOptions& options);
 /// An empty `name` asks for the file's only dataset.
 std::unique_ptr<Source> open_hdf5(const std::string& path, const std::string& name);
+
+/// An empty `name` asks for the archive's only array.
+std::unique_ptr<Source> open_npz(const std::string& path, const std::string& name);
 
 /// The labels in a text file of one column. `expected` rows, if known, tell a header from a label.
 Labels read_label_lines(LineReader lines, const TextOptions& options,

@@ -1,10 +1,13 @@
 #include <plait/core/io/survey.hpp>
 
+#include <plait/core/checksum.hpp>
 #include <plait/core/memory.hpp>
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
+
+#include "boxes.hpp"
 
 namespace plait::io {
 namespace {
@@ -102,6 +105,29 @@ Summary summarise(DataReader& reader, const Communicator& ranks) {
       all.lowest = all.highest = all.mean = std::numeric_limits<double>::quiet_NaN();
     return all;
   });
+}
+
+std::string checksum(DataReader& reader, const Communicator& ranks) {
+  constexpr Index most_entries = Index{1} << 24;
+  const Shape& shape = reader.shape();
+  const Index width = reader.columns().count;
+  Checksum sum;
+  std::vector<double> block;
+  for_each_row_block(reader, ranks, streamed_rows(reader), [&](Interval rows) {
+    if (width <= most_entries)
+      return sum.add_all(rows.begin * width, read_block(reader, rows, block));
+    // One picture may be larger than a rank's memory.
+    const Index line = width / shape[1];
+    const Index step = std::max<Index>(1, most_entries / line);
+    Box box = box_of_rows(shape, rows);
+    for (; box.offset[1] < shape[1]; box.offset[1] += step) {
+      box.extent[1] = std::min(step, shape[1] - box.offset[1]);
+      block.resize(box.extent[1] * line);
+      reader.read_box(box, std::span(block));
+      sum.add_all<double>(rows.begin * width + box.offset[1] * line, block);
+    }
+  });
+  return sum.total(ranks);
 }
 
 std::string lossless_type(const DataReader& reader) {

@@ -8,6 +8,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <cstdio>
 #include <limits>
 
 namespace plait::io {
@@ -121,6 +122,12 @@ std::string shown_list(const std::vector<std::string>& words) {
   return words.size() > most ? list + ", ..." : list;
 }
 
+void print_line(std::string line) {
+  std::replace_if(
+      line.begin(), line.end(), [](unsigned char c) { return c < ' '; }, ' ');
+  std::fputs((line + "\n").c_str(), stderr);
+}
+
 std::string_view take_word(std::string_view& rest) {
   const auto first = std::find_if_not(rest.begin(), rest.end(), [](char c) { return is_blank(c); });
   const auto last = std::find_if(first, rest.end(), [](char c) { return is_blank(c); });
@@ -144,7 +151,7 @@ std::optional<double> parse_number(std::string_view cell, char decimal) {
 
 std::optional<double> parse_value(std::string_view cell, char decimal) {
   if (const auto number = parse_number(cell, decimal)) return number;
-  if (is_missing(cell)) return std::numeric_limits<double>::quiet_NaN();
+  if (is_missing_number(cell)) return std::numeric_limits<double>::quiet_NaN();
   const std::string lower = lower_case(cell.substr(0, 6));
   if (lower == "true" || lower == "false") return lower == "true" ? 1 : 0;
   return std::nullopt;

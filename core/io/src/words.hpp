@@ -21,11 +21,18 @@ std::string shown(std::string_view word);
 /// The first few, each `shown`.
 std::string shown_list(const std::vector<std::string>& words);
 
+/// To standard error. Paths and file contents may hold line breaks and terminal codes, which become
+/// blanks.
+void print_line(std::string line);
+
 /// Removes the first blank-separated word from `rest` and returns it; empty at the end.
 std::string_view take_word(std::string_view& rest);
 
 /// The spellings of a missing value: nothing, NA, nan and the like.
 bool is_missing(std::string_view cell);
+
+/// Those, and Python's None, which among texts could be a name.
+inline bool is_missing_number(std::string_view cell) { return is_missing(cell) || cell == "None"; }
 
 /// A number as people type it: with a sign, an exponent, or groups of thousands. `decimal` is
 /// '.' or ','.

@@ -20,6 +20,9 @@ Names readable_media() {
 #ifdef PLAIT_HAS_JPEG
   names.emplace_back("jpeg");
 #endif
+#ifdef PLAIT_HAS_TIFF
+  names.emplace_back("tiff");
+#endif
 #ifdef PLAIT_HAS_FFMPEG
   names.emplace_back("video");
 #endif
@@ -31,10 +34,6 @@ void write_sheet(const std::string& path, std::span<const float> tiles, const Sh
 }
 
 }  // namespace
-
-void refuse_without(const std::string& path, std::string_view format, std::string_view library) {
-  fail(path, ": ", format, " needs ", library, ", and this Plait was built without it");
-}
 
 }  // namespace plait::io
 

@@ -5,17 +5,19 @@
 #include <array>
 #include <csetjmp>
 
-#include "source.hpp"
+#include "elements.hpp"
 
 namespace plait::io {
 
-/// [height, width, channels] samples of 1 or 2 bytes, big-endian.
+/// [height, width, channels] samples.
 struct Decoded {
   Shape shape;
-  Index sample_bytes = 1;
+  ElementType type{'u', 1, true};
   std::vector<char> samples;
+  /// How the picture is to be turned and mirrored, as in TIFF and EXIF: 1 to 8.
+  int orientation = 1;
 
-  Index row_bytes() const { return shape[1] * shape[2] * sample_bytes; }
+  Index row_bytes() const { return shape[1] * shape[2] * type.bytes; }
 
   void make_room(const InputFile& file) {
     require_host_memory(text(file.path(), ": an image of shape ", shape_text(shape)),
@@ -39,12 +41,11 @@ struct ImageTrap {
   }
 };
 
-/// For a format whose library the build lacks.
-[[noreturn]] void refuse_without(const std::string& path, std::string_view format,
-                                 std::string_view library);
-
 Decoded decode_png(InputFile& file, ImagePart part);
 Decoded decode_jpeg(InputFile& file, ImagePart part);
+/// Where each page of a TIFF file starts; thumbnails are no pages.
+std::vector<Index> tiff_pages(const InputFile& file);
+Decoded decode_tiff(const InputFile& file, Index page_start, ImagePart part);
 void require_png_output(const std::string& path);
 
 std::unique_ptr<Source> open_image(InputFile file);

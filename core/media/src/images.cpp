@@ -1,21 +1,47 @@
 // Images and folders of them as sources.
-#include <plait/core/io/output.hpp>
 #include <plait/core/io/picture.hpp>
 
 #include <algorithm>
 #include <filesystem>
 
 #include "decoders.hpp"
-#include "elements.hpp"
-#include "words.hpp"
 
 namespace plait::io {
 namespace {
 
-Decoded decode_image(InputFile& file, ImagePart part) {
+/// Turns and mirrors a picture as its orientation says.
+Decoded upright(Decoded stored) {
+  const int orientation = stored.orientation;
+  if (orientation < 2 || orientation > 8) return stored;
+  const bool transposed = orientation >= 5;
+  const bool from_bottom =
+      orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+  const bool from_right = orientation == 2 || orientation == 3 || orientation >= 7;
+  Decoded image{stored.shape, stored.type, std::vector<char>(stored.samples.size())};
+  if (transposed) std::swap(image.shape[0], image.shape[1]);
+  const Index pixel = image.shape[2] * image.type.bytes;
+  for (Index i = 0; i * pixel < std::ssize(image.samples); ++i) {
+    Index y = i / image.shape[1];
+    Index x = i % image.shape[1];
+    if (transposed) std::swap(y, x);
+    if (from_bottom) y = stored.shape[0] - 1 - y;
+    if (from_right) x = stored.shape[1] - 1 - x;
+    std::copy_n(&stored.samples[y * stored.row_bytes() + x * pixel], pixel,
+                &image.samples[i * pixel]);
+  }
+  return image;
+}
+
+/// Where the pictures of a file start. Only TIFF may have several.
+std::vector<Index> pages_of(InputFile& file) {
   const std::string head = file.head(4);
-  if (!is_image(head)) file.refuse("is corrupt, or neither PNG nor JPEG");
-  return is_png(head) ? decode_png(file, part) : decode_jpeg(file, part);
+  if (!is_image(head)) file.refuse("is not a PNG, JPEG or TIFF image");
+  return is_tiff(head) ? tiff_pages(file) : std::vector<Index>{0};
+}
+
+Decoded decode_image(InputFile& file, Index page_start, ImagePart part) {
+  if (page_start > 0) return upright(decode_tiff(file, page_start, part));
+  return upright(is_png(file.head(4)) ? decode_png(file, part) : decode_jpeg(file, part));
 }
 
 /// Images of one size. If any has colour, the grey ones get three equal channels.
@@ -23,15 +49,23 @@ class ImageSource : public Source {
  public:
   explicit ImageSource(InputFile file) : single_(std::move(file)) {
     format = "image";
-    add(*single_);
+    for (const Index start : pages_of(*single_)) add(*single_, start);
   }
 
-  explicit ImageSource(std::vector<std::string> paths) : paths_(std::move(paths)) {
+  ImageSource(const std::string& folder, std::vector<std::string> paths)
+      : paths_(std::move(paths)) {
     format = "image folder";
+    LabelCollector classes;
     for (const std::string& path : paths_) {
       InputFile file(path);
-      add(file);
+      const std::vector<Index> starts = pages_of(file);
+      if (starts.size() > 1)
+        file.refuse("has ", starts.size(), " pages; expected one picture per file of a folder");
+      add(file, starts[0]);
+      const auto subfolder = std::filesystem::path(path).lexically_relative(folder).parent_path();
+      if (!subfolder.empty()) classes.add(subfolder.string());
     }
+    labels = classes.finish();
   }
 
   void read(Interval rows, const Reals& values) override {
@@ -39,11 +73,11 @@ class ImageSource : public Source {
     for (Index row = rows.begin; row < rows.end; ++row) {
       std::optional<InputFile> opened;
       InputFile& file = single_ ? *single_ : opened.emplace(paths_[row]);
-      Decoded image = decode_image(file, ImagePart::pixels);
+      Decoded image = decode_image(file, page_starts_[row], ImagePart::pixels);
       require_like_first(file, image);
       if (image.shape[2] > shape[3]) file.refuse("changed while it was being read");
       const Reals target = part_of(values, (row - rows.begin) * size, size);
-      convert_elements({'u', image.sample_bytes, true}, image.samples.data(),
+      convert_elements(image.type, image.samples.data(),
                        part_of(target, 0, entry_count(image.shape)));
       const auto triple = [](auto pixels) {
         for (std::size_t i = pixels.size(); i-- > 0;) pixels[i] = pixels[i / 3];
@@ -53,19 +87,24 @@ class ImageSource : public Source {
   }
 
  private:
-  void add(InputFile& file) {
-    const Decoded image = decode_image(file, ImagePart::header);
+  void add(InputFile& file, Index page_start) {
+    const Decoded image = decode_image(file, page_start, ImagePart::header);
     if (shape.empty()) {
-      shape = {0, image.shape[0], image.shape[1], 1};
-      stored_type = ElementType{'u', image.sample_bytes}.name();
+      shape = {0, image.shape[0], image.shape[1], image.shape[2]};
+      stored_type = image.type.name();
+      channels_last = true;
     }
     require_like_first(file, image);
     shape[3] = std::max(shape[3], image.shape[2]);
     ++shape[0];
+    page_starts_.push_back(page_start);
   }
 
   void require_like_first(const InputFile& file, const Decoded& image) const {
-    const std::string type = ElementType{'u', image.sample_bytes}.name();
+    if (image.shape[2] != shape[3] && image.shape[2] * shape[3] != 3)
+      file.refuse("has ", image.shape[2], " channels; expected ", shape[3],
+                  " like the images before");
+    const std::string type = image.type.name();
     if (image.shape[0] == shape[1] && image.shape[1] == shape[2] && type == stored_type) return;
     file.refuse("is ", image.shape[1], 'x', image.shape[0], ' ', type, "; expected ", shape[2], 'x',
                 shape[1], ' ', stored_type, " like the first image");
@@ -73,20 +112,8 @@ class ImageSource : public Source {
 
   std::optional<InputFile> single_;
   std::vector<std::string> paths_;
+  std::vector<Index> page_starts_;
 };
-
-/// Sorts as people count: numbers are padded to one width, and case is ignored.
-std::string natural_key(const std::string& name) {
-  std::string key;
-  const std::string lower = lower_case(name);
-  for (auto at = lower.begin(); at != lower.end();) {
-    const auto end = is_digit(*at) ? std::find_if_not(at, lower.end(), is_digit) : at + 1;
-    if (is_digit(*at)) key.append(std::max<Index>(0, 24 - (end - at)), '0');
-    key.append(at, end);
-    at = end;
-  }
-  return key;
-}
 
 }  // namespace
 
@@ -94,27 +121,8 @@ std::unique_ptr<Source> open_image(InputFile file) {
   return std::make_unique<ImageSource>(std::move(file));
 }
 
-std::vector<std::string> images_in(const std::string& folder, std::optional<Index> most) {
-  std::vector<std::pair<std::string, std::string>> found;
-  std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
-    const std::string name = entry.path().filename().string();
-    const std::string extension = extension_of(name);
-    if (!name.starts_with('.') &&
-        (extension == "png" || extension == "jpg" || extension == "jpeg")) {
-      found.emplace_back(natural_key(name), entry.path().string());
-    }
-  }
-  require(!error, folder, ": cannot be read: ", error.message());
-  require(!found.empty(), folder, ": is a folder with no PNG or JPEG images");
-  std::sort(found.begin(), found.end());
-  std::vector<std::string> paths(std::min(std::ssize(found), most.value_or(std::ssize(found))));
-  for (std::size_t i = 0; i < paths.size(); ++i) paths[i] = std::move(found[i].second);
-  return paths;
-}
-
 std::unique_ptr<Source> open_image_folder(const std::string& path, std::optional<Index> rows) {
-  return std::make_unique<ImageSource>(images_in(path, rows));
+  return std::make_unique<ImageSource>(path, images_in(path, rows));
 }
 
 }  // namespace plait::io

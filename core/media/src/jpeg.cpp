@@ -1,3 +1,5 @@
+#include <plait/core/io/warning.hpp>
+
 #include <algorithm>
 #include <cstdio>
 
@@ -8,6 +10,10 @@
 
 // It needs jpeglib.h first.
 #include <jerror.h>
+
+#ifdef PLAIT_HAS_EXIF
+#include <libexif/exif-data.h>
+#endif
 
 namespace plait::io {
 namespace {
@@ -30,6 +36,7 @@ class JpegDecoder {
   Decoded decode(ImagePart part) {
     trap_.guarded(file_, [&] {
       jpeg_mem_src(&jpeg_, reinterpret_cast<unsigned char*>(bytes_.data()), bytes_.size());
+      jpeg_save_markers(&jpeg_, JPEG_APP0 + 1, 0xffff);
       jpeg_read_header(&jpeg_, TRUE);
       jpeg_calc_output_dimensions(&jpeg_);
     });
@@ -37,6 +44,7 @@ class JpegDecoder {
     if (stored_channels == 2 || stored_channels > 4)
       file_.refuse("has ", stored_channels, " channels");
     Decoded image{{jpeg_.output_height, jpeg_.output_width, std::min<Index>(stored_channels, 3)}};
+    image.orientation = orientation();
     // Huffman codes spend at least a bit on each 8×8 block.
     if (!jpeg_.arith_code && image.shape[0] * image.shape[1] / (64 * 8) > std::ssize(bytes_)) {
       file_.refuse("is truncated or corrupt: its shape ", shape_text(image.shape),
@@ -59,6 +67,27 @@ class JpegDecoder {
   }
 
  private:
+  int orientation() const {
+    for (const auto* marker = jpeg_.marker_list; marker != nullptr; marker = marker->next) {
+      if (!std::string_view(reinterpret_cast<char*>(marker->data), marker->data_length)
+               .starts_with("Exif"))
+        continue;
+#ifdef PLAIT_HAS_EXIF
+      const std::unique_ptr<ExifData, decltype(&exif_data_unref)> exif(
+          exif_data_new_from_data(marker->data, marker->data_length), exif_data_unref);
+      const ExifEntry* tag =
+          exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
+      if (tag != nullptr && tag->format == EXIF_FORMAT_SHORT && tag->size >= 2)
+        return exif_get_short(tag->data, exif_data_get_byte_order(exif.get()));
+#else
+      warn(
+          "photographs are read as stored, and not turned as their EXIF tags say: this Plait was "
+          "built without libexif");
+#endif
+    }
+    return 1;
+  }
+
   /// CMYK is stored inverted.
   static void inks_to_rgb(std::vector<JSAMPLE>& line) {
     for (std::size_t x = 0; x < line.size() / 4; ++x) {

@@ -30,7 +30,7 @@ class PngDecoder {
     trap_.guarded(file_, [&] { read_header(); });
     Decoded image{{png_get_image_height(png_, info_), png_get_image_width(png_, info_),
                    png_get_channels(png_, info_)},
-                  png_get_bit_depth(png_, info_) / 8};
+                  {'u', png_get_bit_depth(png_, info_) / 8, true}};
     // Deflate packs at most 1032 bytes, of 8 pixels each, into one.
     if (image.shape[0] * image.shape[1] / (8 * 1032) > file_.size_bound()) {
       file_.refuse("is truncated or corrupt: its shape ", shape_text(image.shape),

@@ -115,6 +115,7 @@ class VideoSource : public Source {
  public:
   VideoSource(const std::string& path, Index most) : path_(path) {
     format = "video";
+    channels_last = true;
     stored_type = "uint8";
     // Containers count their frames loosely or not at all, so only decoding tells.
     VideoDecoder counter(path);
@@ -172,8 +173,9 @@ class VideoSource : public Source {
         frame.width, frame.height, wanted, SWS_BILINEAR | SWS_ACCURATE_RND | SWS_BITEXACT, nullptr,
         nullptr, nullptr));
     require(scaler_ != nullptr, path_, ": has a pixel format that cannot be converted");
-    if (frame.colorspace != AVCOL_SPC_UNSPECIFIED && frame.colorspace != AVCOL_SPC_RGB &&
-        shape[3] == 3) {
+    const bool tagged =
+        frame.colorspace != AVCOL_SPC_UNSPECIFIED || frame.color_range == AVCOL_RANGE_JPEG;
+    if (tagged && frame.colorspace != AVCOL_SPC_RGB && shape[3] == 3) {
       const int* matrix = ffmpeg().sws_getCoefficients(frame.colorspace);
       ffmpeg().sws_setColorspaceDetails(scaler_.get(), matrix,
                                         frame.color_range == AVCOL_RANGE_JPEG ? 1 : 0, matrix, 1, 0,

@@ -1,5 +1,6 @@
 #include "rbm/train.hpp"
 
+#include <plait/core/checksum.hpp>
 #include <plait/core/collectives.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/shuffle.hpp>
@@ -71,6 +72,25 @@ io::Settings settings_of(const RbmOptions& options) {
           {"initial_scale", options.initial_scale},
           {"shuffle", options.shuffle},
           {"seed", static_cast<Index>(options.seed)}};
+}
+
+template <class T>
+std::string checksum_of(const Exec& exec, const Samples<T>& samples, Index first_row,
+                        const Communicator& ranks) {
+  Checksum sum;
+  if (!samples.is_sparse()) {
+    const auto values = to_host(exec, samples.dense);
+    sum.add_all<T>(first_row * samples.features, {values.data(), values.size()});
+    return sum.total(ranks);
+  }
+  const auto offsets = to_host(exec, samples.offsets);
+  const auto columns = to_host(exec, samples.columns);
+  const auto values = to_host(exec, samples.values);
+  for (Index row = 0; row < samples.rows; ++row) {
+    for (Index e = offsets[row]; e < offsets[row + 1]; ++e)
+      sum.add((first_row + row) * samples.features + columns[e], values[e]);
+  }
+  return sum.total(ranks);
 }
 
 /// Which of this rank's rows each batch of an epoch has, and at which positions. Batches and draws
@@ -346,6 +366,8 @@ Rbm<T> fit_rbm(const Exec& exec, const Samples<T>& samples, const RbmOptions& op
   identity.insert({{"samples", Shape{split.total, samples.features}},
                    {"fingerprint", options.fingerprint},
                    {"precision", sizeof(T) == 4 ? "float" : "double"}});
+  if (!options.checkpoint.path.empty())
+    identity[data_checksum] = rbm::checksum_of(exec, samples, split.first, ranks);
   rbm::Trainer<T> trainer(exec, samples, split, settled, ranks);
   rbm::train(trainer, settled, identity, ranks);
 

@@ -27,26 +27,18 @@ std::vector<T> tent_sums(const std::vector<T>& values, Index length, Index step,
 }  // namespace
 
 template <class T>
-std::vector<T> local_mean(std::span<const T> images, std::span<const T> mask, BatchShape shape,
-                          int radius) {
+std::vector<T> local_mean(std::span<const T> images, BatchShape shape, int radius) {
   const auto blur = [&](const std::vector<T>& values) {
     return tent_sums(tent_sums(values, shape.columns, shape.channels, radius), shape.rows,
                      Index{shape.columns} * shape.channels, radius);
   };
-  std::vector<T> means(images.begin(), images.end());
-  std::vector<T> weights(images.size(), 1);
-  for (std::size_t i = 0; i < mask.size(); ++i) {
-    if (mask[i] == 0) means[i] = weights[i] = 0;
-  }
-  means = blur(means);
-  weights = blur(weights);
-  for (std::size_t i = 0; i < means.size(); ++i) means[i] /= std::max(weights[i], T{1});
+  std::vector<T> means = blur({images.begin(), images.end()});
+  const std::vector<T> weights = blur(std::vector<T>(images.size(), 1));
+  for (std::size_t i = 0; i < means.size(); ++i) means[i] /= weights[i];
   return means;
 }
 
-template std::vector<float> local_mean(std::span<const float>, std::span<const float>, BatchShape,
-                                       int);
-template std::vector<double> local_mean(std::span<const double>, std::span<const double>,
-                                        BatchShape, int);
+template std::vector<float> local_mean(std::span<const float>, BatchShape, int);
+template std::vector<double> local_mean(std::span<const double>, BatchShape, int);
 
 }  // namespace plait::neuro::detail

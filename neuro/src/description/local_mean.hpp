@@ -6,10 +6,8 @@
 
 namespace plait::neuro::detail {
 
-/// Each entry's mean over the visible entries of its channel, weighted by a tent that ends `radius`
-/// pixels away; zero where none is visible. An empty mask shows everything.
+/// Each entry's mean over its channel, weighted by a tent that ends `radius` pixels away.
 template <class T>
-std::vector<T> local_mean(std::span<const T> images, std::span<const T> mask, BatchShape shape,
-                          int radius);
+std::vector<T> local_mean(std::span<const T> images, BatchShape shape, int radius);
 
 }  // namespace plait::neuro::detail

@@ -14,7 +14,7 @@ namespace {
 std::vector<float> blurred_noise(const Random& random, int side) {
   std::vector<float> noise(static_cast<std::size_t>(side) * side);
   for (std::size_t i = 0; i < noise.size(); ++i) noise[i] = 128 + 170 * random.normal<float>(i);
-  return detail::local_mean<float>(noise, {}, {1, side, side, 1}, 2);
+  return detail::local_mean<float>(noise, {1, side, side, 1}, 2);
 }
 
 }  // namespace

@@ -52,14 +52,14 @@ std::vector<T> luma_of(const std::vector<T>& colours) {
 }
 
 template <class T>
-Prepared<T> prepare(const std::vector<T>& images, const std::vector<T>& mask, const Rectangle& held,
-                    const Rectangle& wanted, int channels, const Preparation& preparation) {
+Prepared<T> prepare(const std::vector<T>& images, const Rectangle& held, const Rectangle& wanted,
+                    int channels, const Preparation& preparation) {
   Prepared<T> prepared{cut_out<T>(images, held, wanted, channels), {}};
   if (preparation.local_mean > 0) {
     const BatchShape shape =
         shape_of_part(std::ssize(images) / (held.size() * channels), held, channels);
-    prepared.mean = cut_out<T>(local_mean<T>(images, mask, shape, preparation.local_mean), held,
-                               wanted, channels);
+    prepared.mean =
+        cut_out<T>(local_mean<T>(images, shape, preparation.local_mean), held, wanted, channels);
   }
   for (std::size_t i = 0; i < prepared.mean.size(); ++i) prepared.detail[i] -= prepared.mean[i];
   for (T& value : prepared.detail) value *= static_cast<T>(preparation.scale);
@@ -70,8 +70,8 @@ Prepared<T> prepare(const std::vector<T>& images, const std::vector<T>& mask, co
 #define PLAIT_INSTANTIATE(T)                                                                    \
   template std::vector<T> cut_out(std::span<const T>, const Rectangle&, const Rectangle&, int); \
   template std::vector<T> luma_of(const std::vector<T>&);                                       \
-  template Prepared<T> prepare(const std::vector<T>&, const std::vector<T>&, const Rectangle&,  \
-                               const Rectangle&, int, const Preparation&);
+  template Prepared<T> prepare(const std::vector<T>&, const Rectangle&, const Rectangle&, int,  \
+                               const Preparation&);
 // NOLINTEND(bugprone-macro-parentheses)
 PLAIT_INSTANTIATE(float)
 PLAIT_INSTANTIATE(double)
@@ -103,7 +103,7 @@ Array<T, 4> prepare(const Exec& exec, const std::type_identity_t<AnyView<const T
   }
   const Rectangle all{{0, shape[1]}, {0, shape[2]}};
   const auto prepared =
-      detail::prepare<T>(pixels, {}, all, all, static_cast<int>(shape[3]), model.preparation);
+      detail::prepare<T>(pixels, all, all, static_cast<int>(shape[3]), model.preparation);
   return upload(exec, "plait::neuro::prepared_images", prepared.detail, shape[0], shape[1],
                 shape[2], shape[3]);
 }

@@ -29,9 +29,9 @@ struct Prepared {
   std::vector<T> mean;
 };
 
-/// Prepares the part `wanted` of images, and of their mask if any, that cover `held`.
+/// Prepares the part `wanted` of images that cover `held`.
 template <class T>
-Prepared<T> prepare(const std::vector<T>& images, const std::vector<T>& mask, const Rectangle& held,
-                    const Rectangle& wanted, int channels, const Preparation& preparation);
+Prepared<T> prepare(const std::vector<T>& images, const Rectangle& held, const Rectangle& wanted,
+                    int channels, const Preparation& preparation);
 
 }  // namespace plait::neuro::detail

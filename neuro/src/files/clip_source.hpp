@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/core/io/frames.hpp>
+#include <plait/core/io/survey.hpp>
 #include <plait/neuro/workflows.hpp>
 
 #include <deque>
@@ -28,6 +29,8 @@ class ClipSource {
   Index last_entry(Index clip) const;
   const io::Labels& labels() const { return reader_.labels(); }
   std::string fingerprint();
+  /// Of all values of the file. Collective.
+  std::string checksum(const Communicator& ranks) { return io::checksum(reader_, ranks); }
 
   /// Makes these clips ready to be read.
   void hold(Interval clips);

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "description/hole_filling.hpp"
 #include "files/batches.hpp"
 #include "files/boxes.hpp"
 #include "files/image_file.hpp"
@@ -102,11 +103,15 @@ class FileEncoder {
 
   void encode_batch(const Exec& exec, Interval samples) {
     const Rectangle& pixels = coder_->tiling().pixels();
-    const Rectangle held = detail::with_surround(pixels, model_.preparation, result_.shape);
-    const std::vector<T> images = images_.read(samples, held);
+    // A hole is filled from all around it, wherever the tiles of the ranks end.
+    const bool fills = mask_ && model_.preparation.local_mean > 0;
+    const Rectangle held = fills ? detail::whole_area(result_.shape)
+                                 : detail::with_surround(pixels, model_.preparation, result_.shape);
+    std::vector<T> images = images_.read(samples, held);
     std::vector<T> mask = mask_ ? mask_->read_repeated(samples, held, channels_) : std::vector<T>();
-    const auto prepared =
-        detail::prepare(images, mask, held, pixels, channels_, model_.preparation);
+    if (fills)
+      detail::fill_holes<T>(images, mask, detail::shape_of_part(samples.size(), held, channels_));
+    const auto prepared = detail::prepare(images, held, pixels, channels_, model_.preparation);
     mask = detail::cut_out<T>(mask, held, pixels, channels_);
     const io::Box box = detail::box_of(samples, pixels, channels_);
     const LayerTile& tile = coder_->tiling().layers[options_.layer];

@@ -1,5 +1,7 @@
 #include "files/image_file.hpp"
 
+#include <plait/core/io/warning.hpp>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -24,7 +26,13 @@ ImageFile<T>::ImageFile(const DataFile& file, int channels, bool grey, const Com
   Shape axes = reader_.shape();
   require(axes.size() >= 2 && axes.size() <= 4, file.path, ": has shape ", shape_text(axes),
           "; expected images: [N, H, W, C], [H, W, C], [N, H, W] or [H, W]");
-  has_sample_axis_ = axes.size() == 4 || (axes.size() == 3 && axes[2] > 4 && axes[2] != channels);
+  has_sample_axis_ =
+      axes.size() == 4 || (axes.size() == 3 && !io::is_one_picture(axes) && axes[2] != channels);
+  if (axes.size() == 4 && !reader_.is_channels_last() && axes[3] != channels && axes[3] > 4 &&
+      (axes[1] == 3 || (axes[1] == 1 && axes[2] == axes[3]))) {
+    io::warn(text(file.path, ": its shape ", shape_text(axes), " is read as [N, H, W, C], with ",
+                  axes[3], " channels; if it is [N, C, H, W], move the channels last"));
+  }
   if (!has_sample_axis_) axes.insert(axes.begin(), 1);
   axes.resize(4, 1);
   require(std::max({axes[1], axes[2] * axes[3]}) <= 1 << 28, file.path, ": has shape ",

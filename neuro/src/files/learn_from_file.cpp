@@ -1,4 +1,6 @@
+#include <plait/core/checksum.hpp>
 #include <plait/core/io/picture.hpp>
+#include <plait/core/io/survey.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/shuffle.hpp>
 
@@ -13,7 +15,7 @@
 namespace plait::neuro {
 namespace {
 
-/// The images to learn from. Nothing here communicates.
+/// The images to learn from. Only the checksum communicates.
 template <class T>
 class TrainingImages {
  public:
@@ -39,6 +41,16 @@ class TrainingImages {
   BatchShape shape(Index image) const { return file_ ? smallest_ : shapes_[image]; }
   const std::string& fingerprint() const { return fingerprint_; }
 
+  /// Of all pixels. Collective.
+  std::string checksum(const Communicator& ranks) {
+    if (file_) return io::checksum(file_->reader(), ranks);
+    Checksum sum;
+    const Interval own = ranks.share_of(count());
+    for (Index i = own.begin; i < own.end; ++i)
+      sum.add_all<T>(i << 32, read(i, detail::whole_area(shape(i))));
+    return sum.total(ranks);
+  }
+
   std::vector<T> read(Index image, const Rectangle& area) {
     if (kept_.empty()) return read_stored(image, area);
     return detail::cut_out<T>(kept_[image], detail::whole_area(shape(image)), area,
@@ -55,18 +67,23 @@ class TrainingImages {
         smallest_ = shape;
         fingerprint_ = text(paths_.size(), " images from ", image.reader().fingerprint());
       }
-      require(shape.channels == smallest_.channels, path, ": has ", shape.channels,
-              " channels and ", paths_.front(), " has ", smallest_.channels,
-              "; expected the same, or --grey");
+      require(shape.samples == 1, path, ": has ", shape.samples,
+              " pages; expected one picture per file of a folder");
+      require(shape.channels == smallest_.channels || shape.channels * smallest_.channels == 3,
+              path, ": has ", shape.channels, " channels and ", paths_.front(), " has ",
+              smallest_.channels, "; expected the same");
       smallest_ = {std::ssize(shapes_), std::min(smallest_.rows, shape.rows),
-                   std::min(smallest_.columns, shape.columns), shape.channels};
-      entries_ += static_cast<double>(io::entry_count(detail::dimensions_of(shape)));
+                   std::min(smallest_.columns, shape.columns),
+                   std::max(smallest_.channels, shape.channels)};
+      entries_ += static_cast<double>(detail::whole_area(shape).size());
     }
+    entries_ *= smallest_.channels;
   }
 
   std::vector<T> read_stored(Index image, const Rectangle& area) {
     if (file_) return file_->read({image, image + 1}, area);
-    return detail::ImageFile<T>({paths_[image]}, 0, grey_, {}).read({0, 1}, area);
+    return detail::ImageFile<T>({paths_[image]}, 0, grey_, {})
+        .read_repeated({0, 1}, area, smallest_.channels);
   }
 
   bool grey_;
@@ -133,7 +150,7 @@ Trained<Model<T>> learn_from_file(const Exec& exec, const DataFile& data, bool g
         const Rectangle area =
             detail::random_crop(options.learning.seed, draw, whole, batch, tiling.pixels());
         const Rectangle held = detail::with_surround(area, model.preparation, whole);
-        const auto prepared = detail::prepare<T>(images.read(image, held), {}, held, area,
+        const auto prepared = detail::prepare<T>(images.read(image, held), held, area,
                                                  batch.channels, model.preparation);
         pixels.insert(pixels.end(), prepared.detail.begin(), prepared.detail.end());
       }
@@ -165,12 +182,14 @@ Trained<Model<T>> learn_from_file(const Exec& exec, const DataFile& data, bool g
                      {"grey", grey},
                      {"local_mean", model.preparation.local_mean},
                      {"scale", model.preparation.scale}});
+    if (!options.checkpoint.path.empty()) settings[data_checksum] = images.checksum(ranks);
     TrainingRecord record =
         detail::run_training("neuro-checkpoint",
                              {read_batch, start_update, [&] { learner.finish_update(exec); },
                               [&](const io::Group& file) { learner.save(exec, file); },
                               [&](const io::Group& file) { learner.restore(exec, file); }},
                              batch, tiling, settings, options);
+    detail::require_finite_weights(exec, learner.layers());
     return Trained<Model<T>>{{learner.layers(), model.preparation}, std::move(record)};
   });
 }

@@ -118,8 +118,10 @@ Trained<SpmModel<T>> train_spm_from_file(const Exec& exec, const ClipFile& clips
       learner.start_update(exec);
       return settled;
     };
-    io::Settings settings = detail::model_settings(exec, model.layers);
+    io::Settings settings =
+        detail::model_settings(exec, model.layers, download(exec, model.readout));
     settings["data"] = source.fingerprint();
+    if (!options.checkpoint.path.empty()) settings[data_checksum] = source.checksum(ranks);
     settings.insert({{"frames", Shape{model.format.past, model.format.future}},
                      {"differences", model.format.differences},
                      {"offset", model.format.offset},
@@ -135,6 +137,8 @@ Trained<SpmModel<T>> train_spm_from_file(const Exec& exec, const ClipFile& clips
                               [&](const io::Group& file) { learner.save(exec, file); },
                               [&](const io::Group& file) { learner.restore(exec, file); }},
                              batch, batches.tiling, settings, options);
+    detail::require_finite_weights(exec, learner.model().layers,
+                                   download(exec, learner.model().readout));
     return Trained<SpmModel<T>>{learner.model(), std::move(record)};
   });
 }

@@ -1,6 +1,7 @@
 #include "files/training.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "planning/purposes.hpp"
 
@@ -121,6 +122,23 @@ double Moments::unit_scale(double centre) const {
 }
 
 }  // namespace detail
+
+std::optional<std::pair<double, double>> TrainingRecord::rise() const {
+  const Index window = std::min<Index>(20, std::ssize(energies) / 2);
+  if (window < 3) return std::nullopt;
+  const auto count = static_cast<double>(window);
+  const auto mean_from = [&](auto first) {
+    return std::accumulate(first, first + window, 0.0) / count;
+  };
+  const double first = mean_from(energies.begin());
+  const double last = mean_from(energies.rbegin());
+  double squares = 0;
+  for (Index i = 0; i < window; ++i)
+    squares += std::pow(energies[i] - first, 2) + std::pow(energies.rbegin()[i] - last, 2);
+  const double standard_error = std::sqrt(squares / (count - 1) / count);
+  if (last - first <= 3 * standard_error) return std::nullopt;
+  return std::pair{first, last};
+}
 
 io::Picture energy_curve(const TrainingRecord& record) {
   // Batches differ far more than updates do, so a running mean goes over them.

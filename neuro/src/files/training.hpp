@@ -46,21 +46,39 @@ class Moments {
   std::array<double, 3> sums_{};
 };
 
-/// CouplingTerms a checkpoint to the dictionaries that its run began with. It is coarse, since
-/// processors round random atoms differently.
+/// The sum of the weights, and a sum in which each counts by a factor of its own.
 template <class T>
-double checksum_of(const Exec& exec, const std::vector<Layer<T>>& layers) {
-  double sum = 0;
+std::array<double, 2> sums_of(const Exec& exec, const std::vector<Layer<T>>& layers,
+                              const std::vector<T>& readout) {
+  std::array<double, 2> sums{};
+  auto next_factor = [position = 0.0]() mutable {
+    ++position;
+    return std::cos(position * std::sqrt(position));
+  };
   for (const Layer<T>& layer : layers) {
-    for (const T weight : download(exec, layer.dictionary)) sum += weight;
+    for (const T weight : download(exec, layer.dictionary))
+      sums = {sums[0] + weight, sums[1] + weight * next_factor()};
   }
-  return std::round(100 * sum) / 100;
+  for (const T weight : readout) sums[1] += weight * next_factor();
+  return sums;
 }
 
 template <class T>
-io::Settings model_settings(const Exec& exec, const std::vector<Layer<T>>& layers) {
+void require_finite_weights(const Exec& exec, const std::vector<Layer<T>>& layers,
+                            const std::vector<T>& readout = {}) {
+  require(std::isfinite(sums_of(exec, layers, readout)[1]),
+          "training diverged: the weights are not finite; lower the learning rate");
+}
+
+/// The sums tie a checkpoint to the weights that its run began with. They are coarse, since
+/// processors round random atoms differently.
+template <class T>
+io::Settings model_settings(const Exec& exec, const std::vector<Layer<T>>& layers,
+                            const std::vector<T>& readout = {}) {
+  const auto sums = sums_of(exec, layers, readout);
   return {{"network", network_json(network_of(layers))},
-          {"initial_weights", checksum_of(exec, layers)},
+          {"initial_weights", std::round(100 * sums[0]) / 100},
+          {start_checksum, std::round(100 * sums[1]) / 100},
           {"precision", std::string(sizeof(T) == sizeof(float) ? "float" : "double")}};
 }
 

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <utility>
 
 namespace plait::neuro::detail {
 namespace {
@@ -63,10 +65,6 @@ Dynamics<T>::Dynamics(const Exec& exec, BatchShape batch, const std::vector<Laye
   const auto samples = static_cast<std::size_t>(layers_.front().shape.samples);
   errors_.resize(samples);
   penalties_.resize(samples);
-  if (options.adaptive) {
-    host_sample_rules_.resize(samples * layers.size());
-    sample_rules_ = allocate<Recurrence<T>>(exec, "plait::neuro::rules", host_sample_rules_.size());
-  }
   reload_dictionaries(exec);
 }
 
@@ -184,7 +182,13 @@ void Dynamics<T>::set_images(const Exec& exec, const Array<const T, 4>& images,
       fill(exec, state.potentials, static_cast<T>(options_.initial_potential));
     }
   }
-  first_energy_ = 0;
+  // Coupled samples have no energy of their own.
+  const bool singly = options_.tolerance > 0 && coupling_ == nullptr && muggle_.copies() == 1;
+  descents_.assign(singly ? tiling_.layers.front().input.samples : 1, {});
+  if (sample_rules_.size() == 0 && (options_.adaptive || descents_.size() > 1)) {
+    host_sample_rules_.resize(errors_.size() * layers_.size());
+    sample_rules_ = allocate<Recurrence<T>>(exec, "plait::neuro::rules", host_sample_rules_.size());
+  }
   forget_codes();
   restart(exec);
   if (!std::isfinite(first_energy_)) report_bad_pixel(exec, mask);
@@ -222,11 +226,16 @@ void Dynamics<T>::require_images() const {
 template <class T>
 void Dynamics<T>::restart(const Exec& exec) {
   for (LayerState<T>& state : layers_) fill(exec, state.memory, T{0});
-  extrapolation_ = {};
   elapsed_ = 0;
   if (options_.adaptive) clocks_.assign(errors_.size(), StepClock(*options_.adaptive));
-  const double now = totals(exec)[energy];
-  if (!(now <= first_energy_)) first_energy_ = now;
+  std::vector<double> energies = own_energies(exec);
+  grid_.world().all_reduce(std::span(energies));
+  first_energy_ = 0;
+  for (std::size_t i = 0; i < descents_.size(); ++i) {
+    const double before = descents_[i].first_energy;
+    descents_[i] = {.first_energy = energies[i] <= before ? before : energies[i]};
+    first_energy_ += descents_[i].first_energy;
+  }
 }
 
 template <class T>
@@ -248,21 +257,32 @@ void Dynamics<T>::report_bad_pixel(const Exec& exec, const Array<const T, 4>& ma
 }
 
 template <class T>
-void Dynamics<T>::step(const Exec& exec) {
-  if (coupling_ != nullptr) coupling_->drive(exec);
-  const double extrapolation = options_.solver == Solver::fista ? extrapolation_.next() : 0;
-  const std::size_t samples = clocks_.size();
+void Dynamics<T>::set_sample_rules(const Exec& exec) {
+  const std::size_t samples = errors_.size();
   for (std::size_t i = 0; i < host_sample_rules_.size(); ++i) {
-    host_sample_rules_[i] = rule(i / samples, clocks_[i % samples].step(), 0);
+    const Descent& descent = descent_of(i % samples);
+    const double time_step = options_.adaptive ? clocks_[i % samples].step() : 1;
+    host_sample_rules_[i] =
+        descent.converged ? Recurrence<T>{.keep = 1} : rule(i / samples, time_step, descent.weight);
   }
   plait::copy(exec, sample_rules_, host_sample_rules_);
+}
+
+template <class T>
+void Dynamics<T>::step(const Exec& exec) {
+  if (coupling_ != nullptr) coupling_->drive(exec);
+  if (options_.solver == Solver::fista) {
+    for (Descent& descent : descents_) descent.weight = descent.extrapolation.next();
+  }
+  set_sample_rules(exec);
+  const std::size_t samples = host_sample_rules_.size() / layers_.size();
 
   for (const SiteSet set : {SiteSet::interior, SiteSet::boundary}) {
     if (set == SiteSet::boundary) {
       for (LayerState<T>& state : layers_) state.finish_residual(exec);
     }
     for (std::size_t l = 0; l < layers_.size(); ++l) {
-      layers_[l].step(exec, set, rule(l, 1, extrapolation),
+      layers_[l].step(exec, set, rule(l, 1, descents_.front().weight),
                       samples > 0 ? sample_rules_.data() + l * samples : nullptr,
                       l + 1 < layers_.size() ? layers_[l + 1].residual() : nullptr);
     }
@@ -320,6 +340,17 @@ typename Dynamics<T>::Totals Dynamics<T>::totals(const Exec& exec) {
   return sums;
 }
 
+/// This rank's part of each descent's energy.
+template <class T>
+std::vector<double> Dynamics<T>::own_energies(const Exec& exec) {
+  const double all = own_totals(exec)[energy];
+  if (descents_.size() == 1) return {all};
+  std::vector<double> energies(descents_.size());
+  for (std::size_t n = 0; n < errors_.size(); ++n)
+    energies[tiling_.samples.begin + n] = errors_[n] + penalties_[n];
+  return energies;
+}
+
 template <class T>
 void Dynamics<T>::require_stable(double now, double limit, int steps) const {
   require(now <= limit * first_energy_, "the solver diverged: after ", steps,
@@ -328,15 +359,18 @@ void Dynamics<T>::require_stable(double now, double limit, int steps) const {
 }
 
 template <class T>
-bool Dynamics<T>::has_converged(double before, double now) {
+void Dynamics<T>::check_convergence(Descent& descent, double now) const {
+  if (descent.converged) return;
+  const double before = std::exchange(descent.last_energy, now);
   // A rise well above rounding means that FISTA has overshot.
-  if (now > before * (1 + 1e-5)) extrapolation_ = {};
+  if (now > before * (1 + 1e-5)) descent.extrapolation = {};
   // While potentials still charge towards the threshold, the energy stands still.
   // The least adaptive step bounds how slowly that can go.
-  const bool slowed = options_.adaptive && now >= first_energy_;
+  const bool slowed = options_.adaptive && now >= descent.first_energy;
   const double time_constants = elapsed_ * (slowed ? options_.adaptive->minimum : 1);
   const bool charging = !is_proximal(options_.solver) && time_constants < 5;
-  return options_.tolerance > 0 && !charging && std::abs(before - now) <= options_.tolerance * now;
+  descent.converged =
+      options_.tolerance > 0 && !charging && std::abs(before - now) <= options_.tolerance * now;
 }
 
 template <class T>
@@ -344,19 +378,25 @@ Settled Dynamics<T>::settle(const Exec& exec) {
   require_images();
   const ProfileRegion region("plait::neuro::settle");
   Settled result;
-  double before = simd::infinity<double>;
+  for (Descent& descent : descents_) {
+    descent.last_energy = simd::infinity<double>;
+    descent.converged = false;
+  }
   while (result.steps < options_.steps && !result.converged) {
     // The energy is summed over the ranks while the next step runs.
     const bool check = (result.steps + 1) % steps_per_check == 0;
-    double now = check ? own_totals(exec)[energy] : 0;
-    Pending sum = check ? grid_.world().start_all_reduce(std::span(&now, 1)) : Pending();
+    std::vector<double> now = check ? own_energies(exec) : std::vector<double>();
+    Pending sum = check ? grid_.world().start_all_reduce(std::span(now)) : Pending();
     step(exec);
     ++result.steps;
     if (!check) continue;
     sum.wait();
-    require_stable(now, 1e4, result.steps);
-    result.converged = has_converged(before, now);
-    before = now;
+    require_stable(std::accumulate(now.begin(), now.end(), 0.0), 1e4, result.steps);
+    result.converged = true;
+    for (std::size_t i = 0; i < now.size(); ++i) {
+      check_convergence(descents_[i], now[i]);
+      result.converged = result.converged && descents_[i].converged;
+    }
   }
   const Totals sums = totals(exec);
   // A non-negative code that oscillates stays bounded, but ends worse than it began.

@@ -65,18 +65,34 @@ class Dynamics {
   enum Total { energy, squared_error, active_units, total_count };
   using Totals = std::array<double, total_count>;
 
+  /// The way down of one sample if a tolerance stops each on its own, else of the whole batch.
+  struct Descent {
+    /// The energy of the empty code or of the start, whichever is higher.
+    double first_energy = 0;
+    double last_energy = simd::infinity<double>;
+    Extrapolation extrapolation;
+    /// The extrapolation of the present step.
+    double weight = 0;
+    bool converged = false;
+  };
+
   void check_dictionaries(const Exec& exec, int channels) const;
   double step_size(const Exec& exec, std::size_t l);
   Recurrence<T> rule(std::size_t l, double time_step, double extrapolation) const;
 
   void start_residuals(const Exec& exec);
   void restart(const Exec& exec);
+  void set_sample_rules(const Exec& exec);
   void step(const Exec& exec);
   void adapt_time_steps(const Exec& exec);
   void measure_samples(const Exec& exec);
   Totals own_totals(const Exec& exec);
   Totals totals(const Exec& exec);
-  bool has_converged(double before, double now);
+  std::vector<double> own_energies(const Exec& exec);
+  void check_convergence(Descent& descent, double now) const;
+  Descent& descent_of(std::size_t sample) {
+    return descents_[descents_.size() == 1 ? 0 : tiling_.samples.begin + sample];
+  }
   void require_stable(double now, double limit, int steps) const;
   [[noreturn]] void report_bad_pixel(const Exec& exec, const Array<const T, 4>& mask) const;
 
@@ -94,11 +110,11 @@ class Dynamics {
   Array<const T, 4> images_;
   bool started_ = false;
   bool has_potentials_ = false;
-  /// The energy of the empty code or of the start, whichever is higher.
+  /// The sum over the descents, of which every rank has all.
   double first_energy_ = 0;
   /// In time constants of the slowest layer.
   double elapsed_ = 0;
-  Extrapolation extrapolation_;
+  std::vector<Descent> descents_;
 
   /// Per sample, over this rank's tile.
   std::vector<double> errors_, penalties_, lagged_energies_;

@@ -1,9 +1,13 @@
-"""Writes the samples in this folder with NumPy, h5py and Pillow. The pvp files are OpenPV's own."""
+"""Writes the samples in this folder with NumPy, h5py, Pillow and tifffile.
+
+The pvp files are OpenPV's own.
+"""
 
 from pathlib import Path
 
 import h5py
 import numpy as np
+import tifffile
 from PIL import Image
 
 HERE = Path(__file__).parent
@@ -53,7 +57,28 @@ def write_images() -> None:
     flat.convert("CMYK").save(HERE / "cmyk.jpg", quality=95, optimize=True)
 
 
+def write_everyday_files() -> None:
+    values = np.arange(24).reshape(2, 3, 4)
+    np.savez_compressed(HERE / "arrays.npz", x=values, y=["cat", "dog"])
+    tifffile.imwrite(HERE / "stack.tif", values.astype("f4"), photometric="minisblack")
+    planes = np.arange(108, dtype="u2").reshape(2, 18, 3).transpose(2, 0, 1)
+    layout = {"planarconfig": "separate", "tile": (16, 16), "byteorder": ">", "compression": "zlib"}
+    tifffile.imwrite(HERE / "tiled_planes.tif", planes, photometric="rgb", **layout)
+    Image.open(HERE / "palette.png").save(HERE / "palette.tif", compression="tiff_lzw")
+    seen = np.arange(6, dtype="u1").reshape(2, 3)
+    stored = [seen, seen[:, ::-1], seen[::-1, ::-1], seen[::-1]]
+    stored += [seen.T, np.rot90(seen), seen[::-1, ::-1].T, np.rot90(seen, -1)]
+    with tifffile.TiffWriter(HERE / "orientations.tif") as file:
+        for orientation, page in enumerate(stored, 1):
+            file.write(page, extratags=[(274, "H", 1, orientation)], metadata=None)
+    exif = Image.Exif()
+    exif[274] = 6
+    dark_left = np.kron([[0, 200]], np.ones((8, 8))).astype("u1")
+    Image.fromarray(dark_left).save(HERE / "turned.jpg", quality=95, optimize=True, exif=exif)
+
+
 if __name__ == "__main__":
     write_arrays()
     write_layouts()
     write_images()
+    write_everyday_files()

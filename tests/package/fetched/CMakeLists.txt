@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.25)
 project(FetchedPlaitConsumer LANGUAGES C CXX)
 
 set(PLAIT_ENABLE_MPI OFF CACHE BOOL "")
-foreach(package LZF PNG JPEG FFmpeg CLI11)
+foreach(package LZF Zip PNG JPEG TIFF Exif FFmpeg CLI11)
   set(CMAKE_DISABLE_FIND_PACKAGE_${package} ON)
 endforeach()
 

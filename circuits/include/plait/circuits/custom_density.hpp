@@ -22,7 +22,8 @@ namespace plait::circuits {
 ///     template <class T> void maximize(T* theta, const T* gradient) const;       EM
 ///
 /// `sample` may draw any elements of `random`. `maximize` moves theta to the maximum of a weighted
-/// mean of log densities, given that mean's gradient at theta.
+/// mean of log densities, given that mean's gradient at theta. It may take a third argument, the
+/// standard deviation of its variable in the training data, to set floors by.
 template <class Model>
 std::shared_ptr<const Density> make_density(Density description, const Model& model) {
   static_assert(Model::parameter_count >= 1 && Model::parameter_count <= most_density_parameters,

@@ -37,10 +37,23 @@ template <class T>
 void save_model(const Exec& exec, const std::string& path, const Model<T>& model,
                 const io::Settings& settings = {}, const Communicator& ranks = {});
 
+enum class Axes {
+  /// Pictures are put in the model's order, [C, H, W].
+  lined_up,
+  /// The values of a sample are taken in the order of the file.
+  as_stored
+};
+
+/// Puts samples of shape [H, W, C] in the order [C, H, W] of `image`, and refuses pictures of any
+/// third shape. Flat rows stay as they are. `path` is for the message.
+template <class T>
+void line_up_axes(io::Data<T>& data, ImageShape image, const std::string& path);
+
 /// A rank's rows for a model: its columns, in its order, with missing values as NaN. Collective.
 template <class T>
 io::Data<T> read_rows_for(const Model<T>& model, const std::string& path,
-                          io::ReadOptions options = {}, const Communicator& ranks = {});
+                          io::ReadOptions options = {}, const Communicator& ranks = {},
+                          Axes axes = Axes::lined_up);
 
 /// The layers as a Graphviz digraph.
 std::string graphviz(const Circuit& circuit);

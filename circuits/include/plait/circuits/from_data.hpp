@@ -11,7 +11,7 @@ namespace plait::circuits {
 
 struct ColumnSummary {
   double mean = 0;
-  /// 1 if the column does not vary.
+  /// If the column does not vary, the magnitude of its value, or 1 for zeros.
   double stddev = 1;
   /// One more than the largest value if all are whole numbers from 0 to 255, else 0.
   int states = 0;

@@ -54,7 +54,8 @@ struct TrainOptions {
   bool score = true;
 
   CheckpointOptions checkpoint{};
-  /// Ties a checkpoint to its data: see io::DataReader::fingerprint.
+  /// A name for the data, such as io::DataReader::fingerprint, which a checkpoint must share. The
+  /// values themselves and the starting parameters are compared in any case.
   std::string fingerprint{};
   ProgressOptions progress{};
 };
@@ -75,10 +76,16 @@ struct TrainResult {
   double validation_loss = 0;
   /// Of the updates and validation.
   double seconds = 0;
+  /// The mean loss of the same training rows, at most 1024, with the given and the final
+  /// parameters. NaN without `TrainOptions::score`.
+  double first_loss = 0;
+  double last_loss = 0;
 };
 
 /// Fits the store to [rows, variables] data, where NaN is a missing value. `labels` is empty or
 /// holds an output unit for each row. A circuit that is not normalised is divided by its integral.
+///
+/// A loss that is not finite is an Error, after which the store holds what training had reached.
 ///
 /// Every rank passes all the data and an equal store, and computes its share of each batch.
 template <class T>

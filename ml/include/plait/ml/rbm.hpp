@@ -38,7 +38,8 @@ struct RbmOptions {
   bool shuffle = true;
   std::uint64_t seed = 0;
   CheckpointOptions checkpoint{};
-  /// Ties a checkpoint to its data, as io::Data::fingerprint does.
+  /// A name for the data, such as io::Data::fingerprint, which a checkpoint must share. The values
+  /// themselves are compared in any case.
   std::string fingerprint{};
   ProgressOptions progress{};
 };

@@ -40,7 +40,8 @@ struct SolverOptions {
   Solver solver = Solver::fista;
   /// The most steps of one call to `settle`.
   int steps = 2000;
-  /// Stops once ten steps change the energy by less than this share. With 0, all steps run.
+  /// A sample stops once ten steps change its energy by less than this share. With 0, all steps
+  /// run.
   double tolerance = 1e-4;
   /// The time constant in steps; for FISTA and ISTA the step size is 1/tau. By default it follows
   /// from the norm of the dictionary.

@@ -79,6 +79,9 @@ struct TrainingRecord {
   double seconds = 0;
   /// For the header of the model's file.
   io::Settings settings;
+
+  /// The mean energies of the first and the last updates, if they rose by more than batches differ.
+  std::optional<std::pair<double, double>> rise() const;
 };
 
 template <class Learned>

@@ -22,7 +22,12 @@ concept HasMode = requires(const Model& model, const double* theta) {
   model.mode(theta);
 };
 template <class Model>
-concept HasMaximize = requires(const Model& model, double* theta, const double* gradient) {
+concept MaximizesWithSpread = requires(const Model& model, double* theta, const double* gradient) {
+  model.maximize(theta, gradient, 1.0);
+};
+template <class Model>
+concept HasMaximize = MaximizesWithSpread<Model> ||
+    requires(const Model& model, double* theta, const double* gradient) {
   model.maximize(theta, gradient);
 };
 
@@ -193,7 +198,12 @@ struct DensityKernel {
       Theta<T> theta = theta_of<T>(leaf, unit);
       Theta<T> mean_gradient;
       for (int i = 0; i < count; ++i) mean_gradient.values[i] = *gradient(i) * share;
-      model.maximize(theta.values, mean_gradient.values);
+      if constexpr (MaximizesWithSpread<Model>) {
+        model.maximize(theta.values, mean_gradient.values,
+                       leaf.fixed ? T{1} : em.spreads[leaf.column]);
+      } else {
+        model.maximize(theta.values, mean_gradient.values);
+      }
       for (int i = 0; i < count; ++i) {
         if (simd::abs(theta.values[i]) <= simd::largest<T>) {
           space.at(leaf.parameters[i])[unit] = theta.values[i];

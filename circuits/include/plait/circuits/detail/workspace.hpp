@@ -50,6 +50,8 @@ struct EmStep {
   T add;
   T pseudocount;
   bool first;
+  /// Of each variable in the training data.
+  const T* spreads = nullptr;
 };
 
 enum class DensityTask { evaluate, gradient, complete, weigh_means, maximize };

@@ -25,6 +25,11 @@ struct CheckpointOptions {
   bool on_signals = false;
 };
 
+/// The names of two settings that tie a checkpoint to its run. They are compared only if the
+/// checkpoint has them, as those of the first release do not.
+inline constexpr const char* data_checksum = "the checksum of the data";
+inline constexpr const char* start_checksum = "the checksum of the starting parameters";
+
 /// Thrown on every rank once the checkpoint that a signal asked for is safe on disk.
 class Interrupted : public std::runtime_error {
  public:
@@ -83,6 +88,9 @@ struct TrainingState {
   StateLayout layout = StateLayout::replicated;
   /// If set, runs on all ranks before each save, to bring a replicated state together.
   std::function<void()> gather{};
+  /// If set, runs after `load`: whether the run was given the parameters that the checkpoint holds,
+  /// as when a model was trained in place. Another `start_checksum` is then no fault.
+  std::function<bool()> started_from_result{};
 };
 
 /// All calls are collective, and as those of `Checkpointer` (checkpoint.hpp). This base class keeps

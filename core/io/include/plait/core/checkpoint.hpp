@@ -27,7 +27,7 @@ class Checkpointer {
 
   /// `settings` is all that must be equal for a run to go on: sizes, rates, seed, precision and the
   /// data's fingerprint. Leave out the rank count, and the number of steps if a run may be
-  /// extended.
+  /// extended. A file that another live run writes is refused.
   Checkpointer(CheckpointOptions options, io::FileKind kind, io::Settings settings,
                const Communicator& ranks = {}, StateLayout layout = StateLayout::replicated);
   Checkpointer(const Checkpointer&) = delete;
@@ -37,6 +37,9 @@ class Checkpointer {
   /// `complete` runs on all ranks before each save, for a replicated state that they must first
   /// bring together.
   void before_each_save(std::function<void()> complete);
+
+  /// See TrainingState::started_from_result.
+  void accept_other_start_if(std::function<bool()> started_from_result);
 
   /// Loads the checkpoint, if there is one, and returns its step; else 0. Refuses one with other
   /// settings, naming the first that differs.

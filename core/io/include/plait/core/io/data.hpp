@@ -25,6 +25,8 @@ struct Data {
   Labels classes;
   /// See DataReader::fingerprint.
   std::string fingerprint;
+  /// See DataReader::is_channels_last.
+  bool is_channels_last = false;
 };
 
 enum class Storage { dense, as_stored };

@@ -45,10 +45,12 @@ struct ReadOptions {
 
 /// Any supported file as an array whose first axis is the rows; docs/data.md lists the formats.
 /// Images, folders of them, video and pvp activity are [N, H, W, C]; pvp weights are the last
-/// frame's [K, Ph, Pw, C]; an HDF5 dataset is "file.h5:/name".
+/// frame's [K, Ph, Pw, C]; an HDF5 dataset is "file.h5:/name", and an array of an archive
+/// "file.npz:name".
 ///
 /// Only the labels are kept in memory, so a file may be larger than it. Rows can be read in any
-/// order; ascending is fastest for gzip and video. T is float or double.
+/// order; ascending is fastest for gzip and video. T is float or double. If float would erase
+/// the differences in a column, the first read warns (warning.hpp).
 class DataReader {
  public:
   /// Collective: if one rank cannot open the file, all throw.
@@ -68,6 +70,8 @@ class DataReader {
   const Columns& columns() const;
   /// Whether the file stores only non-zeros. Either `read` works on either kind of file.
   bool is_sparse() const;
+  /// Whether the format itself says that the axes are [N, H, W, C], as pictures, video and pvp do.
+  bool is_channels_last() const;
   /// Those of all rows; empty if there are none.
   const Labels& labels() const;
 

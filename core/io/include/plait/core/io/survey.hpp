@@ -19,6 +19,10 @@ struct Summary {
 /// Streams the file, each rank its share. Collective.
 Summary summarise(DataReader& reader, const Communicator& ranks = {});
 
+/// Of all values, whatever the rank count: a `data_checksum` for a checkpoint. It streams the file,
+/// each rank its share. Collective over `ranks`; the reader must be one without ranks.
+std::string checksum(DataReader& reader, const Communicator& ranks = {});
+
 /// The narrowest of "uint8", "int64", "float32" and "float64" that holds the file's values.
 std::string lossless_type(const DataReader& reader);
 

@@ -18,7 +18,8 @@ struct Picture {
   std::vector<std::uint8_t> pixels;
 };
 
-/// The PNG and JPEG files of a folder in natural order, at least one and at most `most`.
+/// The PNG, JPEG and TIFF files of a folder, or of its subfolders if it has none, in natural order:
+/// at least one and at most `most`. It warns of what it leaves out.
 std::vector<std::string> images_in(const std::string& folder, std::optional<Index> most = {});
 
 /// Atomically.

@@ -9,13 +9,15 @@
 
 namespace plait::test {
 
-/// Runs `plait neuro ...` in a folder of its own. A word that begins with @ names a file there.
-class NeuroCommand : public ::testing::Test {
+/// Runs `plait ...` in a folder of its own. A word that begins with @ names a file there.
+class CommandLine : public ::testing::Test {
  public:
+  /// Words before those of every line.
+  std::vector<std::string> group;
   const TemporaryFolder folder;
 
   CommandResult run(const std::string& line, const CommandSettings& settings = {}) const {
-    std::vector<std::string> words{"neuro"};
+    std::vector<std::string> words = group;
     std::istringstream stream(line);
     for (std::string word; stream >> word;) {
       words.push_back(word.front() == '@' ? folder / word.substr(1) : word);
@@ -47,6 +49,11 @@ class NeuroCommand : public ::testing::Test {
   void bring(const std::string& data_name, const std::string& name) const {
     write_bytes(folder / name, read_bytes(data_file(data_name)));
   }
+};
+
+class NeuroCommand : public CommandLine {
+ public:
+  NeuroCommand() { group = {"neuro"}; }
 };
 
 }  // namespace plait::test

@@ -1,0 +1,2 @@
+# libzip. Defines PlaitZip::zip.
+plait_import_library(Zip zip zip.h)

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+namespace plait::io {
+
+/// Tells of something that is no error but may spoil a result, such as files left out of a folder.
+/// Each message is given once.
+void warn(const std::string& message);
+
+/// Replaces the handler of this process. The first writes a line to standard error, on every rank
+/// that meets the cause; that of `run_program` does so on the root alone.
+void set_warning_handler(std::function<void(const std::string&)> handler);
+
+}  // namespace plait::io
