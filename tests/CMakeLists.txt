@@ -3,7 +3,9 @@ find_package(rapidcheck REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
 
 # Tests spend their time in the library, and compile much faster so.
-add_compile_options($<$<CONFIG:Release>:-O1>)
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-O[23]")
+  add_compile_options($<$<CONFIG:Release>:-O1>)
+endif()
 
 add_library(plait_test_main STATIC support/main.cpp support/files.cpp support/tools.cpp)
 target_include_directories(plait_test_main PUBLIC .)
@@ -71,7 +73,7 @@ foreach(program kernels/product installed/transitive fetched/no_codecs)
   plait_warnings(${name})
 endforeach()
 
-plait_executable(test_apps GLOB apps/*.cpp support/command.cpp LINK plait_test_main)
+plait_executable(test_apps GLOB apps/*.cpp support/command.cpp LINK plait::neuro plait_test_main)
 target_compile_definitions(test_apps PRIVATE PLAIT_COMMAND="$<TARGET_FILE:plait>"
   PLAIT_MPIEXEC="$<$<BOOL:${PLAIT_ENABLE_MPI}>:${MPIEXEC_EXECUTABLE}>")
 add_dependencies(test_apps plait)

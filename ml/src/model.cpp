@@ -37,17 +37,24 @@ io::Labels classes_of_all_ranks(const io::Labels& labels, const Communicator& ra
 
 Preparation ModelInfo::preparation() const {
   const auto setting = settings.find(divisor_setting);
-  if (setting == settings.end()) return {};
+  if (setting == settings.end()) return {1, standardization};
   const double* const divisor = std::get_if<double>(&setting->second);
   require(divisor != nullptr && std::isfinite(*divisor) && *divisor > 0, "the setting ",
           divisor_setting, " is ", io::setting_text(setting->second),
           "; expected a real number above 0");
-  return {*divisor};
+  return {*divisor, standardization};
 }
 
 void ModelInfo::set_preparation(const Preparation& preparation) {
   settings.erase(divisor_setting);
-  if (preparation != Preparation{}) settings[divisor_setting] = preparation.divide_by;
+  if (preparation.divide_by != 1) settings[divisor_setting] = preparation.divide_by;
+  standardization = preparation.standardization;
+}
+
+bool look_continuous(const io::Labels& classes, Index rows) {
+  if (classes.is_text() || classes.size() <= 20) return false;
+  return 2 * classes.size() > rows || std::any_of(classes.values.begin(), classes.values.end(),
+                                                  [](double x) { return x != std::floor(x); });
 }
 
 Targets encode_labels(const Exec& exec, const io::Labels& labels, const Communicator& ranks) {
@@ -86,6 +93,8 @@ void check_targets(const Exec& exec, const Targets& targets, Index rows,
   ranks.fail_together([&] {
     require(size_of(targets.indices) == rows, "there are ", size_of(targets.indices),
             " labels; expected one for each of the ", rows, " samples");
+    require(targets.weights.size() == 0, "the rows have weights, which only the SVM and linear ",
+            "models take");
     for (const int index : download(exec, targets.indices)) {
       require(0 <= index && index < targets.class_count(), "a target is class ", index,
               "; expected 0 to ", targets.class_count() - 1);

@@ -62,12 +62,6 @@ void require_compressed_rows(const Exec& exec, const Samples<T>& samples) {
           "and ascending columns below ", samples.features);
 }
 
-template <class T>
-struct DivideBy {
-  T divisor;
-  KOKKOS_FUNCTION T operator()(T value) const { return value / divisor; }
-};
-
 /// Such as "row 3, column 1", both counted from 1.
 template <class T>
 std::string place_of_entry(const Exec& exec, const Samples<T>& samples, Index entry,
@@ -83,34 +77,6 @@ std::string place_of_entry(const Exec& exec, const Samples<T>& samples, Index en
 }
 
 }  // namespace
-
-template <class T>
-Samples<T> prepare(const Exec& exec, const Samples<T>& samples, const Preparation& preparation) {
-  Samples<T> prepared = samples;
-  prepared.dense =
-      (samples.unpacked.is_array() ? AnyView<const T, 2>(samples.dense) : samples.unpacked)
-          .packed(exec);
-  prepared.unpacked = {};
-  if (samples.preparation == preparation) return prepared;
-
-  require_positive("the divisor of the samples", preparation.divide_by);
-  require(samples.preparation == Preparation{}, "the samples are already divided by ",
-          samples.preparation.divide_by, "; expected them as stored, or divided by ",
-          preparation.divide_by);
-  const std::string label = "plait::ml::prepared_samples";
-  const DivideBy<T> divide{static_cast<T>(preparation.divide_by)};
-  require_memory("preparing the samples",
-                 sizeof(T) * static_cast<double>(prepared.dense.size() + prepared.values.size()));
-  if (samples.is_sparse()) {
-    prepared.values = patterns::evaluate(label, exec, patterns::map(samples.values, divide));
-  } else {
-    const auto dense = allocate<T>(exec, label, samples.rows, samples.features);
-    patterns::store(label, exec, dense, patterns::map(prepared.dense, divide));
-    prepared.dense = dense;
-  }
-  prepared.preparation = preparation;
-  return prepared;
-}
 
 template <class T>
 Samples<T> to_samples(const Exec& exec, Index features, const io::SparseRows<T>& rows) {
@@ -178,9 +144,8 @@ void check_test_samples(const Exec& exec, const Samples<T>& samples, Index featu
   require_values(exec, samples, largest);
 }
 
-template Samples<float> prepare(const Exec&, const Samples<float>&, const Preparation&);
 template Samples<float> to_samples(const Exec&, Index, const io::SparseRows<float>&);
-template Samples<double> prepare(const Exec&, const Samples<double>&, const Preparation&);
+
 template Samples<double> to_samples(const Exec&, Index, const io::SparseRows<double>&);
 template void require_values(const Exec&, const Samples<float>&, double, Index);
 template void require_values(const Exec&, const Samples<double>&, double, Index);

@@ -134,7 +134,7 @@ TEST_F(MlCommand, WrongAndCorruptModelsAreRefused) {
   EXPECT_TRUE(refused(predict(fruit), "fruit.csv"));
   EXPECT_TRUE(refused(predict(data_file("stored/rbm-checkpoint-1.h5")), "rbm-checkpoint"));
   EXPECT_TRUE(refused(predict(data_file("stored/kmeans-1.h5")), "d.csv"));
-  io::write_stored(model, {"kmeans", 2}, {}, [](const io::Group& /*file*/) {});
+  io::write_stored(model, {"kmeans", 3}, {}, [](const io::Group& /*file*/) {});
   EXPECT_TRUE(refused(predict(model), "version"));
   EXPECT_TRUE(
       refused(run_plait({"ml", "predict", "--model", model, "--data", fruit, "--output", model}),

@@ -2,6 +2,7 @@
 
 #include <plait/ml/gda.hpp>
 #include <plait/ml/kmeans.hpp>
+#include <plait/ml/linear.hpp>
 #include <plait/ml/naive_bayes.hpp>
 #include <plait/ml/rbm.hpp>
 #include <plait/ml/svm.hpp>
@@ -37,7 +38,10 @@ void for_each_fit(const Visit& visit) {
     return ml::NaiveBayes<double>::fit(exec, x, y, {}, ranks);
   });
   visit([](const Exec& exec, S x, Y y, R ranks) {
-    return ml::Svm<double>::fit(exec, x, y, {}, ranks).model;
+    return ml::Svm<double>::fit(exec, x, y, {.probability = true}, ranks).model;
+  });
+  visit([](const Exec& exec, S x, Y y, R ranks) {
+    return ml::Linear<double>::fit(exec, x, y, {}, ranks).model;
   });
   visit([](const Exec& exec, S x, Y /*y*/, R ranks) {
     return ml::Rbm<double>::fit(exec, x,

@@ -163,5 +163,15 @@ TEST(BestEffort, KMeansTradesInertiaForSearches) {
   }
 }
 
+TEST(KMeans, RestartsKeepTheLeastInertia) {
+  const auto samples = overlapping_groups(300, 6, 12, 1).dense<float>();
+  std::vector<double> inertias;
+  for (const int restarts : {1, 3, 12})
+    inertias.push_back(
+        ml::KMeans<float>::fit(Exec(), samples, {.clusters = 12, .restarts = restarts}).inertia);
+  EXPECT_TRUE(std::is_sorted(inertias.rbegin(), inertias.rend()));
+  EXPECT_LT(inertias.back(), inertias.front());
+}
+
 }  // namespace
 }  // namespace plait::test

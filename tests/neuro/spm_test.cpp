@@ -130,5 +130,36 @@ TEST(Spm, ScenesMoveAsTheirLabelsSay) {
   }
 }
 
+TEST(Spm, AContrastTurnsTheMugglesPartOfAnUpdateAround) {
+  const Exec exec;
+  const SmallSpm spm;
+  constexpr double rate = 1e-6;
+  std::optional<double> distance;
+  const auto atoms_after = [&](const neuro::Coupling& coupling) {
+    neuro::SpmLearner<double> learner(exec, SmallSpm::frames, spm.model(),
+                                      {.steps = 50, .tolerance = 0, .tau = 40},
+                                      {.rate = rate, .scale = neuro::UpdateScale::none}, coupling);
+    learner.settle(exec, spm.on_device(), std::vector{2, 0});
+    distance = learner.code_distance(exec);
+    learner.update(exec);
+    Doubles atoms = download(exec, learner.model().layers[0].dictionary);
+    for (double& weight : atoms) weight /= rate;
+    return atoms;
+  };
+  const Doubles alone = atoms_after({0, 0, 0});
+  EXPECT_FALSE(distance);
+  Doubles added = atoms_after({0.5, 0, 0});
+  Doubles taken = atoms_after({0.5, 0, 0, 1, 0.5});
+  for (std::size_t i = 0; i < alone.size(); ++i) {
+    added[i] -= alone[i];
+    taken[i] = alone[i] - taken[i];
+  }
+  EXPECT_GT(*std::max_element(added.begin(), added.end()), 0.01);
+  EXPECT_TRUE(all_close(taken, added, 1e-4));
+  const double free = distance.value_or(0);
+  atoms_after({0.5, 5, 0});
+  EXPECT_LT(distance.value_or(free), free / 2);
+}
+
 }  // namespace
 }  // namespace plait::test

@@ -46,16 +46,18 @@ template <class T>
 class CircuitBuilder {
  public:
   CircuitBuilder(const NewFlags& flags, std::uint64_t seed) : flags_(flags), seed_(seed) {
-    if (!flags.data.path.empty()) {
-      io::ReadOptions options = flags.data.options;
-      options.allow_missing = true;
-      data_ = io::read_data<T>(flags.data.path, options);
-    }
-    read_shape();
+    const Shape shape(flags.shape.begin(), flags.shape.end());
+    require(!shape.empty() || has_data(), "give --shape, or --data to take it from");
     if (has_data()) {
-      if (image_ && !flags.order.keep) circuits::line_up_axes(data_, *image_, flags.data.path);
+      auto rows = circuits::read_training_rows<T>(flags.data.path, flags.data.options, shape,
+                                                  flags.order.axes(), true);
+      data_ = std::move(rows.data);
+      image_ = rows.image;
       summaries_ = circuits::summarize_columns(values(), data_.columns.count);
+    } else {
+      image_ = circuits::image_shape_of(shape);
     }
+    variables_ = static_cast<int>(has_data() ? data_.columns.count : io::entry_count(shape));
     graph_ = !flags.graph.empty() ? flags.graph : image_ ? "quad-graph" : "random-binary-tree";
   }
 
@@ -78,13 +80,6 @@ class CircuitBuilder {
   bool has_data() const { return !flags_.data.path.empty(); }
   std::span<const T> values() const { return {data_.values.data(), data_.values.size()}; }
 
-  Shape shape_of_data() const {
-    const Shape& all = data_.shape;
-    const bool pictures = data_.is_channels_last && all[1] * all[2] > 1 && !flags_.order.keep;
-    if (pictures) return {all[3], all[1], all[2]};
-    return all.size() == 3 ? Shape{all[1], all[2]} : Shape{data_.columns.count};
-  }
-
   /// Pixels are categories, unless the file that gave their shape holds other numbers than bytes.
   std::string usual_input() const {
     const auto is_real = [](const circuits::ColumnSummary& column) { return column.states == 0; };
@@ -93,31 +88,19 @@ class CircuitBuilder {
     return !has_data() || (image_ && !real_pictures) ? "categorical" : "auto";
   }
 
-  void read_shape() {
-    Shape shape(flags_.shape.begin(), flags_.shape.end());
-    require(!shape.empty() || has_data(), "give --shape, or --data to take it from");
-    if (shape.empty()) shape = shape_of_data();
-    require(shape.size() <= 3 && *std::min_element(shape.begin(), shape.end()) >= 1, "--shape is ",
-            shape_text(shape), "; expected D, or H,W, or C,H,W, each at least 1");
-    variables_ = Circuit(io::entry_count(shape)).variables();
-    require(!has_data() || data_.columns.count == variables_, flags_.data.path, ": there are ",
-            data_.columns.count, " columns; expected ", variables_, " as --shape says");
-    if (shape.size() == 2) shape.insert(shape.begin(), 1);
-    if (shape.size() == 1) return;
-    image_ = circuits::ImageShape{static_cast<int>(shape[0]), static_cast<int>(shape[1]),
-                                  static_cast<int>(shape[2])};
-  }
-
   /// Such as "categorical" or "binomial:10".
   circuits::Input input_named(const std::string& word, int variable) const {
     require(word != "auto" || !summaries_.empty(), "--input auto needs --data");
+    const io::Columns& file = data_.columns;
     const circuits::InputOptions options{
-        .categories = flags_.categories,
+        .categories = file.is_text(variable) ? static_cast<int>(file.categories[variable].size())
+                                             : flags_.categories,
         .initializer = named<circuits::Initializer>(flags_.input_initializer, "--input-init"),
         .complex = flags_.complex,
         .what = "--input"};
     if (summaries_.empty()) return circuits::parse_input(word, options);
-    return circuits::parse_input(word, options, summaries_[variable]);
+    return circuits::parse_input(word == "auto" && file.is_text(variable) ? "categorical" : word,
+                                 options, summaries_[variable]);
   }
 
   circuits::CircuitOptions circuit_options() const {
@@ -221,7 +204,8 @@ void add_parameter_flags(const Command& command, NewFlags& flags) {
   const circuits::Names initializers = names_of(circuits::Initializer{});
   command.option("--input", flags.inputs,
                  "For all variables, or a list with one for each: categorical[:N], logits[:N], "
-                 "binomial[:N], gaussian, embedding[:N], polynomial[:DEGREE], or auto from --data");
+                 "binomial[:N], gaussian, count, integer, embedding[:N], polynomial[:DEGREE], or "
+                 "auto from --data");
   command.option("--categories", flags.categories, "Values of a discrete input without :N")
       .at_least(1);
   command.option("--activation", flags.activation, "Of sum weights; softmax, or none with --square")

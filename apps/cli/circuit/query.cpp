@@ -22,6 +22,7 @@ struct QueryFlags {
   std::string model;
   DataFlags data;
   AxesFlag order;
+  UnseenFlag unseen;
   std::string output;
   std::string phases;
   std::string semiring = "lse-sum";
@@ -35,9 +36,9 @@ struct QueryFlags {
   bool normalize = false;
 };
 
-/// Words such as "3" or "10-19".
+/// Words such as "3", "10-19" or a column's name.
 std::vector<int> listed_columns(const std::string& flag, const std::vector<std::string>& words,
-                                int variables) {
+                                int variables, const circuits::Names& names) {
   std::vector<int> columns;
   for (const std::string& word : words) {
     const char* const end = word.data() + word.size();
@@ -46,6 +47,12 @@ std::vector<int> listed_columns(const std::string& flag, const std::vector<std::
     int last = first;
     if (parsed.ptr != end && *parsed.ptr == '-')
       parsed = std::from_chars(parsed.ptr + 1, end, last);
+    const auto named = std::find(names.begin(), names.end(), word);
+    if ((parsed.ec != std::errc{} || parsed.ptr != end || last >= variables) &&
+        named != names.end()) {
+      columns.push_back(static_cast<int>(named - names.begin()));
+      continue;
+    }
     require(parsed.ec == std::errc{} && parsed.ptr == end && first >= 0 && first <= last &&
                 last < variables,
             flag, " has '", word, "'; expected a column or a range FIRST-LAST within 0-",
@@ -63,6 +70,7 @@ struct Job {
   Exec exec;
   circuits::Model<T> model;
   io::Data<T> data;
+  circuits::UnseenValues unseen;
   Array<T, 2> rows;
 
   Job(const QueryFlags& given, const Invocation& invocation)
@@ -73,9 +81,11 @@ struct Job {
       return;
     }
     data = read_rows_for(model, flags.data.path, flags.data.options, world, flags.order.axes());
-    for (const int column : listed_columns("--hide", flags.hidden, variables())) {
+    for (const int column :
+         listed_columns("--hide", flags.hidden, variables(), model.columns.names)) {
       for (Index i = 0; i < data.rows.size(); ++i) data.values(i, column) = NAN;
     }
+    unseen = flags.unseen.hide(model, data, flags.data.path, world);
     rows = to_device(exec, data.values);
     about_file(flags.data.path, world,
                [&] { circuits::check_data<T>(exec, model.circuit, rows, data.rows.begin); });
@@ -85,6 +95,26 @@ struct Job {
   Index total() const { return data.shape.front(); }
   int batch() const {
     return static_cast<int>(std::clamp<Index>(data.rows.size(), 1, flags.batch));
+  }
+
+  Index unseen_count() const { return world.reduced(std::ssize(unseen.positions)); }
+
+  /// Turns [rows, classes] logarithms of the circuit into those of the model.
+  void add_unseen_terms(std::vector<T>& logs, const std::vector<int>& given = {}) const {
+    const auto terms =
+        circuits::unseen_terms<T>(model, {data.values.data(), data.values.size()}, unseen, given);
+    for (std::size_t i = 0; i < logs.size(); ++i)
+      logs[i] += static_cast<T>(terms[i / model.circuit.output_units()]);
+  }
+
+  /// A model with a probability for unseen values has observed them, so filled-in rows keep them.
+  void restore_unseen(Index first_row, std::vector<T>& filled) const {
+    if (model.unseen.empty()) return;
+    const Index first = (first_row - data.rows.begin) * variables();
+    const std::vector<Index>& at = unseen.positions;
+    for (auto i = std::lower_bound(at.begin(), at.end(), first);
+         i != at.end() && *i < first + std::ssize(filled); ++i)
+      filled[*i - first] = static_cast<T>(unseen.values[i - at.begin()]);
   }
 
   circuits::Queries<T> queries(std::uint64_t seed) const {
@@ -114,6 +144,7 @@ Report score_report(const Job<T>& job, const std::vector<T>& logs, Index dimensi
                 {"bits_per_dimension", circuits::bits_per_dimension(log_likelihood, dimensions)}};
   if (units > 1) report["mixture_log_likelihood"] = mean(score.mixture_log_likelihood);
   if (labelled) report["accuracy"] = mean(static_cast<double>(score.correct));
+  report["unseen"] = job.unseen_count();
   return report;
 }
 
@@ -154,6 +185,7 @@ Report evaluate(const QueryFlags& flags, const Invocation& invocation) {
     if (semiring == circuits::Semiring::sum_product) logs[i] = std::log(logs[i]);
     if (!log_partition.empty()) logs[i] -= log_partition[i % log_partition.size()];
   }
+  job.add_unseen_terms(logs);
   Report report = score_report(job, logs, job.variables());
   write_table(job, flags.output, logs);
   write_table(job, flags.phases, download(job.exec, phases));
@@ -165,7 +197,8 @@ Report evaluate(const QueryFlags& flags, const Invocation& invocation) {
 template <class T>
 Report condition(const QueryFlags& flags, const Invocation& invocation) {
   const Job<T> job(flags, invocation);
-  std::vector<int> given = listed_columns("--given", flags.given, job.variables());
+  std::vector<int> given =
+      listed_columns("--given", flags.given, job.variables(), job.model.columns.names);
   std::sort(given.begin(), given.end());
   given.erase(std::unique(given.begin(), given.end()), given.end());
   circuits::Queries<T> queries = job.queries(0);
@@ -176,6 +209,7 @@ Report condition(const QueryFlags& flags, const Invocation& invocation) {
                                             : queries.log_conditional(job.exec, job.rows, given));
   });
   const double seconds = job.world.reduced(watch.seconds(), Reduction::max);
+  job.add_unseen_terms(logs, given);
   Report report = score_report(job, logs, std::max<Index>(1, job.variables() - std::ssize(given)));
   write_table(job, flags.output, logs);
   report["seconds"] = seconds;
@@ -196,9 +230,16 @@ class AnswerFile {
       return;
     }
     Shape shape{job.total(), job.variables()};
-    if (query == Query::posterior) shape.push_back(most_states_of(job.model.circuit));
-    const auto names = query == Query::posterior ? circuits::Names{} : job.model.columns.names;
-    writer_.emplace(path, shape, io::WriteOptions{.column_names = names}, job.world);
+    io::WriteOptions options;
+    if (query == Query::posterior) {
+      shape.push_back(most_states_of(job.model.circuit));
+    } else {
+      options.column_names = job.model.columns.names;
+      // The file's own list goes on past the model's.
+      options.categories =
+          (job.data.columns.categories.empty() ? job.model.columns : job.data.columns).categories;
+    }
+    writer_.emplace(path, shape, options, job.world);
   }
 
   void add(Index first_row, const std::vector<T>& values) {
@@ -235,7 +276,7 @@ std::vector<T> answer_rows(const Job<T>& job, circuits::Queries<T>& queries, Que
   const Array<const T, 2> rows(job.rows.data() + (first - job.data.rows.begin) * job.variables(),
                                count, job.variables());
   if (query == Query::posterior) return download(exec, queries.posterior(exec, rows, first));
-  if (query == Query::expectation) return download(exec, queries.expectation(exec, rows, first));
+  if (query == Query::expectation) return impute(exec, queries, job.model.columns, rows, first);
   return download(exec, query == Query::sample ? queries.sample(exec, rows, first)
                                                : queries.complete(exec, rows, first));
 }
@@ -254,14 +295,17 @@ Report answer(Query query, const QueryFlags& flags, const Invocation& invocation
   job.world.fail_together([&] {
     for (Index first = own.begin; first < own.end; first += job.batch()) {
       const Stopwatch watch;
-      const auto values =
+      auto values =
           answer_rows(job, queries, query, first, std::min<Index>(job.batch(), own.end - first));
       seconds += watch.seconds();
+      if (query != Query::posterior) job.restore_unseen(first, values);
       file.add(first, values);
     }
   });
   file.commit();
-  return {{"rows", job.total()}, {"seconds", job.world.reduced(seconds, Reduction::max)}};
+  return {{"rows", job.total()},
+          {"unseen", job.unseen_count()},
+          {"seconds", job.world.reduced(seconds, Reduction::max)}};
 }
 
 /// The flags of every query; returns --data.
@@ -269,7 +313,8 @@ Flag add_job_flags(const Command& command, QueryFlags& flags, const std::string&
   add_model_flag(command, flags.model);
   const Flag data = add_data_flags(command, flags.data);
   flags.order.add_to(command);
-  command.option("--hide", flags.hidden, "Columns to treat as missing, such as 0,392-783");
+  flags.unseen.add_to(command);
+  command.option("--hide", flags.hidden, "Columns to treat as missing, by name or as 0,392-783");
   command.option("--batch", flags.batch, "Rows evaluated at once").at_least(1);
   command.flag("--no-fold", flags.no_fold, "Evaluate layer by layer");
   command.flag("--no-optimize", flags.no_optimize, "Apply no rewrite rule");
@@ -298,7 +343,8 @@ void add_probability_command(const Command& group, bool conditional) {
                   : group.add("marginal", "ln p(the observed columns), normalised");
   add_job_flags(command, *flags, "[rows, classes] log-probabilities").required();
   add_label_flags(command, flags->data);
-  if (conditional) command.option("--given", flags->given, "Columns, such as 0,5-9").required();
+  if (conditional)
+    command.option("--given", flags->given, "Columns, by name or as 0,5-9").required();
   command.action([flags](const Invocation& invocation) {
     return invocation.with_precision([&]<class T>(T) { return condition<T>(*flags, invocation); });
   });

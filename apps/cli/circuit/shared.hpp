@@ -13,6 +13,7 @@ namespace plait::cli::circuit {
 void add_model_commands(const Command& group);
 void add_query_commands(const Command& group);
 void add_train_command(const Command& group);
+void add_fit_command(const Command& group);
 
 /// --keep-axes.
 struct AxesFlag {
@@ -22,6 +23,26 @@ struct AxesFlag {
   circuits::Axes axes() const {
     return keep ? circuits::Axes::as_stored : circuits::Axes::lined_up;
   }
+};
+
+/// --unseen.
+struct UnseenFlag {
+  std::string policy = "refuse";
+
+  void add_to(const Command& command);
+  /// Hides this rank's unseen values in `data`, which came from `path`, and warns of those of all.
+  template <class T>
+  circuits::UnseenValues hide(const circuits::Model<T>& model, io::Data<T>& data,
+                              const std::string& path, const Communicator& ranks) const;
+};
+
+/// --validation-data, which is read as --data is.
+struct ValidationFlags {
+  std::string path;
+  std::string labels;
+
+  void add_to(const Command& command);
+  io::ReadOptions options(io::ReadOptions of_data) const;
 };
 
 void add_model_flag(const Command& command, std::string& path, InputRole kind = InputRole::data);

@@ -11,8 +11,23 @@
 namespace plait::cli {
 namespace {
 
+constexpr Index most_listed = 100;
+
+/// By the columns' names or positions. A long list ends in the number left out.
+Report describe_categories(const io::Columns& columns) {
+  Report report;
+  for (Index i = 0; i < columns.count; ++i) {
+    if (!columns.is_text(i)) continue;
+    const std::vector<std::string>& all = columns.categories[i];
+    std::vector listed(all.begin(), all.begin() + std::min(std::ssize(all), most_listed));
+    if (listed.size() < all.size())
+      listed.push_back(text("... and ", all.size() - listed.size(), " more"));
+    report[columns.names.empty() ? text(i) : columns.names[i]] = listed;
+  }
+  return report;
+}
+
 Report describe_labels(const io::Labels& labels) {
-  constexpr Index most_listed = 100;
   const io::Labels classes = io::classes_of(labels);
   Report report{{"type", labels.is_text() ? "text" : "number"}, {"classes", classes.size()}};
   if (classes.size() > most_listed) return report;
@@ -31,6 +46,8 @@ Report describe_data(const DataFlags& data, const Communicator& world) {
                 {"min", summary.lowest},      {"max", summary.highest},
                 {"mean", summary.mean}};
   if (!reader.columns().names.empty()) report["columns"] = reader.columns().names;
+  if (!reader.columns().categories.empty())
+    report["categories"] = describe_categories(reader.columns());
   if (reader.labels().size() > 0) report["labels"] = describe_labels(reader.labels());
   return report;
 }
@@ -46,13 +63,15 @@ Report describe_stored(const std::string& path) {
                setting.second);
   }
   if (file.has_attribute("step")) report["step"] = file.get<Index>("step");
+  if (file.has("columns/categories"))
+    report["categories"] = describe_categories(file.read_columns("columns"));
   report["contents"] = file.names();
   return report;
 }
 
 void add_describe(const Command& group) {
   struct Flags {
-    DataFlags data{.options = {.allow_missing = true}};
+    DataFlags data{.options = {.allow_missing = true, .allow_text = true}};
     std::string model;
   };
   const auto flags = std::make_shared<Flags>();

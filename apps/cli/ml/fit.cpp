@@ -1,92 +1,11 @@
 #include <plait/core/io/writer.hpp>
-#include <plait/ml/data_sets.hpp>
 
 #include <algorithm>
 
-#include "ml/shared.hpp"
+#include "ml/classifiers.hpp"
 
 namespace plait::cli {
 namespace {
-
-struct FitFlags {
-  DataFlags data;
-  double divisor = 1;
-  std::string output;
-};
-
-/// What every fit does around its own call: read, time, name the columns and save.
-template <class T>
-class FitRun {
- public:
-  FitRun(const FitFlags& flags, const Invocation& invocation)
-      : flags_(flags), invocation_(invocation) {}
-
-  ml::SampleFile<T> load() {
-    auto loaded = ml::read_samples<T>(Exec(), flags_.data.path, flags_.data.options,
-                                      {flags_.divisor}, invocation_.world);
-    note_file(loaded.data.shape.front(), loaded.data.columns);
-    return loaded;
-  }
-
-  ml::StreamedSet<T, int> stream() {
-    require(flags_.divisor == 1, "--stream takes the values as stored; leave out --divide-by");
-    ml::StreamedSet<T, int> set(Exec(), flags_.data.path, {.read = flags_.data.options},
-                                invocation_.world);
-    if (!set.has_labels()) require_labels(flags_.data, {});
-    note_file(invocation_.world.reduced(set.size()), set.columns());
-    return set;
-  }
-
-  ml::Targets targets(const io::Data<T>& data) {
-    require_labels(flags_.data, data.classes);
-    return ml::encode_labels(Exec(), data.labels, invocation_.world);
-  }
-
-  template <class Work>
-  auto timed(const Work& work) {
-    return timed_on(flags_.data.path, invocation_, report, work);
-  }
-
-  template <class Model>
-  Report finish(Model model) {
-    model.info.columns = columns_;
-
-    if (model.info.classes.size() > 0) report["classes"] = model.info.classes.size();
-    if (!flags_.output.empty()) model.save(Exec(), flags_.output, invocation_.world);
-    return report;
-  }
-
-  Report report;
-
- private:
-  void note_file(Index rows, const io::Columns& columns) {
-    columns_ = columns;
-    report["samples"] = rows;
-    report["features"] = columns.count;
-  }
-
-  const FitFlags& flags_;
-  const Invocation& invocation_;
-  io::Columns columns_;
-};
-
-/// `Model` has the flags of `FitFlags`, `add_flags(command)` and `fit<T>(run, invocation)`.
-template <class Model>
-void add_fit_command(const Command& fit, const std::string& name, const std::string& description) {
-  const Command command = fit.add(name, description);
-  const auto model = std::make_shared<Model>();
-  add_data_flags(command, model->data).required();
-  command.option("--divide-by", model->divisor, "Divide the samples by this, now and at prediction")
-      .above(0);
-  add_output_flag(command, model->output, Output::model, "The model");
-  model->add_flags(command);
-  command.action([model](const Invocation& invocation) {
-    return invocation.with_precision([&](auto zero) {
-      FitRun<decltype(zero)> run(*model, invocation);
-      return model->fit(run, invocation);
-    });
-  });
-}
 
 struct FitKMeans : FitFlags {
   std::optional<int> clusters;
@@ -95,12 +14,17 @@ struct FitKMeans : FitFlags {
   double tolerance = 0;
   bool no_bounds = false;
   std::optional<int> patience;
+  int restarts = 1;
   std::string labels_output;
 
   void add_flags(const Command& command) {
     command.option("--clusters", clusters, "By default 8, or the rows of --init").at_least(1);
     reads_file(
         command.option("--init", init, "A file of starting centres; else k-means++ chooses them"));
+    command.option("--restarts", restarts, "Seedings to run from; the least inertia is kept")
+        .at_least(1);
+    add_standardize_flag(command);
+    add_stream_flag(command);
     command.option("--max-iter", max_iterations, "The most rounds").at_least(1);
     command.option("--tol", tolerance, "Stop when the centres' entries move by this much in sum")
         .at_least(0);
@@ -114,19 +38,19 @@ struct FitKMeans : FitFlags {
   }
 
   template <class T>
-  Report fit(FitRun<T>& run, const Invocation& invocation) const {
-    const auto loaded = run.load();
+  ml::KMeansOptions<T> chosen(const io::Columns& columns, const ml::Preparation& preparation,
+                              const Invocation& invocation) const {
     ml::KMeansOptions<T> options{.max_iterations = max_iterations,
                                  .tolerance = tolerance,
                                  .seed = invocation.seed,
-                                 .bounds = !no_bounds};
+                                 .bounds = !no_bounds,
+                                 .restarts = restarts};
     if (patience) options.best_effort = ml::SkipConverged{.patience = *patience};
     if (!init.empty()) {
       invocation.world.fail_together([&] {
-        options.initial_centres =
-            ml::read_samples<T>(Exec(), init, {.match = loaded.data.columns},
-                                loaded.samples.preparation, {}, io::Storage::dense)
-                .samples.dense;
+        options.initial_centres = ml::read_samples<T>(Exec(), init, {.match = columns}, preparation,
+                                                      {}, io::Storage::dense)
+                                      .samples.dense;
       });
       options.clusters = static_cast<int>(extent(options.initial_centres, 0));
       require(clusters.value_or(options.clusters) == options.clusters, init, ": has ",
@@ -134,9 +58,25 @@ struct FitKMeans : FitFlags {
               ", as --clusters says");
     }
     options.clusters = clusters.value_or(options.clusters);
+    return options;
+  }
 
-    const auto fit = run.timed(
+  template <class T>
+  ml::KMeansFit<T> cluster(FitRun<T>& run, const Invocation& invocation) const {
+    if (stream) {
+      const auto set = run.stream();
+      const auto options = chosen<T>(set.columns(), set.preparation(), invocation);
+      return run.timed([&] { return ml::KMeans<T>::fit(set, options); });
+    }
+    const auto loaded = run.load();
+    const auto options = chosen<T>(loaded.data.columns, loaded.samples.preparation, invocation);
+    return run.timed(
         [&] { return ml::KMeans<T>::fit(Exec(), loaded.samples, options, invocation.world); });
+  }
+
+  template <class T>
+  Report fit(FitRun<T>& run, const Invocation& invocation) const {
+    const auto fit = cluster(run, invocation);
     run.report.update({{"inertia", fit.inertia},
                        {"iterations", fit.iterations},
                        {"converged", fit.converged},
@@ -159,116 +99,92 @@ struct FitKMeans : FitFlags {
 };
 
 /// GDA and naive Bayes take their sums in passes, so they can stream.
-struct FitFromSums : FitFlags {
-  bool stream = false;
-
-  void add_flags(const Command& command) {
-    add_label_flags(command, data);
-    command.flag("--stream", stream, "Read the file in pieces, for one larger than memory");
+template <class Model, class T, class Flags>
+Model fit_from_sums(const Flags& flags, FitRun<T>& run) {
+  const auto options = flags.chosen(run.seed());
+  if (flags.stream) {
+    const auto set = run.labelled_stream();
+    return run.timed([&] { return Model::fit(set, options); });
   }
+  const auto loaded = run.load();
+  const ml::Targets targets = run.targets(loaded.data);
+  return run.timed(
+      [&] { return Model::fit(Exec(), loaded.samples, targets, options, run.ranks()); });
+}
 
-  template <class Model, class T, class Options>
-  Model fit_model(FitRun<T>& run, const Options& options, const Invocation& invocation) const {
-    if (stream) {
-      const auto set = run.stream();
-      return run.timed([&] { return Model::fit(set, options); });
-    }
-    const auto loaded = run.load();
+template <class T>
+Report fit_classifier(const GdaFlags& flags, FitRun<T>& run) {
+  const auto model = fit_from_sums<ml::Gda<T>>(flags, run);
+  run.report["covariance_rank"] = model.rank;
+  return run.finish(model);
+}
+
+template <class T>
+Report fit_classifier(const NaiveBayesFlags& flags, FitRun<T>& run) {
+  return run.finish(fit_from_sums<ml::NaiveBayes<T>>(flags, run));
+}
+
+template <class T>
+Report fit_classifier(const SvmFlags& flags, FitRun<T>& run) {
+  const ml::SvmOptions options = flags.chosen(run.seed());
+  const auto loaded = run.load();
+  const ml::Targets targets = run.targets(loaded.data);
+  const auto fit = run.timed(
+      [&] { return ml::Svm<T>::fit(Exec(), loaded.samples, targets, options, run.ranks()); });
+  run.report.update({{"support_vectors", fit.model.support.rows},
+                     {"gamma", fit.model.kernel.gamma},
+                     {"objective", fit.objective},
+                     {"iterations", fit.iterations},
+                     {"gap", fit.gap},
+                     {"converged", fit.converged}});
+  Report report = run.finish(fit.model);
+  if (!fit.converged) {
+    io::warn(text(
+        "the SVM stopped with a gap of ", fit.gap,
+        ", before it converged; scale the features, as --standardize does, or raise --max-iter"));
+  }
+  return report;
+}
+
+template <class T>
+Report fit_classifier(const LinearFlags& flags, FitRun<T>& run) {
+  const ml::LinearOptions options = flags.chosen(run.seed());
+  const auto loaded = run.load();
+  ml::LinearFit<T> fit;
+  if (flags.is_regression()) {
+    const ml::Responses responses = run.responses(loaded.data);
+    fit = run.timed([&] {
+      return ml::Linear<T>::regress(Exec(), loaded.samples, responses, options, run.ranks());
+    });
+  } else {
     const ml::Targets targets = run.targets(loaded.data);
-    return run.timed(
-        [&] { return Model::fit(Exec(), loaded.samples, targets, options, invocation.world); });
+    fit = run.timed(
+        [&] { return ml::Linear<T>::fit(Exec(), loaded.samples, targets, options, run.ranks()); });
   }
-};
+  run.report.update(
+      {{"objective", fit.objective}, {"iterations", fit.iterations}, {"converged", fit.converged}});
+  Report report = run.finish(fit.model);
+  if (!fit.converged) {
+    io::warn(text("the linear model stopped at --max-iter ", options.max_iterations,
+                  " before it converged; try --standardize"));
+  }
+  return report;
+}
 
-struct FitGda : FitFromSums {
-  ml::GdaOptions options;
-
+template <class Flags>
+struct FitClassifier : Flags {
   void add_flags(const Command& command) {
-    FitFromSums::add_flags(command);
-    command.option("--shrinkage", options.shrinkage, "From 0 to 1: towards a spherical covariance")
-        .at_least(0);
+    add_label_flags(command, this->data);
+    this->add_standardize_flag(command);
+    if (std::is_same_v<Flags, GdaFlags> || std::is_same_v<Flags, NaiveBayesFlags>)
+      this->add_stream_flag(command);
+    Searchable<typename Flags::Options> settings(false);
+    this->add_model_flags(command, settings);
   }
 
   template <class T>
-  Report fit(FitRun<T>& run, const Invocation& invocation) const {
-    const auto model = fit_model<ml::Gda<T>>(run, options, invocation);
-    run.report["covariance_rank"] = model.rank;
-    return run.finish(model);
-  }
-};
-
-struct FitNaiveBayes : FitFromSums {
-  ml::NaiveBayesOptions options;
-  std::string likelihood = "multinomial";
-
-  void add_flags(const Command& command) {
-    FitFromSums::add_flags(command);
-    command.option("--likelihood", likelihood, "Counts, or real values")
-        .one_of(names_of(ml::Likelihood{}));
-    command.option("--alpha", options.alpha, "Multinomial: added to every count").at_least(0);
-    command
-        .option("--variance-smoothing", options.variance_smoothing,
-                "Gaussian: the share of the largest variance that is added to all")
-        .at_least(0);
-  }
-
-  template <class T>
-  Report fit(FitRun<T>& run, const Invocation& invocation) const {
-    ml::NaiveBayesOptions chosen = options;
-    chosen.likelihood = named<ml::Likelihood>(likelihood, "--likelihood");
-    return run.finish(fit_model<ml::NaiveBayes<T>>(run, chosen, invocation));
-  }
-};
-
-struct FitSvm : FitFlags {
-  ml::SvmOptions options;
-  std::string kernel = "rbf";
-  bool no_shrinking = false;
-
-  void add_flags(const Command& command) {
-    add_label_flags(command, data);
-    command.option("--kernel", kernel, "The kernel")
-        .one_of({"linear", "rbf", "poly", "polynomial"});
-    command.option("--C", options.c, "The penalty on margin violations").above(0);
-    command.option("--gamma", options.gamma, "By default 1 / (features · variance)").above(0);
-    command.option("--degree", options.degree, "Of the polynomial kernel").at_least(1);
-    command.option("--coef0", options.coef0, "The polynomial kernel's constant");
-    command.option("--tol", options.tolerance, "On the gap of the most violating pair").above(0);
-    command.option("--max-iter", options.max_iterations, "SMO steps for each pair of classes")
-        .at_least(1);
-    command.option("--cache-size", options.cache_megabytes, "Of the kernel cache, in MiB")
-        .at_least(0);
-    command.flag("--no-shrinking", no_shrinking, "Keep every variable active");
-    command
-        .option("--working-set", options.working_set, "Variables that SMO chooses from at a time")
-        .at_least(2);
-    command
-        .option("--relaxed", options.relaxed_sets,
-                "Working sets solved side by side from a stale gradient")
-        .at_least(1);
-  }
-
-  template <class T>
-  Report fit(FitRun<T>& run, const Invocation& invocation) const {
-    ml::SvmOptions chosen = options;
-    chosen.kernel = named<ml::SvmKernel>(kernel == "polynomial" ? "poly" : kernel, "--kernel");
-    chosen.shrinking = !no_shrinking;
-    const auto loaded = run.load();
-    const ml::Targets targets = run.targets(loaded.data);
-    const auto fit = run.timed(
-        [&] { return ml::Svm<T>::fit(Exec(), loaded.samples, targets, chosen, invocation.world); });
-    run.report.update({{"support_vectors", fit.model.support.rows},
-                       {"gamma", fit.model.kernel.gamma},
-                       {"objective", fit.objective},
-                       {"iterations", fit.iterations},
-                       {"gap", fit.gap},
-                       {"converged", fit.converged}});
-    Report report = run.finish(fit.model);
-    if (!fit.converged) {
-      io::warn(text("the SVM stopped with a gap of ", fit.gap,
-                    ", before it converged; scale the features or raise --max-iter"));
-    }
-    return report;
+  Report fit(FitRun<T>& run, const Invocation& /*invocation*/) const {
+    return fit_classifier(*this, run);
   }
 };
 
@@ -335,9 +251,7 @@ struct FitRbm : FitFlags {
 void add_fit_commands(const Command& ml) {
   const Command fit = ml.add("fit", "Fit a model to samples");
   add_fit_command<FitKMeans>(fit, "kmeans", "k-means clustering");
-  add_fit_command<FitGda>(fit, "gda", "Gaussian discriminant analysis");
-  add_fit_command<FitNaiveBayes>(fit, "naive-bayes", "Multinomial or Gaussian naive Bayes");
-  add_fit_command<FitSvm>(fit, "svm", "A support vector classifier");
+  add_classifier_commands<FitClassifier>(fit);
   add_fit_command<FitRbm>(fit, "rbm", "A restricted Boltzmann machine");
 }
 

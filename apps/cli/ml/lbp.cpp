@@ -1,3 +1,4 @@
+#include <plait/core/io/output.hpp>
 #include <plait/core/io/writer.hpp>
 #include <plait/ml/belief_propagation.hpp>
 
@@ -12,6 +13,7 @@ struct LbpFlags {
   std::string model;
   std::string evidence;
   ml::BeliefOptions options;
+  std::string schedule = "automatic";
   std::string output;
   std::string states_output;
 };
@@ -20,6 +22,10 @@ template <class T>
 Report propagate_beliefs(const LbpFlags& flags) {
   const Exec exec;
   const Invocation alone;
+  const bool as_mar = io::extension_of(flags.output) == "mar";
+  if (!flags.output.empty() && !as_mar) io::require_array_output(flags.output);
+  ml::BeliefOptions options = flags.options;
+  options.schedule = named<ml::Schedule>(flags.schedule, "--schedule");
   ml::FactorGraph graph = ml::read_uai(flags.model);
   if (!flags.evidence.empty()) ml::read_uai_evidence(flags.evidence, graph);
   Report report{{"variables", graph.variable_count()}, {"factors", graph.factor_count()}};
@@ -27,12 +33,16 @@ Report propagate_beliefs(const LbpFlags& flags) {
       timed_on(flags.model, alone, report, [&] { return ml::BeliefPropagation<T>(exec, graph); });
   report["layout_seconds"] = report["seconds"];
   const ml::Convergence outcome =
-      timed_on(flags.model, alone, report, [&] { return beliefs.run(exec, flags.options); });
+      timed_on(flags.model, alone, report, [&] { return beliefs.run(exec, options); });
   report.update({{"converged", outcome.converged()},
                  {"iterations", outcome.iterations},
-                 {"change", outcome.change}});
+                 {"change", outcome.change},
+                 {"schedule", name_of(beliefs.schedule())}});
+  if (!options.max_product) report["log_partition"] = beliefs.log_partition(exec);
 
-  if (!flags.output.empty()) {
+  if (as_mar) {
+    ml::write_uai_marginals<T>(flags.output, graph, download(exec, beliefs.marginals(exec)));
+  } else if (!flags.output.empty()) {
     const auto marginals = beliefs.marginals(exec);
     io::write_array(flags.output, marginals, shape_of(marginals), {.name = "marginals"});
   }
@@ -45,8 +55,10 @@ Report propagate_beliefs(const LbpFlags& flags) {
     if (std::isinf(score)) io::warn("the states that max-product found have probability 0");
   }
   if (!outcome.converged()) {
-    io::warn(text("belief propagation stopped at --max-iter ", outcome.iterations,
-                  " before it converged; --damping 0.5 often helps"));
+    io::warn(
+        text("belief propagation stopped at --max-iter ", outcome.iterations,
+             " before it converged; raise it",
+             beliefs.schedule() == ml::Schedule::coloured ? "" : ", or try --schedule coloured"));
   }
   return report;
 }
@@ -69,7 +81,12 @@ void add_lbp_command(const Command& ml) {
           "On the change of a log-message or a marginal; by default 1e-5 in float, 1e-10 in double")
       .at_least(0);
   command.option("--max-iter", flags->options.max_iterations, "The most rounds").at_least(1);
-  add_output_flag(command, flags->output, Output::array, "The marginals, [variables, most states]");
+  command
+      .option("--schedule", flags->schedule,
+              "The order of updates; automatic turns to coloured if synchronous rounds stall")
+      .one_of(names_of(ml::Schedule{}));
+  add_output_flag(command, flags->output, Output::any,
+                  "The marginals: an array [variables, most states], or the competition's .MAR");
   add_output_flag(command, flags->states_output, Output::array, "Each variable's most likely state",
                   "--states-output");
   command.action([flags](const Invocation& invocation) {

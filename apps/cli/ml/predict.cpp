@@ -12,6 +12,7 @@ struct PredictFlags {
   DataFlags data;
   std::string output;
   std::string scores;
+  std::string probabilities;
 };
 
 template <class T>
@@ -30,6 +31,8 @@ class PredictRun {
   template <ml::FittedModel Model>
   void run_on(const Model& model) {
     report_["model"] = Model::kind().name;
+    require(flags_.probabilities.empty() || model.info.classes.size() > 0, flags_.model,
+            ": is no classifier, and has no class probabilities; leave out --probabilities");
     loaded_ =
         ml::read_samples_for<T>(Exec(), model.info, flags_.data.path, flags_.data.options, ranks_);
     report_["samples"] = loaded_.data.shape.front();
@@ -73,12 +76,50 @@ class PredictRun {
     report_classes(clustering.labels, numbers);
   }
 
-  void apply(const ml::Svm<T>& model) {
-    report_classes(timed_prediction(model), model.info.classes);
+  template <class Model>
+  void write_probabilities(const std::string& path, const Model& model) {
+    if (path.empty()) return;
+    io::WriteOptions options{.name = "probabilities"};
+    for (Index c = 0; c < model.info.classes.size(); ++c)
+      options.column_names.push_back("p(" + model.info.classes.text_of(c) + ")");
+    write(path, ranks_.fail_together([&] { return model.probabilities(Exec(), loaded_.samples); }),
+          options);
+  }
+
+  template <class Model>
+  void write_decision_values(const Model& model) {
     if (flags_.scores.empty()) return;
     write(flags_.scores,
           ranks_.fail_together([&] { return model.decision_values(Exec(), loaded_.samples); }),
           {.name = "decision_values"});
+  }
+
+  template <class Model>
+  void classify(const Model& model) {
+    const auto predicted = timed_prediction(model);
+    write_probabilities(flags_.probabilities, model);
+    report_classes(predicted, model.info.classes);
+  }
+
+  void apply(const ml::Svm<T>& model) {
+    classify(model);
+    write_decision_values(model);
+  }
+
+  void regress(const ml::Linear<T>& model) {
+    const auto values = timed_on(flags_.data.path, invocation_, report_, [&] {
+      return ranks_.fail_together([&] { return model.decision_values(Exec(), loaded_.samples); });
+    });
+    if (has_labels()) {
+      report_["mean_squared_error"] = model.mean_squared_error(
+          Exec(), loaded_.samples, ml::to_responses(Exec(), loaded_.data.labels), ranks_);
+    }
+    write(flags_.output, reshape(values, values.size()), {.name = "predictions"});
+  }
+
+  void apply(const ml::Linear<T>& model) {
+    model.is_regression() ? regress(model) : classify(model);
+    write_decision_values(model);
   }
 
   void apply(const ml::Rbm<T>& model) {
@@ -99,15 +140,8 @@ class PredictRun {
 
   template <class Generative>
   void apply(const Generative& model) {
-    const io::Labels& classes = model.info.classes;
-    report_classes(timed_prediction(model), classes);
-    if (flags_.scores.empty()) return;
-    io::WriteOptions options{.name = "probabilities"};
-    for (Index c = 0; c < classes.size(); ++c)
-      options.column_names.push_back("p(" + classes.text_of(c) + ")");
-    write(flags_.scores,
-          ranks_.fail_together([&] { return model.probabilities(Exec(), loaded_.samples); }),
-          options);
+    classify(model);
+    write_probabilities(flags_.scores, model);
   }
 
   const PredictFlags& flags_;
@@ -126,9 +160,12 @@ void add_predict_command(const Command& ml) {
   add_data_flags(command, flags->data).required();
   add_label_flags(command, flags->data);
   add_output_flag(command, flags->output, Output::array,
-                  "Labels, clusters, or an RBM's hidden probabilities");
+                  "Labels, clusters, a regression's values, or an RBM's hidden probabilities");
+  add_output_flag(command, flags->probabilities, Output::array,
+                  "[rows, classes], in the order of the sorted labels", "--probabilities");
   add_output_flag(command, flags->scores, Output::array,
-                  "Class probabilities, an SVM's decision values, or an RBM's free energies",
+                  "Class probabilities, the decision values of an SVM or linear model, or an RBM's "
+                  "free energies",
                   "--scores");
   command.action([flags](const Invocation& invocation) {
     return invocation.with_precision(

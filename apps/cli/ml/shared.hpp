@@ -13,6 +13,7 @@
 namespace plait::cli {
 
 void add_fit_commands(const Command& ml);
+void add_cross_validate_commands(const Command& ml);
 void add_predict_command(const Command& ml);
 void add_lbp_command(const Command& ml);
 

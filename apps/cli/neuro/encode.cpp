@@ -18,6 +18,8 @@ struct EncodeFlags {
   TrainingFlags progress;
   int layer_number = 1;
   double peak = 255;
+  std::optional<std::string> pool;
+  std::vector<int> pool_grid;
 };
 
 template <class T>
@@ -32,6 +34,13 @@ Report run_encode(const EncodeFlags& flags, const Invocation& invocation) {
   options.distribution = flags.solver.distribution(invocation);
   options.progress = flags.progress.progress(invocation);
   options.layer = flags.layer_number - 1;
+  require(flags.pool || flags.pool_grid.empty(), "--pool-grid needs --pool max or --pool mean");
+  if (flags.pool) {
+    neuro::Pooling pooling{named<neuro::Pool>(*flags.pool, "--pool")};
+    if (!flags.pool_grid.empty()) pooling.grid = plane_of("--pool-grid", flags.pool_grid);
+    if (model.preparation.signal && flags.pool_grid.size() < 2) pooling.grid.rows = 1;
+    options.pooling = pooling;
+  }
   const auto result =
       neuro::encode_file(Exec(), model, {flags.data.path, flags.data.options}, options);
 
@@ -50,7 +59,7 @@ Report run_encode(const EncodeFlags& flags, const Invocation& invocation) {
 
 void add_encode_command(const Command& neuro) {
   const Command command =
-      neuro.add("encode", "Find the sparse codes of images; denoise or inpaint them");
+      neuro.add("encode", "Find the sparse codes of images or signals; denoise or inpaint them");
   const auto flags = std::make_shared<EncodeFlags>();
   neuro::EncodeOptions& options = flags->others;
   add_data_flags(command, flags->data).required();
@@ -60,7 +69,7 @@ void add_encode_command(const Command& neuro) {
   reads_file(
       command.option("--dictionaries", flags->dictionaries, "One array per layer of --config"));
   add_layer_flags(command, flags->layer, {}, false);
-  command.flag("--grey", flags->preparation.grey, "Turn colour into luma");
+  flags->preparation.add_switches(command);
   command
       .option("--local-mean", flags->preparation.local_mean,
               "Take away the mean within this radius (default: the model's, or 0)")
@@ -80,6 +89,12 @@ void add_encode_command(const Command& neuro) {
   command.option("--peak", flags->peak, "The value of white, for PSNR").above(0);
   add_output_flag(command, options.codes, Output::array,
                   "The codes [N, site rows, site columns, atoms]");
+  command.option("--pool", flags->pool, "Write pooled codes [N, grid rows, grid columns, atoms]")
+      .one_of(names_of(neuro::Pool{}));
+  command.option("--pool-grid", flags->pool_grid, "Cells per side, or rows,columns (default 4)")
+      .at_least(1);
+  add_output_flag(command, options.labels, Output::array,
+                  "The subfolder of each image, as its label", "--output-labels");
   command.flag("--dense-pvp", options.dense_pvp, "Write .pvp codes as dense activity, not sparse");
   add_output_flag(command, options.reconstruction, Output::array,
                   "The images as their codes give them", "--reconstruction");

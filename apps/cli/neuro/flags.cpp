@@ -30,6 +30,7 @@ neuro::LayerSpec LayerFlags::applied_to(neuro::LayerSpec layer) const {
   layer.atoms = atoms.value_or(layer.atoms);
   if (!patch.empty()) layer.patch = plane_of("--patch", patch);
   if (!stride.empty()) layer.stride = plane_of("--stride", stride);
+  if (signal) layer.patch.rows = layer.stride.rows = 1;
   neuro::Sparsity& sparsity = layer.sparsity;
   sparsity.lambda = lambda.value_or(sparsity.lambda);
   if (threshold) {
@@ -46,6 +47,7 @@ neuro::Network LayerFlags::network(const Communicator& ranks,
   neuro::Network layers{standard};
   if (!config.empty()) ranks.fail_together([&] { layers = neuro::read_network(config); });
   layers.front() = applied_to(layers.front());
+  for (neuro::LayerSpec& layer : layers) layer = LayerFlags{.signal = signal}.applied_to(layer);
   return layers;
 }
 
@@ -80,25 +82,39 @@ void add_layer_flags(const Command& command, LayerFlags& flags, const neuro::Lay
 
 neuro::Preparation PreparationFlags::applied_to(neuro::Preparation preparation) const {
   return {grey || preparation.grey, local_mean.value_or(preparation.local_mean),
-          scale.value_or(preparation.scale)};
+          scale.value_or(preparation.scale), standardize || preparation.standardize,
+          signal || preparation.signal};
+}
+
+void PreparationFlags::add_switches(const Command& command) {
+  command.flag("--grey", grey, "Turn colour into luma");
+  command.flag("--standardize", standardize,
+               "Give each image, or each channel of a signal, a mean of 0 and a variance of 1");
+  command.flag("--signal", signal,
+               "The data are [time, channels] or [N, time, channels]; sizes count time steps");
 }
 
 template <class T>
-neuro::Model<T> read_model(const std::vector<std::string>& paths, const LayerFlags& layer,
+neuro::Model<T> read_model(const std::vector<std::string>& paths, LayerFlags layer,
                            const PreparationFlags& preparation, const Communicator& ranks) {
   neuro::Model<T> model;
+  layer.signal = preparation.signal;
   if (paths.size() == 1 && io::is_hdf5(paths.front())) {
     require(layer.config.empty(), paths.front(),
             ": is a model and has its own layers; drop --config");
     model = neuro::load_model<T>(Exec(), paths.front(), ranks);
+    require(model.preparation.signal || !preparation.signal, paths.front(),
+            ": is a model of images; drop --signal");
+    layer.signal = model.preparation.signal;
   } else {
     const neuro::Network network = layer.network(ranks, {});
     require(paths.size() == network.size(), "the network has ", network.size(),
             " layers and there are ", paths.size(),
             " dictionaries; expected --config and one of --dictionaries per layer");
     for (const neuro::LayerSpec& spec : network) {
-      model.layers.push_back({neuro::read_dictionary<T>(Exec(), paths[model.layers.size()], ranks),
-                              spec.stride, spec.sparsity, spec.weight});
+      model.layers.push_back(
+          {neuro::read_dictionary<T>(Exec(), paths[model.layers.size()], ranks, layer.signal),
+           spec.stride, spec.sparsity, spec.weight});
     }
   }
   layer.apply(model.layers);
@@ -106,9 +122,9 @@ neuro::Model<T> read_model(const std::vector<std::string>& paths, const LayerFla
   return model;
 }
 
-template neuro::Model<float> read_model(const std::vector<std::string>&, const LayerFlags&,
+template neuro::Model<float> read_model(const std::vector<std::string>&, LayerFlags,
                                         const PreparationFlags&, const Communicator&);
-template neuro::Model<double> read_model(const std::vector<std::string>&, const LayerFlags&,
+template neuro::Model<double> read_model(const std::vector<std::string>&, LayerFlags,
                                          const PreparationFlags&, const Communicator&);
 
 neuro::SolverOptions SolverFlags::options(const neuro::SolverOptions& standard) const {

@@ -22,6 +22,8 @@ struct LayerFlags {
   std::optional<double> lambda, width;
   std::optional<std::string> threshold;
   bool signed_codes = false;
+  /// Patches and strides then have one row.
+  bool signal = false;
 
   /// The config file's network, or else one layer like `standard`, with the flags applied.
   neuro::Network network(const Communicator& ranks, const neuro::LayerSpec& standard) const;
@@ -50,13 +52,17 @@ struct PreparationFlags {
   bool grey = false;
   std::optional<int> local_mean;
   std::optional<double> scale;
+  bool standardize = false;
+  bool signal = false;
 
+  /// --grey, --standardize and --signal.
+  void add_switches(const Command& command);
   neuro::Preparation applied_to(neuro::Preparation preparation) const;
 };
 
 /// A model's file or else one array file per layer, with the flags applied.
 template <class T>
-neuro::Model<T> read_model(const std::vector<std::string>& paths, const LayerFlags& layer,
+neuro::Model<T> read_model(const std::vector<std::string>& paths, LayerFlags layer,
                            const PreparationFlags& preparation, const Communicator& ranks);
 
 struct SolverFlags {

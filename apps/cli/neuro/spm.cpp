@@ -62,7 +62,9 @@ Report run_spm_train(const SpmTrainFlags& flags, const Invocation& invocation) {
   const auto trained =
       neuro::train_spm_from_file<T>(Exec(), flags.clips.file(), initial, coupling, options);
   neuro::save_spm(Exec(), flags.output, trained.model, trained.record.settings, ranks);
-  return flags.learning.report(invocation, trained.model.layers.front(), trained.record);
+  Report report = flags.learning.report(invocation, trained.model.layers.front(), trained.record);
+  if (trained.record.code_distance) report["code_distance"] = *trained.record.code_distance;
+  return report;
 }
 
 void add_spm_train_command(const Command& spm) {
@@ -85,6 +87,10 @@ void add_spm_train_command(const Command& spm) {
       .option("--muggle-weight", flags->coupling.muggle_weight, "The Muggle's share of the energy")
       .at_least(0);
   command.option("--coupling", flags->coupling.strength, "The pull between the two codes")
+      .at_least(0);
+  command
+      .option("--contrast", flags->coupling.contrast,
+              "Unlearn the Muggle's code by this share, below 1; give it --coupling 0")
       .at_least(0);
   command.option("--label-weight", flags->coupling.label_weight, "The label's pull, per site")
       .at_least(0);

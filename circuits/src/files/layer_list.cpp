@@ -182,7 +182,9 @@ class LayerListReader {
     const std::string type = string_at(entry, "type");
     if (type == "gaussian") layer.density = gaussian_density();
     if (type == "binomial") layer.density = binomial_density(integer_at(entry, "total_count"));
-    Names known{"gaussian", "binomial"};
+    if (type == "count") layer.density = count_density();
+    if (type == "integer") layer.density = integer_density();
+    Names known{"gaussian", "binomial", "count", "integer"};
     for (const auto& density : densities_) {
       if (density->name == type) layer.density = density;
       known.push_back(density->name);

@@ -1,6 +1,7 @@
 #include <plait/circuits/files.hpp>
 #include <plait/core/io/hdf5.hpp>
 #include <plait/core/io/output.hpp>
+#include <plait/core/io/warning.hpp>
 #include <plait/core/memory.hpp>
 
 #include <algorithm>
@@ -8,11 +9,12 @@
 
 #include "files/layer_list.hpp"
 #include "runtime/store_state.hpp"
+#include "symbolic/algebra.hpp"
 
 namespace plait::circuits {
 namespace {
 
-io::FileKind circuit_kind() { return {"circuit", 1}; }
+io::FileKind circuit_kind() { return {"circuit", 2}; }
 
 /// The bytes that a parsed layer list takes for each byte of its text.
 constexpr double json_growth = 10;
@@ -106,6 +108,14 @@ io::FileKind io::ModelFormat<circuits::Model<T>>::kind() {
 }
 
 template <class T>
+int io::ModelFormat<circuits::Model<T>>::version(const Model& model) {
+  const std::vector<circuits::Layer>& layers = model.circuit.layers();
+  const bool counts =
+      std::any_of(layers.begin(), layers.end(), circuits::algebra::is_rounded_logistic);
+  return counts || !model.unseen.empty() || !model.columns.categories.empty() ? 2 : 1;
+}
+
+template <class T>
 void io::ModelFormat<circuits::Model<T>>::write(const Exec& exec, const Group& file,
                                                 const Model& model) {
   const circuits::Circuit& written =
@@ -115,6 +125,7 @@ void io::ModelFormat<circuits::Model<T>>::write(const Exec& exec, const Group& f
   file.write_text("structure", circuits::detail::write_layer_list(model.circuit));
   if (model.columns.count > 0) file.write_columns("columns", model.columns);
   if (model.classes.size() > 0) file.write_labels("classes", model.classes);
+  if (!model.unseen.empty()) file.write("unseen", model.unseen);
   const io::Dataset raw = file.create_dataset<T>("raw", {written.parameter_count()});
   std::vector<T> numbers;
   Index offset = 0;
@@ -136,11 +147,22 @@ circuits::Model<T> io::ModelFormat<circuits::Model<T>>::read(const Exec& exec,
   Model model{list.circuit, circuits::read_store<T>(exec, path, file, list)};
   if (file.has("columns")) model.columns = file.read_columns("columns");
   if (file.has("classes")) model.classes = file.read_labels("classes");
+  const Shape variables{model.circuit.variables()};
+  if (!model.columns.categories.empty())
+    require_shape(path + ": the columns", {model.columns.count}, variables);
+  if (file.has("unseen")) model.unseen = file.read<double>("unseen", variables);
+  for (const double probability : model.unseen) {
+    require(probability >= 0 && probability < 1, path, ": 'unseen' holds ", probability,
+            "; expected at least 0 and below 1");
+  }
   return model;
 }
 
 template <class T>
 std::string io::ModelFormat<circuits::Model<T>>::to_json(const Exec& exec, const Model& model) {
+  if (!model.unseen.empty() || !model.columns.categories.empty()) {
+    warn("a JSON layer list holds the circuit alone, without its categories or unseen values");
+  }
   constexpr double bytes_per_number = 64;
   require_host_memory("a JSON layer list", bytes_per_number * model.circuit.parameter_count());
   return circuits::detail::write_layer_list(model.circuit, [&](const circuits::Parameter& tensor) {

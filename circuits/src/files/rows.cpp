@@ -35,26 +35,86 @@ void line_up_axes(io::Data<T>& data, ImageShape image, const std::string& path) 
   data.fingerprint += ", channels first";
 }
 
+namespace {
+
+template <class T>
+io::Data<T> read_matching(const io::Columns& columns, const std::optional<ImageShape>& image,
+                          const std::string& path, io::ReadOptions options,
+                          const Communicator& ranks, Axes axes) {
+  options.allow_missing = true;
+  options.match = columns;
+  io::Data<T> data = io::read_data<T>(path, options, ranks);
+  require(data.shape.front() > 0, path, ": there are no rows; expected at least 1");
+  if (image && axes == Axes::lined_up) line_up_axes(data, *image, path);
+  return data;
+}
+
+template <class T>
+Shape sample_shape_of(const io::Data<T>& data, Axes axes, bool flat_arrays) {
+  const Shape& all = data.shape;
+  if (data.is_channels_last && all[1] * all[2] > 1 && axes == Axes::lined_up)
+    return {all[3], all[1], all[2]};
+  if (all.size() == 4 && !flat_arrays && !data.is_channels_last && axes == Axes::lined_up) {
+    if (all[1] <= 4) return {all[1], all[2], all[3]};
+    if (all[3] <= 4) return {all[3], all[1], all[2]};
+  }
+  return all.size() == 3 ? Shape{all[1], all[2]} : Shape{data.columns.count};
+}
+
+}  // namespace
+
+std::optional<ImageShape> image_shape_of(const Shape& shape) {
+  require(!shape.empty() && shape.size() <= 3 && *std::min_element(shape.begin(), shape.end()) >= 1,
+          "--shape is ", shape_text(shape), "; expected D, or H,W, or C,H,W, each at least 1");
+  // Refuses too many variables.
+  static_cast<void>(Circuit(io::entry_count(shape)));
+  if (shape.size() == 1) return std::nullopt;
+  return ImageShape{shape.size() == 3 ? static_cast<int>(shape[0]) : 1,
+                    static_cast<int>(shape.end()[-2]), static_cast<int>(shape.back())};
+}
+
+template <class T>
+TrainingRows<T> read_training_rows(const std::string& path, io::ReadOptions options, Shape shape,
+                                   Axes axes, bool flat_arrays) {
+  options.allow_missing = options.allow_text = true;
+  TrainingRows<T> rows{io::read_data<T>(path, options)};
+  if (shape.empty()) shape = sample_shape_of(rows.data, axes, flat_arrays);
+  rows.image = image_shape_of(shape);
+  require(rows.data.columns.count == io::entry_count(shape), path, ": there are ",
+          rows.data.columns.count, " columns; expected ", io::entry_count(shape),
+          " as --shape says");
+  if (rows.image && axes == Axes::lined_up) line_up_axes(rows.data, *rows.image, path);
+  return rows;
+}
+
 template <class T>
 io::Data<T> read_rows_for(const Model<T>& model, const std::string& path, io::ReadOptions options,
                           const Communicator& ranks, Axes axes) {
   return ranks.fail_together([&] {
-    options.allow_missing = true;
-    options.match = model.columns;
-    options.match->count = model.circuit.variables();
-    io::Data<T> data = io::read_data<T>(path, options, ranks);
-    require(data.shape.front() > 0, path, ": there are no rows; expected at least 1");
-    if (model.circuit.image && axes == Axes::lined_up)
-      line_up_axes(data, *model.circuit.image, path);
-    return data;
+    io::Columns columns = model.columns;
+    columns.count = model.circuit.variables();
+    return read_matching<T>(columns, model.circuit.image, path, std::move(options), ranks, axes);
   });
 }
 
-template void line_up_axes(io::Data<float>&, ImageShape, const std::string&);
-template io::Data<float> read_rows_for(const Model<float>&, const std::string&, io::ReadOptions,
-                                       const Communicator&, Axes);
-template void line_up_axes(io::Data<double>&, ImageShape, const std::string&);
-template io::Data<double> read_rows_for(const Model<double>&, const std::string&, io::ReadOptions,
-                                        const Communicator&, Axes);
+template <class T>
+io::Data<T> read_rows_like(const TrainingRows<T>& training, const std::string& path,
+                           const io::ReadOptions& options, Axes axes) {
+  return read_matching<T>(training.data.columns, training.image, path, options, {}, axes);
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define PLAIT_INSTANTIATE(T)                                                                    \
+  template void line_up_axes(io::Data<T>&, ImageShape, const std::string&);                     \
+  template TrainingRows<T> read_training_rows(const std::string&, io::ReadOptions, Shape, Axes, \
+                                              bool);                                            \
+  template io::Data<T> read_rows_for(const Model<T>&, const std::string&, io::ReadOptions,      \
+                                     const Communicator&, Axes);                                \
+  template io::Data<T> read_rows_like(const TrainingRows<T>&, const std::string&,               \
+                                      const io::ReadOptions&, Axes);
+// NOLINTEND(bugprone-macro-parentheses)
+PLAIT_INSTANTIATE(float)
+PLAIT_INSTANTIATE(double)
+#undef PLAIT_INSTANTIATE
 
 }  // namespace plait::circuits

@@ -44,9 +44,7 @@ struct FirstRefusedInRow {
     for (int v = 0; v < variables; ++v) {
       const double x = table[row * variables + v];
       const ColumnRule& rule = rules[v];
-      const bool valid = x >= rule.lowest && x <= rule.highest &&
-                         (!rule.whole || x == static_cast<double>(static_cast<int>(x)));
-      if (!valid && !(is_missing(x) && rule.may_be_missing)) return row * variables + v;
+      if (!rule.accepts(x) && !(is_missing(x) && rule.may_be_missing)) return row * variables + v;
     }
     return none;
   }

@@ -55,6 +55,10 @@ struct ColumnRule {
   double highest;
   bool whole;
   bool may_be_missing;
+
+  KOKKOS_FUNCTION bool accepts(double x) const {
+    return x >= lowest && x <= highest && (!whole || x == static_cast<double>(static_cast<int>(x)));
+  }
 };
 
 /// The position of the first entry that its column's rule refuses; the table's size if none.

@@ -3,6 +3,7 @@
 #include <plait/circuits/from_data.hpp>
 
 #include "runtime/store_state.hpp"
+#include "symbolic/algebra.hpp"
 
 namespace plait::circuits::detail {
 
@@ -11,8 +12,7 @@ template <class T>
 struct DataUnits {
   /// Per variable, its standard deviation. Empty for a circuit without densities.
   Array<T, 1> of_variables;
-  /// The layout's. A tensor that holds a Gaussian's lengths as they are has its variable's spread
-  /// as
+  /// The layout's. A tensor that holds a location or a scale as it is has its variable's spread as
   /// its unit.
   std::vector<TensorPlace> places;
 
@@ -24,7 +24,7 @@ struct DataUnits {
       const Layer& layer = circuit[i];
       if (!layer.density || layer.fixed) continue;
       if (spreads.empty()) spreads = spreads_of(exec, data);
-      if (layer.density->name != "gaussian") continue;
+      if (!algebra::is_gaussian(layer) && !algebra::is_rounded_logistic(layer)) continue;
       for (const Parameter& length : {layer.parameters[0], layer.parameters[1]}) {
         const Activation activation = length->parameterization.activation;
         if (layout.holds(length) &&

@@ -120,6 +120,9 @@ std::vector<ColumnSummary> summarize_columns(std::span<const T> data, Index vari
     const double gap = x - column.mean;
     column.mean += gap / ++counts[i % variables];
     column.stddev += gap * (x - column.mean);
+    column.lowest = counts[i % variables] > 1 ? std::min(column.lowest, x) : x;
+    column.highest = counts[i % variables] > 1 ? std::max(column.highest, x) : x;
+    column.whole = column.whole && x == std::floor(x);
     const bool category = column.states > 0 && x >= 0 && x <= 255 && x == std::floor(x);
     column.states = category ? std::max(column.states, static_cast<int>(x) + 1) : 0;
   }

@@ -25,8 +25,12 @@ Input parse_input(const std::string& specification, const InputOptions& options,
   if (kind == "embedding") return embedding(size, free);
   if (kind == "polynomial") return polynomial(size, free);
   if (kind == "gaussian") return column ? gaussian(column->mean, column->stddev) : gaussian();
+  const ColumnSummary spread = column.value_or(ColumnSummary{});
+  if (kind == "count") return count(spread.mean, spread.stddev);
+  if (kind == "integer") return integer(spread.mean, spread.stddev);
   require(kind == "auto", options.what, " is '", specification,
-          "'; expected categorical, logits, binomial, gaussian, embedding, polynomial or auto");
+          "'; expected categorical, logits, binomial, gaussian, count, integer, embedding, "
+          "polynomial or auto");
   if (!column) fail(options.what, " is auto, which needs data to look at");
   return suggested_input(*column);
 }

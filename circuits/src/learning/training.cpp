@@ -9,6 +9,7 @@
 #include <cmath>
 #include <iomanip>
 #include <numbers>
+#include <numeric>
 
 #include "learning/data_units.hpp"
 #include "learning/objective.hpp"
@@ -34,6 +35,9 @@ void check_train_options(const TrainOptions& options) {
   require_non_negative("the pseudocount", options.pseudocount);
   require(options.validation >= 0 && options.validation < 1, "the validation share is ",
           options.validation, "; expected at least 0 and below 1");
+  require(options.validation_rows >= 0 && (options.validation_rows == 0 || options.validation == 0),
+          "there are ", options.validation_rows, " validation rows and a share of ",
+          options.validation, "; expected one of the two");
   require(options.patience >= 1, "the patience is ", options.patience, "; expected at least 1");
   require(options.optimizer != Optimizer::em || options.loss == Loss::generative,
           "EM has no discriminative loss; expected adam or sgd");
@@ -58,10 +62,13 @@ struct BatchSchedule {
   Index steps;
 
   BatchSchedule(Index rows, const TrainOptions& options) {
-    const auto held = static_cast<Index>(std::ceil(options.validation * static_cast<double>(rows)));
+    const Index held =
+        options.validation_rows +
+        static_cast<Index>(std::ceil(options.validation * static_cast<double>(rows)));
     require(rows > held, "the data have ", rows, " rows, of which ", held,
             " are held out; expected at least 1 to train on");
     training = shuffled_indices(rows, Random{options.seed}.stream(2));
+    if (options.validation_rows > 0) std::iota(training.begin(), training.end(), Index{0});
     held_out.assign(training.end() - held, training.end());
     training.resize(rows - held);
     std::sort(training.begin(), training.end());
@@ -86,7 +93,7 @@ struct TrainingArrays {
   explicit TrainingArrays(const TrainOptions& options)
       : first(options.optimizer != Optimizer::sgd || options.momentum > 0),
         second(options.optimizer == Optimizer::adam),
-        best(options.validation > 0) {}
+        best(options.validation > 0 || options.validation_rows > 0) {}
 };
 
 template <class T>

@@ -7,7 +7,6 @@
 #include <iomanip>
 
 namespace plait::circuits::detail {
-namespace {
 
 std::vector<ColumnRule> column_rules(const Circuit& circuit) {
   constexpr double largest = std::numeric_limits<double>::max();
@@ -20,6 +19,7 @@ std::vector<ColumnRule> column_rules(const Circuit& circuit) {
     if (layer.density) {
       rule.lowest = std::max(rule.lowest, layer.density->lowest);
       rule.highest = std::min(rule.highest, layer.density->highest);
+      rule.whole = rule.whole || layer.density->whole;
     }
     if (layer.states() == 0) continue;
     rule.lowest = std::max(rule.lowest, 0.0);
@@ -38,8 +38,6 @@ std::string expectation_of(const ColumnRule& rule) {
                   ? text(std::setprecision(10), bounded_below ? " to " : " up to ", rule.highest)
                   : "");
 }
-
-}  // namespace
 
 DataRules::DataRules(const Exec& exec, const Circuit& circuit)
     : rules_(column_rules(circuit)),

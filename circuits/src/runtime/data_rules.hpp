@@ -6,6 +6,10 @@
 
 namespace plait::circuits::detail {
 
+std::vector<ColumnRule> column_rules(const Circuit& circuit);
+/// Such as "a whole number from 0 to 3".
+std::string expectation_of(const ColumnRule& rule);
+
 /// What data a circuit can take.
 class DataRules {
  public:

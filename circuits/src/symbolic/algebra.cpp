@@ -20,6 +20,11 @@ Parameter dense_weights(const Layer& layer) {
 bool is_gaussian(const Layer& layer) { return layer.density && layer.density->name == "gaussian"; }
 bool is_binomial(const Layer& layer) { return layer.density && layer.density->name == "binomial"; }
 
+bool is_rounded_logistic(const Layer& layer) {
+  return layer.density && layer.density->whole &&
+         (layer.density->name == "count" || layer.density->name == "integer");
+}
+
 Layer tabulated(const Layer& layer) {
   if (!is_binomial(layer)) return layer;
   const int states = layer.states();

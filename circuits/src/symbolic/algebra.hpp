@@ -30,6 +30,7 @@ Parameter dense_weights(const Layer& layer);
 
 bool is_gaussian(const Layer& layer);
 bool is_binomial(const Layer& layer);
+bool is_rounded_logistic(const Layer& layer);
 
 /// A binomial input as a categorical one with logits; any other layer as it is.
 Layer tabulated(const Layer& layer);

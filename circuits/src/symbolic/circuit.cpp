@@ -36,7 +36,8 @@ void check_fixed_value(const Layer& layer) {
           layer.variable, " is fixed at ", value, "; expected a whole number from 0 to ",
           states - 1);
   const bool inside =
-      !layer.density || (value >= layer.density->lowest && value <= layer.density->highest);
+      !layer.density || (value >= layer.density->lowest && value <= layer.density->highest &&
+                         (!layer.density->whole || value == std::floor(value)));
   require(std::isfinite(value) && inside, "variable ", layer.variable, " is fixed at ", value,
           "; expected a finite value in the support");
 }

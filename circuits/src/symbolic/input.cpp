@@ -1,8 +1,26 @@
 #include <plait/circuits/input.hpp>
 
 #include <cmath>
+#include <numbers>
 
 namespace plait::circuits {
+namespace {
+
+/// Of the logistic distribution with a standard deviation of 1.
+constexpr double logistic_scale = std::numbers::sqrt3 / std::numbers::pi;
+
+/// A density of a location and a scale, with units spread as the data are.
+Input located(const std::shared_ptr<const Density>& density, double mean, double stddev,
+              double unit_scale) {
+  require_positive("the standard deviation of a " + density->name + " input", stddev);
+  Input input = input_of(density);
+  input.parameterizations = {
+      {.activation = Activation::none, .location = mean, .scale = stddev},
+      {.activation = Activation::exp, .location = std::log(unit_scale * stddev), .scale = 0.1}};
+  return input;
+}
+
+}  // namespace
 
 Names names_of(LayerKind /*any*/) {
   Names names;
@@ -51,13 +69,14 @@ Input binomial(int total_count) { return input_of(binomial_density(total_count))
 
 Input gaussian() { return input_of(gaussian_density()); }
 
-Input gaussian(double mean, double stddev) {
-  require_positive("a Gaussian input's standard deviation", stddev);
-  Input input = gaussian();
-  input.parameterizations = {
-      {.activation = Activation::none, .location = mean, .scale = stddev},
-      {.activation = Activation::exp, .location = std::log(stddev), .scale = 0.1}};
-  return input;
+Input gaussian(double mean, double stddev) { return located(gaussian_density(), mean, stddev, 1); }
+
+Input count(double mean, double stddev) {
+  return located(count_density(), mean, stddev, logistic_scale);
+}
+
+Input integer(double mean, double stddev) {
+  return located(integer_density(), mean, stddev, logistic_scale);
 }
 
 }  // namespace plait::circuits

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "csv_records.hpp"
+#include "text_columns.hpp"
 #include "words.hpp"
 
 namespace plait::io {
@@ -31,7 +32,7 @@ struct SampleRow {
 
 CellKind kind_of_cell(std::string_view cell) {
   if (is_missing_number(cell)) return CellKind::missing;
-  return parse_value(cell, '.') || parse_number(cell, ',') ? CellKind::number : CellKind::text;
+  return is_text_cell(cell) ? CellKind::text : CellKind::number;
 }
 
 /// The first records under one delimiter. Titles and headers come early, so its later half, the
@@ -96,7 +97,7 @@ bool body_is_numeric(const Sample& sample) {
 
 /// The delimiter that leaves the most numbers whole. Blanks also occur inside cells, so they win
 /// only where nothing else splits the rows, or where they alone leave nothing but numbers.
-Sample best_sample(LineReader& lines, LineReader::Position start) {
+Sample best_sample(LineReader& lines, LineReader::Position start, bool may_be_text) {
   std::optional<Sample> best;
   std::optional<std::string> failure;
   for (const char delimiter : {'\t', ';', '|', ',', ' '}) {
@@ -112,7 +113,8 @@ Sample best_sample(LineReader& lines, LineReader::Position start) {
       failure = error.what();
     }
   }
-  if (failure && (!best || best->numeric_share == 0)) throw Error(*failure);
+  if (failure && (!best || (best->numeric_share == 0 && !(may_be_text && best->width > 1))))
+    throw Error(*failure);
   return std::move(*best);
 }
 
@@ -147,8 +149,9 @@ class HeaderSearch {
       if (row.size() != sample.width) continue;
       filled_ = std::max(filled_, row.filled());
       for (Index i = 0; i < sample.width; ++i) {
-        text_votes_[i] +=
-            row.kinds[i] == CellKind::text ? 1 : (row.kinds[i] == CellKind::number ? -1 : 0);
+        // Categories may be numbers too.
+        const int against = row.kinds[i] == CellKind::number && !reads_text(options) ? -1 : 0;
+        text_votes_[i] += row.kinds[i] == CellKind::text ? 1 : against;
       }
     }
   }
@@ -166,7 +169,7 @@ class HeaderSearch {
       const SampleRow& row = rows_[i];
       if (fits(row) && is_named(row)) return {i, true};
       if (row.count(CellKind::number) > 0 && stray_texts(row) == 0) break;
-      if (is_header(row)) header = i;
+      if (is_header(row) && !(header && reads_text(options_))) header = i;
     }
     if (header) return {*header, true};
     std::size_t first = 0;
@@ -192,7 +195,9 @@ class HeaderSearch {
   Index stray_texts(const SampleRow& row) const {
     Index count = 0;
     for (Index i = 0; i < row.size(); ++i)
-      count += row.kinds[i] == CellKind::text && !is_text_column(i) ? 1 : 0;
+      count += row.kinds[i] == CellKind::text && !is_text_column(i) && !is_category(row.cells[i])
+                   ? 1
+                   : 0;
     return count;
   }
 
@@ -210,11 +215,17 @@ class HeaderSearch {
 
   /// Whether it has a name that the user or the model gave.
   bool is_named(const SampleRow& row) const {
+    const auto in_row = [&](const std::string& name) {
+      return std::find(row.cells.begin(), row.cells.end(), name) != row.cells.end();
+    };
     const auto has = [&](const std::string& name) {
-      return kind_of_cell(name) == CellKind::text &&
-             std::find(row.cells.begin(), row.cells.end(), name) != row.cells.end();
+      return kind_of_cell(name) == CellKind::text && in_row(name);
     };
     if (options_.match && options_.match->names == row.cells) return true;
+
+    if (options_.match && reads_text(options_) && !options_.match->names.empty() &&
+        std::all_of(options_.match->names.begin(), options_.match->names.end(), in_row))
+      return true;
     return !is_title(row) &&
            (has(options_.label_column) || (options_.match && has(options_.match->label)) ||
             std::any_of(options_.drop_columns.begin(), options_.drop_columns.end(), has));
@@ -271,10 +282,47 @@ class HeaderSearch {
     return true;
   }
 
+  /// Above nothing but text, a header is a row whose words are no categories: the model's, or else
+  /// those of the rows below, if these leave little room for new ones.
+  bool heads_text(std::size_t index) const {
+    const SampleRow& row = rows_[index];
+    Index known = 0;
+    double chance_of_all_new = 1;
+    for (Index i = 0; i < row.size(); ++i) {
+      if (row.kinds[i] != CellKind::text) continue;
+      std::map<std::string_view, Index> counts;
+      for (std::size_t below = index + 1; below < rows_.size(); ++below) {
+        if (i < rows_[below].size()) ++counts[rows_[below].cells[i]];
+      }
+      known += counts.contains(row.cells[i]) || is_category(row.cells[i]) ? 1 : 0;
+      const auto singles = std::count_if(counts.begin(), counts.end(),
+                                         [](const auto& entry) { return entry.second == 1; });
+      chance_of_all_new *=
+          (static_cast<double>(singles) + 0.5) / static_cast<double>(rows_.size() - index);
+    }
+    if (2 * known >= row.count(CellKind::text)) return false;
+    if (known == 0 && (options_.match || chance_of_all_new < 0.1)) return true;
+    if (options_.match) return false;
+    file_.refuse(
+        "line ", row.after.line,
+        " could be a header or data, since all columns are text; give --header yes or --header no");
+  }
+
+  bool is_category(const std::string& cell) const {
+    const auto has = [&](const auto& texts) {
+      return std::find(texts.begin(), texts.end(), cell) != texts.end();
+    };
+    return options_.match &&
+           std::any_of(options_.match->categories.begin(), options_.match->categories.end(), has);
+  }
+
   /// Names may be numbers: years, or the 0, 1, 2 that pandas writes.
   bool is_header_with_numbers(std::size_t index) const {
     const SampleRow& row = rows_[index];
-    if (!fits(row) || index + 1 == rows_.size()) return false;
+    if (!fits(row)) return false;
+    if (reads_text(options_) && row.count(CellKind::text) > 0 && row.count(CellKind::number) == 0)
+      return heads_text(index);
+    if (index + 1 == rows_.size()) return false;
     const std::optional<Index> from = counts_from(row);
     if (stray_texts(row) > 0) {
       if (from) return true;
@@ -352,8 +400,8 @@ CsvLayout detect_layout(LineReader& lines, const ReadOptions& options) {
           told.decimal.value_or('.'), "; expected a point or a comma");
   skip_first_lines(lines, told);
   const LineReader::Position start = lines.position();
-  Sample sample =
-      told.delimiter ? take_sample(lines, start, *told.delimiter) : best_sample(lines, start);
+  Sample sample = told.delimiter ? take_sample(lines, start, *told.delimiter)
+                                 : best_sample(lines, start, reads_text(options));
   if (sample.rows.empty()) file.refuse("holds no rows");
   if (!told.delimiter && sample.delimiter == ',') {
     Sample whole = told.decimal == ',' ? take_sample(lines, start, ';') : Sample();

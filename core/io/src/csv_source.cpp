@@ -1,11 +1,15 @@
+#include <plait/core/io/warning.hpp>
+
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "csv_layout.hpp"
 #include "csv_records.hpp"
 #include "row_index.hpp"
 #include "scan_number.hpp"
 #include "source.hpp"
+#include "text_columns.hpp"
 #include "words.hpp"
 
 namespace plait::io {
@@ -73,6 +77,7 @@ class CsvSource : public Source {
     survey(options.rows.value_or(std::numeric_limits<Index>::max()));
     if (index_.count() == 0) lines_.file().refuse("holds no rows");
     shape = {index_.count(), columns.count};
+    if (reads_text(options)) read_categories(options.match);
     // A file to predict for often has the model's label column, and nothing in it.
     if (options.label_column.empty() &&
         std::any_of(labels.names.begin(), labels.names.end(), is_missing))
@@ -84,7 +89,7 @@ class CsvSource : public Source {
       for (Index row = rows.begin; row < rows.end; ++row) {
         go_to(row);
         auto* numbers = target.data() + (row - rows.begin) * columns.count;
-        if (!scan_plain_line(numbers)) parse_cells(numbers);
+        if (!texts_.empty() || !scan_plain_line(numbers)) parse_cells(numbers);
       }
     };
     std::visit(read_rows, values);
@@ -130,6 +135,49 @@ class CsvSource : public Source {
     labels = collector.finish(decimal_);
   }
 
+  void find_cells_of_text() {
+    std::vector<double> numbers(columns.count);
+    for (Index row = 0; row < shape[0]; ++row) {
+      go_to(row);
+      if (scan_plain_line(numbers.data())) continue;
+      const CsvRecords::Cells& cells = whole_record();
+      for (const Index column : choice_.kept) {
+        if (!texts_.contains(column) && is_text_cell(cells[column])) texts_.try_emplace(column);
+      }
+    }
+  }
+
+  /// It takes one more pass to find the columns of text, and one to list them.
+  void read_categories(const std::optional<Columns>& model) {
+    if (!model) find_cells_of_text();
+    for (Index i = 0; model && i < columns.count; ++i) {
+      if (model->is_text(i)) texts_.try_emplace(choice_.kept[i], model->categories[i]);
+    }
+    for (Index row = 0; !texts_.empty() && row < shape[0]; ++row) {
+      go_to(row);
+      const CsvRecords::Cells& cells = whole_record();
+      for (auto& [column, texts] : texts_) {
+        texts.add(cells[column]);
+        if (texts.size() > TextColumn::most_categories)
+          lines_.file().refuse(name_of_column(column), " has over ", TextColumn::most_categories,
+                               " distinct texts; expected at most that");
+      }
+    }
+    if (!model)
+      std::erase_if(texts_, [](const auto& entry) { return !entry.second.holds_categories(); });
+    if (texts_.empty()) return;
+    if (columns.count > most_text_columns)
+      lines_.file().refuse("has text among ", columns.count, " columns; expected at most ",
+                           most_text_columns);
+    columns.categories.resize(columns.count);
+    for (auto& [column, texts] : texts_) {
+      columns.categories[target_[column]] = texts.finish();
+      const std::string doubt = model ? "" : texts.doubt();
+      if (!doubt.empty())
+        warn(text(lines_.file().path(), ": ", name_of_column(column), ' ', doubt));
+    }
+  }
+
   const CsvRecords::Cells& whole_record() {
     const CsvRecords::Cells& cells = records_.cells();
     const auto holds = [](std::string_view cell) { return !cell.empty(); };
@@ -141,9 +189,13 @@ class CsvSource : public Source {
     return cells;
   }
 
-  std::string place_of_cell(Index row, Index column) const {
-    return text("row ", row + 1, " (line ", lines_.position().line, "), column ", column + 1,
+  std::string name_of_column(Index column) const {
+    return text("column ", column + 1,
                 layout_.names.empty() ? "" : " (" + shown(layout_.names[column]) + ")");
+  }
+
+  std::string place_of_cell(Index row, Index column) const {
+    return text("row ", row + 1, " (line ", lines_.position().line, "), ", name_of_column(column));
   }
 
   /// The fast way, for a line with nothing but usual numbers in the kept columns.
@@ -180,7 +232,9 @@ class CsvSource : public Source {
   void parse_cells(T* numbers) {
     const CsvRecords::Cells& cells = whole_record();
     for (const Index column : choice_.kept) {
-      const auto value = parse_value(cells[column], decimal_);
+      const auto texts = texts_.find(column);
+      const auto value = texts == texts_.end() ? parse_value(cells[column], decimal_)
+                                               : texts->second.position_of(cells[column]);
       if (!value) refuse_cell(column, cells[column]);
       *numbers++ = static_cast<T>(*value);
     }
@@ -204,6 +258,8 @@ class CsvSource : public Source {
   /// A row of empty cells is all missing values where those are allowed, unless it should have had
   /// a label or a row number. Otherwise it is a blank line.
   bool keep_empty_rows_;
+  /// By their position in a record.
+  std::map<Index, TextColumn> texts_;
   char decimal_ = '.';
   RowIndex index_;
   Index row_ = 0;

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "hdf5_library.hpp"
+#include "text_columns.hpp"
 #include "words.hpp"
 
 namespace plait::io {
@@ -186,6 +187,9 @@ void Group::write_columns(const std::string& name, const Columns& columns) const
   if (!columns.label.empty()) stored.set("label", columns.label);
   if (columns.zero_based) stored.set("zero_based", *columns.zero_based);
   if (!columns.names.empty()) stored.write_strings("names", columns.names);
+  for (Index i = 0; i < std::ssize(columns.categories); ++i) {
+    if (columns.is_text(i)) stored.write_strings(text("categories/", i), columns.categories[i]);
+  }
 }
 
 Columns Group::read_columns(const std::string& name) const {
@@ -197,6 +201,14 @@ Columns Group::read_columns(const std::string& name) const {
   require(
       columns.count >= 0 && (columns.names.empty() || std::ssize(columns.names) == columns.count),
       stored.location(), ": has ", columns.names.size(), " names for ", columns.count, " columns");
+  if (!stored.has("categories")) return columns;
+  require(columns.count <= most_text_columns, stored.location(), ": has ", columns.count,
+          " columns with text among them; expected at most ", most_text_columns);
+  const Group categories = stored.group("categories");
+  columns.categories.resize(columns.count);
+  for (Index i = 0; i < columns.count; ++i) {
+    if (categories.has(text(i))) columns.categories[i] = categories.read_strings(text(i));
+  }
   return columns;
 }
 

@@ -336,7 +336,12 @@ template SparseRows<float> DataReader::read_sparse(Interval);
 template SparseRows<double> DataReader::read_sparse(Interval);
 
 Labels read_labels(const std::string& path, const TextOptions& text) {
-  Labels labels = open_labels(path, text, std::nullopt);
+  return read_labels(path, text, std::nullopt);
+}
+
+Labels read_labels(const std::string& path, const TextOptions& text,
+                   std::optional<Index> expected) {
+  Labels labels = open_labels(path, text, expected);
   require_present_labels(path, labels);
   return labels;
 }

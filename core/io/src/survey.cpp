@@ -76,10 +76,17 @@ void convert_to(DataReader& reader, const std::string& path, const std::string& 
 Summary summarise(DataReader& reader, const Communicator& ranks) {
   return ranks.fail_together([&] {
     Summary all{.lowest = HUGE_VAL, .highest = -HUGE_VAL};
+    const Columns& columns = reader.columns();
+    Index texts = 0;
     const auto include = [&](std::span<const double> values) {
       Summary part = all;
-      for (const double value : values) {
+      for (Index i = 0; i < std::ssize(values); ++i) {
+        const double value = values[i];
         const bool missing = std::isnan(value);
+        if (!columns.categories.empty() && !missing && columns.is_text(i % columns.count)) {
+          ++texts;
+          continue;
+        }
         part.missing += missing ? 1 : 0;
         part.non_zeros += value != 0 && !missing ? 1 : 0;
         part.lowest = std::min(part.lowest, value);
@@ -99,7 +106,7 @@ Summary summarise(DataReader& reader, const Communicator& ranks) {
     all = {ranks.reduced(all.missing), ranks.reduced(all.non_zeros),
            ranks.reduced(all.lowest, Reduction::min), ranks.reduced(all.highest, Reduction::max),
            ranks.reduced(all.mean)};
-    const Index present = entry_count(reader.shape()) - all.missing;
+    const Index present = entry_count(reader.shape()) - all.missing - ranks.reduced(texts);
     all.mean /= static_cast<double>(present);
     if (present == 0)
       all.lowest = all.highest = all.mean = std::numeric_limits<double>::quiet_NaN();

@@ -70,6 +70,16 @@ char* spell_element(ElementType type, const char* element, char* first, char* la
   return type.bytes == 4 ? spell(int{}) : spell(Index{});
 }
 
+/// The text at the position that a cell spells, or null.
+const std::string* category_at(const std::vector<std::string>& texts, const char* first,
+                               const char* last) {
+  double position = -1;
+  std::from_chars(first, last, position);
+  const bool listed = position >= 0 && position < static_cast<double>(texts.size()) &&
+                      position == std::floor(position);
+  return listed ? &texts[static_cast<std::size_t>(position)] : nullptr;
+}
+
 /// An npy file that all ranks write into. For npy it is the result; for the formats that cannot be
 /// written out of order, it is what the root encodes them from.
 class RawOutput {
@@ -144,6 +154,8 @@ class RawOutput {
     constexpr Index longest_cell = 32;
     std::vector<char> elements(step * type_.bytes);
     std::vector<char> cells(step * longest_cell);
+    const auto& categories = options_.categories;
+    std::string lines;
     const Index width = row_size(shape_);
     const Index total = entry_count(shape_);
     for (Index first = 0; first < total; first += step) {
@@ -151,9 +163,17 @@ class RawOutput {
       raw.read(start_ + first * type_.bytes, elements.data(), count * type_.bytes);
       char* end = cells.data();
       for (Index i = 0; i < count; ++i) {
-        end = spell_element(type_, &elements[i * type_.bytes], end, end + longest_cell);
+        char* const cell = std::exchange(
+            end, spell_element(type_, &elements[i * type_.bytes], end, end + longest_cell));
+        if (const std::string* spelling =
+                categories.empty() ? nullptr
+                                   : category_at(categories[(first + i) % width], cell, end)) {
+          lines.append(cells.data(), cell).append(csv_cell(*spelling));
+          end = cells.data();
+        }
         *end++ = (first + i + 1) % width == 0 ? '\n' : delimiter;
       }
+      file.append(std::exchange(lines, {}));
       file.append({cells.data(), end});
     }
   }
@@ -241,6 +261,9 @@ ArrayWriter<T>::ArrayWriter(const std::string& path, const Shape& shape,
     require(options.column_names.empty() || std::ssize(options.column_names) == row_size(shape),
             path, ": got ", options.column_names.size(), " names for ", row_size(shape),
             " columns");
+    require(options.categories.empty() || std::ssize(options.categories) == row_size(shape), path,
+            ": got categories for ", options.categories.size(), " columns; expected ",
+            row_size(shape));
     if (format == OutputFormat::pvp) pvp_shape(path, shape, options.pvp);
     require(format != OutputFormat::png || shape.size() == 3 || shape.size() == 4, path,
             ": got the shape ", shape_text(shape), "; a picture needs [N, H, W] or [N, H, W, C]");

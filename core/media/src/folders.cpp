@@ -83,4 +83,13 @@ std::vector<std::string> images_in(const std::string& folder, std::optional<Inde
   return listing.pictures;
 }
 
+Labels folder_labels(const std::string& folder, const std::vector<std::string>& images) {
+  LabelCollector classes;
+  for (const std::filesystem::path path : images) {
+    const auto subfolder = path.lexically_relative(folder).parent_path();
+    if (!subfolder.empty()) classes.add(subfolder.string());
+  }
+  return classes.finish();
+}
+
 }  // namespace plait::io

@@ -2,7 +2,6 @@
 #include <plait/core/io/picture.hpp>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "decoders.hpp"
 
@@ -55,17 +54,15 @@ class ImageSource : public Source {
   ImageSource(const std::string& folder, std::vector<std::string> paths)
       : paths_(std::move(paths)) {
     format = "image folder";
-    LabelCollector classes;
+
     for (const std::string& path : paths_) {
       InputFile file(path);
       const std::vector<Index> starts = pages_of(file);
       if (starts.size() > 1)
         file.refuse("has ", starts.size(), " pages; expected one picture per file of a folder");
       add(file, starts[0]);
-      const auto subfolder = std::filesystem::path(path).lexically_relative(folder).parent_path();
-      if (!subfolder.empty()) classes.add(subfolder.string());
     }
-    labels = classes.finish();
+    labels = folder_labels(folder, paths_);
   }
 
   void read(Interval rows, const Reals& values) override {

@@ -1,4 +1,6 @@
+#include <plait/core/io/box.hpp>
 #include <plait/core/io/picture.hpp>
+#include <plait/core/memory.hpp>
 
 #include <fmt/format.h>
 
@@ -161,6 +163,50 @@ Picture plot_curves(const std::vector<Curve>& curves, const PlotOptions& options
     }
     canvas.write(curves[n].name, x.to - letter_width,
                  y.to + static_cast<Index>(2 * n + 1) * letter_height, 1, colour);
+  }
+  return canvas.take();
+}
+
+Picture curve_sheet(std::span<const double> signals, const Shape& shape) {
+  require(shape.size() == 3 && !signals.empty() && std::ssize(signals) == entry_count(shape),
+          "there are ", signals.size(), " values of shape ", shape_text(shape),
+          "; expected [signals, time, channels]");
+  constexpr Index width = 160;
+  constexpr Index gap = 12;
+  const Index steps = shape[1];
+  const Index channels = shape[2];
+  const Index band = std::clamp<Index>(240 / channels, 6, 64) / 2 * 2;
+  const Index height = band * channels;
+  const Index columns = std::clamp<Index>(
+      std::lround(std::sqrt(static_cast<double>(shape[0] * height) / width)), 1, shape[0]);
+  const Index rows = (shape[0] + columns - 1) / columns;
+  require_host_memory("a sheet of curves",
+                      3.0 * static_cast<double>(columns * (width + gap) * rows * (height + gap)));
+  Canvas canvas(columns * (width + gap) + gap, rows * (height + gap) + gap);
+  for (Index n = 0; n < shape[0]; ++n) {
+    const auto values = signals.subspan(n * steps * channels, steps * channels);
+    double peak = 1e-300;
+    for (const double value : values)
+      peak = std::isfinite(value) ? std::max(peak, std::abs(value)) : peak;
+    const Index left = gap + n % columns * (width + gap);
+    const Index top = gap + n / columns * (height + gap);
+    canvas.line(left - 2, top, left - 2, top + height, 1, plot_ink);
+    for (Index c = 0; c < channels; ++c) {
+      const Index zero = top + c * band + band / 2;
+      const auto x = [&](Index t) { return left + t * width / std::max<Index>(steps - 1, 1); };
+      const auto y = [&](Index t) {
+        const double value = values[t * channels + c];
+        return zero - (std::isfinite(value)
+                           ? std::lround(value / peak * static_cast<double>(band) / 2)
+                           : 0);
+      };
+      canvas.line(left, zero, left + width, zero, 1, plot_grid);
+      for (Index t = 0; t < steps; ++t) {
+        const Index before = std::max<Index>(t - 1, 0);
+        canvas.line(x(before), y(before), x(t), y(t), band > 16 ? 2 : 1,
+                    curve_colours[c % curve_colours.size()]);
+      }
+    }
   }
   return canvas.take();
 }

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "preparation.hpp"
+
 namespace plait::ml {
 namespace {
 
@@ -54,6 +56,7 @@ struct StreamedSet<T, Label>::State {
   Index batch_bytes;
   Interval rows = ranks.share_of(reader.rows());
   io::Labels labels{};
+  Preparation preparation{};
   // Made on first use: a sparse file may be far too wide for a dense batch.
   Vector<const Label> numbers{};
   Matrix<T> batch{};
@@ -105,6 +108,13 @@ StreamedSet<T, Label>::StreamedSet(const Exec& exec, const std::string& path,
             " bytes; expected at least 1");
     state_ = std::make_shared<State>(
         State{exec, ranks, io::DataReader(path, options.read, ranks), options.batch_bytes});
+    state_->preparation.divide_by = options.divide_by;
+    if (options.standardize) {
+      FeatureMoments moments(feature_count());
+      for_each_samples([&](const Samples<T>& batch) { moments.add(exec, batch); });
+      moments.reduce(ranks);
+      state_->preparation.standardization = moments.standardization();
+    }
     if (!has_labels()) return;
     const io::Labels& all = state_->reader.labels();
     state_->labels = {{all.values.begin() + rows().begin, all.values.begin() + rows().end},
@@ -133,6 +143,16 @@ const io::Columns& StreamedSet<T, Label>::columns() const {
 }
 
 template <class T, class Label>
+Index StreamedSet<T, Label>::batch_bytes() const {
+  return state_->batch_bytes;
+}
+
+template <class T, class Label>
+const Preparation& StreamedSet<T, Label>::preparation() const {
+  return state_->preparation;
+}
+
+template <class T, class Label>
 bool StreamedSet<T, Label>::has_labels() const {
   return state_->reader.labels().size() > 0;
 }
@@ -152,7 +172,7 @@ void StreamedSet<T, Label>::for_each_batch(
     numbers = label_vector<Label>(exec(), state_->reader.path(), state_->labels, rows().begin);
   }
   state_->for_each_dense([&](Index first, const Matrix<T>& part) {
-    visit(TestSet<T, Label>(part,
+    visit(TestSet<T, Label>({exec(), prepare<T>(exec(), part.view(), preparation()).dense},
                             has_labels() ? numbers.slice(first, first + part.rows()) : numbers));
   });
 }
@@ -160,8 +180,11 @@ void StreamedSet<T, Label>::for_each_batch(
 template <class T, class Label>
 void StreamedSet<T, Label>::for_each_samples(
     const std::function<void(const Samples<T>&)>& visit) const {
-  if (state_->reader.is_sparse()) return state_->for_each_sparse(visit);
-  state_->for_each_dense([&](Index /*first*/, const Matrix<T>& part) { visit(part.view()); });
+  const auto prepared = [&](const Samples<T>& batch) {
+    visit(prepare(exec(), batch, preparation()));
+  };
+  if (state_->reader.is_sparse()) return state_->for_each_sparse(prepared);
+  state_->for_each_dense([&](Index /*first*/, const Matrix<T>& part) { prepared(part.view()); });
 }
 
 template class TestSet<float, int>;

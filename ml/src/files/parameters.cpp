@@ -117,6 +117,7 @@ void write_parameters(const Exec& exec, const io::Group& file, const Svm<T>& mod
   file.write("class_offsets", model.class_offsets);
   write_parameter(exec, file, "coefficients", model.coefficients);
   write_parameter(exec, file, "intercepts", model.intercepts);
+  if (model.sigmoids.size() > 0) write_parameter(exec, file, "sigmoids", model.sigmoids);
 }
 
 template <class T>
@@ -132,7 +133,29 @@ void read_parameters(const Exec& exec, const io::Group& file, Svm<T>& model) {
   model.coefficients =
       read_parameter<double, 2>(exec, file, "coefficients", {any_length, any_length});
   model.intercepts = read_parameter<double, 1>(exec, file, "intercepts", {any_length});
+  if (file.has("sigmoids"))
+    model.sigmoids = read_parameter<double, 2>(exec, file, "sigmoids", {any_length, 2});
   svm::check_model(model, "the model");
+}
+
+template <class T>
+void write_parameters(const Exec& exec, const io::Group& file, const Linear<T>& model) {
+  file.set("loss", plait::name_of(model.loss));
+  write_parameter(exec, file, "weights", model.weights);
+  write_parameter(exec, file, "intercepts", model.intercepts);
+  if (model.sigmoids.size() > 0) write_parameter(exec, file, "sigmoids", model.sigmoids);
+}
+
+template <class T>
+void read_parameters(const Exec& exec, const io::Group& file, Linear<T>& model) {
+  const Index outputs = model.info.classes.size() > 2 ? model.info.classes.size() : 1;
+  model.loss = named<LinearLoss>(file.get<std::string>("loss"), "the loss");
+  if (model.loss != LinearLoss::squared || model.info.classes.size() > 0)
+    class_table(file, model.info);
+  model.weights = read_parameter<T, 2>(exec, file, "weights", {outputs, model.info.columns.count});
+  model.intercepts = read_parameter<T, 1>(exec, file, "intercepts", {outputs});
+  if (file.has("sigmoids"))
+    model.sigmoids = read_parameter<double, 2>(exec, file, "sigmoids", {outputs, 2});
 }
 
 template <class T>
@@ -152,7 +175,8 @@ void read_parameters(const Exec& exec, const io::Group& file, Rbm<T>& model) {
 
 template <class T>
 AnyModel<T> load_any(const Exec& exec, const std::string& path, const Communicator& ranks) {
-  return io::load_any<KMeans<T>, Gda<T>, NaiveBayes<T>, Svm<T>, Rbm<T>>(exec, path, ranks);
+  return io::load_any<KMeans<T>, Gda<T>, NaiveBayes<T>, Svm<T>, Rbm<T>, Linear<T>>(exec, path,
+                                                                                   ranks);
 }
 
 template AnyModel<float> load_any(const Exec&, const std::string&, const Communicator&);
@@ -184,6 +208,7 @@ PLAIT_STORE(KMeans)
 PLAIT_STORE(Gda)
 PLAIT_STORE(NaiveBayes)
 PLAIT_STORE(Svm)
+PLAIT_STORE(Linear)
 PLAIT_STORE(Rbm)
 #undef PLAIT_STORE
 #undef PLAIT_INSTANTIATE

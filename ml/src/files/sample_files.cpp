@@ -15,18 +15,35 @@ SampleFile<T> read_samples(const Exec& exec, const std::string& path,
   return ranks.fail_together([&] {
     require_positive("the divisor of the samples", preparation.divide_by);
     io::Data<T> data = io::read_data<T>(path, options, ranks, storage);
-    if (preparation != Preparation{}) {
+    if (preparation.divide_by != 1) {
       const auto stored = data.is_sparse ? std::span(data.sparse.values)
                                          : std::span(data.values.data(), data.values.size());
       for (T& value : stored) value /= static_cast<T>(preparation.divide_by);
     }
     Samples<T> samples = to_samples(exec, data);
-    samples.preparation = preparation;
+    samples.preparation.divide_by = preparation.divide_by;
     data.sparse = {};
-    return SampleFile<T>{std::move(data), samples};
+    return SampleFile<T>{std::move(data), prepare(exec, samples, preparation)};
   });
 }
 
+template <class T>
+Array<double, 1> read_weights(const Exec& exec, const std::string& path, const io::Data<T>& data,
+                              const io::ReadOptions& options) {
+  const io::Labels all =
+      io::read_labels(path, {.decimal = options.text.decimal}, data.shape.front());
+  require(!all.is_text(), path, ": holds text; expected one number for each row");
+  require(all.size() == data.shape.front() || (options.rows && all.size() > data.shape.front()),
+          path, ": has ", all.size(), " weights; expected ", data.shape.front(),
+          ", one for each row");
+  return upload(exec, "plait::ml::weights",
+                std::span(all.values).subspan(data.rows.begin, data.rows.size()));
+}
+
+template Array<double, 1> read_weights(const Exec&, const std::string&, const io::Data<float>&,
+                                       const io::ReadOptions&);
+template Array<double, 1> read_weights(const Exec&, const std::string&, const io::Data<double>&,
+                                       const io::ReadOptions&);
 template Samples<float> to_samples(const Exec&, const io::Data<float>&);
 template SampleFile<float> read_samples(const Exec&, const std::string&, const io::ReadOptions&,
                                         const Preparation&, const Communicator&, io::Storage);

@@ -7,7 +7,9 @@ namespace {
 
 template <class T>
 statistics::LabelledRows<T> labelled_rows(const StreamedSet<T, int>& data) {
-  return {data.exec(),    data.columns(),
+  ModelInfo info{.columns = data.columns()};
+  info.set_preparation(data.preparation());
+  return {data.exec(),    info,
           data.rows(),    [data](const auto& visit) { data.for_each_samples(visit); },
           data.targets(), data.ranks()};
 }

@@ -8,65 +8,12 @@
 #include <cmath>
 
 #include "kmeans/seeding.hpp"
+#include "kmeans/steps.hpp"
 #include "kmeans/used_features.hpp"
 #include "points.hpp"
 
 namespace plait::ml {
 namespace kmeans {
-
-template <class T>
-void check_options(const Exec& exec, const KMeansOptions<T>& options, const Samples<T>& samples,
-                   Index total_rows) {
-  require(options.clusters >= 1 && options.clusters <= total_rows, "clusters is ", options.clusters,
-          "; expected 1 to the number of samples, ", total_rows);
-  require_positive("max_iterations", options.max_iterations);
-  require_non_negative("tolerance", options.tolerance);
-  require_memory("the centres",
-                 (sizeof(T) * options.clusters + 4.0) * static_cast<double>(samples.features));
-  if (options.initial_centres.size() == 0) return;
-  require_shape("the array of initial centres", shape_of(options.initial_centres),
-                {options.clusters, samples.features});
-  const double largest = largest_coordinate<T>(samples.features);
-  for (const T value : download(exec, options.initial_centres)) {
-    require(std::abs(value) <= largest, "the initial centres hold ", value,
-            "; expected a magnitude of at most ", largest);
-  }
-}
-
-struct FarPoint {
-  double distance;
-  Index row;
-  Index cluster;
-
-  bool operator<(const FarPoint& other) const {
-    return distance != other.distance ? distance > other.distance : row < other.row;
-  }
-};
-
-/// Up to `count` of the points furthest from their centres, over all ranks, furthest first. A point
-/// that differs from its centre by the rounding of a mean alone is left out.
-template <class T>
-std::vector<FarPoint> far_points(const Nearest<T>& nearest, const Matrix<T>& centres,
-                                 std::size_t count, Index first_row, const Communicator& ranks) {
-  const auto distances = nearest.squared_distances().to_vector();
-  const auto labels = nearest.labels().to_vector();
-  const auto norms = row_sums(square(cast<double>(centres))).to_vector();
-  std::vector<FarPoint> points;
-  for (Index i = 0; i < std::ssize(labels); ++i) {
-    if (distances[i] > 1e-24 * norms[labels[i]]) {
-      points.push_back({distances[i], first_row + i, labels[i]});
-    }
-  }
-  const auto keep_furthest = [&] {
-    const std::size_t kept = std::min(count, points.size());
-    std::partial_sort(points.begin(), points.begin() + kept, points.end());
-    points.resize(kept);
-  };
-  keep_furthest();
-  points = ranks.all_gather<FarPoint>(points);
-  keep_furthest();
-  return points;
-}
 
 template <class T>
 class Lloyd {
@@ -113,8 +60,7 @@ class Lloyd {
     afresh_ = totals.empty > 0 && relocate_empty_clusters(totals);
 
     previous_.assign(centres_);
-    const auto means = divide(totals.sums, maximum(totals.counts, 1));
-    centres_.assign(times(totals.counts > 0, means) + times(totals.counts <= 0, centres_));
+    move_to_means(centres_, totals);
     if (afresh_) return simd::largest<double>;
     return settled ? 0 : distance_(centres_, previous_);
   }
@@ -122,21 +68,15 @@ class Lloyd {
   /// Hands far points to the empty clusters, in the totals. Returns whether there was one.
   bool relocate_empty_clusters(const NearestTotals& totals) {
     const Exec& exec = centres_.exec();
-    const auto points = far_points(nearest_, centres_, totals.empty, split_.first, ranks_);
+    auto points =
+        ranks_.all_gather<FarPoint>(far_points(nearest_, centres_, totals.empty, split_.first));
+    keep_furthest(points, totals.empty);
     std::vector<Index> rows(points.size());
     std::transform(points.begin(), points.end(), rows.begin(), [](auto& far) { return far.row; });
     const Matrix<T> x(exec, upload(exec, "plait::ml::kmeans_far_points",
                                    nearest::fetch_rows(exec, samples_, split_, rows, ranks_),
                                    rows.size(), samples_.features));
-    const std::vector<double> counts = totals.counts.to_vector();
-    for (Index m = 0, empty = 0; m < x.rows(); ++m, ++empty) {
-      while (counts[empty] != 0) ++empty;
-      const Index from = points[m].cluster;
-      totals.sums.row(from) -= x.row(m);
-      totals.sums.row(empty) = x.row(m);
-      totals.counts.set(from, totals.counts.get(from) - 1);
-      totals.counts.set(empty, 1);
-    }
+    fill_empty_clusters(points, x, totals);
     return !points.empty();
   }
 
@@ -161,10 +101,12 @@ KMeansFit<T> seed_and_fit(const Exec& exec, const Samples<T>& samples, RowSplit 
                           const KMeansOptions<T>& options, const Communicator& ranks) {
   require_memory("k-means", 64.0 * options.clusters * static_cast<double>(samples.features) +
                                 64.0 * static_cast<double>(samples.rows));
-  Array<const T, 2> start = options.initial_centres;
-  if (start.size() == 0)
-    start = Seeding<T>(exec, samples, split, options.clusters, ranks).choose({options.seed});
-  return Lloyd<T>(samples, split, Matrix<const T>(exec, start), options, ranks).run();
+  return best_of_restarts(options, [&](const Random& random) {
+    Array<const T, 2> start = options.initial_centres;
+    if (start.size() == 0)
+      start = Seeding<T>(exec, samples, split, options.clusters, ranks).choose(random);
+    return Lloyd<T>(samples, split, Matrix<const T>(exec, start), options, ranks).run();
+  });
 }
 
 template <class T>
@@ -207,17 +149,10 @@ KMeansFit<T> KMeans<T>::fit(const Exec& exec, const Samples<T>& given,
     const Samples<T> samples = prepare(exec, given);
     const RowSplit split =
         check_training_samples(exec, samples, ranks, largest_coordinate<T>(samples.features));
-    kmeans::check_options(exec, options, samples, split.total);
-    const bool seeded = options.initial_centres.size() == 0;
+    kmeans::check_options(exec, options, samples.features, split.total);
+
     KMeansFit<T> fit = kmeans::fit_used_features(exec, samples, split, options, ranks);
-    fit.model.info.columns.count = samples.features;
-    fit.model.info.settings = {{"clusters", options.clusters},
-                               {"init", seeded ? "k-means++" : "given"},
-                               {"max_iterations", options.max_iterations},
-                               {"tolerance", options.tolerance},
-                               {"seed", static_cast<Index>(options.seed)},
-                               {"best_effort", options.best_effort.has_value()}};
-    fit.model.info.set_preparation(samples.preparation);
+    fit.model.info = kmeans::info_of(options, {.count = samples.features}, samples.preparation);
     return fit;
   });
 }

@@ -6,7 +6,10 @@
 #include <algorithm>
 #include <array>
 
+#include "lbp/bethe.hpp"
+#include "lbp/damping.hpp"
 #include "lbp/decoding.hpp"
+#include "lbp/marginals.hpp"
 #include "lbp/rounds.hpp"
 
 namespace plait::ml {
@@ -21,61 +24,9 @@ constexpr double floor_on_cycles = -1e4;
 /// rounds the marginals are compared with those of the round before, and of the last comparison.
 constexpr Index rounds_per_comparison = 16;
 
-template <class T>
-struct Exponential {
-  KOKKOS_FUNCTION T operator()(T value) const { return simd::exp(value); }
-};
-
-template <class T>
-struct WriteMarginal {
-  const T* beliefs;
-  const VariablePlace* places;
-  StoreRows<T> marginals;
-
-  KOKKOS_FUNCTION void operator()(Index variable) const {
-    const VariablePlace place = places[variable];
-    T* const row = marginals.data + variable * marginals.stride;
-    double total = 0;
-    for (int s = 0; s < place.states; ++s) {
-      total += row[s] = simd::exp(beliefs[place.beliefs.offset + s * place.beliefs.stride]);
-    }
-    for (int s = 0; s < marginals.stride; ++s)
-      row[s] = s < place.states ? static_cast<T>(row[s] / total) : T{0};
-  }
-};
-
-/// Replaces a variable's remembered marginal, and returns how far it has moved.
-template <class T>
-struct RenewMarginal {
-  const T* beliefs;
-  T* remembered;
-
-  KOKKOS_FUNCTION T operator()(const VariablePlace& place) const {
-    const auto at = [&](int s) { return place.beliefs.offset + s * place.beliefs.stride; };
-    T total = 0;
-    for (int s = 0; s < place.states; ++s) total += simd::exp(beliefs[at(s)]);
-    T moved = 0;
-    for (int s = 0; s < place.states; ++s) {
-      const T marginal = simd::exp(beliefs[at(s)]) / total;
-      moved = simd::max(moved, simd::abs(marginal - remembered[at(s)]));
-      remembered[at(s)] = marginal;
-    }
-    return moved;
-  }
-};
-
-/// −1 if no state is possible.
-template <class T>
-struct BestState {
-  const T* beliefs;
-
-  KOKKOS_FUNCTION int operator()(const VariablePlace& place) const {
-    Largest<T> best;
-    for (int s = 0; s < place.states; ++s)
-      best.consider({beliefs[place.beliefs.offset + s * place.beliefs.stride], s});
-    return best.column;
-  }
-};
+/// Synchronous rounds have stalled if the largest change in so many is not below half that of those
+/// before.
+constexpr Index rounds_per_window = 50;
 
 }  // namespace
 }  // namespace lbp
@@ -100,6 +51,7 @@ struct BeliefPropagation<T>::State {
             zeros<T>(exec, "plait::ml::lbp_remembered", layout.has_cycles ? priors.size() : 0)),
         most_states(layout.most_states),
         scratch_entries(layout.scratch_entries),
+        log_scale(layout.log_scale),
         has_cycles(layout.has_cycles) {}
 
   lbp::Arrays<T> arrays() const {
@@ -108,9 +60,13 @@ struct BeliefPropagation<T>::State {
             priors.data(),         beliefs.data(),    messages.data()};
   }
 
-  void update_messages(const Exec& exec, const BeliefOptions& options) const {
+  /// Those to variables of one colour, if it is given.
+  void update_messages(const Exec& exec, const BeliefOptions& options,
+                       std::optional<int> colour = {}) const {
     const lbp::MessageRule<T> rule{options.max_product, static_cast<T>(options.damping),
-                                   has_cycles ? T{lbp::floor_on_cycles} : -simd::largest<T>};
+                                   has_cycles ? T{lbp::floor_on_cycles} : -simd::largest<T>,
+                                   colour ? colours.data() : nullptr,
+                                   static_cast<T>(colour.value_or(0))};
     for_each_block(
         "plait::ml::lbp_messages", exec,
         {.blocks = size_of(factor_batches),
@@ -120,22 +76,139 @@ struct BeliefPropagation<T>::State {
   }
 
   /// Returns the largest change of the round.
-  T update_beliefs(const Exec& exec) const {
+  T update_beliefs(const Exec& exec, const Array<T, 1>& target) const {
+    lbp::Arrays<T> into = arrays();
+    into.beliefs = target.data();
     for_each_block("plait::ml::lbp_beliefs", exec,
                    {.blocks = size_of(variable_batches), .scratch_bytes = sizeof(lbp::Changes<T>)},
-                   lbp::UpdateBeliefs<T>{arrays(), changes.data()});
+                   lbp::UpdateBeliefs<T>{into, changes.data()});
     const T change =
         patterns::reduce("plait::ml::lbp_change", exec, changes, patterns::Max{}, workspace);
     if (change <= simd::largest<T>) return change;
-    const auto states = download(exec, best_states(exec));
+    const auto states = download(exec, best_states(exec, target));
     fail("the zeros of the factors and the evidence rule out every state of variable ",
          std::find(states.begin(), states.end(), -1) - states.begin());
   }
 
+  void start_colours(const Exec& exec) {
+    schedule = Schedule::coloured;
+    if (colours.size() > 0) return;
+    require_memory("belief propagation",
+                   sizeof(T) * static_cast<double>(7 * beliefs.size() + messages.size()));
+    for (Array<T, 1>* plane : {&colours, &undamped, &last_steps, &shares, &marginal_sums})
+      *plane = zeros<T>(exec, "plait::ml::lbp_damping", beliefs.size());
+    patterns::for_each("plait::ml::lbp_colours", exec, places, lbp::WriteColour<T>{colours.data()});
+  }
+
+  /// The largest changes of a round, before damping.
+  struct Changes {
+    T of_messages = 0;
+    T of_damped_beliefs = 0;
+  };
+
+  Changes round(const Exec& exec, const BeliefOptions& options, bool backwards) const {
+    if (schedule == Schedule::synchronous) {
+      update_messages(exec, options);
+      return {update_beliefs(exec, beliefs)};
+    }
+    Changes largest;
+    for (int turn = 0; turn < lbp::colour_count; ++turn) {
+      const int colour = backwards ? lbp::colour_count - 1 - turn : turn;
+      update_messages(exec, options, colour);
+      largest.of_messages = std::max(largest.of_messages, update_beliefs(exec, undamped));
+      const lbp::DampBeliefs<T> damp{colour, undamped.data(), beliefs.data(), last_steps.data(),
+                                     shares.data()};
+      largest.of_damped_beliefs = std::max(
+          largest.of_damped_beliefs, patterns::map_reduce("plait::ml::lbp_damping", exec, places,
+                                                          damp, patterns::Max{}, workspace));
+    }
+    return largest;
+  }
+
+  void forget_messages(const Exec& exec) {
+    reported = beliefs;
+    drift = simd::infinity<T>;
+    for (const Array<T, 1>& plane : {messages, last_steps, shares}) fill(exec, plane, T{0});
+    update_beliefs(exec, beliefs);
+  }
+
+  /// Up to `count` more rounds of one schedule.
+  Convergence iterate(const Exec& exec, const BeliefOptions& options, Index count,
+                      bool backwards = false) {
+    const double tolerance = options.tolerance.value_or(sizeof(T) == 4 ? 1e-5 : 1e-10);
+    largest_change = 0;
+    return until_converged({.tolerance = tolerance, .max_iterations = count}, [&] {
+      const Changes latest = round(exec, options, backwards);
+      const T change = std::max(latest.of_messages, latest.of_damped_beliefs);
+      largest_change = std::max(largest_change, change);
+      const Index phase = ++rounds % lbp::rounds_per_comparison;
+      if (!has_cycles || tolerance == 0) return change;
+      if (phase == lbp::rounds_per_comparison - 1) drift = renew_marginals(exec);
+      if (phase != 0) return change;
+      const T moved = std::max({drift, renew_marginals(exec), latest.of_damped_beliefs});
+      return moved <= tolerance ? std::min(moved, change) : change;
+    });
+  }
+
+  /// A run that never settles circles around its answer, so the mean of its marginals is reported.
+  Convergence run_in_colours(const Exec& exec, const BeliefOptions& options) {
+    start_colours(exec);
+    fill(exec, marginal_sums, T{0});
+    const Convergence outcome = iterate(exec, options, options.max_iterations - rounds);
+    if (!outcome.converged() && !maximises && has_cycles && options.tolerance != 0 &&
+        outcome.iterations >= 2 * lbp::rounds_per_window) {
+      reported = patterns::evaluate("plait::ml::lbp_mean_beliefs", exec,
+                                    patterns::map(marginal_sums, lbp::Logarithm<T>{}));
+    }
+    return outcome;
+  }
+
+  /// Synchronous rounds often swing between two fixed points, and the order of the colours picks
+  /// one. So this also tries the other order, and keeps the fixed point with the larger ln Z.
+  void try_backwards(const Exec& exec, const BeliefOptions& options) {
+    const std::string label = "plait::ml::lbp_first_fixed_point";
+    const double first = log_partition(exec);
+    const auto first_messages = patterns::evaluate(label, exec, messages);
+    const auto first_beliefs = patterns::evaluate(label, exec, beliefs);
+    forget_messages(exec);
+    if (iterate(exec, options, options.max_iterations - rounds, true).converged() &&
+        log_partition(exec) > first + 1e-3)
+      return;
+    plait::copy(exec, messages, first_messages);
+    plait::copy(exec, beliefs, first_beliefs);
+    exec.fence();
+  }
+
+  Convergence run_until_stalled(const Exec& exec, const BeliefOptions& options) {
+    for (T earlier = simd::infinity<T>;; earlier = largest_change) {
+      const Convergence outcome =
+          iterate(exec, options, std::min(lbp::rounds_per_window, options.max_iterations - rounds));
+      if (outcome.converged() || rounds == options.max_iterations) return outcome;
+      // Starting over pays only with rounds to spare.
+      if (largest_change > earlier / 2 &&
+          options.max_iterations - rounds >= 2 * lbp::rounds_per_window)
+        break;
+    }
+    forget_messages(exec);
+    const Convergence outcome = run_in_colours(exec, options);
+    if (outcome.converged() && !maximises && options.max_iterations - rounds > outcome.iterations)
+      try_backwards(exec, options);
+    return outcome;
+  }
+
+  double log_partition(const Exec& exec) const {
+    const auto sums = allocate<double>(exec, "plait::ml::lbp_bethe_terms", changes.size());
+    for_each_block("plait::ml::lbp_bethe", exec, {.blocks = size_of(sums)},
+                   lbp::BetheTerms<T>{arrays(), size_of(factor_batches), sums.data()});
+    return log_scale + patterns::reduce("plait::ml::lbp_bethe_sum", exec, sums);
+  }
+
   T renew_marginals(const Exec& exec) const {
-    return patterns::map_reduce("plait::ml::lbp_movement", exec, places,
-                                lbp::RenewMarginal<T>{beliefs.data(), remembered.data()},
-                                patterns::Max{}, workspace);
+    return patterns::map_reduce(
+        "plait::ml::lbp_movement", exec, places,
+        lbp::RenewMarginal<T>{beliefs.data(), remembered.data(),
+                              schedule == Schedule::coloured ? marginal_sums.data() : nullptr},
+        patterns::Max{}, workspace);
   }
 
   Array<int, 1> joint_states(const Exec& exec) const {
@@ -149,9 +222,9 @@ struct BeliefPropagation<T>::State {
                   lbp::decode_jointly(layout, download(exec, beliefs), download(exec, messages)));
   }
 
-  Array<int, 1> best_states(const Exec& exec) const {
+  Array<int, 1> best_states(const Exec& exec, const Array<T, 1>& of) const {
     return patterns::evaluate("plait::ml::lbp_states", exec,
-                              patterns::map(places, lbp::BestState<T>{beliefs.data()}));
+                              patterns::map(places, lbp::BestState<T>{of.data()}));
   }
 
   Array<lbp::FactorBatch, 1> factor_batches;
@@ -167,11 +240,21 @@ struct BeliefPropagation<T>::State {
   Array<T, 1> changes;
   /// Marginals of an earlier round, laid out as the beliefs.
   Array<T, 1> remembered;
+  /// Of the coloured schedule, and empty before it; see `DampBeliefs`.
+  Array<T, 1> colours, undamped, last_steps, shares, marginal_sums;
+  /// What marginals and states are read from: the beliefs, or their mean over an unsettled run.
+  Array<T, 1> reported = beliefs;
   Index most_states;
   Index scratch_entries;
+  double log_scale;
   bool has_cycles;
   /// Whether the messages are those of max-product.
   bool maximises = false;
+  Schedule schedule = Schedule::synchronous;
+  /// Of the present run, and of its last call to `iterate`.
+  Index rounds = 0;
+  T drift = 0;
+  T largest_change = 0;
   patterns::Workspace workspace;
 };
 
@@ -183,9 +266,13 @@ BeliefPropagation<T>::BeliefPropagation(const Exec& exec, const FactorGraph& gra
 
 template <class T>
 void BeliefPropagation<T>::reset(const Exec& exec) {
-  fill(exec, state_->messages, T{0});
   state_->maximises = false;
-  state_->update_beliefs(exec);
+  state_->forget_messages(exec);
+}
+
+template <class T>
+Schedule BeliefPropagation<T>::schedule() const {
+  return state_->schedule;
 }
 
 template <class T>
@@ -193,21 +280,30 @@ Convergence BeliefPropagation<T>::run(const Exec& exec, const BeliefOptions& opt
   const ProfileRegion region("plait::ml::lbp");
   require(options.damping >= 0 && options.damping < 1, "damping is ", options.damping,
           "; expected at least 0 and below 1");
-  const double tolerance = options.tolerance.value_or(sizeof(T) == 4 ? 1e-5 : 1e-10);
-  state_->maximises = options.max_product;
-  fill(exec, state_->remembered, T{0});
-  Index round = 0;
-  T drift = 0;
-  return until_converged({.tolerance = tolerance, .max_iterations = options.max_iterations}, [&] {
-    state_->update_messages(exec, options);
-    const T change = state_->update_beliefs(exec);
-    if (!state_->has_cycles || tolerance == 0) return change;
-    const Index phase = ++round % lbp::rounds_per_comparison;
-    if (phase == lbp::rounds_per_comparison - 1) drift = state_->renew_marginals(exec);
-    if (phase != 0) return change;
-    const T moved = std::max(drift, state_->renew_marginals(exec));
-    return moved <= tolerance ? std::min(moved, change) : change;
-  });
+  check_options({.max_iterations = options.max_iterations});
+  State& state = *state_;
+  state.maximises = options.max_product;
+  state.schedule = Schedule::synchronous;
+  state.reported = state.beliefs;
+  state.rounds = 0;
+  fill(exec, state.remembered, T{0});
+  Convergence outcome;
+  if (options.schedule == Schedule::coloured) {
+    outcome = state.run_in_colours(exec, options);
+  } else if (options.schedule == Schedule::automatic && state.has_cycles &&
+             options.tolerance != 0) {
+    outcome = state.run_until_stalled(exec, options);
+  } else {
+    outcome = state.iterate(exec, options, options.max_iterations);
+  }
+  outcome.iterations = state.rounds;
+  return outcome;
+}
+
+template <class T>
+double BeliefPropagation<T>::log_partition(const Exec& exec) const {
+  require(!state_->maximises, "the last run was max-product; ln Z needs sum-product");
+  return state_->log_partition(exec);
 }
 
 template <class T>
@@ -218,17 +314,20 @@ Array<T, 2> BeliefPropagation<T>::marginals(const Exec& exec) const {
   patterns::for_each(
       "plait::ml::lbp_marginals", exec, variables,
       lbp::WriteMarginal<T>{
-          state_->beliefs.data(), state_->places.data(), {table.data(), state_->most_states}});
+          state_->reported.data(), state_->places.data(), {table.data(), state_->most_states}});
   return table;
 }
 
 template <class T>
 Array<int, 1> BeliefPropagation<T>::predict(const Exec& exec) const {
-  return state_->maximises ? state_->joint_states(exec) : state_->best_states(exec);
+  return state_->maximises ? state_->joint_states(exec)
+                           : state_->best_states(exec, state_->reported);
 }
 
 template class BeliefPropagation<float>;
 template class BeliefPropagation<double>;
+
+Names names_of(Schedule /*any*/) { return {"automatic", "synchronous", "coloured"}; }
 
 FactorGraph pairwise_model(const Graph& graph, int states, std::span<const double> unary,
                            std::span<const double> table) {

@@ -6,6 +6,7 @@
 #include <plait/core/simd.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <map>
@@ -39,6 +40,8 @@ class Planner {
     count_uses();
     layout_.has_cycles = has_cycles();
     place_variables();
+    colour_variables();
+    scale_tables();
     add_priors();
     for (auto& [key, factors] : group_factors()) add_factors(factors, key.first >= 0);
     return std::move(layout_);
@@ -142,19 +145,49 @@ class Planner {
            links});
       layout_.links.resize(links + Index{degree} * count);
       for (int i = 0; i < count; ++i, ++first) {
-        layout_.places[*first] = {states,
-                                  {own.beliefs.offset + own.next_column, own.beliefs.stride}};
+        layout_.places[*first] = {
+            states, {own.beliefs.offset + own.next_column, own.beliefs.stride}, degree, 0};
         columns_[*first] = own.next_column++;
         cursors_[*first] = {links + i, count};
       }
     }
   }
 
+  /// Each variable in turn takes the colour that the fewest of its earlier neighbours have.
+  void colour_variables() {
+    std::vector<Index> ends(degrees_.size());
+    std::exclusive_scan(degrees_.begin(), degrees_.end(), ends.begin(), Index{0});
+    std::vector<int> factors(ends.back() + degrees_.back());
+    for (int factor = 0; factor < graph_.factor_count(); ++factor) {
+      if (graph_.scope(factor).size() < 2) continue;
+      for (const int variable : graph_.scope(factor)) factors[ends[variable]++] = factor;
+    }
+    for (int variable = 0; variable < graph_.variable_count(); ++variable) {
+      std::array<Index, colour_count> clashes{};
+      for (Index link = ends[variable] - degrees_[variable]; link < ends[variable]; ++link) {
+        for (const int other : graph_.scope(factors[link])) {
+          if (other < variable) ++clashes[layout_.places[other].colour];
+        }
+      }
+      layout_.places[variable].colour =
+          static_cast<int>(std::min_element(clashes.begin(), clashes.end()) - clashes.begin());
+    }
+  }
+
+  void scale_tables() {
+    for (int table = 0; table < graph_.table_count(); ++table) {
+      const auto entries = graph_.table(table);
+      log_tops_.push_back(std::log(*std::max_element(entries.begin(), entries.end())));
+    }
+    for (int factor = 0; factor < graph_.factor_count(); ++factor)
+      layout_.log_scale += log_tops_[graph_.table_of(factor)];
+  }
+
   /// Calls `use(entry, logarithm)`, with the table scaled to a largest entry of 1.
   template <class Use>
   void for_each_logarithm(int factor, const Use& use) const {
     const auto table = graph_.table(graph_.table_of(factor));
-    const double top = std::log(*std::max_element(table.begin(), table.end()));
+    const double top = log_tops_[graph_.table_of(factor)];
     for (Index e = 0; e < std::ssize(table); ++e) use(e, static_cast<T>(std::log(table[e]) - top));
   }
 
@@ -273,6 +306,7 @@ class Planner {
   std::map<int, StateClass> classes_;
   std::vector<int> degrees_;
   std::vector<int> sharers_;
+  std::vector<double> log_tops_;
   std::vector<int> columns_;
   std::vector<LinkCursor> cursors_;
 };

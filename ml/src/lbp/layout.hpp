@@ -12,6 +12,8 @@
 namespace plait::ml::lbp {
 
 inline constexpr int most_in_batch = 512;
+/// Each costs a launch per round, and more bring no further convergence.
+inline constexpr int colour_count = 4;
 
 /// Row s of a plane, or of a stretch of one, starts at `offset + s * stride`.
 struct Plane {
@@ -53,6 +55,9 @@ struct VariableBatch {
 struct VariablePlace {
   int states;
   Plane beliefs;
+  /// Its factors of two or more variables.
+  int degree;
+  int colour;
 };
 
 template <class T>
@@ -67,6 +72,8 @@ struct Layout {
   /// Laid out as the beliefs: the sum of the logarithms of each variable's unary factors.
   std::vector<T> priors;
   Index message_entries = 0;
+  /// The sum over all factors of what was taken from their logarithms.
+  double log_scale = 0;
   int most_states = 0;
   /// The most that a batch needs.
   Index scratch_entries = 0;

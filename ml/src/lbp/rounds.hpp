@@ -79,6 +79,10 @@ struct MessageRule {
   T damping;
   /// The least logarithm of a state that is not ruled out.
   T floor;
+  /// If given, only the messages to variables of `colour` change. Laid out as the beliefs' first
+  /// rows.
+  const T* colours = nullptr;
+  T colour = 0;
 };
 
 template <class T>
@@ -172,17 +176,24 @@ class FactorLane {
   /// Returns the largest change.
   KOKKOS_FORCEINLINE_FUNCTION L update(const MessageRule<T>& rule) const {
     const bool max_product = rule.max_product;
+    const auto due = [&](int p) PLAIT_INLINE {
+      if (rule.colours == nullptr) return L{} == L{};
+      return Columns<L>(arrays_.links + ports_[p].links, at_)
+                 .read(rule.colours + ports_[p].beliefs.offset) == rule.colour;
+    };
     for (int p = 0, first = 0; p < batch_.arity; first += ports_[p++].states) {
       read_cavity(ports_[p], first, !max_product);
     }
     L change{};
     for (int p = 0, outer = 1; p < batch_.arity; outer *= ports_[p++].states) {
+      const auto wanted = due(p);
+      if (!simd::any(wanted)) continue;
       const int states = ports_[p].states;
       const int inner = batch_.arity == 2 ? (p == 0 ? ports_[1].states : 1)
                                           : batch_.table_size / (outer * states);
       const Axis axis{outer, states, inner};
       if (max_product || !sum_linearly(p, axis)) sum_logarithms(p, axis, max_product);
-      change = simd::max(change, write_message(ports_[p], rule.damping, rule.floor));
+      change = simd::max(change, write_message(ports_[p], rule.damping, rule.floor, wanted));
     }
     return change;
   }
@@ -285,7 +296,8 @@ class FactorLane {
     }
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION L write_message(Port port, T damping, T floor) const {
+  template <class Mask>
+  KOKKOS_FORCEINLINE_FUNCTION L write_message(Port port, T damping, T floor, Mask wanted) const {
     L top = lowest_finite<L>();
     for (int s = 0; s < port.states; ++s) top = simd::max(top, fresh_[s]);
     T* row = arrays_.messages + port.messages.offset;
@@ -293,14 +305,15 @@ class FactorLane {
     for (int s = 0; s < port.states; ++s, row += port.messages.stride) {
       const L exact = fresh_[s] - top;
       const L fresh = exact > impossible<L>() ? simd::max(exact, simd::broadcast<L>(floor)) : exact;
-      const L old = simd::max(at_.load(row), lowest_finite<L>());
+      const L stored = at_.load(row);
+      const L old = simd::max(stored, lowest_finite<L>());
       const L step = old - simd::max(fresh, lowest_finite<L>());
-      at_.store(row, fresh + damping * step);
+      at_.store(row, wanted ? fresh + damping * step : stored);
       // The rounding of a very negative logarithm is no change; ruling a state out is one.
       const L noise = T{-8} * simd::epsilon<T> * simd::max(old, fresh);
       change = simd::max(simd::abs(step) - noise, change);
     }
-    return change;
+    return wanted ? change : L{};
   }
 
   const Arrays<T>& arrays_;

@@ -348,6 +348,8 @@ void train(Trainer<T>& trainer, const RbmOptions& options, const io::Settings& s
 template <class T>
 Rbm<T> fit_rbm(const Exec& exec, const Samples<T>& samples, const RbmOptions& options,
                const Communicator& ranks) {
+  require(samples.preparation.standardization.empty(),
+          "the samples are standardised; an RBM's lie between 0 and 1");
   const ProfileRegion region("plait::ml::rbm_fit");
   rbm::check_options(options);
   const RowSplit split = check_training_samples(exec, samples, ranks);

@@ -117,12 +117,12 @@ LabelledRows<T>::LabelledRows(const Exec& exec, const Samples<T>& samples, const
 }
 
 template <class T>
-LabelledRows<T>::LabelledRows(const Exec& exec, const io::Columns& columns, Interval rows,
+LabelledRows<T>::LabelledRows(const Exec& exec, ModelInfo info, Interval rows,
                               ForEachSamples for_each_samples, const Targets& targets,
                               const Communicator& ranks)
     : exec_(exec),
       ranks_(ranks),
-      info_{.columns = columns},
+      info_(std::move(info)),
       first_row_(rows.begin),
       for_each_samples_(std::move(for_each_samples)) {
   count_classes(targets, rows.size());

@@ -32,8 +32,8 @@ class LabelledRows {
   LabelledRows(const Exec& exec, const Samples<T>& samples, const Targets& targets,
                const Communicator& ranks);
   /// Rows that `for_each_samples` visits anew in each pass.
-  LabelledRows(const Exec& exec, const io::Columns& columns, Interval rows,
-               ForEachSamples for_each_samples, const Targets& targets, const Communicator& ranks);
+  LabelledRows(const Exec& exec, ModelInfo info, Interval rows, ForEachSamples for_each_samples,
+               const Targets& targets, const Communicator& ranks);
 
   const Exec& exec() const { return exec_; }
   Index features() const { return info_.columns.count; }

@@ -1,6 +1,5 @@
 #include "svm/fit.hpp"
 
-#include <plait/core/collectives.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/ml/algebra.hpp>
 
@@ -8,8 +7,11 @@
 #include <cmath>
 #include <numeric>
 
+#include "calibration.hpp"
 #include "points.hpp"
+#include "row_sets.hpp"
 #include "svm/solver.hpp"
+#include "weights.hpp"
 
 namespace plait::ml {
 namespace svm {
@@ -30,22 +32,6 @@ void check_options(const SvmOptions& options, const Targets& targets) {
           options.relaxed_sets, "; expected 1 to 256");
   require(targets.class_count() <= most_classes, "the labels hold ", targets.class_count(),
           " classes; expected at most ", most_classes);
-}
-
-template <class T>
-Samples<T> samples_of_all_ranks(const Exec& exec, const Samples<T>& own,
-                                const Communicator& ranks) {
-  if (ranks.size() == 1) return own;
-  if (!own.is_sparse()) return all_gather(exec, ranks, own.dense);
-  auto lengths = download(exec, own.offsets);
-  const auto stored = std::pair(lengths.front(), lengths.back());
-  std::adjacent_difference(lengths.begin(), lengths.end(), lengths.begin());
-  auto offsets = ranks.all_gather<Index>(std::span(lengths).subspan(1));
-  offsets.insert(offsets.begin(), 0);
-  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
-  return {own.features, upload(exec, "plait::ml::svm_all_offsets", offsets),
-          all_gather(exec, ranks, Kokkos::subview(own.columns, stored)),
-          all_gather(exec, ranks, Kokkos::subview(own.values, stored))};
 }
 
 template <class T>
@@ -96,28 +82,29 @@ Array<T, 1> origin_for(const Exec& exec, const Samples<T>& samples, SvmKernel ke
   return upload(exec, "plait::ml::svm_origin", std::vector<T>(sums.begin(), sums.end()));
 }
 
+/// Fits a sigmoid to the decision values that each member gets while its fold is held out.
 template <class T>
-Samples<T> chosen_rows(const Exec& exec, const Samples<T>& samples, const std::vector<int>& rows) {
-  const std::string label = "plait::ml::svm_support";
-  if (!samples.is_sparse()) {
-    auto chosen = allocate<T>(exec, label, rows.size(), samples.features);
-    const auto list = upload(exec, label, rows);
-    gather_rows(exec, samples, list.data(), size_of(list), {chosen.data(), samples.features});
-    exec.fence();
-    return chosen;
-  }
-  const auto offsets = to_host(exec, samples.offsets);
-  const auto columns = to_host(exec, samples.columns);
-  const auto values = to_host(exec, samples.values);
-  io::SparseRows<T> chosen;
-  for (const int row : rows) {
-    for (Index e = offsets(row); e < offsets(row + 1); ++e) {
-      chosen.columns.push_back(columns(e));
-      chosen.values.push_back(values(e));
+Sigmoid calibrate(Solver<T>& solver, const std::vector<int>& members, Index positives,
+                  const std::vector<double>& weights, const Random& random) {
+  std::vector<double> signs(members.size(), -1);
+  std::fill_n(signs.begin(), positives, 1);
+  const auto folds = stratified_folds({signs.begin(), signs.end()}, calibration_folds, random);
+  std::vector<double> decisions(members.size());
+  for (int fold = 0; fold < calibration_folds; ++fold) {
+    std::vector<double> kept = weights;
+    for (std::size_t i = 0; i < kept.size(); ++i) kept[i] *= folds[i] == fold ? 0 : 1;
+    const bool any_positive = *std::max_element(kept.begin(), kept.begin() + positives) > 0;
+    const bool any_negative = *std::max_element(kept.begin() + positives, kept.end()) > 0;
+    // With one class left, every decision is for it.
+    const std::vector<double> found =
+        any_positive && any_negative
+            ? solver.solve(members, positives, kept).decisions
+            : std::vector<double>(kept.size(), int{any_positive} - int{any_negative});
+    for (std::size_t i = 0; i < kept.size(); ++i) {
+      if (folds[i] == fold) decisions[i] = found[i];
     }
-    chosen.offsets.push_back(static_cast<Index>(chosen.values.size()));
   }
-  return to_samples(exec, samples.features, chosen);
+  return fit_sigmoid(decisions, signs);
 }
 
 /// The machines of all pairs, before the rows that none of them uses are dropped.
@@ -127,17 +114,23 @@ struct Machines {
   /// [classes − 1, rows].
   std::vector<double> coefficients;
   std::vector<double> intercepts;
+  /// [pairs, 2], if they are wanted.
+  std::vector<double> sigmoids;
+  std::vector<double> weights;
 
-  Machines(const std::vector<int>& labels, const io::Labels& classes)
-      : rows_of_class(classes.size()), rows(static_cast<Index>(labels.size())) {
-    for (int row = 0; row < rows; ++row) rows_of_class[labels[row]].push_back(row);
-    for (Index c = 0; c < classes.size(); ++c) {
-      if (rows_of_class[c].empty()) fail("class '", classes.text_of(c), "' has no samples");
+  Machines(const std::vector<int>& labels, const io::Labels& classes,
+           std::vector<double> row_weights, bool probability)
+      : rows_of_class(classes.size()),
+        rows(static_cast<Index>(labels.size())),
+        weights(std::move(row_weights)) {
+    for (int row = 0; row < rows; ++row) {
+      if (weights[row] > 0) rows_of_class[labels[row]].push_back(row);
     }
     require_host_memory("the SVM's coefficients",
                         16.0 * static_cast<double>(classes.size() * rows));
     coefficients.resize((classes.size() - 1) * rows);
     intercepts.resize(classes.size() * (classes.size() - 1) / 2);
+    sigmoids.resize(probability ? 2 * intercepts.size() : 0);
   }
 
   int classes() const { return static_cast<int>(rows_of_class.size()); }
@@ -150,11 +143,17 @@ struct Machines {
   }
 
   template <class T>
-  PairSolution solve(Solver<T>& solver, int first, int second, Index pair) {
+  PairSolution solve(Solver<T>& solver, int first, int second, Index pair, const Random& random) {
     std::vector<int> members = rows_of_class[first];
     const auto positives = static_cast<Index>(members.size());
     members.insert(members.end(), rows_of_class[second].begin(), rows_of_class[second].end());
-    PairSolution solution = solver.solve(members, positives);
+    const std::vector<double> own = picked(weights, members);
+    if (!sigmoids.empty()) {
+      const Sigmoid sigmoid = calibrate(solver, members, positives, own, random.at_step(pair));
+      sigmoids[2 * pair] = sigmoid.slope;
+      sigmoids[2 * pair + 1] = sigmoid.offset;
+    }
+    PairSolution solution = solver.solve(members, positives, own);
     for (Index i = 0; i < static_cast<Index>(members.size()); ++i) {
       coefficients[(i < positives ? second - 1 : first) * rows + members[i]] = solution.beta[i];
     }
@@ -184,6 +183,7 @@ struct Machines {
     model.coefficients =
         upload(exec, "plait::ml::svm_coefficients", kept, classes() - 1, support.size());
     model.intercepts = upload(exec, "plait::ml::svm_intercepts", intercepts);
+    model.sigmoids = upload(exec, "plait::ml::svm_sigmoids", sigmoids, sigmoids.size() / 2, 2);
   }
 };
 
@@ -203,7 +203,7 @@ void solve_pairs(const Exec& exec, const Samples<T>& samples, const SvmOptions& 
   for (int first = 0; first < machines.classes(); ++first) {
     for (int second = first + 1; second < machines.classes(); ++second, ++pair) {
       if (pair % ranks.size() != ranks.rank()) continue;
-      const PairSolution solution = machines.solve(solver, first, second, pair);
+      const PairSolution solution = machines.solve(solver, first, second, pair, {options.seed});
       fit.iterations += solution.steps;
       fit.objective += solution.objective;
       fit.gap = std::max(fit.gap, solution.gap);
@@ -221,14 +221,16 @@ SvmFit<T> fit_svm(const Exec& exec, const Samples<T>& samples, const Targets& ta
   const ProfileRegion region("plait::ml::svm_fit");
   svm::check_options(options, targets);
   check_training_samples(exec, samples, ranks, largest_coordinate<T>(samples.features));
-  check_targets(exec, targets, samples.rows, ranks);
-  const Samples<T> all = svm::samples_of_all_ranks(exec, samples, ranks);
-  svm::Machines machines(ranks.all_gather<int>(download(exec, targets.indices)), targets.classes);
+  const auto weights = row_weights(exec, targets, samples.rows, options.class_weights, ranks);
+  const Samples<T> all = samples_of_all_ranks(exec, samples, ranks);
+  svm::Machines machines(ranks.all_gather<int>(download(exec, targets.indices)), targets.classes,
+                         ranks.all_gather<double>(weights), options.probability);
 
   SvmFit<T> fit;
   svm::solve_pairs(exec, all, options, ranks, machines, fit);
   ranks.all_reduce(std::span(machines.coefficients));
   ranks.all_reduce(std::span(machines.intercepts));
+  ranks.all_reduce(std::span(machines.sigmoids));
   fit.iterations = ranks.reduced(fit.iterations);
   fit.objective = ranks.reduced(fit.objective);
   fit.gap = ranks.reduced(fit.gap, Reduction::max);
@@ -243,6 +245,7 @@ SvmFit<T> fit_svm(const Exec& exec, const Samples<T>& samples, const Targets& ta
                              {"tolerance", options.tolerance},
                              {"max_iterations", options.max_iterations},
                              {"relaxed_sets", options.relaxed_sets}};
+  note_class_weights(options.class_weights, fit.model.info.settings);
   fit.model.info.set_preparation(samples.preparation);
   return fit;
 }

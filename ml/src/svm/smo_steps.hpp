@@ -60,7 +60,7 @@ struct SolveParts {
   static constexpr double least_curvature = 1e-12;
 
   Index scratch_bytes() const {
-    return sizeof(ArgMaxScratch<double>) + room * (4 * sizeof(double) + 3 * sizeof(int));
+    return sizeof(ArgMaxScratch<double>) + room * (5 * sizeof(double) + 3 * sizeof(int));
   }
 
   struct Local {
@@ -99,10 +99,10 @@ struct SolveParts {
   template <class Block>
   KOKKOS_FUNCTION Local load(const Block& block, int part) const {
     double* const reals = block.template scratch<double>();
-    int* const integers = reinterpret_cast<int*>(reals + Index{4} * room);
+    int* const integers = reinterpret_cast<int*>(reals + Index{5} * room);
     const Local local{
-        {round.parts.size_of_part(part), round.variables.c, reals, reals + room, reals + 2 * room},
-        reals + 3 * room,
+        {round.parts.size_of_part(part), reals, reals + room, reals + 2 * room, reals + 3 * room},
+        reals + 4 * room,
         integers,
         integers + room,
         integers + 2 * room,
@@ -116,6 +116,7 @@ struct SolveParts {
       local.variables.beta[i] = round.variables.beta[member];
       local.variables.gradient[i] = round.variables.gradient[member];
       local.variables.ceiling[i] = round.variables.ceiling[member];
+      local.variables.floor[i] = round.variables.floor[member];
       local.diagonal[i] = round.kernel.row(local.slots[i])[member];
     });
     return local;
@@ -179,7 +180,7 @@ struct SolveParts {
     const T* const row_i = local.submatrix + Index{i} * room;
     const T* const row_j = kernel_row(block, local, j);
     const double curvature = local.diagonal[i] + local.diagonal[j] - 2.0 * row_i[j];
-    const double floor = own.ceiling[j] - own.c;
+    const double floor = own.floor[j];
     const double room_above = own.ceiling[i] - own.beta[i];
     const double room_below = own.beta[j] - floor;
     const double length = simd::min(slope / simd::max(curvature, double{least_curvature}),

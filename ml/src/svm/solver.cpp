@@ -7,13 +7,14 @@
 #include <cmath>
 #include <numeric>
 
+#include "row_sets.hpp"
 #include "svm/smo_steps.hpp"
 
 namespace plait::ml::svm {
 namespace {
 
 // The rows of the workspace's tables.
-enum RealRow { beta_row, gradient_row, ceiling_row, violation_row, real_rows };
+enum RealRow { beta_row, gradient_row, ceiling_row, floor_row, violation_row, real_rows };
 enum MarkRow { slot_row, owner_row, used_row, chosen_row, listed_row, mark_rows };
 enum SetList {
   variable_list,
@@ -41,13 +42,6 @@ template <class V>
 void upload_to(const Exec& exec, V* target, const std::vector<V>& values) {
   plait::copy(exec, std::span(target, values.size()), values);
   exec.fence();
-}
-
-template <class V>
-std::vector<V> picked(const std::vector<V>& values, const std::vector<int>& positions) {
-  std::vector<V> chosen(positions.size());
-  for (std::size_t i = 0; i < chosen.size(); ++i) chosen[i] = values[positions[i]];
-  return chosen;
 }
 
 std::vector<int> first_positions(std::size_t count) {
@@ -95,11 +89,15 @@ Solver<T>::Solver(const Exec& exec, const Vectors<T>& vectors, const KernelFunct
 }
 
 template <class T>
-PairSolution Solver<T>::solve(const std::vector<int>& members, Index positives) {
+PairSolution Solver<T>::solve(const std::vector<int>& members, Index positives,
+                              const std::vector<double>& weights) {
   const std::size_t n = members.size();
-  State all{members, std::vector<double>(n), std::vector<double>(n, -1), std::vector<double>(n)};
-  std::fill_n(all.gradient.begin(), positives, 1.0);
-  std::fill_n(all.ceiling.begin(), positives, options_.c);
+  const std::vector<double> none(n);
+  State all{members, none, none, none, none, positives};
+  for (Index i = 0; i < std::ssize(members); ++i) {
+    all.gradient[i] = all.label(i);
+    (i < positives ? all.ceiling : all.floor)[i] = all.label(i) * options_.c * weights[i];
+  }
 
   PairSolution solution;
   kernel_size_ = kernel_bound_;
@@ -129,13 +127,15 @@ PairSolution Solver<T>::solve(const std::vector<int>& members, Index positives) 
 
 template <class T>
 void Solver<T>::load(const State& all, const std::vector<int>& active) {
-  variables_ = {static_cast<int>(active.size()), options_.c, table_row(reals_, beta_row),
-                table_row(reals_, gradient_row), table_row(reals_, ceiling_row)};
+  variables_ = {static_cast<int>(active.size()), table_row(reals_, beta_row),
+                table_row(reals_, gradient_row), table_row(reals_, ceiling_row),
+                table_row(reals_, floor_row)};
   stride_ = row_stride_for(variables_.count);
   upload_to(exec_, rows_.data(), picked(all.rows, active));
   upload_to(exec_, variables_.beta, picked(all.beta, active));
   upload_to(exec_, variables_.gradient, picked(all.gradient, active));
   upload_to(exec_, variables_.ceiling, picked(all.ceiling, active));
+  upload_to(exec_, variables_.floor, picked(all.floor, active));
   fill(exec_, marks_, 0);
   status_ = {};
   upload_to(exec_, device_status_.data(), {status_});
@@ -256,8 +256,7 @@ std::vector<int> Solver<T>::still_active(const State& all, const std::vector<int
   std::vector<int> kept;
   for (const int i : active) {
     const bool idle_above = all.beta[i] >= all.ceiling[i] && all.gradient[i] > status_.rise;
-    const bool idle_below =
-        all.beta[i] <= all.ceiling[i] - options_.c && -all.gradient[i] > status_.fall;
+    const bool idle_below = all.beta[i] <= all.floor[i] && -all.gradient[i] > status_.fall;
     if (!idle_above && !idle_below) kept.push_back(i);
   }
   return kept;
@@ -268,7 +267,7 @@ void Solver<T>::recompute_gradient(State& all, PairSolution& solution) {
   const std::vector<int> everyone = first_positions(all.rows.size());
   std::vector<int> support;
   for (const int i : everyone) {
-    all.gradient[i] = all.ceiling[i] > 0 ? 1 : -1;
+    all.gradient[i] = all.label(i);
     if (all.beta[i] != 0) support.push_back(i);
   }
   load(all, everyone);
@@ -293,15 +292,17 @@ template <class T>
 void Solver<T>::finish(const State& all, PairSolution& solution) const {
   double free_sum = 0;
   double free_count = 0;
-  for (std::size_t i = 0; i < all.beta.size(); ++i) {
-    solution.objective += all.beta[i] * ((all.ceiling[i] > 0 ? 1 : -1) + all.gradient[i]) / 2;
-    if (all.beta[i] >= all.ceiling[i] || all.beta[i] <= all.ceiling[i] - options_.c) continue;
+  for (Index i = 0; i < std::ssize(all.beta); ++i) {
+    solution.objective += all.beta[i] * (all.label(i) + all.gradient[i]) / 2;
+    if (all.beta[i] >= all.ceiling[i] || all.beta[i] <= all.floor[i]) continue;
     free_sum += all.gradient[i];
     ++free_count;
   }
   solution.beta = all.beta;
   solution.gap = std::max(0.0, status_.rise + status_.fall);
   solution.intercept = free_count > 0 ? free_sum / free_count : (status_.rise - status_.fall) / 2;
+  for (Index i = 0; i < std::ssize(all.beta); ++i)
+    solution.decisions.push_back(all.label(i) - all.gradient[i] + solution.intercept);
 }
 
 template class Solver<float>;

@@ -11,6 +11,8 @@ struct PairSolution {
   /// yα, by member.
   std::vector<double> beta;
   double intercept = 0;
+  /// Of every member, whatever its weight.
+  std::vector<double> decisions;
   double objective = 0;
   double gap = 0;
   Index steps = 0;
@@ -27,8 +29,10 @@ class Solver {
   Solver(const Exec& exec, const Vectors<T>& vectors, const KernelFunction& kernel,
          const SvmOptions& options, Index most_members);
 
-  /// The first `positives` of the member rows have the label +1.
-  PairSolution solve(const std::vector<int>& members, Index positives);
+  /// The first `positives` of the member rows have the label +1. Both labels have a member
+  /// whose weight is above 0.
+  PairSolution solve(const std::vector<int>& members, Index positives,
+                     const std::vector<double>& weights);
 
  private:
   /// The host's copy of some variables.
@@ -37,6 +41,10 @@ class Solver {
     std::vector<double> beta;
     std::vector<double> gradient;
     std::vector<double> ceiling;
+    std::vector<double> floor;
+    Index positives;
+
+    double label(Index i) const { return i < positives ? 1 : -1; }
   };
 
   void load(const State& all, const std::vector<int>& active);

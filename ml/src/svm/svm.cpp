@@ -41,6 +41,11 @@ Matrix<double> decide(const Matrix<T>& kernel, const Matrix<double>& beta,
       });
 }
 
+/// Of the classes a < b.
+KOKKOS_FORCEINLINE_FUNCTION int pair_index(int a, int b, int classes) {
+  return a * (2 * classes - a - 1) / 2 + (b - a - 1);
+}
+
 struct Vote {
   const double* decisions;
   int classes;
@@ -54,12 +59,76 @@ struct Vote {
       for (int other = 0; other < classes; ++other) {
         const int a = simd::min(c, other);
         const int b = simd::max(c, other);
-        if (a != b && (own[a * (2 * classes - a - 1) / 2 + (b - a - 1)] > 0) == (c == a)) ++votes;
+        if (a != b && (own[pair_index(a, b, classes)] > 0) == (c == a)) ++votes;
       }
       if (votes > most) winner = c;
       most = simd::max(most, votes);
     }
     return winner;
+  }
+};
+
+/// One row's class probabilities from those within each pair, r: the p that minimises
+/// Σ (r_ji p_i − r_ij p_j)² and sums to 1 (Wu, Lin and Weng, JMLR 2004, their second method).
+template <class T>
+struct CouplePairs {
+  /// A row's decision values become its r.
+  double* decisions;
+  const double* sigmoids;
+  int classes;
+  /// [rows, 3, classes].
+  double* workspace;
+  T* probabilities;
+
+  KOKKOS_FUNCTION void operator()(Index row) const {
+    const int pairs = classes * (classes - 1) / 2;
+    double* const within = decisions + row * pairs;
+    for (Index pair = 0; pair < pairs; ++pair) {
+      const double first =
+          simd::sigmoid(sigmoids[2 * pair] * within[pair] + sigmoids[2 * pair + 1]);
+      within[pair] = simd::min(simd::max(first, 1e-7), 1 - 1e-7);
+    }
+    double* const p = workspace + row * 3 * classes;
+    p[0] = within[0];
+    p[1] = 1 - within[0];
+    if (classes > 2) solve(within, p, p + classes, p + Index{2} * classes);
+    for (int c = 0; c < classes; ++c) probabilities[row * classes + c] = static_cast<T>(p[c]);
+  }
+
+  KOKKOS_FUNCTION double beats(const double* within, int a, int b) const {
+    return a < b ? within[pair_index(a, b, classes)] : 1 - within[pair_index(b, a, classes)];
+  }
+
+  /// Gauss-Seidel on Qp = (pᵀQp)·1, with `product` holding Qp.
+  KOKKOS_FUNCTION void solve(const double* within, double* p, double* product,
+                             double* diagonal) const {
+    const auto q = [&](int a, int b) {
+      return a == b ? diagonal[a] : -beats(within, a, b) * beats(within, b, a);
+    };
+    double form = 0;
+    for (int a = 0; a < classes; ++a) {
+      p[a] = 1.0 / classes;
+      diagonal[a] = product[a] = 0;
+      for (int b = 0; b < classes; ++b)
+        diagonal[a] += a == b ? 0 : beats(within, b, a) * beats(within, b, a);
+      for (int b = 0; b < classes; ++b) product[a] += q(a, b) / classes;
+      form += product[a] / classes;
+    }
+    double moved = 1;
+    for (int sweep = 0; sweep < 200 && moved > 1e-8; ++sweep) {
+      moved = 0;
+      for (int a = 0; a < classes; ++a) {
+        const double step = (form - product[a]) / diagonal[a];
+        const double shrink = 1 / (1 + step);
+        form = (form + step * (step * diagonal[a] + 2 * product[a])) * shrink * shrink;
+        p[a] += step;
+        for (int b = 0; b < classes; ++b) {
+          product[b] = (product[b] + step * q(a, b)) * shrink;
+          p[b] *= shrink;
+        }
+        moved = simd::max(moved, simd::abs(step * shrink));
+      }
+    }
   }
 };
 
@@ -109,6 +178,9 @@ void check_model(const Svm<T>& model, const std::string& name) {
   require_shape(name + "'s coefficients", shape_of(model.coefficients),
                 {classes - 1, model.support.rows});
   require_shape(name + "'s intercepts", shape_of(model.intercepts), {classes * (classes - 1) / 2});
+  if (model.sigmoids.size() > 0) {
+    require_shape(name + "'s sigmoids", shape_of(model.sigmoids), {size_of(model.intercepts), 2});
+  }
   if (model.origin.size() > 0) {
     require_shape(name + "'s origin", shape_of(model.origin), {model.support.features});
   }
@@ -156,6 +228,23 @@ Array<int, 1> Svm<T>::predict(const Exec& exec, const Samples<T>& samples) const
                     patterns::generate(rows, svm::Vote{decisions.data(), classes}));
   });
   return labels;
+}
+
+template <class T>
+Array<T, 2> Svm<T>::probabilities(const Exec& exec, const Samples<T>& samples) const {
+  require(sigmoids.size() > 0, "the SVM has no probabilities; fit it with --probability");
+  const int classes = static_cast<int>(class_offsets.size()) - 1;
+  require_memory("the SVM's probabilities",
+                 sizeof(T) * static_cast<double>(samples.rows * classes));
+  auto all = allocate<T>(exec, "plait::ml::svm_probabilities", samples.rows, classes);
+  const auto workspace =
+      allocate<double>(exec, "plait::ml::svm_coupling", work_sizes<>.batch_rows, 3 * classes);
+  svm::for_each_batch_of_decisions(exec, *this, samples, [&](Index first, const auto& decisions) {
+    patterns::for_each("plait::ml::svm_coupling", exec, extent(decisions, 0),
+                       svm::CouplePairs<T>{decisions.data(), sigmoids.data(), classes,
+                                           workspace.data(), all.data() + first * classes});
+  });
+  return all;
 }
 
 template struct Svm<float>;

@@ -3,17 +3,17 @@
 #include <plait/core/arg_max.hpp>
 
 /// The dual problem of two classes in β = yα: maximise y·β − ½ βᵀKβ with Σβ = 0 and each β within
-/// [ceiling − C, ceiling]. Its gradient is y − Kβ. It is solved when no β that may rise has a
+/// [floor, ceiling]. Its gradient is y − Kβ. It is solved when no β that may rise has a
 /// gradient more than the tolerance above one that may fall.
 namespace plait::ml::svm {
 
 struct Variables {
   int count;
-  double c;
   double* beta;
   double* gradient;
-  /// C or 0.
+  /// One is 0, and the other ±C times the row's weight.
   double* ceiling;
+  double* floor;
 
   /// The gradient where β may rise, else −∞.
   template <class L>
@@ -25,12 +25,12 @@ struct Variables {
   /// Minus the gradient where β may fall, else −∞.
   template <class L>
   KOKKOS_FORCEINLINE_FUNCTION L fall(simd::Slice<L> at) const {
-    return at.load(beta) > at.load(ceiling) - c ? -at.load(gradient)
-                                                : simd::broadcast<L>(-simd::infinity<double>);
+    return at.load(beta) > at.load(floor) ? -at.load(gradient)
+                                          : simd::broadcast<L>(-simd::infinity<double>);
   }
 
   KOKKOS_FORCEINLINE_FUNCTION bool is_free(int i) const {
-    return beta[i] < ceiling[i] && beta[i] > ceiling[i] - c;
+    return beta[i] < ceiling[i] && beta[i] > floor[i];
   }
 };
 

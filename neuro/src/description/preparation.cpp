@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "description/levels.hpp"
 #include "description/local_mean.hpp"
 
 namespace plait::neuro::detail {
@@ -85,6 +86,7 @@ void validate(const Preparation& preparation) {
   require(preparation.local_mean >= 0 && preparation.local_mean <= 1024,
           "the radius of the local mean is ", preparation.local_mean, "; expected 0 to 1024");
   require_positive("the scale of the images", preparation.scale);
+  require(!preparation.signal || !preparation.grey, "a signal has no colours to turn grey");
 }
 
 template <class T>
@@ -102,6 +104,10 @@ Array<T, 4> prepare(const Exec& exec, const std::type_identity_t<AnyView<const T
     shape[3] = 1;
   }
   const Rectangle all{{0, shape[1]}, {0, shape[2]}};
+  detail::Levels(std::span<const T>(pixels), {},
+                 detail::shape_of_part(shape[0], all, static_cast<int>(shape[3])),
+                 model.preparation)
+      .standardize(pixels);
   const auto prepared =
       detail::prepare<T>(pixels, all, all, static_cast<int>(shape[3]), model.preparation);
   return upload(exec, "plait::neuro::prepared_images", prepared.detail, shape[0], shape[1],

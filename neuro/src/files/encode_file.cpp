@@ -1,21 +1,42 @@
+#include <plait/core/io/output.hpp>
 #include <plait/core/io/writer.hpp>
+#include <plait/core/simd.hpp>
 #include <plait/neuro/workflows.hpp>
 
 #include <array>
 #include <cmath>
 
 #include "description/hole_filling.hpp"
+#include "description/levels.hpp"
 #include "files/batches.hpp"
 #include "files/boxes.hpp"
+#include "files/encode_folder.hpp"
 #include "files/image_file.hpp"
 
 namespace plait::neuro {
 namespace {
 
-DataFile allowing_missing(DataFile data, bool allowed) {
-  data.options.allow_missing = allowed;
+DataFile as_read(DataFile data, const Preparation& preparation, bool allow_missing) {
+  data.options.allow_missing = allow_missing;
+  data.signal = preparation.signal;
   return data;
 }
+
+/// An array [samples, rows, columns, channels] in a file that may lack the first two axes.
+template <class T>
+struct TiledOutput {
+  detail::StoredAxes axes;
+  io::ArrayWriter<T> writer;
+
+  TiledOutput(const std::string& path, BatchShape shape, detail::StoredAxes wanted,
+              const io::WriteOptions& options, const Communicator& ranks)
+      : axes(io::extension_of(path) == "pvp" ? detail::StoredAxes{} : wanted),
+        writer(path, axes.of(detail::dimensions_of(shape)), options, ranks) {}
+
+  void write(const io::Box& box, std::span<const T> values) {
+    writer.write_box(axes.of(box), values);
+  }
+};
 
 template <class T>
 class FileEncoder {
@@ -24,14 +45,17 @@ class FileEncoder {
       : model_(model),
         options_(options),
         channels_(model.layers.front().dictionary.extent_int(3)),
-        images_(allowing_missing(data, !options.mask.empty()), channels_, model.preparation.grey,
-                ranks()) {
+        images_(as_read(data, model.preparation, !options.mask.empty()), channels_,
+                model.preparation.grey, ranks(), model.channels) {
     result_.shape = images_.shape();
+    images_.warn_if_table();
     require(result_.shape.channels == channels_, data.path, ": has shape ",
             shape_text(images_.reader().shape()), ", and the dictionary ",
             shape_text(shape_of(model.layers.front().dictionary)),
             "; expected the same channels on their last axes");
     open_other_files();
+    detail::write_image_labels(options.labels, images_.reader().labels(), result_.shape.samples,
+                               ranks());
   }
 
   EncodeResult run(const Exec& exec) {
@@ -48,11 +72,12 @@ class FileEncoder {
         result_.seconds += watch.seconds();
         result_.grid = distribution.grid = coder_->tiling().grid;
       }
+      batch_ = {first, first + batch.samples};
       encode_batch(exec, detail::own_samples(coder_->tiling(), first));
       progress.update(first + batch.samples);
     }
-    if (codes_) codes_->commit();
-    if (reconstruction_) reconstruction_->commit();
+    if (codes_) codes_->writer.commit();
+    if (reconstruction_) reconstruction_->writer.commit();
     if (reference_) {
       ranks().all_reduce(std::span<double>(errors_));
       const auto entries =
@@ -72,27 +97,70 @@ class FileEncoder {
     const auto open = [&](std::optional<detail::ImageFile<T>>& file, const std::string& path,
                           std::string_view role, BatchShape shape) {
       if (path.empty()) return;
-      file.emplace(DataFile{path}, shape.channels, &file != &start_ && model_.preparation.grey,
-                   ranks());
+      file.emplace(as_read({path}, model_.preparation, false), shape.channels,
+                   &file != &start_ && model_.preparation.grey, ranks(),
+                   &file == &reference_ ? model_.channels : io::Columns{});
       file->require_like(role, shape, &file == &mask_);
     };
     open(mask_, options_.mask, "the mask", result_.shape);
     open(reference_, options_.reference, "the reference", result_.shape);
     open(start_, options_.start, "the starting code", code);
-    if (!options_.codes.empty()) {
-      const auto pvp =
-          options_.dense_pvp ? io::PvpKind::dense_activity : io::PvpKind::sparse_activity;
-      codes_.emplace(
-          options_.codes, detail::dimensions_of(code),
-          io::WriteOptions{.name = "codes",
-                           .settings = {{"network", network_json(network_of(model_.layers))}},
-                           .pvp = pvp},
+    // Images keep all four axes, and a signal has those that it came with.
+    detail::StoredAxes axes = model_.preparation.signal ? images_.axes() : detail::StoredAxes{};
+    if (!options_.reconstruction.empty()) {
+      reconstruction_.emplace(
+          options_.reconstruction, result_.shape, axes,
+          io::WriteOptions{.name = "reconstruction",
+                           .column_names = io::extension_of(options_.reconstruction) == "pvp"
+                                               ? Names{}
+                                               : images_.channel_names().names},
           ranks());
     }
-    if (!options_.reconstruction.empty()) {
-      reconstruction_.emplace(options_.reconstruction, detail::dimensions_of(result_.shape),
-                              io::WriteOptions{.name = "reconstruction"}, ranks());
+    if (options_.codes.empty()) return;
+    if (const auto& pooling = options_.pooling) {
+      code = {code.samples, pooling->grid.rows, pooling->grid.columns, code.channels};
+      axes.samples = true;
     }
+    codes_.emplace(options_.codes, code, axes, detail::code_file_options(model_, options_),
+                   ranks());
+  }
+
+  /// Joins what the tiles have for each of this rank's samples, `width` numbers apiece.
+  template <class V>
+  void join_tiles(std::vector<V>& values, Interval samples, Index width,
+                  Reduction reduction) const {
+    if (ranks().size() == 1) return;
+    std::vector<V> all(batch_.size() * width,
+                       reduction == Reduction::max ? -simd::infinity<V> : V{0});
+    const auto own = all.begin() + (samples.begin - batch_.begin) * width;
+    std::copy(values.begin(), values.end(), own);
+    ranks().all_reduce(std::span(all), reduction);
+    std::copy_n(own, values.size(), values.begin());
+  }
+
+  void write_codes(const Exec& exec, Interval samples) {
+    const LayerTile& tile = coder_->tiling().layers[options_.layer];
+    const Array<T, 4> codes = coder_->codes(exec, options_.layer);
+    if (!options_.pooling) {
+      const auto values = to_host(exec, codes);
+      return codes_->write(detail::box_of(samples, tile.sites, tile.code.channels),
+                           {values.data(), values.size()});
+    }
+    const Pooling& pooling = *options_.pooling;
+    std::vector<T> pooled =
+        download(exec, detail::pool_tile<T>(exec, codes, tile.sites,
+                                            {tile.code.rows, tile.code.columns}, pooling));
+    join_tiles(pooled, samples, pooling.grid.size() * tile.code.channels,
+               pooling.kind == Pool::max ? Reduction::max : Reduction::sum);
+    // The first tile of a sample writes for all.
+    const Rectangle& pixels = coder_->tiling().pixels();
+    if (pixels.rows.begin > 0 || pixels.columns.begin > 0) {
+      samples.end = samples.begin;
+      pooled.clear();
+    }
+    codes_->write(detail::box_of(samples, {{0, pooling.grid.rows}, {0, pooling.grid.columns}},
+                                 tile.code.channels),
+                  pooled);
   }
 
   static Array<T, 4> on_device(const Exec& exec, const std::vector<T>& values, const io::Box& box) {
@@ -109,10 +177,18 @@ class FileEncoder {
                                  : detail::with_surround(pixels, model_.preparation, result_.shape);
     std::vector<T> images = images_.read(samples, held);
     std::vector<T> mask = mask_ ? mask_->read_repeated(samples, held, channels_) : std::vector<T>();
+    const std::vector<T> input = detail::cut_out<T>(images, held, pixels, channels_);
     if (fills)
       detail::fill_holes<T>(images, mask, detail::shape_of_part(samples.size(), held, channels_));
-    const auto prepared = detail::prepare(images, held, pixels, channels_, model_.preparation);
     mask = detail::cut_out<T>(mask, held, pixels, channels_);
+    const detail::Levels levels(
+        std::span<const T>(input), std::span<const T>(mask),
+        detail::shape_of_part(samples.size(), pixels, channels_), model_.preparation,
+        [&](std::vector<double>& sums) {
+          join_tiles(sums, samples, model_.preparation.signal ? channels_ : 1, Reduction::sum);
+        });
+    levels.standardize(images);
+    const auto prepared = detail::prepare(images, held, pixels, channels_, model_.preparation);
     const io::Box box = detail::box_of(samples, pixels, channels_);
     const LayerTile& tile = coder_->tiling().layers[options_.layer];
     const io::Box code_box = detail::box_of(samples, tile.sites, tile.code.channels);
@@ -124,19 +200,14 @@ class FileEncoder {
     detail::add_batch(result_.settled, coder_->settle(exec));
     result_.seconds += watch.seconds();
 
-    if (codes_) {
-      const auto codes = to_host(exec, coder_->codes(exec, options_.layer));
-      codes_->write_box(code_box, {codes.data(), codes.size()});
-    }
+    if (codes_) write_codes(exec, samples);
     if (!reconstruction_ && !reference_) return;
     std::vector<T> restored = download(exec, coder_->reconstruction(exec));
     for (T& value : restored) value /= static_cast<T>(model_.preparation.scale);
     for (std::size_t i = 0; i < prepared.mean.size(); ++i) restored[i] += prepared.mean[i];
-    if (reconstruction_) reconstruction_->write_box(box, restored);
-    if (reference_) {
-      score(reference_->read(samples, pixels), detail::cut_out<T>(images, held, pixels, channels_),
-            mask, restored);
-    }
+    levels.restore(restored);
+    if (reconstruction_) reconstruction_->write(box, restored);
+    if (reference_) score(reference_->read(samples, pixels), input, mask, restored);
   }
 
   void score(const std::vector<T>& truth, const std::vector<T>& input, const std::vector<T>& mask,
@@ -153,7 +224,9 @@ class FileEncoder {
   int channels_;
   detail::ImageFile<T> images_;
   std::optional<detail::ImageFile<T>> mask_, start_, reference_;
-  std::optional<io::ArrayWriter<T>> codes_, reconstruction_;
+  std::optional<TiledOutput<T>> codes_, reconstruction_;
+  /// The samples in hand, on all ranks together.
+  Interval batch_;
   std::optional<Coder<T>> coder_;
   /// Of the input and of the reconstruction.
   std::array<double, 2> errors_{};
@@ -166,10 +239,21 @@ template <class T>
 EncodeResult encode_file(const Exec& exec, const Model<T>& model, const DataFile& data,
                          const EncodeOptions& options) {
   return options.distribution.ranks.fail_together([&] {
-    validate(network_of(model.layers));
-    validate(model.preparation);
+    validate(model);
+    require(!data.signal || model.preparation.signal, data.path,
+            ": holds signals, and the model is one of images");
+    if (options.pooling) {
+      validate(*options.pooling);
+      require(!model.preparation.signal || options.pooling->grid.rows == 1, "the pooling grid has ",
+              options.pooling->grid.rows, " rows; a signal needs one");
+    }
     require(options.layer >= 0 && options.layer < std::ssize(model.layers), "the codes of layer ",
             options.layer + 1, " were asked for; the model has ", model.layers.size());
+    if (std::filesystem::is_directory(data.path)) {
+      detail::ImageSet<T> images(data, model.preparation.grey, true);
+      if (images.differs_in_size())
+        return detail::encode_folder(exec, model, images, data, options);
+    }
     return FileEncoder<T>(model, data, options).run(exec);
   });
 }

@@ -5,41 +5,75 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "files/boxes.hpp"
-
 namespace plait::neuro::detail {
 namespace {
 
 /// Whether the first axis counts images is known only once the file is open, and a limit on it must
 /// not cut the rows of a lone image.
-io::DataReader open_images(const DataFile& file, const Communicator& ranks) {
+io::DataReader open_images(const DataFile& file, const io::Columns& names,
+                           const Communicator& ranks) {
   io::ReadOptions options = file.options;
-  if (!std::filesystem::is_directory(file.path)) options.rows.reset();
+  if (!file.signal && !std::filesystem::is_directory(file.path)) options.rows.reset();
+  io::DataReader reader(file.path, options, ranks);
+  if (names.names.empty() || reader.columns().names.empty() || reader.shape().size() != 2)
+    return reader;
+  options.match = names;
   return io::DataReader(file.path, options, ranks);
+}
+
+StoredAxes axes_of_signals(const io::DataReader& reader) {
+  const Shape& axes = reader.shape();
+  require(axes.size() <= 3 || (axes.size() == 4 && axes[1] == 1), reader.path(), ": has shape ",
+          shape_text(axes), "; expected signals: [time, channels], [time] or [N, time, channels]");
+  return {axes.size() >= 3, axes.size() == 4};
+}
+
+StoredAxes axes_of_images(const io::DataReader& reader, int channels) {
+  const Shape& axes = reader.shape();
+  require(axes.size() >= 2 && axes.size() <= 4, reader.path(), ": has shape ", shape_text(axes),
+          "; expected images: [N, H, W, C], [H, W, C], [N, H, W] or [H, W]",
+          axes.size() == 1 ? " (a signal needs --signal)" : "");
+  if (axes.size() == 4 && !reader.is_channels_last() && axes[3] != channels && axes[3] > 4 &&
+      (axes[1] == 3 || (axes[1] == 1 && axes[2] == axes[3]))) {
+    io::warn(text(reader.path(), ": its shape ", shape_text(axes),
+                  " is read as [N, H, W, C], with ", axes[3],
+                  " channels; if it is [N, C, H, W], move the channels last"));
+  }
+  return {axes.size() == 4 ||
+          (axes.size() == 3 && !io::is_one_picture(axes) && axes[2] != channels)};
 }
 
 }  // namespace
 
 template <class T>
-ImageFile<T>::ImageFile(const DataFile& file, int channels, bool grey, const Communicator& ranks)
-    : reader_(open_images(file, ranks)) {
+ImageFile<T>::ImageFile(const DataFile& file, int channels, bool grey, const Communicator& ranks,
+                        const io::Columns& names)
+    : reader_(open_images(file, names, ranks)),
+      axes_(file.signal ? axes_of_signals(reader_) : axes_of_images(reader_, channels)) {
   Shape axes = reader_.shape();
-  require(axes.size() >= 2 && axes.size() <= 4, file.path, ": has shape ", shape_text(axes),
-          "; expected images: [N, H, W, C], [H, W, C], [N, H, W] or [H, W]");
-  has_sample_axis_ =
-      axes.size() == 4 || (axes.size() == 3 && !io::is_one_picture(axes) && axes[2] != channels);
-  if (axes.size() == 4 && !reader_.is_channels_last() && axes[3] != channels && axes[3] > 4 &&
-      (axes[1] == 3 || (axes[1] == 1 && axes[2] == axes[3]))) {
-    io::warn(text(file.path, ": its shape ", shape_text(axes), " is read as [N, H, W, C], with ",
-                  axes[3], " channels; if it is [N, C, H, W], move the channels last"));
-  }
-  if (!has_sample_axis_) axes.insert(axes.begin(), 1);
+  if (!axes_.samples) axes.insert(axes.begin(), 1);
+  if (!axes_.rows) axes.insert(axes.begin() + 1, 1);
   axes.resize(4, 1);
   require(std::max({axes[1], axes[2] * axes[3]}) <= 1 << 28, file.path, ": has shape ",
           shape_text(reader_.shape()), "; expected at most 2^28 rows and entries per row");
   stored_channels_ = static_cast<int>(axes[3]);
   shape_ = {std::min(axes[0], file.options.rows.value_or(axes[0])), static_cast<int>(axes[1]),
             static_cast<int>(axes[2]), grey && axes[3] == 3 ? 1 : stored_channels_};
+}
+
+template <class T>
+io::Columns ImageFile<T>::channel_names() const {
+  const bool named_table = !axes_.samples && !axes_.rows && !reader_.columns().names.empty();
+  return named_table ? reader_.columns() : io::Columns{};
+}
+
+template <class T>
+void ImageFile<T>::warn_if_table() const {
+  const bool narrow =
+      std::max(shape_.rows, shape_.columns) > 16 * Index{std::min(shape_.rows, shape_.columns)};
+  if (axes_.samples || !axes_.rows || (!narrow && reader_.columns().names.empty())) return;
+  io::warn(text(reader_.path(), ": its shape ", shape_text(reader_.shape()),
+                " is read as one picture; if it is a signal ", "[time, channels], give --signal"));
 }
 
 template <class T>
@@ -56,11 +90,7 @@ template <class T>
 std::vector<T> ImageFile<T>::read(Interval samples, const Rectangle& area) {
   io::Box box = box_of(samples, area, stored_channels_);
   std::vector<T> values(io::entry_count(box.extent));
-  if (!has_sample_axis_) {
-    box.extent[1] *= samples.size();
-    box.offset.erase(box.offset.begin());
-    box.extent.erase(box.extent.begin());
-  }
+  box = axes_.of(box);
   box.offset.resize(reader_.shape().size());
   box.extent.resize(reader_.shape().size());
   reader_.read_box(box, std::span(values));

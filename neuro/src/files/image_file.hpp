@@ -3,6 +3,7 @@
 #include <plait/neuro/workflows.hpp>
 
 #include "description/preparation.hpp"
+#include "files/boxes.hpp"
 
 namespace plait::neuro::detail {
 
@@ -10,11 +11,18 @@ namespace plait::neuro::detail {
 template <class T>
 class ImageFile {
  public:
-  /// `channels`, if known, settles what three axes mean.
-  ImageFile(const DataFile& file, int channels, bool grey, const Communicator& ranks);
+  /// `channels`, if known, settles what three axes mean. The columns of a table are matched to
+  /// `names`, if both have some.
+  ImageFile(const DataFile& file, int channels, bool grey, const Communicator& ranks,
+            const io::Columns& names = {});
 
   BatchShape shape() const { return shape_; }
   io::DataReader& reader() { return reader_; }
+  StoredAxes axes() const { return axes_; }
+  /// Of a table of signals; else empty.
+  io::Columns channel_names() const;
+  /// Warns if what is read as one picture looks like a signal.
+  void warn_if_table() const;
 
   /// Refuses any other shape, except one sample or one channel for all if `may_repeat`.
   void require_like(std::string_view role, BatchShape expected, bool may_repeat = false) const;
@@ -25,7 +33,7 @@ class ImageFile {
 
  private:
   io::DataReader reader_;
-  bool has_sample_axis_;
+  StoredAxes axes_;
   int stored_channels_;
   BatchShape shape_;
 };

@@ -1,100 +1,36 @@
-#include <plait/core/checksum.hpp>
-#include <plait/core/io/picture.hpp>
-#include <plait/core/io/survey.hpp>
-#include <plait/core/memory.hpp>
 #include <plait/core/shuffle.hpp>
 
-#include <algorithm>
-#include <filesystem>
+#include <map>
 
-#include "files/boxes.hpp"
-#include "files/image_file.hpp"
+#include "description/levels.hpp"
+#include "files/image_set.hpp"
 #include "files/training.hpp"
 #include "planning/purposes.hpp"
 
 namespace plait::neuro {
 namespace {
 
-/// The images to learn from. Only the checksum communicates.
+/// Reads parts of images, standardised by the whole of each if the preparation says so.
 template <class T>
-class TrainingImages {
- public:
-  TrainingImages(const DataFile& data, bool grey, bool cropped) : grey_(grey) {
-    if (cropped && std::filesystem::is_directory(data.path)) {
-      open_each_image(data);
-    } else {
-      file_.emplace(data, 0, grey, Communicator());
-      smallest_ = file_->shape();
-      fingerprint_ = file_->reader().fingerprint();
-      entries_ = static_cast<double>(io::entry_count(detail::dimensions_of(smallest_)));
-    }
-    // Compressed pixels cannot be reached at random, so they are decoded once if they fit.
-    const bool seekable = file_ && !data.path.ends_with(".gz") &&
-                          (file_->reader().format() == "npy" || file_->reader().format() == "hdf5");
-    if (seekable || entries_ * sizeof(T) > available_host_memory() / 8) return;
-    for (Index i = 0; i < count(); ++i)
-      kept_.push_back(read_stored(i, detail::whole_area(shape(i))));
-  }
-
-  Index count() const { return smallest_.samples; }
-  BatchShape smallest() const { return smallest_; }
-  BatchShape shape(Index image) const { return file_ ? smallest_ : shapes_[image]; }
-  const std::string& fingerprint() const { return fingerprint_; }
-
-  /// Of all pixels. Collective.
-  std::string checksum(const Communicator& ranks) {
-    if (file_) return io::checksum(file_->reader(), ranks);
-    Checksum sum;
-    const Interval own = ranks.share_of(count());
-    for (Index i = own.begin; i < own.end; ++i)
-      sum.add_all<T>(i << 32, read(i, detail::whole_area(shape(i))));
-    return sum.total(ranks);
-  }
+struct Standardizer {
+  detail::ImageSet<T>& images;
+  const Preparation& preparation;
+  std::map<Index, detail::Levels> levels{};
 
   std::vector<T> read(Index image, const Rectangle& area) {
-    if (kept_.empty()) return read_stored(image, area);
-    return detail::cut_out<T>(kept_[image], detail::whole_area(shape(image)), area,
-                              smallest_.channels);
-  }
-
- private:
-  void open_each_image(const DataFile& folder) {
-    paths_ = io::images_in(folder.path, folder.options.rows);
-    for (const std::string& path : paths_) {
-      detail::ImageFile<T> image({path}, 0, grey_, {});
-      const BatchShape shape = shapes_.emplace_back(image.shape());
-      if (shapes_.size() == 1) {
-        smallest_ = shape;
-        fingerprint_ = text(paths_.size(), " images from ", image.reader().fingerprint());
-      }
-      require(shape.samples == 1, path, ": has ", shape.samples,
-              " pages; expected one picture per file of a folder");
-      require(shape.channels == smallest_.channels || shape.channels * smallest_.channels == 3,
-              path, ": has ", shape.channels, " channels and ", paths_.front(), " has ",
-              smallest_.channels, "; expected the same");
-      smallest_ = {std::ssize(shapes_), std::min(smallest_.rows, shape.rows),
-                   std::min(smallest_.columns, shape.columns),
-                   std::max(smallest_.channels, shape.channels)};
-      entries_ += static_cast<double>(detail::whole_area(shape).size());
+    std::vector<T> part = images.read(image, area);
+    if (!preparation.standardize) return part;
+    if (!levels.contains(image)) {
+      const Rectangle all = detail::whole_area(images.shape(image));
+      const std::vector<T> whole = images.read(image, all);
+      levels[image] = {std::span<const T>(whole),
+                       {},
+                       detail::shape_of_part(1, all, images.smallest().channels),
+                       preparation};
     }
-    entries_ *= smallest_.channels;
+    levels[image].standardize(part);
+    return part;
   }
-
-  std::vector<T> read_stored(Index image, const Rectangle& area) {
-    if (file_) return file_->read({image, image + 1}, area);
-    return detail::ImageFile<T>({paths_[image]}, 0, grey_, {})
-        .read_repeated({0, 1}, area, smallest_.channels);
-  }
-
-  bool grey_;
-  /// One file of images alike, or else a file per image.
-  std::optional<detail::ImageFile<T>> file_;
-  std::vector<std::string> paths_;
-  std::vector<BatchShape> shapes_;
-  BatchShape smallest_;
-  double entries_ = 0;
-  std::string fingerprint_;
-  std::vector<std::vector<T>> kept_;
 };
 
 /// Goes through the images in a new order each epoch; with a warm start, in their own order.
@@ -130,16 +66,20 @@ Trained<Model<T>> learn_from_file(const Exec& exec, const DataFile& data, bool g
                                   const TrainingOptions& options) {
   const Communicator& ranks = options.distribution.ranks;
   return ranks.fail_together([&] {
-    TrainingImages<T> images(data, grey, options.crop.size() > 0);
+    detail::ImageSet<T> images(data, grey, options.crop.size() > 0);
+    images.keep_in_memory();
     const BatchShape batch = detail::training_batch(images.smallest(), options);
     Model<T> model = initial(batch.channels);
     model.preparation.grey = grey;
-    validate(model.preparation);
+    model.preparation.signal = data.signal;
+    model.channels = images.channel_names();
+    validate(model);
     Learner<T> learner(exec, batch, model.layers, options.solver, options.learning,
                        options.distribution);
     const Tiling& tiling = learner.coder().tiling();
 
     ImageOrder order(images.count(), options);
+    Standardizer<T> standardizer{images, model.preparation};
     std::vector<T> pixels;
     const auto read_batch = [&](Index update) {
       pixels.clear();
@@ -150,7 +90,7 @@ Trained<Model<T>> learn_from_file(const Exec& exec, const DataFile& data, bool g
         const Rectangle area =
             detail::random_crop(options.learning.seed, draw, whole, batch, tiling.pixels());
         const Rectangle held = detail::with_surround(area, model.preparation, whole);
-        const auto prepared = detail::prepare<T>(images.read(image, held), held, area,
+        const auto prepared = detail::prepare<T>(standardizer.read(image, held), held, area,
                                                  batch.channels, model.preparation);
         pixels.insert(pixels.end(), prepared.detail.begin(), prepared.detail.end());
       }
@@ -182,6 +122,8 @@ Trained<Model<T>> learn_from_file(const Exec& exec, const DataFile& data, bool g
                      {"grey", grey},
                      {"local_mean", model.preparation.local_mean},
                      {"scale", model.preparation.scale}});
+    // Checkpoints without the key resume.
+    if (model.preparation.standardize) settings["standardize"] = true;
     if (!options.checkpoint.path.empty()) settings[data_checksum] = images.checksum(ranks);
     TrainingRecord record =
         detail::run_training("neuro-checkpoint",
@@ -190,7 +132,8 @@ Trained<Model<T>> learn_from_file(const Exec& exec, const DataFile& data, bool g
                               [&](const io::Group& file) { learner.restore(exec, file); }},
                              batch, tiling, settings, options);
     detail::require_finite_weights(exec, learner.layers());
-    return Trained<Model<T>>{{learner.layers(), model.preparation}, std::move(record)};
+    return Trained<Model<T>>{{learner.layers(), model.preparation, model.channels},
+                             std::move(record)};
   });
 }
 

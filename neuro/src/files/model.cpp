@@ -59,11 +59,13 @@ SpmModel<T> load_spm(const Exec& exec, const std::string& path, const Communicat
 }
 
 template <class T>
-Array<T, 4> read_dictionary(const Exec& exec, const std::string& path, const Communicator& ranks) {
+Array<T, 4> read_dictionary(const Exec& exec, const std::string& path, const Communicator& ranks,
+                            bool signal) {
   Array<T, 4> dictionary;
   ranks.fail_together([&] {
     io::DataReader reader(path);
     Shape shape = reader.shape();
+    if (signal && (shape.size() == 2 || shape.size() == 3)) shape.insert(shape.begin() + 1, 1);
     require(shape.size() == 3 || shape.size() == 4, path, ": the dictionary has shape ",
             shape_text(shape), "; expected [atoms, rows, columns, channels]");
     shape.resize(4, 1);
@@ -89,8 +91,12 @@ void write_dictionary(const Exec& exec, const std::string& path, const Layer<T>&
 template <class T>
 io::Picture atom_sheet(const Exec& exec, const Layer<T>& layer) {
   const std::vector<T> weights = download(exec, layer.dictionary);
-  const Index zoom = std::max<Index>(1, 32 / extent(layer.dictionary, 1));
-  return io::tile_sheet(std::span(weights), shape_of(layer.dictionary),
+  const Shape shape = shape_of(layer.dictionary);
+  if (shape[1] == 1 && shape[2] > 1)
+    return io::curve_sheet(std::vector<double>(weights.begin(), weights.end()),
+                           {shape[0], shape[2], shape[3]});
+  const Index zoom = std::max<Index>(1, 32 / std::max(shape[1], shape[2]));
+  return io::tile_sheet(std::span(weights), shape,
                         {.zoom = zoom, .gap = 2, .contrast = io::Contrast::tile_symmetric});
 }
 
@@ -102,7 +108,8 @@ io::Picture atom_sheet(const Exec& exec, const Layer<T>& layer) {
   template void save_spm(const Exec&, const std::string&, const SpmModel<T>&, const io::Settings&, \
                          const Communicator&);                                                     \
   template SpmModel<T> load_spm(const Exec&, const std::string&, const Communicator&);             \
-  template Array<T, 4> read_dictionary<T>(const Exec&, const std::string&, const Communicator&);   \
+  template Array<T, 4> read_dictionary<T>(const Exec&, const std::string&, const Communicator&,    \
+                                          bool);                                                   \
   template void write_dictionary(const Exec&, const std::string&, const Layer<T>&,                 \
                                  const Communicator&);                                             \
   template io::Picture atom_sheet(const Exec&, const Layer<T>&);
@@ -123,6 +130,10 @@ void ModelFormat<neuro::Model<T>>::write(const Exec& exec, const Group& file,
   preparation.set("grey", model.preparation.grey);
   preparation.set("local_mean", model.preparation.local_mean);
   preparation.set("scale", model.preparation.scale);
+  if (version(model) == 1) return;
+  preparation.set("standardize", model.preparation.standardize);
+  preparation.set("signal", model.preparation.signal);
+  if (model.channels.count > 0) file.write_columns("columns", model.channels);
 }
 
 template <class T>
@@ -132,7 +143,12 @@ neuro::Model<T> ModelFormat<neuro::Model<T>>::read(const Exec& exec, const Store
   model = {neuro::read_layers<T>(exec, file),
            {preparation.get<bool>("grey"), preparation.get<int>("local_mean"),
             preparation.get<double>("scale")}};
-  validate(model.preparation);
+  if (file.kind().version >= 2) {
+    model.preparation.standardize = preparation.get<bool>("standardize");
+    model.preparation.signal = preparation.get<bool>("signal");
+    if (file.has("columns")) model.channels = file.read_columns("columns");
+  }
+  validate(model);
   return model;
 }
 

@@ -130,6 +130,7 @@ Trained<SpmModel<T>> train_spm_from_file(const Exec& exec, const ClipFile& clips
                      {"coupling", coupling.strength},
                      {"label_weight", coupling.label_weight},
                      {"readout_rate", coupling.readout_rate}});
+    if (coupling.contrast > 0) settings["contrast"] = coupling.contrast;
     TrainingRecord record =
         detail::run_training("neuro-spm-checkpoint",
                              {[&](Index update) { batches.read(update); }, start_update,
@@ -137,9 +138,10 @@ Trained<SpmModel<T>> train_spm_from_file(const Exec& exec, const ClipFile& clips
                               [&](const io::Group& file) { learner.save(exec, file); },
                               [&](const io::Group& file) { learner.restore(exec, file); }},
                              batch, batches.tiling, settings, options);
-    detail::require_finite_weights(exec, learner.model().layers,
-                                   download(exec, learner.model().readout));
-    return Trained<SpmModel<T>>{learner.model(), std::move(record)};
+    const SpmModel<T>& trained = learner.model();
+    detail::require_finite_weights(exec, trained.layers, download(exec, trained.readout));
+    if (record.first_update < options.updates) record.code_distance = learner.code_distance(exec);
+    return Trained<SpmModel<T>>{trained, std::move(record)};
   });
 }
 

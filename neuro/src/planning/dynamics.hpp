@@ -26,6 +26,8 @@ class CouplingTerms {
 /// The copy counts this much in the energy and in learning.
 struct MuggleCopy {
   double weight = 0;
+  /// If above 0, it counts by minus this in learning.
+  double contrast = 0;
 
   int copies() const { return weight > 0 ? 2 : 1; }
 };

@@ -40,13 +40,14 @@ void Plasticity<T>::correlate_layer(const Exec& exec, std::size_t l) {
   LayerState<T>& state = dynamics_->layers()[l];
   const Tiling& tiling = dynamics_->tiling();
   Synapses& own = synapses_[l];
+  const MuggleCopy muggle = dynamics_->muggle();
   Correlation<T> work{state.shape,
                       state.sites(),
                       state.code(),
                       options_.lagged_residual ? state.older_residual() : state.residual(),
                       1,
                       tiling.samples.size() * state.shape.sample_sites(),
-                      static_cast<T>(dynamics_->muggle().weight),
+                      static_cast<T>(muggle.contrast > 0 ? -muggle.contrast : muggle.weight),
                       own.workspace.data(),
                       own.sums.data()};
   correlate(exec, work);
@@ -58,6 +59,7 @@ void Plasticity<T>::correlate_layer(const Exec& exec, std::size_t l) {
   }
   work.image = state.visible_entries(exec);
   work.power = options_.scale == UpdateScale::activity ? 2 : 0;
+  work.muggle_weight = std::max(work.muggle_weight, T{0});
   work.out += own.dictionary.size();
   correlate(exec, work);
 }

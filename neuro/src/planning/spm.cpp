@@ -1,5 +1,6 @@
 #include <plait/neuro/spm.hpp>
 
+#include <array>
 #include <cmath>
 #include <optional>
 
@@ -71,6 +72,10 @@ SpmLearner<T>::SpmLearner(const Exec& exec, BatchShape frames, const SpmModel<T>
   distribution.ranks.fail_together([&] {
     require_non_negative("the Muggle's weight", coupling.muggle_weight);
     require_non_negative("the coupling", coupling.strength);
+    require(coupling.contrast >= 0 && coupling.contrast < 1, "the contrast is ", coupling.contrast,
+            "; expected at least 0 and below 1");
+    require(coupling.contrast == 0 || coupling.muggle_weight > 0,
+            "a contrast needs the Muggle, whose weight is 0");
     require_non_negative("the label's weight", coupling.label_weight);
     require_non_negative("the readout's rate", coupling.readout_rate);
     state_.reset(new State{model,
@@ -81,7 +86,7 @@ SpmLearner<T>::SpmLearner(const Exec& exec, BatchShape frames, const SpmModel<T>
                             solver,
                             learning,
                             distribution,
-                            {coupling.muggle_weight}}});
+                            {coupling.muggle_weight, coupling.contrast}}});
     State& state = *state_;
     detail::Dynamics<T>& dynamics = *state.plasticity.dynamics();
     state.model.layers = state.plasticity.layers();
@@ -140,6 +145,23 @@ Array<T, 4> SpmLearner<T>::codes(const Exec& exec, int layer) const {
 template <class T>
 void SpmLearner<T>::start_update(const Exec& exec) {
   state_->ranks().fail_together([&] { state_->plasticity.start_update(exec); });
+}
+
+template <class T>
+std::optional<double> SpmLearner<T>::code_distance(const Exec& exec) const {
+  if (state_->coupling.muggle_weight == 0) return std::nullopt;
+  return state_->ranks().fail_together([&] {
+    std::array<double, 2> squares{};
+    for (int layer = 0; layer < std::ssize(state_->model.layers); ++layer) {
+      const std::vector<T> both = download(exec, codes(exec, layer));
+      for (std::size_t i = 0; i < both.size() / 2; ++i) {
+        squares[0] += std::pow(both[both.size() / 2 + i] - both[i], 2);
+        squares[1] += std::pow(both[i], 2);
+      }
+    }
+    state_->ranks().all_reduce(std::span<double>(squares));
+    return squares[0] > 0 ? std::sqrt(squares[0] / squares[1]) : 0;
+  });
 }
 
 template <class T>

@@ -116,7 +116,7 @@ TEST(ModelFiles, AreRefusedIfShortForeignOrNewer) {
   EXPECT_THAT(refusal({"circuit"}, Row(9)), HasSubstr("'raw' has only 9"));
   EXPECT_THAT(refusal({"circuit"}, Row(10, missing)), HasSubstr("holds NaN"));
   EXPECT_THAT(refusal({"kmeans"}, Row(10)), HasSubstr("kmeans"));
-  EXPECT_THAT(refusal({"circuit", 2}, Row(10)), HasSubstr("version"));
+  EXPECT_THAT(refusal({"circuit", 3}, Row(10)), HasSubstr("version"));
 }
 
 }  // namespace

@@ -126,6 +126,29 @@ ml::FactorGraph random_tree(std::mt19937& generator, double zeros) {
   return graph;
 }
 
+double enumerated_log_partition(const ml::FactorGraph& graph) {
+  std::vector<int> all(graph.variable_count());
+  std::vector<int> states = all;
+  std::iota(all.begin(), all.end(), 0);
+  double total = 0;
+  do {
+    total += std::exp(graph.log_score(states));
+  } while (next_assignment(graph, all, states));
+  return std::log(total);
+}
+
+/// Two layers of five spins, each tied to all of the other layer. The fields of the layers
+/// disagree, so synchronous rounds swing for ever, and the stronger field decides.
+ml::FactorGraph rival_layers(double first_field, double second_field) {
+  ml::FactorGraph graph;
+  for (int v = 0; v < 10; ++v)
+    graph.add_factor(std::array{graph.add_variable(2)},
+                     std::array{1.0, v < 5 ? first_field : second_field});
+  for (int pair = 0; pair < 25; ++pair)
+    graph.add_factor(std::array{pair / 5, 5 + pair % 5}, std::array{9.0, 1.0, 1.0, 9.0});
+  return graph;
+}
+
 template <class T>
 std::vector<T> propagated(const ml::FactorGraph& graph, const ml::BeliefOptions& options,
                           bool converges = true) {
@@ -141,6 +164,9 @@ void expect_exact(const ml::FactorGraph& graph) {
         all_close(propagated<double>(graph, {.max_product = max_product}), expected, 1e-10));
     EXPECT_TRUE(all_close(propagated<float>(graph, {.max_product = max_product, .damping = 0.3}),
                           expected, 1e-4));
+    EXPECT_TRUE(all_close(
+        propagated<double>(graph, {.max_product = max_product, .schedule = ml::Schedule::coloured}),
+        expected, 1e-8));
   }
 }
 
@@ -252,6 +278,50 @@ TEST(BeliefKernels, TakeTheLargestFactor) {
   expected[0] = 0.75;
   expected[1] = 0.25;
   EXPECT_TRUE(all_close(propagated<double>(graph, {}), expected, 1e-9));
+}
+
+TEST(BeliefKernels, GiveTheExactLogPartitionOnTrees) {
+  std::mt19937 generator(6);
+  for (int trial = 0; trial < 16; ++trial) {
+    ml::FactorGraph graph = random_tree(generator, trial % 2);
+    if (trial % 4 < 2) graph.observe(1, 0);
+    graph.add_factor(std::span<const int>(), std::array{2.5});
+    ml::BeliefPropagation<double> beliefs(Exec(), graph);
+    ASSERT_TRUE(beliefs.run(Exec()).converged());
+    EXPECT_NEAR(beliefs.log_partition(Exec()), enumerated_log_partition(graph), 1e-9);
+  }
+}
+
+// On a ring the Bethe estimate is the transfer matrix's largest eigenvalue, to the ring's length.
+TEST(BeliefKernels, GiveTheBetheEstimateOnARing) {
+  ml::FactorGraph graph;
+  for (int v = 0; v < 40; ++v) graph.add_variable(2);
+  for (int v = 0; v < 40; ++v)
+    graph.add_factor(std::array{v, (v + 1) % 40}, std::array{4.0, 2.0, 2.0, 1.5});
+  ml::BeliefPropagation<float> beliefs(Exec(), graph);
+  ASSERT_TRUE(beliefs.run(Exec()).converged());
+  EXPECT_NEAR(beliefs.log_partition(Exec()), 40 * std::log(2.75 + std::sqrt(1.25 * 1.25 + 4)),
+              1e-4);
+}
+
+TEST(BeliefKernels, TurnToColoursWhenTheyStallAndFindTheHeavierMode) {
+  for (const ml::FactorGraph& graph : {rival_layers(8, 0.4), rival_layers(0.4, 8)}) {
+    propagated<float>(graph, {.max_iterations = 300, .schedule = ml::Schedule::synchronous}, false);
+    ml::BeliefPropagation<float> beliefs(Exec(), graph);
+    ASSERT_TRUE(beliefs.run(Exec()).converged());
+    EXPECT_EQ(beliefs.schedule(), ml::Schedule::coloured);
+    EXPECT_TRUE(all_close(download(Exec(), beliefs.marginals(Exec())),
+                          enumerated_marginals(graph, false), 0.01));
+    EXPECT_NEAR(beliefs.log_partition(Exec()), enumerated_log_partition(graph), 0.01);
+  }
+}
+
+TEST(BeliefKernels, ColoursAndTheirDampingMoveNoFixedPoint) {
+  const auto grid =
+      ml::pairwise_model(ml::Graph::grid(Exec(), 5, 21), 3, uniform_values<double>(315, 1, 0.1, 1),
+                         std::array<double, 9>{1, 2, 3, 2, 1, 2, 3, 2, 1});
+  EXPECT_TRUE(all_close(propagated<double>(grid, {.schedule = ml::Schedule::coloured}),
+                        plain_rounds(grid, 200, 0.3), 1e-8));
 }
 
 }  // namespace

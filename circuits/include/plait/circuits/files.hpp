@@ -1,6 +1,7 @@
 #pragma once
 
-#include <plait/circuits/parameter_store.hpp>
+#include <plait/circuits/fit.hpp>
+#include <plait/circuits/model.hpp>
 #include <plait/core/io/data.hpp>
 #include <plait/core/io/model_file.hpp>
 #include <plait/core/io/settings.hpp>
@@ -10,16 +11,6 @@
 
 /// docs/formats/circuits.md specifies these files.
 namespace plait::circuits {
-
-template <class T>
-struct Model {
-  Circuit circuit;
-  ParameterStore<T> store;
-  /// Those of the training file, so that later files line up with it.
-  io::Columns columns{};
-  /// What each output unit stands for; empty if the model has seen no labels.
-  io::Labels classes{};
-};
 
 /// Your own densities, which a file names.
 using Densities = std::vector<std::shared_ptr<const Density>>;
@@ -49,11 +40,45 @@ enum class Axes {
 template <class T>
 void line_up_axes(io::Data<T>& data, ImageShape image, const std::string& path);
 
-/// A rank's rows for a model: its columns, in its order, with missing values as NaN. Collective.
+/// [C, H, W] or [H, W] as an image; nothing for a number of variables.
+std::optional<ImageShape> image_shape_of(const Shape& shape);
+
+/// All rows of a file that a new model is made for.
+template <class T>
+struct TrainingRows {
+  /// With text as categories, and missing values as NaN.
+  io::Data<T> data;
+  std::optional<ImageShape> image;
+};
+
+/// `shape` is that of a sample, as `image_shape_of` takes it; by default the file's own. An array
+/// of four axes then holds images if its last or its second is at most 4 long, unless
+/// `flat_arrays`.
+template <class T>
+TrainingRows<T> read_training_rows(const std::string& path, io::ReadOptions options = {},
+                                   Shape shape = {}, Axes axes = Axes::lined_up,
+                                   bool flat_arrays = false);
+
+/// A rank's rows for a model: its columns, in its order, with missing values as NaN. A text that
+/// the model lacks gets a position past its categories, for `hide_unseen`. Collective.
 template <class T>
 io::Data<T> read_rows_for(const Model<T>& model, const std::string& path,
                           io::ReadOptions options = {}, const Communicator& ranks = {},
                           Axes axes = Axes::lined_up);
+
+/// The same for a model that is still to be made from these rows, and on this process.
+template <class T>
+io::Data<T> read_rows_like(const TrainingRows<T>& training, const std::string& path,
+                           const io::ReadOptions& options = {}, Axes axes = Axes::lined_up);
+
+/// `fit` on rows from files, with their columns and their image shape. `validation` may be empty.
+template <class T>
+Fit<T> fit(const Exec& exec, const TrainingRows<T>& training, FitOptions options = {},
+           const io::Data<T>& validation = {}, const Communicator& ranks = {}) {
+  options.image = training.image;
+  options.columns = training.data.columns;
+  return fit<T>(exec, training.data.values, options, validation.values, ranks);
+}
 
 /// The layers as a Graphviz digraph.
 std::string graphviz(const Circuit& circuit);
@@ -65,6 +90,7 @@ struct plait::io::ModelFormat<plait::circuits::Model<T>> {
   using Model = circuits::Model<T>;
 
   static FileKind kind();
+  static int version(const Model& model);
   static void write(const Exec& exec, const Group& file, const Model& model);
   static Model read(const Exec& exec, const StoredFile& file,
                     const circuits::Densities& densities = {});

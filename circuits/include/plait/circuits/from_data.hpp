@@ -15,6 +15,10 @@ struct ColumnSummary {
   double stddev = 1;
   /// One more than the largest value if all are whole numbers from 0 to 255, else 0.
   int states = 0;
+  /// Of the values; 0 without any.
+  double lowest = 0;
+  double highest = 0;
+  bool whole = true;
 };
 
 /// Of row-major data in host memory, without the missing values. T is float or double.
@@ -35,8 +39,8 @@ struct InputOptions {
 };
 
 /// The input for a specification: categorical, logits, binomial, embedding or polynomial, with a
-/// size after a colon as in "binomial:10"; gaussian; or auto, for `suggested_input`. The last two
-/// follow `column`, and auto needs it.
+/// size after a colon as in "binomial:10"; gaussian, count or integer; or auto, for
+/// `suggested_input`. The last four follow `column`, and auto needs it.
 Input parse_input(const std::string& specification, const InputOptions& options = {},
                   const std::optional<ColumnSummary>& column = {});
 

@@ -35,16 +35,20 @@ struct Density {
   bool has_mode = false;
   bool has_maximize = false;
   std::shared_ptr<const detail::DensityKernels> kernels{};
+  /// The values are whole numbers within the bounds, too many to list as `states`.
+  bool whole = false;
 };
 
 inline constexpr int most_density_parameters = 4;
 inline constexpr int most_states = 1 << 20;
+/// The largest magnitude of a count or an integer: float holds all up to it.
+inline constexpr int largest_integer = 1 << 24;
 
 enum class LayerKind {
   categorical,  ///< P[k, x], from probabilities or, if `logarithmic`, from free logits
   embedding,    ///< E[k, x], of any sign or complex
   polynomial,   ///< Σ A[k, n] xⁿ
-  density,      ///< Z[k] · p(x; θ[k]): Gaussian, binomial or your own
+  density,      ///< Z[k] · p(x; θ[k]): Gaussian, binomial, a count or your own
   hadamard,     ///< Π x_h[k]
   kronecker,    ///< x_0 ⊗ x_1 ⊗ ..., the first input slowest
   selection,    ///< x[order[k]]
@@ -133,9 +137,15 @@ Input binomial(int total_count);
 Input gaussian();
 /// Starts from data with this mean and standard deviation, and has no upper bound on the latter.
 Input gaussian(double mean, double stddev);
+/// Ordered whole numbers: a logistic distribution, rounded. It starts from data with this mean and
+/// standard deviation. For counts, all that would fall below 0 goes to 0.
+Input count(double mean, double stddev);
+Input integer(double mean, double stddev);
 Input input_of(const std::shared_ptr<const Density>& density);
 
 std::shared_ptr<const Density> gaussian_density();
 std::shared_ptr<const Density> binomial_density(int total_count);
+std::shared_ptr<const Density> count_density();
+std::shared_ptr<const Density> integer_density();
 
 }  // namespace plait::circuits

@@ -58,6 +58,8 @@ struct TrainOptions {
   /// values themselves and the starting parameters are compared in any case.
   std::string fingerprint{};
   ProgressOptions progress{};
+  /// Above 0, the last so many rows are held out, in place of a share of them.
+  Index validation_rows = 0;
 };
 
 /// Mean losses per row, in nats. The training loss is taken as the epoch goes.

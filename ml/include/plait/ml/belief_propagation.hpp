@@ -12,6 +12,20 @@ namespace plait::ml {
 
 class Graph;
 
+/// The order of the updates in a round.
+enum class Schedule {
+  /// Synchronous while that makes progress. If it stalls on a graph with cycles, the run starts
+  /// over in colours, forwards and then backwards, and keeps the fixed point with the larger ln Z.
+  /// With a tolerance of 0 it stays synchronous.
+  automatic,
+  /// Every message from those of the round before.
+  synchronous,
+  /// The variables of one colour after those of another, each from the newest messages. A variable
+  /// whose belief oscillates damps it more and more, which moves no fixed point.
+  coloured,
+};
+Names names_of(Schedule);
+
 struct BeliefOptions {
   /// Max-marginals in place of marginals.
   bool max_product = false;
@@ -21,9 +35,10 @@ struct BeliefOptions {
   /// marginal over 16 rounds. By default 1e-5 in float and 1e-10 in double.
   std::optional<double> tolerance{};
   Index max_iterations = 1000;
+  Schedule schedule = Schedule::automatic;
 };
 
-/// Loopy belief propagation in synchronous rounds and the log domain. It is exact on trees.
+/// Loopy belief propagation in the log domain. It is exact on trees.
 template <class T>
 class BeliefPropagation {
  public:
@@ -34,12 +49,18 @@ class BeliefPropagation {
   /// state of some variable.
   [[nodiscard]] Convergence run(const Exec& exec, const BeliefOptions& options = {});
   void reset(const Exec& exec);
+  /// That of the last round: synchronous or coloured.
+  Schedule schedule() const;
 
-  /// [variables, most states]. A row sums to 1, and has zeros past its variable's states.
+  /// [variables, most states]. A row sums to 1, and has zeros past its variable's states. After 100
+  /// or more coloured rounds that did not converge, it is the mean over them.
   Array<T, 2> marginals(const Exec& exec) const;
   /// Each variable's state of highest belief; ties go to the lowest. After max-product the states
   /// are chosen together, on the host: on a tree they are a most likely assignment.
   Array<int, 1> predict(const Exec& exec) const;
+  /// The Bethe estimate of ln Z, where Z sums the product of all factors over the assignments that
+  /// the evidence allows. It is exact on a tree after convergence. Refused after max-product.
+  double log_partition(const Exec& exec) const;
 
  private:
   struct State;

@@ -87,6 +87,10 @@ struct StreamOptions {
   io::ReadOptions read{};
   /// About how much of the data is in memory at once.
   Index batch_bytes = Index{64} << 20;
+  /// As `Preparation::divide_by`.
+  double divide_by = 1;
+  /// As `ml::standardize`, for which the file is read once more.
+  bool standardize = false;
 };
 
 /// A rank's share of a file that need not fit in memory: only its labels and one batch are held.
@@ -104,6 +108,9 @@ class StreamedSet {
   Index size() const { return rows().size(); }
   Index feature_count() const { return columns().count; }
   const io::Columns& columns() const;
+  Index batch_bytes() const;
+  /// What is done to each batch.
+  const Preparation& preparation() const;
   bool has_labels() const;
   /// The labels as a classifier takes them. Collective.
   Targets targets() const;

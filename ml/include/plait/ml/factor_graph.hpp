@@ -62,4 +62,10 @@ void read_uai_evidence(const std::string& path, FactorGraph& graph);
 std::string uai_text(const FactorGraph& graph);
 void write_uai(const std::string& path, const FactorGraph& graph);
 
+/// Marginals [variables, most states], on the host, in the MAR format of the UAI competitions. T is
+/// float or double.
+template <class T>
+void write_uai_marginals(const std::string& path, const FactorGraph& graph,
+                         std::span<const T> marginals);
+
 }  // namespace plait::ml

@@ -3,6 +3,7 @@
 #include <plait/core/io/model_file.hpp>
 #include <plait/ml/gda.hpp>
 #include <plait/ml/kmeans.hpp>
+#include <plait/ml/linear.hpp>
 #include <plait/ml/naive_bayes.hpp>
 #include <plait/ml/rbm.hpp>
 #include <plait/ml/svm.hpp>
@@ -28,12 +29,16 @@ void write_parameters(const Exec& exec, const io::Group& file, const Svm<T>& mod
 template <class T>
 void read_parameters(const Exec& exec, const io::Group& file, Svm<T>& model);
 template <class T>
+void write_parameters(const Exec& exec, const io::Group& file, const Linear<T>& model);
+template <class T>
+void read_parameters(const Exec& exec, const io::Group& file, Linear<T>& model);
+template <class T>
 void write_parameters(const Exec& exec, const io::Group& file, const Rbm<T>& model);
 template <class T>
 void read_parameters(const Exec& exec, const io::Group& file, Rbm<T>& model);
 
 template <class T>
-using AnyModel = std::variant<KMeans<T>, Gda<T>, NaiveBayes<T>, Svm<T>, Rbm<T>>;
+using AnyModel = std::variant<KMeans<T>, Gda<T>, NaiveBayes<T>, Svm<T>, Rbm<T>, Linear<T>>;
 
 /// Whichever model the file holds. Collective.
 template <class T>
@@ -42,17 +47,23 @@ AnyModel<T> load_any(const Exec& exec, const std::string& path, const Communicat
 /// A rank's rows of a file, and what the file says about them.
 template <class T>
 struct SampleFile {
-  /// Its dense values are those of `samples`, and its sparse ones have moved there.
+  /// Its dense values are those of `samples`, unless they are standardised, and its sparse ones
+  /// have moved there.
   io::Data<T> data;
   Samples<T> samples;
 };
 
-/// Prepares the values as they are read, so that they are in memory once. Collective.
+/// Divides the values as they are read, so that they are in memory once. Collective.
 template <class T>
 SampleFile<T> read_samples(const Exec& exec, const std::string& path,
                            const io::ReadOptions& options = {}, const Preparation& preparation = {},
                            const Communicator& ranks = {},
                            io::Storage storage = io::Storage::as_stored);
+
+/// One weight for each row of `data`'s file, from a file like one of labels: those of this rank.
+template <class T>
+Array<double, 1> read_weights(const Exec& exec, const std::string& path, const io::Data<T>& data,
+                              const io::ReadOptions& options = {});
 
 /// Samples for a model: with its columns, in its order, and its preparation. Collective.
 template <class T>
@@ -68,6 +79,14 @@ template <plait::ml::FittedModel Model>
 struct plait::io::ModelFormat<Model> {
   static FileKind kind() { return Model::kind(); }
   static Settings settings(const Model& model) { return model.info.settings; }
+
+  /// Version 2 of a kind adds standardisation and an SVM's probabilities.
+  static int version(const Model& model) {
+    if constexpr (requires { model.sigmoids; }) {
+      if (model.sigmoids.size() > 0) return kind().version;
+    }
+    return model.info.standardization.empty() ? 1 : kind().version;
+  }
 
   static void write(const Exec& exec, const Group& file, const Model& model) {
     ml::write_model_info(file, model.info);

@@ -33,7 +33,7 @@ struct Gda {
   Index rank = 0;
   ModelInfo info;
 
-  static io::FileKind kind() { return {"gda", 1}; }
+  static io::FileKind kind() { return {"gda", 2}; }
 
   static Gda fit(const Exec& exec, const Samples<T>& samples, const Targets& targets,
                  const GdaOptions& options = {}, const Communicator& ranks = {});

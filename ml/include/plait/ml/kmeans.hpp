@@ -8,6 +8,9 @@
 
 namespace plait::ml {
 
+template <class T, class Label>
+class StreamedSet;
+
 template <class T>
 struct KMeansOptions {
   int clusters = 8;
@@ -22,6 +25,8 @@ struct KMeansOptions {
   /// Trades accuracy for time: a point whose label the policy skips is not searched, but still
   /// counts in its centre.
   std::optional<BestEffortPolicy<int>> best_effort{};
+  /// Runs from this many seedings, of which the one with the least inertia is kept.
+  int restarts = 1;
 };
 
 /// Rows assigned to their nearest centres; ties go to the lowest index.
@@ -44,10 +49,14 @@ struct KMeans {
   Array<T, 2> centres;
   ModelInfo info;
 
-  static io::FileKind kind() { return {"kmeans", 1}; }
+  static io::FileKind kind() { return {"kmeans", 2}; }
 
   static KMeansFit<T> fit(const Exec& exec, const Samples<T>& samples,
                           const KMeansOptions<T>& options = {}, const Communicator& ranks = {});
+
+  /// Reads the file once a round. It seeds from a random sample of about one batch, and takes no
+  /// best-effort policy.
+  static KMeansFit<T> fit(const StreamedSet<T, int>& data, const KMeansOptions<T>& options = {});
 
   Array<int, 1> predict(const Exec& exec, const Samples<T>& samples) const;
   /// Collective.

@@ -12,6 +12,7 @@
 
 #include <concepts>
 #include <functional>
+#include <map>
 #include <string>
 
 namespace plait::ml {
@@ -24,8 +25,10 @@ struct ModelInfo {
   io::Labels classes;
   /// What it was fitted with.
   io::Settings settings;
+  /// Part of the preparation.
+  Standardization standardization{};
 
-  /// What the model does to samples before it looks at them. It is kept among the settings.
+  /// What the model does to samples before it looks at them. Its divisor is a setting.
   Preparation preparation() const;
   void set_preparation(const Preparation& preparation);
 };
@@ -48,9 +51,26 @@ concept FittedModel = requires(const M& model, const Exec& exec,
 struct Targets {
   PackedArray<const int, 1> indices;
   io::Labels classes;
+  /// Empty, or how much each row counts: at least 0. The SVM and linear models take them.
+  PackedArray<const double, 1> weights{};
 
   int class_count() const { return static_cast<int>(classes.size()); }
 };
+
+/// How much the rows of each class count, times their own weights.
+struct ClassWeights {
+  /// Each class counts by rows / (classes · its rows), so all count alike.
+  bool balanced = false;
+  /// Further factors, by label as `io::Labels::text_of` spells it.
+  std::map<std::string, double> of_labels{};
+};
+
+/// Reads "balanced", or a list such as "cat=2,dog=0.5".
+ClassWeights parse_class_weights(const std::vector<std::string>& words);
+
+/// Whether labels look like measurements and not classes: over 20 distinct numbers that are not all
+/// whole, or that are more than half as many as the rows.
+bool look_continuous(const io::Labels& classes, Index rows);
 
 /// Any numbers or texts as classes. Collective.
 Targets encode_labels(const Exec& exec, const io::Labels& labels, const Communicator& ranks = {});
@@ -63,8 +83,8 @@ io::Labels decode_labels(const Exec& exec, const AnyView<const int, 1>& predicte
 double accuracy(const Exec& exec, const AnyView<const int, 1>& predicted, const io::Labels& classes,
                 const io::Labels& truth, const Communicator& ranks = {});
 
-/// Refuses a number of labels other than `rows`, an index that is no class, and a single class.
-/// Collective.
+/// Refuses a number of labels other than `rows`, an index that is no class, a single class, and
+/// weights. Collective.
 void check_targets(const Exec& exec, const Targets& targets, Index rows,
                    const Communicator& ranks = {});
 

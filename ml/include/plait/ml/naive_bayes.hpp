@@ -34,7 +34,7 @@ struct NaiveBayes {
   Array<double, 2> variances;
   ModelInfo info;
 
-  static io::FileKind kind() { return {"naive-bayes", 1}; }
+  static io::FileKind kind() { return {"naive-bayes", 2}; }
 
   static NaiveBayes fit(const Exec& exec, const Samples<T>& samples, const Targets& targets,
                         const NaiveBayesOptions& options = {}, const Communicator& ranks = {});

@@ -10,12 +10,23 @@
 
 #include <limits>
 #include <type_traits>
+#include <vector>
 
 namespace plait::ml {
 
-/// What is done to the values before a model sees them.
+/// Feature j becomes (x − means[j]) / deviations[j]. Without means, sparse samples stay sparse.
+struct Standardization {
+  std::vector<double> means;
+  std::vector<double> deviations;
+
+  bool empty() const { return deviations.empty(); }
+  bool operator==(const Standardization&) const = default;
+};
+
+/// What is done to the values before a model sees them, in this order.
 struct Preparation {
   double divide_by = 1;
+  Standardization standardization{};
 
   bool operator==(const Preparation&) const = default;
 };
@@ -80,6 +91,12 @@ template <class T>
 Samples<T> prepare(const Exec& exec, const Samples<T>& samples) {
   return ml::prepare(exec, samples, samples.preparation);
 }
+
+/// The samples with a mean of 0 and a variance of 1 in each feature, over all ranks. Sparse ones
+/// are only scaled, and a constant feature is not. A model that is fitted to the result does the
+/// same to whatever it predicts from. Collective.
+template <class T>
+Samples<T> standardize(const Exec& exec, const Samples<T>& samples, const Communicator& ranks = {});
 
 /// Compressed rows on the host, copied to Plait's memory.
 template <class T>

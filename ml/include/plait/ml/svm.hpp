@@ -4,6 +4,7 @@
 #include <plait/ml/model.hpp>
 
 #include <algorithm>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -45,6 +46,11 @@ struct SvmOptions {
   /// Above 1, relaxes the dependency between working sets: this many disjoint ones are solved side
   /// by side from the same stale gradient, and committed together with a line search.
   int relaxed_sets = 1;
+  /// A row's bound is C times its weight.
+  ClassWeights class_weights{};
+  /// Also fits `probabilities`, by five more fits on folds that `seed` draws.
+  bool probability = false;
+  std::uint64_t seed = 0;
 };
 
 template <class T>
@@ -67,8 +73,10 @@ struct Svm {
   /// One for each pair of classes: (0, 1), (0, 2), ..., (1, 2), ...
   Array<double, 1> intercepts;
   ModelInfo info;
+  /// [pairs, 2], or empty: within a pair, p(first class) = σ(slope · decision value + offset).
+  Array<double, 2> sigmoids{};
 
-  static io::FileKind kind() { return {"svm", 1}; }
+  static io::FileKind kind() { return {"svm", 2}; }
 
   /// With several ranks, each gathers all rows and solves a share of the pairs.
   static SvmFit<T> fit(const Exec& exec, const Samples<T>& samples, const Targets& targets,
@@ -78,6 +86,9 @@ struct Svm {
   Array<double, 2> decision_values(const Exec& exec, const Samples<T>& samples) const;
   /// The class with the most votes; ties go to the lowest.
   Array<int, 1> predict(const Exec& exec, const Samples<T>& samples) const;
+  /// [rows, classes], after a fit with `probability`. Near a boundary the likeliest class may not
+  /// be the one with the most votes.
+  Array<T, 2> probabilities(const Exec& exec, const Samples<T>& samples) const;
 
   void save(const Exec& exec, const std::string& path, const Communicator& ranks = {}) const;
   static Svm load(const Exec& exec, const std::string& path);

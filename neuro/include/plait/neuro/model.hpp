@@ -21,15 +21,17 @@ void save_spm(const Exec& exec, const std::string& path, const SpmModel<T>& mode
 template <class T>
 SpmModel<T> load_spm(const Exec& exec, const std::string& path, const Communicator& ranks = {});
 
-/// [K, Ph, Pw, C] or [K, Ph, Pw] from any array file, PetaVision's weights included.
+/// [K, Ph, Pw, C] or [K, Ph, Pw] from any array file, PetaVision's weights included. For a
+/// `signal`, the shorter forms are [K, P, C] and [K, P].
 template <class T>
 Array<T, 4> read_dictionary(const Exec& exec, const std::string& path,
-                            const Communicator& ranks = {});
+                            const Communicator& ranks = {}, bool signal = false);
 template <class T>
 void write_dictionary(const Exec& exec, const std::string& path, const Layer<T>& layer,
                       const Communicator& ranks = {});
 
-/// The atoms, each at full contrast. Channels other than three are drawn side by side.
+/// The atoms, each at full contrast. Channels other than three are drawn side by side, and atoms
+/// of one row, as a signal has, as curves.
 template <class T>
 io::Picture atom_sheet(const Exec& exec, const Layer<T>& layer);
 
@@ -37,7 +39,10 @@ io::Picture atom_sheet(const Exec& exec, const Layer<T>& layer);
 
 template <class T>
 struct plait::io::ModelFormat<plait::neuro::Model<T>> {
-  static FileKind kind() { return {"neuro-model", 1}; }
+  static FileKind kind() { return {"neuro-model", 2}; }
+  static int version(const neuro::Model<T>& model) {
+    return model.preparation.standardize || model.preparation.signal ? 2 : 1;
+  }
   static void write(const Exec& exec, const Group& file, const neuro::Model<T>& model);
   static neuro::Model<T> read(const Exec& exec, const StoredFile& file);
 };

@@ -3,6 +3,8 @@
 #include <plait/core/labels.hpp>
 #include <plait/neuro/learner.hpp>
 
+#include <optional>
+
 /// The Sparse Prediction Machine. The frames of a clip are stacked as the channels of one image.
 /// An Oracle codes the whole clip and a Muggle only its past, with the same dictionaries, and
 /// docs/neuro.md gives the energy that ties them. The Muggle alone then forecasts.
@@ -55,6 +57,9 @@ struct Coupling {
   double label_weight = 1e-3;
   /// The readout's learning rate; it is stable below 2.
   double readout_rate = 1;
+  /// Above 0, the Muggle's Hebbian term counts by minus this, below 1, in place of ρ. Learning then
+  /// lowers the Oracle's energy against the Muggle's. It is meant for a `strength` of 0.
+  double contrast = 0;
 };
 
 /// Trains a copy of a model. Arrays hold this rank's share, and every call is collective.
@@ -75,6 +80,8 @@ class SpmLearner {
                  std::span<const int> labels = {});
   /// The Oracle's codes of this rank's clips, followed by the Muggle's if it runs.
   Array<T, 4> codes(const Exec& exec, int layer = 0) const;
+  /// ‖a_M − a_O‖ / ‖a_O‖ over all layers and ranks, or nothing without a Muggle.
+  std::optional<double> code_distance(const Exec& exec) const;
 
   void start_update(const Exec& exec);
   void finish_update(const Exec& exec);

@@ -3,6 +3,7 @@
 #include <plait/core/checkpoint.hpp>
 #include <plait/core/progress.hpp>
 #include <plait/neuro/model.hpp>
+#include <plait/neuro/pooling.hpp>
 
 #include <optional>
 
@@ -15,6 +16,9 @@ namespace plait::neuro {
 struct DataFile {
   std::string path;
   io::ReadOptions options;
+  /// It holds signals: [time, channels], [time] or [N, time, channels]. `options.rows` then keeps
+  /// the start of its first axis. To `encode_file` the model says so.
+  bool signal = false;
 };
 
 struct EncodeOptions {
@@ -35,9 +39,14 @@ struct EncodeOptions {
   int layer = 0;
   /// What a .pvp file of codes is.
   bool dense_pvp = false;
+  /// If set, `codes` gets pooled codes, and the images of a folder may differ in size.
+  std::optional<Pooling> pooling{};
+  /// Output: the images' labels, such as the subfolders that they lie in.
+  std::string labels{};
 };
 
 struct EncodeResult {
+  /// Of images that differ in size, the least rows and columns.
   BatchShape shape;
   GridShape grid;
   /// Summed over the batches; `steps` is the most that one took.
@@ -79,6 +88,8 @@ struct TrainingRecord {
   double seconds = 0;
   /// For the header of the model's file.
   io::Settings settings;
+  /// `SpmLearner::code_distance` of the last batch.
+  std::optional<double> code_distance{};
 
   /// The mean energies of the first and the last updates, if they rose by more than batches differ.
   std::optional<std::pair<double, double>> rise() const;

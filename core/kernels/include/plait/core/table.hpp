@@ -18,6 +18,11 @@ struct Columns {
   std::string label;
   /// Whether the features of a LIBSVM file counted from 0; unset for other formats.
   std::optional<bool> zero_based;
+  /// Empty if all columns hold numbers. Else for each column its texts, or none: a value is a
+  /// position among them.
+  std::vector<std::vector<std::string>> categories{};
+
+  bool is_text(Index column) const { return !categories.empty() && !categories[column].empty(); }
 
   bool operator==(const Columns&) const = default;
 };

@@ -18,7 +18,9 @@ namespace plait::io {
 ///     static Model read(const Exec&, const StoredFile&, context...);
 ///
 /// A model that records how it was made adds `static Settings settings(const Model&)`. One with a
-/// JSON form adds `to_json(exec, model)` and `from_json(exec, path, context...)`.
+/// JSON form adds `to_json(exec, model)` and `from_json(exec, path, context...)`. With
+/// `static int version(const Model&)`, a model that an earlier version of the kind holds is written
+/// as that, for earlier readers.
 template <class Model>
 struct ModelFormat;
 
@@ -42,8 +44,9 @@ void save(const Exec& exec, const std::string& path, const Model& model,
     Settings all;
     if constexpr (requires { Format::settings(model); }) all = Format::settings(model);
     all.insert(settings.begin(), settings.end());
-    write_stored(path, Format::kind(), all,
-                 [&](const Group& file) { Format::write(exec, file, model); });
+    FileKind kind = Format::kind();
+    if constexpr (requires { Format::version(model); }) kind.version = Format::version(model);
+    write_stored(path, kind, all, [&](const Group& file) { Format::write(exec, file, model); });
   });
 }
 

@@ -41,6 +41,9 @@ struct ReadOptions {
   /// if it is there, LIBSVM is cut or padded to its width, and any other width is refused.
   std::optional<Columns> match;
   TextOptions text;
+  /// Reads a table's columns of text as positions in `Columns::categories`, which are sorted. With
+  /// `match`, its categories decide instead, and texts that it lacks come after them.
+  bool allow_text = false;
 };
 
 /// Any supported file as an array whose first axis is the rows; docs/data.md lists the formats.
@@ -98,6 +101,8 @@ class DataReader {
 
 /// The labels in a file of one column, numbers or text.
 Labels read_labels(const std::string& path, const TextOptions& text = {});
+/// The same where their number is known, which tells a header from a label.
+Labels read_labels(const std::string& path, const TextOptions& text, std::optional<Index> expected);
 
 /// A whole file as UTF-8 text, for parsers outside this layer: gzip and UTF-16 are decoded and a
 /// byte-order mark is dropped. A longer file than `max_bytes` is refused.

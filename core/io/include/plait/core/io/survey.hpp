@@ -7,7 +7,8 @@
 
 namespace plait::io {
 
-/// Over all entries of a file. The last three leave out missing values, and are NaN if all are.
+/// Over all entries of a file. The last four leave out text and missing values; without a number,
+/// the last three are NaN.
 struct Summary {
   Index missing = 0;
   Index non_zeros = 0;

@@ -22,6 +22,8 @@ struct WriteOptions {
   std::vector<std::string> column_names;
   /// Activity is [N, H, W, C] or [H, W, C]; weights are [K, Ph, Pw, C].
   PvpKind pvp = PvpKind::dense_activity;
+  /// As in `Columns`. CSV and TSV get the texts, and other formats their positions.
+  std::vector<std::vector<std::string>> categories{};
 };
 
 /// Writes an array piece by piece, atomically, in the format that the extension names: npy, h5,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/core/error.hpp>
+#include <plait/core/labels.hpp>
 
 #include <cstdint>
 #include <optional>
@@ -21,6 +22,9 @@ struct Picture {
 /// The PNG, JPEG and TIFF files of a folder, or of its subfolders if it has none, in natural order:
 /// at least one and at most `most`. It warns of what it leaves out.
 std::vector<std::string> images_in(const std::string& folder, std::optional<Index> most = {});
+
+/// The subfolder of each of those files as its label; empty if they lie in the folder itself.
+Labels folder_labels(const std::string& folder, const std::vector<std::string>& images);
 
 /// Atomically.
 void write_png(const std::string& path, const Picture& picture);
@@ -71,5 +75,9 @@ struct PlotOptions {
 
 /// Lines on numbered axes, with a legend. Points that are not finite are left out.
 Picture plot_curves(const std::vector<Curve>& curves, const PlotOptions& options = {});
+
+/// Lays out signals of shape [N, time, channels] as panels. A panel's channels lie one below the
+/// other, on one scale that its largest magnitude fills.
+Picture curve_sheet(std::span<const double> signals, const Shape& shape);
 
 }  // namespace plait::io

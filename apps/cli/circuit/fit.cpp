@@ -1,0 +1,120 @@
+#include <nlohmann/json.hpp>
+
+#include "circuit/shared.hpp"
+
+namespace plait::cli::circuit {
+namespace {
+
+struct CircuitFitFlags {
+  DataFlags data;
+  ValidationFlags validation;
+  std::vector<int> shape;
+  AxesFlag order;
+  circuits::FitOptions options;
+  TrainingFlags training;
+  std::string output;
+};
+
+Report report_of(const circuits::Candidate& candidate) {
+  Report report{{"region_graph", name_of(candidate.structure)},
+                {"units", candidate.units},
+                {"optimizer", name_of(candidate.optimizer)}};
+  if (candidate.optimizer == circuits::Optimizer::em) report["pseudocount"] = candidate.pseudocount;
+  report["continued"] = candidate.continued;
+  report["steps"] = candidate.steps;
+  report["validation_log_likelihood"] = candidate.log_likelihood;
+  return report;
+}
+
+/// How many variables have each kind of input.
+Report inputs_of(const circuits::Circuit& circuit) {
+  Report counts = Report::object();
+  for (const circuits::Layer& layer : circuit.layers()) {
+    if (layer.is_input()) counts[layer.type()] = counts.value(layer.type(), 0) + 1;
+  }
+  return counts;
+}
+
+template <class T>
+void warn_of_names(const circuits::Model<T>& model) {
+  for (Index v = 0; v < std::ssize(model.unseen); ++v) {
+    if (model.unseen[v] < 0.5) continue;
+    io::warn(text("most texts of column ",
+                  model.columns.names.empty() ? text(v + 1) : "'" + model.columns.names[v] + "'",
+                  " occur once; if they are names, leave it out with --drop-columns"));
+  }
+}
+
+template <class T>
+Report run_fit(const CircuitFitFlags& flags, const Invocation& invocation) {
+  const Communicator& world = invocation.world;
+  circuits::TrainingRows<T> rows;
+  io::Data<T> validation;
+  world.fail_together([&] {
+    rows = circuits::read_training_rows<T>(flags.data.path, flags.data.options,
+                                           {flags.shape.begin(), flags.shape.end()},
+                                           flags.order.axes());
+    if (flags.validation.path.empty()) return;
+    validation = read_rows_like(rows, flags.validation.path,
+                                flags.validation.options(flags.data.options), flags.order.axes());
+  });
+  circuits::FitOptions options = flags.options;
+  options.seed = invocation.seed;
+  options.progress = flags.training.progress(invocation);
+  const Stopwatch watch;
+  const circuits::Fit<T> fit = circuits::fit(Exec(), rows, options, validation, world);
+  const double seconds = world.reduced(watch.seconds(), Reduction::max);
+
+  warn_of_names(fit.model);
+  const circuits::Candidate& best = fit.best;
+  if (!flags.output.empty()) {
+    save_model(Exec(), flags.output, fit.model,
+               {{"region_graph", name_of(best.structure)},
+                {"units", best.units},
+                {"optimizer", name_of(best.optimizer)},
+                {"pseudocount", best.pseudocount},
+                {"steps", best.steps},
+                {"data", rows.data.fingerprint},
+                {"seed", static_cast<Index>(options.seed)}},
+               world);
+  }
+  Report report = report_of(best);
+  report["validation_bits_per_dimension"] =
+      circuits::bits_per_dimension(best.log_likelihood, fit.model.circuit.variables());
+  report["inputs"] = inputs_of(fit.model.circuit);
+  report["parameters"] = fit.model.circuit.parameter_count();
+  report["unseen"] = fit.unseen;
+  // People have seen them as progress.
+  if (invocation.json) {
+    for (const circuits::Candidate& candidate : fit.candidates)
+      report["candidates"].push_back(report_of(candidate));
+  }
+  report["seconds"] = seconds;
+  return report;
+}
+
+}  // namespace
+
+void add_fit_command(const Command& group) {
+  const auto flags = std::make_shared<CircuitFitFlags>();
+  const Command command =
+      group.add("fit", "Choose, build and train a circuit for a table or images");
+  add_data_flags(command, flags->data).required();
+  flags->validation.add_to(command);
+  command
+      .option("--validation", flags->options.validation,
+              "The share that is held out without --validation-data, up to 5000 rows")
+      .above(0);
+  command.option("--shape", flags->shape, "C,H,W or H,W, if flat rows are images");
+  flags->order.add_to(command);
+  command.option("--effort", flags->options.effort, "Multiplies the work that the search may spend")
+      .above(0);
+  command.flag("--quiet", flags->training.quiet, "Print no progress");
+  add_model_output_flag(command, flags->output);
+  command.action([flags](const Invocation& invocation) {
+    require_model_extension(flags->output);
+    return invocation.with_precision([&]<class T>(T) { return run_fit<T>(*flags, invocation); });
+  });
+}
+
+}  // namespace plait::cli::circuit

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <plait/circuits/model.hpp>
+#include <plait/circuits/training.hpp>
+
+#include <optional>
+#include <vector>
+
+namespace plait::circuits {
+
+struct FitOptions {
+  /// Set if the variables are the pixels of an image.
+  std::optional<ImageShape> image{};
+  /// The data's: they say which variables are text, and the model keeps them.
+  io::Columns columns{};
+  /// The share that is held out, up to 5,000 rows, unless validation data are given.
+  double validation = 0.1;
+  /// Multiplies the work that the search may spend. Work is counted and not timed, so the seed
+  /// alone fixes the result.
+  double effort = 1;
+  std::uint64_t seed = 0;
+  ProgressOptions progress{};
+};
+
+enum class Structure { chow_liu, quad_graph, random_binary_tree, hmm, mixture };
+Names names_of(Structure);
+
+/// A circuit of CP layers that was tried.
+struct Candidate {
+  Structure structure = Structure::chow_liu;
+  int units = 16;
+  Optimizer optimizer = Optimizer::em;
+  /// Of EM.
+  double pseudocount = 0.5;
+  /// Whether it went on from the best candidate before it, and not from random parameters.
+  bool continued = false;
+  Index steps = 0;
+  /// The mean over the validation rows, at the best epoch; −∞ if training diverged.
+  double log_likelihood = 0;
+};
+
+template <class T>
+struct Fit {
+  Model<T> model;
+  /// The model's own, and all in the order that they were tried.
+  Candidate best;
+  std::vector<Candidate> candidates;
+  /// The values of the validation data that the model's inputs cannot take.
+  Index unseen = 0;
+};
+
+/// Chooses inputs for [rows, variables] data, in which NaN is a missing value. It then trains
+/// circuits of several structures, smoothings, optimisers and sizes, and keeps the one that does
+/// best on the validation rows. If those were a share of `data`, a few last epochs take them in
+/// too, after the score is known. Every rank passes all the data.
+template <class T>
+Fit<T> fit(const Exec& exec, const std::type_identity_t<AnyView<const T, 2>>& data,
+           const FitOptions& options = {},
+           const std::type_identity_t<AnyView<const T, 2>>& validation = {},
+           const Communicator& ranks = {});
+
+}  // namespace plait::circuits

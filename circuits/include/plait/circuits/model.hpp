@@ -1,0 +1,60 @@
+#pragma once
+
+#include <plait/circuits/queries.hpp>
+#include <plait/core/labels.hpp>
+#include <plait/core/table.hpp>
+
+#include <span>
+#include <vector>
+
+namespace plait::circuits {
+
+template <class T>
+struct Model {
+  Circuit circuit;
+  ParameterStore<T> store;
+  /// Those of the training file, so that later files line up with it.
+  io::Columns columns{};
+  /// What each output unit stands for; empty if the model has seen no labels.
+  io::Labels classes{};
+  /// Empty, or for each variable the probability ε of a value that its input cannot take, such as
+  /// a new category. Any other value has 1 − ε times the circuit's probability.
+  std::vector<double> unseen{};
+};
+
+/// What to do with a value that a variable's input cannot take, if the model keeps no probability
+/// for it.
+enum class Unseen { refuse, missing };
+Names names_of(Unseen);
+
+/// Such values, by their ascending positions in row-major data.
+struct UnseenValues {
+  std::vector<Index> positions;
+  std::vector<double> values;
+};
+
+/// Replaces them by NaN in [rows, variables] data on the host. `columns` are those of the data, for
+/// the message of a refusal, which counts rows from `first_row`.
+template <class T>
+UnseenValues hide_unseen(const Model<T>& model, std::span<T> rows, Unseen policy = Unseen::refuse,
+                         const io::Columns& columns = {}, Index first_row = 0);
+
+/// What `Model::unseen` adds to the logarithm of the circuit's value for each of those rows. The
+/// `given` variables of a conditional add nothing.
+template <class T>
+std::vector<double> unseen_terms(const Model<T>& model, std::span<const T> rows,
+                                 const UnseenValues& unseen, const std::vector<int>& given = {});
+
+/// ln p(the observed values), as [rows, output units]: the two steps above and a marginal query.
+template <class T>
+std::vector<T> log_likelihoods(const Exec& exec, const Model<T>& model,
+                               const std::type_identity_t<AnyView<const T, 2>>& data,
+                               Unseen policy = Unseen::refuse);
+
+/// `Queries::expectation` on the host, except that a column of text, which has no mean, gets its
+/// most probable category.
+template <class T>
+std::vector<T> impute(const Exec& exec, Queries<T>& queries, const io::Columns& columns,
+                      const std::type_identity_t<AnyView<const T, 2>>& data, Index first_row = 0);
+
+}  // namespace plait::circuits

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <plait/circuits/fit.hpp>
+
+namespace plait::circuits::detail {
+
+struct ChosenInputs {
+  std::vector<Input> inputs;
+  /// See `Model::unseen`.
+  std::vector<double> unseen;
+};
+
+/// One for each variable of row-major data on the host.
+template <class T>
+ChosenInputs choose_inputs(std::span<const T> data, Index variables, const FitOptions& options);
+
+}  // namespace plait::circuits::detail

@@ -1,0 +1,126 @@
+#include <plait/circuits/model.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <iomanip>
+
+#include "runtime/data_rules.hpp"
+
+namespace plait::circuits {
+namespace {
+
+[[noreturn]] void refuse_unseen(double value, Index row, Index column,
+                                const detail::ColumnRule& rule, const io::Columns& columns,
+                                int digits) {
+  const bool spelled =
+      columns.is_text(column) && value < static_cast<double>(columns.categories[column].size());
+  fail("row ", row + 1, ", column ", column + 1, " of the data is ",
+       spelled
+           ? text('\'', columns.categories[column][static_cast<std::size_t>(value)],
+                  "', which training never saw")
+           : text(std::setprecision(digits), value, "; expected ", detail::expectation_of(rule)),
+       " (--unseen missing treats such values as missing)");
+}
+
+}  // namespace
+
+Names names_of(Unseen /*any*/) { return {"refuse", "missing"}; }
+
+template <class T>
+UnseenValues hide_unseen(const Model<T>& model, std::span<T> rows, Unseen policy,
+                         const io::Columns& columns, Index first_row) {
+  std::vector<detail::ColumnRule> rules = detail::column_rules(model.circuit);
+  const Index width = std::ssize(rules);
+  require(std::ssize(rows) % width == 0, "the data have ", rows.size(),
+          " values; expected whole rows of ", width);
+  for (Index v = 0; v < std::min(width, std::ssize(model.columns.categories)); ++v) {
+    if (!model.columns.is_text(v)) continue;
+    rules[v].highest =
+        std::min(rules[v].highest, static_cast<double>(model.columns.categories[v].size()) - 1);
+  }
+  UnseenValues unseen;
+  for (Index first = 0; first < std::ssize(rows); first += width) {
+    for (Index v = 0; v < width; ++v) {
+      T& value = rows[first + v];
+      if (!std::isfinite(value) || rules[v].accepts(value)) continue;
+      if (policy == Unseen::refuse && model.unseen.empty())
+        refuse_unseen(value, first_row + first / width, v, rules[v], columns,
+                      sizeof(T) == 4 ? 7 : 16);
+      unseen.positions.push_back(first + v);
+      unseen.values.push_back(std::exchange(value, simd::not_a_number<T>));
+    }
+  }
+  return unseen;
+}
+
+template <class T>
+std::vector<double> unseen_terms(const Model<T>& model, std::span<const T> rows,
+                                 const UnseenValues& unseen, const std::vector<int>& given) {
+  const Index width = model.circuit.variables();
+  std::vector<double> terms(std::ssize(rows) / width);
+  if (model.unseen.empty()) return terms;
+  require_shape("the probabilities of unseen values", {std::ssize(model.unseen)}, {width});
+  std::vector<double> of_seen(width);
+  std::vector<double> of_unseen(width);
+  for (Index v = 0; v < width; ++v) {
+    of_seen[v] = std::log1p(-model.unseen[v]);
+    of_unseen[v] = std::log(model.unseen[v]);
+  }
+  for (const int v : given) of_seen.at(v) = of_unseen.at(v) = 0;
+  for (Index row = 0; row < std::ssize(terms); ++row) {
+    for (Index v = 0; v < width; ++v)
+      terms[row] += std::isnan(rows[row * width + v]) ? 0 : of_seen[v];
+  }
+  for (const Index position : unseen.positions)
+    terms[position / width] += of_unseen[position % width];
+  return terms;
+}
+
+template <class T>
+std::vector<T> log_likelihoods(const Exec& exec, const Model<T>& model,
+                               const std::type_identity_t<AnyView<const T, 2>>& data,
+                               Unseen policy) {
+  require_shape("the data", data.shape(), {data.extent(0), model.circuit.variables()});
+  std::vector<T> rows = download(exec, data.packed(exec));
+  const UnseenValues unseen = hide_unseen<T>(model, rows, policy);
+  const std::vector<double> terms = unseen_terms<T>(model, rows, unseen);
+  std::vector<T> logs =
+      download(exec, Queries<T>(model.circuit, model.store)
+                         .log_marginal(exec, upload(exec, "plait::circuits::rows", rows,
+                                                    data.extent(0), data.extent(1))));
+  for (std::size_t i = 0; i < logs.size(); ++i)
+    logs[i] += static_cast<T>(terms[i / model.circuit.output_units()]);
+  return logs;
+}
+
+template <class T>
+std::vector<T> impute(const Exec& exec, Queries<T>& queries, const io::Columns& columns,
+                      const std::type_identity_t<AnyView<const T, 2>>& data, Index first_row) {
+  std::vector<T> values = download(exec, queries.expectation(exec, data, first_row));
+  if (columns.categories.empty()) return values;
+  require_shape("the data", data.shape(), {data.extent(0), std::ssize(columns.categories)});
+  const auto posterior = to_host(exec, queries.posterior(exec, data, first_row));
+  for (Index i = 0; i < std::ssize(values); ++i) {
+    if (!columns.is_text(i % data.extent(1)) || std::isnan(values[i])) continue;
+    const T* const states = posterior.data() + i * extent(posterior, 2);
+    values[i] = static_cast<T>(std::max_element(states, states + extent(posterior, 2)) - states);
+  }
+  return values;
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define PLAIT_INSTANTIATE(T)                                                                   \
+  template UnseenValues hide_unseen(const Model<T>&, std::span<T>, Unseen, const io::Columns&, \
+                                    Index);                                                    \
+  template std::vector<double> unseen_terms(const Model<T>&, std::span<const T>,               \
+                                            const UnseenValues&, const std::vector<int>&);     \
+  template std::vector<T> log_likelihoods(const Exec&, const Model<T>&,                        \
+                                          const AnyView<const T, 2>&, Unseen);                 \
+  template std::vector<T> impute(const Exec&, Queries<T>&, const io::Columns&,                 \
+                                 const AnyView<const T, 2>&, Index);
+// NOLINTEND(bugprone-macro-parentheses)
+PLAIT_INSTANTIATE(float)
+PLAIT_INSTANTIATE(double)
+#undef PLAIT_INSTANTIATE
+
+}  // namespace plait::circuits

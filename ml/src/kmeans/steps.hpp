@@ -1,0 +1,125 @@
+#pragma once
+
+#include <plait/core/memory.hpp>
+#include <plait/core/random.hpp>
+#include <plait/ml/algebra.hpp>
+#include <plait/ml/kmeans.hpp>
+#include <plait/ml/nearest.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "points.hpp"
+
+/// What k-means does alike in memory and on a stream.
+namespace plait::ml::kmeans {
+
+template <class T>
+void check_options(const Exec& exec, const KMeansOptions<T>& options, Index features,
+                   Index total_rows) {
+  require(options.clusters >= 1 && options.clusters <= total_rows, "clusters is ", options.clusters,
+          "; expected 1 to the number of samples, ", total_rows);
+  require_positive("max_iterations", options.max_iterations);
+  require_positive("restarts", options.restarts);
+  require(options.restarts == 1 || options.initial_centres.size() == 0, "there are ",
+          options.restarts,
+          " restarts from given centres, which would all end alike; expected one");
+  require_non_negative("tolerance", options.tolerance);
+  require_memory("the centres",
+                 (sizeof(T) * options.clusters + 4.0) * static_cast<double>(features));
+  if (options.initial_centres.size() == 0) return;
+  require_shape("the array of initial centres", shape_of(options.initial_centres),
+                {options.clusters, features});
+  const double largest = largest_coordinate<T>(features);
+  for (const T value : download(exec, options.initial_centres)) {
+    require(std::abs(value) <= largest, "the initial centres hold ", value,
+            "; expected a magnitude of at most ", largest);
+  }
+}
+
+struct FarPoint {
+  double distance;
+  Index row;
+  Index cluster;
+
+  bool operator<(const FarPoint& other) const {
+    return distance != other.distance ? distance > other.distance : row < other.row;
+  }
+};
+
+inline void keep_furthest(std::vector<FarPoint>& points, std::size_t count) {
+  const auto kept = static_cast<Index>(std::min(count, points.size()));
+  std::partial_sort(points.begin(), points.begin() + kept, points.end());
+  points.resize(kept);
+}
+
+/// Up to `count` of the points furthest from their centres, furthest first. A point that differs
+/// from its centre by the rounding of a mean alone is left out.
+template <class T>
+std::vector<FarPoint> far_points(const Nearest<T>& nearest, const Matrix<T>& centres,
+                                 std::size_t count, Index first_row) {
+  const auto distances = nearest.squared_distances().to_vector();
+  const auto labels = nearest.labels().to_vector();
+  const auto norms = row_sums(square(cast<double>(centres))).to_vector();
+  std::vector<FarPoint> points;
+  for (Index i = 0; i < std::ssize(labels); ++i) {
+    if (distances[i] > 1e-24 * norms[labels[i]]) {
+      points.push_back({distances[i], first_row + i, labels[i]});
+    }
+  }
+  keep_furthest(points, count);
+  return points;
+}
+
+/// Hands far points, whose values are the rows of `x`, to the empty clusters, in the totals.
+template <class T>
+void fill_empty_clusters(const std::vector<FarPoint>& points, const Matrix<T>& x,
+                         const NearestTotals& totals) {
+  const std::vector<double> counts = totals.counts.to_vector();
+  for (Index m = 0, empty = 0; m < x.rows(); ++m, ++empty) {
+    while (counts[empty] != 0) ++empty;
+    const Index from = points[m].cluster;
+    totals.sums.row(from) -= x.row(m);
+    totals.sums.row(empty) = x.row(m);
+    totals.counts.set(from, totals.counts.get(from) - 1);
+    totals.counts.set(empty, 1);
+  }
+}
+
+/// A centre without points stays where it is.
+template <class T>
+void move_to_means(const Matrix<T>& centres, const NearestTotals& totals) {
+  const auto means = divide(totals.sums, maximum(totals.counts, 1));
+  centres.assign(times(totals.counts > 0, means) + times(totals.counts <= 0, centres));
+}
+
+/// The best of `run(random)` over the restarts. The first draws as a single run does.
+template <class T, class Run>
+KMeansFit<T> best_of_restarts(const KMeansOptions<T>& options, const Run& run) {
+  const Random random{options.seed};
+  KMeansFit<T> best = run(random);
+  for (int restart = 1; restart < options.restarts; ++restart) {
+    KMeansFit<T> fit = run(random.stream(restart));
+    // Rounding must not choose between runs that found one clustering.
+    if (fit.inertia < best.inertia * (1 - 16 * simd::epsilon<T>)) best = std::move(fit);
+  }
+  return best;
+}
+
+template <class T>
+ModelInfo info_of(const KMeansOptions<T>& options, const io::Columns& columns,
+                  const Preparation& preparation) {
+  ModelInfo info{.columns = columns,
+                 .settings = {{"clusters", options.clusters},
+                              {"init", options.initial_centres.size() == 0 ? "k-means++" : "given"},
+                              {"max_iterations", options.max_iterations},
+                              {"tolerance", options.tolerance},
+                              {"seed", static_cast<Index>(options.seed)},
+                              {"restarts", options.restarts},
+                              {"best_effort", options.best_effort.has_value()}}};
+  info.set_preparation(preparation);
+  return info;
+}
+
+}  // namespace plait::ml::kmeans

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <plait/core/random.hpp>
+#include <plait/ml/samples.hpp>
+
+#include <vector>
+
+/// Sets of rows made from prepared samples. They are as sparse as those. New sets count as stored.
+namespace plait::ml {
+
+/// Gathers chosen rows on the host, from one batch of samples after another.
+template <class T>
+class RowCollector {
+ public:
+  explicit RowCollector(Index features) : features_(features) {}
+
+  void add(const Exec& exec, const Samples<T>& samples, const std::vector<int>& rows);
+  Samples<T> samples(const Exec& exec) const;
+
+ private:
+  Index features_;
+  bool sparse_ = false;
+  /// Dense rows use its values alone.
+  io::SparseRows<T> rows_;
+};
+
+template <class T>
+Samples<T> chosen_rows(const Exec& exec, const Samples<T>& samples, const std::vector<int>& rows);
+
+/// In rank order. Collective.
+template <class T>
+Samples<T> samples_of_all_ranks(const Exec& exec, const Samples<T>& own, const Communicator& ranks);
+
+template <class V>
+std::vector<V> picked(const std::vector<V>& values, const std::vector<int>& positions) {
+  std::vector<V> chosen(positions.size());
+  for (std::size_t i = 0; i < chosen.size(); ++i) chosen[i] = values[positions[i]];
+  return chosen;
+}
+
+/// Each row's fold, at random, so that folds differ by at most one row in every stratum and in all.
+std::vector<int> stratified_folds(const std::vector<int>& strata, int folds, const Random& random);
+
+}  // namespace plait::ml

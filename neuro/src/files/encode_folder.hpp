@@ -1,0 +1,25 @@
+#pragma once
+
+#include <plait/core/io/writer.hpp>
+
+#include "files/image_set.hpp"
+
+namespace plait::neuro::detail {
+
+/// For images that differ in size. Each rank codes a share of them on its own.
+template <class T>
+EncodeResult encode_folder(const Exec& exec, const Model<T>& model, ImageSet<T>& images,
+                           const DataFile& data, const EncodeOptions& options);
+
+template <class T>
+io::WriteOptions code_file_options(const Model<T>& model, const EncodeOptions& options) {
+  return {.name = "codes",
+          .settings = {{"network", network_json(network_of(model.layers))}},
+          .pvp = options.dense_pvp ? io::PvpKind::dense_activity : io::PvpKind::sparse_activity};
+}
+
+/// Those of the first `count` images, unless the path is empty. Collective.
+void write_image_labels(const std::string& path, io::Labels labels, Index count,
+                        const Communicator& ranks);
+
+}  // namespace plait::neuro::detail

@@ -1,0 +1,46 @@
+// The stored samples of models with a preparation, probabilities, categories or signals.
+#include "apps/command_line.hpp"
+
+namespace plait::test {
+namespace {
+
+class StoredModels : public CommandLine {
+ public:
+  nlohmann::json apply(const std::string& command, const std::string& model,
+                       const std::string& table) const {
+    bring("stored/" + model + ".h5", "m.h5");
+    write_bytes(folder / "t.csv", table);
+    return report(command + " --model @m.h5 --data @t.csv");
+  }
+};
+
+// They were fitted to six standardised rows, whose deviations are √0.1875 in x and √1575 in y.
+TEST_F(StoredModels, OfMlOpenWhole) {
+  const std::string row = "y,x\n140,0.4\n";
+  EXPECT_NEAR(apply("ml predict", "kmeans-2", row)["inertia"],
+              std::pow(0.4 - 0.25 / 3, 2) / 0.1875 + std::pow(140 - 335.0 / 3, 2) / 1575, 1e-5);
+  for (const auto& [model, high] : {std::pair{"gda-2", 3.1333e-7},
+                                    {"naive-bayes-2", 1.7373e-6},
+                                    {"svm-2", 0.34061},
+                                    {"linear-1", 0.39531}}) {
+    apply("ml predict --probabilities @p.npy", model, row);
+    EXPECT_NEAR(values("p.npy")[0] / high, 1, 1e-3) << model;
+  }
+}
+
+TEST_F(StoredModels, ACircuitOfCountsAndTextOpensWhole) {
+  const std::string table =
+      "age,job\n20,student\n23,student\n45,nurse\n48,nurse\n70,retired\n75,retired\n";
+  EXPECT_NEAR(apply("circuit eval", "circuit-2", table)["mean_log_likelihood"], -1.80364, 1e-4);
+  EXPECT_NEAR(apply("circuit eval", "circuit-2", "age,job\n,pilot\n")["mean_log_likelihood"],
+              std::log(0.01 / 7), 1e-4);
+}
+
+TEST_F(StoredModels, ADictionaryOfSignalsOpensWhole) {
+  EXPECT_NEAR(apply("neuro encode", "neuro-model-2",
+                    "Cz,Fz\n10,1\n30,3\n10,2\n50,6\n20,1\n20,0\n")["energy"],
+              1.76319, 1e-3);
+}
+
+}  // namespace
+}  // namespace plait::test
