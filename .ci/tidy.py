@@ -20,6 +20,8 @@ ROOT = Path(__file__).resolve().parent.parent
 CONFIG = ROOT / ".clang-tidy"
 PASSED = Path(os.environ.get("PLAIT_CACHE", Path.home() / ".cache/plait")) / "tidy"
 TIDY = ["clang-tidy", "--quiet", f"--config-file={CONFIG}", "--checks=-bugprone-suspicious-include"]
+# Nearly half the time would go to library templates that nothing instantiates.
+TIDY.append("--extra-arg=-fdelayed-template-parsing")
 
 Flags = tuple[str, ...]
 
