@@ -14,7 +14,10 @@ template <class T>
 class WholeSet {
  public:
   WholeSet(const Exec& exec, const detail::Labelled<T>& own, const Communicator& ranks)
-      : exec_(exec), classes_(own.targets.classes), preparation_(own.samples.preparation) {
+      : exec_(exec),
+        classes_(own.targets.classes),
+        class_weights_(own.targets.class_weights),
+        preparation_(own.samples.preparation) {
     const Samples<T> samples = prepare(exec, own.samples);
     check_training_samples(exec, samples, ranks);
     if (is_regression()) {
@@ -55,7 +58,8 @@ class WholeSet {
     if (is_regression()) {
       part.responses = {upload(exec_, label, picked(values_, rows)), weights};
     } else {
-      part.targets = {upload(exec_, label, picked(labels_, rows)), classes_, weights};
+      part.targets = {upload(exec_, label, picked(labels_, rows)), classes_, weights,
+                      class_weights_};
     }
     return part;
   }
@@ -63,6 +67,7 @@ class WholeSet {
  private:
   Exec exec_;
   io::Labels classes_;
+  ClassWeights class_weights_;
   Preparation preparation_;
   Samples<T> samples_;
   std::vector<int> labels_;

@@ -93,8 +93,8 @@ void check_targets(const Exec& exec, const Targets& targets, Index rows,
   ranks.fail_together([&] {
     require(size_of(targets.indices) == rows, "there are ", size_of(targets.indices),
             " labels; expected one for each of the ", rows, " samples");
-    require(targets.weights.size() == 0, "the rows have weights, which only the SVM and linear ",
-            "models take");
+    require(targets.weights.size() == 0 && targets.class_weights.empty(),
+            "the rows have weights, which only the SVM and linear ", "models take");
     for (const int index : download(exec, targets.indices)) {
       require(0 <= index && index < targets.class_count(), "a target is class ", index,
               "; expected 0 to ", targets.class_count() - 1);

@@ -59,7 +59,8 @@ std::vector<double> row_weights(const Exec& exec, const Array<const double, 1>& 
 }
 
 std::vector<double> row_weights(const Exec& exec, const Targets& targets, Index rows,
-                                const ClassWeights& of_classes, const Communicator& ranks) {
+                                const Communicator& ranks) {
+  const ClassWeights& of_classes = targets.class_weights;
   check_targets(exec, {targets.indices, targets.classes}, rows, ranks);
   std::vector<double> weights = row_weights(exec, targets.weights, rows, ranks);
   const std::vector<int> labels = download(exec, targets.indices);

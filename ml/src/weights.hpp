@@ -13,7 +13,7 @@ std::vector<double> row_weights(const Exec& exec, const Array<const double, 1>& 
 /// Checks the targets, and returns each of this rank's rows' own weight times its class's. Refuses
 /// a class whose rows all have the weight 0. Collective.
 std::vector<double> row_weights(const Exec& exec, const Targets& targets, Index rows,
-                                const ClassWeights& of_classes, const Communicator& ranks);
+                                const Communicator& ranks);
 
 /// Records class weights in a model's settings.
 void note_class_weights(const ClassWeights& weights, io::Settings& settings);

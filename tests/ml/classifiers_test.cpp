@@ -35,9 +35,10 @@ class Classifiers : public ::testing::Test {
 };
 
 TEST_F(Classifiers, AWeightedSvmOnStandardisedColumnsIsScikitLearns) {
-  const auto fit = ml::Svm<double>::fit(
-      exec, standard, weighted,
-      {.c = 2, .gamma = 0.3, .tolerance = 1e-8, .class_weights = {.balanced = true}});
+  ml::Targets balanced = weighted;
+  balanced.class_weights.balanced = true;
+  const auto fit =
+      ml::Svm<double>::fit(exec, standard, balanced, {.c = 2, .gamma = 0.3, .tolerance = 1e-8});
   EXPECT_TRUE(all_close(download(exec, fit.model.decision_values(exec, first_rows(20))),
                         list("svm_decisions"), 1e-5));
 }
@@ -84,24 +85,24 @@ TEST_F(Classifiers, ARowOfWeightZeroIsLeftOutAndBadWeightsAreRefused) {
   std::vector<double> weights(240);
   std::fill_n(weights.begin(), 100, 3);
   const ml::SvmOptions options{.gamma = 1e-3, .tolerance = 1e-9};
-  const auto decisions = [&](const ml::Samples<double>& x, const ml::Targets& y,
-                             const ml::SvmOptions& chosen) {
+  const auto decisions = [&](const ml::Samples<double>& x, const ml::Targets& y) {
     return download(
-        exec, ml::Svm<double>::fit(exec, x, y, chosen).model.decision_values(exec, first_rows(9)));
+        exec, ml::Svm<double>::fit(exec, x, y, options).model.decision_values(exec, first_rows(9)));
   };
   const auto with_weights = [&] {
     return decisions(table.dense<double>(),
-                     {targets.indices, targets.classes, upload(exec, "weights", weights)}, options);
+                     {targets.indices, targets.classes, upload(exec, "weights", weights)});
   };
-  ml::SvmOptions tripled = options;
-  tripled.class_weights = ml::parse_class_weights({"0=3", "+1=3", "2.0=3"});
-  const ml::Targets first{Kokkos::subview(targets.indices, std::pair(0, 100)), targets.classes};
-  EXPECT_TRUE(all_close(with_weights(), decisions(first_rows(100), first, tripled), 1e-6));
+  ml::Targets tripled{Kokkos::subview(targets.indices, std::pair(0, 100)),
+                      targets.classes,
+                      {},
+                      ml::parse_class_weights({"0=3", "+1=3", "2.0=3"})};
+  EXPECT_TRUE(all_close(with_weights(), decisions(first_rows(100), tripled), 1e-6));
 
   weights[7] = -1;
   EXPECT_THAT(error_of(with_weights), HasSubstr("the weight of row 8 is -1"));
   tripled.class_weights = ml::parse_class_weights({"cat=2"});
-  EXPECT_THAT(error_of([&] { decisions(standard, targets, tripled); }),
+  EXPECT_THAT(error_of([&] { decisions(first_rows(100), tripled); }),
               HasSubstr("'cat', which is none of the labels"));
   EXPECT_THAT(error_of([&] { ml::Gda<double>::fit(exec, standard, weighted); }),
               HasSubstr("the rows have weights"));

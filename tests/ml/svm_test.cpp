@@ -110,5 +110,19 @@ TEST(Relaxed, CopiesShareARoundAndCommitInOrder) {
   }
 }
 
+TEST(Svm, ALinearKernelDecidesAsThePolynomialOfDegreeOne) {
+  const HostRows data = overlapping_groups(90, 6, 4, 2);
+  for (const auto& samples : {ml::Samples<double>(data.dense<double>()), data.sparse<double>()}) {
+    auto model = ml::Svm<double>::fit(Exec(), samples, cyclic_targets(90, 4),
+                                      {.kernel = ml::SvmKernel::linear})
+                     .model;
+    const auto from_weights =
+        download(Exec(), model.decision_values(Exec(), data.sparse<double>()));
+    model.kernel = {ml::SvmKernel::polynomial, 1, 1, 0};
+    EXPECT_TRUE(
+        all_close(from_weights, download(Exec(), model.decision_values(Exec(), samples)), 1e-10));
+  }
+}
+
 }  // namespace
 }  // namespace plait::test

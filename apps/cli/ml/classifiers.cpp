@@ -3,9 +3,9 @@
 namespace plait::cli {
 namespace {
 
-void add_weight_flags(const Command& command, FitFlags& flags,
-                      std::vector<std::string>& class_weights, bool& probability) {
-  command.option("--class-weight", class_weights, "balanced, or a list such as cat=2,dog=0.5");
+void add_weight_flags(const Command& command, FitFlags& flags, bool& probability) {
+  command.option("--class-weight", flags.class_weights,
+                 "balanced, or a list such as cat=2,dog=0.5");
   reads_file(command.option("--weights", flags.weights, "A file with one weight per sample"));
   command.flag("--probability", probability, "Calibrate class probabilities, by five more fits");
 }
@@ -46,7 +46,7 @@ void SvmFlags::add_model_flags(const Command& command, Searchable<Options>& sett
   settings.add(command, "--degree", options, &Options::degree, "Of the polynomial kernel")
       .at_least(1);
   settings.add(command, "--coef0", options, &Options::coef0, "The polynomial kernel's constant");
-  add_weight_flags(command, *this, class_weights, options.probability);
+  add_weight_flags(command, *this, options.probability);
   command.option("--tol", options.tolerance, "On the gap of the most violating pair").above(0);
   command.option("--max-iter", options.max_iterations, "SMO steps for each pair of classes")
       .at_least(1);
@@ -65,7 +65,7 @@ ml::SvmOptions SvmFlags::chosen(std::uint64_t seed) const {
   Options all = options;
   all.kernel = named<ml::SvmKernel>(kernel == "polynomial" ? "poly" : kernel, "--kernel");
   all.shrinking = !no_shrinking;
-  all.class_weights = ml::parse_class_weights(class_weights);
+
   all.seed = seed;
   return all;
 }
@@ -76,7 +76,7 @@ void LinearFlags::add_model_flags(const Command& command, Searchable<Options>& s
   settings
       .add(command, "--C", options, &Options::c, "The weight of the loss against the L2 penalty")
       .above(0);
-  add_weight_flags(command, *this, class_weights, options.probability);
+  add_weight_flags(command, *this, options.probability);
   command.option("--tol", options.tolerance, "On the share of the objective still to be gained")
       .above(0);
   command.option("--max-iter", options.max_iterations, "The most Newton steps").at_least(1);
@@ -85,7 +85,7 @@ void LinearFlags::add_model_flags(const Command& command, Searchable<Options>& s
 ml::LinearOptions LinearFlags::chosen(std::uint64_t seed) const {
   Options all = options;
   all.loss = named<ml::LinearLoss>(loss, "--loss");
-  all.class_weights = ml::parse_class_weights(class_weights);
+
   all.seed = seed;
   return all;
 }

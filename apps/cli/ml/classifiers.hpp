@@ -86,7 +86,6 @@ struct SvmFlags : FitFlags {
   Options options;
   std::string kernel = "rbf";
   bool no_shrinking = false;
-  std::vector<std::string> class_weights;
 
   void add_model_flags(const Command& command, Searchable<Options>& settings);
   Options chosen(std::uint64_t seed) const;
@@ -98,7 +97,6 @@ struct LinearFlags : FitFlags {
   using Options = ml::LinearOptions;
   Options options;
   std::string loss = "logistic";
-  std::vector<std::string> class_weights;
 
   void add_model_flags(const Command& command, Searchable<Options>& settings);
   Options chosen(std::uint64_t seed) const;

@@ -12,6 +12,7 @@ struct FitFlags {
   bool standardize = false;
   bool stream = false;
   std::string weights;
+  std::vector<std::string> class_weights;
   std::string output;
 
   void add_standardize_flag(const Command& command) {
@@ -60,7 +61,7 @@ class FitRun {
   }
 
   ml::StreamedSet<T, int> labelled_stream() {
-    const auto set = stream();
+    auto set = stream();
     if (!set.has_labels()) require_labels(flags_.data, {});
     check_classes(set.targets().classes);
     return set;
@@ -71,11 +72,13 @@ class FitRun {
     check_classes(data.classes);
     ml::Targets targets = ml::encode_labels(Exec(), data.labels, ranks());
     targets.weights = weights(data);
+    targets.class_weights = ml::parse_class_weights(flags_.class_weights);
     return targets;
   }
 
   ml::Responses responses(const io::Data<T>& data) {
     require_labels(flags_.data, data.classes);
+    require(flags_.class_weights.empty(), "a regression has no classes; leave out --class-weight");
     return {ml::to_responses(Exec(), data.labels).values, weights(data)};
   }
 

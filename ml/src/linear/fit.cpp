@@ -64,7 +64,7 @@ class Fitter {
     model.info.settings = {{"C", options_.c},
                            {"tolerance", options_.tolerance},
                            {"max_iterations", options_.max_iterations}};
-    note_class_weights(options_.class_weights, model.info.settings);
+
     model.info.set_preparation(problem_.samples.preparation);
     return fit_;
   }
@@ -140,7 +140,7 @@ LinearFit<T> Linear<T>::fit(const Exec& exec, const Samples<T>& samples, const T
   return ranks.fail_together([&] {
     const ProfileRegion region("plait::ml::linear_fit");
     linear::Problem<T> problem = linear::checked_problem(exec, samples, options, ranks);
-    problem.weights = row_weights(exec, targets, samples.rows, options.class_weights, ranks);
+    problem.weights = row_weights(exec, targets, samples.rows, ranks);
     const std::vector<int> labels = download(exec, targets.indices);
     const bool two = targets.class_count() == 2;
     problem.outputs = two ? 1 : targets.class_count();
@@ -155,6 +155,7 @@ LinearFit<T> Linear<T>::fit(const Exec& exec, const Samples<T>& samples, const T
     }
     LinearFit<T> fit = linear::Fitter<T>(exec, problem, options, ranks).run();
     fit.model.info.classes = targets.classes;
+    note_class_weights(targets.class_weights, fit.model.info.settings);
     return fit;
   });
 }
@@ -165,9 +166,7 @@ LinearFit<T> Linear<T>::regress(const Exec& exec, const Samples<T>& samples,
                                 const Communicator& ranks) {
   return ranks.fail_together([&] {
     const ProfileRegion region("plait::ml::linear_fit");
-    require(!options.probability && !options.class_weights.balanced &&
-                options.class_weights.of_labels.empty(),
-            "a regression has no classes, and so no probabilities or class weights");
+    require(!options.probability, "a regression has no classes, and so no probabilities");
     linear::Problem<T> problem = linear::checked_problem(exec, samples, options, ranks);
     const std::vector<double> values = download(exec, responses.values);
     require_shape("the labels", {std::ssize(values)}, {samples.rows});

@@ -52,9 +52,8 @@ class Predictor {
     require(classes_ > 0, "the linear model is a regression, and has no classes");
     return [this, sigmoids](const Samples<T>& rows) {
       const Matrix<double> decisions = decide(rows);
-      const Matrix<double> scores =
-          make_matrix(weights_.exec(), rows.rows, classes_,
-                      ClassScore{decisions.data(), weights_.rows(), sigmoids});
+      Matrix<double> scores = make_matrix(weights_.exec(), rows.rows, classes_,
+                                          ClassScore{decisions.data(), weights_.rows(), sigmoids});
       weights_.exec().fence();
       return scores;
     };

@@ -221,7 +221,7 @@ SvmFit<T> fit_svm(const Exec& exec, const Samples<T>& samples, const Targets& ta
   const ProfileRegion region("plait::ml::svm_fit");
   svm::check_options(options, targets);
   check_training_samples(exec, samples, ranks, largest_coordinate<T>(samples.features));
-  const auto weights = row_weights(exec, targets, samples.rows, options.class_weights, ranks);
+  const auto weights = row_weights(exec, targets, samples.rows, ranks);
   const Samples<T> all = samples_of_all_ranks(exec, samples, ranks);
   svm::Machines machines(ranks.all_gather<int>(download(exec, targets.indices)), targets.classes,
                          ranks.all_gather<double>(weights), options.probability);
@@ -245,7 +245,7 @@ SvmFit<T> fit_svm(const Exec& exec, const Samples<T>& samples, const Targets& ta
                              {"tolerance", options.tolerance},
                              {"max_iterations", options.max_iterations},
                              {"relaxed_sets", options.relaxed_sets}};
-  note_class_weights(options.class_weights, fit.model.info.settings);
+  note_class_weights(targets.class_weights, fit.model.info.settings);
   fit.model.info.set_preparation(samples.preparation);
   return fit;
 }

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "points.hpp"
+#include "statistics/scores.hpp"
 #include "svm/fit.hpp"
 #include "svm/kernel_rows.hpp"
 
@@ -132,6 +133,61 @@ struct CouplePairs {
   }
 };
 
+/// Σ β (x − origin) over the support vectors of each pair, as [pairs, features].
+template <class T>
+std::vector<double> pair_weights(const Exec& exec, const Svm<T>& model,
+                                 const std::vector<double>& origin) {
+  const Samples<T> support = prepare(exec, model.support);
+  const auto offsets = to_host(exec, support.offsets);
+  const auto columns = to_host(exec, support.columns);
+  const auto values = to_host(exec, support.values);
+  const auto dense = to_host(exec, support.dense);
+  const auto beta = to_host(exec, model.coefficients);
+  const int classes = static_cast<int>(model.class_offsets.size()) - 1;
+  std::vector<double> weights(size_of(model.intercepts) * support.features);
+  for (int c = 0; c < classes; ++c) {
+    for (int other = 0; other < classes - 1; ++other) {
+      const int pair =
+          other < c ? pair_index(other, c, classes) : pair_index(c, other + 1, classes);
+      double* const w = weights.data() + pair * support.features;
+      double total = 0;
+      for (Index s = model.class_offsets[c]; s < model.class_offsets[c + 1]; ++s) {
+        const double factor = beta(other, s);
+        total += factor;
+        if (support.is_sparse()) {
+          for (Index e = offsets(s); e < offsets(s + 1); ++e) w[columns(e)] += factor * values(e);
+        } else if (factor != 0) {
+          for (Index f = 0; f < support.features; ++f) w[f] += factor * dense(s, f);
+        }
+      }
+      for (Index f = 0; f < support.features; ++f) w[f] -= total * origin[f];
+    }
+  }
+  return weights;
+}
+
+/// A linear kernel needs no kernel values: each pair's machine is one vector of weights.
+template <class T, class Use>
+void decide_linearly(const Exec& exec, const Svm<T>& model, const Samples<T>& samples,
+                     const Use& use) {
+  const std::vector<T> stored = download(exec, model.origin);
+  std::vector<double> origin(stored.begin(), stored.end());
+  origin.resize(samples.features);
+  const std::string label = "plait::ml::svm_weights";
+  const Matrix<double> weights(exec, upload(exec, label, pair_weights(exec, model, origin),
+                                            model.intercepts.size(), samples.features));
+  const Vector<double> centre(exec, upload(exec, label, origin));
+  const Index batch =
+      std::max(work_sizes<>.batch_rows, work_sizes<>.buffer_entries / weights.rows());
+  for (Index first = 0; first < samples.rows; first += batch) {
+    const Samples<T> rows = rows_of(samples, first, std::min(batch, samples.rows - first));
+    const Matrix<double> decisions =
+        statistics::linear_scores(rows, weights, centre, Vector<double>(exec, model.intercepts));
+    use(first, decisions.view());
+    exec.fence();
+  }
+}
+
 /// Calls `use(first, decisions)` for each batch of rows.
 template <class T, class Use>
 void for_each_batch_of_decisions(const Exec& exec, const Svm<T>& model, const Samples<T>& given,
@@ -143,6 +199,11 @@ void for_each_batch_of_decisions(const Exec& exec, const Svm<T>& model, const Sa
                      largest_coordinate<T>(samples.features));
   const Index support = model.support.rows;
   const Index pairs = size_of(model.intercepts);
+  // The weights of many classes can outgrow the support vectors by far.
+  const Index stored = size_of(model.support.dense) + size_of(model.support.values);
+  if (model.kernel.kind == SvmKernel::linear &&
+      pairs * samples.features <= std::max(4 * stored, Index{1} << 24))
+    return decide_linearly(exec, model, samples, use);
   const Index batch = std::min(work_sizes<>.batch_rows, samples.rows);
   require_memory("the SVM's prediction", 8.0 * static_cast<double>(batch * (support + pairs)));
   const KernelRows<T> kernel_rows(
@@ -237,9 +298,11 @@ Array<T, 2> Svm<T>::probabilities(const Exec& exec, const Samples<T>& samples) c
   require_memory("the SVM's probabilities",
                  sizeof(T) * static_cast<double>(samples.rows * classes));
   auto all = allocate<T>(exec, "plait::ml::svm_probabilities", samples.rows, classes);
-  const auto workspace =
-      allocate<double>(exec, "plait::ml::svm_coupling", work_sizes<>.batch_rows, 3 * classes);
+  Array<double, 2> workspace;
   svm::for_each_batch_of_decisions(exec, *this, samples, [&](Index first, const auto& decisions) {
+    if (first == 0)
+      workspace =
+          allocate<double>(exec, "plait::ml::svm_coupling", decisions.extent(0), 3 * classes);
     patterns::for_each("plait::ml::svm_coupling", exec, extent(decisions, 0),
                        svm::CouplePairs<T>{decisions.data(), sigmoids.data(), classes,
                                            workspace.data(), all.data() + first * classes});

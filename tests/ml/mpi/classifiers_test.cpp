@@ -15,7 +15,10 @@ struct WeightedRows {
     const auto own = std::pair(ranks.share_of(rows).begin, ranks.share_of(rows).end);
     const ml::Targets all = cyclic_targets(rows, 3);
     const auto weights = upload(Exec(), "weights", uniform_values<double>(rows, 2, 0.5, 2));
-    targets = {Kokkos::subview(all.indices, own), all.classes, Kokkos::subview(weights, own)};
+    targets = {Kokkos::subview(all.indices, own),
+               all.classes,
+               Kokkos::subview(weights, own),
+               {.balanced = true}};
   }
 };
 
@@ -28,7 +31,7 @@ TEST(ClassifierRanks, LinearModelsAgreeWithOneRank) {
           ml::Linear<double>::fit(Exec(), ml::standardize(Exec(), x, ranks), own.targets,
                                   {.loss = ml::LinearLoss::squared_hinge,
                                    .tolerance = 1e-13,
-                                   .class_weights = {.balanced = true},
+
                                    .probability = rows > 4},
                                   ranks);
       const auto test = overlapping_groups(9, 5, 3, 7).dense<double>();

@@ -17,7 +17,7 @@ struct LinearOptions {
   double tolerance = 1e-4;
   /// Newton steps.
   Index max_iterations = 1000;
-  ClassWeights class_weights{};
+
   /// Gives a loss other than the logistic one `probabilities`, by five more fits on folds that
   /// `seed` draws.
   bool probability = false;

@@ -47,22 +47,25 @@ concept FittedModel = requires(const M& model, const Exec& exec,
   requires Kokkos::is_view<decltype(model.predict(exec, samples))>::value;
 };
 
-/// One rank's labels, as positions among the classes of all ranks.
-struct Targets {
-  PackedArray<const int, 1> indices;
-  io::Labels classes;
-  /// Empty, or how much each row counts: at least 0. The SVM and linear models take them.
-  PackedArray<const double, 1> weights{};
-
-  int class_count() const { return static_cast<int>(classes.size()); }
-};
-
 /// How much the rows of each class count, times their own weights.
 struct ClassWeights {
   /// Each class counts by rows / (classes · its rows), so all count alike.
   bool balanced = false;
   /// Further factors, by label as `io::Labels::text_of` spells it.
   std::map<std::string, double> of_labels{};
+
+  bool empty() const { return !balanced && of_labels.empty(); }
+};
+
+/// One rank's labels, as positions among the classes of all ranks.
+struct Targets {
+  PackedArray<const int, 1> indices;
+  io::Labels classes;
+  /// The SVM and linear models multiply C by both. The first is empty, or at least 0 for each row.
+  PackedArray<const double, 1> weights{};
+  ClassWeights class_weights{};
+
+  int class_count() const { return static_cast<int>(classes.size()); }
 };
 
 /// Reads "balanced", or a list such as "cat=2,dog=0.5".

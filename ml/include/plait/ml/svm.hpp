@@ -28,7 +28,7 @@ struct KernelFunction {
 
 struct SvmOptions {
   SvmKernel kernel = SvmKernel::rbf;
-  /// The bound C on every α.
+  /// The bound on an α, times the weight of its row.
   double c = 1;
   /// By default 1 / (features · the variance of all entries).
   std::optional<double> gamma{};
@@ -46,8 +46,7 @@ struct SvmOptions {
   /// Above 1, relaxes the dependency between working sets: this many disjoint ones are solved side
   /// by side from the same stale gradient, and committed together with a line search.
   int relaxed_sets = 1;
-  /// A row's bound is C times its weight.
-  ClassWeights class_weights{};
+
   /// Also fits `probabilities`, by five more fits on folds that `seed` draws.
   bool probability = false;
   std::uint64_t seed = 0;
