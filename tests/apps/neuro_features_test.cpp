@@ -115,6 +115,11 @@ TEST_F(NeuroCommand, ASignalIsATableInAndOut) {
   EXPECT_TRUE(
       all_close(standardized(values("r.csv"), 1200, 2), standardized(signal, 1200, 2), 0.2));
   EXPECT_NEAR(values("r.csv")[600], signal[600], 0.1);
+
+  for (const std::string table : {"eeg", "later"})
+    report(
+        text("learn --init @m.h5 --updates 2 --data @", table, ".csv --output @", table, ".npy"));
+  EXPECT_EQ(values("later.npy"), values("eeg.npy"));
 }
 
 TEST_F(NeuroCommand, ASignalIsCodedAsAnImageOfOneRow) {

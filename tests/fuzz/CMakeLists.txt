@@ -26,7 +26,7 @@ find_package(ZLIB REQUIRED)
 configure_file(${core}/kernels/config.hpp.in include/plait/core/config.hpp)
 
 set(sources boxes csv_layout csv_records csv_source elements input_file labels libsvm npy_idx output
-  pvp source words)
+  pvp source text_columns warning words)
 list(TRANSFORM sources PREPEND io/src/)
 list(APPEND sources comm/src/communicator kernels/src/error kernels/src/labels kernels/src/memory
   kernels/src/names)

@@ -25,6 +25,14 @@ std::shared_ptr<const Density> binomial_density(int total_count) {
   return described({"binomial", {{"probs"}}, total_count + 1});
 }
 
+std::shared_ptr<const Density> count_density() {
+  return described({"count", {{"location"}, {"scale"}}});
+}
+
+std::shared_ptr<const Density> integer_density() {
+  return described({"integer", {{"location"}, {"scale"}}});
+}
+
 }  // namespace plait::circuits
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

@@ -1,5 +1,7 @@
 // The fuzz target of the parser that PLAIT_FUZZED names. Any input must be read or refused with an
 // Error, and a row must not depend on the rows that were read before it.
+#include <plait/core/io/warning.hpp>
+
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
@@ -32,6 +34,8 @@ ReadOptions options_from(std::size_t bits) {
   if (bits / 2 % 4 == 2) options.match = Columns{2, {"a", "b"}, "c"};
   if (bits / 8 % 4 == 1) options.text = {.decimal = ',', .header = true};
   if (bits / 8 % 4 == 2) options.text = {.delimiter = ' ', .header = false, .skip_lines = 1};
+  options.allow_text = bits / 32 % 2 == 1;
+  if (options.allow_text && options.match) options.match->categories = {{"x", "y"}, {}};
   return options;
 }
 
@@ -54,6 +58,7 @@ void fuzz(std::string_view parser, std::span<const std::uint8_t> bytes) {
 }  // namespace plait::io
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  plait::io::set_warning_handler([](const std::string& /*message*/) {});
   try {
     plait::io::fuzz(PLAIT_FUZZED, {data, size});
   } catch (const plait::Error&) {

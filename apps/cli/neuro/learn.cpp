@@ -48,9 +48,10 @@ Report run_learn(const LearnFlags& flags, const Invocation& invocation) {
       start.layers = neuro::random_layers<T>(Exec(), network, channels, invocation.seed);
     return start;
   };
-  const auto trained = neuro::learn_from_file<T>(
-      Exec(), {flags.data.path, flags.data.options, start.preparation.signal},
-      start.preparation.grey, initial, options);
+  neuro::DataFile data{flags.data.path, flags.data.options, start.preparation.signal};
+  if (data.signal) data.options.match = start.channels;
+  const auto trained =
+      neuro::learn_from_file<T>(Exec(), data, start.preparation.grey, initial, options);
   if (as_model) {
     neuro::save_model(Exec(), flags.output, trained.model, trained.record.settings, ranks);
   } else {

@@ -16,9 +16,12 @@
 namespace plait::neuro {
 namespace {
 
-DataFile as_read(DataFile data, const Preparation& preparation, bool allow_missing) {
+/// Only a file in the units of the data has the model's `channels`.
+DataFile as_read(DataFile data, const Preparation& preparation, bool allow_missing,
+                 const io::Columns& channels) {
   data.options.allow_missing = allow_missing;
   data.signal = preparation.signal;
+  if (data.signal) data.options.match = channels;
   return data;
 }
 
@@ -45,8 +48,8 @@ class FileEncoder {
       : model_(model),
         options_(options),
         channels_(model.layers.front().dictionary.extent_int(3)),
-        images_(as_read(data, model.preparation, !options.mask.empty()), channels_,
-                model.preparation.grey, ranks(), model.channels) {
+        images_(as_read(data, model.preparation, !options.mask.empty(), model.channels), channels_,
+                model.preparation.grey, ranks()) {
     result_.shape = images_.shape();
     images_.warn_if_table();
     require(result_.shape.channels == channels_, data.path, ": has shape ",
@@ -97,9 +100,9 @@ class FileEncoder {
     const auto open = [&](std::optional<detail::ImageFile<T>>& file, const std::string& path,
                           std::string_view role, BatchShape shape) {
       if (path.empty()) return;
-      file.emplace(as_read({path}, model_.preparation, false), shape.channels,
-                   &file != &start_ && model_.preparation.grey, ranks(),
-                   &file == &reference_ ? model_.channels : io::Columns{});
+      file.emplace(as_read({path}, model_.preparation, false,
+                           &file == &reference_ ? model_.channels : io::Columns{}),
+                   shape.channels, &file != &start_ && model_.preparation.grey, ranks());
       file->require_like(role, shape, &file == &mask_);
     };
     open(mask_, options_.mask, "the mask", result_.shape);

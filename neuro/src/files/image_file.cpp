@@ -10,15 +10,16 @@ namespace {
 
 /// Whether the first axis counts images is known only once the file is open, and a limit on it must
 /// not cut the rows of a lone image.
-io::DataReader open_images(const DataFile& file, const io::Columns& names,
-                           const Communicator& ranks) {
+io::DataReader open_images(const DataFile& file, const Communicator& ranks) {
   io::ReadOptions options = file.options;
   if (!file.signal && !std::filesystem::is_directory(file.path)) options.rows.reset();
+  if (file.signal) options.match.reset();
   io::DataReader reader(file.path, options, ranks);
-  if (names.names.empty() || reader.columns().names.empty() || reader.shape().size() != 2)
-    return reader;
-  options.match = names;
-  return io::DataReader(file.path, options, ranks);
+  // Only a table's columns are channels, and only those with names can be matched.
+  const bool matches = file.signal && file.options.match && !file.options.match->names.empty() &&
+                       !reader.columns().names.empty() && reader.shape().size() == 2;
+  if (matches) return io::DataReader(file.path, file.options, ranks);
+  return reader;
 }
 
 StoredAxes axes_of_signals(const io::DataReader& reader) {
@@ -46,9 +47,8 @@ StoredAxes axes_of_images(const io::DataReader& reader, int channels) {
 }  // namespace
 
 template <class T>
-ImageFile<T>::ImageFile(const DataFile& file, int channels, bool grey, const Communicator& ranks,
-                        const io::Columns& names)
-    : reader_(open_images(file, names, ranks)),
+ImageFile<T>::ImageFile(const DataFile& file, int channels, bool grey, const Communicator& ranks)
+    : reader_(open_images(file, ranks)),
       axes_(file.signal ? axes_of_signals(reader_) : axes_of_images(reader_, channels)) {
   Shape axes = reader_.shape();
   if (!axes_.samples) axes.insert(axes.begin(), 1);

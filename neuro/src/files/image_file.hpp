@@ -11,10 +11,8 @@ namespace plait::neuro::detail {
 template <class T>
 class ImageFile {
  public:
-  /// `channels`, if known, settles what three axes mean. The columns of a table are matched to
-  /// `names`, if both have some.
-  ImageFile(const DataFile& file, int channels, bool grey, const Communicator& ranks,
-            const io::Columns& names = {});
+  /// `channels`, if known, settles what three axes mean.
+  ImageFile(const DataFile& file, int channels, bool grey, const Communicator& ranks);
 
   BatchShape shape() const { return shape_; }
   io::DataReader& reader() { return reader_; }

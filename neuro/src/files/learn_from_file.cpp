@@ -72,7 +72,7 @@ Trained<Model<T>> learn_from_file(const Exec& exec, const DataFile& data, bool g
     Model<T> model = initial(batch.channels);
     model.preparation.grey = grey;
     model.preparation.signal = data.signal;
-    model.channels = images.channel_names();
+    if (model.channels.names.empty()) model.channels = images.channel_names();
     validate(model);
     Learner<T> learner(exec, batch, model.layers, options.solver, options.learning,
                        options.distribution);

@@ -17,7 +17,8 @@ struct DataFile {
   std::string path;
   io::ReadOptions options;
   /// It holds signals: [time, channels], [time] or [N, time, channels]. `options.rows` then keeps
-  /// the start of its first axis. To `encode_file` the model says so.
+  /// the start of its first axis, and `options.match` orders a table's named channels.
+  /// `encode_file` takes both this and the channels from the model.
   bool signal = false;
 };
 
