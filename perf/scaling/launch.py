@@ -56,7 +56,8 @@ def slurm_script(study: Study, run: Run, cores_per_node: int, options: Sequence[
         f"--ntasks={run.ranks}",
         f"--ntasks-per-node={math.ceil(run.ranks / nodes)}",
         f"--cpus-per-task={run.threads}",
-        "--hint=nomultithread",
+        # Not --hint=nomultithread, which srun forbids beside --cpu-bind.
+        "--threads-per-core=1",
         "--exclusive",
         *options,
     ]
