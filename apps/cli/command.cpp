@@ -8,6 +8,7 @@
 #include <iostream>
 
 #include "report.hpp"
+#include "timing.hpp"
 
 namespace plait::cli {
 namespace {
@@ -26,6 +27,14 @@ CLI::Validator number_check(const std::string& expected, Accept accept) {
             return good ? std::string() : text("got '", typed, "'; expected a number ", expected);
           },
           ""};
+}
+
+Report with_timing(const Command::Action& run, const Invocation& invocation) {
+  Report report;
+  Report timing = time_phases(invocation.world, [&] { report = run(invocation); });
+  timing.update(describe_run(invocation.world));
+  report["timing"] = std::move(timing);
+  return report;
 }
 
 }  // namespace
@@ -89,11 +98,14 @@ Flag Command::flag(const std::string& name, bool& value, const std::string& desc
 
 void Command::action(Action run) const {
   flag("--json", invocation_->json, "Print one JSON object");
+  // `circuit eval` has --phases, for the arguments of complex values.
+  flag("--time-phases", invocation_->time_phases,
+       "Report the time computing, waiting and on files");
   option("--precision", invocation_->precision, "The type of real numbers")
       .one_of({"float", "double"});
   Flag(app_->add_option("--seed", invocation_->seed, "Fixes every random choice")).at_least(0);
   app_->callback([run = std::move(run), &invocation = *invocation_] {
-    const Report report = run(invocation);
+    const Report report = invocation.time_phases ? with_timing(run, invocation) : run(invocation);
     if (invocation.world.is_root()) print_report(report, invocation.json);
   });
 }

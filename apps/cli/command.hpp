@@ -24,6 +24,7 @@ using Report = nlohmann::ordered_json;
 struct Invocation {
   Communicator world;
   bool json = false;
+  bool time_phases = false;
   std::string precision = "float";
   std::uint64_t seed = 0;
 

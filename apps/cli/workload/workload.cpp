@@ -1,18 +1,13 @@
 #include <plait/core/error.hpp>
-#include <plait/core/execution.hpp>
 #include <plait/core/io/output.hpp>
-#include <plait/core/runtime.hpp>
 
 #include <nlohmann/json.hpp>
 
-#include <unistd.h>
-
-#include <array>
 #include <filesystem>
-#include <fstream>
 #include <memory>
 
 #include "commands.hpp"
+#include "timing.hpp"
 #include "workload.hpp"
 
 namespace plait::cli {
@@ -30,76 +25,38 @@ struct WorkloadFlags {
 
 using WorkloadMaker = Workload (*)(const Problem&, const Invocation&);
 
-Report machine_report() {
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
-  std::ifstream processors("/proc/cpuinfo");
-  std::string line;
-  while (std::getline(processors, line) && !line.starts_with("model name")) {
-  }
-  const std::string processor = processors ? line.substr(line.find(':') + 2) : "unknown";
-  return {{"host", host.data()}, {"processor", processor}};
-}
-
-/// Seconds over the ranks, and the traffic of the busiest.
-Report phase_report(const Communicator& world, const PhaseCost& cost) {
-  return {{"min", world.reduced(cost.seconds, Reduction::min)},
-          {"mean", world.reduced(cost.seconds) / world.size()},
-          {"max", world.reduced(cost.seconds, Reduction::max)},
-          {"messages", world.reduced(cost.messages, Reduction::max)},
-          {"bytes", world.reduced(cost.bytes, Reduction::max)}};
-}
-
+/// The steps are timed, and the one write of the model stands beside them as the phase `io`.
 Report timed_run(const Workload& workload, const std::string& scratch, const Communicator& world) {
-  Exec{}.fence();
-  world.barrier();
-  world.log() = {};
-  const Stopwatch running;
-  workload.run();
-  Exec{}.fence();
-  const double seconds = running.seconds();
-  PhaseLog log = world.log();
-
-  PhaseCost saving;
-  if (!scratch.empty()) {
-    const Stopwatch watch;
+  Report report = time_phases(world, workload.run);
+  report["flop_count"] = workload.flop_count;
+  report["byte_count"] = workload.byte_count;
+  if (scratch.empty()) return report;
+  const Report saving = time_phases(world, [&] {
+    const PhaseTimer timer(world.log(), Phase::io);
     workload.save(scratch);
-    saving.seconds = watch.seconds();
-    world.barrier();
-    if (world.is_root()) std::filesystem::remove(scratch);
-  }
-  const double waiting = log[Phase::halo_wait].seconds + log[Phase::all_reduce].seconds;
-  return {{"seconds", world.reduced(seconds, Reduction::max)},
-          {"flop_count", workload.flop_count},
-          {"byte_count", workload.byte_count},
-          {"phases",
-           {{"compute", phase_report(world, {.seconds = seconds - waiting})},
-            {"halo_wait", phase_report(world, log[Phase::halo_wait])},
-            {"all_reduce", phase_report(world, log[Phase::all_reduce])},
-            {"io", phase_report(world, saving)}}}};
+  });
+  report["phases"]["io"] = saving["phases"]["io"];
+  if (world.is_root()) std::filesystem::remove(scratch);
+  return report;
 }
 
-Report run_record(const std::string& strand, const WorkloadFlags& flags, int ranks) {
-  const BuildInfo build = build_info();
+Report run_record(const std::string& strand, const WorkloadFlags& flags,
+                  const Communicator& world) {
   const Problem& problem = flags.problem;
-  return {{"kind", "run"},
-          {"format_version", 1},
-          {"plait_version", build.version},
-          {"strand", strand},
-          {"mode", flags.mode},
-          {"commit", flags.commit},
-          {"preset", flags.preset},
-          {"execution_space", build.execution_space},
-          {"simd", build.simd},
-          {"machine", machine_report()},
-          {"ranks", ranks},
-          {"threads", build.threads},
-          {"groups", problem.groups},
-          {"problem",
-           {{"height", problem.height},
-            {"width", problem.width},
-            {"batch", problem.batch},
-            {"steps", problem.steps}}}};
+  Report record{{"kind", "run"},
+                {"format_version", 1},
+                {"strand", strand},
+                {"mode", flags.mode},
+                {"commit", flags.commit},
+                {"preset", flags.preset},
+                {"groups", problem.groups},
+                {"problem",
+                 {{"height", problem.height},
+                  {"width", problem.width},
+                  {"batch", problem.batch},
+                  {"steps", problem.steps}}}};
+  record.update(describe_run(world));
+  return record;
 }
 
 void add_problem_flags(const Command& command, Problem& problem, bool has_groups) {
@@ -133,7 +90,7 @@ void add_workload(const Command& group, const std::string& strand, const std::st
       require(!std::filesystem::exists(flags->scratch), flags->scratch,
               " exists; --scratch needs a new file");
     });
-    Report record = run_record(strand, *flags, world.size());
+    Report record = run_record(strand, *flags, world);
     record.update(timed_run(make(flags->problem, invocation), flags->scratch, world));
     if (!flags->no_ceilings) record["ceilings"] = ceilings_report(world);
     return record;

@@ -169,6 +169,7 @@ Index Checkpointer::resume(const Visit& load) {
   bool found = std::filesystem::exists(state.options.path, ignored);
   state.ranks.broadcast(std::span(&found, 1));
   if (!found) return 0;
+  const PhaseTimer timer(state.ranks.log(), Phase::io);
   state.saved_step = state.ranks.fail_together([&] {
     return state.load(state.layout == StateLayout::replicated ? Communicator() : state.ranks, load);
   });

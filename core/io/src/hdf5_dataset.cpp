@@ -166,6 +166,7 @@ std::string Dataset::stored_type() const {
 
 template <class T>
 void Dataset::read(const Box& box, std::span<T> values, Transfer transfer) const {
+  const PhaseTimer timer(object_->file->ranks().log(), Phase::io);
   const QuietHdf5 quiet;
   const std::string stored = stored_type();
   require(stored != "text" && stored != "compound", object_->location(), ": holds ", stored,
@@ -191,6 +192,7 @@ void Dataset::read(const Box& box, std::span<T> values, Transfer transfer) const
 
 template <class T>
 void Dataset::write(const Box& box, std::span<const T> values, Transfer transfer) const {
+  const PhaseTimer timer(object_->file->ranks().log(), Phase::io);
   const QuietHdf5 quiet;
   const BoxSelection selection(*object_, shape_, box, std::ssize(values));
   if (entry_count(shape_) == 0) return;

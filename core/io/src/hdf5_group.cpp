@@ -243,6 +243,7 @@ void StoredFile::commit() { object().file->commit(); }
 
 void write_stored(const std::string& path, const FileKind& kind, const Settings& settings,
                   const std::function<void(const Group&)>& fill, const Communicator& ranks) {
+  const PhaseTimer timer(ranks.log(), Phase::io);
   ranks.fail_together([&] {
     if (!ranks.is_root()) return;
     StoredFile file = StoredFile::create(path, kind, settings);

@@ -81,6 +81,7 @@ void register_lzf_filter() {
 
 Hdf5File::Hdf5File(std::string path, Mode mode, Communicator ranks)
     : path_(std::move(path)), mode_(mode), ranks_(std::move(ranks)) {
+  const PhaseTimer timer(ranks_.log(), Phase::io);
   const QuietHdf5 quiet;
   mode == Mode::read ? open() : create();
 }
@@ -161,6 +162,7 @@ void Hdf5File::reserve(Index bytes) {
 }
 
 void Hdf5File::commit() {
+  const PhaseTimer timer(ranks_.log(), Phase::io);
   const QuietHdf5 quiet;
   require(is_output() && id_ >= 0, path_, ": is not open for writing");
   ranks_.require_all_present();

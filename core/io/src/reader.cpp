@@ -239,6 +239,7 @@ struct DataReader::State {
 
 DataReader::DataReader(const std::string& path, const ReadOptions& options,
                        const Communicator& ranks) {
+  const PhaseTimer timer(ranks.log(), Phase::io);
   ranks.fail_together([&] {
     state_.reset(new State{path, options.allow_missing, ranks});
     state_->open(options);
@@ -262,6 +263,7 @@ const Labels& DataReader::labels() const { return state_->source->labels; }
 
 template <class T>
 void DataReader::read(Interval rows, std::span<T> values) {
+  const PhaseTimer timer(state_->ranks.log(), Phase::io);
   const Box box = box_of_rows(shape(), rows);
   require_box(path(), shape(), box, std::ssize(values));
   if (values.empty()) return;
@@ -284,6 +286,7 @@ void DataReader::read_box(const Box& box, std::span<T> values) {
 
 template <class T>
 SparseRows<T> DataReader::read_sparse(Interval rows) {
+  const PhaseTimer timer(state_->ranks.log(), Phase::io);
   const Index width = columns().count;
   require_box(path(), shape(), box_of_rows(shape(), rows), rows.size() * width);
   require(width <= std::numeric_limits<int>::max(), path(), ": has ", width,

@@ -254,6 +254,7 @@ struct ArrayWriter<T>::State {
 template <class T>
 ArrayWriter<T>::ArrayWriter(const std::string& path, const Shape& shape,
                             const WriteOptions& options, const Communicator& ranks) {
+  const PhaseTimer timer(ranks.log(), Phase::io);
   ranks.fail_together([&] {
     state_.reset(new State{path, shape, ranks});
     const OutputFormat format = output_format(path);
@@ -341,6 +342,7 @@ PLAIT_INSTANTIATE_WRITER(std::uint8_t)
 
 void write_labels(const std::string& path, const Labels& labels, const WriteOptions& options,
                   const Communicator& ranks) {
+  const PhaseTimer timer(ranks.log(), Phase::io);
   ranks.fail_together([&] {
     if (ranks.reduced(labels.is_text() ? 1 : 0) > 0) {
       const OutputFormat format = output_format(path);

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstddef>
+#include <utility>
 
 namespace plait {
 
@@ -29,19 +30,30 @@ class PhaseLog {
   }
 
  private:
+  friend class PhaseTimer;
+
   std::array<PhaseCost, 3> costs_{};
+  bool is_timing_ = false;
 };
 
-/// Adds its lifetime to a phase.
+/// Adds its lifetime to a phase, unless another timer of the log encloses it. So no second counts
+/// twice, and a wait for other ranks in the reading of a file is `io`.
 class PhaseTimer {
  public:
-  PhaseTimer(PhaseLog& log, Phase phase) : cost_(log[phase]) {}
+  PhaseTimer(PhaseLog& log, Phase phase)
+      : log_(log), phase_(phase), is_inner_(std::exchange(log.is_timing_, true)) {}
   PhaseTimer(const PhaseTimer&) = delete;
   PhaseTimer& operator=(const PhaseTimer&) = delete;
-  ~PhaseTimer() { cost_.seconds += watch_.seconds(); }
+  ~PhaseTimer() {
+    if (is_inner_) return;
+    log_[phase_].seconds += watch_.seconds();
+    log_.is_timing_ = false;
+  }
 
  private:
-  PhaseCost& cost_;
+  PhaseLog& log_;
+  Phase phase_;
+  bool is_inner_;
   Stopwatch watch_;
 };
 

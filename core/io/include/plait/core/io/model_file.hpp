@@ -36,6 +36,7 @@ template <Storable Model>
 void save(const Exec& exec, const std::string& path, const Model& model,
           const Settings& settings = {}, const Communicator& ranks = {}) {
   using Format = ModelFormat<Model>;
+  const PhaseTimer timer(ranks.log(), Phase::io);
   ranks.fail_together([&] {
     if (!ranks.is_root()) return;
     if constexpr (requires { Format::to_json(exec, model); }) {
@@ -63,6 +64,7 @@ template <Storable Model, class... Context>
 Model load(const Exec& exec, const std::string& path, const Communicator& ranks = {},
            const Context&... context) {
   using Format = ModelFormat<Model>;
+  const PhaseTimer timer(ranks.log(), Phase::io);
   return ranks.fail_together([&] {
     if constexpr (requires { Format::from_json(exec, path, context...); }) {
       if (!is_hdf5(path)) return Format::from_json(exec, path, context...);
@@ -78,6 +80,7 @@ Model load(const Exec& exec, const std::string& path, const Communicator& ranks 
 template <Storable... Models>
 std::variant<Models...> load_any(const Exec& exec, const std::string& path,
                                  const Communicator& ranks = {}) {
+  const PhaseTimer timer(ranks.log(), Phase::io);
   return ranks.fail_together([&] {
     const int held = position_of_name({ModelFormat<Models>::kind().name...}, kind_of(path).name,
                                       path + ": the kind of the file");
