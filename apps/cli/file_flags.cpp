@@ -151,6 +151,10 @@ void add_training_flags(const Command& command, TrainingFlags& flags) {
       .at_least(0);
   command.option("--checkpoint-steps", flags.checkpoint.every_steps, "Updates between checkpoints")
       .at_least(0);
+  command
+      .option("--stop-status", flags.checkpoint.stop_status,
+              "The exit status when a signal has stopped the run at a checkpoint")
+      .at_least(1);
   command.flag("--restart", flags.checkpoint.restart, "Start over, and replace the checkpoint");
   command.flag("--quiet", flags.quiet, "Print no progress");
 }

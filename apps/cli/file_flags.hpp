@@ -65,7 +65,7 @@ struct TrainingFlags {
 /// For training that ends worse than it began.
 void warn_of_worsening(const std::string& measure, double first, double last);
 
-/// --checkpoint, --checkpoint-seconds, --checkpoint-steps, --restart and --quiet.
+/// --checkpoint, --checkpoint-seconds, --checkpoint-steps, --stop-status, --restart and --quiet.
 void add_training_flags(const Command& command, TrainingFlags& flags);
 
 }  // namespace plait::cli

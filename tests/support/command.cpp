@@ -17,6 +17,10 @@ std::string shell_word(const std::string& word) {
 
 bool has_mpirun() { return sizeof(PLAIT_MPIEXEC) > 1; }
 
+std::string preloaded(const std::string& mock) {
+  return "LD_PRELOAD=" + shell_word(text(PLAIT_MOCKS, "/lib", mock, ".so"));
+}
+
 CommandResult run_plait(const std::vector<std::string>& arguments,
                         const CommandSettings& settings) {
   const TemporaryFolder folder;

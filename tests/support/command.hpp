@@ -27,6 +27,9 @@ struct CommandSettings {
 
 bool has_mpirun();
 
+/// A prefix that puts a library of tests/mocks before the system's.
+std::string preloaded(const std::string& mock);
+
 /// Runs the `plait` command that was built with the tests.
 CommandResult run_plait(const std::vector<std::string>& arguments,
                         const CommandSettings& settings = {});

@@ -5,26 +5,31 @@
 #include <plait/core/execution.hpp>
 
 #include <algorithm>
-#include <array>
+#include <cstdio>
 #include <cstdlib>
+
+#include "launcher.hpp"
 
 namespace plait {
 namespace {
 
 #ifdef PLAIT_ENABLE_MPI
 constexpr bool has_mpi = true;
-
-/// A lone process skips MPI, whose start takes a third of a second and is refused on many login
-/// nodes. These variables are set by Open MPI, by PMIx and PMI launchers, and by Cray's.
-bool started_by_launcher() {
-  const std::array names{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK",   "PMI_RANK",
-                         "SLURM_STEP_NUM_TASKS", "PALS_RANKID", "ALPS_APP_PE"};
-  return std::any_of(names.begin(), names.end(),
-                     [](const char* name) { return std::getenv(name) != nullptr; });
-}
 #else
 constexpr bool has_mpi = false;
 #endif
+
+/// Under an srun that offers no PMI, Open MPI ends the process as it starts. Other MPIs may still
+/// find their way through Slurm's own library.
+#ifdef OPEN_MPI
+constexpr bool needs_pmi = true;
+#else
+constexpr bool needs_pmi = false;
+#endif
+
+void warn_of(const detail::Launcher& launcher) {
+  std::fputs(text("plait: warning: ", launcher.warning(), '\n').c_str(), stderr);
+}
 
 void start_kokkos(int& argc, char** argv) {
   // Kokkos's advice on thread binding would come before the output of every command.
@@ -56,14 +61,21 @@ void start_kokkos(int& argc, char** argv) {
 }  // namespace
 
 Runtime::Runtime(int& argc, char**& argv) {
+  // A lone process skips MPI, whose start takes a third of a second and is refused on many login
+  // nodes.
+  if (const auto launcher = detail::Launcher::find()) {
+    const bool cannot_join = !has_mpi || (needs_pmi && !launcher->offers_pmi);
+    if (launcher->several && cannot_join) warn_of(*launcher);
 #ifdef PLAIT_ENABLE_MPI
-  if (started_by_launcher()) {
-    int provided = 0;
-    MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
-    started_mpi_ = true;
-    world_ = Communicator(MPI_COMM_WORLD);
-  }
+    if (launcher->several || !cannot_join) {
+      int provided = 0;
+      MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
+      started_mpi_ = true;
+      world_ = Communicator(MPI_COMM_WORLD);
+    }
 #endif
+    if (launcher->several && !cannot_join && world_.size() == 1) warn_of(*launcher);
+  }
   start_kokkos(argc, argv);
 }
 

@@ -143,6 +143,8 @@ Checkpointer::Checkpointer(CheckpointOptions options, io::FileKind kind, io::Set
   if (options.path.empty()) return;
   require_non_negative("the time between checkpoints", options.every_seconds);
   require_non_negative("the steps between checkpoints", static_cast<double>(options.every_steps));
+  require(options.stop_status >= 1 && options.stop_status <= 255, "the status of a stopped run is ",
+          options.stop_status, "; expected 1 to 255");
   ranks.fail_together([&] {
     if (ranks.is_root()) io::require_writable(options.path);
     state_.reset(
@@ -186,7 +188,8 @@ void Checkpointer::after_step(Index steps_done, const Visit& save) {
   if (request != carry_on || (every > 0 && steps_done % every == 0)) state.save(steps_done, save);
   if (request == save_and_stop) {
     throw Interrupted(text("stopped by a signal after step ", steps_done,
-                           "; the same command resumes from ", state.options.path));
+                           "; the same command resumes from ", state.options.path),
+                      state.options.stop_status);
   }
   if (state.ranks.size() > 1) {
     state.votes = {};

@@ -94,8 +94,8 @@ Hdf5Id Hdf5File::access_list([[maybe_unused]] bool parallel) const {
   Hdf5Id list = H5Pcreate(H5P_FILE_ACCESS);
   H5Pset_fclose_degree(list, is_output() ? H5F_CLOSE_STRONG : H5F_CLOSE_DEFAULT);
 #if H5_VERSION_GE(1, 10, 7)
-  // Outputs are private until renamed, and many cluster file systems refuse locks.
-  if (is_output()) H5Pset_file_locking(list, false, true);
+  // Many cluster file systems refuse locks. Our outputs need none: they are private until renamed.
+  H5Pset_file_locking(list, false, true);
 #endif
   // From the 1.8 format on, all metadata carry checksums.
   if (is_output()) H5Pset_libver_bounds(list, H5F_LIBVER_V18, H5F_LIBVER_V18);

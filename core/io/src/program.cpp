@@ -4,6 +4,7 @@
 #include <plait/core/io/warning.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/runtime.hpp>
+#include <plait/core/training_state.hpp>
 
 #include <hdf5.h>
 
@@ -31,6 +32,8 @@ Outcome outcome_of(const std::function<void()>& work) {
   try {
     work();
     return {};
+  } catch (const Interrupted& stop) {
+    return {stop.status(), stop.what()};
   } catch (const Fault& fault) {
     return {1, fault.what()};
   } catch (const Error& error) {
@@ -67,7 +70,7 @@ class ExitAgreement {
 
   /// The status of the lowest rank that failed, which also prints its message.
   int agree(const std::string& name, const Outcome& outcome) {
-    constexpr int statuses = 4;
+    constexpr int statuses = 256;
     int first = (outcome.status != 0 ? rank_ : size_) * statuses + outcome.status;
     MPI_Request meeting = MPI_REQUEST_NULL;
     MPI_Iallreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, comm_, &meeting);

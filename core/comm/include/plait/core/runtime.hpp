@@ -7,7 +7,8 @@
 namespace plait {
 
 /// For a `main` that has not started MPI and Kokkos itself: starts both and ends them.
-/// Nothing else in the library does. `--kokkos-*` arguments are consumed.
+/// Nothing else in the library does. `--kokkos-*` arguments are consumed. If a launcher has started
+/// several processes that MPI does not join, each writes a warning to standard error.
 class Runtime {
  public:
   Runtime(int& argc, char**& argv);

@@ -23,6 +23,8 @@ struct CheckpointOptions {
   bool restart = false;
   /// While the run lasts, SIGUSR1 writes a checkpoint, and SIGTERM and SIGINT write one and stop.
   bool on_signals = false;
+  /// The exit status that `run_program` gives after such a stop: 1 to 255.
+  int stop_status = 1;
 };
 
 /// The names of two settings that tie a checkpoint to its run. They are compared only if the
@@ -34,6 +36,13 @@ inline constexpr const char* start_checksum = "the checksum of the starting para
 class Interrupted : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+  Interrupted(const std::string& message, int status) : runtime_error(message), status_(status) {}
+
+  /// See CheckpointOptions::stop_status.
+  int status() const { return status_; }
+
+ private:
+  int status_ = 1;
 };
 
 /// Where a training loop's state lives.

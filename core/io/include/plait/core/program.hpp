@@ -10,7 +10,8 @@ namespace plait {
 using Program = std::function<void(int argc, char** argv, const Communicator& world)>;
 
 /// The whole of a `main`: runs `program` inside a Runtime and returns the exit status. That is 0;
-/// 2 after an Error or a lack of memory; 1 after a Fault or any other exception.
+/// 2 after an Error or a lack of memory; its own status after Interrupted; 1 after a Fault or any
+/// other exception.
 ///
 /// However many ranks fail, one line goes to standard error, after `name`. If the others are
 /// still computing or waiting two seconds later, they are ended. A closed pipe and a limit on file
