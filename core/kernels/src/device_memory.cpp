@@ -5,16 +5,22 @@
 
 namespace plait {
 
-void require_memory(std::string_view work, double bytes) {
+double available_memory() {
 #ifdef KOKKOS_ENABLE_CUDA
   std::size_t free = 0;
   std::size_t total = 0;
   if (cudaMemGetInfo(&free, &total) != cudaSuccess) throw Fault("the GPU does not answer");
-  require(bytes <= static_cast<double>(free), work, " needs ", bytes_text(bytes),
-          " of GPU memory; ", bytes_text(static_cast<double>(free)), " is available");
+  return static_cast<double>(free);
 #else
-  require_host_memory(work, bytes);
+  return available_host_memory();
 #endif
+}
+
+void require_memory(std::string_view work, double bytes) {
+  if (on_host<>) return require_host_memory(work, bytes);
+  const double free = available_memory();
+  require(bytes <= free, work, " needs ", bytes_text(bytes), " of GPU memory; ", bytes_text(free),
+          " is available");
 }
 
 }  // namespace plait

@@ -44,6 +44,37 @@ TEST(Collectives, TakeViewsOfAnyLayout) {
   }
 }
 
+TEST(Collectives, GiveEachRankItsOwnValues) {
+  const Exec exec;
+  const auto message = [](int from, int to) {
+    return Doubles((from + 2 * to + 1) % 4, 10 * from + to);
+  };
+  std::vector<Doubles> outgoing;
+  std::vector<Doubles> incoming;
+  for (int other = 0; other < world().size(); ++other) {
+    outgoing.push_back(message(world().rank(), other));
+    incoming.push_back(message(other, world().rank()));
+  }
+  EXPECT_EQ(world().all_to_all(outgoing), incoming);
+
+  const auto joined = [](const std::vector<Doubles>& messages) {
+    Doubles values;
+    std::vector<Index> lengths;
+    for (const Doubles& one : messages) {
+      values.insert(values.end(), one.begin(), one.end());
+      lengths.push_back(std::ssize(one));
+    }
+    return std::pair(values, stretches_of(lengths));
+  };
+  const auto [out, sent] = joined(outgoing);
+  const auto [expected, received] = joined(incoming);
+  for (const Communicator& ranks : both_ways()) {
+    const auto in = zeros<double>(exec, "in", expected.size());
+    all_to_all(exec, ranks, upload(exec, "out", out), sent, in, received);
+    EXPECT_EQ(download(exec, in), expected);
+  }
+}
+
 TEST(Collectives, SumToOwnersOfUnequalParts) {
   const Exec exec;
   std::vector<int> parts;

@@ -74,6 +74,54 @@ auto all_gather(const Exec& exec, const Communicator& ranks, const View& own) {
   });
 }
 
+/// Sends the stretch `sent[r]` of `out` to rank r. After `wait`, the stretch `received[r]` of `in`
+/// holds what that rank sent, and the rest of `in` is unspecified. Both are contiguous and of rank
+/// 1, and `out` must stay as it is until then.
+template <class Out, class In>
+Pending start_all_to_all(const Exec& exec, const Communicator& ranks, const Out& out,
+                         std::span<const Interval> sent, const In& in,
+                         std::span<const Interval> received, Phase phase = Phase::halo_wait) {
+  using T = typename In::value_type;
+  static_assert(std::is_same_v<typename Out::non_const_value_type, T>);
+  require_contiguous("the source of an all-to-all", out);
+  require_contiguous("the target of an all-to-all", in);
+  require(std::ssize(sent) == ranks.size() && std::ssize(received) == ranks.size(),
+          "an all-to-all needs one stretch of each side for each of ", ranks.size(), " ranks");
+  const Interval own_out = sent[ranks.rank()];
+  const Interval own_in = received[ranks.rank()];
+  require(
+      own_out.size() == own_in.size() && own_out.end <= size_of(out) && own_in.end <= size_of(in),
+      "a rank's own stretches of an all-to-all differ in length, or end past their arrays");
+  // Only MPI may touch memory that the host cannot reach, so `exec` copies a rank's own stretch.
+  const auto keep_own = [=] {
+    if (own_in.size() == 0) return;
+    plait::copy(exec, Kokkos::subview(in, std::pair(own_in.begin, own_in.end)),
+                Kokkos::subview(out, std::pair(own_out.begin, own_out.end)));
+  };
+  if (ranks.size() == 1) return Pending(keep_own);
+  std::vector<Interval> to(sent.begin(), sent.end());
+  std::vector<Interval> from(received.begin(), received.end());
+  to[ranks.rank()] = from[ranks.rank()] = {};
+  const detail::MpiBuffer outgoing(ranks, detail::strided_of(out));
+  const detail::MpiBuffer incoming(ranks, detail::strided_of(in));
+  outgoing.load(exec);
+  const auto moving = std::make_shared<Pending>();
+  Pending done([exec, outgoing, incoming, moving, keep_own] {
+    moving->wait();
+    incoming.store(exec);
+    keep_own();
+  });
+  *moving = ranks.start_all_to_all<T>(outgoing.span<T>(), to, incoming.span<T>(), from, phase);
+  return done;
+}
+
+template <class Out, class In>
+void all_to_all(const Exec& exec, const Communicator& ranks, const Out& out,
+                std::span<const Interval> sent, const In& in, std::span<const Interval> received,
+                Phase phase = Phase::halo_wait) {
+  start_all_to_all(exec, ranks, out, sent, in, received, phase).wait();
+}
+
 /// The two halves of an all-reduce, as the members of `Communicator` with these names.
 template <class View>
 void sum_to_owners(const Exec& exec, const Communicator& ranks, const View& values,

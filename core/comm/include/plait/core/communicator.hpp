@@ -34,6 +34,9 @@ inline Interval share_of(Index count, Index part, Index parts) {
   return {count * part / parts, count * (part + 1) / parts};
 }
 
+/// Stretches of these lengths, one after another from 0.
+std::vector<Interval> stretches_of(std::span<const Index> lengths);
+
 /// Communication in flight. It is waited for at the latest when this is destroyed.
 class Pending {
  public:
@@ -111,6 +114,9 @@ class Communicator {
 
   /// The ranks with this colour, in their present order.
   Communicator split(int colour) const;
+  /// A `split` whose parts can fail with the whole. Inside a `fail_together` of the whole, all
+  /// parts must make the same collective calls.
+  Communicator split_in_step(int colour) const;
 
   template <class T>
   Pending start_all_reduce(std::span<T> values, Reduction reduction = Reduction::sum) const;
@@ -162,6 +168,41 @@ class Communicator {
     return all;
   }
 
+  /// Sends the stretch `sent[r]` of `out` to rank r, and puts what that rank sends in the stretch
+  /// `received[r]` of `in`. Empty stretches cost no message. Both buffers must last until `wait`.
+  template <class T>
+  Pending start_all_to_all(std::span<const T> out, std::span<const Interval> sent, std::span<T> in,
+                           std::span<const Interval> received,
+                           Phase phase = Phase::halo_wait) const {
+    static_assert(std::is_trivially_copyable_v<T>);
+    return start_all_to_all(std::as_bytes(out), sent, std::as_writable_bytes(in), received,
+                            Index{sizeof(T)}, phase);
+  }
+
+  /// Gives `outgoing[r]` to rank r, and returns what each rank gave to this one.
+  template <class T>
+  std::vector<std::vector<T>> all_to_all(const std::vector<std::vector<T>>& outgoing) const {
+    std::vector<Index> counts;
+    std::vector<T> out;
+    for (const std::vector<T>& values : outgoing) {
+      counts.push_back(std::ssize(values));
+      out.insert(out.end(), values.begin(), values.end());
+    }
+    const std::vector<Interval> received = stretches_of(swap_counts(counts));
+    std::vector<T> in(received.back().end);
+    start_all_to_all<T>(out, stretches_of(counts), in, received).wait();
+    out = std::vector<T>();
+    std::vector<std::vector<T>> incoming;
+    incoming.reserve(size_);
+    for (const Interval& from : received)
+      incoming.emplace_back(in.begin() + from.begin, in.begin() + from.end);
+    return incoming;
+  }
+
+  /// The bytes that every rank can still get if those of a node take equal shares, on the host and
+  /// in the memory that Plait computes in.
+  double memory_per_rank() const;
+
   void barrier() const;
 
   /// Runs `work` on every rank and returns its result. If it throws on any rank it throws on all,
@@ -191,15 +232,17 @@ class Communicator {
   bool all_present() const noexcept;
 
  private:
-  friend class ProcessGrid;
   friend class detail::HaloRequests;
   friend class detail::MpiBuffer;
 
   void broadcast_bytes(std::span<std::byte> bytes, int root) const;
+  Pending start_all_to_all(std::span<const std::byte> out, std::span<const Interval> sent,
+                           std::span<std::byte> in, std::span<const Interval> received,
+                           Index entry_bytes, Phase phase) const;
+  /// Tells each rank its count, and returns those that were meant for this one.
+  std::vector<Index> swap_counts(std::span<const Index> counts) const;
   void run_together(const detail::FunctionRef& work) const;
   void throw_if_failed() const;
-  /// A `split` whose parts make their collective calls in step, and so can fail with the whole.
-  Communicator split_in_step(int colour) const;
 
 #ifdef PLAIT_ENABLE_MPI
   /// Takes over a new communicator.

@@ -13,7 +13,8 @@ double available_host_memory();
 /// before allocating.
 void require_host_memory(std::string_view work, double bytes);
 
-/// The same for the memory that Plait computes in: the device's on a GPU.
+/// These two are the same for the memory that Plait computes in: the device's on a GPU.
+double available_memory();
 void require_memory(std::string_view work, double bytes);
 
 /// Such as "1.57 GiB".

@@ -1,0 +1,87 @@
+#include <plait/core/communicator.hpp>
+
+#include <plait/core/error.hpp>
+
+#include <algorithm>
+
+namespace plait {
+namespace {
+
+void require_stretches(std::span<const Interval> stretches, int ranks, Index entries) {
+  require(std::ssize(stretches) == ranks, "an all-to-all has ", stretches.size(),
+          " stretches; expected one for each of ", ranks, " ranks");
+  for (const Interval& stretch : stretches) {
+    require(stretch.begin >= 0 && stretch.size() >= 0 && stretch.end <= entries,
+            "an all-to-all has the stretch from ", stretch.begin, " to ", stretch.end,
+            "; expected one within ", entries, " entries");
+  }
+}
+
+}  // namespace
+
+std::vector<Interval> stretches_of(std::span<const Index> lengths) {
+  std::vector<Interval> stretches;
+  Index end = 0;
+  for (const Index length : lengths) {
+    stretches.push_back({end, end + length});
+    end += length;
+  }
+  return stretches;
+}
+
+std::vector<Index> Communicator::swap_counts(std::span<const Index> counts) const {
+  require(std::ssize(counts) == size_, "an all-to-all has values for ", counts.size(),
+          " ranks; expected ", size_);
+  std::vector<Index> swapped(counts.begin(), counts.end());
+#ifdef PLAIT_ENABLE_MPI
+  if (size_ == 1) return swapped;
+  require_all_present();
+  MPI_Alltoall(counts.data(), 1, MPI_INT64_T, swapped.data(), 1, MPI_INT64_T, native());
+#endif
+  return swapped;
+}
+
+Pending Communicator::start_all_to_all(std::span<const std::byte> out,
+                                       std::span<const Interval> sent, std::span<std::byte> in,
+                                       std::span<const Interval> received, Index entry_bytes,
+                                       [[maybe_unused]] Phase phase) const {
+  require_stretches(sent, size_, std::ssize(out) / entry_bytes);
+  require_stretches(received, size_, std::ssize(in) / entry_bytes);
+  require(sent[rank_].size() == received[rank_].size(), "a rank sends itself ", sent[rank_].size(),
+          " entries and expects ", received[rank_].size());
+  Pending pending;
+#ifdef PLAIT_ENABLE_MPI
+  if (size_ > 1) {
+    // MPI counts are ints. Nothing may throw after the vote, so all requests get their room first.
+    constexpr Index longest = Index{1} << 30;
+    constexpr int tag = 7320;
+    const auto requests = std::make_shared<std::vector<MPI_Request>>();
+    requests->reserve(2 * Index{size_} + (std::ssize(out) * size_ + std::ssize(in)) / longest);
+    pending = Pending([requests, log = log_, phase] {
+      const PhaseTimer waiting(*log, phase);
+      MPI_Waitall(static_cast<int>(requests->size()), requests->data(), MPI_STATUSES_IGNORE);
+    });
+    require_all_present();
+    const PhaseTimer timer(*log_, phase);
+    const auto post = [&](const auto& call, auto* bytes, Interval stretch, int peer) {
+      const Index end = stretch.end * entry_bytes;
+      for (Index first = stretch.begin * entry_bytes; first < end; first += longest) {
+        call(bytes + first, static_cast<int>(std::min(longest, end - first)), MPI_BYTE, peer, tag,
+             native(), &requests->emplace_back());
+      }
+    };
+    for (int step = 1; step < size_; ++step) {
+      const int from = (rank_ + size_ - step) % size_;
+      const int to = (rank_ + step) % size_;
+      post(MPI_Irecv, in.data(), received[from], from);
+      post(MPI_Isend, out.data(), sent[to], to);
+      if (sent[to].size() > 0) log_->count_message(phase, sent[to].size() * entry_bytes);
+    }
+  }
+#endif
+  std::copy_n(out.data() + sent[rank_].begin * entry_bytes, sent[rank_].size() * entry_bytes,
+              in.data() + received[rank_].begin * entry_bytes);
+  return pending;
+}
+
+}  // namespace plait
