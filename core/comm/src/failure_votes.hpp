@@ -12,7 +12,7 @@ namespace plait::detail {
 ///
 /// Inside `fail_together`, every collective is preceded by a vote: one all-reduce of a fixed size.
 /// A rank that has thrown joins the next vote, whichever collective that belongs to, and until then
-/// answers its neighbours' halo messages so that they get there. Short sums travel in the vote
+/// answers its neighbours' exchanges so that they get there. Short sums travel in the vote
 /// itself, and so cost no second message.
 class FailureVotes {
  public:

@@ -1,11 +1,8 @@
 #include <plait/core/halo.hpp>
 
 #include <plait/core/block.hpp>
-#include <plait/core/detail/mpi_buffer.hpp>
+#include <plait/core/neighbour_exchange.hpp>
 
-#include "failure_votes.hpp"
-
-#include <array>
 #include <utility>
 
 namespace plait {
@@ -49,84 +46,35 @@ struct MoveHaloPieces {
   }
 };
 
+std::vector<HaloPiece> pieces_of(const std::vector<Overlap>& overlaps, const HaloShape& shape) {
+  std::vector<HaloPiece> pieces;
+  Index entries = 0;
+  for (const Overlap& overlap : overlaps) {
+    const Rectangle& box = overlap.box;
+    pieces.push_back({(box.rows.begin * shape.columns + box.columns.begin) * shape.channels,
+                      entries, static_cast<int>(box.rows.size()),
+                      static_cast<int>(box.columns.size() * shape.channels)});
+    entries += overlap.entries;
+  }
+  return pieces;
+}
+
 }  // namespace
-
-/// The sends and receives of one exchange. They go through the whole grid's communicator, where a
-/// rank that has failed can still answer them.
-class detail::HaloRequests {
- public:
-  HaloRequests() = default;
-  HaloRequests(const HaloRequests&) = delete;
-  HaloRequests& operator=(const HaloRequests&) = delete;
-  ~HaloRequests() { wait(); }
-
-#ifdef PLAIT_ENABLE_MPI
-  void post(const Communicator& ranks, int peer, const void* out, void* in, int bytes) {
-    constexpr int tag = FailureVotes::exchange_tag;
-    MPI_Irecv(in, bytes, MPI_BYTE, peer, tag, ranks.native(), &requests_[posted_++]);
-    MPI_Isend(out, bytes, MPI_BYTE, peer, tag, ranks.native(), &requests_[posted_++]);
-    ranks.votes_->count_exchange(peer);
-  }
-
-  void wait() {
-    if (posted_ > 0) MPI_Waitall(std::exchange(posted_, 0), requests_.data(), MPI_STATUSES_IGNORE);
-  }
-
- private:
-  /// Two for each of eight neighbours.
-  std::array<MPI_Request, 16> requests_{};
-  int posted_ = 0;
-#else
-  // A lone rank has no neighbours.
-  void post(const Communicator& /*ranks*/, int /*peer*/, const void* /*out*/, void* /*in*/,
-            int /*bytes*/) {}
-  void wait() {}
-#endif
-};
 
 template <class T>
 struct HaloExchange<T>::State {
-  Communicator ranks;
-  /// The rank of this group's first tile.
-  int first_tile = 0;
   HaloShape shape;
-  std::vector<Overlap> overlaps;
   Array<HaloPiece, 1> pieces;
-  Array<T, 1> outgoing, incoming;
-  detail::MpiBuffer sent, received;
+  NeighbourExchange<T> exchange;
   T* tile_in_flight = nullptr;
-  detail::HaloRequests requests;
-
-  void prepare(const Exec& exec, GridShape grid) {
-    require((grid.rows == 1 || shape.rows >= 2 * shape.shared_rows) &&
-                (grid.columns == 1 || shape.columns >= 2 * shape.shared_columns),
-            "a tile with its halo is ", shape.rows, " x ", shape.columns, "; expected at least ",
-            2 * shape.shared_rows, " x ", 2 * shape.shared_columns);
-    std::vector<HaloPiece> listed;
-    Index entries = 0;
-    for (const Overlap& overlap : overlaps) {
-      require(overlap.entries <= simd::largest<int> / Index{sizeof(T)}, "a halo message has ",
-              overlap.entries, " entries; expected less than 2 GiB: use a smaller batch");
-      const Rectangle& box = overlap.box;
-      listed.push_back({(box.rows.begin * shape.columns + box.columns.begin) * shape.channels,
-                        entries, static_cast<int>(box.rows.size()),
-                        static_cast<int>(box.columns.size() * shape.channels)});
-      entries += overlap.entries;
-    }
-    pieces = upload(exec, "plait::core::halo_pieces", listed);
-    outgoing = allocate<T>(exec, "plait::core::halo_outgoing", entries);
-    incoming = allocate<T>(exec, "plait::core::halo_incoming", entries);
-    sent = {ranks, detail::strided_of(outgoing)};
-    received = {ranks, detail::strided_of(incoming)};
-  }
 
   void move_pieces(const Exec& exec, T* tile, bool outward) const {
+    T* const buffer = (outward ? exchange.outgoing() : exchange.incoming()).data();
     const Index row_stride = shape.columns * shape.channels;
     for_each_block(outward ? "plait::core::pack_halo" : "plait::core::add_halo", exec,
                    {.blocks = shape.samples},
-                   MoveHaloPieces<T>{tile, (outward ? outgoing : incoming).data(), pieces.data(),
-                                     static_cast<int>(pieces.size()), row_stride,
-                                     shape.rows * row_stride, outward});
+                   MoveHaloPieces<T>{tile, buffer, pieces.data(), static_cast<int>(pieces.size()),
+                                     row_stride, shape.rows * row_stride, outward});
   }
 };
 
@@ -134,13 +82,24 @@ template <class T>
 HaloExchange<T>::HaloExchange(const Exec& exec, const ProcessGrid& grid, const HaloShape& shape,
                               HaloOptions options) {
   grid.tiles().fail_together([&] {
-    state_ = std::make_unique<State>();
-    State& state = *state_;
-    state.ranks = options.gpu_aware_mpi ? grid.world().with_gpu_aware_mpi() : grid.world();
-    state.first_tile = grid.world().rank() - grid.tiles().rank();
-    state.shape = shape;
-    state.overlaps = overlaps_of(grid.shape(), grid.position(), shape);
-    state.prepare(exec, grid.shape());
+    require((grid.shape().rows == 1 || shape.rows >= 2 * shape.shared_rows) &&
+                (grid.shape().columns == 1 || shape.columns >= 2 * shape.shared_columns),
+            "a tile with its halo is ", shape.rows, " x ", shape.columns, "; expected at least ",
+            2 * shape.shared_rows, " x ", 2 * shape.shared_columns);
+    const std::vector<Overlap> overlaps = overlaps_of(grid.shape(), grid.position(), shape);
+    // Messages go through the whole grid's communicator, where a rank that has failed answers them.
+    const int first_tile = grid.world().rank() - grid.tiles().rank();
+    std::vector<Neighbour> neighbours;
+    for (const Overlap& overlap : overlaps) {
+      require(overlap.entries <= simd::largest<int> / Index{sizeof(T)}, "a halo message has ",
+              overlap.entries, " entries; expected less than 2 GiB: use a smaller batch");
+      neighbours.push_back({first_tile + overlap.neighbour, overlap.entries});
+    }
+    state_ = std::make_unique<State>(
+        State{shape,
+              upload(exec, "plait::core::halo_pieces", pieces_of(overlaps, shape)),
+              {exec, options.gpu_aware_mpi ? grid.world().with_gpu_aware_mpi() : grid.world(),
+               std::move(neighbours)}});
   });
 }
 
@@ -161,33 +120,18 @@ void HaloExchange<T>::start(const Exec& exec, const AnyView<T, 4>& view) {
     require_shape("the tile of a halo exchange", shape_of(tile),
                   {shape.samples, shape.rows, shape.columns, shape.channels});
   }
-  if (state.overlaps.empty()) return;
+  if (state.pieces.size() == 0) return;
   finish(exec);
   state.move_pieces(exec, tile.data(), true);
-  state.sent.load(exec);
+  state.exchange.start(exec);
   state.tile_in_flight = tile.data();
-
-  const PhaseTimer timer(state.ranks.log(), Phase::halo_wait);
-  const T* out = state.sent.template span<T>().data();
-  T* in = state.received.template span<T>().data();
-  for (const Overlap& overlap : state.overlaps) {
-    const auto bytes = static_cast<int>(overlap.entries * sizeof(T));
-    state.requests.post(state.ranks, state.first_tile + overlap.neighbour, out, in, bytes);
-    state.ranks.log().count_message(Phase::halo_wait, bytes);
-    out += overlap.entries;
-    in += overlap.entries;
-  }
 }
 
 template <class T>
 void HaloExchange<T>::finish(const Exec& exec) {
   State& state = *state_;
   if (state.tile_in_flight == nullptr) return;
-  {
-    const PhaseTimer timer(state.ranks.log(), Phase::halo_wait);
-    state.requests.wait();
-  }
-  state.received.store(exec);
+  state.exchange.finish(exec);
   state.move_pieces(exec, std::exchange(state.tile_in_flight, nullptr), false);
 }
 

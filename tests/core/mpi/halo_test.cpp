@@ -1,4 +1,5 @@
 #include <plait/core/halo.hpp>
+#include <plait/core/neighbour_exchange.hpp>
 
 #include "support/support.hpp"
 
@@ -67,6 +68,45 @@ TEST(Halo, OneThinTileFailsOnEveryRank) {
   const HaloShape halo{1, world().is_root() ? 5 : 9, 8, 1, 3, 0};
   EXPECT_EQ(error_of([&] { const HaloExchange<float> exchange(Exec(), grid, halo); }),
             world().size() == 1 ? "" : "a tile with its halo is 5 x 8; expected at least 6 x 0");
+}
+
+/// Every pair of ranks swaps another number of entries, too many for MPI to send eagerly.
+std::vector<Neighbour> all_other_ranks() {
+  std::vector<Neighbour> others;
+  for (int rank = world().size() - 1; rank >= 0; --rank) {
+    if (rank != world().rank()) others.push_back({rank, Index{9000} * (rank + world().rank())});
+  }
+  return others;
+}
+
+TEST(NeighbourExchange, SwapsUnevenMessagesAlsoAfterARankHasFailed) {
+  std::vector<double> sent;
+  std::vector<double> expected;
+  for (const auto [rank, entries] : all_other_ranks()) {
+    for (Index i = 0; i < entries; ++i) {
+      sent.push_back(static_cast<double>(100 * i + 10 * world().rank() + rank));
+      expected.push_back(static_cast<double>(100 * i + 10 * rank + world().rank()));
+    }
+  }
+  const auto swap = [&](int failing_rank) {
+    return world().fail_together([&] {
+      NeighbourExchange<double> exchange(Exec(), world(), all_other_ranks());
+      plait::copy(Exec(), exchange.outgoing(), sent);
+      for (int round = 0; round < 3; ++round) {
+        require(round == 0 || world().rank() != failing_rank, "gone");
+        exchange.start(Exec());
+        exchange.advance();
+        exchange.finish(Exec());
+      }
+      return download(Exec(), exchange.incoming());
+    });
+  };
+  EXPECT_EQ(error_of([&] { swap(world().size() - 1); }), "gone");
+  EXPECT_EQ(swap(-1), expected);
+  EXPECT_THAT(error_of([] {
+                NeighbourExchange<float>(Exec(), world(), {{world().rank(), 1}});
+              }),
+              ::testing::HasSubstr("expected another of the"));
 }
 
 TEST(ProcessGrid, ListsGridsAndNeighbours) {

@@ -62,7 +62,7 @@ class Pending {
 namespace detail {
 
 class FailureVotes;
-class HaloRequests;
+class ExchangeRequests;
 class MpiBuffer;
 
 struct StagingBuffer {
@@ -232,7 +232,7 @@ class Communicator {
   bool all_present() const noexcept;
 
  private:
-  friend class detail::HaloRequests;
+  friend class detail::ExchangeRequests;
   friend class detail::MpiBuffer;
 
   void broadcast_bytes(std::span<std::byte> bytes, int root) const;
