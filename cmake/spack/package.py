@@ -34,6 +34,7 @@ class Plait(CMakePackage):  # type: ignore[misc]
     depends_on("libzip", when="+io")
     depends_on("cli11@2:", when="+io", type="build")
     depends_on("nlohmann-json@3:", when="+io", type="build")
+    depends_on("python@3.11:", when="+io", type="run")
     depends_on("libpng", when="+images")
     depends_on("jpeg", when="+images")
     depends_on("libtiff@4.5:", when="+images")

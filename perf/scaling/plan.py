@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+import string
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
+from pathlib import Path
 
 MODES = ("strong", "weak", "batch")
+SPLITS = ("auto", "rows", "model")
+PLACEHOLDERS = ("ranks", "threads", "cores", "run")
 
 
 @dataclass(frozen=True)
@@ -17,6 +23,9 @@ class Problem:
     batch: int
     steps: int
 
+    def flags(self) -> list[str]:
+        return [word for name, value in vars(self).items() for word in (f"--{name}", str(value))]
+
 
 DEFAULT_PROBLEMS = {
     "neuro": Problem(height=512, width=512, batch=1, steps=4),
@@ -26,24 +35,67 @@ DEFAULT_PROBLEMS = {
 
 
 @dataclass(frozen=True)
+class Size:
+    """A placeholder's value in the smallest run. In weak scaling it grows as cores ** power."""
+
+    base: int
+    power: float = 1
+
+
+@dataclass(frozen=True)
 class Run:
-    strand: str
+    job: str
     mode: str
     ranks: int
     threads: int
-    problem: Problem
 
     @property
     def name(self) -> str:
-        return f"{self.strand}-{self.mode}-r{self.ranks}-t{self.threads}"
+        return f"{self.job}-{self.mode}-r{self.ranks}-t{self.threads}"
+
+
+@dataclass(frozen=True)
+class WorkloadRun(Run):
+    strand: str
+    problem: Problem
+    split: str
 
     def arguments(self) -> list[str]:
-        words = ["workload", self.strand]
-        for flag, value in vars(self.problem).items():
-            words += [f"--{flag}", str(value)]
+        words = ["workload", self.strand, *self.problem.flags(), *split_flags(self.split)]
         if self.strand == "neuro":
             words += ["--groups", str(self.ranks if self.mode == "batch" else 1)]
         return words
+
+
+@dataclass(frozen=True)
+class CommandRun(Run):
+    template: Sequence[str]
+    sizes: Mapping[str, Size]
+    growth: float
+
+    def grown_sizes(self) -> dict[str, int]:
+        return {name: round(s.base * self.growth**s.power) for name, s in self.sizes.items()}
+
+    def arguments(self, own_path: Path) -> list[str]:
+        layout = {"ranks": self.ranks, "threads": self.threads, "cores": self.ranks * self.threads}
+        values = {**layout, "run": str(own_path), **self.grown_sizes()}
+        return [word.format_map(values) for word in self.template]
+
+
+def split_flags(split: str) -> list[str]:
+    return [] if split == "auto" else ["--split", split]
+
+
+def job_name(strand: str, split: str) -> str:
+    return strand if split == "auto" else f"{strand}-{split}"
+
+
+def layouts(ranks: Sequence[int], threads: Sequence[int]) -> Iterator[tuple[int, int, float]]:
+    """Ranks, threads, and how many times the cores of the smallest run they are."""
+    fewest_cores = min(ranks) * min(threads)
+    for t in sorted(set(threads)):
+        for r in sorted(set(ranks)):
+            yield r, t, r * t / fewest_cores
 
 
 def scaled(strand: str, mode: str, base: Problem, growth: float) -> Problem:
@@ -58,16 +110,70 @@ def scaled(strand: str, mode: str, base: Problem, growth: float) -> Problem:
     return base
 
 
-def plan_study(
-    strand: str, mode: str, ranks: Sequence[int], threads: Sequence[int], base: Problem
-) -> list[Run]:
+def plan_workload(
+    strand: str,
+    mode: str,
+    ranks: Sequence[int],
+    threads: Sequence[int],
+    base: Problem,
+    split: str = "auto",
+) -> list[WorkloadRun]:
     if strand == "neuro" and mode == "batch" and base.batch < max(ranks):
         raise ValueError(
             f"--batch is {base.batch}; batch scaling needs an image for each of {max(ranks)} ranks"
         )
-    fewest_cores = min(ranks) * min(threads)
+    job = job_name(strand, split)
     return [
-        Run(strand, mode, r, t, scaled(strand, mode, base, r * t / fewest_cores))
-        for t in sorted(set(threads))
-        for r in sorted(set(ranks))
+        WorkloadRun(job, mode, r, t, strand, scaled(strand, mode, base, growth), split)
+        for r, t, growth in layouts(ranks, threads)
+    ]
+
+
+def placeholders_in(template: Sequence[str]) -> set[str]:
+    names: set[str] = set()
+    for word in template:
+        try:
+            names |= {name for _, name, _, _ in string.Formatter().parse(word) if name is not None}
+        except ValueError as error:
+            raise ValueError(f"{word!r}: {error}; write {{{{ or }}}} for a brace") from error
+    return names
+
+
+def check_template(template: Sequence[str], mode: str, sizes: Mapping[str, Size]) -> None:
+    used = placeholders_in(template)
+    if unknown := sorted(used - {*PLACEHOLDERS, *sizes}):
+        raise ValueError(
+            f"{{{unknown[0]}}} has no value; give --size NAME=N, or write {{{{ and }}}} for braces"
+        )
+    if unused := sorted(set(sizes) - used):
+        raise ValueError(f"--size gives {unused[0]}, but the command has no {{{unused[0]}}}")
+    if mode == "batch":
+        raise ValueError("--mode batch is for the workloads; a command takes strong or weak")
+    if mode == "weak" and not used - {"run"}:
+        raise ValueError(
+            "nothing in the command grows; weak scaling needs a placeholder, "
+            "as in --size rows=1000 -- ... --rows {rows}"
+        )
+    flags = {word.split("=")[0] for word in template}
+    if "--checkpoint" in flags and "--restart" not in flags:
+        raise ValueError("a run would resume from the --checkpoint of another; add --restart")
+
+
+def plan_command(
+    template: Sequence[str],
+    name: str | None,
+    mode: str,
+    ranks: Sequence[int],
+    threads: Sequence[int],
+    sizes: Mapping[str, Size],
+) -> list[CommandRun]:
+    """`template` is a command line of plait's, without the program."""
+    subcommands = list(takewhile(re.compile(r"[a-z][a-z-]*").fullmatch, template))
+    if not subcommands:
+        raise ValueError("expected a workload, or a command of plait's such as -- ml fit kmeans")
+    check_template(template, mode, sizes)
+    job = name or "-".join(subcommands)
+    return [
+        CommandRun(job, mode, r, t, template, sizes, growth if mode == "weak" else 1)
+        for r, t, growth in layouts(ranks, threads)
     ]

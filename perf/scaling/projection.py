@@ -1,87 +1,136 @@
-"""A model of sparse coding on many nodes, from counted messages and bytes."""
+"""A model of a workload on many nodes, from counted arithmetic, messages and bytes."""
 
 from __future__ import annotations
 
 import json
 import math
+import statistics
 import subprocess
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
-from typing import Any
 
-from plan import Problem
-
-Record = dict[str, Any]
+from plan import Problem, split_flags
+from records import FORMAT_VERSION, Record, Spread
 
 
 @dataclass(frozen=True)
 class Network:
+    """Each node sends and receives at once. At worst, contention makes it so many times slower."""
+
     latency_seconds: float
     bytes_per_second: float
+    contention: float = 1
 
-    def messages(self, count: float, size: float) -> float:
-        return count * self.latency_seconds + size / self.bytes_per_second
+    def seconds(self, transfer: Record, best: bool) -> float:
+        """Of one entry of `plait workload traffic`, by the best algorithm or by Open MPI's."""
+        # The latencies of one call, and how many times its bytes cross a node's link.
+        latencies, passes = 1, 1.0
+        if ranks := transfer["reducing_ranks"]:
+            hops = 2 * math.ceil(math.log2(ranks))
+            # At best by recursive halving and doubling. Open MPI's MPI_Iallreduce in place sends
+            # the whole array up a binomial tree and down, after our vote on failure has done so.
+            latencies, passes = (hops, 2 * (ranks - 1) / ranks) if best else (2 * hops, hops)
+        waiting = transfer["messages"] * latencies * self.latency_seconds
+        return float(waiting + passes * transfer["bytes"] / self.bytes_per_second)
 
-    def all_reduces(self, count: float, size: float, ranks: int) -> float:
-        """Each as a reduce-scatter and an all-gather by recursive halving."""
-        rounds = 2 * math.ceil(math.log2(ranks))
-        return self.messages(count * rounds, 2 * size * (ranks - 1) / ranks)
+    def contended(self) -> Network:
+        latency, rate = self.latency_seconds, self.bytes_per_second
+        return Network(latency * self.contention, rate / self.contention)
 
 
-def traffic(plait: Path, problem: Problem, ranks: int, groups: int = 0) -> Record:
+@dataclass(frozen=True)
+class Job:
+    strand: str
+    problem: Problem
+    split: str = "auto"
+    groups: int = 0
+
+
+@cache
+def traffic(plait: Path, job: Job, ranks: int) -> Record:
     """What the busiest rank computes and sends, by the library's own decomposition."""
-    words = [str(plait), "workload", "traffic", "--ranks", str(ranks), "--groups", str(groups)]
-    for flag, value in vars(problem).items():
-        words += [f"--{flag}", str(value)]
+    words = [str(plait), "workload", "traffic", "--strand", job.strand, "--ranks", str(ranks)]
+    words += [*job.problem.flags(), *split_flags(job.split), "--groups", str(job.groups)]
     record: Record = json.loads(subprocess.check_output([*words, "--json"]))
     return record
 
 
-def check_counts(plait: Path, run: Record) -> None:
+def checked_traffic(plait: Path, run: Record) -> Record:
     """Refuses a run whose counted traffic is not what the model would use for it."""
-    expected = traffic(plait, Problem(**run["problem"]), run["ranks"], run["groups"])
+    job = Job(run["strand"], Problem(**run["problem"]), run.get("split", "auto"), run["groups"])
+    expected = traffic(plait, job, run["ranks"])
     for phase in ("halo_wait", "all_reduce"):
         for key in ("messages", "bytes"):
             counted, modelled = run["phases"][phase][key], expected[phase][key]
             if counted != modelled:
                 raise ValueError(
-                    f"on {run['ranks']} ranks, {phase} counted {counted} {key}, "
-                    f"but the model has {modelled}"
+                    f"on {run['ranks']} ranks, {phase} counted {counted} {key}, but the model has "
+                    f"{modelled}; if another version of plait made the run, repeat it with this one"
                 )
+    return expected
 
 
-def seconds_on(counts: Record, ranks: int, flops: float, network: Network) -> float:
-    """No overlap is assumed, though the real exchange hides behind the interior's work."""
-    halo, reduce = counts["halo_wait"], counts["all_reduce"]
-    compute: float = counts["flop_count"] / flops
-    return (
-        compute
-        + network.messages(halo["messages"], halo["bytes"])
-        + network.all_reduces(reduce["messages"], reduce["bytes"], ranks)
+@dataclass(frozen=True)
+class Core:
+    """A core's seconds for one flop, where a byte of memory traffic counts as `flops_per_byte`."""
+
+    seconds_per_flop: Spread
+    flops_per_byte: float
+
+    def work(self, counts: Record) -> float:
+        return float(counts["flop_count"] + self.flops_per_byte * counts["byte_count"])
+
+
+def core_of(plait: Path, runs: Sequence[Record]) -> Core:
+    """The runs on most cores give the expected speed, since they share memory as a full node does.
+    The fastest and the slowest rank of any run give the range."""
+    most = max(run["ranks"] * run["threads"] for run in runs)
+    largest = [run for run in runs if run["ranks"] * run["threads"] == most]
+    ceilings = [run["ceilings"] for run in largest if "ceilings" in run]
+    balances = [peaks["flops"] / peaks["bytes_per_second"] for peaks in ceilings]
+    core = Core(Spread(0, 0, 0), statistics.median(balances or [0]))
+
+    def costs(among: Sequence[Record], rank: str) -> list[float]:
+        return [
+            run["phases"]["compute"][rank] * run["threads"] / core.work(checked_traffic(plait, run))
+            for run in among
+        ]
+
+    expected = statistics.median(costs(largest, "max"))
+    speed = Spread(min(costs(runs, "mean")), expected, max(costs(runs, "max")))
+    return replace(core, seconds_per_flop=speed)
+
+
+def seconds_on(counts: Record, core: Core, cores: int, network: Network) -> Spread:
+    """Only the low end lets transfers hide behind computing, as they do if the network card
+    moves them on its own."""
+    work, speed, transfers = core.work(counts) / cores, core.seconds_per_flop, counts["transfers"]
+    hidden = sum(network.seconds(t, best=True) for t in transfers if t["overlaps"])
+    exposed = sum(network.seconds(t, best=True) for t in transfers if not t["overlaps"])
+    contended = network.contended()
+    return Spread(
+        max(work * speed.low, hidden) + exposed,
+        work * speed.middle + sum(network.seconds(t, best=False) for t in transfers),
+        work * speed.high + sum(contended.seconds(t, best=False) for t in transfers),
     )
 
 
 def project(
-    plait: Path, runs: list[Record], problem: Problem, network: Network, nodes: int, cores: int
+    plait: Path, runs: Sequence[Record], job: Job, network: Network, nodes: int, cores: int
 ) -> Record:
-    """Strong scaling with one rank per node, each core as fast as in the smallest run."""
-    if not runs:
-        raise ValueError("the folder holds no run of neuro, which the model takes its speed from")
-    for run in runs:
-        check_counts(plait, run)
-    base = min(runs, key=lambda run: run["ranks"] * run["threads"])
-    busy = base["phases"]["compute"]["mean"] * base["ranks"] * base["threads"]
-    flops = cores * base["flop_count"] / busy
-    counts = sorted({*(2**power for power in range(nodes.bit_length())), nodes})
+    """Strong scaling with one rank per node."""
+    core = core_of(plait, runs)
+    points = []
+    for count in sorted({*(2**power for power in range(nodes.bit_length())), nodes}):
+        time = seconds_on(traffic(plait, job, count), core, cores, network)
+        points.append({"nodes": count, "low": time.low, "seconds": time.middle, "high": time.high})
     return {
-        "kind": "projection",
-        "preset": base["preset"],
-        "problem": vars(problem),
+        **{"kind": "projection", "format_version": FORMAT_VERSION, "preset": runs[0]["preset"]},
+        **{"strand": job.strand, "split": job.split, "problem": vars(job.problem)},
         "network": vars(network),
         "cores_per_node": cores,
         "checked_ranks": sorted({run["ranks"] for run in runs}),
-        "points": [
-            {"nodes": n, "seconds": seconds_on(traffic(plait, problem, n), n, flops, network)}
-            for n in counts
-        ],
+        "points": points,
     }

@@ -1,155 +1,103 @@
-"""Turns the records of scaling studies into one HTML page."""
+"""Turns the records of scaling studies into one page, with CSV tables and figures beside it."""
 
 from __future__ import annotations
 
-import json
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from html import escape
+import re
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 
-from projection import Record
-from svg import GREY, Axis, Line, bar_chart, colour, line_chart
+import page
+import tables
+from analysis import Study, estimate, studies_of
+from records import Projection, Record, measurement_of, of_kind, projection_of
 
-PHASES = {"compute": "Compute", "halo_wait": "Halo wait", "all_reduce": "All-reduce", "io": "I/O"}
-STYLE = """
-body { font: 15px/1.4 sans-serif; max-width: 1100px; margin: 2em auto; padding: 0 1em }
-figure { display: inline-block; vertical-align: top; width: 520px; max-width: 100%; margin: 8px }
-figcaption { font-weight: bold }
-ul { list-style: none; margin: 0; font-size: 13px }
-table { border-collapse: collapse; font-size: 13px; margin: 1em 0 }
-th, td { padding: 3px 9px; border-bottom: 1px solid #ddd; text-align: left }
-"""
+Ladders = dict[str, dict[str, float]]
+
+NO_FIGURES = "There are no figures, because this Python lacks matplotlib: pip install matplotlib"
 
 
-def read_records(folders: Iterable[Path]) -> list[Record]:
-    records = []
-    for path in (path for folder in folders for path in sorted(folder.glob("*.json"))):
-        try:
-            record = json.loads(path.read_bytes())
-        except ValueError as error:
-            raise ValueError(f"{path} is not JSON: {error}") from error
-        if not isinstance(record, dict) or "kind" not in record:
-            raise ValueError(f"{path} is not a record of a scaling study")
-        records.append(record)
-    return records
+class Report:
+    """The page's parts, and the files that it links to, by their paths from its folder."""
+
+    def __init__(self, stem: str) -> None:
+        self.stem = stem
+        self.parts: list[str] = []
+        self.files: dict[str, bytes] = {}
+        self.titles: Counter[str] = Counter()
+        self.can_draw = find_spec("matplotlib") is not None
+
+    def add_tables(self, rows_by_name: dict[str, list[Record]]) -> None:
+        links = []
+        for name, rows in rows_by_name.items():
+            if rows:
+                path = f"{self.stem}-{name}.csv"
+                self.files[path] = tables.csv_text(rows).encode(errors="replace")
+                links.append(page.link(path, name))
+        if links:
+            self.parts.append(f"<p>As CSV: {', '.join(links)}.</p>")
+
+    def add_figures(self, title: str, subject: Study | Projection | Ladders) -> None:
+        if not self.can_draw:
+            return
+        import figures
+
+        if isinstance(subject, Study):
+            drawings = figures.of_study(subject)
+        elif isinstance(subject, Projection):
+            drawings = figures.of_projection(subject)
+        else:
+            drawings = figures.of_ladders(subject)
+        name = re.sub(r"[^a-z0-9]+", "-", title.lower())[:80].strip("-")
+        self.titles[name] += 1
+        if self.titles[name] > 1:
+            name += f".{self.titles[name]}"
+        self.parts.append('<div class="figures">')
+        for drawing in drawings:
+            stem = f"{self.stem}-figures/{name}-{drawing.name}"
+            self.files |= {f"{stem}.svg": drawing.svg, f"{stem}.pdf": drawing.pdf}
+            self.parts.append(page.figure(drawing.caption, drawing.svg, stem))
+        self.parts.append("</div>")
 
 
-def of_kind(records: Iterable[Record], kind: str) -> list[Record]:
-    return [record for record in records if record["kind"] == kind]
-
-
-def grouped(runs: Iterable[Record], key: Callable[[Record], str]) -> dict[str, list[Record]]:
-    groups = defaultdict(list)
-    for run in runs:
-        groups[key(run)].append(run)
-    return dict(groups)
-
-
-def cores(run: Record) -> int:
-    return int(run["ranks"] * run["threads"])
-
-
-def build_of(run: Record) -> str:
-    return f"{run['preset']} at {run['commit']} on {run['machine']['processor']}"
-
-
-def speed_up(run: Record, base: Record) -> float:
-    """The ratio of rates of work, which holds also where the problem grows."""
-    return float(run["flop_count"] / run["seconds"] / (base["flop_count"] / base["seconds"]))
-
-
-def efficiency(run: Record, base: Record) -> float:
-    return speed_up(run, base) * cores(base) / cores(run)
-
-
-def cost_factor(run: Record, base: Record) -> float:
-    return float(run["seconds"] / base["seconds"])
-
-
-def curves(runs: Sequence[Record], measure: Callable[[Record, Record], float]) -> list[Line]:
-    """One per build and thread count, each against the build's smallest run."""
-    lines: list[Line] = []
-    for build, own in grouped(runs, build_of).items():
-        base = min(own, key=cores)
-        for name, series in grouped(own, lambda run: f"{run['threads']}-thread ranks").items():
-            points = sorted((cores(run), measure(run, base)) for run in series)
-            lines.append(Line(f"{build}, {name}", points, colour(len(lines))))
-    return lines
-
-
-def roofline(runs: Sequence[Record]) -> str:
-    lines: list[Line] = []
-    for build, own in grouped(runs, build_of).items():
-        run = max(own, key=lambda run: run["flop_count"] / run["seconds"])
-        peak, bandwidth = run["ceilings"]["flops"] / 1e9, run["ceilings"]["bytes_per_second"] / 1e9
-        intensity, ridge = run["flop_count"] / run["byte_count"], peak / bandwidth
-        low, high = min(intensity, ridge) / 4, max(intensity, ridge) * 2
-        shade = colour(len(lines) // 2)
-        reached = (intensity, run["flop_count"] / run["seconds"] / 1e9)
-        lines.append(Line(f"{build}, {cores(run)}-core run", [reached], shade))
-        lines.append(Line("", [(low, low * bandwidth), (ridge, peak), (high, peak)], shade, False))
-    title = "Roofline of the fastest run (dashed: measured ceilings)"
-    return line_chart(title, lines, Axis("FLOP per byte"), Axis("GFLOP/s"))
-
-
-def phase_table(runs: Sequence[Record]) -> str:
-    def row(tag: str, cells: Iterable[object]) -> str:
-        return "<tr>" + "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
-
-    rows = [row("th", ["Preset", "Host", "Ranks", "Threads", "Seconds", *PHASES.values()])]
-    for run in runs:
-        spreads = ["{min:.3f} / {mean:.3f} / {max:.3f}".format(**run["phases"][p]) for p in PHASES]
-        layout = [run["preset"], run["machine"]["host"], run["ranks"], run["threads"]]
-        rows.append(row("td", [*layout, f"{run['seconds']:.3f}", *spreads]))
-    caption = "Seconds per phase: minimum / mean / maximum over ranks"
-    return f"<table><caption>{caption}</caption>{''.join(rows)}</table>"
-
-
-def study_section(title: str, runs: Sequence[Record]) -> Iterator[str]:
-    fewest, most = min(map(cores, runs)), max(map(cores, runs))
-    ideal = Line("ideal", [(fewest, 1), (most, most / fewest)], GREY, False)
-    across = Axis("Cores")
-    yield f"<h2>{escape(title)}</h2>"
-    yield line_chart("Speed-up", [ideal, *curves(runs, speed_up)], across, Axis("Speed-up"))
-    yield line_chart("Efficiency", curves(runs, efficiency), across, Axis("Efficiency", False))
-    yield line_chart("Cost factor", curves(runs, cost_factor), across, Axis("Relative time", False))
-    yield roofline(runs)
-    yield phase_table(runs)
-
-
-def projection_section(model: Record) -> Iterator[str]:
-    first, last = model["points"][0], model["points"][-1]
-    gains = [(point["nodes"], first["seconds"] / point["seconds"]) for point in model["points"]]
-    shares = [(nodes, gain / nodes) for nodes, gain in gains]
-    ideal = Line("ideal", [(1, 1), (last["nodes"], last["nodes"])], GREY, False)
-    problem, network = model["problem"], model["network"]
-    assumptions = (
-        f"Strong scaling of {problem['batch']} images of {problem['height']} × {problem['width']} "
-        f"pixels, on nodes of {model['cores_per_node']} cores as fast as one of {model['preset']}, "
-        f"with a latency of {network['latency_seconds'] * 1e6:g} µs and "
-        f"{network['bytes_per_second'] / 1e9:g} GB/s a node. The counts of messages and bytes "
-        f"equal those of real runs on {', '.join(map(str, model['checked_ranks']))} ranks. "
-        "Noise, contention and I/O are left out."
-    )
-    yield f"<h2>neuro: a model, not a measurement</h2><p>{escape(assumptions)}</p>"
-    lines = [ideal, Line("model", gains, colour(0), False)]
-    yield line_chart("Speed-up (model)", lines, Axis("Nodes"), Axis("Speed-up"))
-    lines = [Line("model", shares, colour(0), False)]
-    yield line_chart("Efficiency (model)", lines, Axis("Nodes"), Axis("Efficiency", False))
-
-
-def page(records: Sequence[Record]) -> str:
+def write_report(records: Sequence[Record], output: Path, cores: int | None, times: float) -> None:
+    """Each study gets an estimate for `times` its job on `cores`, by default its most."""
     if not records:
         raise ValueError("there are no records to report")
-    runs = sorted(of_kind(records, "run"), key=lambda run: (cores(run), run["threads"]))
-    studies = grouped(runs, lambda run: f"{run['strand']}: {run['mode']} scaling")
-    parts = [part for title in sorted(studies) for part in study_section(title, studies[title])]
-    for model in of_kind(records, "projection"):
-        parts += projection_section(model)
-    if ladders := {ladder["preset"]: ladder["gflops"] for ladder in of_kind(records, "ladder")}:
-        parts += ["<h2>The convolution, step by step</h2>", bar_chart("GFLOP/s", ladders)]
-    return (
-        '<!doctype html><html lang="en"><meta charset="utf-8"><title>Plait scaling</title>'
-        f"<style>{STYLE}</style><h1>Plait scaling</h1>\n" + "\n".join(parts) + "</html>\n"
+    runs = [measurement_of(record) for record in of_kind(records, "run", "command")]
+    studies = studies_of(runs)
+    models = [projection_of(record) for record in of_kind(records, "projection")]
+
+    report = Report(output.stem)
+    if not report.can_draw:
+        print(f"plait-scaling: warning: {NO_FIGURES}", file=sys.stderr)
+        report.parts.append(page.note(NO_FIGURES))
+    report.add_tables(
+        {
+            "summary": list(tables.summary_rows(studies)),
+            "runs": list(tables.run_rows(runs)),
+            "projections": list(tables.projection_rows(models)),
+        }
     )
+    for study in studies:
+        estimates = [estimate(series, cores, times) for series in study.series]
+        report.parts += [page.heading(study.title), page.facts(page.study_facts(study, estimates))]
+        report.add_figures(f"{study.smallest.job} {study.smallest.mode}", study)
+        report.parts += page.study_tables(study)
+    for model in models:
+        report.parts.append(page.heading(f"{model.job}: a model, not a measurement"))
+        report.parts.append(page.facts(page.projection_facts(model)))
+        report.add_figures(f"{model.job} projection", model)
+        report.parts.append(page.projection_table(model))
+    if ladders := {ladder["preset"]: ladder["gflops"] for ladder in of_kind(records, "ladder")}:
+        report.parts.append(page.heading("The convolution, step by step"))
+        report.add_figures("convolution", ladders)
+        report.parts.append(page.ladder_table(ladders))
+
+    files = {**report.files, output.name: page.document(report.parts).encode(errors="replace")}
+    for name, content in files.items():
+        path = output.parent / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)

@@ -7,8 +7,6 @@
 #include <plait/neuro/learner.hpp>
 #include <plait/patterns/patterns.hpp>
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 #include <memory>
 
@@ -19,6 +17,8 @@ namespace {
 
 constexpr int workload_channels = 3;
 constexpr neuro::LayerSpec workload_layer{.atoms = 128, .sparsity = {.lambda = 1.5}};
+constexpr Index multiply_adds_per_unit =
+    Index{workload_layer.patch.rows} * workload_layer.patch.columns * workload_channels;
 constexpr int steps_per_update = 20;
 constexpr int workload_clusters = 64;
 constexpr int workload_units = 64;
@@ -56,6 +56,11 @@ double analysis_flops(const Problem& problem, Index multiply_adds) {
   return 2.0 * static_cast<double>(multiply_adds) * steps_per_update * problem.steps;
 }
 
+/// Each solver step reads and writes the potentials.
+double potential_bytes(const Problem& problem, Index units) {
+  return 2.0 * sizeof(float) * static_cast<double>(units) * steps_per_update * problem.steps;
+}
+
 }  // namespace
 
 Workload neuro_workload(const Problem& problem, const Invocation& invocation) {
@@ -85,13 +90,11 @@ Workload neuro_workload(const Problem& problem, const Invocation& invocation) {
     learner->save(exec, file);
     file.commit();
   };
-  // Each solver step reads and writes the potentials.
-  return {run, save,
-          analysis_flops(problem, units * workload_layer.patch.size() * workload_channels),
-          2.0 * sizeof(float) * static_cast<double>(units) * steps_per_update * problem.steps};
+  return {run, save, analysis_flops(problem, units * multiply_adds_per_unit),
+          potential_bytes(problem, units)};
 }
 
-Report neuro_traffic(const Problem& problem, int ranks) {
+Traffic neuro_traffic(const Problem& problem, int ranks) {
   const neuro::TrafficForecast forecast = neuro::forecast_traffic(
       images_of(problem), {workload_layer}, ranks, sizeof(float), {.groups = problem.groups});
   neuro::StepCost most;
@@ -102,14 +105,15 @@ Report neuro_traffic(const Problem& problem, int ranks) {
   }
   const Index exchanges = Index{steps_per_update} * problem.steps;
   const PhaseCost settling = neuro::forecast_all_reduces(steps_per_update);
-  const Index updates = ranks > 1 ? problem.steps : 0;
-  return {{"grid", grid_text(forecast.grid)},
-          {"flop_count", analysis_flops(problem, most.multiply_adds)},
-          {"halo_wait",
-           {{"messages", most.halo_messages * exchanges}, {"bytes", most.halo_bytes * exchanges}}},
-          {"all_reduce",
-           {{"messages", (settling.messages + 1) * updates},
-            {"bytes", (settling.bytes + forecast.update_bytes) * updates}}}};
+  const PhaseCost sums{.messages = (settling.messages + 1) * problem.steps,
+                       .bytes = (settling.bytes + forecast.update_bytes) * problem.steps};
+  const PhaseCost halos{.messages = most.halo_messages * exchanges,
+                        .bytes = most.halo_bytes * exchanges};
+  return {grid_text(forecast.grid),
+          analysis_flops(problem, most.multiply_adds),
+          potential_bytes(problem, most.multiply_adds / multiply_adds_per_unit),
+          {{.phase = Phase::halo_wait, .cost = halos, .overlaps = true},
+           {.phase = Phase::all_reduce, .cost = sums, .reducing_ranks = ranks}}};
 }
 
 Workload circuit_workload(const Problem& problem, const Invocation& invocation) {
@@ -160,9 +164,26 @@ Workload kmeans_workload(const Problem& problem, const Invocation& invocation) {
             problem.steps, " steps; use fewer steps or a larger batch");
     *model = fit.model;
   };
-  const double entries = static_cast<double>(problem.batch * features) * problem.steps;
-  return {run, [=](const std::string& path) { model->save(exec, path, world); },
-          2 * workload_clusters * entries, sizeof(float) * entries};
+  const Traffic whole = kmeans_traffic(problem, 1);
+  return {run, [=](const std::string& path) { model->save(exec, path, world); }, whole.flop_count,
+          whole.byte_count};
+}
+
+Traffic kmeans_traffic(const Problem& problem, int ranks) {
+  const Index features = Index{problem.height} * problem.width;
+  const Index rows = (problem.batch + ranks - 1) / ranks;
+  const double entries = static_cast<double>(rows) * static_cast<double>(features) * problem.steps;
+  // A round sums each cluster's rows and count, and the moves and searches; so does the final
+  // assignment. Once in a fit the ranks sum a count for each, whether rows are sparse, and the
+  // inertia.
+  const Index rounds = Index{problem.steps} + 1;
+  const Index per_round = workload_clusters * (features + 1) + 2;
+  const PhaseCost sums{.messages = rounds + 3,
+                       .bytes = Index{sizeof(double)} * (per_round * rounds + ranks + 2)};
+  return {text(ranks, " shares of the rows"),
+          2 * workload_clusters * entries,
+          sizeof(float) * entries,
+          {{.phase = Phase::all_reduce, .cost = sums, .reducing_ranks = ranks}}};
 }
 
 }  // namespace plait::cli

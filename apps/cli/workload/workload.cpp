@@ -20,6 +20,7 @@ struct WorkloadFlags {
   std::string preset = "unknown";
   std::string commit = "unknown";
   bool no_ceilings = false;
+  std::string strand = "neuro";
   int ranks = 1;
 };
 
@@ -57,6 +58,29 @@ Report run_record(const std::string& strand, const WorkloadFlags& flags,
                   {"steps", problem.steps}}}};
   record.update(describe_run(world));
   return record;
+}
+
+Report traffic_report(const Traffic& traffic) {
+  PhaseLog sums;
+  Report transfers = Report::array();
+  for (const Transfer& transfer : traffic.transfers) {
+    if (transfer.reducing_ranks == 1 || transfer.cost.messages == 0) continue;
+    sums[transfer.phase].messages += transfer.cost.messages;
+    sums[transfer.phase].bytes += transfer.cost.bytes;
+    transfers.push_back({{"messages", transfer.cost.messages},
+                         {"bytes", transfer.cost.bytes},
+                         {"reducing_ranks", transfer.reducing_ranks},
+                         {"overlaps", transfer.overlaps}});
+  }
+  const auto sum_of = [&](Phase phase) {
+    return Report{{"messages", sums[phase].messages}, {"bytes", sums[phase].bytes}};
+  };
+  return {{"grid", traffic.grid},
+          {"flop_count", traffic.flop_count},
+          {"byte_count", traffic.byte_count},
+          {"halo_wait", sum_of(Phase::halo_wait)},
+          {"all_reduce", sum_of(Phase::all_reduce)},
+          {"transfers", transfers}};
 }
 
 void add_problem_flags(const Command& command, Problem& problem, bool has_groups) {
@@ -108,11 +132,13 @@ void add_workload_commands(const Command& plait) {
 
   const auto flags = std::make_shared<WorkloadFlags>();
   const Command traffic =
-      group.add("traffic", "Count what `workload neuro` would send; run nothing");
+      group.add("traffic", "Count what a workload would compute and send; run nothing");
   add_problem_flags(traffic, flags->problem, true);
+  traffic.option("--strand", flags->strand, "The workload").one_of({"neuro", "kmeans"});
   traffic.option("--ranks", flags->ranks, "The ranks to count for").at_least(1);
   traffic.action([flags](const Invocation& /*unused*/) {
-    return neuro_traffic(flags->problem, flags->ranks);
+    const auto count = flags->strand == "neuro" ? neuro_traffic : kmeans_traffic;
+    return traffic_report(count(flags->problem, flags->ranks));
   });
 }
 

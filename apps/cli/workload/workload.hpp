@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "command.hpp"
 
@@ -33,7 +34,27 @@ Workload neuro_workload(const Problem& problem, const Invocation& invocation);
 Workload circuit_workload(const Problem& problem, const Invocation& invocation);
 Workload kmeans_workload(const Problem& problem, const Invocation& invocation);
 
-/// What the busiest of `ranks` would compute and send in `neuro_workload`.
-Report neuro_traffic(const Problem& problem, int ranks);
+/// Messages or collective calls of one kind.
+struct Transfer {
+  Phase phase;
+  /// Of all of them together, as a run counts them in that phase.
+  PhaseCost cost;
+  /// The ranks of an all-reduce; 0 for messages from one rank to another.
+  int reducing_ranks = 0;
+  /// Whether the rank computes while they travel.
+  bool overlaps = false;
+};
+
+/// What the busiest rank of a workload would compute and send.
+struct Traffic {
+  /// How the work is divided.
+  std::string grid;
+  double flop_count = 0;
+  double byte_count = 0;
+  std::vector<Transfer> transfers;
+};
+
+Traffic neuro_traffic(const Problem& problem, int ranks);
+Traffic kmeans_traffic(const Problem& problem, int ranks);
 
 }  // namespace plait::cli

@@ -1,0 +1,216 @@
+"""Reads the JSON files that runs leave, and gives workloads and commands one form."""
+
+from __future__ import annotations
+
+import json
+import math
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from plan import Problem, job_name
+
+Record = dict[str, Any]
+
+FORMAT_VERSION = 1
+KINDS = ("run", "command", "projection", "ladder")
+PHASES = {"compute": "Compute", "halo_wait": "Halo wait", "all_reduce": "Collectives", "io": "I/O"}
+
+
+@dataclass(frozen=True)
+class Spread:
+    low: float
+    middle: float
+    high: float
+
+
+@dataclass(frozen=True, order=True)
+class Build:
+    preset: str
+    commit: str
+    version: str
+    kokkos: str
+    execution_space: str
+    simd: str
+    processor: str
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One repeat of one run."""
+
+    job: str
+    mode: str
+    # A command's template, and the sizes of its smallest run; empty for a workload.
+    command: str
+    base_sizes: str
+    problem: str
+    # In any unit that a study shares: the arithmetic of a workload, the growth of a command.
+    work: float
+    build: Build
+    host: str
+    ranks: int
+    threads: int
+    seconds: float
+    # Over the ranks, with the mean in the middle.
+    phases: dict[str, Spread]
+    peak_memory_bytes: float | None
+    results: Record = field(default_factory=dict)
+    byte_count: float | None = None
+    ceilings: tuple[float, float] | None = None
+
+    @property
+    def cores(self) -> int:
+        return self.ranks * self.threads
+
+
+def positive(value: Any) -> float:
+    if not 0 < value < math.inf:
+        raise ValueError(f"{value} stands where a positive number belongs")
+    return float(value)
+
+
+def describe_problem(strand: str, problem: Problem) -> str:
+    noun = "image" if strand == "neuro" else "row"
+    return (
+        f"{problem.batch:,} {noun}{'s' * (problem.batch > 1)} of "
+        f"{problem.height} × {problem.width}, {problem.steps:,} step{'s' * (problem.steps > 1)}"
+    )
+
+
+def shared_fields(record: Record, timing: Record) -> Record:
+    names = (record["preset"], record["commit"], timing["plait_version"])
+    target = (timing.get("kokkos_version", ""), timing["execution_space"], timing["simd"])
+    memory = timing.get("peak_memory_bytes")
+    return {
+        "mode": str(record["mode"]),
+        "build": Build(*map(str, (*names, *target, timing["machine"]["processor"]))),
+        "host": str(timing["machine"]["host"]),
+        "ranks": int(positive(timing["ranks"])),
+        "threads": int(positive(timing["threads"])),
+        "seconds": positive(timing["seconds"]),
+        "phases": {
+            name: Spread(*(float(timing["phases"][name][key]) for key in ("min", "mean", "max")))
+            for name in PHASES
+        },
+        "peak_memory_bytes": positive(memory) if memory else None,
+    }
+
+
+def measurement_of(record: Record) -> Measurement:
+    if record["kind"] == "run":
+        peaks = record.get("ceilings")
+        return Measurement(
+            job=job_name(str(record["strand"]), str(record.get("split", "auto"))),
+            command="",
+            base_sizes="",
+            problem=describe_problem(record["strand"], Problem(**record["problem"])),
+            work=positive(record["flop_count"]),
+            byte_count=positive(record["byte_count"]),
+            ceilings=peaks and (positive(peaks["flops"]), positive(peaks["bytes_per_second"])),
+            **shared_fields(record, record),
+        )
+    report = record["report"]
+    return Measurement(
+        job=str(record["name"]),
+        command=shlex.join(["plait", *record["template"]]),
+        base_sizes=", ".join(f"{n} = {s['base']:,}" for n, s in record["base_sizes"].items()),
+        problem=", ".join(f"{name} = {size:,}" for name, size in record["sizes"].items()),
+        work=positive(record["growth"]),
+        results={key: value for key, value in report.items() if not isinstance(value, dict | list)},
+        **shared_fields(record, report["timing"]),
+    )
+
+
+def check_contents(record: Record) -> None:
+    if record["kind"] == "ladder":
+        if not isinstance(record["preset"], str):
+            raise ValueError("its preset is not text")
+        for rate in record["gflops"].values():
+            positive(rate)
+    elif record["kind"] == "projection":
+        projection_of(record)
+    else:
+        measurement_of(record)
+
+
+@dataclass(frozen=True)
+class Projection:
+    job: str
+    preset: str
+    problem: str
+    cores_per_node: int
+    latency_seconds: float
+    bytes_per_second: float
+    contention: float
+    checked_ranks: list[int]
+    seconds: dict[int, Spread]
+
+    def efficiency(self, nodes: int) -> Spread:
+        """Each end is against one node of the same cores."""
+        one, many = vars(self.seconds[1]), vars(self.seconds[nodes])
+        shares = {end: one[end] / many[end] / nodes for end in one}
+        return Spread(min(shares.values()), shares["middle"], max(shares.values()))
+
+
+def projection_of(record: Record) -> Projection:
+    """The first projections were of sparse coding alone, and had no range."""
+    strand, network = str(record.get("strand", "neuro")), record["network"]
+    seconds = {
+        int(positive(point["nodes"])): Spread(
+            *(positive(point.get(key, point["seconds"])) for key in ("low", "seconds", "high"))
+        )
+        for point in record["points"]
+    }
+    if 1 not in seconds:
+        raise ValueError("its points lack one node")
+    return Projection(
+        job_name(strand, str(record.get("split", "auto"))),
+        str(record["preset"]),
+        describe_problem(strand, Problem(**record["problem"])),
+        int(record["cores_per_node"]),
+        positive(network["latency_seconds"]),
+        positive(network["bytes_per_second"]),
+        positive(network.get("contention", 1)),
+        [int(ranks) for ranks in record["checked_ranks"]],
+        seconds,
+    )
+
+
+def read_record(path: Path) -> Record:
+    content = path.read_bytes()
+    try:
+        record = json.loads(content)
+    except ValueError as error:
+        if (copies := content.count(b'"plait_version"')) > 1:
+            raise ValueError(
+                f"{path} holds the output of {copies} separate runs: the launcher is not of "
+                "plait's MPI. Under Slurm add --srun=--mpi=pmix, or another of `srun --mpi=list`"
+            ) from error
+        raise ValueError(f"{path} is not JSON: {error}") from error
+    if not isinstance(record, dict) or record.get("kind") not in KINDS:
+        raise ValueError(f"{path} is not a record of a scaling study")
+    if (version := record.get("format_version", 1)) != FORMAT_VERSION:
+        raise ValueError(f"{path} has format version {version}; expected {FORMAT_VERSION}")
+    try:
+        check_contents(record)
+    except KeyError as error:
+        raise ValueError(f"{path} lacks the key {error}") from error
+    except (ValueError, TypeError, AttributeError) as error:
+        raise ValueError(f"{path} is a damaged record: {error}") from error
+    return record
+
+
+def read_records(folders: Iterable[Path]) -> list[Record]:
+    paths: dict[Path, None] = {}
+    for folder in folders:
+        if not folder.is_dir():
+            raise ValueError(f"{folder} is not a folder")
+        paths |= dict.fromkeys(sorted(folder.resolve().glob("*.json")))
+    return [read_record(path) for path in paths]
+
+
+def of_kind(records: Iterable[Record], *kinds: str) -> list[Record]:
+    return [record for record in records if record["kind"] in kinds]
