@@ -31,7 +31,7 @@ CASES = {
 SUBNET = "10.0.0"
 # Of a full Ethernet frame, which is what tc counts, TCP carries this share.
 PAYLOAD = 1448 / 1514
-# One way, for MPI over TCP between two cores. Twice as much changes no prediction by 2%.
+# Assumed, for MPI over TCP between two cores. It is at most 3% of a prediction.
 LATENCY_MICROSECONDS = 20
 TOLERANCE = 0.25
 

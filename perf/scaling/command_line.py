@@ -119,7 +119,8 @@ def run_command(arguments: Namespace) -> None:
     plait = program(arguments, "plait")
     commit = arguments.commit or HERE.commit(plait.parent)
     setup = Setup(plait, arguments.preset, commit, arguments.folder.resolve())
-    setup.make_folders(runs[0])
+    for run in runs:
+        setup.prepare(run)
     repeats = range(1, arguments.repeats + 1)
     if arguments.slurm:
         slurm = Slurm(arguments.slurm, arguments.sbatch, arguments.srun)

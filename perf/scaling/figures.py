@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import io
+import math
+import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +19,7 @@ from records import PHASES, Projection, Spread
 # Okabe and Ito's colours, which readers with any colour vision can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 PHASE_COLOURS = ("#0072B2", "#E69F00", "#D55E00", "#009E73")
+HEIGHT = 3.1
 MARKERS = "osD^v<>"
 GUIDE: dict[str, Any] = {"color": "0.55", "linestyle": "--", "linewidth": 1}
 SETTINGS: dict[Any, Any] = {
@@ -45,8 +48,8 @@ class Drawing:
     pdf: bytes
 
 
-def new_axes(across: str, up: str, height: float = 3.4) -> Axes:
-    axes = Figure(figsize=(5, height), layout="constrained").add_subplot()
+def new_axes(across: str, up: str, height: float = HEIGHT) -> Axes:
+    axes = Figure(figsize=(5, height)).add_subplot()
     axes.set(xlabel=across, ylabel=up)
     axes.grid(True)
     return axes
@@ -56,10 +59,14 @@ def finished(axes: Axes, name: str, caption: str, legend_columns: int = 2) -> Dr
     figure = axes.get_figure()
     assert isinstance(figure, Figure)
     handles, labels = axes.get_legend_handles_labels()
-    # Below the axes it covers no data.
-    columns = legend_columns if max(map(len, labels), default=0) <= 26 else 1
-    axes.legend(handles, labels, loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=columns)
-    figure.set_figheight(figure.get_figheight() + 0.2 * ((len(labels) - 1) // columns))
+    # In a strip of its own below the axes, the legend covers no data.
+    columns = legend_columns if max(map(len, labels)) <= 26 else 1
+    labels = [textwrap.fill(label, 64) for label in labels]
+    figure.legend(handles, labels, loc="lower center", ncols=columns)
+    lines = math.ceil(len(labels) / columns) + "".join(labels).count("\n")
+    strip = 0.1 + 0.2 * lines
+    figure.set_figheight(height := figure.get_figheight() + strip)
+    figure.set_layout_engine("constrained", rect=(0, strip / height, 1, 1 - strip / height))
     svg, pdf = io.BytesIO(), io.BytesIO()
     figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
@@ -78,7 +85,7 @@ def plain(value: float, _position: object = None) -> str:
 def counts_across(axes: Axes, counts: Sequence[int]) -> None:
     ticks = sorted(set(counts))
     axes.set_xscale("log", base=2)
-    axes.set_xticks(ticks[:: -(-len(ticks) // 8)] if len(ticks) < 9 else ticks[::-2])
+    axes.set_xticks(ticks[:: -math.ceil(len(ticks) / 8)])
     axes.xaxis.set_major_formatter(FuncFormatter(plain))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.set_xlim(ticks[0] / 1.2, ticks[-1] * 1.2)
@@ -88,8 +95,14 @@ def logarithmic(axes: Axes, which: str) -> None:
     axes.set(**{f"{which}scale": "log"})
     axis = axes.xaxis if which == "x" else axes.yaxis
     low, high = axis.get_view_interval()
-    steps = (1,) if high > 300 * low else (1, 2, 5) if high > 8 * low else (1, 1.5, 2, 3, 4, 6, 8)
-    axis.set_major_locator(LogLocator(subs=steps))
+    if high > 600 * low:
+        axis.set_major_locator(LogLocator(10))
+    elif high > 2000:
+        axis.set_major_locator(LogLocator(10, subs=(1, 2, 5)))
+    else:
+        axis.set_major_locator(LogLocator(2, numticks=14))
+        ends = 2 ** math.floor(math.log2(low * 1.2)), 2 ** math.ceil(math.log2(high / 1.2))
+        axes.set(**{f"{which}lim": (min(low, ends[0] / 1.1), max(high, ends[1] * 1.1))})
     axis.set_major_formatter(FuncFormatter(plain))
     axis.set_minor_locator(NullLocator())
 
@@ -132,24 +145,22 @@ def ideal(axes: Axes, study: Study, power: int) -> None:
         axes.plot([fewest, most], [1, (most / fewest) ** power], label="_" * i + "ideal", **GUIDE)
 
 
-def time_by_phase(study: Study) -> Drawing:
-    rows = [(series, point.typical) for series in study.series for point in series.points]
-    axes = new_axes("Share of the time", "Ranks × threads", max(3.4, 1.2 + 0.27 * len(rows)))
-    totals = [sum(phase.middle for phase in run.phases.values()) for _, run in rows]
-    starts = [0.0] * len(rows)
+def time_by_phase(series: Series, name: str, caption: str) -> Drawing:
+    runs = [point.typical for point in series.points]
+    axes = new_axes("Share of the time", "Ranks × threads", max(HEIGHT, 0.6 + 0.24 * len(runs)))
+    totals = [sum(phase.middle for phase in run.phases.values()) for run in runs]
+    starts = [0.0] * len(runs)
     for (phase, label), colour in zip(PHASES.items(), PHASE_COLOURS, strict=True):
-        shares = [run.phases[phase].middle / t for (_, run), t in zip(rows, totals, strict=True)]
-        bars = axes.barh(range(len(rows)), shares, 0.65, left=starts, label=label, color=colour)
+        shares = [run.phases[phase].middle / total for run, total in zip(runs, totals, strict=True)]
+        bars = axes.barh(range(len(runs)), shares, 0.65, left=starts, label=label, color=colour)
         starts = [start + share for start, share in zip(starts, shares, strict=True)]
     axes.bar_label(bars, [f"{plain(total)} s" for total in totals], padding=4, fontsize=9)
-    builds = [f"{series.label[:24]}: " * (len(study.series) > 1) for series, _ in rows]
-    layouts = [f"{run.ranks:,} × {run.threads}" for _, run in rows]
-    axes.set_yticks(range(len(rows)), [shown(b + x) for b, x in zip(builds, layouts, strict=True)])
+    axes.set_yticks(range(len(runs)), [f"{run.ranks:,} × {run.threads}" for run in runs])
     axes.set(xlim=(0, 1.17), xticks=[0, 0.25, 0.5, 0.75, 1])
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.invert_yaxis()
     axes.grid(False, axis="y")
-    return finished(axes, "phases", "Time by phase: the mean over ranks, in the median repeat", 4)
+    return finished(axes, name, caption, 4)
 
 
 def roofline(study: Study) -> Iterator[Drawing]:
@@ -189,16 +200,18 @@ def of_study(study: Study) -> Iterator[Drawing]:
     from_zero(axes) if is_weak else logarithmic(axes, "y")
     yield finished(axes, "cost-factor", "Cost factor: the wall time, over that of the smallest run")
 
-    yield time_by_phase(study)
+    for number, series in enumerate(study.series, 1):
+        name = "phases" if len(study.series) == 1 else f"phases-{number}"
+        yield time_by_phase(series, name, f"Time by phase in {series.label}: the mean over ranks")
     yield from roofline(study)
 
 
 def of_projection(model: Projection) -> Iterator[Drawing]:
     nodes = list(model.seconds)
 
-    def band(up: str, measure: Callable[[int], Spread]) -> Axes:
+    def band(up: str, by_nodes: Mapping[int, Spread]) -> Axes:
         axes = new_axes("Nodes", up)
-        values = [measure(count) for count in nodes]
+        values = list(by_nodes.values())
         axes.plot(nodes, [v.middle for v in values], color=COLOURS[0], label="expected")
         lows, highs = [v.low for v in values], [v.high for v in values]
         if lows != highs:
@@ -206,7 +219,7 @@ def of_projection(model: Projection) -> Iterator[Drawing]:
         counts_across(axes, nodes)
         return axes
 
-    axes = band("Seconds", model.seconds.__getitem__)
+    axes = band("Seconds", model.seconds)
     axes.plot(nodes, [model.seconds[1].middle / count for count in nodes], label="ideal", **GUIDE)
     logarithmic(axes, "y")
     yield finished(axes, "time", "Time (model)", 3)
@@ -215,12 +228,12 @@ def of_projection(model: Projection) -> Iterator[Drawing]:
     axes.plot(nodes, [1] * len(nodes), label="ideal", **GUIDE)
     from_zero(axes)
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    yield finished(axes, "efficiency", "Efficiency (model)", 3)
+    yield finished(axes, "efficiency", "Efficiency (model): the range is the network's", 3)
 
 
 def of_ladders(ladders: Mapping[str, Mapping[str, float]]) -> Iterator[Drawing]:
     steps = list(dict.fromkeys(step for ladder in ladders.values() for step in ladder))
-    axes = new_axes("GFLOP/s", "", max(3.4, 1.2 + 0.22 * len(steps) * len(ladders)))
+    axes = new_axes("GFLOP/s", "", max(HEIGHT, 0.6 + 0.22 * len(steps) * len(ladders)))
     width = 0.8 / len(ladders)
     for i, (preset, ladder) in enumerate(ladders.items()):
         places = [steps.index(step) - 0.4 + (i + 0.5) * width for step in ladder]

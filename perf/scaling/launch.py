@@ -41,9 +41,16 @@ class Setup:
     commit: str
     folder: Path
 
-    def make_folders(self, run: AnyRun) -> None:
+    def prepare(self, run: AnyRun) -> None:
+        """Makes the folders. A run replaces its own earlier record, but not another command's."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        if isinstance(run, CommandRun) and "run" in placeholders_in(run.template):
+        if isinstance(run, WorkloadRun):
+            return
+        if (path := self.launch(run).record).exists():
+            old = read_record(path)
+            if (old.get("template"), old.get("sizes")) != (run.template, run.grown_sizes()):
+                raise ValueError(f"{path} is of another command or size; give --name or --folder")
+        if "run" in placeholders_in(run.template):
             (self.folder / "outputs").mkdir(exist_ok=True)
 
     def launch(self, run: AnyRun, repeat: int = 1) -> Launch:

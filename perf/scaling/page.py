@@ -15,7 +15,7 @@ body { font: 15px/1.45 system-ui, sans-serif; max-width: 1060px; margin: 2em aut
   color: #1a1a1a; background: white }
 h2 { margin-top: 2em; border-bottom: 1px solid #ccc }
 a { color: #0072b2 }
-code { overflow-wrap: anywhere }
+code span { display: inline-block; overflow-wrap: anywhere }
 dl { display: grid; grid-template-columns: max-content 1fr; gap: 3px 1.2em }
 dt { font-weight: 600 }
 dd { margin: 0; min-width: 0 }
@@ -23,8 +23,9 @@ dd { margin: 0; min-width: 0 }
   gap: 1.2em 2em; margin: 1.5em 0 }
 figure { margin: 0 }
 figure svg { width: 100%; height: auto }
-figcaption, caption { font-size: 14px; font-weight: 600; text-align: left; padding-bottom: 4px }
-figcaption a { font-weight: normal; margin-left: 0.4em }
+figcaption { font-size: 13px; text-align: center; color: #444 }
+figcaption a { margin-left: 0.4em }
+caption { font-size: 14px; font-weight: 600; text-align: left; padding-bottom: 4px }
 .table { overflow-x: auto; margin: 1.4em 0 }
 table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums }
 caption, th, td { white-space: nowrap }
@@ -51,7 +52,7 @@ def between(low: float, high: float) -> str:
 
 
 def with_range(value: Spread) -> str:
-    ends = f" ({between(value.low, value.high)})" if value.low < value.high else ""
+    ends = f" ({between(value.low, value.high)})" if number(value.low) != number(value.high) else ""
     return number(value.middle) + ends
 
 
@@ -59,9 +60,9 @@ def percent(value: Spread) -> str:
     return with_range(Spread(100 * value.low, 100 * value.middle, 100 * value.high))
 
 
-def duration(hours: tuple[float, float]) -> str:
-    scale, unit = (1, "h") if hours[1] >= 1 else (60, "min") if hours[1] > 1 / 30 else (3600, "s")
-    return f"{between(hours[0] * scale, hours[1] * scale)} {unit}"
+def duration(hours: float) -> str:
+    scale, unit = (1, "h") if hours >= 1 else (60, "min") if hours > 1 / 30 else (3600, "s")
+    return f"{number(hours * scale)} {unit}"
 
 
 def link(path: str, text: str) -> str:
@@ -78,7 +79,11 @@ def note(text: str) -> str:
 
 def facts(items: Iterable[tuple[str, str]]) -> str:
     def value(name: str, text: str) -> str:
-        return f"<code>{escape(text)}</code>" if name == "Command" else escape(text)
+        if name != "Command":
+            return escape(text)
+        # Otherwise a line may break between the hyphens of a flag.
+        words = " ".join(f"<span>{escape(word)}</span>" for word in text.split(" "))
+        return f"<code>{words}</code>"
 
     rows = (f"<dt>{escape(name)}</dt><dd>{value(name, text)}</dd>" for name, text in items if text)
     return f"<dl>{''.join(rows)}</dl>"
@@ -95,15 +100,16 @@ def table(caption: str, head: Sequence[str], rows: Iterable[Sequence[object]]) -
 def figure(caption: str, svg: bytes, stem: str) -> str:
     drawing = svg[svg.index(b"<svg") :].decode()
     files = link(f"{stem}.svg", "SVG") + link(f"{stem}.pdf", "PDF")
-    return f"<figure><figcaption>{escape(caption)} {files}</figcaption>{drawing}</figure>"
+    return f"<figure>{drawing}<figcaption>{escape(caption)} {files}</figcaption></figure>"
 
 
 def estimate_text(run: Estimate, mode: str) -> str:
     job = "The job" if run.times == 1 else f"{run.times:,g} times the job"
+    wall_time = " to ".join(dict.fromkeys(map(duration, run.hours)))
     grown = ", grown for them" if mode == "weak" else ""
     return (
         f"{job} on {run.cores:,} core{'s' * (run.cores > 1)}{grown}: "
-        f"{between(*run.core_hours)} core-hours, in {duration(run.hours)} ({run.basis})."
+        f"{between(*run.core_hours)} core-hours, in {wall_time} ({run.basis})."
     )
 
 
@@ -120,10 +126,11 @@ def study_facts(study: Study, estimates: Sequence[Estimate]) -> Iterator[tuple[s
     for series, run in zip(study.series, estimates, strict=True):
         build = series.build
         hosts = sorted({repeat.host for point in series.points for repeat in point.repeats})
+        others = " and others" * (len(hosts) > 3)
         kokkos = f"Kokkos {build.kokkos}".strip()
         version = f"Plait {build.version} at {build.commit}"
         yield "Build", f"{build.preset}: {version}, {kokkos}, {build.execution_space}, {build.simd}"
-        yield "Machine", f"{build.processor}; rank 0 on {', '.join(hosts)}"
+        yield "Machine", f"{build.processor}; rank 0 on {', '.join(hosts[:3])}{others}"
         yield "Core-hours", estimate_text(run, first.mode)
 
 
@@ -170,6 +177,8 @@ def study_tables(study: Study) -> Iterator[str]:
                 for row, values in zip(rows, results, strict=True)
             ),
         )
+    if len({point.typical.results.get("iterations") for _, point in rows}) > 1:
+        yield note("The runs differ in their iterations, so their times compare unequal work.")
     if all(len(point.repeats) == 1 for _, point in rows):
         yield note("Each run was made once, so its spread is unknown. Give --repeats to run.")
 
@@ -182,9 +191,12 @@ def projection_facts(model: Projection) -> Iterator[tuple[str, str]]:
     rate = f"{model.bytes_per_second / 1e9:g} GB/s a node"
     yield "Network", f"A latency of {model.latency_seconds * 1e6:g} µs and {rate}{worst}"
     counts = ", ".join(map(str, model.checked_ranks))
-    yield "Checked", f"The messages and bytes equal those of real runs at a rank count of {counts}"
+    yield (
+        "Checked",
+        f"The model's messages and bytes equal those of the real runs (ranks: {counts})",
+    )
     yield "Left out", "Set-up, I/O, noise, and what a core loses on a small share"
-    yield f"At {most:,} nodes", f"An efficiency of {percent(model.efficiency(most))} %"
+    yield f"At {most:,} nodes", f"{percent(model.efficiency[most])} per cent efficiency"
 
 
 def projection_table(model: Projection) -> str:
@@ -194,7 +206,7 @@ def projection_table(model: Projection) -> str:
         return [
             f"{nodes:,}",
             with_range(seconds),
-            percent(model.efficiency(nodes)),
+            percent(model.efficiency[nodes]),
             with_range(cost),
         ]
 

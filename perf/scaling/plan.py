@@ -71,6 +71,7 @@ class WorkloadRun(Run):
 class CommandRun(Run):
     template: Sequence[str]
     sizes: Mapping[str, Size]
+    # The size of this run's problem, in a unit that the study shares.
     growth: float
 
     def grown_sizes(self) -> dict[str, int]:
@@ -173,7 +174,16 @@ def plan_command(
         raise ValueError("expected a workload, or a command of plait's such as -- ml fit kmeans")
     check_template(template, mode, sizes)
     job = name or "-".join(subcommands)
+    used = placeholders_in(template)
+
+    def work(r: int, t: int, growth: float) -> float:
+        if mode != "weak":
+            return 1
+        if sizes:
+            return growth
+        return (r if used & {"ranks", "cores"} else 1) * (t if used & {"threads", "cores"} else 1)
+
     return [
-        CommandRun(job, mode, r, t, template, sizes, growth if mode == "weak" else 1)
+        CommandRun(job, mode, r, t, template, sizes, work(r, t, growth))
         for r, t, growth in layouts(ranks, threads)
     ]

@@ -15,6 +15,11 @@ from plan import Problem, split_flags
 from records import FORMAT_VERSION, Record, Spread
 
 
+def hops(ranks: int) -> int:
+    """Of an all-reduce, one after another."""
+    return 2 * math.ceil(math.log2(ranks))
+
+
 @dataclass(frozen=True)
 class Network:
     """Each node sends and receives at once. At worst, contention makes it so many times slower."""
@@ -28,10 +33,10 @@ class Network:
         # The latencies of one call, and how many times its bytes cross a node's link.
         latencies, passes = 1, 1.0
         if ranks := transfer["reducing_ranks"]:
-            hops = 2 * math.ceil(math.log2(ranks))
+            latencies = hops(ranks)
             # At best by recursive halving and doubling. Open MPI's MPI_Iallreduce in place sends
-            # the whole array up a binomial tree and down, after our vote on failure has done so.
-            latencies, passes = (hops, 2 * (ranks - 1) / ranks) if best else (2 * hops, hops)
+            # the whole array up a binomial tree and down.
+            passes = 2 * (ranks - 1) / ranks if best else hops(ranks)
         waiting = transfer["messages"] * latencies * self.latency_seconds
         return float(waiting + passes * transfer["bytes"] / self.bytes_per_second)
 
@@ -106,7 +111,9 @@ def core_of(plait: Path, runs: Sequence[Record]) -> Core:
 def seconds_on(counts: Record, core: Core, cores: int, network: Network) -> Spread:
     """Only the low end lets transfers hide behind computing, as they do if the network card
     moves them on its own."""
-    work, speed, transfers = core.work(counts) / cores, core.seconds_per_flop, counts["transfers"]
+    work, speed = core.work(counts) / cores, core.seconds_per_flop
+    votes = {"messages": counts["votes"], "bytes": 0, "reducing_ranks": counts["ranks"]}
+    transfers = [*counts["transfers"], {**votes, "overlaps": False}]
     hidden = sum(network.seconds(t, best=True) for t in transfers if t["overlaps"])
     exposed = sum(network.seconds(t, best=True) for t in transfers if not t["overlaps"])
     contended = network.contended()
@@ -122,10 +129,19 @@ def project(
 ) -> Record:
     """Strong scaling with one rank per node."""
     core = core_of(plait, runs)
-    points = []
-    for count in sorted({*(2**power for power in range(nodes.bit_length())), nodes}):
-        time = seconds_on(traffic(plait, job, count), core, cores, network)
-        points.append({"nodes": count, "low": time.low, "seconds": time.middle, "high": time.high})
+    # A slower core would raise the efficiency, so its range is the network's alone.
+    steady = replace(core, seconds_per_flop=Spread(*[core.seconds_per_flop.middle] * 3))
+    alone = seconds_on(traffic(plait, job, 1), steady, cores, network).middle
+
+    def point(count: int) -> Record:
+        counts = traffic(plait, job, count)
+        time, steadily = (seconds_on(counts, each, cores, network) for each in (core, steady))
+        return {
+            **{"nodes": count, "low": time.low, "seconds": time.middle, "high": time.high},
+            "efficiency_range": [alone / steadily.high / count, alone / steadily.low / count],
+        }
+
+    points = [point(n) for n in sorted({*(2**power for power in range(nodes.bit_length())), nodes})]
     return {
         **{"kind": "projection", "format_version": FORMAT_VERSION, "preset": runs[0]["preset"]},
         **{"strand": job.strand, "split": job.split, "problem": vars(job.problem)},

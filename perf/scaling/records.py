@@ -67,8 +67,8 @@ class Measurement:
 
 
 def positive(value: Any) -> float:
-    if not 0 < value < math.inf:
-        raise ValueError(f"{value} stands where a positive number belongs")
+    if not isinstance(value, int | float) or not 0 < value < math.inf:
+        raise ValueError(f"{value!r} stands where a positive number belongs")
     return float(value)
 
 
@@ -147,12 +147,7 @@ class Projection:
     contention: float
     checked_ranks: list[int]
     seconds: dict[int, Spread]
-
-    def efficiency(self, nodes: int) -> Spread:
-        """Each end is against one node of the same cores."""
-        one, many = vars(self.seconds[1]), vars(self.seconds[nodes])
-        shares = {end: one[end] / many[end] / nodes for end in one}
-        return Spread(min(shares.values()), shares["middle"], max(shares.values()))
+    efficiency: dict[int, Spread]
 
 
 def projection_of(record: Record) -> Projection:
@@ -164,8 +159,11 @@ def projection_of(record: Record) -> Projection:
         )
         for point in record["points"]
     }
-    if 1 not in seconds:
-        raise ValueError("its points lack one node")
+    efficiency = {}
+    for point, (nodes, time) in zip(record["points"], seconds.items(), strict=True):
+        share = seconds[1].middle / time.middle / nodes
+        low, high = map(positive, point.get("efficiency_range", (share, share)))
+        efficiency[nodes] = Spread(low, share, high)
     return Projection(
         job_name(strand, str(record.get("split", "auto"))),
         str(record["preset"]),
@@ -176,6 +174,7 @@ def projection_of(record: Record) -> Projection:
         positive(network.get("contention", 1)),
         [int(ranks) for ranks in record["checked_ranks"]],
         seconds,
+        efficiency,
     )
 
 
@@ -193,7 +192,7 @@ def read_record(path: Path) -> Record:
     if not isinstance(record, dict) or record.get("kind") not in KINDS:
         raise ValueError(f"{path} is not a record of a scaling study")
     if (version := record.get("format_version", 1)) != FORMAT_VERSION:
-        raise ValueError(f"{path} has format version {version}; expected {FORMAT_VERSION}")
+        raise ValueError(f"{path} has format version {version!r}; expected {FORMAT_VERSION}")
     try:
         check_contents(record)
     except KeyError as error:

@@ -67,5 +67,5 @@ def projection_rows(models: Sequence[Projection]) -> Iterator[Record]:
                 **{"job": model.job, "preset": model.preset, "problem": model.problem},
                 **{"nodes": nodes, "cores": nodes * model.cores_per_node},
                 **columns_of("seconds", seconds, ("low", "high")),
-                **columns_of("efficiency", model.efficiency(nodes), ("low", "high")),
+                **columns_of("efficiency", model.efficiency[nodes], ("low", "high")),
             }

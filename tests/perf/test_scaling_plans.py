@@ -40,6 +40,11 @@ class Plans(unittest.TestCase):
         )
         self.assertEqual(command_lines(line, "strong", **sizes)[1], "ml 100 10 x024 8x3 own.h5 {n}")
 
+    def test_without_a_size_the_work_grows_as_the_placeholder_does(self):
+        for word, work in (("{cores}", [1, 3, 2, 6]), ("{ranks}", [1, 3, 1, 3])):
+            runs = plan.plan_command(["ml", word], None, "weak", [1, 3], [1, 2], {})
+            self.assertEqual([run.growth for run in runs], work)
+
 
 class Refusals(InFolder):
     def test_a_study_that_would_mislead_is_refused(self):

@@ -17,9 +17,10 @@ class Model(unittest.TestCase):
         halos = {"messages": 8, "bytes": 1e6, "reducing_ranks": 0, "overlaps": True}
         sums = {"messages": 1, "bytes": 4e6, "reducing_ranks": 4, "overlaps": False}
         counts = {"flop_count": 6e9, "byte_count": 1e9, "transfers": [halos, sums]}
+        counts |= {"ranks": 4, "votes": 1}
         core = Core(Spread(2e-12, 3e-12, 4e-12), flops_per_byte=2)
         seconds = seconds_on(counts, core, 8, Network(1e-6, 1e9, contention=2))
-        self.assertAlmostEqual(seconds.low, 2e-3 + (4e-6 + 6e-3))
+        self.assertAlmostEqual(seconds.low, 2e-3 + (8e-6 + 6e-3))
         self.assertAlmostEqual(seconds.middle, 3e-3 + (8e-6 + 1e-3) + (8e-6 + 16e-3))
         self.assertAlmostEqual(seconds.high, 4e-3 + 2 * (8e-6 + 1e-3) + 2 * (8e-6 + 16e-3))
 
@@ -70,6 +71,7 @@ class Studies(InFolder):
         self.assertEqual(layouts, [("1", "20")] * 2 + [("2", "40")] * 2)
         self.assertTrue(all(float(row["io_seconds"]) > 0 for row in rows))
         self.assertEqual(len(list(self.folder.glob("study/outputs/*.h5"))), 4)
+        self.assert_refused("of another command", "run", *flags, "--", *line.split(), "--seed=1")
 
     def test_a_launcher_that_starts_too_few_ranks_leaves_no_record(self):
         flags = ["--ranks=2", "--launcher=env", "--folder=."]

@@ -113,7 +113,8 @@ Traffic neuro_traffic(const Problem& problem, int ranks) {
           analysis_flops(problem, most.multiply_adds),
           potential_bytes(problem, most.multiply_adds / multiply_adds_per_unit),
           {{.phase = Phase::halo_wait, .cost = halos, .overlaps = true},
-           {.phase = Phase::all_reduce, .cost = sums, .reducing_ranks = ranks}}};
+           {.phase = Phase::all_reduce, .cost = sums, .reducing_ranks = ranks}},
+          problem.steps};
 }
 
 Workload circuit_workload(const Problem& problem, const Invocation& invocation) {
@@ -183,7 +184,8 @@ Traffic kmeans_traffic(const Problem& problem, int ranks) {
   return {text(ranks, " shares of the rows"),
           2 * workload_clusters * entries,
           sizeof(float) * entries,
-          {{.phase = Phase::all_reduce, .cost = sums, .reducing_ranks = ranks}}};
+          {{.phase = Phase::all_reduce, .cost = sums, .reducing_ranks = ranks}},
+          rounds};
 }
 
 }  // namespace plait::cli

@@ -60,7 +60,7 @@ Report run_record(const std::string& strand, const WorkloadFlags& flags,
   return record;
 }
 
-Report traffic_report(const Traffic& traffic) {
+Report traffic_report(const Traffic& traffic, int ranks) {
   PhaseLog sums;
   Report transfers = Report::array();
   for (const Transfer& transfer : traffic.transfers) {
@@ -75,12 +75,14 @@ Report traffic_report(const Traffic& traffic) {
   const auto sum_of = [&](Phase phase) {
     return Report{{"messages", sums[phase].messages}, {"bytes", sums[phase].bytes}};
   };
-  return {{"grid", traffic.grid},
+  return {{"ranks", ranks},
+          {"grid", traffic.grid},
           {"flop_count", traffic.flop_count},
           {"byte_count", traffic.byte_count},
           {"halo_wait", sum_of(Phase::halo_wait)},
           {"all_reduce", sum_of(Phase::all_reduce)},
-          {"transfers", transfers}};
+          {"transfers", transfers},
+          {"votes", traffic.votes}};
 }
 
 void add_problem_flags(const Command& command, Problem& problem, bool has_groups) {
@@ -138,7 +140,7 @@ void add_workload_commands(const Command& plait) {
   traffic.option("--ranks", flags->ranks, "The ranks to count for").at_least(1);
   traffic.action([flags](const Invocation& /*unused*/) {
     const auto count = flags->strand == "neuro" ? neuro_traffic : kmeans_traffic;
-    return traffic_report(count(flags->problem, flags->ranks));
+    return traffic_report(count(flags->problem, flags->ranks), flags->ranks);
   });
 }
 

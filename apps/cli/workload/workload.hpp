@@ -52,6 +52,8 @@ struct Traffic {
   double flop_count = 0;
   double byte_count = 0;
   std::vector<Transfer> transfers;
+  /// How often all ranks vote on failure, which they do before each long collective.
+  Index votes = 0;
 };
 
 Traffic neuro_traffic(const Problem& problem, int ranks);

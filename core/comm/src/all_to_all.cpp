@@ -36,6 +36,7 @@ std::vector<Index> Communicator::swap_counts(std::span<const Index> counts) cons
 #ifdef PLAIT_ENABLE_MPI
   if (size_ == 1) return swapped;
   require_all_present();
+  const PhaseTimer timer(*log_, Phase::all_reduce);
   MPI_Alltoall(counts.data(), 1, MPI_INT64_T, swapped.data(), 1, MPI_INT64_T, native());
 #endif
   return swapped;

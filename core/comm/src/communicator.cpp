@@ -164,6 +164,7 @@ void Communicator::gather_from_owners(std::span<T> values, std::span<const int> 
 void Communicator::broadcast_bytes(std::span<std::byte> bytes, int root) const {
   if (size_ == 1) return;
   require_all_present();
+  const PhaseTimer timer(*log_, Phase::all_reduce);
   for_each_piece(
       bytes, [&](std::byte* data, int count) { MPI_Bcast(data, count, MPI_BYTE, root, native()); });
 }
@@ -171,6 +172,7 @@ void Communicator::broadcast_bytes(std::span<std::byte> bytes, int root) const {
 void Communicator::barrier() const {
   if (size_ == 1) return;
   require_all_present();
+  const PhaseTimer timer(*log_, Phase::all_reduce);
   MPI_Barrier(native());
 }
 #else
