@@ -17,6 +17,10 @@ namespace {
 
 using circuits::Circuit;
 
+/// No rank holds more than its share of a model that is only written.
+constexpr circuits::SplitOptions only_for_files{
+    .split = circuits::Split::model, .batch = 1, .training = false};
+
 struct NewFlags {
   std::vector<int> shape;
   DataFlags data;
@@ -232,10 +236,11 @@ void add_new_command(const Command& group) {
       const Circuit circuit = builder.circuit();
       Report report = counts_of(circuit);
       invocation.world.fail_together([&] {
-        if (flags->output.empty() || !invocation.world.is_root()) return;
-        const circuits::ParameterStore<T> store(Exec(), circuit, invocation.seed);
+        if (flags->output.empty()) return;
+        const circuits::ParameterStore<T> store(Exec(), circuit, invocation.seed, invocation.world,
+                                                only_for_files);
         circuits::save_model<T>(Exec(), flags->output, {circuit, store, builder.columns()},
-                                builder.settings());
+                                builder.settings(), invocation.world);
       });
       return report;
     });
@@ -322,7 +327,8 @@ void add_export_command(const Command& group) {
   command.action([flags](const Invocation& invocation) {
     require_model_extension(flags->output);
     return invocation.with_precision([&]<class T>(T) {
-      const auto model = open_model<T>(invocation, flags->model, false);
+      const auto model =
+          circuits::load_model<T>(Exec(), flags->model, invocation.world, only_for_files);
       save_model(Exec(), flags->output, model, {}, invocation.world);
       return counts_of(model.circuit);
     });

@@ -2,6 +2,8 @@
 
 #include <plait/core/io/output.hpp>
 
+#include <nlohmann/json.hpp>
+
 #include "commands.hpp"
 
 namespace plait::cli {
@@ -11,7 +13,8 @@ void add_circuit_commands(const Command& plait) {
   circuit::add_fit_command(group);
   circuit::add_model_commands(group);
   circuit::add_train_command(group);
-  circuit::add_query_commands(group);
+  circuit::add_score_commands(group);
+  circuit::add_answer_commands(group);
 }
 
 namespace circuit {
@@ -29,20 +32,27 @@ void UnseenFlag::add_to(const Command& command) {
 }
 
 template <class T>
-circuits::UnseenValues UnseenFlag::hide(const circuits::Model<T>& model, io::Data<T>& data,
-                                        const std::string& path, const Communicator& ranks) const {
-  circuits::UnseenValues unseen;
-  about_file(path, ranks, [&] {
-    unseen = circuits::hide_unseen<T>(model, {data.values.data(), data.values.size()},
-                                      named<circuits::Unseen>(policy, "--unseen"), data.columns,
-                                      data.rows.begin);
-  });
-  if (const Index count = ranks.reduced(std::ssize(unseen.positions)); count > 0) {
+Index warn_of_unseen(const circuits::Model<T>& model, const circuits::RowReader<T>& reader,
+                     const std::string& path, const Communicator& ranks) {
+  const Index count = ranks.reduced(reader.unseen_count());
+  if (count > 0) {
     io::warn(text(path, ": ", count, count == 1 ? " value is" : " values are",
                   " of a kind that training never saw",
                   model.unseen.empty() ? ", and treated as missing" : ""));
   }
-  return unseen;
+  return count;
+}
+
+void SplitFlags::add_to(const Command& command) {
+  command.option("--split", split, "What ranks divide; auto counts the traffic of each way")
+      .one_of(names_of(circuits::Split{}));
+  command.option("--parts", parts, "Parts of the model, if groups of ranks also divide the rows")
+      .at_least(0);
+}
+
+void SplitFlags::add_to(Report& report, int chosen_parts) const {
+  report["split"] = chosen_parts > 1 || split == "model" ? "model" : "rows";
+  report["parts"] = chosen_parts;
 }
 
 void ValidationFlags::add_to(const Command& command) {
@@ -71,15 +81,6 @@ void require_model_extension(const std::string& path) {
           ": the extension is '", extension, "'; expected h5, hdf5 or json");
 }
 
-template <class T>
-circuits::Model<T> open_model(const Invocation& invocation, const std::string& path, bool frozen) {
-  return invocation.world.fail_together([&] {
-    auto model = io::load<circuits::Model<T>>(Exec(), path);
-    if (frozen) model.store.freeze(Exec());
-    return model;
-  });
-}
-
 void about_file(const std::string& path, const Communicator& ranks,
                 const std::function<void()>& work) {
   try {
@@ -89,12 +90,10 @@ void about_file(const std::string& path, const Communicator& ranks,
   }
 }
 
-template circuits::UnseenValues UnseenFlag::hide(const circuits::Model<float>&, io::Data<float>&,
-                                                 const std::string&, const Communicator&) const;
-template circuits::UnseenValues UnseenFlag::hide(const circuits::Model<double>&, io::Data<double>&,
-                                                 const std::string&, const Communicator&) const;
-template circuits::Model<float> open_model(const Invocation&, const std::string&, bool);
-template circuits::Model<double> open_model(const Invocation&, const std::string&, bool);
+template Index warn_of_unseen(const circuits::Model<float>&, const circuits::RowReader<float>&,
+                              const std::string&, const Communicator&);
+template Index warn_of_unseen(const circuits::Model<double>&, const circuits::RowReader<double>&,
+                              const std::string&, const Communicator&);
 
 }  // namespace circuit
 }  // namespace plait::cli

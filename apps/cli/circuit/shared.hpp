@@ -11,7 +11,8 @@
 namespace plait::cli::circuit {
 
 void add_model_commands(const Command& group);
-void add_query_commands(const Command& group);
+void add_score_commands(const Command& group);
+void add_answer_commands(const Command& group);
 void add_train_command(const Command& group);
 void add_fit_command(const Command& group);
 
@@ -30,10 +31,25 @@ struct UnseenFlag {
   std::string policy = "refuse";
 
   void add_to(const Command& command);
-  /// Hides this rank's unseen values in `data`, which came from `path`, and warns of those of all.
-  template <class T>
-  circuits::UnseenValues hide(const circuits::Model<T>& model, io::Data<T>& data,
-                              const std::string& path, const Communicator& ranks) const;
+  circuits::Unseen value() const { return named<circuits::Unseen>(policy, "--unseen"); }
+};
+
+/// Warns of the unseen values that all ranks have read, and returns their number.
+template <class T>
+Index warn_of_unseen(const circuits::Model<T>& model, const circuits::RowReader<T>& reader,
+                     const std::string& path, const Communicator& ranks);
+
+/// --split and --parts.
+struct SplitFlags {
+  std::string split = "auto";
+  int parts = 0;
+
+  void add_to(const Command& command);
+  circuits::SplitOptions options(Index batch, bool training) const {
+    return {named<circuits::Split>(split, "--split"), parts, batch, training};
+  }
+  /// Adds `split` and `parts`.
+  void add_to(Report& report, int chosen_parts) const;
 };
 
 /// --validation-data, which is read as --data is.
@@ -50,10 +66,6 @@ void add_model_flag(const Command& command, std::string& path, InputRole kind = 
 /// An HDF5 model or a JSON layer list.
 Flag add_model_output_flag(const Command& command, std::string& path);
 void require_model_extension(const std::string& path);
-
-/// On every rank. With `frozen`, only for inference.
-template <class T>
-circuits::Model<T> open_model(const Invocation& invocation, const std::string& path, bool frozen);
 
 /// Runs `work` on all ranks together, and puts the file's name before the message of an Error.
 void about_file(const std::string& path, const Communicator& ranks,

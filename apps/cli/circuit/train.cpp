@@ -1,5 +1,5 @@
 #include <plait/circuits/classes.hpp>
-#include <plait/circuits/plan.hpp>
+
 #include <plait/circuits/queries.hpp>
 #include <plait/circuits/training.hpp>
 
@@ -16,6 +16,8 @@ struct TrainFlags {
   AxesFlag order;
   ValidationFlags validation;
   UnseenFlag unseen;
+  SplitFlags split;
+  double data_memory = 0;
   std::string output;
   std::string optimizer = "adam";
   std::string loss = "generative";
@@ -25,14 +27,14 @@ struct TrainFlags {
 };
 
 Report report_of(const circuits::TrainResult& result, const circuits::TrainOptions& options,
-                 int variables) {
+                 bool validates, int variables) {
   Report report{
       {"bits_per_dimension", circuits::bits_per_dimension(result.log_likelihood, variables)},
       {"mean_log_likelihood", result.log_likelihood},
       {"epochs", result.epochs.size()},
       {"steps", result.steps}};
   if (!result.epochs.empty()) report["last_epoch_loss"] = result.epochs.back().training;
-  const bool validates = options.validation > 0 || options.validation_rows > 0;
+
   if (validates) report["validation_loss"] = result.validation_loss;
   if (validates && options.loss == circuits::Loss::generative) {
     report["validation_log_likelihood"] = -result.validation_loss;
@@ -43,37 +45,29 @@ Report report_of(const circuits::TrainResult& result, const circuits::TrainOptio
   return report;
 }
 
-/// The rows of one file, checked, and each one's output unit if the model has several.
+/// This rank's shares of --data and then of --validation-data.
 template <class T>
-struct LabelledRows {
-  io::Data<T> data;
+struct TrainingFiles {
+  std::vector<circuits::RowReader<T>> readers;
+  /// Each row's output unit, if the model has several.
   std::vector<int> labels;
-  Index unseen = 0;
 
-  /// Every rank holds all rows, so that the batches do not depend on the number of ranks.
-  LabelledRows(circuits::Model<T>& model, const std::string& path, const io::ReadOptions& options,
-               const TrainFlags& flags)
-      : data(read_rows_for(model, path, options, {}, flags.order.axes())),
-        unseen(std::ssize(flags.unseen.hide(model, data, path, {}).positions)) {
+  void add(circuits::Model<T>& model, const std::string& path, const io::ReadOptions& options,
+           const TrainFlags& flags, const Communicator& world) {
+    readers.emplace_back(model, path,
+                         circuits::RowOptions{options, flags.order.axes(), flags.unseen.value()},
+                         world);
+    const io::Data<T>& share = readers.back().share();
     const int units = model.circuit.output_units();
-    about_file(path, {}, [&] {
-      circuits::check_data<T>(Exec(), model.circuit, data.values);
-      if (data.labels.size() == 0 || units == 1) return;
-      if (model.classes.size() == 0) model.classes = circuits::classes_for(data.classes, units);
-      labels = circuits::label_units(data.labels, model.classes, units);
-    });
-  }
-
-  void append(const LabelledRows& more, const std::string& path) {
-    require(labels.empty() == more.labels.empty(), path,
+    if (units == 1) return;
+    require((share.classes.size() > 0) == (readers.front().share().classes.size() > 0), path,
             ": either both or neither of it and --data must have labels; see --validation-labels");
-    const auto all = allocate<T>(HostExec(), "plait::cli::rows",
-                                 data.rows.size() + more.data.rows.size(), data.columns.count);
-    std::copy_n(more.data.values.data(), more.data.values.size(),
-                std::copy_n(data.values.data(), data.values.size(), all.data()));
-    data.values = all;
-    labels.insert(labels.end(), more.labels.begin(), more.labels.end());
-    unseen += more.unseen;
+    if (share.classes.size() == 0) return;
+    about_file(path, world, [&] {
+      if (model.classes.size() == 0) model.classes = circuits::classes_for(share.classes, units);
+      const auto own = circuits::label_units(share.labels, model.classes, units, share.rows.begin);
+      labels.insert(labels.end(), own.begin(), own.end());
+    });
   }
 };
 
@@ -81,20 +75,18 @@ template <class T>
 Report run_training(const TrainFlags& flags, const Invocation& invocation) {
   const Exec exec;
   const Communicator& world = invocation.world;
-  auto model = open_model<T>(invocation, flags.model, false);
-  Index validation_rows = 0;
-  const LabelledRows<T> all = world.fail_together([&] {
-    LabelledRows<T> training(model, flags.data.path, flags.data.options, flags);
-    if (model.columns.names.empty() && model.columns.categories.empty())
-      model.columns = training.data.columns;
-    if (flags.validation.path.empty()) return training;
-    const LabelledRows<T> held_out(model, flags.validation.path,
-                                   flags.validation.options(flags.data.options), flags);
-    validation_rows = held_out.data.rows.size();
-    training.append(held_out, flags.validation.path);
-    return training;
-  });
-  const io::Data<T>& data = all.data;
+  auto model = circuits::load_model<T>(exec, flags.model, world,
+                                       flags.split.options(flags.options.batch, true));
+  TrainingFiles<T> files;
+  files.add(model, flags.data.path, flags.data.options, flags, world);
+  const io::Data<T>& data = files.readers.front().share();
+  if (model.columns.names.empty() && model.columns.categories.empty()) model.columns = data.columns;
+  const bool validates = !flags.validation.path.empty();
+  if (validates)
+    files.add(model, flags.validation.path, flags.validation.options(flags.data.options), flags,
+              world);
+  circuits::RowSource<T> rows = rows_of(files.readers);
+  rows.memory = flags.data_memory * (1 << 20);
 
   circuits::TrainOptions options = flags.options;
   options.optimizer = circuits::named<circuits::Optimizer>(flags.optimizer, "--optimizer");
@@ -103,10 +95,14 @@ Report run_training(const TrainFlags& flags, const Invocation& invocation) {
   options.seed = invocation.seed;
   options.checkpoint = flags.training.checkpoint;
   options.fingerprint = data.fingerprint;
-  options.validation_rows = validation_rows;
+  options.validation_rows = rows.rows - data.rows.size();
   options.progress = flags.training.progress(invocation);
   const auto result =
-      circuits::train(exec, model.circuit, model.store, data.values, options, all.labels, world);
+      circuits::train(exec, model.circuit, model.store, rows, options, files.labels, world);
+
+  Index unseen = warn_of_unseen(model, files.readers.front(), flags.data.path, world);
+  if (validates)
+    unseen += warn_of_unseen(model, files.readers.back(), flags.validation.path, world);
 
   if (result.last_loss > result.first_loss)
     warn_of_worsening("loss", result.first_loss, result.last_loss);
@@ -118,8 +114,11 @@ Report run_training(const TrainFlags& flags, const Invocation& invocation) {
         {"data", data.fingerprint},     {"seed", static_cast<Index>(options.seed)}};
     save_model(exec, flags.output, model, settings, world);
   }
-  Report report = report_of(result, options, model.circuit.variables());
-  report["unseen"] = all.unseen;
+  Report report =
+      report_of(result, options, validates || options.validation > 0, model.circuit.variables());
+  report["unseen"] = unseen;
+  flags.split.add_to(report, model.store.parts());
+  report["streamed"] = result.streamed;
   return report;
 }
 
@@ -163,6 +162,12 @@ void add_train_command(const Command& group) {
   reads_file(command.option("--validation-labels", flags->validation.labels,
                             "The labels of --validation-data"));
   add_optimizer_flags(command, *flags);
+  flags->split.add_to(command);
+  command
+      .option("--data-memory", flags->data_memory,
+              "The most MiB of rows that a rank holds; by default half of what is free. Others are "
+              "read again")
+      .at_least(0);
   add_training_flags(command, flags->training);
   add_model_output_flag(command, flags->output);
   command.action([flags](const Invocation& invocation) {

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "files/layer_list.hpp"
+#include "planning/partition.hpp"
 #include "runtime/store_state.hpp"
 #include "symbolic/algebra.hpp"
 
@@ -37,7 +38,7 @@ Circuit circuit_from_json(const std::string& path, const Densities& densities) {
 
 template <class T>
 void check_raw_numbers(const std::string& path, const ParameterNode& tensor, Index offset,
-                       const std::vector<T>& numbers) {
+                       std::span<const T> numbers) {
   // Infinities are how a probability of 0 or 1 is stored.
   const Activation activation = tensor.parameterization.activation;
   const T lowest = activation == Activation::none ? -simd::largest<T> : -simd::infinity<T>;
@@ -51,7 +52,8 @@ void check_raw_numbers(const std::string& path, const ParameterNode& tensor, Ind
 
 template <class T>
 ParameterStore<T> read_store(const Exec& exec, const std::string& path, const io::Group& file,
-                             const detail::LayerList& list) {
+                             const detail::LayerList& list, const Communicator& ranks,
+                             const SplitOptions& split) {
   const io::Dataset raw = file.dataset("raw");
   const Index stored = io::entry_count(raw.shape());
   const std::vector<Parameter> tensors = list.circuit.tensors();
@@ -60,15 +62,17 @@ ParameterStore<T> read_store(const Exec& exec, const std::string& path, const io
     require(list.offsets.at(tensor) + tensor->size() <= stored, path, ": a tensor ends at entry ",
             list.offsets.at(tensor) + tensor->size(), ", but 'raw' has only ", stored);
   }
-  const auto state = std::make_shared<detail::StoreState<T>>(exec, list.circuit);
-  std::vector<T> numbers;
+  const auto state = std::make_shared<detail::StoreState<T>>(
+      exec, list.circuit, detail::divide(list.circuit, ranks, split, sizeof(T)));
+  const auto mirror = to_host(exec, state->raw);
   for (int i = 0; i < std::ssize(tensors); ++i) {
-    numbers.resize(tensors[i]->size());
-    raw.read_flat(list.offsets.at(tensors[i]), std::span(numbers));
-    check_raw_numbers(path, *tensors[i], list.offsets.at(tensors[i]), numbers);
-    plait::copy(exec, state->part(state->raw, i), numbers);
-    exec.fence();
+    if (!state->layout.is_local(i)) continue;
+    const std::span<T> numbers(mirror.data() + state->layout.places[i].offset, tensors[i]->size());
+    raw.read_flat(list.offsets.at(tensors[i]), numbers);
+    check_raw_numbers<T>(path, *tensors[i], list.offsets.at(tensors[i]), numbers);
   }
+  plait::copy(exec, state->raw, mirror);
+  exec.fence();
   return ParameterStore<T>(state);
 }
 
@@ -86,6 +90,13 @@ Model<T> load_model(const Exec& exec, const std::string& path, const Densities& 
 }
 
 template <class T>
+Model<T> load_model(const Exec& exec, const std::string& path, const Communicator& ranks,
+                    const SplitOptions& split, const Densities& densities) {
+  detail::given_parts(ranks.size(), split);
+  return io::load<Model<T>>(exec, path, ranks, densities, ranks, split);
+}
+
+template <class T>
 void save_model(const Exec& exec, const std::string& path, const Model<T>& model,
                 const io::Settings& settings, const Communicator& ranks) {
   io::save(exec, path, model, settings, ranks);
@@ -93,6 +104,10 @@ void save_model(const Exec& exec, const std::string& path, const Model<T>& model
 
 template Model<float> load_model(const Exec&, const std::string&, const Densities&);
 template Model<double> load_model(const Exec&, const std::string&, const Densities&);
+template Model<float> load_model(const Exec&, const std::string&, const Communicator&,
+                                 const SplitOptions&, const Densities&);
+template Model<double> load_model(const Exec&, const std::string&, const Communicator&,
+                                  const SplitOptions&, const Densities&);
 template void save_model(const Exec&, const std::string&, const Model<float>&, const io::Settings&,
                          const Communicator&);
 template void save_model(const Exec&, const std::string&, const Model<double>&, const io::Settings&,
@@ -116,6 +131,11 @@ int io::ModelFormat<circuits::Model<T>>::version(const Model& model) {
 }
 
 template <class T>
+Communicator io::ModelFormat<circuits::Model<T>>::holders(const Model& model) {
+  return model.store.state().division.world;
+}
+
+template <class T>
 void io::ModelFormat<circuits::Model<T>>::write(const Exec& exec, const Group& file,
                                                 const Model& model) {
   const circuits::Circuit& written =
@@ -127,13 +147,14 @@ void io::ModelFormat<circuits::Model<T>>::write(const Exec& exec, const Group& f
   if (model.classes.size() > 0) file.write_labels("classes", model.classes);
   if (!model.unseen.empty()) file.write("unseen", model.unseen);
   const io::Dataset raw = file.create_dataset<T>("raw", {written.parameter_count()});
-  std::vector<T> numbers;
+  if (!state.division.copies.is_root()) return;
+  const auto mirror = to_host(exec, state.raw);
   Index offset = 0;
   for (const circuits::Parameter& tensor : written.tensors()) {
-    numbers.resize(tensor->size());
-    plait::copy(exec, numbers, state.part(state.raw, state.layout.index_of(tensor)));
-    exec.fence();
-    raw.write_flat(offset, std::span<const T>(numbers));
+    if (const int index = state.layout.index_of(tensor); state.layout.is_local(index)) {
+      raw.write_flat(offset, std::span<const T>(mirror.data() + state.layout.places[index].offset,
+                                                tensor->size()));
+    }
     offset += tensor->size();
   }
 }
@@ -141,10 +162,12 @@ void io::ModelFormat<circuits::Model<T>>::write(const Exec& exec, const Group& f
 template <class T>
 circuits::Model<T> io::ModelFormat<circuits::Model<T>>::read(const Exec& exec,
                                                              const StoredFile& file,
-                                                             const circuits::Densities& densities) {
+                                                             const circuits::Densities& densities,
+                                                             const Communicator& ranks,
+                                                             const circuits::SplitOptions& split) {
   const std::string path = file.location();
   const auto list = circuits::parsed_list(path, file.read_text("structure"), densities);
-  Model model{list.circuit, circuits::read_store<T>(exec, path, file, list)};
+  Model model{list.circuit, circuits::read_store<T>(exec, path, file, list, ranks, split)};
   if (file.has("columns")) model.columns = file.read_columns("columns");
   if (file.has("classes")) model.classes = file.read_labels("classes");
   const Shape variables{model.circuit.variables()};
@@ -165,17 +188,20 @@ std::string io::ModelFormat<circuits::Model<T>>::to_json(const Exec& exec, const
   }
   constexpr double bytes_per_number = 64;
   require_host_memory("a JSON layer list", bytes_per_number * model.circuit.parameter_count());
+  const circuits::ParameterStore<T> store = model.store.whole(exec, model.circuit);
+  if (!holders(model).is_root()) return {};
   return circuits::detail::write_layer_list(model.circuit, [&](const circuits::Parameter& tensor) {
-    const std::vector<T> values = model.store.values(exec, tensor);
+    const std::vector<T> values = store.values(exec, tensor);
     return std::vector<double>(values.begin(), values.end());
   });
 }
 
 template <class T>
 circuits::Model<T> io::ModelFormat<circuits::Model<T>>::from_json(
-    const Exec& exec, const std::string& path, const circuits::Densities& densities) {
+    const Exec& exec, const std::string& path, const circuits::Densities& densities,
+    const Communicator& ranks, const circuits::SplitOptions& split) {
   const circuits::Circuit circuit = circuits::circuit_from_json(path, densities);
-  return {circuit, circuits::ParameterStore<T>(exec, circuit)};
+  return {circuit, circuits::ParameterStore<T>(exec, circuit, 0, ranks, split)};
 }
 
 template struct io::ModelFormat<circuits::Model<float>>;

@@ -19,16 +19,17 @@ struct LoadBatch {
   KOKKOS_FUNCTION void operator()(const Block& block) const {
     const int tile = static_cast<int>(block.index() % workspace.tiles());
     const int first = static_cast<int>(block.index() / workspace.tiles()) * variables_per_block;
-    const int last = simd::min(first + variables_per_block, variables + fixed_count);
+    const int last = simd::min(first + variables_per_block, rows.width + fixed_count);
     T* const target = workspace.row(tile, 0);
     block.for_each(workspace.columns(tile), [&](int b) {
       const Index position = rows.first + tile * workspace.width + b;
-      const Index start = (rows.list != nullptr ? rows.list[position] : position) * variables;
-      for (Index v = first; v < last; ++v) {
-        target[v * workspace.width + b] = v >= variables          ? fixed_values[v - variables]
-                                          : rows.table != nullptr ? rows.table[start + v]
-                                                                  : simd::not_a_number<T>;
+      const Index start = (rows.list != nullptr ? rows.list[position] : position) * rows.width;
+      for (Index c = first; c < simd::min(last, rows.width); ++c) {
+        target[(rows.variables != nullptr ? rows.variables[c] : c) * workspace.width + b] =
+            rows.table != nullptr ? rows.table[start + c] : simd::not_a_number<T>;
       }
+      for (Index c = simd::max(first, rows.width) - rows.width; c < last - rows.width; ++c)
+        target[(variables + c) * workspace.width + b] = fixed_values[c];
     });
   }
 };
@@ -124,10 +125,12 @@ struct SeedOutput {
 template <class T>
 void load_batch(const Exec& exec, const Workspace<T>& workspace, const BatchRows<T>& rows,
                 int variables, const T* fixed_values, int fixed_count) {
-  for_each_block(
-      "plait::circuits::load_batch", exec,
-      {.blocks = Index{workspace.tiles()} * ceil_div(variables + fixed_count, variables_per_block)},
-      LoadBatch<T>{workspace, rows, variables, fixed_values, fixed_count});
+  BatchRows<T> table = rows;
+  if (rows.variables == nullptr) table.width = variables;
+  for_each_block("plait::circuits::load_batch", exec,
+                 {.blocks = Index{workspace.tiles()} *
+                            ceil_div(table.width + fixed_count, variables_per_block)},
+                 LoadBatch<T>{workspace, table, variables, fixed_values, fixed_count});
 }
 
 template <class T>

@@ -18,11 +18,6 @@ struct ProgramTables {
   bool maximize;
 };
 
-struct Stage {
-  int first_task;
-  int tasks;
-};
-
 template <class T>
 void run_forward(const Exec& exec, const ProgramTables& tables, const Workspace<T>& workspace,
                  Stage stage);
@@ -43,6 +38,9 @@ struct BatchRows {
   const Index* list = nullptr;
   Index first = 0;
   int count = 0;
+  /// If not null, the table has `width` columns, which are these variables.
+  const int* variables = nullptr;
+  int width = 0;
 };
 
 template <class T>

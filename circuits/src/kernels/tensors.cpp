@@ -34,6 +34,9 @@ struct TensorBlock {
   KOKKOS_FUNCTION T* at_offset(T* array) const {
     return array == nullptr ? nullptr : array + place.offset;
   }
+  KOKKOS_FUNCTION T* at_state(T* array) const {
+    return array == nullptr ? nullptr : array + place.state_offset;
+  }
   KOKKOS_FORCEINLINE_FUNCTION static L all(T value) { return simd::broadcast<L>(value); }
 
   template <class Body>
@@ -186,8 +189,8 @@ struct TensorBlock {
     const auto unit = static_cast<T>(place.unit);
     step.rate *= step.second_moments == nullptr ? unit * unit : unit;
     step.epsilon /= unit;
-    T* const first = at_offset(step.first_moments);
-    T* const second = at_offset(step.second_moments);
+    T* const first = at_state(step.first_moments);
+    T* const second = at_state(step.second_moments);
     T* const numbers = raw;
     for_raw_gradient([=](Index i, At at, L slope) PLAIT_INLINE {
       L direction = slope;
@@ -220,7 +223,7 @@ struct TensorBlock {
 
   /// Before the first step, the running counts are taken to have given the present values.
   KOKKOS_FUNCTION void update_counts(const EmStep<T> step) const {
-    T* const counts = at_offset(step.counts);
+    T* const counts = at_state(step.counts);
     T* const totals = block.template scratch<T>();
     if (step.first) sum_counts(totals);
     const T* const shares = values;
@@ -238,7 +241,7 @@ struct TensorBlock {
   }
 
   KOKKOS_FUNCTION void normalize_counts(const EmStep<T> step) const {
-    const T* const counts = at_offset(step.counts);
+    const T* const counts = at_state(step.counts);
     const T prior = simd::max(step.pseudocount / static_cast<T>(place.columns), T(1e-30));
     T* const numbers = raw;
     const Index stride = rows;

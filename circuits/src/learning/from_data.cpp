@@ -111,25 +111,25 @@ std::vector<ColumnSummary> summarize_columns(std::span<const T> data, Index vari
   require(variables > 0 && std::ssize(data) % variables == 0, "the data have ", data.size(),
           " values; expected whole rows of ", variables);
   std::vector<ColumnSummary> columns(variables, {.stddev = 0, .states = 1});
-  std::vector<double> counts(variables);
+
   for (Index i = 0; i < std::ssize(data); ++i) {
     const double x = data[i];
     if (std::isnan(x)) continue;
     // Welford's update; `stddev` holds the sum of squares until the end.
     ColumnSummary& column = columns[i % variables];
     const double gap = x - column.mean;
-    column.mean += gap / ++counts[i % variables];
+    column.mean += gap / static_cast<double>(++column.count);
     column.stddev += gap * (x - column.mean);
-    column.lowest = counts[i % variables] > 1 ? std::min(column.lowest, x) : x;
-    column.highest = counts[i % variables] > 1 ? std::max(column.highest, x) : x;
+    column.lowest = column.count > 1 ? std::min(column.lowest, x) : x;
+    column.highest = column.count > 1 ? std::max(column.highest, x) : x;
     column.whole = column.whole && x == std::floor(x);
     const bool category = column.states > 0 && x >= 0 && x <= 255 && x == std::floor(x);
     column.states = category ? std::max(column.states, static_cast<int>(x) + 1) : 0;
   }
-  for (Index v = 0; v < variables; ++v) {
-    ColumnSummary& column = columns[v];
+  for (ColumnSummary& column : columns) {
     const double size = column.mean == 0 ? 1 : std::abs(column.mean);
-    column.stddev = column.stddev > 0 ? std::sqrt(column.stddev / counts[v]) : size;
+    column.stddev =
+        column.stddev > 0 ? std::sqrt(column.stddev / static_cast<double>(column.count)) : size;
   }
   return columns;
 }

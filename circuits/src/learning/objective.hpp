@@ -5,37 +5,65 @@
 
 #include <optional>
 
+#include "learning/held_rows.hpp"
+#include "learning/tensor_shares.hpp"
 #include "runtime/engine.hpp"
 
 namespace plait::circuits::detail {
 
-/// The loss of listed data rows, and its gradient, shared among the ranks.
+/// The loss of data rows, and its gradient. The groups of ranks share the rows. All calls are
+/// collective.
 template <class T>
 class Objective {
  public:
-  /// `most_rows` is the most that one update takes.
+  /// `labels` are those of all rows, and `most_rows` is the most that one update takes. `copies`
+  /// has one rank of each group.
   Objective(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
-            const Array<const T, 2>& data, std::span<const int> labels, Index most_rows,
-            const Communicator& ranks);
+            HeldRows<T>& rows, bool has_missing, std::span<const int> labels, Index most_rows,
+            const Communicator& copies, const Communicator& world);
 
-  /// The sum over the rows, which are in the memory of `exec`.
-  double loss(const Exec& exec, std::span<const Index> rows, bool discriminative);
+  /// The rows of the coming updates, which take `batch` each.
+  void set_order(const Exec& exec, std::vector<Index> rows, Index batch);
+  /// An order has an entry for each row of all ranks, so the old one goes before the next is made.
+  void drop_order() { order_ = std::vector<Index>(); }
 
-  /// The same, and adds `scale` times the gradient of minus this rank's share to the store's.
-  double loss_and_gradient(const Exec& exec, std::span<const Index> rows, bool discriminative,
-                           T scale);
+  /// The sum over the rows, which replace the order.
+  double loss(const Exec& exec, std::vector<Index> rows, bool discriminative);
+
+  /// The sum over a stretch of the order. It adds `scale` times the gradient of minus this group's
+  /// share to the store's, and starts the sums that can travel early.
+  double loss_and_gradient(const Exec& exec, Interval positions, bool discriminative, T scale,
+                           TensorShares<T>& shares);
 
   const Engine<T>& engine() const { return engine_; }
+  const BackwardChunks& chunks() const { return chunks_; }
 
  private:
-  double pass(const Exec& exec, std::span<const Index> rows, bool discriminative, T scale);
+  /// Without `shares`, there is no gradient.
+  double pass(const Exec& exec, Interval positions, bool discriminative, T scale,
+              TensorShares<T>* shares);
+  /// Evaluates this group's share of a piece, and returns those rows' numbers in the memory of
+  /// `exec`.
+  std::span<const Index> forward(const Exec& exec, Interval piece);
+  void backward(const Exec& exec, bool last_piece, TensorShares<T>& shares);
+  Index piece_rows() const { return Index{engine_.batch()} * copies_.size(); }
 
-  Array<const T, 2> data_;
-  Communicator ranks_;
+  HeldRows<T>& rows_;
+  Communicator copies_;
+  Communicator world_;
   /// Whether the engine evaluates the square root of the circuit.
   bool rooted_;
   Engine<T> engine_;
+  BackwardChunks chunks_;
   std::optional<Engine<T>> integral_;
+
+  /// Unless every rank has all rows at hand. The order then stays on the host.
+  std::optional<RowExchange<T>> exchange_;
+  std::vector<Index> order_;
+  std::vector<RowPlace> places_;
+  /// The order or, with an exchange, this group's rows of a piece.
+  Array<Index, 1> listed_;
+
   Array<int, 1> labels_;
   Array<T, 1> weights_;
   Array<T, 1> log_partition_;

@@ -1,17 +1,15 @@
 #include <plait/circuits/properties.hpp>
 #include <plait/circuits/queries.hpp>
 #include <plait/circuits/training.hpp>
-#include <plait/core/checksum.hpp>
 #include <plait/core/memory.hpp>
-#include <plait/core/shuffle.hpp>
 
 #include <algorithm>
 #include <cmath>
 #include <iomanip>
 #include <numbers>
-#include <numeric>
 
-#include "learning/data_units.hpp"
+#include "learning/batch_schedule.hpp"
+#include "learning/data_survey.hpp"
 #include "learning/objective.hpp"
 #include "learning/tensor_shares.hpp"
 
@@ -35,97 +33,65 @@ void check_train_options(const TrainOptions& options) {
   require_non_negative("the pseudocount", options.pseudocount);
   require(options.validation >= 0 && options.validation < 1, "the validation share is ",
           options.validation, "; expected at least 0 and below 1");
-  require(options.validation_rows >= 0 && (options.validation_rows == 0 || options.validation == 0),
-          "there are ", options.validation_rows, " validation rows and a share of ",
-          options.validation, "; expected one of the two");
+  require_non_negative("the number of validation rows",
+                       static_cast<double>(options.validation_rows));
   require(options.patience >= 1, "the patience is ", options.patience, "; expected at least 1");
   require(options.optimizer != Optimizer::em || options.loss == Loss::generative,
           "EM has no discriminative loss; expected adam or sgd");
 }
 
-void check_labels(std::span<const int> labels, Index rows, int classes, Loss loss) {
+void check_labels(std::span<const int> labels, int classes, Loss loss) {
   require(loss == Loss::generative || (!labels.empty() && classes > 1),
           "a discriminative loss needs labels, and a circuit with several classes");
-  if (!labels.empty()) require_shape("the labels", {std::ssize(labels)}, {rows});
+
   for (std::size_t i = 0; i < labels.size(); ++i) {
     require(labels[i] >= 0 && labels[i] < classes, "the label of row ", i + 1,
             " is not one of the model's ", classes, " classes");
   }
 }
 
-/// Which rows are held out, and how the others fall into updates.
-struct BatchSchedule {
-  std::vector<Index> training;
-  std::vector<Index> held_out;
-  Index batch;
-  Index steps_per_epoch;
-  Index steps;
+bool keeps_first_moments(const TrainOptions& options) {
+  return options.optimizer != Optimizer::sgd || options.momentum > 0;
+}
 
-  BatchSchedule(Index rows, const TrainOptions& options) {
-    const Index held =
-        options.validation_rows +
-        static_cast<Index>(std::ceil(options.validation * static_cast<double>(rows)));
-    require(rows > held, "the data have ", rows, " rows, of which ", held,
-            " are held out; expected at least 1 to train on");
-    training = shuffled_indices(rows, Random{options.seed}.stream(2));
-    if (options.validation_rows > 0) std::iota(training.begin(), training.end(), Index{0});
-    held_out.assign(training.end() - held, training.end());
-    training.resize(rows - held);
-    std::sort(training.begin(), training.end());
-    batch = options.batch == 0 ? rows - held : std::min(options.batch, rows - held);
-    steps_per_epoch = ceil_div(rows - held, batch);
-    steps =
-        std::min(steps_per_epoch * options.epochs, options.steps.value_or(simd::largest<Index>));
-  }
-
-  Index rows() const { return std::ssize(training); }
-  Index rows_before(Index step) const {
-    return step / steps_per_epoch * rows() + step % steps_per_epoch * batch;
-  }
-};
-
-/// The arrays, each of the store's size, that training adds.
-struct TrainingArrays {
-  bool first;
-  bool second;
-  bool best;
-
-  explicit TrainingArrays(const TrainOptions& options)
-      : first(options.optimizer != Optimizer::sgd || options.momentum > 0),
-        second(options.optimizer == Optimizer::adam),
-        best(options.validation > 0 || options.validation_rows > 0) {}
-};
+/// Of the arrays that training adds to the store's, at most.
+template <class T>
+double training_bytes(const detail::StoreState<T>& state, const TrainOptions& options) {
+  const std::array wanted{state.values.size() == 0, state.gradient.size() == 0,
+                          keeps_first_moments(options), options.optimizer == Optimizer::adam,
+                          options.validation > 0 || options.validation_rows > 0};
+  return state.array_bytes() * static_cast<double>(std::count(wanted.begin(), wanted.end(), true));
+}
 
 template <class T>
 class Trainer {
  public:
+  /// `labels` are those of all rows.
   Trainer(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
-          const Array<const T, 2>& data, const TrainOptions& options, std::span<const int> labels,
-          const Communicator& ranks)
+          detail::HeldRows<T>& rows, const TrainOptions& options, std::span<const int> labels,
+          const Communicator& world)
       : exec_(exec),
         options_(options),
-        ranks_(ranks),
+        world_(world),
         state_(store.state()),
         variables_(circuit.variables()),
-        schedule_(extent(data, 0), options),
-        objective_(exec, circuit, store, data, labels, schedule_.batch, ranks),
-        units_(exec, circuit, state_.layout, data),
-        shares_(exec, state_, units_.places, ranks),
-        order_(allocate<Index>(exec, "plait::circuits::row_order", schedule_.rows())),
-        held_out_(upload(exec, "plait::circuits::held_out_rows", schedule_.held_out)) {
-    const TrainingArrays wanted(options);
-    const auto array = [&](bool needed, const char* label) {
-      return needed ? zeros<T>(exec, label, state_.layout.size) : Array<T, 1>{};
-    };
-    first_ = array(wanted.first, "plait::circuits::first_moments");
-    second_ = array(wanted.second, "plait::circuits::second_moments");
-    best_ = array(wanted.best, "plait::circuits::best_parameters");
+        schedule_(rows.total(), rows.total_validation(), options),
+        survey_(detail::survey(exec, circuit, rows, labels, !options.checkpoint.path.empty())),
+        objective_(exec, circuit, store, rows, survey_.has_missing, labels, schedule_.batch,
+                   copies(), world),
+        shares_(exec, state_, detail::places_in_data_units(circuit, state_.layout, survey_.spreads),
+                copies(), world, maximizes_densities()),
+        spreads_(upload(exec, "plait::circuits::spreads",
+                        std::vector<T>(survey_.spreads.begin(), survey_.spreads.end()))) {
+    shares_.plan_early_sums(exec, objective_.chunks().finished_by);
+    if (keeps_first_moments(options))
+      first_ = zeros<T>(exec, "plait::circuits::first_moments", shares_.state_size());
+    if (options.optimizer == Optimizer::adam)
+      second_ = zeros<T>(exec, "plait::circuits::second_moments", shares_.state_size());
+    if (validates()) best_ = zeros<T>(exec, "plait::circuits::best_parameters", state_.layout.size);
     if (options.checkpoint.path.empty()) return;
-    const auto rows = to_host(exec, data);
-    Checksum sum;
-    sum.add_all<T>(0, {rows.data(), rows.size()});
-    sum.add_all(size_of(rows), labels);
-    checksums_ = {{data_checksum, sum.total()}, {start_checksum, checksum_of(state_.raw)}};
+    checksums_ = {{data_checksum, survey_.checksum},
+                  {start_checksum, shares_.checksum_of(exec, state_.raw)}};
   }
 
   TrainResult run() {
@@ -135,17 +101,14 @@ class Trainer {
          .settings = settings(),
          .save = [this](const Snapshot& snapshot) { save_state(snapshot); },
          .load = [this](const Snapshot& snapshot) { load_state(snapshot); },
-         .gather =
-             [this] {
-               for (const auto& [name, array] : arrays()) shares_.gather(exec_, array);
-             },
+         .layout = StateLayout::distributed,
          .started_from_result =
              [this] {
                const auto& given = std::get<std::string>(checksums_.at(start_checksum));
-               return given == checksum_of(state_.raw) ||
-                      (validates() && given == checksum_of(best_));
+               return given == shares_.checksum_of(exec_, state_.raw) ||
+                      (validates() && given == shares_.checksum_of(exec_, best_));
              }},
-        ranks_);
+        world_);
     const double first_loss = loss_of_sample();
     const Index start = checkpoints->resume();
     Progress progress(options_.progress, "train", schedule_.rows_before(schedule_.steps), "rows",
@@ -153,7 +116,11 @@ class Trainer {
     const Stopwatch watch;
     Index step = start;
     for (; step < schedule_.steps && !out_of_patience(); ++step) {
-      if (step == start || step % schedule_.steps_per_epoch == 0) order_rows(step);
+      if (step == start || step % schedule_.steps_per_epoch == 0) {
+        objective_.drop_order();
+        objective_.set_order(exec_, schedule_.order_of(step / schedule_.steps_per_epoch),
+                             schedule_.batch);
+      }
       update(step);
       if ((step + 1) % schedule_.steps_per_epoch == 0) {
         end_epoch();
@@ -174,6 +141,14 @@ class Trainer {
   }
 
  private:
+  const Communicator& copies() const {
+    return state_.division.is_split() ? state_.division.copies : world_;
+  }
+  /// A density's step reads several tensors, so every copy of its part takes all steps.
+  bool maximizes_densities() const {
+    return options_.optimizer == Optimizer::em &&
+           !objective_.engine().program().density_groups.empty();
+  }
   bool discriminative() const { return options_.loss == Loss::discriminative; }
   double mean_loss() const { return epoch_loss_ / static_cast<double>(epoch_rows_); }
 
@@ -189,27 +164,15 @@ class Trainer {
     return last + (first_rate() - last) * (1 + std::cos(std::numbers::pi * done)) / 2;
   }
 
-  void order_rows(Index step) {
-    std::vector<Index> rows = schedule_.training;
-    if (options_.shuffle && schedule_.steps_per_epoch > 1) {
-      rows = shuffled_indices(schedule_.rows(), Random{options_.seed}.stream(3).at_step(
-                                                    step / schedule_.steps_per_epoch));
-      for (Index& row : rows) row = schedule_.training[row];
-    }
-    plait::copy(exec_, order_, rows);
-    exec_.fence();
-  }
-
   void update(Index step) {
     const ProfileRegion region("plait::circuits::train_step");
     const Index first = step % schedule_.steps_per_epoch * schedule_.batch;
     const Index count = std::min(schedule_.batch, schedule_.rows() - first);
-    epoch_loss_ += objective_.loss_and_gradient(
-        exec_, {order_.data() + first, static_cast<std::size_t>(count)}, discriminative(),
-        T{1} / static_cast<T>(count));
+    epoch_loss_ += objective_.loss_and_gradient(exec_, {first, first + count}, discriminative(),
+                                                T{1} / static_cast<T>(count), shares_);
     require_finite(epoch_loss_, step);
     epoch_rows_ += count;
-    shares_.sum_gradient(exec_);
+    shares_.finish_sums(exec_);
     if (options_.optimizer == Optimizer::em) {
       // A short last batch says less, and so counts for less.
       maximize(rate_at(step) * static_cast<double>(count) / static_cast<double>(schedule_.batch),
@@ -226,15 +189,13 @@ class Trainer {
                                  static_cast<T>(rate * static_cast<double>(schedule_.rows())),
                                  static_cast<T>(options_.pseudocount),
                                  first,
-                                 units_.of_variables.data()};
-    if (objective_.engine().program().density_groups.empty()) {
-      detail::maximize_tensors(exec_, shares_.own(), step);
-      return shares_.gather(exec_, state_.values);
+                                 spreads_.data()};
+    if (maximizes_densities()) {
+      shares_.gather(exec_, state_.gradient);
+      objective_.engine().run_densities(exec_, detail::DensityTask::maximize, {}, step);
     }
-    // A density's step reads several tensors, so every rank takes all steps.
-    shares_.gather(exec_, state_.gradient);
-    objective_.engine().run_densities(exec_, detail::DensityTask::maximize, {}, step);
-    detail::maximize_tensors(exec_, state_.all(), step);
+    detail::maximize_tensors(exec_, shares_.updated(), step);
+    if (!maximizes_densities()) shares_.gather(exec_, state_.values);
   }
 
   void ascend(double rate, double updates) {
@@ -244,25 +205,23 @@ class Trainer {
     const double spread = std::sqrt(1 - std::pow(second_decay, updates));
     rate *= adam ? spread / (1 - std::pow(first_decay, updates)) : 1 / (1 - first_decay);
     detail::ascend<T>(
-        exec_, shares_.own(),
+        exec_, shares_.updated(),
         {static_cast<T>(rate), first_.data(), second_.data(), static_cast<T>(first_decay),
          static_cast<T>(second_decay), static_cast<T>(1e-8 * spread)});
     shares_.gather(exec_, state_.values);
   }
 
-  double mean_over(const Array<Index, 1>& rows, bool discriminative) {
-    return objective_.loss(exec_, {rows.data(), rows.size()}, discriminative) /
-           static_cast<double>(rows.size());
+  double mean_over(std::vector<Index> rows, bool discriminative) {
+    const auto count = static_cast<double>(rows.size());
+    return objective_.loss(exec_, std::move(rows), discriminative) / count;
   }
 
   /// Of training rows that are spread evenly, and the same at every call.
   double loss_of_sample() {
     constexpr Index most_rows = 1024;
     if (!options_.score) return no_loss;
-    std::vector<Index> rows(std::min(most_rows, schedule_.rows()));
-    for (Index i = 0; i < std::ssize(rows); ++i)
-      rows[i] = schedule_.training[i * schedule_.rows() / std::ssize(rows)];
-    return mean_over(upload(exec_, "plait::circuits::sample_rows", rows), discriminative());
+    return mean_over(schedule_.spread_rows(std::min(most_rows, schedule_.rows())),
+                     discriminative());
   }
 
   void require_finite(double loss, Index updates) const {
@@ -281,14 +240,14 @@ class Trainer {
     return best - epochs_.begin();
   }
 
-  bool validates() const { return held_out_.size() > 0; }
+  bool validates() const { return !schedule_.held_out.empty(); }
   bool out_of_patience() const {
     return validates() && std::ssize(epochs_) - best_epoch() > options_.patience;
   }
 
   void end_epoch() {
     epochs_.push_back(
-        {mean_loss(), validates() ? mean_over(held_out_, discriminative()) : no_loss});
+        {mean_loss(), validates() ? mean_over(schedule_.held_out, discriminative()) : no_loss});
     epoch_loss_ = 0;
     epoch_rows_ = 0;
     if (validates() && best_epoch() + 1 == std::ssize(epochs_))
@@ -312,9 +271,9 @@ class Trainer {
       state_.touch_all(false);
     }
     shares_.gather(exec_, state_.raw);
-    plait::copy(exec_, order_, schedule_.training);
-    exec_.fence();
-    return {epochs_, steps, options_.score ? -mean_over(order_, false) : no_loss,
+    objective_.drop_order();
+    return {epochs_, steps,
+            options_.score ? -mean_over(schedule_.spread_rows(schedule_.rows()), false) : no_loss,
             has_best ? epochs_[best_epoch()].validation : no_loss, seconds};
   }
 
@@ -334,29 +293,26 @@ class Trainer {
                      {"rows", schedule_.rows()},
                      {"data", options_.fingerprint},
                      {"layers", Index{objective_.engine().program().compiled.circuit.size()}},
-                     {"parameters", state_.layout.size}};
+                     {"parameters", stored_size()}};
     all.insert(checksums_.begin(), checksums_.end());
     return all;
   }
 
-  std::string checksum_of(const Array<T, 1>& parameters) const {
-    const auto values = to_host(exec_, parameters);
-    Checksum sum;
-    for (const detail::TensorPlace& place : state_.layout.places) {
-      sum.add_all<T>(place.offset, {values.data() + place.offset,
-                                    static_cast<std::size_t>(place.rows) * place.columns});
-    }
-    return sum.total();
-  }
+  Index stored_size() const { return state_.layout.whole_offsets.back(); }
 
-  std::vector<std::pair<const char*, Array<T, 1>>> arrays() const {
-    return {{"raw", state_.raw}, {"first", first_}, {"second", second_}, {"best", best_}};
+  /// Calls `visit(name, array, whether it is the optimiser's)`.
+  template <class Visit>
+  void for_each_array(const Visit& visit) const {
+    visit("raw", state_.raw, false);
+    if (keeps_first_moments(options_)) visit("first", first_, true);
+    if (options_.optimizer == Optimizer::adam) visit("second", second_, true);
+    if (validates()) visit("best", best_, false);
   }
 
   void save_state(const Snapshot& snapshot) const {
-    for (const auto& [name, array] : arrays()) {
-      if (array.size() > 0) snapshot.write(exec_, name, array);
-    }
+    for_each_array([&](const char* name, const Array<T, 1>& array, bool of_optimizer) {
+      snapshot.write(exec_, name, stored_size(), array, shares_.stretches(true, of_optimizer));
+    });
     std::vector<double> losses{epoch_loss_, static_cast<double>(epoch_rows_)};
     for (const EpochLoss& epoch : epochs_) {
       losses.insert(losses.end(), {epoch.training, epoch.validation});
@@ -365,9 +321,9 @@ class Trainer {
   }
 
   void load_state(const Snapshot& snapshot) {
-    for (const auto& [name, array] : arrays()) {
-      if (array.size() > 0) snapshot.read(exec_, name, array);
-    }
+    for_each_array([&](const char* name, const Array<T, 1>& array, bool of_optimizer) {
+      snapshot.read(exec_, name, stored_size(), array, shares_.stretches(false, of_optimizer));
+    });
     state_.touch_all(false);
     const Shape stored = snapshot.shape("losses");
     require(!stored.empty() && stored[0] >= 1, snapshot.location(),
@@ -383,19 +339,20 @@ class Trainer {
 
   Exec exec_;
   const TrainOptions& options_;
-  Communicator ranks_;
+  Communicator world_;
   detail::StoreState<T>& state_;
   int variables_;
-  BatchSchedule schedule_;
+  detail::BatchSchedule schedule_;
+  detail::DataSurvey survey_;
   detail::Objective<T> objective_;
-  detail::DataUnits<T> units_;
-  /// Between updates, only the values are whole on every rank.
+
+  /// Between updates, only the values are up to date on every copy of a part.
   detail::TensorShares<T> shares_;
+  Array<T, 1> spreads_;
 
   /// Of the data and the starting parameters, if there are checkpoints.
   io::Settings checksums_;
-  Array<Index, 1> order_;
-  Array<Index, 1> held_out_;
+
   /// Adam's moments; the first is also the momentum of SGD and the counts of EM.
   Array<T, 1> first_;
   Array<T, 1> second_;
@@ -404,6 +361,33 @@ class Trainer {
   double epoch_loss_ = 0;
   Index epoch_rows_ = 0;
 };
+
+/// `hold(world)` gives this rank's rows.
+template <class T, class Hold>
+TrainResult train_on(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
+                     const TrainOptions& options, std::span<const int> own_labels,
+                     const Communicator& ranks, const Hold& hold) {
+  const detail::StoreState<T>& state = store.state();
+  const Communicator& world = state.division.is_split() ? state.division.world : ranks;
+  return world.fail_together([&] {
+    require(ranks.size() == 1 || ranks.size() == world.size(), "training has ", ranks.size(),
+            " ranks; expected the ", world.size(), " that the store is split over");
+    check_train_options(options);
+    state.require_raw();
+    require_supported(circuit, options.optimizer == Optimizer::em ? Query::em : Query::marginal);
+    require(options.optimizer != Optimizer::em ||
+                state.layout.tensors.size() == circuit.tensors().size(),
+            "the store holds tensors of other circuits, which EM would reset; expected none");
+    require_memory(text("training a circuit of ", circuit.parameter_count(), " parameters"),
+                   training_bytes(state, options));
+    detail::HeldRows<T> rows = hold(world);
+    const std::vector<int> labels = rows.all_labels(own_labels);
+    check_labels(labels, circuit.output_units(), options.loss);
+    TrainResult result = Trainer<T>(exec, circuit, store, rows, options, labels, world).run();
+    result.streamed = world.reduced(rows.streams() ? 1 : 0) > 0;
+    return result;
+  });
+}
 
 }  // namespace
 
@@ -416,30 +400,37 @@ TrainResult train(const Exec& exec, const Circuit& circuit, const ParameterStore
                   const std::type_identity_t<AnyView<const T, 2>>& data,
                   const TrainOptions& options, std::span<const int> labels,
                   const Communicator& ranks) {
-  return ranks.fail_together([&] {
-    check_train_options(options);
-    check_labels(labels, data.extent(0), circuit.output_units(), options.loss);
-    const detail::StoreState<T>& state = store.state();
-    state.require_raw();
-    require_supported(circuit, options.optimizer == Optimizer::em ? Query::em : Query::marginal);
-    require(options.optimizer != Optimizer::em ||
-                state.layout.tensors.size() == circuit.tensors().size(),
-            "the store holds tensors of other circuits, which EM would reset; expected none");
-    const TrainingArrays extra(options);
-    const std::array wanted{state.values.size() == 0, state.gradient.size() == 0, extra.first,
-                            extra.second, extra.best};
-    require_memory(text("training a circuit of ", circuit.parameter_count(), " parameters"),
-                   state.array_bytes() * std::count(wanted.begin(), wanted.end(), true));
-    const Array<const T, 2> rows = data.packed(exec);
-    return Trainer<T>(exec, circuit, store, rows, options, labels, ranks).run();
+  return train_on(exec, circuit, store, options, labels, ranks, [&](const Communicator& world) {
+    require(data.extent(1) == circuit.variables(), "the data have ", data.extent(1),
+            " columns; expected ", circuit.variables(), ", one for each variable");
+    return detail::HeldRows<T>(data.packed(exec), options.validation_rows,
+                               options.own_rows ? world : Communicator());
   });
 }
 
-template TrainResult train(const Exec&, const Circuit&, const ParameterStore<float>&,
-                           const AnyView<const float, 2>&, const TrainOptions&,
-                           std::span<const int>, const Communicator&);
-template TrainResult train(const Exec&, const Circuit&, const ParameterStore<double>&,
-                           const AnyView<const double, 2>&, const TrainOptions&,
-                           std::span<const int>, const Communicator&);
+template <class T>
+TrainResult train(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
+                  const RowSource<T>& data, const TrainOptions& options,
+                  std::span<const int> labels, const Communicator& ranks) {
+  return train_on(exec, circuit, store, options, labels, ranks, [&](const Communicator& world) {
+    require_non_negative("the memory for rows", data.memory);
+    const double left = world.memory_per_rank() - training_bytes(store.state(), options);
+    return detail::HeldRows<T>(exec, data, circuit.variables(), options.validation_rows, world,
+                               data.memory > 0 ? data.memory : left / 2);
+  });
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define PLAIT_INSTANTIATE(T)                                                                 \
+  template TrainResult train(const Exec&, const Circuit&, const ParameterStore<T>&,          \
+                             const AnyView<const T, 2>&, const TrainOptions&,                \
+                             std::span<const int>, const Communicator&);                     \
+  template TrainResult train(const Exec&, const Circuit&, const ParameterStore<T>&,          \
+                             const RowSource<T>&, const TrainOptions&, std::span<const int>, \
+                             const Communicator&);
+// NOLINTEND(bugprone-macro-parentheses)
+PLAIT_INSTANTIATE(float)
+PLAIT_INSTANTIATE(double)
+#undef PLAIT_INSTANTIATE
 
 }  // namespace plait::circuits

@@ -50,10 +50,7 @@ class ArenaPlanner {
     for (int i = 0; i < std::ssize(program_.ops); ++i) {
       const Op& op = program_.ops[i];
       const Slot& out = op.out;
-      const int exponents = out.form == Form::shared     ? 1
-                            : out.form == Form::separate ? out.units
-                                                         : 0;
-      of(i, value) = {.rows = out.rows + exponents, .kept = retention_ != Retention::nothing};
+      of(i, value) = {.rows = out.all_rows(), .kept = retention_ != Retention::nothing};
       of(i, adjoint) = {.rows = out.rows,
                         .kept = retention_ == Retention::query && op.edge_count == 0};
       of(i, work).rows = program_.work_rows(op);
@@ -129,13 +126,34 @@ class ArenaPlanner {
     move_all(waiting_, common_);
   }
 
+  Buffer& of(const Crossing& crossing) {
+    return crossing.edge < 0 ? of(crossing.op, value) : of_edge(crossing.edge);
+  }
+
+  /// An exchange is a stage of one task.
+  void exchange(const std::vector<Crossing>& crossings) {
+    ++task_;
+    for (const Crossing& crossing : crossings) {
+      if (crossing.to == program_.part) define(of(crossing));
+      if (crossing.from == program_.part) use(of(crossing));
+    }
+    move_all(waiting_, common_);
+  }
+
   void walk() {
     for (const DensityLeaf& leaf : program_.density_leaves) define(of(leaf.op, value));
-    const Index stages = std::ssize(program_.stage_starts) - 1;
-    for (Index stage = 0; stage < stages; ++stage) walk_stage(stage, false);
+    for (const Round& round : program_.rounds) {
+      for (int stage = round.first_stage; stage < round.end_stage; ++stage)
+        walk_stage(stage, false);
+      exchange(round.results);
+    }
     if (!runs_backward()) return;
     for (int i = program_.first_output; i < std::ssize(program_.edges); ++i) define(of_edge(i));
-    for (Index stage = stages - 1; stage >= 0; --stage) walk_stage(stage, true);
+    for (auto round = program_.rounds.rbegin(); round != program_.rounds.rend(); ++round) {
+      exchange(round->gradients);
+      for (int stage = round->end_stage - 1; stage >= round->first_stage; --stage)
+        walk_stage(stage, true);
+    }
   }
 
   void record_places() {
@@ -152,6 +170,10 @@ class ArenaPlanner {
         program_.edges[edge].slot = op.out;
         program_.pulls.push_back(program_.edges[edge].adjoint = of_edge(edge).first);
       }
+    }
+    for (Round& round : program_.rounds) {
+      for (Crossing& crossing : round.results) crossing.first = of(crossing).first;
+      for (Crossing& crossing : round.gradients) crossing.first = of(crossing).first;
     }
     for (DensityLeaf& leaf : program_.density_leaves) {
       leaf.value = program_.ops[leaf.op].out.first;

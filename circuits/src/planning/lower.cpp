@@ -14,6 +14,7 @@ class Lowering {
   Lowering(Program& program, const TensorLayout& layout)
       : program_(program),
         circuit_(program.compiled.circuit),
+        layout_(layout),
         planner_(layout, program.options.retention == Retention::gradient),
         rewritten_(program.options.compile.optimize
                        ? std::vector<Rule>{Rule::log_softmax, Rule::sum_of_pairs}
@@ -30,6 +31,7 @@ class Lowering {
   void run() {
     for (int i = 0; i < circuit_.size(); ++i) {
       program_.layer_starts.push_back(static_cast<int>(program_.ops.size()));
+      find_owner(i);
       const int result = add_layer(circuit_[i], feeds_hadamard_[i]);
       program_.layer_results.push_back(result);
       shared_results_.push_back(feeds_other_[i] ? with_shared_exponent(result) : -1);
@@ -50,12 +52,39 @@ class Lowering {
   int planes() const { return program_.complex ? 2 : 1; }
   void add_edge(int op) { program_.edges.push_back({op, slot(op)}); }
 
+  void find_owner(int layer) {
+    const Ownership& ownership = layout_.ownership;
+    if (ownership.owners.empty()) return;
+    tensor_ = -1;
+    for (const Parameter& tensor : circuit_[layer].tensors()) {
+      const int index = layout_.index_of(tensor);
+      require(tensor_ < 0 || ownership.owner_of(index) == ownership.owner_of(tensor_),
+              circuit_.label(layer), " joins tensors that different ranks hold; expected a store ",
+              "that was split for this circuit");
+      tensor_ = index;
+    }
+    local_ = tensor_ >= 0 ? layout_.is_local(tensor_)
+                          : !circuit_[layer].is_input() || ownership.part == 0;
+  }
+
+  /// Of another part's parameter only the shape is known.
+  Matrix real(const Parameter& parameter) {
+    return local_ ? planner_.real(parameter) : Matrix{.columns = parameter->columns};
+  }
+
+  Matrix as_map(const Parameter& parameter) {
+    if (!local_) return {.columns = planes() * parameter->columns};
+    return program_.complex ? planner_.as_real_map(parameter) : planner_.real(parameter);
+  }
+
   int add_op(Op op, int units, Form form, const std::vector<int>& inputs) {
     op.out = {0, units, form == Form::logarithm ? units : planes() * units, form};
     op.first_edge = static_cast<int>(program_.edges.size());
     op.edge_count = static_cast<int>(inputs.size());
     for (const int input : inputs) add_edge(input);
     program_.ops.push_back(op);
+    const bool reads_parameters = op.depth > 0 || inputs.empty();
+    program_.op_tensors.push_back(reads_parameters ? tensor_ : -1);
     return static_cast<int>(program_.ops.size()) - 1;
   }
 
@@ -86,11 +115,12 @@ class Lowering {
   }
 
   Matrix units_of(const Parameter& parameter, bool logarithmic = false) {
-    return program_.complex && !logarithmic ? planner_.stacked(parameter)
-                                            : planner_.real(parameter);
+    return local_ && program_.complex && !logarithmic ? planner_.stacked(parameter)
+                                                      : real(parameter);
   }
 
   Matrix value_if_missing(const Layer& layer) {
+    if (!local_) return {};
     if (program_.options.compile.semiring == Semiring::max_product && !layer.fixed) {
       return planner_.row_maxima(planner_.real(layer.parameters[0]));
     }
@@ -119,6 +149,7 @@ class Lowering {
     const int column = column_of(layer);
     const int op =
         add_op({.kind = OpKind::density, .column = column}, layer.units, Form::logarithm, {});
+    if (!local_) return exponentiated(op);
     DensityLeaf leaf{.op = op,
                      .units = layer.units,
                      .column = column,
@@ -176,8 +207,7 @@ class Lowering {
 
   int add_dense(const std::vector<int>& inputs, const Parameter& weights) {
     const int input = inputs.size() == 1 ? inputs[0] : add_gather(inputs, {});
-    Op op = weighted(OpKind::dense,
-                     program_.complex ? planner_.as_real_map(weights) : planner_.real(weights));
+    Op op = weighted(OpKind::dense, as_map(weights));
     op.groups = slot(input).units / weights->columns;
     return add_op(op, op.groups * weights->rows, Form::shared, {input});
   }
@@ -185,7 +215,7 @@ class Lowering {
   int add_tucker(const std::vector<int>& inputs, const Parameter& weights) {
     if (program_.complex || inputs.size() == 1) return add_dense({add_kronecker(inputs)}, weights);
     const int leading = add_kronecker(std::span(inputs).first(inputs.size() - 1));
-    return add_op(weighted(OpKind::tucker, planner_.real(weights)), weights->rows, Form::shared,
+    return add_op(weighted(OpKind::tucker, real(weights)), weights->rows, Form::shared,
                   {leading, inputs.back()});
   }
 
@@ -225,7 +255,7 @@ class Lowering {
         return add_dense(inputs, layer.parameters[0]);
       case LayerKind::mixing:
         if (program_.complex) return add_dense(inputs, algebra::dense_weights(layer));
-        return add_op(weighted(OpKind::mixing, planner_.real(layer.parameters[0])), layer.units,
+        return add_op(weighted(OpKind::mixing, real(layer.parameters[0])), layer.units,
                       Form::shared, inputs);
       case LayerKind::tucker:
         return add_tucker(inputs, layer.parameters[0]);
@@ -238,7 +268,12 @@ class Lowering {
 
   Program& program_;
   const Circuit& circuit_;
+  const TensorLayout& layout_;
   ParameterPlanner planner_;
+  /// Of the layer that is being lowered: one of its tensors or −1, and whether this rank plans its
+  /// parameters.
+  int tensor_ = -1;
+  bool local_ = true;
   ParameterRewriter rewritten_;
   std::vector<bool> feeds_hadamard_;
   std::vector<bool> feeds_other_;

@@ -1,23 +1,12 @@
 #include "planning/program.hpp"
 
 #include <plait/circuits/properties.hpp>
+#include <plait/core/machine.hpp>
 
 #include <algorithm>
 
 namespace plait::circuits::detail {
 namespace {
-
-/// Wide tiles reuse weights best. A circuit with few layers side by side, such as a chain, finds
-/// its parallel work in many narrow ones.
-int tile_width(const Circuit& circuit, int batch) {
-  if (batch < 8) return batch;
-  std::vector<int> depths(circuit.size(), 1);
-  for (int i = 0; i < circuit.size(); ++i) {
-    for (const int input : circuit[i].inputs) depths[i] = std::max(depths[i], depths[input] + 1);
-  }
-  const bool slender = circuit.size() < 4 * *std::max_element(depths.begin(), depths.end());
-  return static_cast<int>(std::min<Index>(slender ? 64 : 128, padded_size(batch)));
-}
 
 void check_semiring(const Circuit& circuit, const ProgramOptions& options) {
   const Semiring semiring = options.compile.semiring;
@@ -43,6 +32,32 @@ void choose_products(Program& program) {
 }
 
 }  // namespace
+
+/// Wide tiles reuse weights best. A circuit with few layers side by side, such as a chain, finds
+/// its parallel work in many narrow ones.
+int tile_width(const Circuit& circuit, int batch) {
+  if (batch < 8) return batch;
+  std::vector<int> depths(circuit.size(), 1);
+  for (int i = 0; i < circuit.size(); ++i) {
+    for (const int input : circuit[i].inputs) depths[i] = std::max(depths[i], depths[input] + 1);
+  }
+  const bool slender = circuit.size() < 4 * *std::max_element(depths.begin(), depths.end());
+  return static_cast<int>(std::min<Index>(slender ? 64 : 128, padded_size(batch)));
+}
+
+int training_piece(const Circuit& circuit, int parts, Index rows_per_group) {
+  Index units = 0;
+  for (const Layer& layer : circuit.layers()) units += layer.units;
+  const Index piece =
+      std::clamp<Index>(work_sizes<>.workspace_entries * parts / units / 128 * 128, 128, 4096);
+  return static_cast<int>(std::min(piece, rows_per_group));
+}
+
+double Program::cost_of(int op) const {
+  constexpr double passes = 8;
+  const bool multiplies = ops[op].kind == OpKind::dense || ops[op].kind == OpKind::tucker;
+  return ops[op].out.rows * (passes + (multiplies ? ops[op].depth : 0));
+}
 
 Index Program::work_rows(const Op& op) const {
   if (op.kind != OpKind::tucker) return op.kind == OpKind::table ? op.out.rows : 0;
@@ -75,6 +90,7 @@ Program make_program(const Circuit& circuit, const TensorLayout& layout,
         room_for_copies / (layout.size + 256 * circuit.size()), 1, std::min(program.tiles(), 64)));
   }
   lower(program, layout);
+  cut_into_rounds(program, layout.ownership);
   choose_products(program);
   schedule(program);
   lay_out_arena(program);

@@ -4,6 +4,7 @@
 #include <plait/circuits/detail/layout.hpp>
 
 #include <Kokkos_Macros.hpp>
+#include <span>
 #include <vector>
 
 #include "planning/parameter_program.hpp"
@@ -33,6 +34,11 @@ struct Slot {
   int units = 0;
   int rows = 0;
   Form form = Form::shared;
+
+  /// The mantissas and the exponents.
+  int all_rows() const {
+    return rows + (form == Form::shared ? 1 : form == Form::separate ? units : 0);
+  }
 };
 
 /// One reading of an operation's result. Its reader leaves the gradient at `adjoint`, and the
@@ -118,6 +124,36 @@ struct DensityGroup {
   int count;
 };
 
+/// A run of one stage's tasks.
+struct Stage {
+  int first_task;
+  int tasks;
+};
+
+/// A result that another part reads or, going backward, the gradient that an edge returns for it.
+struct Crossing {
+  int from;
+  int to;
+  int op;
+  /// −1 for the result.
+  int edge;
+  int rows;
+  /// In the arena of this rank, if it takes part.
+  Index first = 0;
+
+  auto operator<=>(const Crossing&) const = default;
+};
+
+/// The operations that can run once earlier rounds' results have crossed. A whole circuit has one.
+struct Round {
+  /// Of all parts: what crosses after this round, and before its backward pass.
+  std::vector<Crossing> results;
+  std::vector<Crossing> gradients;
+  /// This rank's stages.
+  int first_stage = 0;
+  int end_stage = 0;
+};
+
 /// The purposes of a plan, and `query`: it keeps the gradients of the inputs, not the parameters.
 enum class Retention { nothing, values, gradient, query };
 
@@ -151,6 +187,14 @@ struct Program {
   std::vector<int> layer_starts{};
   std::vector<int> layer_results{};
 
+  /// Every rank lists all operations, and schedules those of its own part.
+  int part = 0;
+  /// Per operation: one of the tensors that it reads, or −1; its part; its round.
+  std::vector<int> op_tensors{};
+  std::vector<int> op_parts{};
+  std::vector<int> op_rounds{};
+  std::vector<Round> rounds{};
+
   /// These follow the variables in the arena.
   std::vector<double> fixed_values{};
   std::vector<DensityLeaf> density_leaves{};
@@ -164,6 +208,11 @@ struct Program {
   Index arena_rows = 0;
 
   int tiles() const { return (options.batch - 1) / width + 1; }
+  std::span<const Edge> inputs_of(int op) const {
+    return std::span(edges).subspan(ops[op].first_edge, ops[op].edge_count);
+  }
+  /// In multiply-adds for one data row, forward.
+  double cost_of(int op) const;
   /// The arena rows of `op.work`.
   Index work_rows(const Op& op) const;
   /// The entries of the workspace.
@@ -173,8 +222,15 @@ struct Program {
 Program make_program(const Circuit& circuit, const TensorLayout& layout,
                      const ProgramOptions& options);
 
+/// The data rows of a tile.
+int tile_width(const Circuit& compiled, int batch);
+
+/// The rows that a training pass takes at once, so that the values that it keeps stay small.
+int training_piece(const Circuit& circuit, int parts, Index rows_per_group);
+
 /// The steps of `make_program`, in order.
 void lower(Program& program, const TensorLayout& layout);
+void cut_into_rounds(Program& program, const Ownership& ownership);
 void schedule(Program& program);
 void lay_out_arena(Program& program);
 

@@ -7,10 +7,6 @@
 namespace plait::circuits::detail {
 namespace {
 
-std::span<const Edge> inputs_of(const Program& program, int op) {
-  return std::span(program.edges).subspan(program.ops[op].first_edge, program.ops[op].edge_count);
-}
-
 /// Densities have launches of their own.
 void add_task(Program& program, const std::vector<int>& ops) {
   for (const int op : ops) {
@@ -20,24 +16,29 @@ void add_task(Program& program, const std::vector<int>& ops) {
 }
 
 void end_stage(Program& program) {
-  program.stage_starts.push_back(static_cast<int>(program.task_starts.size()) - 1);
+  const int tasks = static_cast<int>(program.task_starts.size()) - 1;
+  if (tasks > program.stage_starts.back()) program.stage_starts.push_back(tasks);
 }
 
-void schedule_folds(Program& program) {
+void schedule_folds(Program& program, const std::vector<int>& depths) {
   for (const std::vector<int>& fold : program.compiled.folds) {
     for (const int layer : fold) {
       std::vector<int> ops(program.layer_starts[layer + 1] - program.layer_starts[layer]);
       std::iota(ops.begin(), ops.end(), program.layer_starts[layer]);
-      add_task(program, ops);
+      std::erase_if(ops, [&](int op) { return depths[op] < 0; });
+      if (!ops.empty()) add_task(program, ops);
     }
     end_stage(program);
   }
 }
 
-std::vector<int> depths_of(const Program& program) {
-  std::vector<int> depths(program.ops.size());
+/// Among this rank's operations of the round. All others get −1.
+std::vector<int> depths_of(const Program& program, int round) {
+  std::vector<int> depths(program.ops.size(), -1);
   for (int op = 0; op < std::ssize(depths); ++op) {
-    for (const Edge& edge : inputs_of(program, op)) {
+    if (program.op_parts[op] != program.part || program.op_rounds[op] != round) continue;
+    depths[op] = 0;
+    for (const Edge& edge : program.inputs_of(op)) {
       depths[op] = std::max(depths[op], depths[edge.op] + 1);
     }
   }
@@ -46,15 +47,17 @@ std::vector<int> depths_of(const Program& program) {
 
 std::vector<std::vector<int>> levels_of(const std::vector<int>& depths) {
   std::vector<std::vector<int>> levels(*std::max_element(depths.begin(), depths.end()) + 1);
-  for (int op = 0; op < std::ssize(depths); ++op) levels[depths[op]].push_back(op);
+  for (int op = 0; op < std::ssize(depths); ++op) {
+    if (depths[op] >= 0) levels[depths[op]].push_back(op);
+  }
   return levels;
 }
 
 /// A task per operation, so that a stage's products are independent and can run before it. A level
 /// is cut where its work rows would take much memory.
-void schedule_levels(Program& program) {
+void schedule_levels(Program& program, const std::vector<int>& depths) {
   constexpr Index most_entries = Index{1} << 26;
-  for (const std::vector<int>& level : levels_of(depths_of(program))) {
+  for (const std::vector<int>& level : levels_of(depths)) {
     Index entries = 0;
     for (const int op : level) {
       if (entries > most_entries) {
@@ -72,12 +75,14 @@ void schedule_levels(Program& program) {
 /// task computes it reads again from cache. A band grows until too few parts would be left.
 class BandScheduler {
  public:
-  explicit BandScheduler(Program& program)
+  BandScheduler(Program& program, const std::vector<int>& depths)
       : program_(program),
         count_(static_cast<int>(program.ops.size())),
-        depths_(depths_of(program)),
+        depths_(depths),
         visited_(count_),
-        levels_(levels_of(depths_)) {}
+        levels_(levels_of(depths_)) {
+    for (int op = 0; op < count_; ++op) visited_[op] = depths[op] < 0;
+  }
 
   void run() {
     Components parts(count_);
@@ -88,7 +93,7 @@ class BandScheduler {
         ops.insert(ops.end(), levels_[depth].begin(), levels_[depth].end());
       }
       for (const int op : ops) {
-        for (const Edge& edge : inputs_of(program_, op)) {
+        for (const Edge& edge : program_.inputs_of(op)) {
           if (depths_[edge.op] >= low) parts.join(op, edge.op);
         }
       }
@@ -99,13 +104,6 @@ class BandScheduler {
   }
 
  private:
-  double cost_of(int index) const {
-    const Op& op = program_.ops[index];
-    constexpr double passes = 8;
-    const bool multiplies = op.kind == OpKind::dense || op.kind == OpKind::tucker;
-    return op.out.rows * (passes + (multiplies ? op.depth : 0));
-  }
-
   int band_end(int low) const {
     Components sets;
     std::vector<double> costs;
@@ -117,9 +115,9 @@ class BandScheduler {
     for (int depth = low; depth < std::ssize(levels_); ++depth) {
       for (const int op : levels_[depth]) {
         const int own = member[op] = sets.add();
-        costs.push_back(cost_of(op));
+        costs.push_back(program_.cost_of(op));
         total += costs[own];
-        for (const Edge& edge : inputs_of(program_, op)) {
+        for (const Edge& edge : program_.inputs_of(op)) {
           if (depths_[edge.op] < low) continue;
           const int root = sets.find(member[edge.op]);
           if (root != own) costs[own] += costs[root];
@@ -140,7 +138,7 @@ class BandScheduler {
     while (!path.empty()) {
       const int op = path.back().first;
       visited_[op] = true;
-      const auto inputs = inputs_of(program_, op);
+      const auto inputs = program_.inputs_of(op);
       if (path.back().second == inputs.size()) {
         task.push_back(op);
         path.pop_back();
@@ -154,7 +152,7 @@ class BandScheduler {
     std::multimap<double, const std::vector<int>*, std::greater<>> by_cost;
     for (const auto& task : tasks) {
       double cost = 0;
-      for (const int op : task.second) cost += cost_of(op);
+      for (const int op : task.second) cost += program_.cost_of(op);
       by_cost.emplace(cost, &task.second);
     }
     for (const auto& task : by_cost) add_task(program_, *task.second);
@@ -163,7 +161,7 @@ class BandScheduler {
 
   Program& program_;
   int count_;
-  std::vector<int> depths_;
+  const std::vector<int>& depths_;
   std::vector<bool> visited_;
   std::vector<std::vector<int>> levels_;
 };
@@ -185,12 +183,20 @@ void link_upcoming_weights(Program& program) {
 }  // namespace
 
 void schedule(Program& program) {
-  if (std::any_of(program.ops.begin(), program.ops.end(), [](auto& op) { return op.by_blas; })) {
-    schedule_levels(program);
-  } else if (program.options.compile.fold && program.options.compile.optimize) {
-    BandScheduler(program).run();
-  } else {
-    schedule_folds(program);
+  const bool by_blas =
+      std::any_of(program.ops.begin(), program.ops.end(), [](auto& op) { return op.by_blas; });
+  for (int index = 0; index < std::ssize(program.rounds); ++index) {
+    const std::vector<int> depths = depths_of(program, index);
+    Round& round = program.rounds[index];
+    round.first_stage = static_cast<int>(program.stage_starts.size()) - 1;
+    if (by_blas) {
+      schedule_levels(program, depths);
+    } else if (program.options.compile.fold && program.options.compile.optimize) {
+      BandScheduler(program, depths).run();
+    } else {
+      schedule_folds(program, depths);
+    }
+    round.end_stage = static_cast<int>(program.stage_starts.size()) - 1;
   }
   link_upcoming_weights(program);
 }

@@ -17,22 +17,42 @@ struct TensorPlace {
   Parameterization parameterization;
   /// What training measures the raw numbers in.
   double unit = 1;
+  /// Its place in the optimiser's arrays.
+  Index state_offset = 0;
 };
 
 /// Starts every matrix on a cache line.
 inline Index padded_size(Index entries) { return (entries + 15) / 16 * 16; }
 
+/// The part of a circuit that each tensor belongs to, and the part that this rank holds.
+struct Ownership {
+  /// In the order of `Circuit::tensors`. Empty with one part.
+  std::vector<int> owners{};
+  int parts = 1;
+  int part = 0;
+
+  int owner_of(int tensor) const { return owners.empty() ? 0 : owners[tensor]; }
+};
+
+/// It lists every tensor, so that their numbers are the same on all ranks. Those of other parts
+/// have places without rows, on which kernels do nothing.
 class TensorLayout {
  public:
-  explicit TensorLayout(const Circuit& circuit) : tensors(circuit.tensors()) {
+  explicit TensorLayout(const Circuit& circuit, Ownership divided = {})
+      : tensors(circuit.tensors()), ownership(std::move(divided)) {
     for (const Parameter& tensor : tensors) {
+      const auto index = static_cast<int>(places.size());
       const Index extent = tensor->columns == 1 ? 2 * tensor->size() : tensor->size();
-      indices_[tensor.get()] = static_cast<int>(places.size());
-      places.push_back({size, tensor->rows, tensor->columns, extent, tensor->parameterization});
-      size += padded_size(extent);
+      indices_[tensor.get()] = index;
+      places.push_back(is_local(index) ? TensorPlace{size, tensor->rows, tensor->columns, extent,
+                                                     tensor->parameterization}
+                                       : TensorPlace{size, 0, 0, 0, {Activation::none}});
+      size += padded_size(places.back().extent);
+      whole_offsets.push_back(whole_offsets.back() + padded_size(extent));
     }
   }
 
+  bool is_local(int tensor) const { return ownership.owner_of(tensor) == ownership.part; }
   bool holds(const Parameter& tensor) const { return indices_.contains(tensor.get()); }
 
   int index_of(const Parameter& tensor) const {
@@ -42,8 +62,11 @@ class TensorLayout {
   }
 
   std::vector<Parameter> tensors;
+  Ownership ownership;
   std::vector<TensorPlace> places;
   Index size = 0;
+  /// The places in a layout of one part, and then its size.
+  std::vector<Index> whole_offsets{0};
 
  private:
   std::unordered_map<const ParameterNode*, int> indices_;

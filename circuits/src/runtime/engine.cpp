@@ -35,6 +35,7 @@ Engine<T>::Engine(const Exec& exec, const Circuit& circuit, ParameterStore<T> st
   upload_tables(exec);
   allocate_workspace(exec);
   blas_products_ = {exec, program_, workspace_};
+  cut_ = {exec, program_, division().group};
   refresh_parameters(exec);
 }
 
@@ -124,9 +125,13 @@ void Engine<T>::forward(const Exec& exec, const BatchRows<T>& rows) {
   load_batch(exec, workspace_, rows, variables(), fixed_values_.data(),
              static_cast<int>(fixed_values_.size()));
   run_densities(exec, DensityTask::evaluate);
-  for (int i = 0; i < stages(); ++i) {
-    blas_products_.run(exec, i, workspace_.tiles());
-    run_forward(exec, tables_, workspace_, stage(i));
+  for (int index = 0; index < std::ssize(program_.rounds); ++index) {
+    const Round& round = program_.rounds[index];
+    for (int i = round.first_stage; i < round.end_stage && rows.count > 0; ++i) {
+      blas_products_.run(exec, i, workspace_.tiles());
+      run_forward(exec, tables_, workspace_, stage(i));
+    }
+    cut_.send_results(exec, workspace_, index);
   }
 }
 
@@ -140,15 +145,92 @@ void Engine<T>::read_outputs(const Exec& exec, T* values, T* phases, ResultForm 
 }
 
 template <class T>
-void Engine<T>::backward(const Exec& exec, const T* weights) {
+void Engine<T>::evaluate(const Exec& exec, const Array<const T, 2>& data, T* values, T* phases,
+                         ResultForm form) {
+  if (division().is_split()) return evaluate_in_group(exec, data, values, phases, form);
+  for (Index first = 0; first < extent(data, 0); first += batch()) {
+    const auto count = static_cast<int>(std::min<Index>(batch(), extent(data, 0) - first));
+    forward(exec, {.table = data.data(), .first = first, .count = count});
+    read_outputs(exec, values + first * outputs_,
+                 phases != nullptr ? phases + first * outputs_ : nullptr, form);
+  }
+}
+
+// The group's batches run through its ranks' rows in turn.
+template <class T>
+void Engine<T>::evaluate_in_group(const Exec& exec, const Array<const T, 2>& data, T* values,
+                                  T* phases, ResultForm form) {
+  const Communicator& group = division().group;
+  const Index entries = Index{batch()} * outputs_;
+  if (!group_rows_) {
+    group_outputs_ = allocate<T>(exec, "plait::circuits::group_outputs", 2 * entries);
+    group_rows_.emplace(exec, program_, group.size(), group);
+  }
+  std::vector<Index> counts(group.size());
+  counts[group.rank()] = extent(data, 0);
+  group.all_reduce(std::span(counts));
+  const std::vector<Interval> shares = stretches_of(counts);
+  const Interval own = shares[group.rank()];
+  const Index most = division().world.reduced(shares.back().end, Reduction::max);
+  std::vector<RowPlace> places;
+  int holder = 0;
+  for (Index first = 0; first < most; first += batch()) {
+    places.clear();
+    for (Index row = first; row < std::min(first + batch(), shares.back().end); ++row) {
+      while (row >= shares[holder].end) ++holder;
+      places.push_back({holder, row - shares[holder].begin});
+    }
+    forward(exec, group_rows_->fetch(exec, data.data(), places));
+    const Interval kept{std::max(first, own.begin), std::min(first + batch(), own.end)};
+    if (kept.size() <= 0) continue;
+    T* const read = group_outputs_.data();
+    read_outputs(exec, read, read + entries, form);
+    for (const auto& [target, source] : {std::pair(values, read), {phases, read + entries}}) {
+      if (target == nullptr) continue;
+      plait::copy(exec,
+                  std::span(target + (kept.begin - own.begin) * outputs_, kept.size() * outputs_),
+                  std::span(source + (kept.begin - first) * outputs_, kept.size() * outputs_));
+    }
+  }
+}
+
+template <class T>
+void Engine<T>::run_backward_stages(const Exec& exec, const Round& round) const {
+  const bool for_parameters = program_.options.retention == Retention::gradient;
+  const int copies = for_parameters ? program_.gradient_copies : workspace_.tiles();
+  for (int i = round.end_stage - 1; i >= round.first_stage; --i)
+    run_backward(exec, tables_, workspace_, stage(i), copies);
+}
+
+template <class T>
+void Engine<T>::start_backward(const Exec& exec, const T* weights) {
   for (const Edge& output : std::span(program_.edges).subspan(program_.first_output)) {
     seed_output(exec, workspace_, output, weights, outputs_);
     weights += output.slot.units;
   }
-  const bool for_parameters = program_.options.retention == Retention::gradient;
-  const int copies = for_parameters ? program_.gradient_copies : workspace_.tiles();
-  for (int i = stages() - 1; i >= 0; --i) run_backward(exec, tables_, workspace_, stage(i), copies);
-  if (for_parameters) run_densities(exec, DensityTask::gradient);
+  for (int round = static_cast<int>(program_.rounds.size()) - 1; round > 0; --round) {
+    run_backward_stages(exec, program_.rounds[round]);
+    cut_.send_gradients(exec, workspace_, round - 1);
+  }
+}
+
+template <class T>
+void Engine<T>::backward(const Exec& exec, const T* weights) {
+  start_backward(exec, weights);
+  run_backward_stages(exec, program_.rounds.front());
+  if (program_.options.retention == Retention::gradient) run_densities(exec, DensityTask::gradient);
+}
+
+template <class T>
+void Engine<T>::backward(const Exec& exec, const T* weights, const BackwardChunks& chunks,
+                         const std::function<void(int)>& after_chunk) {
+  start_backward(exec, weights);
+  for (int chunk = 0; chunk < BackwardChunks::count; ++chunk) {
+    if (chunk > 0) after_chunk(chunk - 1);
+    for (const Stage& tasks : chunks.launches[chunk])
+      run_backward(exec, tables_, workspace_, tasks, program_.gradient_copies);
+  }
+  run_densities(exec, DensityTask::gradient);
 }
 
 template <class T>

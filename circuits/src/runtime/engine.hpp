@@ -2,13 +2,17 @@
 
 #include <plait/circuits/parameter_store.hpp>
 
+#include "planning/backward_chunks.hpp"
 #include "runtime/blas_products.hpp"
+#include "runtime/cut_exchange.hpp"
 #include "runtime/data_rules.hpp"
+#include "runtime/row_exchange.hpp"
 #include "runtime/store_state.hpp"
 
 namespace plait::circuits::detail {
 
 /// A program with its memory: the passes over one batch that plans, queries and training share.
+/// If the store is split, a pass is collective, and the ranks of a group give it the same rows.
 template <class T>
 class Engine {
  public:
@@ -17,6 +21,7 @@ class Engine {
   const Program& program() const { return program_; }
   const ProgramTables& tables() const { return tables_; }
   const Workspace<T>& workspace() const { return workspace_; }
+  const Division& division() const { return store_.state().division; }
   int batch() const { return program_.options.batch; }
   int variables() const { return program_.compiled.circuit.variables(); }
   int outputs() const { return outputs_; }
@@ -29,9 +34,16 @@ class Engine {
   /// [batch, outputs], row-major; `phases` may be null.
   void read_outputs(const Exec& exec, T* values, T* phases, ResultForm form) const;
 
+  /// The two above for any number of rows. If the store is split, each rank gives its own.
+  void evaluate(const Exec& exec, const Array<const T, 2>& data, T* values, T* phases,
+                ResultForm form);
+
   /// From [batch, outputs] weights. Parameter gradients are whole only after `finish_gradient`,
   /// which may follow several batches.
   void backward(const Exec& exec, const T* weights);
+  /// The same, with a call after each chunk but the last.
+  void backward(const Exec& exec, const T* weights, const BackwardChunks& chunks,
+                const std::function<void(int)>& after_chunk);
   void finish_gradient(const Exec& exec);
 
   /// Follows the choices that have been made for the outputs.
@@ -52,6 +64,11 @@ class Engine {
   void upload_tables(const Exec& exec);
   void allocate_workspace(const Exec& exec);
   void refresh_parameters(const Exec& exec);
+  void evaluate_in_group(const Exec& exec, const Array<const T, 2>& data, T* values, T* phases,
+                         ResultForm form);
+  /// All of a backward pass up to the first round's stages.
+  void start_backward(const Exec& exec, const T* weights);
+  void run_backward_stages(const Exec& exec, const Round& round) const;
   void run_steps(const Exec& exec, const DeviceSteps& lists) const;
   int stages() const { return static_cast<int>(program_.stage_starts.size()) - 1; }
   Stage stage(int index) const {
@@ -84,6 +101,10 @@ class Engine {
   Array<int, 1> choices_;
   Workspace<T> workspace_{};
   BlasProducts<T> blas_products_;
+  CutExchange<T> cut_;
+  /// For `evaluate_in_group`.
+  std::optional<RowExchange<T>> group_rows_;
+  Array<T, 1> group_outputs_;
 };
 
 /// The options with what planning needs to know of the execution space.

@@ -4,7 +4,8 @@
 #include <cmath>
 #include <iomanip>
 
-#include "runtime/data_rules.hpp"
+#include "runtime/store_state.hpp"
+#include "runtime/unseen_rules.hpp"
 
 namespace plait::circuits {
 namespace {
@@ -26,31 +27,40 @@ namespace {
 
 Names names_of(Unseen /*any*/) { return {"refuse", "missing"}; }
 
+detail::UnseenRules::UnseenRules(const Circuit& circuit, const io::Columns& columns, bool refuses)
+    : rules_(column_rules(circuit)), refuses_(refuses) {
+  for (Index v = 0; v < std::min(std::ssize(rules_), std::ssize(columns.categories)); ++v) {
+    if (!columns.is_text(v)) continue;
+    rules_[v].highest =
+        std::min(rules_[v].highest, static_cast<double>(columns.categories[v].size()) - 1);
+  }
+}
+
 template <class T>
-UnseenValues hide_unseen(const Model<T>& model, std::span<T> rows, Unseen policy,
-                         const io::Columns& columns, Index first_row) {
-  std::vector<detail::ColumnRule> rules = detail::column_rules(model.circuit);
-  const Index width = std::ssize(rules);
+UnseenValues detail::UnseenRules::hide(std::span<T> rows, const io::Columns& columns,
+                                       Index first_row) const {
+  const Index width = std::ssize(rules_);
   require(std::ssize(rows) % width == 0, "the data have ", rows.size(),
           " values; expected whole rows of ", width);
-  for (Index v = 0; v < std::min(width, std::ssize(model.columns.categories)); ++v) {
-    if (!model.columns.is_text(v)) continue;
-    rules[v].highest =
-        std::min(rules[v].highest, static_cast<double>(model.columns.categories[v].size()) - 1);
-  }
   UnseenValues unseen;
   for (Index first = 0; first < std::ssize(rows); first += width) {
     for (Index v = 0; v < width; ++v) {
       T& value = rows[first + v];
-      if (!std::isfinite(value) || rules[v].accepts(value)) continue;
-      if (policy == Unseen::refuse && model.unseen.empty())
-        refuse_unseen(value, first_row + first / width, v, rules[v], columns,
+      if (!std::isfinite(value) || rules_[v].accepts(value)) continue;
+      if (refuses_)
+        refuse_unseen(value, first_row + first / width, v, rules_[v], columns,
                       sizeof(T) == 4 ? 7 : 16);
       unseen.positions.push_back(first + v);
       unseen.values.push_back(std::exchange(value, simd::not_a_number<T>));
     }
   }
   return unseen;
+}
+
+template <class T>
+UnseenValues hide_unseen(const Model<T>& model, std::span<T> rows, Unseen policy,
+                         const io::Columns& columns, Index first_row) {
+  return detail::UnseenRules(model, policy).hide(rows, columns, first_row);
 }
 
 template <class T>
@@ -80,17 +90,19 @@ template <class T>
 std::vector<T> log_likelihoods(const Exec& exec, const Model<T>& model,
                                const std::type_identity_t<AnyView<const T, 2>>& data,
                                Unseen policy) {
-  require_shape("the data", data.shape(), {data.extent(0), model.circuit.variables()});
-  std::vector<T> rows = download(exec, data.packed(exec));
-  const UnseenValues unseen = hide_unseen<T>(model, rows, policy);
-  const std::vector<double> terms = unseen_terms<T>(model, rows, unseen);
-  std::vector<T> logs =
-      download(exec, Queries<T>(model.circuit, model.store)
-                         .log_marginal(exec, upload(exec, "plait::circuits::rows", rows,
-                                                    data.extent(0), data.extent(1))));
-  for (std::size_t i = 0; i < logs.size(); ++i)
-    logs[i] += static_cast<T>(terms[i / model.circuit.output_units()]);
-  return logs;
+  return model.store.state().division.world.fail_together([&] {
+    require_shape("the data", data.shape(), {data.extent(0), model.circuit.variables()});
+    std::vector<T> rows = download(exec, data.packed(exec));
+    const UnseenValues unseen = hide_unseen<T>(model, rows, policy);
+    const std::vector<double> terms = unseen_terms<T>(model, rows, unseen);
+    std::vector<T> logs =
+        download(exec, Queries<T>(model.circuit, model.store)
+                           .log_marginal(exec, upload(exec, "plait::circuits::rows", rows,
+                                                      data.extent(0), data.extent(1))));
+    for (std::size_t i = 0; i < logs.size(); ++i)
+      logs[i] += static_cast<T>(terms[i / model.circuit.output_units()]);
+    return logs;
+  });
 }
 
 template <class T>
@@ -109,14 +121,15 @@ std::vector<T> impute(const Exec& exec, Queries<T>& queries, const io::Columns& 
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_INSTANTIATE(T)                                                                   \
-  template UnseenValues hide_unseen(const Model<T>&, std::span<T>, Unseen, const io::Columns&, \
-                                    Index);                                                    \
-  template std::vector<double> unseen_terms(const Model<T>&, std::span<const T>,               \
-                                            const UnseenValues&, const std::vector<int>&);     \
-  template std::vector<T> log_likelihoods(const Exec&, const Model<T>&,                        \
-                                          const AnyView<const T, 2>&, Unseen);                 \
-  template std::vector<T> impute(const Exec&, Queries<T>&, const io::Columns&,                 \
+#define PLAIT_INSTANTIATE(T)                                                                      \
+  template UnseenValues detail::UnseenRules::hide(std::span<T>, const io::Columns&, Index) const; \
+  template UnseenValues hide_unseen(const Model<T>&, std::span<T>, Unseen, const io::Columns&,    \
+                                    Index);                                                       \
+  template std::vector<double> unseen_terms(const Model<T>&, std::span<const T>,                  \
+                                            const UnseenValues&, const std::vector<int>&);        \
+  template std::vector<T> log_likelihoods(const Exec&, const Model<T>&,                           \
+                                          const AnyView<const T, 2>&, Unseen);                    \
+  template std::vector<T> impute(const Exec&, Queries<T>&, const io::Columns&,                    \
                                  const AnyView<const T, 2>&, Index);
 // NOLINTEND(bugprone-macro-parentheses)
 PLAIT_INSTANTIATE(float)

@@ -1,3 +1,4 @@
+#include <plait/core/collectives.hpp>
 #include <plait/core/memory.hpp>
 
 #include <algorithm>
@@ -38,12 +39,30 @@ void write_rows(const Exec& exec, detail::StoreState<T>& state, int tensor, cons
 }  // namespace
 
 template <class T>
-detail::StoreState<T>::StoreState(const Exec& exec, const Circuit& circuit)
-    : layout(circuit), versions(layout.tensors.size(), 1) {
-  require_memory(text("a circuit of ", circuit.parameter_count(), " parameters"), array_bytes());
+detail::StoreState<T>::StoreState(const Exec& exec, const Circuit& circuit, Division ranks)
+    : division(std::move(ranks)),
+      layout(circuit, division.ownership),
+      versions(layout.tensors.size(), 1) {
+  require_memory(text(division.is_split() ? "a part of " : "", "a circuit of ",
+                      circuit.parameter_count(), " parameters"),
+                 array_bytes());
   places = upload(exec, "plait::circuits::tensor_places", layout.places);
   raw = zeros<T>(exec, "plait::circuits::raw_parameters", layout.size);
   for (const TensorPlace& place : layout.places) most_rows = std::max(most_rows, place.rows);
+}
+
+template <class T>
+int detail::StoreState<T>::local_index(const Parameter& tensor) const {
+  const int index = layout.index_of(tensor);
+  require(layout.is_local(index), "a tensor is in part ", layout.ownership.owner_of(index),
+          " of the store, and this rank holds part ", layout.ownership.part);
+  return index;
+}
+
+template <class T>
+void detail::StoreState<T>::require_whole(std::string_view work) const {
+  require(!division.is_split(), work, " needs a whole store, and this one is split into ",
+          division.ownership.parts, " parts; see ParameterStore::whole");
 }
 
 template <class T>
@@ -84,14 +103,44 @@ void detail::StoreState<T>::touch_all(bool activated) {
 
 template <class T>
 ParameterStore<T>::ParameterStore(const Exec& exec, const Circuit& circuit, std::uint64_t seed)
-    : state_(std::make_shared<detail::StoreState<T>>(exec, circuit)) {
-  initialize_tensors(exec, state_->all(), Random{seed}.stream(0));
-  for (int i = 0; i < std::ssize(state_->versions); ++i) {
-    const std::vector<double>& given = state_->layout.tensors[i]->values;
-    if (given.empty()) continue;
-    write_rows(exec, *state_, i, given);
-    deactivate_tensors(exec, state_->range(i, 1));
-  }
+    : ParameterStore(exec, circuit, seed, {}) {}
+
+template <class T>
+ParameterStore<T>::ParameterStore(const Exec& exec, const Circuit& circuit, std::uint64_t seed,
+                                  const Communicator& ranks, const SplitOptions& split) {
+  ranks.fail_together([&] {
+    state_ = std::make_shared<detail::StoreState<T>>(
+        exec, circuit, detail::divide(circuit, ranks, split, sizeof(T)));
+    initialize_tensors(exec, state_->all(), Random{seed}.stream(0));
+    for (int i = 0; i < std::ssize(state_->versions); ++i) {
+      const std::vector<double>& given = state_->layout.tensors[i]->values;
+      if (given.empty() || !state_->layout.is_local(i)) continue;
+      write_rows(exec, *state_, i, given);
+      deactivate_tensors(exec, state_->range(i, 1));
+    }
+  });
+}
+
+template <class T>
+int ParameterStore<T>::parts() const {
+  return state_->layout.ownership.parts;
+}
+
+template <class T>
+bool ParameterStore<T>::holds(const Parameter& tensor) const {
+  const detail::TensorLayout& layout = state_->layout;
+  return layout.holds(tensor) && layout.is_local(layout.index_of(tensor));
+}
+
+template <class T>
+ParameterStore<T> ParameterStore<T>::whole(const Exec& exec, const Circuit& circuit) const {
+  if (parts() == 1) return *this;
+  return state_->division.world.fail_together([&] {
+    const ParameterStore all(std::make_shared<detail::StoreState<T>>(exec, circuit));
+    all.copy_shared(exec, *this);
+    all_reduce(exec, state_->division.group, all.state().raw);
+    return all;
+  });
 }
 
 template <class T>
@@ -102,20 +151,20 @@ Index ParameterStore<T>::version(const Parameter& tensor) const {
 template <class T>
 std::vector<T> ParameterStore<T>::raw(const Exec& exec, const Parameter& tensor) const {
   state_->require_raw();
-  return rows_on_host(exec, state_->part(state_->raw, state_->layout.index_of(tensor)), tensor);
+  return rows_on_host(exec, state_->part(state_->raw, state_->local_index(tensor)), tensor);
 }
 
 template <class T>
 std::vector<T> ParameterStore<T>::values(const Exec& exec, const Parameter& tensor) const {
   state_->activate(exec);
-  return rows_on_host(exec, state_->part(state_->values, state_->layout.index_of(tensor)), tensor);
+  return rows_on_host(exec, state_->part(state_->values, state_->local_index(tensor)), tensor);
 }
 
 template <class T>
 void ParameterStore<T>::set_raw(const Exec& exec, const Parameter& tensor,
                                 std::span<const T> raw) const {
   state_->require_raw();
-  const int index = state_->layout.index_of(tensor);
+  const int index = state_->local_index(tensor);
   require_shape("a tensor's raw numbers", {std::ssize(raw)}, {tensor->size()});
   write_rows(exec, *state_, index, raw);
 }
@@ -126,7 +175,7 @@ void ParameterStore<T>::copy_shared(const Exec& exec, const ParameterStore& sour
   state_->require_raw();
   other.require_raw();
   for (const Parameter& tensor : other.layout.tensors) {
-    if (!state_->layout.holds(tensor)) continue;
+    if (!holds(tensor) || !source.holds(tensor)) continue;
     const int index = state_->layout.index_of(tensor);
     plait::copy(exec, state_->part(state_->raw, index),
                 other.part(other.raw, other.layout.index_of(tensor)));
@@ -136,7 +185,7 @@ void ParameterStore<T>::copy_shared(const Exec& exec, const ParameterStore& sour
 
 template <class T>
 std::vector<T> ParameterStore<T>::gradient(const Exec& exec, const Parameter& tensor) const {
-  const int index = state_->layout.index_of(tensor);
+  const int index = state_->local_index(tensor);
   state_->allocate_gradient(exec);
   state_->activate(exec);
   const auto columns = allocate<T>(exec, "plait::circuits::raw_gradient", tensor->size());

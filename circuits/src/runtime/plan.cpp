@@ -30,8 +30,12 @@ MemoryNeed memory_need(const Circuit& circuit, const PlanOptions& options, int e
 
 template <class T>
 Plan<T>::Plan(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
-              const PlanOptions& options)
-    : engine_(std::make_unique<detail::Engine<T>>(exec, circuit, store, program_options(options))) {
+              const PlanOptions& options) {
+  store.state().division.world.fail_together([&] {
+    if (options.purpose != Purpose::evaluate)
+      store.state().require_whole("a plan that keeps its layers");
+    engine_ = std::make_unique<detail::Engine<T>>(exec, circuit, store, program_options(options));
+  });
 }
 
 template <class T>
@@ -56,30 +60,29 @@ template <class T>
 void Plan<T>::evaluate(const Exec& exec, const AnyData& given, const AnyView<T, 2>& result_view,
                        const AnyView<T, 2>& phase_view) {
   const ProfileRegion region("plait::circuits::evaluate");
-  const Index rows = given.extent(0);
-  const Index outputs = engine_->outputs();
-  require_shape("the results", result_view.shape(), {rows, outputs});
-  if (phase_view.size() > 0) require_shape("the phases", phase_view.shape(), {rows, outputs});
-  const Data data = given.packed(exec);
-  const Array<T, 2> results = result_view.packed(exec);
-  const Array<T, 2> phases = phase_view.packed(exec);
-  engine_->check(exec, data);
-  for (Index first = 0; first < rows; first += engine_->batch()) {
-    const auto count = static_cast<int>(std::min<Index>(engine_->batch(), rows - first));
-    engine_->forward(exec, {.table = data.data(), .first = first, .count = count});
-    engine_->read_outputs(exec, results.data() + first * outputs,
-                          phases.size() > 0 ? phases.data() + first * outputs : nullptr,
-                          result_form(engine_->program()));
-  }
-  result_view.unpack(exec, results);
-  phase_view.unpack(exec, phases);
+  engine_->division().world.fail_together([&] {
+    const Shape shape{given.extent(0), engine_->outputs()};
+    require_shape("the results", result_view.shape(), shape);
+    if (phase_view.size() > 0) require_shape("the phases", phase_view.shape(), shape);
+    const Data data = given.packed(exec);
+    const Array<T, 2> results = result_view.packed(exec);
+    const Array<T, 2> phases = phase_view.packed(exec);
+    engine_->check(exec, data);
+    engine_->evaluate(exec, data, results.data(), phases.size() > 0 ? phases.data() : nullptr,
+                      result_form(engine_->program()));
+    result_view.unpack(exec, results);
+    phase_view.unpack(exec, phases);
+  });
 }
 
 template <class T>
 Array<T, 2> Plan<T>::evaluate(const Exec& exec, const AnyData& data) {
-  auto results = allocate<T>(exec, "plait::circuits::results", data.extent(0), engine_->outputs());
-  evaluate(exec, data, results);
-  return results;
+  return engine_->division().world.fail_together([&] {
+    auto results =
+        allocate<T>(exec, "plait::circuits::results", data.extent(0), engine_->outputs());
+    evaluate(exec, data, results);
+    return results;
+  });
 }
 
 template <class T>

@@ -61,8 +61,13 @@ struct Queries<T>::State {
   Array<int, 1> input_ops{};
   int most_input_rows = 0;
 
+  const Communicator& ranks() const { return store.state().division.world; }
+
   Engine& engine_for(const Exec& exec, Query query) {
-    if (!supported.contains(query)) require_supported(circuit, query);
+    if (!supported.contains(query)) {
+      if (query != Query::marginal) store.state().require_whole(text("'", name_of(query), "'"));
+      require_supported(circuit, query);
+    }
     supported.insert(query);
     const bool maximizes = query == Query::complete;
     std::optional<Engine>& engine = query == Query::marginal ? evaluating
@@ -100,10 +105,7 @@ struct Queries<T>::State {
     Engine& engine = engine_for(exec, Query::marginal);
     engine.check(exec, data, first_row);
     auto results = allocate_answer<T>(exec, extent(data, 0), outputs);
-    for_batches(exec, engine, data, [&](Index first, Index count) {
-      plait::copy(exec, std::span(results.data() + first * outputs, count * outputs),
-                  std::span(shares.data(), count * outputs));
-    });
+    engine.evaluate(exec, data, results.data(), nullptr, detail::ResultForm::log_magnitude);
     return results;
   }
 
@@ -191,34 +193,38 @@ Queries<T>::~Queries() = default;
 
 template <class T>
 std::vector<T> Queries<T>::log_partition(const Exec& exec) {
-  return download(exec, state_->log_partition(exec));
+  return state_->ranks().fail_together([&] { return download(exec, state_->log_partition(exec)); });
 }
 
 template <class T>
 Array<T, 2> Queries<T>::log_marginal(const Exec& exec, const AnyData& data, Index first_row) {
-  auto results = state_->log_values(exec, data.packed(exec), first_row);
-  state_->subtract(exec, results, state_->log_partition(exec));
-  return results;
+  return state_->ranks().fail_together([&] {
+    auto results = state_->log_values(exec, data.packed(exec), first_row);
+    state_->subtract(exec, results, state_->log_partition(exec));
+    return results;
+  });
 }
 
 template <class T>
 Array<T, 2> Queries<T>::log_conditional(const Exec& exec, const AnyData& rows,
                                         const std::vector<int>& given, Index first_row) {
-  const Data data = rows.packed(exec);
-  const int variables = state_->circuit.variables();
-  std::vector<int> marks(variables);
-  for (const int variable : given) {
-    require(variable >= 0 && variable < variables, "a given variable is ", variable,
-            "; expected 0 to ", variables - 1);
-    marks[variable] = 1;
-  }
-  auto results = state_->log_values(exec, data, first_row);
-  const auto mask = upload(exec, "plait::circuits::given", marks);
-  const auto condition = allocate_answer<T>(exec, extent(data, 0), variables);
-  patterns::for_each("plait::circuits::keep_given", exec, size_of(data),
-                     KeepGiven<T>{data.data(), mask.data(), variables, condition.data()});
-  state_->subtract(exec, results, state_->log_values(exec, condition, first_row));
-  return results;
+  return state_->ranks().fail_together([&] {
+    const Data data = rows.packed(exec);
+    const int variables = state_->circuit.variables();
+    std::vector<int> marks(variables);
+    for (const int variable : given) {
+      require(variable >= 0 && variable < variables, "a given variable is ", variable,
+              "; expected 0 to ", variables - 1);
+      marks[variable] = 1;
+    }
+    auto results = state_->log_values(exec, data, first_row);
+    const auto mask = upload(exec, "plait::circuits::given", marks);
+    const auto condition = allocate_answer<T>(exec, extent(data, 0), variables);
+    patterns::for_each("plait::circuits::keep_given", exec, size_of(data),
+                       KeepGiven<T>{data.data(), mask.data(), variables, condition.data()});
+    state_->subtract(exec, results, state_->log_values(exec, condition, first_row));
+    return results;
+  });
 }
 
 template <class T>

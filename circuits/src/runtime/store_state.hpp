@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "kernels/tensors.hpp"
+#include "runtime/division.hpp"
 
 namespace plait::circuits::detail {
 
@@ -12,8 +13,9 @@ namespace plait::circuits::detail {
 template <class T>
 struct StoreState {
   /// With all raw numbers 0.
-  StoreState(const Exec& exec, const Circuit& circuit);
+  StoreState(const Exec& exec, const Circuit& circuit, Division ranks = {});
 
+  Division division;
   TensorLayout layout;
   Array<TensorPlace, 1> places;
   int most_rows = 1;
@@ -32,12 +34,16 @@ struct StoreState {
     return {places.data(), first, count, most_rows, raw.data(), values.data(), gradient.data()};
   }
   std::span<T> part(const Array<T, 1>& array, int tensor) const {
-    return {array.data() + layout.places[tensor].offset,
-            static_cast<std::size_t>(layout.tensors[tensor]->size())};
+    const TensorPlace& place = layout.places[tensor];
+    return {array.data() + place.offset, static_cast<std::size_t>(place.rows) * place.columns};
   }
   double array_bytes() const { return static_cast<double>(layout.size) * sizeof(T); }
 
+  /// The tensor's number. Refuses one that another rank holds.
+  int local_index(const Parameter& tensor) const;
   void require_raw() const;
+  /// Refuses a store that is split over ranks.
+  void require_whole(std::string_view work) const;
   void allocate_gradient(const Exec& exec);
   /// Brings the values up to date.
   void activate(const Exec& exec);

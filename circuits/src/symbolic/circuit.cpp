@@ -173,6 +173,13 @@ Parameter Layer::log_partition() const {
   return density && parameters.size() > density->parameters.size() ? parameters.back() : nullptr;
 }
 
+std::vector<Parameter> Layer::tensors() const {
+  std::unordered_set<const ParameterNode*> seen;
+  std::vector<Parameter> found;
+  for (const Parameter& parameter : parameters) collect_tensors(parameter, seen, found);
+  return found;
+}
+
 std::string Layer::type() const { return density ? density->name : name_of(kind); }
 
 Circuit::Circuit(Index variables) : variables_(static_cast<int>(variables)) {

@@ -30,16 +30,28 @@ void share_among_threads(Interval rows, Index width, const std::function<void(In
 }
 
 template <class T>
+Data<T> share_without_values(DataReader& reader, const Communicator& ranks) {
+  Data<T> data{.shape = reader.shape(),
+               .columns = reader.columns(),
+               .rows = ranks.share_of(reader.rows()),
+               .fingerprint = reader.fingerprint(),
+               .is_channels_last = reader.is_channels_last()};
+  const Labels& labels = reader.labels();
+  if (labels.size() == 0) return data;
+  data.classes = classes_of(labels);
+  data.labels = {{labels.values.begin() + data.rows.begin, labels.values.begin() + data.rows.end},
+                 labels.names};
+  return data;
+}
+
+template <class T>
 Data<T> read_data(const std::string& path, const ReadOptions& options, const Communicator& ranks,
                   Storage storage) {
   const PhaseTimer timer(ranks.log(), Phase::io);
   Data<T> data;
   ranks.fail_together([&] {
     DataReader reader(path, options);
-    data.shape = reader.shape();
-    data.columns = reader.columns();
-    data.is_channels_last = reader.is_channels_last();
-    data.rows = ranks.share_of(reader.rows());
+    data = share_without_values<T>(reader, ranks);
     data.is_sparse = storage == Storage::as_stored && reader.is_sparse();
     if (!data.is_sparse) {
       require_host_memory(text(path, ": an array of shape ", shape_text(data.shape)),
@@ -47,21 +59,18 @@ Data<T> read_data(const std::string& path, const ReadOptions& options, const Com
       data.values =
           allocate<T>(HostExec(), "plait::core::data", data.rows.size(), data.columns.count);
     }
-    data.fingerprint = reader.fingerprint();
+
     if (data.is_sparse) {
       data.sparse = reader.read_sparse<T>(data.rows);
     } else {
       reader.read(data.rows, std::span(data.values.data(), data.values.size()));
     }
-    const Labels& labels = reader.labels();
-    if (labels.size() == 0) return;
-    data.classes = classes_of(labels);
-    data.labels = {{labels.values.begin() + data.rows.begin, labels.values.begin() + data.rows.end},
-                   labels.names};
   });
   return data;
 }
 
+template Data<float> share_without_values(DataReader&, const Communicator&);
+template Data<double> share_without_values(DataReader&, const Communicator&);
 template Data<float> read_data(const std::string&, const ReadOptions&, const Communicator&,
                                Storage);
 template Data<double> read_data(const std::string&, const ReadOptions&, const Communicator&,

@@ -19,6 +19,27 @@ class GroupSnapshot : public Snapshot {
     std::visit([&](auto entries) { group_.read_into(name, entries); }, values);
   }
 
+  void write_stretches(const std::string& name, Index size, Stored values,
+                       std::span<const Stretch> stretches) const override {
+    std::visit(
+        [&]<class T>(std::span<const T> entries) {
+          const io::Dataset dataset = group_.create_dataset<T>(name, {size});
+          for (const Stretch& one : stretches)
+            dataset.write_flat(one.stored, entries.subspan(one.held, one.size));
+        },
+        values);
+  }
+  void read_stretches(const std::string& name, Wanted values,
+                      std::span<const Stretch> stretches) const override {
+    const io::Dataset dataset = group_.dataset(name);
+    std::visit(
+        [&](auto entries) {
+          for (const Stretch& one : stretches)
+            dataset.read_flat(one.stored, entries.subspan(one.held, one.size));
+        },
+        values);
+  }
+
   const io::Group& group_;
 };
 
@@ -29,7 +50,6 @@ class FileCheckpoints : public Checkpoints {
       : file_(options, state.kind, state.settings, ranks, state.layout),
         save_([save = state.save](const io::Group& group) { save(GroupSnapshot(group)); }),
         load_([load = state.load](const io::Group& group) { load(GroupSnapshot(group)); }) {
-    file_.before_each_save(state.gather);
     file_.accept_other_start_if(state.started_from_result);
   }
 

@@ -1,7 +1,6 @@
-#include <plait/circuits/templates.hpp>
-#include <plait/circuits/training.hpp>
+#include <plait/circuits/queries.hpp>
 
-#include "support/support.hpp"
+#include "circuits/mpi/splits.hpp"
 #include "support/tools.hpp"
 
 namespace plait::circuits {
@@ -20,6 +19,18 @@ TEST(OneRankOutOfMemory, EndsCircuitTrainingOnAllRanks) {
           .log_likelihood;
     });
   }
+}
+
+TEST(OneRankOutOfMemory, EndsWorkOnASplitStoreOnAllRanks) {
+  const Exec exec;
+  const Circuit circuit = mixture_model(3, {.units = 2, .inputs = {categorical(3)}});
+  const auto rows = on_device(random_rows(4, 3, 3));
+  const int parts = part_counts()[test::world().size() > 1 ? 1 : 0];
+  test::expect_all_ranks_to_fail_together([&] {
+    const ParameterStore<double> store(exec, circuit, 0, test::world(), {.parts = parts});
+    train(exec, circuit, store, rows, {.epochs = 1, .score = false, .own_rows = true});
+    return Queries<double>(circuit, store).log_partition(exec).front();
+  });
 }
 
 }  // namespace

@@ -37,6 +37,8 @@ struct Layer {
   int states() const;
   /// A density's ln Z, or null.
   Parameter log_partition() const;
+  /// The distinct tensors that its parameters are made of.
+  std::vector<Parameter> tensors() const;
   /// The kind, or a density's name.
   std::string type() const;
 };

@@ -2,10 +2,12 @@
 
 #include <plait/circuits/fit.hpp>
 #include <plait/circuits/model.hpp>
+#include <plait/circuits/training.hpp>
 #include <plait/core/io/data.hpp>
 #include <plait/core/io/model_file.hpp>
 #include <plait/core/io/settings.hpp>
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -23,7 +25,13 @@ Circuit load_circuit(const std::string& path, const Densities& densities = {});
 template <class T>
 Model<T> load_model(const Exec& exec, const std::string& path, const Densities& densities = {});
 
-/// `io::save`: a JSON layer list if the extension is .json, else HDF5.
+/// The same, split over ranks, each of which reads only its part. Collective.
+template <class T>
+Model<T> load_model(const Exec& exec, const std::string& path, const Communicator& ranks,
+                    const SplitOptions& split, const Densities& densities = {});
+
+/// `io::save`: a JSON layer list if the extension is .json, else HDF5, to which each part of a
+/// split store is written by a rank that holds it.
 template <class T>
 void save_model(const Exec& exec, const std::string& path, const Model<T>& model,
                 const io::Settings& settings = {}, const Communicator& ranks = {});
@@ -66,6 +74,38 @@ io::Data<T> read_rows_for(const Model<T>& model, const std::string& path,
                           io::ReadOptions options = {}, const Communicator& ranks = {},
                           Axes axes = Axes::lined_up);
 
+struct RowOptions {
+  io::ReadOptions read{};
+  Axes axes = Axes::lined_up;
+  Unseen unseen = Unseen::refuse;
+  /// Variables to treat as missing.
+  std::vector<int> hidden{};
+};
+
+/// `read_rows_for` and `hide_unseen` piece by piece, for a file of any size.
+template <class T>
+class RowReader {
+ public:
+  /// Collective.
+  RowReader(const Model<T>& model, const std::string& path, const RowOptions& options = {},
+            const Communicator& ranks = {});
+
+  /// This rank's, without the values.
+  const io::Data<T>& share() const;
+  /// Fills [rows.size(), variables]. The rows count from the start of the share. Not collective.
+  UnseenValues read(Interval rows, std::span<T> values) const;
+  /// The unseen values so far. Rows that are read again do not count.
+  Index unseen_count() const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+/// The rows of these shares, one after another, for `train`.
+template <class T>
+RowSource<T> rows_of(const std::vector<RowReader<T>>& readers);
+
 /// The same for a model that is still to be made from these rows, and on this process.
 template <class T>
 io::Data<T> read_rows_like(const TrainingRows<T>& training, const std::string& path,
@@ -91,10 +131,13 @@ struct plait::io::ModelFormat<plait::circuits::Model<T>> {
 
   static FileKind kind();
   static int version(const Model& model);
+  static Communicator holders(const Model& model);
   static void write(const Exec& exec, const Group& file, const Model& model);
   static Model read(const Exec& exec, const StoredFile& file,
-                    const circuits::Densities& densities = {});
+                    const circuits::Densities& densities = {}, const Communicator& ranks = {},
+                    const circuits::SplitOptions& split = {});
   static std::string to_json(const Exec& exec, const Model& model);
   static Model from_json(const Exec& exec, const std::string& path,
-                         const circuits::Densities& densities = {});
+                         const circuits::Densities& densities = {}, const Communicator& ranks = {},
+                         const circuits::SplitOptions& split = {});
 };

@@ -19,6 +19,8 @@ struct ColumnSummary {
   double lowest = 0;
   double highest = 0;
   bool whole = true;
+  /// The values that are not missing.
+  Index count = 0;
 };
 
 /// Of row-major data in host memory, without the missing values. T is float or double.

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <plait/circuits/circuit.hpp>
+#include <plait/circuits/split.hpp>
 #include <plait/core/array.hpp>
+#include <plait/core/communicator.hpp>
 
 #include <cstdint>
 #include <memory>
@@ -24,6 +25,17 @@ class ParameterStore {
  public:
   /// Initialises each tensor as its parameterisation says.
   ParameterStore(const Exec& exec, const Circuit& circuit, std::uint64_t seed = 0);
+  /// The same numbers, of which each rank holds one part. Collective. With several parts, training,
+  /// plans, marginals, conditionals and saving are collective over these ranks, and each rank gives
+  /// its own rows to a plan or query.
+  ParameterStore(const Exec& exec, const Circuit& circuit, std::uint64_t seed,
+                 const Communicator& ranks, const SplitOptions& split = {});
+
+  int parts() const;
+  /// Whether this rank has the tensor's numbers. The functions below refuse one that it has not.
+  bool holds(const Parameter& tensor) const;
+  /// Itself if it has one part, else a copy of all the circuit's tensors on every rank. Collective.
+  ParameterStore whole(const Exec& exec, const Circuit& circuit) const;
 
   Index version(const Parameter& tensor) const;
   std::vector<T> raw(const Exec& exec, const Parameter& tensor) const;

@@ -10,6 +10,7 @@
 #include <plait/core/checkpoint.hpp>
 #endif
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -58,8 +59,22 @@ struct TrainOptions {
   /// values themselves and the starting parameters are compared in any case.
   std::string fingerprint{};
   ProgressOptions progress{};
-  /// Above 0, the last so many rows are held out, in place of a share of them.
+  /// Above 0, the last so many rows that a rank passes are held out, in place of a share of them.
   Index validation_rows = 0;
+  /// Each rank passes only its own rows and labels, and the data are those of all in rank order.
+  /// Otherwise every rank passes all the data.
+  bool own_rows = false;
+};
+
+/// A rank's own rows, which need not fit in memory.
+template <class T>
+struct RowSource {
+  Index rows = 0;
+  /// Fills [rows.size(), variables] on the host. The first calls go once through all rows in order.
+  std::function<void(Interval rows, std::span<T> values)> read;
+  /// The most bytes of them that are held; 0 for half of the memory that the model leaves. If they
+  /// take more, each epoch reads them in windows of that size, each in ascending order.
+  double memory = 0;
 };
 
 /// Mean losses per row, in nats. The training loss is taken as the epoch goes.
@@ -82,6 +97,8 @@ struct TrainResult {
   /// parameters. NaN without `TrainOptions::score`.
   double first_loss = 0;
   double last_loss = 0;
+  /// Whether some rank read its rows in windows.
+  bool streamed = false;
 };
 
 /// Fits the store to [rows, variables] data, where NaN is a missing value. `labels` is empty or
@@ -89,11 +106,18 @@ struct TrainResult {
 ///
 /// A loss that is not finite is an Error, after which the store holds what training had reached.
 ///
-/// Every rank passes all the data and an equal store, and computes its share of each batch.
+/// Collective. The ranks pass equal stores, or one that is split over them. Their number, the split
+/// and where the rows are held change neither the batches nor, beyond rounding, the result.
 template <class T>
 TrainResult train(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
                   const std::type_identity_t<AnyView<const T, 2>>& data,
                   const TrainOptions& options = {}, std::span<const int> labels = {},
                   const Communicator& ranks = {});
+
+/// The same with `own_rows`.
+template <class T>
+TrainResult train(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
+                  const RowSource<T>& data, const TrainOptions& options = {},
+                  std::span<const int> labels = {}, const Communicator& ranks = {});
 
 }  // namespace plait::circuits

@@ -53,6 +53,13 @@ enum class StateLayout {
   distributed
 };
 
+/// Entries that lie together both in a stored array and in a rank's own.
+struct Stretch {
+  Index stored;
+  Index held;
+  Index size;
+};
+
 /// The named arrays of one checkpoint, of float or double.
 class Snapshot {
  public:
@@ -79,12 +86,36 @@ class Snapshot {
     exec.fence();
   }
 
+  /// The two above for a flat array of `size` entries, of which each rank has some stretches. Those
+  /// that are written must cover it once.
+  template <class View>
+  void write(const Exec& exec, const std::string& name, Index size, const View& array,
+             std::span<const Stretch> stretches) const {
+    using T = typename View::const_value_type;
+    const auto values = to_host(exec, array);
+    write_stretches(name, size, std::span<T>(values.data(), values.size()), stretches);
+  }
+
+  template <class View>
+  void read(const Exec& exec, const std::string& name, Index size, const View& array,
+            std::span<const Stretch> stretches) const {
+    require_shape(text(location(), ": '", name, "'"), shape(name), {size});
+    const auto values = to_host(exec, array);
+    read_stretches(name, std::span(values.data(), values.size()), stretches);
+    plait::copy(exec, array, values);
+    exec.fence();
+  }
+
  protected:
   using Stored = std::variant<std::span<const float>, std::span<const double>>;
   using Wanted = std::variant<std::span<float>, std::span<double>>;
 
   virtual void write_entries(const std::string& name, Stored values, const Shape& shape) const = 0;
   virtual void read_entries(const std::string& name, Wanted values) const = 0;
+  virtual void write_stretches(const std::string& name, Index size, Stored values,
+                               std::span<const Stretch> stretches) const = 0;
+  virtual void read_stretches(const std::string& name, Wanted values,
+                              std::span<const Stretch> stretches) const = 0;
 };
 
 /// What a training loop gives its checkpoints.
@@ -95,8 +126,6 @@ struct TrainingState {
   std::function<void(const Snapshot&)> save;
   std::function<void(const Snapshot&)> load;
   StateLayout layout = StateLayout::replicated;
-  /// If set, runs on all ranks before each save, to bring a replicated state together.
-  std::function<void()> gather{};
   /// If set, runs after `load`: whether the run was given the parameters that the checkpoint holds,
   /// as when a model was trained in place. Another `start_checksum` is then no fault.
   std::function<bool()> started_from_result{};

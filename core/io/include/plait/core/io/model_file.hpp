@@ -20,7 +20,8 @@ namespace plait::io {
 /// A model that records how it was made adds `static Settings settings(const Model&)`. One with a
 /// JSON form adds `to_json(exec, model)` and `from_json(exec, path, context...)`. With
 /// `static int version(const Model&)`, a model that an earlier version of the kind holds is written
-/// as that, for earlier readers.
+/// as that, for earlier readers. One that may be split over ranks names them with
+/// `static Communicator holders(const Model&)`; they then all call `write` or `to_json`.
 template <class Model>
 struct ModelFormat;
 
@@ -31,23 +32,33 @@ concept Storable = requires(const Exec& exec, const StoredFile& file, const Mode
   { ModelFormat<Model>::read(exec, file) } -> std::same_as<Model>;
 };
 
-/// The root rank writes, atomically. `settings` are recorded beside the model's own.
+/// The root rank writes, or the holders of a split model, atomically. `settings` are recorded
+/// beside the model's own.
 template <Storable Model>
 void save(const Exec& exec, const std::string& path, const Model& model,
           const Settings& settings = {}, const Communicator& ranks = {}) {
   using Format = ModelFormat<Model>;
-  const PhaseTimer timer(ranks.log(), Phase::io);
-  ranks.fail_together([&] {
-    if (!ranks.is_root()) return;
+  Communicator holders;
+  if constexpr (requires { Format::holders(model); }) holders = Format::holders(model);
+  const Communicator& world = holders.size() > 1 ? holders : ranks;
+  const PhaseTimer timer(world.log(), Phase::io);
+  world.fail_together([&] {
+    if (holders.size() == 1 && !world.is_root()) return;
     if constexpr (requires { Format::to_json(exec, model); }) {
-      if (extension_of(path) == "json") return write_text(path, Format::to_json(exec, model));
+      if (extension_of(path) == "json") {
+        const std::string json = Format::to_json(exec, model);
+        if (world.is_root()) write_text(path, json);
+        return;
+      }
     }
     Settings all;
     if constexpr (requires { Format::settings(model); }) all = Format::settings(model);
     all.insert(settings.begin(), settings.end());
     FileKind kind = Format::kind();
     if constexpr (requires { Format::version(model); }) kind.version = Format::version(model);
-    write_stored(path, kind, all, [&](const Group& file) { Format::write(exec, file, model); });
+    StoredFile file = StoredFile::create(path, kind, all, holders);
+    Format::write(exec, file, model);
+    file.commit();
   });
 }
 

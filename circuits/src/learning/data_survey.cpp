@@ -1,0 +1,126 @@
+#include "learning/data_survey.hpp"
+
+#include <plait/circuits/from_data.hpp>
+#include <plait/core/checksum.hpp>
+#include <plait/patterns/patterns.hpp>
+
+#include <algorithm>
+
+#include "runtime/data_rules.hpp"
+#include "symbolic/algebra.hpp"
+
+namespace plait::circuits::detail {
+namespace {
+
+template <class T>
+struct CountMissing {
+  KOKKOS_FUNCTION Index operator()(T value) const { return is_missing(value) ? 1 : 0; }
+};
+
+/// `ColumnSummary::stddev` over blocks and ranks, by the pairwise update of Chan, Golub and
+/// LeVeque.
+class ColumnSpreads {
+ public:
+  explicit ColumnSpreads(Index variables)
+      : counts_(variables),
+        means_(variables),
+        squares_(variables),
+        lowest_(variables, simd::infinity<double>),
+        highest_(variables, -simd::infinity<double>) {}
+
+  void add(const std::vector<ColumnSummary>& block) {
+    for (std::size_t v = 0; v < block.size(); ++v) {
+      const ColumnSummary& column = block[v];
+      if (column.count == 0) continue;
+      const auto count = static_cast<double>(column.count);
+      const double gap = column.mean - means_[v];
+      const double share = count / (counts_[v] + count);
+      squares_[v] += gap * gap * counts_[v] * share;
+      if (column.lowest < column.highest) squares_[v] += column.stddev * column.stddev * count;
+      means_[v] += gap * share;
+      counts_[v] += count;
+      lowest_[v] = std::min(lowest_[v], column.lowest);
+      highest_[v] = std::max(highest_[v], column.highest);
+    }
+  }
+
+  std::vector<double> finish(const Communicator& ranks) {
+    std::vector<double> counts = counts_;
+    std::vector<double> sums(counts.size());
+    std::transform(counts.begin(), counts.end(), means_.begin(), sums.begin(), std::multiplies());
+    ranks.all_reduce(std::span(counts));
+    ranks.all_reduce(std::span(sums));
+    ranks.all_reduce(std::span(lowest_), Reduction::min);
+    ranks.all_reduce(std::span(highest_), Reduction::max);
+    for (std::size_t v = 0; v < counts.size(); ++v)
+      squares_[v] += counts_[v] * std::pow(means_[v] - sums[v] / std::max(1.0, counts[v]), 2);
+    ranks.all_reduce(std::span(squares_));
+    std::vector<double> spreads(counts.size(), 1);
+    for (std::size_t v = 0; v < counts.size(); ++v) {
+      if (lowest_[v] < highest_[v]) spreads[v] = std::sqrt(squares_[v] / counts[v]);
+      if (lowest_[v] == highest_[v] && lowest_[v] != 0) spreads[v] = std::abs(lowest_[v]);
+    }
+    return spreads;
+  }
+
+ private:
+  std::vector<double> counts_;
+  std::vector<double> means_;
+  std::vector<double> squares_;
+  std::vector<double> lowest_;
+  std::vector<double> highest_;
+};
+
+bool reads_a_density(const Layer& layer) { return layer.density && !layer.fixed; }
+
+}  // namespace
+
+template <class T>
+DataSurvey survey(const Exec& exec, const Circuit& circuit, HeldRows<T>& rows,
+                  std::span<const int> labels, bool with_checksum) {
+  const Communicator& holders = rows.holders();
+  const Index variables = circuit.variables();
+  const bool with_spreads =
+      std::any_of(circuit.layers().begin(), circuit.layers().end(), reads_a_density);
+  const DataRules rules(exec, circuit);
+  ColumnSpreads spreads(with_spreads ? variables : 0);
+  Checksum sum;
+  Index missing = 0;
+  rows.for_each_block(exec, [&](const Array<const T, 2>& block, Index first) {
+    rules.check<T>(exec, block, first);
+    if (circuit.square_root)
+      missing +=
+          patterns::map_reduce("plait::circuits::count_missing", exec, block, CountMissing<T>{});
+    if (!with_spreads && !with_checksum) return;
+    const auto mirror = to_host(exec, block);
+    const std::span<const T> values(mirror.data(), mirror.size());
+    if (with_spreads) spreads.add(summarize_columns(values, variables));
+    if (with_checksum) sum.add_all(first * variables, values);
+  });
+  if (with_checksum && holders.is_root()) sum.add_all(rows.total() * variables, labels);
+  return {holders.reduced(missing) > 0, spreads.finish(holders),
+          with_checksum ? sum.total(holders) : ""};
+}
+
+template DataSurvey survey(const Exec&, const Circuit&, HeldRows<float>&, std::span<const int>,
+                           bool);
+template DataSurvey survey(const Exec&, const Circuit&, HeldRows<double>&, std::span<const int>,
+                           bool);
+
+std::vector<TensorPlace> places_in_data_units(const Circuit& circuit, const TensorLayout& layout,
+                                              const std::vector<double>& spreads) {
+  std::vector<TensorPlace> places = layout.places;
+  for (const Layer& layer : circuit.layers()) {
+    if (!reads_a_density(layer)) continue;
+    if (!algebra::is_gaussian(layer) && !algebra::is_rounded_logistic(layer)) continue;
+    for (const Parameter& length : {layer.parameters[0], layer.parameters[1]}) {
+      const Activation activation = length->parameterization.activation;
+      if (layout.holds(length) &&
+          (activation == Activation::none || activation == Activation::clamp))
+        places[layout.index_of(length)].unit = spreads[layer.variable];
+    }
+  }
+  return places;
+}
+
+}  // namespace plait::circuits::detail

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "learning/held_rows.hpp"
+
+namespace plait::circuits::detail {
+
+/// What training must know of all ranks' rows, from one pass that also checks them.
+struct DataSurvey {
+  bool has_missing = false;
+  /// Per variable, its standard deviation. Empty for a circuit without densities.
+  std::vector<double> spreads;
+  /// Of the values and the labels, if it was asked for.
+  std::string checksum;
+};
+
+/// Collective. `labels` are those of all rows.
+template <class T>
+DataSurvey survey(const Exec& exec, const Circuit& circuit, HeldRows<T>& rows,
+                  std::span<const int> labels, bool with_checksum);
+
+/// The layout's places, in units that make training independent of those of the columns: a tensor
+/// that holds a location or a scale as it is gets its variable's spread.
+std::vector<TensorPlace> places_in_data_units(const Circuit& circuit, const TensorLayout& layout,
+                                              const std::vector<double>& spreads);
+
+}  // namespace plait::circuits::detail
