@@ -107,6 +107,31 @@ TEST_F(MlCommand, BeliefPropagationWritesMarginalsGivenEvidence) {
                       "cut.uai, line 1"));
 }
 
+TEST_F(MlCommand, BeliefPropagationGivesOneRanksFilesOnSeveral) {
+  if (!has_mpirun()) GTEST_SKIP();
+  std::string ring = "MARKOV\n9\n2 3 2 3 2 3 2 3 4\n8\n";
+  for (int v = 0; v < 8; ++v) ring += text("2 ", v, " ", (v + 3) % 8, "\n");
+  for (int v = 0; v < 8; ++v) ring += text("6 1 2 ", v + 1, " 0.5 3 ", 9 - v, "\n");
+  const auto run = [&](int ranks, const std::string& output, std::vector<std::string> flags) {
+    flags.insert(flags.begin(), {"lbp", "--model", file("g.uai", ring), "--evidence",
+                                 file("g.evid", "2 5 1 8 3"), "--precision", "double", "--output",
+                                 folder / output, "--states-output", folder / "s.txt"});
+    const auto report = ml(flags, {.ranks = ranks});
+    EXPECT_EQ(report["shared_variables"] > 0, ranks > 1);
+    std::vector<double> numbers{
+        report["factors"], report["iterations"],
+        report[report.contains("log_score") ? "log_score" : "log_partition"]};
+    std::istringstream words(read_bytes(folder / output) + read_bytes(folder / "s.txt"));
+    if (output == "m.MAR") words.ignore(3);
+    for (double number = 0; words >> number;) numbers.push_back(number);
+    EXPECT_GT(numbers.size(), 40U);
+    return numbers;
+  };
+  EXPECT_TRUE(all_close(run(3, "m.MAR", {}), run(1, "m.MAR", {}), 1e-12));
+  EXPECT_TRUE(
+      all_close(run(4, "m.txt", {"--max-product"}), run(1, "m.txt", {"--max-product"}), 1e-12));
+}
+
 TEST_F(MlCommand, BadSamplesAreRefusedAndLeaveNoModel) {
   const auto fit = [&](const std::string& name, const std::string& content) {
     return run_plait({"ml", "fit", name, "--data", file("d.csv", content), "--label-column", "y",

@@ -54,7 +54,7 @@ function(fuzz_strand parser module)
   target_link_libraries(fuzz_${parser} PRIVATE parsers)
 endfunction()
 
-fuzz_strand(uai ml lbp/uai lbp/factor_graph)
+fuzz_strand(uai ml lbp/uai lbp/uai_words lbp/factor_graph)
 fuzz_strand(network neuro description/network files/network_file)
 fuzz_strand(layer_list circuits files/layer_list symbolic/algebra symbolic/circuit symbolic/input
   symbolic/multiply symbolic/names symbolic/operators symbolic/parameter symbolic/properties)

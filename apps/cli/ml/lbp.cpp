@@ -19,21 +19,25 @@ struct LbpFlags {
 };
 
 template <class T>
-Report propagate_beliefs(const LbpFlags& flags) {
+Report propagate_beliefs(const LbpFlags& flags, const Invocation& invocation) {
   const Exec exec;
-  const Invocation alone;
+  const Communicator& world = invocation.world;
   const bool as_mar = io::extension_of(flags.output) == "mar";
-  if (!flags.output.empty() && !as_mar) io::require_array_output(flags.output);
+  if (!flags.output.empty() && !as_mar && world.is_root()) io::require_array_output(flags.output);
   ml::BeliefOptions options = flags.options;
   options.schedule = named<ml::Schedule>(flags.schedule, "--schedule");
-  ml::FactorGraph graph = ml::read_uai(flags.model);
+  const Stopwatch reading;
+  ml::DividedFactorGraph graph = ml::read_uai(flags.model, world);
   if (!flags.evidence.empty()) ml::read_uai_evidence(flags.evidence, graph);
-  Report report{{"variables", graph.variable_count()}, {"factors", graph.factor_count()}};
-  auto beliefs =
-      timed_on(flags.model, alone, report, [&] { return ml::BeliefPropagation<T>(exec, graph); });
+  Report report{{"variables", graph.variable_count()},
+                {"factors", graph.factor_count()},
+                {"shared_variables", graph.shared_variable_count()},
+                {"read_seconds", reading.seconds()}};
+  auto beliefs = timed_on(flags.model, invocation, report,
+                          [&] { return ml::BeliefPropagation<T>(exec, graph); });
   report["layout_seconds"] = report["seconds"];
   const ml::Convergence outcome =
-      timed_on(flags.model, alone, report, [&] { return beliefs.run(exec, options); });
+      timed_on(flags.model, invocation, report, [&] { return beliefs.run(exec, options); });
   report.update({{"converged", outcome.converged()},
                  {"iterations", outcome.iterations},
                  {"change", outcome.change},
@@ -44,11 +48,11 @@ Report propagate_beliefs(const LbpFlags& flags) {
     ml::write_uai_marginals<T>(flags.output, graph, download(exec, beliefs.marginals(exec)));
   } else if (!flags.output.empty()) {
     const auto marginals = beliefs.marginals(exec);
-    io::write_array(flags.output, marginals, shape_of(marginals), {.name = "marginals"});
+    io::write_array(flags.output, marginals, shape_of(marginals), {.name = "marginals"}, world);
   }
   const std::vector<int> states = download(exec, beliefs.predict(exec));
   if (!flags.states_output.empty())
-    io::write_array(flags.states_output, states, {std::ssize(states)}, {.name = "states"});
+    io::write_array(flags.states_output, states, {std::ssize(states)}, {.name = "states"}, world);
   if (flags.options.max_product) {
     const double score = graph.log_score(states);
     report["log_score"] = score;
@@ -90,13 +94,10 @@ void add_lbp_command(const Command& ml) {
   add_output_flag(command, flags->states_output, Output::array, "Each variable's most likely state",
                   "--states-output");
   command.action([flags](const Invocation& invocation) {
-    Report report;
-    invocation.world.fail_together([&] {
-      if (!invocation.world.is_root()) return;
-      report = invocation.with_precision(
-          [&](auto zero) { return propagate_beliefs<decltype(zero)>(*flags); });
+    return invocation.world.fail_together([&] {
+      return invocation.with_precision(
+          [&](auto zero) { return propagate_beliefs<decltype(zero)>(*flags, invocation); });
     });
-    return report;
   });
 }
 

@@ -7,10 +7,12 @@
 #include <array>
 
 #include "lbp/bethe.hpp"
+#include "lbp/boundary.hpp"
 #include "lbp/damping.hpp"
 #include "lbp/decoding.hpp"
 #include "lbp/marginals.hpp"
 #include "lbp/rounds.hpp"
+#include "lbp/sweeps.hpp"
 
 namespace plait::ml {
 namespace lbp {
@@ -28,13 +30,19 @@ constexpr Index rounds_per_comparison = 16;
 /// before.
 constexpr Index rounds_per_window = 50;
 
+/// While messages travel, the interior is computed in so many launches, with calls to MPI between.
+constexpr Index interior_pieces = 4;
+
 }  // namespace
 }  // namespace lbp
 
 template <class T>
 struct BeliefPropagation<T>::State {
-  State(const Exec& exec, const lbp::Layout<T>& layout)
-      : factor_batches(upload(exec, "plait::ml::lbp_factor_batches", layout.factor_batches)),
+  State(const Exec& exec, const lbp::Layout<T>& layout,
+        std::shared_ptr<const lbp::Sharing> division)
+      : sharing(std::move(division)),
+        boundary(exec, layout.boundary, ranks()),
+        factor_batches(upload(exec, "plait::ml::lbp_factor_batches", layout.factor_batches)),
         ports(upload(exec, "plait::ml::lbp_ports", layout.ports)),
         variable_batches(upload(exec, "plait::ml::lbp_variable_batches", layout.variable_batches)),
         links(upload(exec, "plait::ml::lbp_links", layout.links)),
@@ -49,10 +57,21 @@ struct BeliefPropagation<T>::State {
                          variable_batches.size() + factor_batches.size())),
         remembered(
             zeros<T>(exec, "plait::ml::lbp_remembered", layout.has_cycles ? priors.size() : 0)),
+        boundary_variable_batches(layout.boundary_variable_batches),
+        boundary_factor_batches(layout.boundary_factor_batches),
         most_states(layout.most_states),
         scratch_entries(layout.scratch_entries),
         log_scale(layout.log_scale),
         has_cycles(layout.has_cycles) {}
+
+  const Communicator& ranks() const { return sharing->ranks(); }
+
+  T largest_of_ranks(T own) const { return ranks().reduced(std::max(own, T{0}), Reduction::max); }
+
+  lbp::Wiring wiring(const Exec& exec) const {
+    return {download(exec, factor_batches), download(exec, ports), download(exec, links),
+            download(exec, places)};
+  }
 
   lbp::Arrays<T> arrays() const {
     return {factor_batches.data(), ports.data(),      variable_batches.data(),
@@ -60,44 +79,81 @@ struct BeliefPropagation<T>::State {
             priors.data(),         beliefs.data(),    messages.data()};
   }
 
-  /// Those to variables of one colour, if it is given.
-  void update_messages(const Exec& exec, const BeliefOptions& options,
-                       std::optional<int> colour = {}) const {
+  void update_messages(const Exec& exec, const lbp::MessageRule<T>& rule, Interval batches) const {
+    lbp::Arrays<T> part = arrays();
+    part.factor_batches += batches.begin;
+    for_each_block(
+        "plait::ml::lbp_messages", exec,
+        {.blocks = batches.size(),
+         .scratch_bytes = static_cast<Index>(sizeof(lbp::Changes<T>) + scratch_entries * sizeof(T)),
+         .flush_subnormals = true},
+        lbp::UpdateMessages<T>{part, rule,
+                               changes.data() + variable_batches.size() + batches.begin});
+  }
+
+  void sum_messages(const Exec& exec, const Array<T, 1>& target, Interval batches) const {
+    lbp::Arrays<T> part = arrays();
+    part.variable_batches += batches.begin;
+    part.beliefs = target.data();
+    for_each_block("plait::ml::lbp_beliefs", exec,
+                   {.blocks = batches.size(), .scratch_bytes = sizeof(lbp::Changes<T>)},
+                   lbp::UpdateBeliefs<T>{part, changes.data() + batches.begin});
+  }
+
+  /// Needs the messages of the boundary's factors. No other factor reads what it writes.
+  void start_beliefs(const Exec& exec, const Array<T, 1>& target) {
+    sum_messages(exec, target, {0, boundary_variable_batches});
+    boundary.start(exec, target);
+  }
+
+  /// Returns the largest change of a message, on any rank.
+  T finish_beliefs(const Exec& exec, const Array<T, 1>& target) {
+    sum_messages(exec, target, {boundary_variable_batches, size_of(variable_batches)});
+    const T own =
+        patterns::reduce("plait::ml::lbp_change", exec, changes, patterns::Max{}, workspace);
+    const T change = largest_of_ranks(std::max(own, boundary.finish(exec, target)));
+    if (change <= simd::largest<T>) return change;
+    const auto states = download(exec, best_states(exec, target));
+    int first = simd::largest<int>;
+    for (std::size_t variable = 0; variable < states.size(); ++variable) {
+      if (states[variable] < 0) first = std::min(first, sharing->numbers()[variable]);
+    }
+    fail("the zeros of the factors and the evidence rule out every state of variable ",
+         ranks().reduced(first, Reduction::min));
+  }
+
+  /// Renews the messages, or those to the variables of one colour, and sums them into `target`.
+  T pass(const Exec& exec, const BeliefOptions& options, const Array<T, 1>& target,
+         std::optional<int> colour = {}) {
     const lbp::MessageRule<T> rule{options.max_product, static_cast<T>(options.damping),
                                    has_cycles ? T{lbp::floor_on_cycles} : -simd::largest<T>,
                                    colour ? colours.data() : nullptr,
                                    static_cast<T>(colour.value_or(0))};
-    for_each_block(
-        "plait::ml::lbp_messages", exec,
-        {.blocks = size_of(factor_batches),
-         .scratch_bytes = static_cast<Index>(sizeof(lbp::Changes<T>) + scratch_entries * sizeof(T)),
-         .flush_subnormals = true},
-        lbp::UpdateMessages<T>{arrays(), rule, changes.data() + variable_batches.size()});
-  }
-
-  /// Returns the largest change of the round.
-  T update_beliefs(const Exec& exec, const Array<T, 1>& target) const {
-    lbp::Arrays<T> into = arrays();
-    into.beliefs = target.data();
-    for_each_block("plait::ml::lbp_beliefs", exec,
-                   {.blocks = size_of(variable_batches), .scratch_bytes = sizeof(lbp::Changes<T>)},
-                   lbp::UpdateBeliefs<T>{into, changes.data()});
-    const T change =
-        patterns::reduce("plait::ml::lbp_change", exec, changes, patterns::Max{}, workspace);
-    if (change <= simd::largest<T>) return change;
-    const auto states = download(exec, best_states(exec, target));
-    fail("the zeros of the factors and the evidence rule out every state of variable ",
-         std::find(states.begin(), states.end(), -1) - states.begin());
+    const Index first = boundary_factor_batches;
+    update_messages(exec, rule, {0, first});
+    start_beliefs(exec, target);
+    const Index pieces = boundary.empty() ? 1 : lbp::interior_pieces;
+    for (Index piece = 0; piece < pieces; ++piece) {
+      const Interval interior = share_of(size_of(factor_batches) - first, piece, pieces);
+      update_messages(exec, rule, {first + interior.begin, first + interior.end});
+      boundary.advance();
+    }
+    return finish_beliefs(exec, target);
   }
 
   void start_colours(const Exec& exec) {
     schedule = Schedule::coloured;
-    if (colours.size() > 0) return;
+    if (has_colours) return;
+    const auto chosen =
+        upload(exec, "plait::ml::lbp_colours", lbp::colour_variables(wiring(exec), *sharing));
     require_memory("belief propagation",
                    sizeof(T) * static_cast<double>(7 * beliefs.size() + messages.size()));
     for (Array<T, 1>* plane : {&colours, &undamped, &last_steps, &shares, &marginal_sums})
       *plane = zeros<T>(exec, "plait::ml::lbp_damping", beliefs.size());
-    patterns::for_each("plait::ml::lbp_colours", exec, places, lbp::WriteColour<T>{colours.data()});
+    patterns::for_each("plait::ml::lbp_colours", exec, size_of(places),
+                       lbp::WriteColour<T>{places.data(), chosen.data(), colours.data()});
+    exec.fence();
+    has_colours = true;
   }
 
   /// The largest changes of a round, before damping.
@@ -106,30 +162,27 @@ struct BeliefPropagation<T>::State {
     T of_damped_beliefs = 0;
   };
 
-  Changes round(const Exec& exec, const BeliefOptions& options, bool backwards) const {
-    if (schedule == Schedule::synchronous) {
-      update_messages(exec, options);
-      return {update_beliefs(exec, beliefs)};
-    }
+  Changes round(const Exec& exec, const BeliefOptions& options, bool backwards) {
+    if (schedule == Schedule::synchronous) return {pass(exec, options, beliefs)};
     Changes largest;
     for (int turn = 0; turn < lbp::colour_count; ++turn) {
       const int colour = backwards ? lbp::colour_count - 1 - turn : turn;
-      update_messages(exec, options, colour);
-      largest.of_messages = std::max(largest.of_messages, update_beliefs(exec, undamped));
-      const lbp::DampBeliefs<T> damp{colour, undamped.data(), beliefs.data(), last_steps.data(),
-                                     shares.data()};
+      largest.of_messages = std::max(largest.of_messages, pass(exec, options, undamped, colour));
+      const lbp::DampBeliefs<T> damp{static_cast<T>(colour), colours.data(),    undamped.data(),
+                                     beliefs.data(),         last_steps.data(), shares.data()};
       largest.of_damped_beliefs = std::max(
           largest.of_damped_beliefs, patterns::map_reduce("plait::ml::lbp_damping", exec, places,
                                                           damp, patterns::Max{}, workspace));
     }
-    return largest;
+    return {largest.of_messages, largest_of_ranks(largest.of_damped_beliefs)};
   }
 
   void forget_messages(const Exec& exec) {
     reported = beliefs;
     drift = simd::infinity<T>;
     for (const Array<T, 1>& plane : {messages, last_steps, shares}) fill(exec, plane, T{0});
-    update_beliefs(exec, beliefs);
+    start_beliefs(exec, beliefs);
+    finish_beliefs(exec, beliefs);
   }
 
   /// Up to `count` more rounds of one schedule.
@@ -196,30 +249,72 @@ struct BeliefPropagation<T>::State {
     return outcome;
   }
 
-  double log_partition(const Exec& exec) const {
+  Convergence run(const Exec& exec, const BeliefOptions& options) {
+    require(options.damping >= 0 && options.damping < 1, "damping is ", options.damping,
+            "; expected at least 0 and below 1");
+    check_options({.max_iterations = options.max_iterations});
+    maximises = options.max_product;
+    schedule = Schedule::synchronous;
+    reported = beliefs;
+    rounds = 0;
+    fill(exec, remembered, T{0});
+    Convergence outcome;
+    if (options.schedule == Schedule::coloured) {
+      outcome = run_in_colours(exec, options);
+    } else if (options.schedule == Schedule::automatic && has_cycles && options.tolerance != 0) {
+      outcome = run_until_stalled(exec, options);
+    } else {
+      outcome = iterate(exec, options, options.max_iterations);
+    }
+    outcome.iterations = rounds;
+    return outcome;
+  }
+
+  double log_partition(const Exec& exec) {
     const auto sums = allocate<double>(exec, "plait::ml::lbp_bethe_terms", changes.size());
     for_each_block("plait::ml::lbp_bethe", exec, {.blocks = size_of(sums)},
-                   lbp::BetheTerms<T>{arrays(), size_of(factor_batches), sums.data()});
-    return log_scale + patterns::reduce("plait::ml::lbp_bethe_sum", exec, sums);
+                   lbp::BetheTerms<T>{arrays(), size_of(factor_batches), boundary_variable_batches,
+                                      sums.data()});
+    double own = log_scale + patterns::reduce("plait::ml::lbp_bethe_sum", exec, sums);
+    if (!boundary.empty()) {
+      const auto own_sums = allocate<T>(exec, "plait::ml::lbp_own_sums", beliefs.size());
+      start_beliefs(exec, own_sums);
+      own += boundary.finish_bethe_terms(exec);
+    }
+    return ranks().reduced(own);
   }
 
   T renew_marginals(const Exec& exec) const {
-    return patterns::map_reduce(
+    return largest_of_ranks(patterns::map_reduce(
         "plait::ml::lbp_movement", exec, places,
         lbp::RenewMarginal<T>{beliefs.data(), remembered.data(),
                               schedule == Schedule::coloured ? marginal_sums.data() : nullptr},
-        patterns::Max{}, workspace);
+        patterns::Max{}, workspace));
   }
 
-  Array<int, 1> joint_states(const Exec& exec) const {
-    const lbp::Layout<T> layout{.factor_batches = download(exec, factor_batches),
-                                .ports = download(exec, ports),
-                                .links = download(exec, links),
-                                .places = download(exec, places),
-                                .log_tables = download(exec, log_tables),
-                                .priors = download(exec, priors)};
-    return upload(exec, "plait::ml::lbp_states",
-                  lbp::decode_jointly(layout, download(exec, beliefs), download(exec, messages)));
+  Array<T, 2> marginals(const Exec& exec) const {
+    const std::string label = "plait::ml::lbp_marginals";
+    const Index variables = size_of(places);
+    require_memory("the marginals", static_cast<double>(variables * most_states) * sizeof(T));
+    auto table = allocate<T>(exec, label, variables, most_states);
+    patterns::for_each(
+        label, exec, variables,
+        lbp::WriteMarginal<T>{reported.data(), places.data(), {table.data(), most_states}});
+    if (sharing->is_whole()) return table;
+    const std::vector<T> held = download(exec, std::exchange(table, {}));
+    return upload(exec, label, sharing->to_rows(held, most_states), sharing->rows().own().size(),
+                  most_states);
+  }
+
+  Array<int, 1> predict(const Exec& exec) const {
+    if (!maximises && sharing->is_whole()) return best_states(exec, reported);
+    std::vector<int> states =
+        maximises ? lbp::decode_jointly<T>(wiring(exec), *sharing,
+                                           {download(exec, log_tables), download(exec, priors),
+                                            download(exec, beliefs), download(exec, messages)})
+                  : download(exec, best_states(exec, reported));
+    if (!sharing->is_whole()) states = sharing->to_rows(states, 1);
+    return upload(exec, "plait::ml::lbp_states", states);
   }
 
   Array<int, 1> best_states(const Exec& exec, const Array<T, 1>& of) const {
@@ -227,6 +322,8 @@ struct BeliefPropagation<T>::State {
                               patterns::map(places, lbp::BestState<T>{of.data()}));
   }
 
+  std::shared_ptr<const lbp::Sharing> sharing;
+  lbp::Boundary<T> boundary;
   Array<lbp::FactorBatch, 1> factor_batches;
   Array<lbp::Port, 1> ports;
   Array<lbp::VariableBatch, 1> variable_batches;
@@ -244,10 +341,13 @@ struct BeliefPropagation<T>::State {
   Array<T, 1> colours, undamped, last_steps, shares, marginal_sums;
   /// What marginals and states are read from: the beliefs, or their mean over an unsettled run.
   Array<T, 1> reported = beliefs;
+  Index boundary_variable_batches;
+  Index boundary_factor_batches;
   Index most_states;
   Index scratch_entries;
   double log_scale;
   bool has_cycles;
+  bool has_colours = false;
   /// Whether the messages are those of max-product.
   bool maximises = false;
   Schedule schedule = Schedule::synchronous;
@@ -259,15 +359,25 @@ struct BeliefPropagation<T>::State {
 };
 
 template <class T>
-BeliefPropagation<T>::BeliefPropagation(const Exec& exec, const FactorGraph& graph)
-    : state_(std::make_shared<State>(exec, lbp::lay_out<T>(graph))) {
+BeliefPropagation<T>::BeliefPropagation(const Exec& exec, const FactorGraph& graph) {
+  const auto alone = std::make_shared<const lbp::Sharing>(graph);
+  state_ = std::make_shared<State>(exec, lbp::lay_out<T>(graph, *alone), alone);
   reset(exec);
+}
+
+template <class T>
+BeliefPropagation<T>::BeliefPropagation(const Exec& exec, const DividedFactorGraph& graph) {
+  graph.ranks().fail_together([&] {
+    state_ = std::make_shared<State>(exec, lbp::lay_out<T>(graph.own(), *graph.sharing()),
+                                     graph.sharing());
+    reset(exec);
+  });
 }
 
 template <class T>
 void BeliefPropagation<T>::reset(const Exec& exec) {
   state_->maximises = false;
-  state_->forget_messages(exec);
+  state_->ranks().fail_together([&] { state_->forget_messages(exec); });
 }
 
 template <class T>
@@ -278,50 +388,23 @@ Schedule BeliefPropagation<T>::schedule() const {
 template <class T>
 Convergence BeliefPropagation<T>::run(const Exec& exec, const BeliefOptions& options) {
   const ProfileRegion region("plait::ml::lbp");
-  require(options.damping >= 0 && options.damping < 1, "damping is ", options.damping,
-          "; expected at least 0 and below 1");
-  check_options({.max_iterations = options.max_iterations});
-  State& state = *state_;
-  state.maximises = options.max_product;
-  state.schedule = Schedule::synchronous;
-  state.reported = state.beliefs;
-  state.rounds = 0;
-  fill(exec, state.remembered, T{0});
-  Convergence outcome;
-  if (options.schedule == Schedule::coloured) {
-    outcome = state.run_in_colours(exec, options);
-  } else if (options.schedule == Schedule::automatic && state.has_cycles &&
-             options.tolerance != 0) {
-    outcome = state.run_until_stalled(exec, options);
-  } else {
-    outcome = state.iterate(exec, options, options.max_iterations);
-  }
-  outcome.iterations = state.rounds;
-  return outcome;
+  return state_->ranks().fail_together([&] { return state_->run(exec, options); });
 }
 
 template <class T>
 double BeliefPropagation<T>::log_partition(const Exec& exec) const {
   require(!state_->maximises, "the last run was max-product; ln Z needs sum-product");
-  return state_->log_partition(exec);
+  return state_->ranks().fail_together([&] { return state_->log_partition(exec); });
 }
 
 template <class T>
 Array<T, 2> BeliefPropagation<T>::marginals(const Exec& exec) const {
-  const Index variables = size_of(state_->places);
-  require_memory("the marginals", static_cast<double>(variables * state_->most_states) * sizeof(T));
-  auto table = allocate<T>(exec, "plait::ml::lbp_marginals", variables, state_->most_states);
-  patterns::for_each(
-      "plait::ml::lbp_marginals", exec, variables,
-      lbp::WriteMarginal<T>{
-          state_->reported.data(), state_->places.data(), {table.data(), state_->most_states}});
-  return table;
+  return state_->ranks().fail_together([&] { return state_->marginals(exec); });
 }
 
 template <class T>
 Array<int, 1> BeliefPropagation<T>::predict(const Exec& exec) const {
-  return state_->maximises ? state_->joint_states(exec)
-                           : state_->best_states(exec, state_->reported);
+  return state_->ranks().fail_together([&] { return state_->predict(exec); });
 }
 
 template class BeliefPropagation<float>;

@@ -27,6 +27,9 @@ template <class T>
 struct BetheTerms {
   Arrays<T> arrays;
   Index factor_batches;
+  /// Of their variables a rank has only some messages. It counts the largest entry of their sum,
+  /// and leaves the rest to `SharedBetheTerm`.
+  Index boundary_batches;
   double* sums;
 
   template <class Block>
@@ -39,7 +42,7 @@ struct BetheTerms {
       return simd::generate<L>([&](int i) {
         if (i >= at.count) return 0.0;
         return of_variables < 0 ? of_factor(arrays.factor_batches[block.index()], at.first + i)
-                                : of_variable(arrays.variable_batches[of_variables], at.first + i);
+                                : of_variable(of_variables, at.first + i);
       });
     });
     block.single([&] { sums[block.index()] = sum; });
@@ -64,16 +67,23 @@ struct BetheTerms {
     });
   }
 
-  KOKKOS_FUNCTION double of_variable(const VariableBatch& batch, int member) const {
+  KOKKOS_FUNCTION double of_variable(Index batch_number, int member) const {
+    const VariableBatch& batch = arrays.variable_batches[batch_number];
     const auto at = [&](int s) { return batch.beliefs.offset + member + s * batch.beliefs.stride; };
-    const double heard = log_sum_exp(batch.states, [&](int s) {
+    const auto sum = [&](int s) {
       double term = arrays.priors[at(s)];
       for (Index link = 0; link < batch.degree; ++link) {
         term += arrays.messages[batch.messages.offset + s * batch.messages.stride +
                                 arrays.links[batch.links + link * batch.count + member]];
       }
       return term;
-    });
+    };
+    double heard = -simd::largest<double>;
+    if (batch_number < boundary_batches) {
+      for (int s = 0; s < batch.states; ++s) heard = simd::max(heard, sum(s));
+    } else {
+      heard = log_sum_exp(batch.states, sum);
+    }
     return heard -
            batch.degree * log_sum_exp(batch.states, [&](int s) { return arrays.beliefs[at(s)]; });
   }

@@ -19,15 +19,16 @@ struct DampBeliefs {
   /// Smaller turns are those of a belief that has all but settled.
   static constexpr T least_turn = T(1e-6);
 
-  int colour;
-  /// All are laid out as the beliefs; `shares` uses the first rows.
+  T colour;
+  /// All are laid out as the beliefs; `colours` and `shares` use the first rows.
+  const T* colours;
   const T* undamped;
   T* beliefs;
   T* last_steps;
   T* shares;
 
   KOKKOS_FUNCTION T operator()(const VariablePlace& place) const {
-    if (place.colour != colour) return 0;
+    if (colours[place.beliefs.offset] != colour) return 0;
     const auto at = [&](int s) { return place.beliefs.offset + s * place.beliefs.stride; };
     T turn = 0;
     T distance = 0;
@@ -55,10 +56,12 @@ struct DampBeliefs {
 
 template <class T>
 struct WriteColour {
+  const VariablePlace* places;
+  const int* chosen;
   T* colours;
 
-  KOKKOS_FUNCTION void operator()(const VariablePlace& place) const {
-    colours[place.beliefs.offset] = static_cast<T>(place.colour);
+  KOKKOS_FUNCTION void operator()(Index variable) const {
+    colours[places[variable].beliefs.offset] = static_cast<T>(chosen[variable]);
   }
 };
 

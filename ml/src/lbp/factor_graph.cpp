@@ -1,10 +1,13 @@
 #include <plait/ml/factor_graph.hpp>
 
 #include <plait/core/error.hpp>
+#include <plait/core/memory.hpp>
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
+
+#include "lbp/tables.hpp"
 
 namespace plait::ml {
 namespace {
@@ -16,40 +19,71 @@ void require_room(const char* what, int count) {
 
 }  // namespace
 
-int FactorGraph::add_variable(int states) {
-  require_room("variables", variable_count());
-  require(states >= 1 && states <= most_states, "variable ", variable_count(), " has ", states,
-          " states; expected 1 to ", most_states);
-  states_.push_back(states);
-  return variable_count() - 1;
+void lbp::check_state_count(Index variable, int states) {
+  require(states >= 1 && states <= FactorGraph::most_states, "variable ", variable, " has ", states,
+          " states; expected 1 to ", FactorGraph::most_states);
 }
 
-int FactorGraph::add_table(std::span<const double> values) {
-  require_room("tables", table_count());
+void lbp::check_state(Index variable, int state, int states) {
+  require(state >= 0 && state < states, "variable ", variable, " is in state ", state,
+          "; expected 0 to ", states - 1);
+}
+
+void lbp::check_observed_variable(int variable, Index variables) {
+  require(variable >= 0 && variable < variables, "the evidence names variable ", variable,
+          "; expected 0 to ", variables - 1);
+}
+
+void lbp::check_observed_state(int variable, int state, int states) {
+  require(state >= 0 && state < states, "the evidence puts variable ", variable, " in state ",
+          state, "; expected 0 to ", states - 1);
+}
+
+void lbp::check_table(std::span<const double> values) {
   for (const double value : values) {
     require(std::isfinite(value) && value >= 0, "a table holds ", value,
             "; expected a finite value of at least 0, not a logarithm");
   }
   require(std::any_of(values.begin(), values.end(), [](double value) { return value > 0; }),
           "a table holds only zeros, so no assignment is possible");
+}
+
+void lbp::check_scope_size(Index size) {
+  require(size <= FactorGraph::most_scope, "a factor has ", size, " variables; expected at most ",
+          FactorGraph::most_scope);
+}
+
+void lbp::check_scope(std::span<const int> scope, Index variables) {
+  check_scope_size(std::ssize(scope));
+  for (const int variable : scope) {
+    require(variable >= 0 && variable < variables, "a factor names variable ", variable,
+            "; expected 0 to ", variables - 1);
+    require(std::count(scope.begin(), scope.end(), variable) == 1, "a factor names variable ",
+            variable, " twice");
+  }
+}
+
+int FactorGraph::add_variable(int states) {
+  require_room("variables", variable_count());
+  lbp::check_state_count(variable_count(), states);
+  states_.push_back(states);
+  return variable_count() - 1;
+}
+
+int FactorGraph::add_table(std::span<const double> values) {
+  require_room("tables", table_count());
+  lbp::check_table(values);
+  if (const std::size_t size = tables_.size() + values.size(); size > tables_.capacity())
+    require_host_memory("the factor graph", 2.0 * sizeof(double) * static_cast<double>(size));
   tables_.insert(tables_.end(), values.begin(), values.end());
   table_starts_.push_back(static_cast<Index>(tables_.size()));
   return table_count() - 1;
 }
 
 Index FactorGraph::table_size(std::span<const int> scope) const {
-  require(scope.size() <= most_scope, "a factor has ", scope.size(),
-          " variables; expected at most ", most_scope);
+  lbp::check_scope(scope, variable_count());
   Index size = 1;
-  for (const int variable : scope) {
-    require(variable >= 0 && variable < variable_count(), "a factor names variable ", variable,
-            "; expected 0 to ", variable_count() - 1);
-    require(std::count(scope.begin(), scope.end(), variable) == 1, "a factor names variable ",
-            variable, " twice");
-    size *= states_[variable];
-    require(size <= most_table_entries, "a factor's table has over ", most_table_entries,
-            " entries; expected at most that");
-  }
+  for (const int variable : scope) size = lbp::widened_table(size, states_[variable]);
   return size;
 }
 
@@ -70,10 +104,8 @@ void FactorGraph::add_factor(std::span<const int> scope, std::span<const double>
 }
 
 void FactorGraph::observe(int variable, int state) {
-  require(variable >= 0 && variable < variable_count(), "the evidence names variable ", variable,
-          "; expected 0 to ", variable_count() - 1);
-  require(state >= 0 && state < states_[variable], "the evidence puts variable ", variable,
-          " in state ", state, "; expected 0 to ", states_[variable] - 1);
+  lbp::check_observed_variable(variable, variable_count());
+  lbp::check_observed_state(variable, state, states_[variable]);
   std::vector<double> indicator(states_[variable]);
   indicator[state] = 1;
   add_factor(std::span(&variable, 1), indicator);
@@ -93,8 +125,7 @@ double FactorGraph::log_score(std::span<const int> states) const {
   for (int factor = 0; factor < factor_count(); ++factor) {
     Index entry = 0;
     for (const int variable : scope(factor)) {
-      require(states[variable] >= 0 && states[variable] < states_[variable], "variable ", variable,
-              " is in state ", states[variable], "; expected 0 to ", states_[variable] - 1);
+      lbp::check_state(variable, states[variable], states_[variable]);
       entry = entry * states_[variable] + states[variable];
     }
     score += std::log(table(table_of(factor))[entry]);

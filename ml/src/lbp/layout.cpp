@@ -6,12 +6,13 @@
 #include <plait/core/simd.hpp>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <limits>
 #include <map>
 #include <numeric>
 #include <tuple>
+
+#include "lbp/sweeps.hpp"
 
 namespace plait::ml::lbp {
 namespace {
@@ -30,20 +31,54 @@ int batch_size_for(Index work_each) {
   return static_cast<int>(std::clamp<Index>(16384 / work_each / 16 * 16, 16, most_in_batch));
 }
 
+/// Two ranks list the variables that they share in the order of their numbers.
+BoundaryLayout lay_out_boundary(const std::vector<VariablePlace>& places, const Sharing& sharing) {
+  std::vector<int> shared;
+  std::vector<Index> ends(sharing.ranks().size());
+  for (int variable = 0; variable < std::ssize(places); ++variable) {
+    if (sharing.is_shared(variable)) shared.push_back(variable);
+    for (const Holder other : sharing.others(variable)) ends[other.rank] += places[variable].states;
+  }
+  std::ranges::stable_sort(shared, {}, [&](int variable) { return sharing.numbers()[variable]; });
+  BoundaryLayout boundary;
+  for (int rank = 0; rank < std::ssize(ends); ++rank) {
+    if (ends[rank] > 0) boundary.neighbours.push_back({rank, ends[rank]});
+  }
+  std::exclusive_scan(ends.begin(), ends.end(), ends.begin(), Index{0});
+  for (const int variable : shared) {
+    const VariablePlace& place = places[variable];
+    SharedVariable entry{place.beliefs, place.states, 0, 0, std::ssize(boundary.slots)};
+    for (const Holder other : sharing.others(variable)) {
+      ++entry.other_ranks;
+      entry.lower_ranks += other.rank < sharing.ranks().rank() ? 1 : 0;
+      boundary.slots.push_back(ends[other.rank]);
+      ends[other.rank] += place.states;
+    }
+    boundary.variables.push_back(entry);
+  }
+  return boundary;
+}
+
 template <class T>
 class Planner {
  public:
-  explicit Planner(const FactorGraph& graph) : graph_(graph) {}
+  Planner(const FactorGraph& graph, const Sharing& sharing) : graph_(graph), sharing_(sharing) {}
 
   Layout<T> plan() {
-    require(graph_.variable_count() > 0, "the factor graph has no variables");
+    require(sharing_.rows().total() > 0, "the factor graph has no variables");
     count_uses();
-    layout_.has_cycles = has_cycles();
     place_variables();
-    colour_variables();
     scale_tables();
     add_priors();
-    for (auto& [key, factors] : group_factors()) add_factors(factors, key.first >= 0);
+    for (auto& [group, factors] : group_factors()) {
+      add_factors(factors, group.table >= 0);
+      if (!group.interior) layout_.boundary_factor_batches = std::ssize(layout_.factor_batches);
+    }
+    sharing_.sum_over_holders(degrees_);
+    for (std::size_t v = 0; v < degrees_.size(); ++v) layout_.places[v].degree = degrees_[v];
+    layout_.boundary = lay_out_boundary(layout_.places, sharing_);
+    layout_.most_states = sharing_.ranks().reduced(layout_.most_states, Reduction::max);
+    layout_.has_cycles = has_cycles(layout_, sharing_);
     return std::move(layout_);
   }
 
@@ -97,39 +132,18 @@ class Planner {
     layout_.priors.resize(belief_entries);
   }
 
-  /// Whether some factor joins variables that are already connected, by union-find.
-  bool has_cycles() const {
-    std::vector<int> parents(graph_.variable_count());
-    std::iota(parents.begin(), parents.end(), 0);
-    const auto root_of = [&](int variable) {
-      for (; parents[variable] != variable; variable = parents[variable])
-        parents[variable] = parents[parents[variable]];
-      return variable;
-    };
-    for (int factor = 0; factor < graph_.factor_count(); ++factor) {
-      const auto scope = graph_.scope(factor);
-      for (std::size_t p = 1; p < scope.size(); ++p) {
-        const int first = root_of(scope[0]);
-        const int other = root_of(scope[p]);
-        if (first == other) return true;
-        parents[other] = first;
-      }
-    }
-    return false;
-  }
-
   void place_variables() {
     std::vector<int> order(graph_.variable_count());
     std::iota(order.begin(), order.end(), 0);
     const auto kind = [&](int variable) {
-      return std::pair(graph_.states(variable), degrees_[variable]);
+      return std::tuple(!sharing_.is_shared(variable), graph_.states(variable), degrees_[variable]);
     };
     std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return kind(a) < kind(b); });
     layout_.places.resize(order.size());
     columns_.resize(order.size());
     cursors_.resize(order.size());
     for (auto first = order.begin(); first != order.end();) {
-      const auto [states, degree] = kind(*first);
+      const auto [interior, states, degree] = kind(*first);
       const int most = batch_size_for(Index{states} * (degree + 1));
       int count = 0;
       while (count < most && first + count != order.end() && kind(first[count]) == kind(*first))
@@ -143,34 +157,14 @@ class Planner {
            {own.beliefs.offset + own.next_column, own.beliefs.stride},
            own.messages,
            links});
+      if (!interior) ++layout_.boundary_variable_batches;
       layout_.links.resize(links + Index{degree} * count);
       for (int i = 0; i < count; ++i, ++first) {
         layout_.places[*first] = {
-            states, {own.beliefs.offset + own.next_column, own.beliefs.stride}, degree, 0};
+            states, {own.beliefs.offset + own.next_column, own.beliefs.stride}, degree};
         columns_[*first] = own.next_column++;
         cursors_[*first] = {links + i, count};
       }
-    }
-  }
-
-  /// Each variable in turn takes the colour that the fewest of its earlier neighbours have.
-  void colour_variables() {
-    std::vector<Index> ends(degrees_.size());
-    std::exclusive_scan(degrees_.begin(), degrees_.end(), ends.begin(), Index{0});
-    std::vector<int> factors(ends.back() + degrees_.back());
-    for (int factor = 0; factor < graph_.factor_count(); ++factor) {
-      if (graph_.scope(factor).size() < 2) continue;
-      for (const int variable : graph_.scope(factor)) factors[ends[variable]++] = factor;
-    }
-    for (int variable = 0; variable < graph_.variable_count(); ++variable) {
-      std::array<Index, colour_count> clashes{};
-      for (Index link = ends[variable] - degrees_[variable]; link < ends[variable]; ++link) {
-        for (const int other : graph_.scope(factors[link])) {
-          if (other < variable) ++clashes[layout_.places[other].colour];
-        }
-      }
-      layout_.places[variable].colour =
-          static_cast<int>(std::min_element(clashes.begin(), clashes.end()) - clashes.begin());
     }
   }
 
@@ -201,16 +195,27 @@ class Planner {
     }
   }
 
-  /// By shared table, or −1, and by shape.
-  std::map<std::pair<int, std::vector<int>>, std::vector<int>> group_factors() const {
-    std::map<std::pair<int, std::vector<int>>, std::vector<int>> groups;
-    std::pair<int, std::vector<int>> key;
+  /// Factors that may be in one batch.
+  struct Group {
+    bool interior = true;
+    /// If it is shared; else −1.
+    int table = -1;
+    std::vector<int> shape;
+
+    auto operator<=>(const Group&) const = default;
+  };
+
+  std::map<Group, std::vector<int>> group_factors() const {
+    std::map<Group, std::vector<int>> groups;
+    Group key;
     for (int factor = 0; factor < graph_.factor_count(); ++factor) {
       if (graph_.scope(factor).size() < 2) continue;
       const int table = graph_.table_of(factor);
-      key.first = sharers_[table] >= least_sharers ? table : -1;
-      key.second.clear();
-      for (const int variable : graph_.scope(factor)) key.second.push_back(graph_.states(variable));
+      key.table = sharers_[table] >= least_sharers ? table : -1;
+      key.interior = std::ranges::none_of(
+          graph_.scope(factor), [&](int variable) { return sharing_.is_shared(variable); });
+      key.shape.clear();
+      for (const int variable : graph_.scope(factor)) key.shape.push_back(graph_.states(variable));
       groups[key].push_back(factor);
     }
     return groups;
@@ -222,7 +227,8 @@ class Planner {
     keys.reserve(factors.size());
     for (const int factor : factors) {
       const auto scope = graph_.scope(factor);
-      keys.emplace_back(scope[1] - scope[0], scope[0], factor);
+      keys.emplace_back(sharing_.numbers()[scope[1]] - sharing_.numbers()[scope[0]], scope[0],
+                        factor);
     }
     std::sort(keys.begin(), keys.end());
     for (std::size_t i = 0; i < keys.size(); ++i) factors[i] = std::get<2>(keys[i]);
@@ -302,6 +308,7 @@ class Planner {
   }
 
   const FactorGraph& graph_;
+  const Sharing& sharing_;
   Layout<T> layout_;
   std::map<int, StateClass> classes_;
   std::vector<int> degrees_;
@@ -314,11 +321,11 @@ class Planner {
 }  // namespace
 
 template <class T>
-Layout<T> lay_out(const FactorGraph& graph) {
-  return Planner<T>(graph).plan();
+Layout<T> lay_out(const FactorGraph& graph, const Sharing& sharing) {
+  return Planner<T>(graph, sharing).plan();
 }
 
-template Layout<float> lay_out(const FactorGraph&);
-template Layout<double> lay_out(const FactorGraph&);
+template Layout<float> lay_out(const FactorGraph&, const Sharing&);
+template Layout<double> lay_out(const FactorGraph&, const Sharing&);
 
 }  // namespace plait::ml::lbp

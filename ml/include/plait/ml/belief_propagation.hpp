@@ -2,7 +2,7 @@
 
 #include <plait/core/array.hpp>
 #include <plait/ml/convergence.hpp>
-#include <plait/ml/factor_graph.hpp>
+#include <plait/ml/divided_factor_graph.hpp>
 
 #include <memory>
 #include <optional>
@@ -44,6 +44,9 @@ class BeliefPropagation {
  public:
   /// Lays the graph out for the kernels, with uniform messages.
   BeliefPropagation(const Exec& exec, const FactorGraph& graph);
+  /// Each rank works on its part of the graph, as that is divided. This and all that takes `exec`
+  /// are then collective, and marginals and states are those of the graph's `rows`.
+  BeliefPropagation(const Exec& exec, const DividedFactorGraph& graph);
 
   /// Goes on from the present messages. Refuses a model whose zeros turn out to rule out every
   /// state of some variable.

@@ -9,6 +9,12 @@
 
 namespace plait::ml {
 
+/// A variable and the state that it was seen in.
+struct Observation {
+  int variable;
+  int state;
+};
+
 /// A distribution over discrete variables, proportional to a product of tables. Factors may share a
 /// table, which saves memory and time. It lives on the host.
 class FactorGraph {
