@@ -81,4 +81,16 @@ std::vector<Box> boxes_of_range(const Shape& shape, Interval range) {
   return boxes;
 }
 
+std::vector<Box> pieces_of(const Box& box, Index most) {
+  std::vector<Box> pieces;
+  for (Index first = 0, total = entry_count(box.extent); first < total; first += most) {
+    for (Box& piece : boxes_of_range(box.extent, {first, std::min(total, first + most)})) {
+      for (std::size_t axis = 0; axis < box.offset.size(); ++axis)
+        piece.offset[axis] += box.offset[axis];
+      pieces.push_back(std::move(piece));
+    }
+  }
+  return pieces;
+}
+
 }  // namespace plait::io

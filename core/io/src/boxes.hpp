@@ -21,4 +21,7 @@ std::vector<Box> boxes_of_range(const Shape& shape, Interval range);
 /// Entries per row.
 Index row_size(const Shape& shape);
 
+/// A box cut into boxes of at most `most` entries, which follow one another in its own order.
+std::vector<Box> pieces_of(const Box& box, Index most);
+
 }  // namespace plait::io

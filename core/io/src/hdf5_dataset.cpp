@@ -23,7 +23,6 @@ struct BoxSelection {
   Hdf5Id file;
 
   BoxSelection(const Hdf5Object& dataset, const Shape& shape, const Box& box, Index entries) {
-    require_box(dataset.location(), shape, box, entries);
     // With the box's own shape in memory, HDF5 maps chunks without visiting each entry.
     memory = space_of(entries > 0 ? box.extent : Shape{1});
     file = dataset.check(H5Dget_space(dataset.id));
@@ -38,6 +37,39 @@ struct BoxSelection {
     }
   }
 };
+
+/// Calls `move(selection, transfer list, entries done)` until the whole box has moved. MPI-IO
+/// counts bytes in ints, so in a parallel file that takes a call per GiB.
+template <class Move>
+void move_in_pieces(const Hdf5Object& dataset, const Shape& shape, const Box& box,
+                    Transfer transfer, const Move& move) {
+  if (entry_count(shape) == 0) return;
+  const Hdf5File& file = *dataset.file;
+  const Hdf5Id stored = dataset.check(H5Dget_type(dataset.id));
+  const auto widest = static_cast<Index>(std::max(H5Tget_size(stored), sizeof(double)));
+  const Index most = std::max<Index>(1, (Index{1} << 30) / widest);
+  const Index entries = entry_count(box.extent);
+  const bool cut = file.is_parallel() && entry_count(shape) > most;
+  const std::vector<Box> pieces = cut ? pieces_of(box, most) : std::vector{box};
+  Index calls = std::ssize(pieces);
+  if (cut && transfer == Transfer::collective) calls = file.ranks().reduced(calls, Reduction::max);
+  for (Index call = 0, done = 0; call < calls; ++call) {
+    const bool idle = done == entries;
+    const Box& piece = idle ? box : pieces[call];
+    const Index count = idle ? 0 : entry_count(piece.extent);
+    move(BoxSelection(dataset, shape, piece, count), file.transfer_list(transfer), done);
+    done += count;
+  }
+}
+
+void write_as(hid_t type, const Hdf5Object& dataset, const Shape& shape, const Box& box,
+              const void* values, Transfer transfer) {
+  move_in_pieces(
+      dataset, shape, box, transfer, [&](const BoxSelection& piece, hid_t list, Index done) {
+        dataset.check(H5Dwrite(dataset.id, type, piece.memory, piece.file, list,
+                               static_cast<const char*>(values) + done * H5Tget_size(type)));
+      });
+}
 
 /// The type as one that convert_elements takes, if it is: that is many times faster than HDF5's
 /// conversion of half floats and swapped bytes.
@@ -98,8 +130,8 @@ void write_from_root(const Hdf5Object& group, const std::string& name, hid_t typ
   const auto dataset = create_in(group, name, type, shape, guard);
   const Communicator& ranks = group.file->ranks();
   ranks.fail_together([&] {
-    if (!ranks.is_root() || entry_count(shape) == 0) return;
-    dataset->check(H5Dwrite(dataset->id, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values));
+    if (ranks.is_root())
+      write_as(type, *dataset, shape, {Shape(shape.size()), shape}, values, Transfer::independent);
   });
 }
 
@@ -171,13 +203,15 @@ void Dataset::read(const Box& box, std::span<T> values, Transfer transfer) const
   const std::string stored = stored_type();
   require(stored != "text" && stored != "compound", object_->location(), ": holds ", stored,
           " data; expected real, integer or boolean numbers");
-  const BoxSelection selection(*object_, shape_, box, std::ssize(values));
-  if (entry_count(shape_) == 0) return;
-  const Hdf5Id list = object_->file->transfer_list(transfer);
+  require_box(object_->location(), shape_, box, std::ssize(values));
   T none{};
   T* target = values.empty() ? &none : values.data();
   const auto read_as = [&](hid_t type) {
-    object_->check(H5Dread(object_->id, type, selection.memory, selection.file, list, target));
+    move_in_pieces(
+        *object_, shape_, box, transfer, [&](const BoxSelection& piece, hid_t list, Index done) {
+          object_->check(H5Dread(object_->id, type, piece.memory, piece.file, list,
+                                 reinterpret_cast<char*>(target) + done * H5Tget_size(type)));
+        });
   };
   if constexpr (std::is_floating_point_v<T>) {
     const Hdf5Id type = H5Dget_type(object_->id);
@@ -194,12 +228,10 @@ template <class T>
 void Dataset::write(const Box& box, std::span<const T> values, Transfer transfer) const {
   const PhaseTimer timer(object_->file->ranks().log(), Phase::io);
   const QuietHdf5 quiet;
-  const BoxSelection selection(*object_, shape_, box, std::ssize(values));
-  if (entry_count(shape_) == 0) return;
-  const Hdf5Id list = object_->file->transfer_list(transfer);
+  require_box(object_->location(), shape_, box, std::ssize(values));
   const T none{};
-  object_->check(H5Dwrite(object_->id, native_type(&none), selection.memory, selection.file, list,
-                          values.empty() ? &none : values.data()));
+  write_as(native_type(&none), *object_, shape_, box, values.empty() ? &none : values.data(),
+           transfer);
 }
 
 template <class T>

@@ -125,6 +125,8 @@ class ExitAgreement {
 int run_program(const std::string& name, int argc, char** argv, const Program& program) {
   // SIGUSR1 asks for a checkpoint, and means nothing while there is none to write.
   for (const int ignored : {SIGPIPE, SIGXFSZ, SIGUSR1}) std::signal(ignored, SIG_IGN);
+  // HDF5 opens the files behind links and virtual datasets itself, and only this reaches them.
+  setenv("HDF5_USE_FILE_LOCKING", "FALSE", 0);
   int status = 0;
   const Outcome outcome = outcome_of([&] {
     const Runtime runtime(argc, argv);
