@@ -40,8 +40,9 @@ RowReader<T>::RowReader(const Model<T>& model, const std::string& path, const Ro
       require(variable >= 0 && variable < variables, "a hidden variable is ", variable,
               "; expected 0 to ", variables - 1);
     }
-    state_.reset(new State{io::DataReader(path, matching(options.read, model.columns, variables)),
-                           options, ranks, detail::UnseenRules(model, options.unseen)});
+    state_.reset(
+        new State{io::DataReader(path, matching(options.read, model.columns, variables), ranks),
+                  options, ranks, detail::UnseenRules(model, options.unseen)});
     io::Data<T>& share = state_->share = io::share_without_values<T>(state_->reader, ranks);
     if (!model.circuit.image || options.axes == Axes::as_stored) return;
     state_->image = model.circuit.image;

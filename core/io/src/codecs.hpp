@@ -11,7 +11,8 @@ struct Codecs {
   Names (*readable)();
   Names (*writable)();
   std::unique_ptr<Source> (*open_image)(InputFile file);
-  std::unique_ptr<Source> (*open_image_folder)(const std::string& path, std::optional<Index> rows);
+  std::unique_ptr<Source> (*open_image_folder)(const std::string& path, std::optional<Index> rows,
+                                               const Communicator& ranks);
   std::unique_ptr<Source> (*open_video)(const std::string& path, std::optional<Index> rows);
   void (*require_sheet_output)(const std::string& path);
   void (*write_sheet)(const std::string& path, std::span<const float> tiles, const Shape& shape);

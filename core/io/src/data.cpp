@@ -34,7 +34,7 @@ Data<T> share_without_values(DataReader& reader, const Communicator& ranks) {
   Data<T> data{.shape = reader.shape(),
                .columns = reader.columns(),
                .rows = ranks.share_of(reader.rows()),
-               .fingerprint = reader.fingerprint(),
+               .fingerprint = reader.fingerprint(ranks),
                .is_channels_last = reader.is_channels_last()};
   const Labels& labels = reader.labels();
   if (labels.size() == 0) return data;
@@ -50,7 +50,7 @@ Data<T> read_data(const std::string& path, const ReadOptions& options, const Com
   const PhaseTimer timer(ranks.log(), Phase::io);
   Data<T> data;
   ranks.fail_together([&] {
-    DataReader reader(path, options);
+    DataReader reader(path, options, ranks);
     data = share_without_values<T>(reader, ranks);
     data.is_sparse = storage == Storage::as_stored && reader.is_sparse();
     if (!data.is_sparse) {
@@ -59,7 +59,6 @@ Data<T> read_data(const std::string& path, const ReadOptions& options, const Com
       data.values =
           allocate<T>(HostExec(), "plait::core::data", data.rows.size(), data.columns.count);
     }
-
     if (data.is_sparse) {
       data.sparse = reader.read_sparse<T>(data.rows);
     } else {

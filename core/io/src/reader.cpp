@@ -50,10 +50,11 @@ void refuse_foreign(const InputFile& file, std::string_view head) {
 using Opened = std::variant<std::unique_ptr<Source>, LineReader>;
 
 /// The content decides where it can, since extensions are often absent or wrong.
-Opened open_any(const std::string& path, std::optional<Index> rows) {
+Opened open_any(const std::string& path, std::optional<Index> rows,
+                const Communicator& ranks = {}) {
   std::error_code ignored;
   if (std::filesystem::is_directory(path, ignored))
-    return codecs_for(path).open_image_folder(path, rows);
+    return codecs_for(path).open_image_folder(path, rows, ranks);
   if (!std::filesystem::exists(path, ignored)) {
     for (auto at = path.find(':'); at != std::string::npos; at = path.find(':', at + 1)) {
       if (!std::filesystem::is_regular_file(path.substr(0, at), ignored)) continue;
@@ -84,8 +85,9 @@ Opened open_any(const std::string& path, std::optional<Index> rows) {
   return LineReader(std::move(file));
 }
 
-std::unique_ptr<Source> open_data(const std::string& path, const ReadOptions& options) {
-  Opened opened = open_any(path, options.rows);
+std::unique_ptr<Source> open_data(const std::string& path, const ReadOptions& options,
+                                  const Communicator& ranks) {
+  Opened opened = open_any(path, options.rows, ranks);
   if (auto* lines = std::get_if<LineReader>(&opened)) {
     const bool libsvm = is_libsvm(*lines, options.text);
     return (libsvm ? open_libsvm : open_csv)(std::move(*lines), options);
@@ -166,7 +168,7 @@ struct DataReader::State {
     const std::optional<Index> limit = options.rows;
     // Only the length of the whole file can tell whether the labels belong to it.
     if (!options.labels.empty()) options.rows.reset();
-    source = open_data(path, options);
+    source = open_data(path, options, ranks);
     shape = source->shape;
     source->columns.count = row_size(shape);
     require(entry_count(shape) > 0, path, ": holds no values: its shape is ", shape_text(shape));
@@ -182,10 +184,10 @@ struct DataReader::State {
     require_present_labels(options.labels.empty() ? path : options.labels, labels);
   }
 
-  /// Before the first read.
+  /// Before the first read. The leading rows are the root's.
   template <class T>
   void check_rounding() {
-    if (std::is_same_v<T, float> && !std::exchange(rounding_checked, true))
+    if (std::is_same_v<T, float> && ranks.is_root() && !std::exchange(rounding_checked, true))
       warn_of_rounding(path, *source, shape);
   }
 
@@ -210,9 +212,10 @@ struct DataReader::State {
     });
   }
 
-  /// Calls `visit(row, entries)` with the non-zeros of each row.
-  template <class Visit>
-  void for_each_sparse_row(Interval rows, const Visit& visit) const {
+  /// Calls `visit(row, entries)` with the non-zeros of each row. A dense source is read by
+  /// `read_block(rows, values)`.
+  template <class Read, class Visit>
+  void for_each_sparse_row(Interval rows, const Read& read_block, const Visit& visit) const {
     const Index width = source->columns.count;
     std::vector<SparseEntry> entries;
     std::vector<double> block;
@@ -224,7 +227,7 @@ struct DataReader::State {
         const Index inside = (row - rows.begin) % step;
         if (inside == 0) {
           block.resize(std::min(step, rows.end - row) * width);
-          source->read({row, std::min(row + step, rows.end)}, std::span(block));
+          read_block(Interval{row, std::min(row + step, rows.end)}, std::span(block));
         }
         entries.clear();
         for (int column = 0; column < width; ++column) {
@@ -256,6 +259,7 @@ std::string DataReader::stored_type() const { return state_->source->stored_type
 const Shape& DataReader::shape() const { return state_->shape; }
 const Columns& DataReader::columns() const { return state_->source->columns; }
 bool DataReader::is_sparse() const { return state_->source->non_zeros >= 0; }
+bool DataReader::is_folder() const { return format() == "image folder"; }
 bool DataReader::is_channels_last() const {
   return state_->source->channels_last && shape().size() == 4;
 }
@@ -299,36 +303,54 @@ SparseRows<T> DataReader::read_sparse(Interval rows) {
   require_host_memory(path() + ": its sparse rows", expected * (sizeof(T) + sizeof(int)));
   sparse.columns.reserve(static_cast<std::size_t>(1.05 * expected));
   sparse.values.reserve(sparse.columns.capacity());
-  state_->for_each_sparse_row(rows, [&](Index row, const std::vector<SparseEntry>& entries) {
-    const std::size_t first = sparse.values.size();
-    for (const SparseEntry& entry : entries) {
-      sparse.columns.push_back(entry.column);
-      sparse.values.push_back(static_cast<T>(entry.value));
-    }
-    const Index at =
-        first_refused<T>(std::span(sparse.values).subspan(first), state_->allow_missing);
-    if (at >= 0) state_->refuse_value(row * width + entries[at].column, entries[at].value);
-    sparse.offsets.push_back(std::ssize(sparse.values));
-  });
+  const auto read_block = [&](Interval block, std::span<double> values) {
+    state_->source->read(block, values);
+  };
+  state_->for_each_sparse_row(
+      rows, read_block, [&](Index row, const std::vector<SparseEntry>& entries) {
+        const std::size_t first = sparse.values.size();
+        for (const SparseEntry& entry : entries) {
+          sparse.columns.push_back(entry.column);
+          sparse.values.push_back(static_cast<T>(entry.value));
+        }
+        const Index at =
+            first_refused<T>(std::span(sparse.values).subspan(first), state_->allow_missing);
+        if (at >= 0) state_->refuse_value(row * width + entries[at].column, entries[at].value);
+        sparse.offsets.push_back(std::ssize(sparse.values));
+      });
   return sparse;
 }
 
-std::string DataReader::fingerprint() {
-  uLong checksum = with_checksum(0, labels().values);
-  std::vector<float> words;
-  const auto add_row = [&](Index /*row*/, const std::vector<SparseEntry>& entries) {
-    words.clear();
-    for (const SparseEntry& entry : entries) {
-      words.push_back(static_cast<float>(entry.column));
-      words.push_back(std::isnan(entry.value) ? HUGE_VALF : static_cast<float>(entry.value));
-    }
-    checksum = with_checksum(checksum, words);
-  };
-  // A row too wide to hold at leisure is known by the shape alone.
-  if (is_sparse() || columns().count <= Index{1} << 20) {
-    state_->for_each_sparse_row({0, std::min(rows(), rows_per_block(columns().count))}, add_row);
-  }
-  return text(shape_text(shape()), " #", std::hex, checksum);
+std::string DataReader::fingerprint() { return fingerprint({}); }
+
+std::string DataReader::fingerprint(const Communicator& ranks, Shares shares) {
+  return ranks.fail_together([&] {
+    uLong checksum = with_checksum(0, labels().values);
+    std::vector<float> words;
+    const auto add_row = [&](Index /*row*/, const std::vector<SparseEntry>& entries) {
+      words.clear();
+      for (const SparseEntry& entry : entries) {
+        words.push_back(static_cast<float>(entry.column));
+        words.push_back(std::isnan(entry.value) ? HUGE_VALF : static_cast<float>(entry.value));
+      }
+      checksum = with_checksum(checksum, words);
+    };
+    const Index width = columns().count;
+    const auto read_block = [&](Interval block, std::span<double> values) {
+      if (!is_folder()) return state_->source->read(block, values);
+      std::fill(values.begin(), values.end(), 0);
+      for (Index row = block.begin; row < block.end; ++row) {
+        if (is_own(row, rows(), ranks, shares))
+          state_->source->read({row, row + 1}, values.subspan((row - block.begin) * width, width));
+      }
+      ranks.all_reduce(values);
+    };
+    // A row too wide to hold at leisure is known by the shape alone.
+    if (is_sparse() || width <= Index{1} << 20)
+      state_->for_each_sparse_row({0, std::min(rows(), rows_per_block(width))}, read_block,
+                                  add_row);
+    return text(shape_text(shape()), " #", std::hex, checksum);
+  });
 }
 
 template void DataReader::read(Interval, std::span<float>);

@@ -114,12 +114,21 @@ Summary summarise(DataReader& reader, const Communicator& ranks) {
   });
 }
 
-std::string checksum(DataReader& reader, const Communicator& ranks) {
+std::string checksum(DataReader& reader, const Communicator& ranks, Shares shares) {
   constexpr Index most_entries = Index{1} << 24;
   const Shape& shape = reader.shape();
   const Index width = reader.columns().count;
   Checksum sum;
   std::vector<double> block;
+  if (reader.is_folder()) {
+    ranks.fail_together([&] {
+      for (Index row = 0; row < reader.rows(); ++row) {
+        if (is_own(row, reader.rows(), ranks, shares))
+          sum.add_all(row * width, read_block(reader, {row, row + 1}, block));
+      }
+    });
+    return sum.total(ranks);
+  }
   for_each_row_block(reader, ranks, streamed_rows(reader), [&](Interval rows) {
     if (width <= most_entries)
       return sum.add_all(rows.begin * width, read_block(reader, rows, block));

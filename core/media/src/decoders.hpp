@@ -49,7 +49,9 @@ Decoded decode_tiff(const InputFile& file, Index page_start, ImagePart part);
 void require_png_output(const std::string& path);
 
 std::unique_ptr<Source> open_image(InputFile file);
-std::unique_ptr<Source> open_image_folder(const std::string& path, std::optional<Index> rows);
+/// Collective.
+std::unique_ptr<Source> open_image_folder(const std::string& path, std::optional<Index> rows,
+                                          const Communicator& ranks);
 std::unique_ptr<Source> open_video(const std::string& path, std::optional<Index> rows);
 
 }  // namespace plait::io

@@ -38,6 +38,13 @@ std::vector<Index> pages_of(InputFile& file) {
   return is_tiff(head) ? tiff_pages(file) : std::vector<Index>{0};
 }
 
+Index only_page_of(InputFile& file) {
+  const std::vector<Index> starts = pages_of(file);
+  if (starts.size() > 1)
+    file.refuse("has ", starts.size(), " pages; expected one picture per file of a folder");
+  return starts[0];
+}
+
 Decoded decode_image(InputFile& file, Index page_start, ImagePart part) {
   if (page_start > 0) return upright(decode_tiff(file, page_start, part));
   return upright(is_png(file.head(4)) ? decode_png(file, part) : decode_jpeg(file, part));
@@ -46,22 +53,26 @@ Decoded decode_image(InputFile& file, Index page_start, ImagePart part) {
 /// Images of one size. If any has colour, the grey ones get three equal channels.
 class ImageSource : public Source {
  public:
-  explicit ImageSource(InputFile file) : single_(std::move(file)) {
+  explicit ImageSource(InputFile file)
+      : single_(std::move(file)), page_starts_(pages_of(*single_)) {
     format = "image";
-    for (const Index start : pages_of(*single_)) add(*single_, start);
+    for (const Index start : page_starts_) include(*single_, start);
+    shape[0] = std::ssize(page_starts_);
   }
 
-  ImageSource(const std::string& folder, std::vector<std::string> paths)
+  /// Each rank checks the headers of its share against the first.
+  ImageSource(const std::string& folder, std::vector<std::string> paths, const Communicator& ranks)
       : paths_(std::move(paths)) {
     format = "image folder";
-
-    for (const std::string& path : paths_) {
-      InputFile file(path);
-      const std::vector<Index> starts = pages_of(file);
-      if (starts.size() > 1)
-        file.refuse("has ", starts.size(), " pages; expected one picture per file of a folder");
-      add(file, starts[0]);
-    }
+    const auto include_file = [&](Index row) {
+      InputFile file(paths_[row]);
+      include(file, only_page_of(file));
+    };
+    include_file(0);
+    const Interval own = ranks.share_of(std::ssize(paths_));
+    for (Index row = std::max<Index>(own.begin, 1); row < own.end; ++row) include_file(row);
+    shape[0] = std::ssize(paths_);
+    shape[3] = ranks.reduced(shape[3], Reduction::max);
     labels = folder_labels(folder, paths_);
   }
 
@@ -70,7 +81,8 @@ class ImageSource : public Source {
     for (Index row = rows.begin; row < rows.end; ++row) {
       std::optional<InputFile> opened;
       InputFile& file = single_ ? *single_ : opened.emplace(paths_[row]);
-      Decoded image = decode_image(file, page_starts_[row], ImagePart::pixels);
+      Decoded image =
+          decode_image(file, single_ ? page_starts_[row] : only_page_of(file), ImagePart::pixels);
       require_like_first(file, image);
       if (image.shape[2] > shape[3]) file.refuse("changed while it was being read");
       const Reals target = part_of(values, (row - rows.begin) * size, size);
@@ -84,7 +96,7 @@ class ImageSource : public Source {
   }
 
  private:
-  void add(InputFile& file, Index page_start) {
+  void include(InputFile& file, Index page_start) {
     const Decoded image = decode_image(file, page_start, ImagePart::header);
     if (shape.empty()) {
       shape = {0, image.shape[0], image.shape[1], image.shape[2]};
@@ -93,8 +105,6 @@ class ImageSource : public Source {
     }
     require_like_first(file, image);
     shape[3] = std::max(shape[3], image.shape[2]);
-    ++shape[0];
-    page_starts_.push_back(page_start);
   }
 
   void require_like_first(const InputFile& file, const Decoded& image) const {
@@ -108,8 +118,8 @@ class ImageSource : public Source {
   }
 
   std::optional<InputFile> single_;
-  std::vector<std::string> paths_;
   std::vector<Index> page_starts_;
+  std::vector<std::string> paths_;
 };
 
 }  // namespace
@@ -118,8 +128,9 @@ std::unique_ptr<Source> open_image(InputFile file) {
   return std::make_unique<ImageSource>(std::move(file));
 }
 
-std::unique_ptr<Source> open_image_folder(const std::string& path, std::optional<Index> rows) {
-  return std::make_unique<ImageSource>(path, images_in(path, rows));
+std::unique_ptr<Source> open_image_folder(const std::string& path, std::optional<Index> rows,
+                                          const Communicator& ranks) {
+  return std::make_unique<ImageSource>(path, images_in(path, rows), ranks);
 }
 
 }  // namespace plait::io

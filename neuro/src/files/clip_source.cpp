@@ -7,9 +7,12 @@
 namespace plait::neuro::detail {
 
 template <class T>
-ClipSource<T>::ClipSource(const ClipFile& file)
-    : file_(file), reader_(file.data.path, file.data.options) {
+ClipSource<T>::ClipSource(const ClipFile& file, const Communicator& ranks)
+    : file_(file),
+      ranks_(ranks),
+      reader_(file.data.path, file.data.options, ranks_that_share(file.data.path, ranks)) {
   const std::string& path = file.data.path;
+  const Communicator sharing = ranks_that_share(path, ranks);
   Shape frame = reader_.shape();
   require(frame.size() >= 3 && frame.size() <= 5, path, ": has shape ", shape_text(frame),
           "; expected frames [T, H, W] or [T, H, W, C], or clips [N, T, H, W, C]");
@@ -19,13 +22,20 @@ ClipSource<T>::ClipSource(const ClipFile& file)
     require(file.shrink == 1, path, ": holds clips, and only a sequence of frames can be shrunk");
     frame = {frame[2], frame[3], file.grey && frame[4] == 3 ? 1 : frame[4]};
   } else {
-    frames_.emplace(path, io::FrameOptions{file.data.options.rows, file.grey, file.shrink});
+    frames_.emplace(path, io::FrameOptions{file.data.options.rows, file.grey, file.shrink},
+                    sharing);
     frame = frames_->frame_shape();
   }
   require(std::max(frame[0], frame[1] * frame[2]) <= 1 << 18, path, ": a frame has shape ",
           shape_text(frame), "; expected at most 2^18 rows and entries per row");
   shape_ = {0, static_cast<int>(frame[0]), static_cast<int>(frame[1]), static_cast<int>(frame[2])};
   kept_ = whole_area(shape_);
+  if (!frames_) return;
+  share_.emplace(sharing, frames_->count(), shape_.channels, [this](Index t) {
+    std::vector<T> pixels(whole_area(shape_).size() * shape_.channels);
+    frames_->read(t, std::span(pixels));
+    return typename ImageShare<T>::Image{whole_area(shape_), std::move(pixels)};
+  });
 }
 
 template <class T>
@@ -54,28 +64,29 @@ Index ClipSource<T>::last_entry(Index clip) const {
 
 template <class T>
 std::string ClipSource<T>::fingerprint() {
-  return text(reader_.fingerprint(), " from ", file_.first, file_.grey ? ", grey" : "", ", 1/",
-              file_.shrink);
+  return text(reader_.fingerprint(ranks_, io::Shares::in_turn), " from ", file_.first,
+              file_.grey ? ", grey" : "", ", 1/", file_.shrink);
 }
 
 template <class T>
-void ClipSource<T>::hold(Interval clips) {
-  if (!frames_) return;
-  const Interval wanted{file_.first + clips.begin, file_.first + clips.end + length_ - 1};
-  if (wanted.begin < window_start_) window_.clear();
-  for (; !window_.empty() && window_start_ < wanted.begin; ++window_start_) window_.pop_front();
-  window_start_ = wanted.begin;
-  const Index missing = wanted.size() - std::ssize(window_);
-  if (missing <= 0) return;
-  const Rectangle whole = whole_area(shape_);
-  require_host_memory(
-      file_.data.path + ": a window of its frames",
-      static_cast<double>(missing * kept_.size() + whole.size()) * shape_.channels * sizeof(T));
-  std::vector<T> frame(whole.size() * shape_.channels);
-  while (std::ssize(window_) < wanted.size()) {
-    frames_->read(window_start_ + std::ssize(window_), std::span(frame));
-    window_.push_back(cut_out<T>(frame, whole, kept_, shape_.channels));
+void ClipSource<T>::hold(Interval clips, Index every) {
+  if (!share_) return;
+  std::map<Index, std::vector<T>> window;
+  std::vector<Index> missing;
+  for (Index clip = clips.begin, t = 0; clip < clips.end; ++clip) {
+    const Index first = file_.first + clip * every;
+    for (t = std::max(t, first); t < first + length_; ++t) {
+      if (!window.insert(window_.extract(t)).inserted) missing.push_back(t);
+    }
   }
+  window_ = std::move(window);
+  if (!missing.empty()) {
+    const Index pixels = std::ssize(missing) * kept_.size() + whole_area(shape_).size();
+    require_host_memory(file_.data.path + ": a window of its frames",
+                        static_cast<double>(pixels) * shape_.channels * sizeof(T));
+  }
+  auto frames = share_->fetch_in_order(missing, kept_);
+  for (std::size_t i = 0; i < missing.size(); ++i) window_[missing[i]] = std::move(frames[i]);
 }
 
 template <class T>
@@ -85,8 +96,7 @@ void ClipSource<T>::append(Index clip, const Rectangle& area, std::vector<T>& va
   };
   if (frames_) {
     for (Index t = 0; t < length_; ++t) {
-      add(cut_out<T>(window_.at(file_.first + clip + t - window_start_), kept_, area,
-                     shape_.channels));
+      add(cut_out<T>(window_.at(file_.first + clip + t), kept_, area, shape_.channels));
     }
     return;
   }

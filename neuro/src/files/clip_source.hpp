@@ -4,16 +4,21 @@
 #include <plait/core/io/survey.hpp>
 #include <plait/neuro/workflows.hpp>
 
-#include <deque>
+#include <map>
+
+#include "files/image_share.hpp"
 
 namespace plait::neuro::detail {
 
-/// The clips of a file. Of a sequence of frames it holds a window that slides forward. Nothing here
-/// communicates.
+/// The clips of a file. Of a sequence of frames it holds a window that slides forward. The ranks
+/// share the decoding of a folder.
 template <class T>
 class ClipSource {
  public:
-  explicit ClipSource(const ClipFile& file);
+  /// Collective.
+  ClipSource(const ClipFile& file, const Communicator& ranks);
+  ClipSource(const ClipSource&) = delete;
+  ClipSource& operator=(const ClipSource&) = delete;
 
   /// The most frames that a clip can have.
   Index longest_clip() const;
@@ -28,24 +33,26 @@ class ClipSource {
   /// The entry of the file's first axis that holds a clip's last frame.
   Index last_entry(Index clip) const;
   const io::Labels& labels() const { return reader_.labels(); }
+  /// Of the first values of the file, and of all. Collective.
   std::string fingerprint();
-  /// Of all values of the file. Collective.
-  std::string checksum(const Communicator& ranks) { return io::checksum(reader_, ranks); }
+  std::string checksum() { return io::checksum(reader_, ranks_, io::Shares::in_turn); }
 
-  /// Makes these clips ready to be read.
-  void hold(Interval clips);
+  /// Makes the clips `every` · i ready to be read, for i in `clips`. Collective.
+  void hold(Interval clips, Index every = 1);
   /// Appends [frames, area, channels].
   void append(Index clip, const Rectangle& area, std::vector<T>& values);
 
  private:
   ClipFile file_;
+  Communicator ranks_;
   io::DataReader reader_;
   std::optional<io::FrameReader> frames_;
   BatchShape shape_;
   Index length_ = 0;
   Rectangle kept_;
-  std::deque<std::vector<T>> window_;
-  Index window_start_ = 0;
+  std::optional<ImageShare<T>> share_;
+  /// By frame.
+  std::map<Index, std::vector<T>> window_;
 };
 
 }  // namespace plait::neuro::detail

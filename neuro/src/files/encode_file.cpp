@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cmath>
+#include <filesystem>
 
 #include "description/hole_filling.hpp"
 #include "description/levels.hpp"
@@ -253,7 +254,7 @@ EncodeResult encode_file(const Exec& exec, const Model<T>& model, const DataFile
     require(options.layer >= 0 && options.layer < std::ssize(model.layers), "the codes of layer ",
             options.layer + 1, " were asked for; the model has ", model.layers.size());
     if (std::filesystem::is_directory(data.path)) {
-      detail::ImageSet<T> images(data, model.preparation.grey, true);
+      detail::ImageSet<T> images(data, model.preparation.grey, true, options.distribution.ranks);
       if (images.differs_in_size())
         return detail::encode_folder(exec, model, images, data, options);
     }

@@ -1,5 +1,7 @@
 #include "files/encode_folder.hpp"
 
+#include <plait/core/io/picture.hpp>
+
 #include "files/batches.hpp"
 
 namespace plait::neuro::detail {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <numeric>
 
 namespace plait::neuro::detail {
 namespace {
@@ -59,6 +60,10 @@ ImageFile<T>::ImageFile(const DataFile& file, int channels, bool grey, const Com
   stored_channels_ = static_cast<int>(axes[3]);
   shape_ = {std::min(axes[0], file.options.rows.value_or(axes[0])), static_cast<int>(axes[1]),
             static_cast<int>(axes[2]), grey && axes[3] == 3 ? 1 : stored_channels_};
+  if (reader_.is_folder() && ranks.size() > 1) {
+    share_.emplace(ranks, shape_.samples, shape_.channels,
+                   [this](Index sample) { return decode(sample); });
+  }
 }
 
 template <class T>
@@ -88,13 +93,46 @@ void ImageFile<T>::require_like(std::string_view role, BatchShape expected, bool
 
 template <class T>
 std::vector<T> ImageFile<T>::read(Interval samples, const Rectangle& area) {
+  if (share_) {
+    std::vector<Index> each(samples.size());
+    std::iota(each.begin(), each.end(), samples.begin);
+    return read_each(each, area);
+  }
   io::Box box = box_of(samples, area, stored_channels_);
   std::vector<T> values(io::entry_count(box.extent));
   box = axes_.of(box);
   box.offset.resize(reader_.shape().size());
   box.extent.resize(reader_.shape().size());
   reader_.read_box(box, std::span(values));
-  return stored_channels_ == shape_.channels ? values : luma_of(values);
+  return as_wanted(std::move(values));
+}
+
+template <class T>
+std::vector<T> ImageFile<T>::read_each(const std::vector<Index>& samples, const Rectangle& area) {
+  std::vector<T> values;
+  values.reserve(samples.size() * area.size() * shape_.channels);
+  const auto add = [&](const std::vector<T>& part) {
+    values.insert(values.end(), part.begin(), part.end());
+  };
+  if (share_) {
+    for (const std::vector<T>& part : share_->fetch_in_order(samples, area)) add(part);
+  } else {
+    for (const Index sample : samples) add(read({sample, sample + 1}, area));
+  }
+  return values;
+}
+
+template <class T>
+typename ImageShare<T>::Image ImageFile<T>::decode(Index sample) {
+  std::vector<T> values(whole_area(shape_).size() * stored_channels_);
+  reader_.read(axes_.samples ? Interval{sample, sample + 1} : Interval{0, reader_.rows()},
+               std::span(values));
+  return {whole_area(shape_), as_wanted(std::move(values))};
+}
+
+template <class T>
+std::vector<T> ImageFile<T>::as_wanted(std::vector<T> stored) const {
+  return stored_channels_ == shape_.channels ? std::move(stored) : luma_of(stored);
 }
 
 template <class T>

@@ -1,5 +1,6 @@
 #include <plait/core/shuffle.hpp>
 
+#include <functional>
 #include <map>
 
 #include "description/levels.hpp"
@@ -66,7 +67,7 @@ Trained<Model<T>> learn_from_file(const Exec& exec, const DataFile& data, bool g
                                   const TrainingOptions& options) {
   const Communicator& ranks = options.distribution.ranks;
   return ranks.fail_together([&] {
-    detail::ImageSet<T> images(data, grey, options.crop.size() > 0);
+    detail::ImageSet<T> images(data, grey, options.crop.size() > 0, ranks);
     images.keep_in_memory();
     const BatchShape batch = detail::training_batch(images.smallest(), options);
     Model<T> model = initial(batch.channels);
@@ -82,16 +83,21 @@ Trained<Model<T>> learn_from_file(const Exec& exec, const DataFile& data, bool g
     Standardizer<T> standardizer{images, model.preparation};
     std::vector<T> pixels;
     const auto read_batch = [&](Index update) {
-      pixels.clear();
+      std::vector<detail::ImagePart> held;
+      std::vector<Rectangle> crops;
       for (Index slot = tiling.samples.begin; slot < tiling.samples.end; ++slot) {
         const Index draw = update * batch.samples + slot;
         const Index image = order.image_of(draw);
         const BatchShape whole = images.shape(image);
-        const Rectangle area =
-            detail::random_crop(options.learning.seed, draw, whole, batch, tiling.pixels());
-        const Rectangle held = detail::with_surround(area, model.preparation, whole);
-        const auto prepared = detail::prepare<T>(standardizer.read(image, held), held, area,
-                                                 batch.channels, model.preparation);
+        crops.push_back(
+            detail::random_crop(options.learning.seed, draw, whole, batch, tiling.pixels()));
+        held.push_back({image, detail::with_surround(crops.back(), model.preparation, whole)});
+      }
+      const auto parts = images.fetch(held, std::bind_front(&Standardizer<T>::read, &standardizer));
+      pixels.clear();
+      for (std::size_t i = 0; i < parts.size(); ++i) {
+        const auto prepared =
+            detail::prepare<T>(parts[i], held[i].area, crops[i], batch.channels, model.preparation);
         pixels.insert(pixels.end(), prepared.detail.begin(), prepared.detail.end());
       }
     };
@@ -124,7 +130,7 @@ Trained<Model<T>> learn_from_file(const Exec& exec, const DataFile& data, bool g
                      {"scale", model.preparation.scale}});
     // Checkpoints without the key resume.
     if (model.preparation.standardize) settings["standardize"] = true;
-    if (!options.checkpoint.path.empty()) settings[data_checksum] = images.checksum(ranks);
+    if (!options.checkpoint.path.empty()) settings[data_checksum] = images.checksum();
     TrainingRecord record =
         detail::run_training("neuro-checkpoint",
                              {read_batch, start_update, [&] { learner.finish_update(exec); },

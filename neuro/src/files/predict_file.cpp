@@ -63,14 +63,15 @@ class FilePredictor {
   FilePredictor(const SpmModel<T>& model, ClipFile file, const PredictOptions& options)
       : model_(model), format_(model.format), options_(options) {
     file.grey = file.grey || model.frame_channels() == 1;
-    ranks().fail_together([&] { source_.emplace(file); });
+    ranks().fail_together([&] { source_.emplace(file, ranks()); });
     scored_ = source_->longest_clip() >= format_.frames();
     length_ = scored_ ? format_.frames() : std::max<Index>(source_->longest_clip(), format_.past);
     source_->set_clip_length(length_);
     shape_ = source_->shape();
     shape_.samples = ceil_div(shape_.samples, options.every);
     if (!options.regions.empty()) {
-      regions_.emplace(DataFile{options.regions}, 1, true, Communicator());
+      regions_.emplace(DataFile{options.regions}, 1, true,
+                       detail::ranks_that_share(options.regions, ranks()));
       regions_->require_like(
           "the array of regions",
           {source_->last_entry(source_->shape().samples - 1) + 1, shape_.rows, shape_.columns, 1});
@@ -117,19 +118,17 @@ class FilePredictor {
   /// The frames that the model looks at or is scored on, and the regions, of this rank's clips.
   void read_batch(Interval clips, const Rectangle& area) {
     pixels_.clear();
-    objects_.clear();
+    source_->hold(clips, options_.every);
+    std::vector<Index> entries;
     const Index frame = area.size() * shape_.channels;
     for (Index clip = clips.begin * options_.every; clip < clips.end * options_.every;
          clip += options_.every) {
-      source_->hold({clip, clip + 1});
       source_->append(clip, area, pixels_);
       if (!scored_)
         pixels_.erase(pixels_.end() - length_ * frame, pixels_.end() - format_.past * frame);
-      if (!regions_) continue;
-      const Index entry = source_->last_entry(clip);
-      const std::vector<T> region = regions_->read({entry, entry + 1}, area);
-      objects_.insert(objects_.end(), region.begin(), region.end());
+      entries.push_back(source_->last_entry(clip));
     }
+    if (regions_) objects_ = regions_->read_each(entries, area);
   }
 
   void predict_batch(const Exec& exec, Interval clips) {

@@ -91,7 +91,7 @@ Trained<SpmModel<T>> train_spm_from_file(const Exec& exec, const ClipFile& clips
                                          const Coupling& coupling, const TrainingOptions& options) {
   const Communicator& ranks = options.distribution.ranks;
   return ranks.fail_together([&] {
-    detail::ClipSource<T> source(clips);
+    detail::ClipSource<T> source(clips, ranks);
     SpmModel<T> model = initial(source.shape().channels);
     validate(model.format);
     source.set_clip_length(model.format.frames());
@@ -121,7 +121,7 @@ Trained<SpmModel<T>> train_spm_from_file(const Exec& exec, const ClipFile& clips
     io::Settings settings =
         detail::model_settings(exec, model.layers, download(exec, model.readout));
     settings["data"] = source.fingerprint();
-    if (!options.checkpoint.path.empty()) settings[data_checksum] = source.checksum(ranks);
+    if (!options.checkpoint.path.empty()) settings[data_checksum] = source.checksum();
     settings.insert({{"frames", Shape{model.format.past, model.format.future}},
                      {"differences", model.format.differences},
                      {"offset", model.format.offset},

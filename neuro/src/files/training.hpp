@@ -9,7 +9,7 @@ namespace plait::neuro::detail {
 
 /// One kind of training, as the loop sees it.
 struct TrainingSteps {
-  /// Reads this rank's share of an update's batch into host memory, without communicating.
+  /// Reads this rank's share of an update's batch into host memory. Collective.
   std::function<void(Index update)> read_batch;
   /// Settles the batch that was read last, and starts its update.
   std::function<Settled()> start_update;

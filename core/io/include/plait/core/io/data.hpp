@@ -37,7 +37,7 @@ template <class T>
 Data<T> read_data(const std::string& path, const ReadOptions& options = {},
                   const Communicator& ranks = {}, Storage storage = Storage::dense);
 
-/// All that `read_data` gives but the values, for reading those piece by piece.
+/// All that `read_data` gives but the values, for reading those piece by piece. Collective.
 template <class T>
 Data<T> share_without_values(DataReader& reader, const Communicator& ranks = {});
 

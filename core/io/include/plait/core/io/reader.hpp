@@ -46,6 +46,19 @@ struct ReadOptions {
   bool allow_text = false;
 };
 
+/// Which rank decodes which image of a folder.
+enum class Shares {
+  /// As `Communicator::share_of` says.
+  blocks,
+  /// Image i goes to rank i modulo their number, so that all share any stretch of the folder.
+  in_turn
+};
+
+inline bool is_own(Index image, Index images, const Communicator& ranks, Shares shares) {
+  if (shares == Shares::in_turn) return image % ranks.size() == ranks.rank();
+  return image >= ranks.share_of(images).begin && image < ranks.share_of(images).end;
+}
+
 /// Any supported file as an array whose first axis is the rows; docs/data.md lists the formats.
 /// Images, folders of them, video and pvp activity are [N, H, W, C]; pvp weights are the last
 /// frame's [K, Ph, Pw, C]; an HDF5 dataset is "file.h5:/name", and an array of an archive
@@ -56,7 +69,8 @@ struct ReadOptions {
 /// the differences in a column, the first read warns (warning.hpp).
 class DataReader {
  public:
-  /// Collective: if one rank cannot open the file, all throw.
+  /// Collective: if one rank cannot open the file, all throw. The ranks share the headers of a
+  /// folder.
   explicit DataReader(const std::string& path, const ReadOptions& options = {},
                       const Communicator& ranks = {});
   DataReader(DataReader&&) noexcept;
@@ -73,6 +87,7 @@ class DataReader {
   const Columns& columns() const;
   /// Whether the file stores only non-zeros. Either `read` works on either kind of file.
   bool is_sparse() const;
+  bool is_folder() const;
   /// Whether the format itself says that the axes are [N, H, W, C], as pictures, video and pvp do.
   bool is_channels_last() const;
   /// Those of all rows; empty if there are none.
@@ -93,6 +108,8 @@ class DataReader {
   /// The shape and a checksum of the leading rows and the labels, the same on every rank: a
   /// setting that ties a checkpoint to its data.
   std::string fingerprint();
+  /// The same, but of a folder each rank decodes only its own images. Collective.
+  std::string fingerprint(const Communicator& ranks, Shares shares = Shares::blocks);
 
  private:
   struct State;

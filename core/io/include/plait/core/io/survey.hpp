@@ -21,8 +21,10 @@ struct Summary {
 Summary summarise(DataReader& reader, const Communicator& ranks = {});
 
 /// Of all values, whatever the rank count: a `data_checksum` for a checkpoint. It streams the file,
-/// each rank its share. Collective over `ranks`; the reader must be one without ranks.
-std::string checksum(DataReader& reader, const Communicator& ranks = {});
+/// each rank its share. Collective over `ranks`; the reader must be one without ranks, or of a
+/// folder.
+std::string checksum(DataReader& reader, const Communicator& ranks = {},
+                     Shares shares = Shares::blocks);
 
 /// The narrowest of "uint8", "int64", "float32" and "float64" that holds the file's values.
 std::string lossless_type(const DataReader& reader);
