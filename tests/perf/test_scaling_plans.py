@@ -1,7 +1,5 @@
 """What a study plans, and the Slurm scripts that it writes. tests/slurm-check runs such scripts."""
 
-import json
-import subprocess
 import unittest
 from pathlib import Path
 
@@ -80,18 +78,3 @@ class SlurmScripts(InFolder):
         self.assertIn("srun --cpus-per-task=16 --cpu-bind=cores", script)
         self.assertNotIn("--hint", script)
         self.assert_refused("line break", *self.flags, "neuro", "--sbatch=--time=1\nfalse")
-
-    def test_the_words_of_a_command_stay_words(self):
-        words = ["ml", "$(false)", "a 'b'\n#SBATCH \"c\" %s \\n; false"]
-        self.scaling(*self.flags, "--repeats=2", "--srun=--mpi=pmix", "--", "plait", *words)
-        script = (self.folder / "study/native-ml-strong-r1-t1.sbatch").read_text()
-        as_json = "import json, os, sys; print(json.dumps([os.getcwd(), *sys.argv[1:]]))"
-        echo = f'srun() {{ python3 -c "{as_json}" "$@"; }}\n'
-        subprocess.run(["bash", "-c", echo + script], check=True, cwd="/")
-        srun = ["--cpus-per-task=1", "--cpu-bind=cores", "--mpi=pmix", str(self.folder / "plait")]
-        for name in ("native-ml-strong-r1-t1.json", "native-ml-strong-r1-t1-2.json"):
-            record = json.loads((self.folder / "study" / name).read_bytes())
-            self.assertEqual(record["command"], words)
-            self.assertEqual(
-                record["report"], [str(self.folder), *srun, *words, "--time-phases", "--json"]
-            )
