@@ -25,14 +25,16 @@ SCALING = Path(__file__).resolve().parent / "scaling"
 CASES = {
     "neuro": "neuro --height=128 --width=128 --batch=1 --steps=24",
     "kmeans": "kmeans --batch=40000 --steps=20",
-    "circuit-rows": "circuit --split=rows --height=12 --width=12 --batch=1024 --steps=2",
-    "circuit-model": "circuit --split=model --height=12 --width=12 --batch=1024 --steps=6",
+    "circuit-rows": "circuit --split=rows --height=8 --width=8 --batch=1024 --steps=5",
+    "circuit-model": "circuit --split=model --height=16 --width=16 --batch=256 --steps=8",
 }
 SUBNET = "10.0.0"
 # Of a full Ethernet frame, which is what tc counts, TCP carries this share.
 PAYLOAD = 1448 / 1514
 # Assumed, for MPI over TCP between two cores. It is at most 3% of a prediction.
 LATENCY_MICROSECONDS = 20
+# Open MPI's btl_tcp_eager_limit, which stays at this default.
+EAGER_LIMIT = 65536
 TOLERANCE = 0.25
 
 
@@ -84,8 +86,9 @@ def check(case: str, name: str, arguments: Namespace, work: Path) -> Iterator[fl
     repeats = f"--repeats={arguments.repeats}"
     scaling("run", work / "alone", repeats)
     for megabits in arguments.rates:
-        nodes = ["--nodes=2", "--cores-per-node=1", f"--latency={LATENCY_MICROSECONDS}"]
-        scaling("project", work / "alone", *nodes, f"--bandwidth={megabits * PAYLOAD / 8000}")
+        link = [f"--latency={LATENCY_MICROSECONDS}", f"--bandwidth={megabits * PAYLOAD / 8000}"]
+        link.append(f"--eager-limit={EAGER_LIMIT}")
+        scaling("project", work / "alone", "--nodes=2", "--cores-per-node=1", *link)
         [projection] = (work / "alone").glob("*-projection.json")
         model = json.loads(projection.read_bytes())["points"][-1]
 

@@ -25,7 +25,7 @@ HERE = Installation()
 # Each has work for 8,192 nodes.
 PROJECTED_PROBLEMS = {
     "neuro": Problem(height=2048, width=2048, batch=64, steps=1),
-    "circuit": Problem(height=28, width=28, batch=2**20, steps=1),
+    "circuit": Problem(height=28, width=28, batch=2**20, steps=100),
     "kmeans": Problem(height=28, width=28, batch=2**30, steps=20),
 }
 SIZE_FLAGS = tuple(vars(DEFAULT_PROBLEMS["neuro"]))
@@ -145,7 +145,8 @@ def project_command(arguments: Namespace) -> None:
         raise ValueError(
             f"{arguments.folder} holds no run of {strand} by {preset} to take a core's speed from"
         )
-    network = Network(arguments.latency * 1e-6, arguments.bandwidth * 1e9, arguments.contention)
+    latency, bandwidth = arguments.latency * 1e-6, arguments.bandwidth * 1e9
+    network = Network(latency, bandwidth, arguments.contention, arguments.eager_limit)
     plait = program(arguments, "plait")
     model = project(plait, runs, job, network, arguments.nodes, arguments.cores_per_node)
     name = preset if strand == "neuro" else f"{preset}-{plan.job_name(strand, job.split)}"
@@ -199,6 +200,7 @@ def add_project_flags(model: ArgumentParser) -> None:
     model.add_argument(
         "--contention", type=factor, default=2, help="times slower at the high end (default: 2)"
     )
+    model.add_argument("--eager-limit", type=count, help="bytes, only for MPI over TCP: 65536")
 
 
 def make_parser() -> ArgumentParser:

@@ -170,7 +170,7 @@ def study_tables(study: Study) -> Iterator[str]:
     if keys := list(dict.fromkeys(key for _, point in rows for key in point.typical.results)):
         results = ([point.typical.results.get(key, "") for key in keys] for _, point in rows)
         yield table(
-            "What the command reported in the median repeat",
+            "What plait reported in the median repeat",
             [*head, *keys],
             (
                 [*layout(*row), *(f"{v:.6g}" if isinstance(v, float) else v for v in values)]
@@ -188,13 +188,11 @@ def projection_facts(model: Projection) -> Iterator[tuple[str, str]]:
     yield "Problem", f"Strong scaling of {model.problem}"
     yield "Nodes", f"One rank on {model.cores_per_node} cores, as fast as those of {model.preset}"
     worst = f", at worst {model.contention:g} times slower" if model.contention > 1 else ""
-    rate = f"{model.bytes_per_second / 1e9:g} GB/s a node"
+    rate = f"{model.bytes_per_second / 1e9:g} GB/s a node" + " over TCP" * model.over_tcp
     yield "Network", f"A latency of {model.latency_seconds * 1e6:g} µs and {rate}{worst}"
     counts = ", ".join(map(str, model.checked_ranks))
-    yield (
-        "Checked",
-        f"The model's messages and bytes equal those of the real runs (ranks: {counts})",
-    )
+    checked = "messages and bytes" if model.exact_sums else "messages and bytes at the cut"
+    yield "Checked", f"The model's {checked} equal those of the real runs (ranks: {counts})"
     yield "Left out", "Set-up, I/O, noise, and what a core loses on a small share"
     yield f"At {most:,} nodes", f"{percent(model.efficiency[most])} per cent efficiency"
 

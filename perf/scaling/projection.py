@@ -27,6 +27,8 @@ class Network:
     latency_seconds: float
     bytes_per_second: float
     contention: float = 1
+    # Of MPI over TCP, in bytes.
+    eager_limit: int | None = None
 
     def seconds(self, transfer: Record, best: bool) -> float:
         """Of one entry of `plait workload traffic`, by the best algorithm or by Open MPI's."""
@@ -37,12 +39,19 @@ class Network:
             # At best by recursive halving and doubling. Open MPI's MPI_Iallreduce in place sends
             # the whole array up a binomial tree and down.
             passes = 2 * (ranks - 1) / ranks if best else hops(ranks)
+        elif self.eager_limit and not best and not transfer["overlaps"]:
+            # A long message waits for leave to be sent, which in one stream queues behind the other
+            # side's data. So the two directions of a blocking exchange take turns.
+            passes = 2 if transfer["bytes"] > transfer["messages"] * self.eager_limit else 1
         waiting = transfer["messages"] * latencies * self.latency_seconds
         return float(waiting + passes * transfer["bytes"] / self.bytes_per_second)
 
     def contended(self) -> Network:
-        latency, rate = self.latency_seconds, self.bytes_per_second
-        return Network(latency * self.contention, rate / self.contention)
+        latency, rate = (
+            self.latency_seconds * self.contention,
+            self.bytes_per_second / self.contention,
+        )
+        return replace(self, latency_seconds=latency, bytes_per_second=rate)
 
 
 @dataclass(frozen=True)
@@ -64,15 +73,18 @@ def traffic(plait: Path, job: Job, ranks: int) -> Record:
 
 def checked_traffic(plait: Path, run: Record) -> Record:
     """Refuses a run whose counted traffic is not what the model would use for it."""
-    job = Job(run["strand"], Problem(**run["problem"]), run.get("split", "auto"), run["groups"])
+    # Before a circuit could be split otherwise, its record did not say.
+    split = run.get("split", "rows" if run["strand"] == "circuit" else "auto")
+    job = Job(run["strand"], Problem(**run["problem"]), split, run["groups"])
     expected = traffic(plait, job, run["ranks"])
-    for phase in ("halo_wait", "all_reduce"):
+    for phase in ("halo_wait", "all_reduce") if expected["exact_sums"] else ("halo_wait",):
         for key in ("messages", "bytes"):
             counted, modelled = run["phases"][phase][key], expected[phase][key]
             if counted != modelled:
                 raise ValueError(
                     f"on {run['ranks']} ranks, {phase} counted {counted} {key}, but the model has "
-                    f"{modelled}; if another version of plait made the run, repeat it with this one"
+                    f"{modelled}; the run is of another version of plait, or so small "
+                    "that a cluster of k-means fell empty"
                 )
     return expected
 
@@ -148,5 +160,6 @@ def project(
         "network": vars(network),
         "cores_per_node": cores,
         "checked_ranks": sorted({run["ranks"] for run in runs}),
+        "exact_sums": traffic(plait, job, 1)["exact_sums"],
         "points": points,
     }

@@ -108,6 +108,7 @@ def measurement_of(record: Record) -> Measurement:
             base_sizes="",
             problem=describe_problem(record["strand"], Problem(**record["problem"])),
             work=positive(record["flop_count"]),
+            results={"parts": record["parts"]} if "parts" in record else {},
             byte_count=positive(record["byte_count"]),
             ceilings=peaks and (positive(peaks["flops"]), positive(peaks["bytes_per_second"])),
             **shared_fields(record, record),
@@ -145,7 +146,9 @@ class Projection:
     latency_seconds: float
     bytes_per_second: float
     contention: float
+    over_tcp: bool
     checked_ranks: list[int]
+    exact_sums: bool
     seconds: dict[int, Spread]
     efficiency: dict[int, Spread]
 
@@ -172,7 +175,9 @@ def projection_of(record: Record) -> Projection:
         positive(network["latency_seconds"]),
         positive(network["bytes_per_second"]),
         positive(network.get("contention", 1)),
+        bool(network.get("eager_limit")),
         [int(ranks) for ranks in record["checked_ranks"]],
+        bool(record.get("exact_sums", True)),
         seconds,
         efficiency,
     )

@@ -1,3 +1,5 @@
+#include <sstream>
+
 #include "support/command.hpp"
 
 namespace plait::test {
@@ -26,6 +28,26 @@ TEST(WorkloadCommand, CountsTheTrafficThatItForecasts) {
       EXPECT_EQ(counted[phase]["bytes"], forecast[phase]["bytes"]) << phase;
     }
     EXPECT_EQ(counted["halo_wait"]["bytes"] > 0, ranks > 2);
+  }
+}
+
+TEST(WorkloadCommand, ForecastsKMeansAndTheCutOfACircuit) {
+  if (!has_mpirun()) GTEST_SKIP() << "built without MPI";
+  const auto counts = [](const std::string& line, int ranks) {
+    std::vector<std::string> words;
+    std::istringstream stream("workload " + line + " --height 4 --width 6 --steps 2 --json");
+    for (std::string word; stream >> word;) words.push_back(word);
+    const auto run = run_plait(words, {.ranks = ranks});
+    EXPECT_EQ(run.status, 0) << run.err;
+    return run.json();
+  };
+  for (const auto& [job, phase] : {std::pair{"kmeans --batch 5000", "all_reduce"},
+                                   {"circuit --batch 100 --split model", "halo_wait"}}) {
+    const auto counted = counts(text(job, " --no-ceilings"), 3)["phases"][phase];
+    const auto forecast = counts(text("traffic --ranks 3 --strand ", job), 1)[phase];
+    EXPECT_GT(counted["bytes"], 0) << job;
+    EXPECT_EQ(counted["bytes"], forecast["bytes"]) << job;
+    EXPECT_EQ(counted["messages"], forecast["messages"]) << job;
   }
 }
 

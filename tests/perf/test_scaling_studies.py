@@ -24,6 +24,13 @@ class Model(unittest.TestCase):
         self.assertAlmostEqual(seconds.middle, 3e-3 + (8e-6 + 1e-3) + (8e-6 + 16e-3))
         self.assertAlmostEqual(seconds.high, 4e-3 + 2 * (8e-6 + 1e-3) + 2 * (8e-6 + 16e-3))
 
+    def test_over_tcp_the_sides_of_a_long_blocking_exchange_take_turns(self):
+        network = Network(1e-12, 1e6, eager_limit=65536)
+        for size, overlaps, seconds in ((1e6, False, 2), (1e6, True, 1), (1e5, False, 0.1)):
+            transfer = {"messages": 10, "bytes": size, "reducing_ranks": 0, "overlaps": overlaps}
+            self.assertAlmostEqual(network.seconds(transfer, best=False), seconds)
+            self.assertAlmostEqual(network.seconds(transfer, best=True), size / 1e6)
+
 
 class Studies(InFolder):
     def points(self, name):
@@ -44,17 +51,20 @@ class Studies(InFolder):
         self.assert_refused("counted 100801 bytes", "project", "--folder=study")
         self.assert_refused("no run of kmeans", "project", "kmeans", "--folder=study")
 
-    def test_a_workload_from_plan_to_page(self):
-        sizes = ["--height=4", "--width=4", "--batch=5000", "--steps=2"]
-        self.scaling("run", "kmeans", "--ranks=2", LAUNCHER, *sizes, "--folder=study")
-        self.scaling("project", "kmeans", "--folder=study", "--nodes=3")
-        self.assertEqual(
-            [p["nodes"] for p in self.points("native-kmeans-projection.json")], [1, 2, 3]
-        )
+    def test_workloads_from_plan_to_page(self):
+        flags = ["--height=4", "--width=4", "--batch=5000", "--steps=2", "--folder=study"]
+        jobs = {"kmeans": ["kmeans"], "circuit-model": ["circuit", "--split=model"]}
+        for name, job in jobs.items():
+            self.scaling("run", *job, "--ranks=2", LAUNCHER, *flags)
+            self.scaling("project", *job, "--nodes=3", *flags)
+            points = self.points(f"native-{name}-projection.json")
+            self.assertEqual([point["nodes"] for point in points], [1, 2, 3])
         self.scaling("report", "study")
         page = (self.folder / "study/report.html").read_text(encoding="utf-8")
         self.assertIn("5,000 rows of 4 × 4, 2 steps", page)
-        self.assertIn("kmeans: a model", page)
+        for name in jobs:
+            self.assertIn(f"{name}: strong scaling", page)
+            self.assertIn(f"{name}: a model", page)
 
     def test_the_packed_tool_studies_a_command_of_the_plait_beside_it(self):
         (self.folder / "bin").mkdir()

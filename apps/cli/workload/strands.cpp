@@ -61,6 +61,16 @@ double potential_bytes(const Problem& problem, Index units) {
   return 2.0 * sizeof(float) * static_cast<double>(units) * steps_per_update * problem.steps;
 }
 
+circuits::Circuit circuit_of(const Problem& problem) {
+  return circuits::image_circuit({1, problem.height, problem.width},
+                                 circuits::ImageGraph::quad_graph, {.units = workload_units});
+}
+
+circuits::SplitOptions split_of(const Problem& problem) {
+  return {.split = circuits::named<circuits::Split>(problem.split, "--split"),
+          .batch = problem.batch};
+}
+
 }  // namespace
 
 Workload neuro_workload(const Problem& problem, const Invocation& invocation) {
@@ -120,10 +130,9 @@ Traffic neuro_traffic(const Problem& problem, int ranks) {
 Workload circuit_workload(const Problem& problem, const Invocation& invocation) {
   const Exec exec;
   const Communicator world = invocation.world;
-  const auto circuit = std::make_shared<circuits::Circuit>(
-      circuits::image_circuit({1, problem.height, problem.width}, circuits::ImageGraph::quad_graph,
-                              {.units = workload_units}));
-  const circuits::ParameterStore<float> store(exec, *circuit, invocation.seed);
+  const auto circuit = std::make_shared<circuits::Circuit>(circuit_of(problem));
+  const circuits::ParameterStore<float> store(exec, *circuit, invocation.seed, world,
+                                              split_of(problem));
   const auto rows =
       noise_array(ByteNoise{Random{invocation.seed}}, problem.batch, circuit->variables());
   const circuits::TrainOptions options{
@@ -134,15 +143,37 @@ Workload circuit_workload(const Problem& problem, const Invocation& invocation) 
     if (layer.kind != circuits::LayerKind::sum) continue;
     for (const int input : layer.inputs) weights += layer.units * (*circuit)[input].units;
   }
-  // A weight has one multiply-add forward and two backward. On each rank, Adam reads four numbers
-  // per parameter and writes three.
+  // A weight has one multiply-add forward and two backward. Adam reads four numbers per parameter
+  // and writes three, on the one rank that updates it.
   return {[=] { circuits::train(exec, *circuit, store, rows, options, {}, world); },
           [=](const std::string& path) {
             circuits::save_model<float>(exec, path, {*circuit, store}, {}, world);
           },
           6 * weights * static_cast<double>(problem.batch) * problem.steps,
-          7.0 * sizeof(float) * static_cast<double>(circuit->parameter_count()) * problem.steps *
-              world.size()};
+          7.0 * sizeof(float) * static_cast<double>(circuit->parameter_count()) * problem.steps,
+          store.parts()};
+}
+
+Traffic circuit_traffic(const Problem& problem, int ranks) {
+  const circuits::Traffic step =
+      circuits::count_traffic(circuit_of(problem), ranks, split_of(problem));
+  const int groups = ranks / step.parts;
+  const Index steps = problem.steps;
+  // Half of the collectives sum gradients, and half gather the new values. In each, a rank has a
+  // message for every other copy of its part. One more gathering ends the training.
+  const auto halves = [&](Index count) {
+    return PhaseCost{.messages = step.gradient.messages / 2 * (groups - 1) * count,
+                     .bytes = step.gradient.bytes / 2 * count};
+  };
+  const PhaseCost cut{.messages = step.cut.messages * steps, .bytes = step.cut.bytes * steps};
+  // The work has the passes over memory in it already.
+  return {.grid = text(step.parts, " parts x ", groups, " groups"),
+          .flop_count = 2 * step.work * problem.steps,
+          .transfers = {{.phase = Phase::halo_wait, .cost = cut},
+                        {.phase = Phase::all_reduce, .cost = halves(steps), .overlaps = true},
+                        {.phase = Phase::all_reduce, .cost = halves(steps + 1)}},
+          .votes = step.meetings * steps,
+          .exact_sums = false};
 }
 
 Workload kmeans_workload(const Problem& problem, const Invocation& invocation) {

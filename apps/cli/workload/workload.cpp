@@ -1,3 +1,4 @@
+#include <plait/circuits/split.hpp>
 #include <plait/core/error.hpp>
 #include <plait/core/io/output.hpp>
 
@@ -31,6 +32,7 @@ Report timed_run(const Workload& workload, const std::string& scratch, const Com
   Report report = time_phases(world, workload.run);
   report["flop_count"] = workload.flop_count;
   report["byte_count"] = workload.byte_count;
+  if (workload.parts > 0) report["parts"] = workload.parts;
   if (scratch.empty()) return report;
   const Report saving = time_phases(world, [&] {
     const PhaseTimer timer(world.log(), Phase::io);
@@ -56,6 +58,7 @@ Report run_record(const std::string& strand, const WorkloadFlags& flags,
                   {"width", problem.width},
                   {"batch", problem.batch},
                   {"steps", problem.steps}}}};
+  if (strand == "circuit") record["split"] = problem.split;
   record.update(describe_run(world));
   return record;
 }
@@ -82,17 +85,22 @@ Report traffic_report(const Traffic& traffic, int ranks) {
           {"halo_wait", sum_of(Phase::halo_wait)},
           {"all_reduce", sum_of(Phase::all_reduce)},
           {"transfers", transfers},
-          {"votes", traffic.votes}};
+          {"votes", traffic.votes},
+          {"exact_sums", traffic.exact_sums}};
 }
 
-void add_problem_flags(const Command& command, Problem& problem, bool has_groups) {
+void add_problem_flags(const Command& command, Problem& problem, const std::string& name) {
   command.option("--height", problem.height, "Of a sample").at_least(1);
   command.option("--width", problem.width, "Of a sample").at_least(1);
   command.option("--batch", problem.batch, "Samples per step, over all ranks").at_least(1);
   command.option("--steps", problem.steps, "Updates of the model").at_least(1);
-  if (has_groups) {
+  if (name == "neuro" || name == "traffic") {
     command.option("--groups", problem.groups, "Groups that share the batch; 0 chooses")
         .at_least(0);
+  }
+  if (name == "circuit" || name == "traffic") {
+    command.option("--split", problem.split, "What the ranks divide of a circuit")
+        .one_of(names_of(circuits::Split{}));
   }
 }
 
@@ -100,7 +108,7 @@ void add_workload(const Command& group, const std::string& strand, const std::st
                   WorkloadMaker make) {
   const auto flags = std::make_shared<WorkloadFlags>();
   const Command command = group.add(strand, description);
-  add_problem_flags(command, flags->problem, make == neuro_workload);
+  add_problem_flags(command, flags->problem, strand);
   command.option("--scratch", flags->scratch,
                  "Time writing the model to this new file, then remove it");
   command.option("--mode", flags->mode, "The kind of study, for the record");
@@ -135,11 +143,13 @@ void add_workload_commands(const Command& plait) {
   const auto flags = std::make_shared<WorkloadFlags>();
   const Command traffic =
       group.add("traffic", "Count what a workload would compute and send; run nothing");
-  add_problem_flags(traffic, flags->problem, true);
-  traffic.option("--strand", flags->strand, "The workload").one_of({"neuro", "kmeans"});
+  add_problem_flags(traffic, flags->problem, "traffic");
+  traffic.option("--strand", flags->strand, "The workload").one_of({"neuro", "circuit", "kmeans"});
   traffic.option("--ranks", flags->ranks, "The ranks to count for").at_least(1);
   traffic.action([flags](const Invocation& /*unused*/) {
-    const auto count = flags->strand == "neuro" ? neuro_traffic : kmeans_traffic;
+    const auto count = flags->strand == "neuro"     ? neuro_traffic
+                       : flags->strand == "circuit" ? circuit_traffic
+                                                    : kmeans_traffic;
     return traffic_report(count(flags->problem, flags->ranks), flags->ranks);
   });
 }

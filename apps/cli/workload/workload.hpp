@@ -19,6 +19,8 @@ struct Problem {
   int steps = 8;
   /// Sparse coding only: the groups that share the batch; 0 chooses.
   int groups = 0;
+  /// Circuits only: the name of a circuits::Split.
+  std::string split = "auto";
 };
 
 /// A job that is set up and ready to be timed.
@@ -28,6 +30,8 @@ struct Workload {
   /// The arithmetic and the least memory traffic of `run`, over all ranks.
   double flop_count = 0;
   double byte_count = 0;
+  /// Circuits only: the parts that the model was cut into.
+  int parts = 0;
 };
 
 Workload neuro_workload(const Problem& problem, const Invocation& invocation);
@@ -54,9 +58,12 @@ struct Traffic {
   std::vector<Transfer> transfers;
   /// How often all ranks vote on failure, which they do before each long collective.
   Index votes = 0;
+  /// Whether a run counts the same in `all_reduce`, as it always does in `halo_wait`.
+  bool exact_sums = true;
 };
 
 Traffic neuro_traffic(const Problem& problem, int ranks);
+Traffic circuit_traffic(const Problem& problem, int ranks);
 Traffic kmeans_traffic(const Problem& problem, int ranks);
 
 }  // namespace plait::cli
