@@ -6,10 +6,117 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "points.hpp"
 
 namespace plait::ml {
+namespace {
+
+constexpr const char* chosen_label = "plait::ml::chosen_rows";
+
+template <class T>
+struct GatherCompressedRows {
+  static constexpr int rows_together = 8;
+
+  SparsePoints<T> points;
+  const int* rows;
+  Index count;
+  const Index* offsets;
+  int* columns;
+  T* values;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    const Index first = block.index() * rows_together;
+    for (Index m = first; m < first + rows_from(first, rows_together, count); ++m) {
+      const Index from = points.starts[rows[m]];
+      const Index to = offsets[m];
+      block.for_each(points.stored(rows[m]).count, [&](int e) {
+        columns[to + e] = points.features[from + e];
+        values[to + e] = points.values[from + e];
+      });
+    }
+  }
+};
+
+template <class T>
+std::vector<Index> row_lengths(const Exec& exec, const Samples<T>& samples) {
+  std::vector<Index> lengths = download(exec, samples.offsets);
+  std::adjacent_difference(lengths.begin(), lengths.end(), lengths.begin());
+  lengths.erase(lengths.begin());
+  return lengths;
+}
+
+std::vector<Index> offsets_of(const std::vector<Index>& lengths) {
+  std::vector<Index> offsets(lengths.size() + 1);
+  std::partial_sum(lengths.begin(), lengths.end(), offsets.begin() + 1);
+  return offsets;
+}
+
+/// The entries in each of the consecutive groups of rows, of these sizes.
+std::vector<Index> entries_of_groups(const std::vector<Index>& offsets,
+                                     const std::vector<Index>& groups) {
+  std::vector<Index> entries;
+  for (Index row = 0; const Index size : groups) {
+    entries.push_back(offsets[row + size] - offsets[row]);
+    row += size;
+  }
+  return entries;
+}
+
+std::vector<Index> scaled_sizes(std::vector<Index> sizes, Index factor) {
+  for (Index& size : sizes) size *= factor;
+  return sizes;
+}
+
+/// Fills `all` from each rank's consecutive groups of entries. `sizes` is [ranks, groups].
+template <class V>
+void join_groups(const Exec& exec, const V* own, const std::vector<Index>& sizes, V* all,
+                 const Communicator& ranks) {
+  const Index groups = std::ssize(sizes) / ranks.size();
+  for (Index group = 0; group < groups; ++group) {
+    for (int owner = 0; owner < ranks.size(); ++owner) {
+      const Index size = sizes[owner * groups + group];
+      if (size == 0) continue;
+      const Array<V, 1> part(std::exchange(all, all + size), size);
+      if (owner == ranks.rank())
+        plait::copy(exec, part, Array<const V, 1>(std::exchange(own, own + size), size));
+      plait::broadcast(exec, ranks, part, owner);
+    }
+  }
+}
+
+Index total_of(const std::vector<Index>& sizes) {
+  return std::accumulate(sizes.begin(), sizes.end(), Index{0});
+}
+
+template <class T>
+Array<T, 2> allocate_dense_rows(const Exec& exec, Index rows, Index features) {
+  require_memory("a copy of the samples", sizeof(T) * static_cast<double>(rows * features));
+  return allocate<T>(exec, chosen_label, rows, features);
+}
+
+/// Compressed rows of known lengths, whose entries are yet to be written.
+template <class T>
+struct NewCompressedRows {
+  Array<Index, 1> offsets;
+  Array<int, 1> columns;
+  Array<T, 1> values;
+
+  NewCompressedRows(const Exec& exec, const std::vector<Index>& lengths)
+      : offsets(upload(exec, chosen_label, offsets_of(lengths))) {
+    const Index entries = total_of(lengths);
+    require_memory("a copy of the samples",
+                   (sizeof(T) + sizeof(int)) * static_cast<double>(entries));
+    columns = allocate<int>(exec, chosen_label, entries);
+    values = allocate<T>(exec, chosen_label, entries);
+  }
+
+  Samples<T> samples(Index features) const { return {features, offsets, columns, values}; }
+};
+
+}  // namespace
 
 template <class T>
 void RowCollector<T>::add(const Exec& exec, const Samples<T>& samples,
@@ -35,41 +142,91 @@ void RowCollector<T>::add(const Exec& exec, const Samples<T>& samples,
 template <class T>
 Samples<T> RowCollector<T>::samples(const Exec& exec) const {
   if (sparse_) return to_samples(exec, features_, rows_);
-  return upload(exec, "plait::ml::chosen_rows", rows_.values, std::ssize(rows_.values) / features_,
-                features_);
+  return upload(exec, chosen_label, rows_.values, std::ssize(rows_.values) / features_, features_);
+}
+
+template <class T>
+void gather_compressed_rows(const Exec& exec, const Samples<T>& samples, const int* rows,
+                            Index count, const Index* offsets, int* columns, T* values) {
+  using Kernel = GatherCompressedRows<T>;
+  for_each_block("plait::ml::gather_rows", exec, {.blocks = ceil_div(count, Kernel::rows_together)},
+                 Kernel{sparse_points(samples), rows, count, offsets, columns, values});
 }
 
 template <class T>
 Samples<T> chosen_rows(const Exec& exec, const Samples<T>& samples, const std::vector<int>& rows) {
+  const auto list = upload(exec, chosen_label, rows);
   if (samples.is_sparse()) {
-    RowCollector<T> collector(samples.features);
-    collector.add(exec, samples, rows);
-    return collector.samples(exec);
+    const NewCompressedRows<T> chosen(exec, picked(row_lengths(exec, samples), rows));
+    gather_compressed_rows(exec, samples, list.data(), size_of(list), chosen.offsets.data(),
+                           chosen.columns.data(), chosen.values.data());
+    exec.fence();
+    return chosen.samples(samples.features);
   }
-  const std::string label = "plait::ml::chosen_rows";
-  require_memory("a copy of the samples",
-                 sizeof(T) * static_cast<double>(std::ssize(rows) * samples.features));
-  auto chosen = allocate<T>(exec, label, rows.size(), samples.features);
-  const auto list = upload(exec, label, rows);
+  const auto chosen = allocate_dense_rows<T>(exec, size_of(list), samples.features);
   gather_rows(exec, samples, list.data(), size_of(list), {chosen.data(), samples.features});
   exec.fence();
   return chosen;
 }
 
 template <class T>
-Samples<T> samples_of_all_ranks(const Exec& exec, const Samples<T>& own,
-                                const Communicator& ranks) {
+Samples<T> samples_of_all_ranks(const Exec& exec, const Samples<T>& own, const Communicator& ranks,
+                                std::vector<Index> groups) {
   if (ranks.size() == 1) return own;
-  if (!own.is_sparse()) return all_gather(exec, ranks, own.dense);
-  auto lengths = download(exec, own.offsets);
-  const auto stored = std::pair(lengths.front(), lengths.back());
-  std::adjacent_difference(lengths.begin(), lengths.end(), lengths.begin());
-  auto offsets = ranks.all_gather<Index>(std::span(lengths).subspan(1));
-  offsets.insert(offsets.begin(), 0);
-  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
-  return {own.features, upload(exec, "plait::ml::all_offsets", offsets),
-          all_gather(exec, ranks, Kokkos::subview(own.columns, stored)),
-          all_gather(exec, ranks, Kokkos::subview(own.values, stored))};
+  if (groups.empty()) groups = {own.rows};
+  const std::vector<Index> rows = ranks.all_gather<Index>(groups);
+  if (!own.is_sparse()) {
+    const auto all = allocate_dense_rows<T>(exec, total_of(rows), own.features);
+    join_groups(exec, own.dense.data(), scaled_sizes(rows, own.features), all.data(), ranks);
+    exec.fence();
+    return all;
+  }
+  const auto own_lengths = upload(exec, chosen_label, row_lengths(exec, own));
+  const auto lengths = allocate<Index>(exec, chosen_label, total_of(rows));
+  join_groups(exec, own_lengths.data(), rows, lengths.data(), ranks);
+  const NewCompressedRows<T> all(exec, download(exec, lengths));
+  const std::vector<Index> offsets = download(exec, own.offsets);
+  const auto entries = ranks.all_gather<Index>(entries_of_groups(offsets, groups));
+  join_groups(exec, own.columns.data() + offsets.front(), entries, all.columns.data(), ranks);
+  join_groups(exec, own.values.data() + offsets.front(), entries, all.values.data(), ranks);
+  exec.fence();
+  return all.samples(own.features);
+}
+
+template <class T>
+Samples<T> exchanged_rows(const Exec& exec, const Samples<T>& own,
+                          const std::vector<std::vector<int>>& outgoing,
+                          const Communicator& ranks) {
+  const std::vector<Index> own_lengths =
+      own.is_sparse() ? row_lengths(exec, own) : std::vector<Index>(own.rows, own.features);
+  std::vector<int> rows;
+  std::vector<std::vector<Index>> told;
+  std::vector<Index> sent;
+  for (const std::vector<int>& list : outgoing) {
+    rows.insert(rows.end(), list.begin(), list.end());
+    sent.push_back(total_of(told.emplace_back(picked(own_lengths, list))));
+  }
+  std::vector<Index> lengths;
+  std::vector<Index> received;
+  for (const std::vector<Index>& list : ranks.all_to_all(told)) {
+    lengths.insert(lengths.end(), list.begin(), list.end());
+    received.push_back(total_of(list));
+  }
+  const auto exchange = [&](const auto& out, const auto& in) {
+    all_to_all(exec, ranks, reshape(out, size_of(out)), stretches_of(sent),
+               reshape(in, size_of(in)), stretches_of(received));
+    exec.fence();
+  };
+  const Samples<T> out = chosen_rows(exec, own, rows);
+  if (!own.is_sparse()) {
+    const auto in = allocate_dense_rows<T>(exec, std::ssize(lengths), own.features);
+    exchange(out.dense, in);
+    return in;
+  }
+  const NewCompressedRows<T> in(exec, lengths);
+  exchange(Array<const int, 1>(out.columns), in.columns);
+  exchange(Array<const T, 1>(out.values), in.values);
+  return in.samples(own.features);
 }
 
 std::vector<int> stratified_folds(const std::vector<int>& strata, int folds, const Random& random) {
@@ -81,13 +238,19 @@ std::vector<int> stratified_folds(const std::vector<int>& strata, int folds, con
   return fold_of;
 }
 
-template class RowCollector<float>;
-template class RowCollector<double>;
-template Samples<float> chosen_rows(const Exec&, const Samples<float>&, const std::vector<int>&);
-template Samples<double> chosen_rows(const Exec&, const Samples<double>&, const std::vector<int>&);
-template Samples<float> samples_of_all_ranks(const Exec&, const Samples<float>&,
-                                             const Communicator&);
-template Samples<double> samples_of_all_ranks(const Exec&, const Samples<double>&,
-                                              const Communicator&);
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define PLAIT_INSTANTIATE(T)                                                                    \
+  template class RowCollector<T>;                                                               \
+  template void gather_compressed_rows(const Exec&, const Samples<T>&, const int*, Index,       \
+                                       const Index*, int*, T*);                                 \
+  template Samples<T> chosen_rows(const Exec&, const Samples<T>&, const std::vector<int>&);     \
+  template Samples<T> samples_of_all_ranks(const Exec&, const Samples<T>&, const Communicator&, \
+                                           std::vector<Index>);                                 \
+  template Samples<T> exchanged_rows(const Exec&, const Samples<T>&,                            \
+                                     const std::vector<std::vector<int>>&, const Communicator&);
+// NOLINTEND(bugprone-macro-parentheses)
+PLAIT_INSTANTIATE(float)
+PLAIT_INSTANTIATE(double)
+#undef PLAIT_INSTANTIATE
 
 }  // namespace plait::ml

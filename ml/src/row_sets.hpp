@@ -27,9 +27,22 @@ class RowCollector {
 template <class T>
 Samples<T> chosen_rows(const Exec& exec, const Samples<T>& samples, const std::vector<int>& rows);
 
-/// In rank order. Collective.
+/// Copies the entries of sparse row rows[m] to the place offsets[m] of `columns` and `values`. All
+/// four are in the memory of `exec`.
 template <class T>
-Samples<T> samples_of_all_ranks(const Exec& exec, const Samples<T>& own, const Communicator& ranks);
+void gather_compressed_rows(const Exec& exec, const Samples<T>& samples, const int* rows,
+                            Index count, const Index* offsets, int* columns, T* values);
+
+/// In rank order. If each rank's rows fall into as many consecutive `groups`, of these sizes, the
+/// result has one group after another, each in rank order. Collective.
+template <class T>
+Samples<T> samples_of_all_ranks(const Exec& exec, const Samples<T>& own, const Communicator& ranks,
+                                std::vector<Index> groups = {});
+
+/// Sends the rows `outgoing[r]` to rank r, and returns those that came, in rank order. Collective.
+template <class T>
+Samples<T> exchanged_rows(const Exec& exec, const Samples<T>& own,
+                          const std::vector<std::vector<int>>& outgoing, const Communicator& ranks);
 
 template <class V>
 std::vector<V> picked(const std::vector<V>& values, const std::vector<int>& positions) {

@@ -64,6 +64,25 @@ TEST_F(MlCommand, ALibsvmTestFileLinesUpAndOddLabelsSurvive) {
   }
 }
 
+TEST_F(MlCommand, AnSvmIsTheSameOnAnyNumberOfRanks) {
+  if (!has_mpirun()) GTEST_SKIP() << "built without MPI";
+  const auto weights = file("w.csv", "1\n2\n0.5\n1\n0\n3\n1\n1\n2\n");
+  const auto answers = [&](int ranks) {
+    const auto fit =
+        ml({"fit", "svm", "--data", fruit, "--label-column", "kind", "--weights", weights,
+            "--class-weight", "balanced", "--standardize", "--probability", "--output", model},
+           {.ranks = ranks});
+    std::vector<double> all{fit["objective"], fit["iterations"], fit["support_vectors"]};
+    const auto stored = io::StoredFile::open(model, {"svm", 2});
+    for (const std::string name : {"coefficients", "intercepts", "sigmoids", "support"}) {
+      const auto values = stored.read<double>(name);
+      all.insert(all.end(), values.begin(), values.end());
+    }
+    return all;
+  };
+  EXPECT_TRUE(all_close(answers(4), answers(1), 1e-7));
+}
+
 TEST_F(MlCommand, KMeansStartsFromGivenCentresOnAnyNumberOfRanks) {
   const auto start = file("start.csv", "sugar,size\n0,0\n9,0\n5,5\n");
   for (const int ranks : {1, has_mpirun() ? 2 : 1}) {

@@ -50,7 +50,8 @@ void SvmFlags::add_model_flags(const Command& command, Searchable<Options>& sett
   command.option("--tol", options.tolerance, "On the gap of the most violating pair").above(0);
   command.option("--max-iter", options.max_iterations, "SMO steps for each pair of classes")
       .at_least(1);
-  command.option("--cache-size", options.cache_megabytes, "Of the kernel cache, in MiB")
+  command
+      .option("--cache-size", options.cache_megabytes, "Of the kernel cache of all ranks, in MiB")
       .at_least(0);
   command.flag("--no-shrinking", no_shrinking, "Keep every variable active");
   command.option("--working-set", options.working_set, "Variables that SMO chooses from at a time")

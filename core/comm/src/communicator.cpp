@@ -224,6 +224,7 @@ template Interval Communicator::sum_to_front(std::span<float>, std::span<const i
 template Interval Communicator::sum_to_front(std::span<double>, std::span<const int>) const;
 template void Communicator::sum_to_owners(std::span<float>, std::span<const int>) const;
 template void Communicator::sum_to_owners(std::span<double>, std::span<const int>) const;
+template void Communicator::gather_from_owners(std::span<int>, std::span<const int>) const;
 template void Communicator::gather_from_owners(std::span<float>, std::span<const int>) const;
 template void Communicator::gather_from_owners(std::span<double>, std::span<const int>) const;
 

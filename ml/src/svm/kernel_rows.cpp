@@ -12,7 +12,10 @@
 namespace plait::ml::svm {
 namespace {
 
-constexpr int most_queries = 128;
+/// The SIMD engine reads up to 512 bytes of a row in place, and packs longer ones into panels that
+/// round differently. Within that, no kernel value depends on which others are computed with it.
+template <class T>
+constexpr Index most_queries = default_form<> == KernelForm::host_simd ? 512 / sizeof(T) : 512;
 
 template <class L>
 KOKKOS_FORCEINLINE_FUNCTION L whole_power(L base, int exponent) {
@@ -93,14 +96,14 @@ double kernel_bound(const KernelFunction& kernel, double squared_norm) {
 
 template <class T>
 double kernel_bound(const KernelFunction& kernel, const Vectors<T>& vectors) {
-  return kernel_bound(kernel, max(vectors.squared_norms));
+  return kernel_bound(kernel, vectors.samples.rows > 0 ? max(vectors.squared_norms) : 0);
 }
 
 template <class T>
 KernelRows<T>::KernelRows(const KernelFunction& kernel, const Vectors<T>& points)
     : kernel_(kernel), points_(points) {
   const Index features = points.samples.features;
-  const Index batch = std::clamp<Index>((1 << 24) / features / 16 * 16, 16, most_queries);
+  const Index batch = std::clamp<Index>((1 << 24) / features / 16 * 16, 16, most_queries<T>);
   require_memory("the SVM's kernel rows", static_cast<double>(features * batch) * sizeof(T));
   staged_ = Matrix<T>(points.squared_norms.exec(), features, batch);
   query_norms_ = Vector<T>(staged_.exec(), batch);
@@ -111,6 +114,7 @@ void KernelRows<T>::compute(const Vectors<T>& queries, const RowList& asked, con
                             const Matrix<T>& out, const RowList& slots) const {
   const Exec& exec = staged_.exec();
   const Index features = staged_.rows();
+  if (columns.size() == 0) return;
   for (Index first = 0; first < asked.size(); first += staged_.columns()) {
     const Index count = std::min(staged_.columns(), asked.size() - first);
     const RowList part = asked.slice(first, first + count);

@@ -1,18 +1,16 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <vector>
 
-#include "svm/kernel_rows.hpp"
-#include "svm/working_set.hpp"
+#include "svm/rounds.hpp"
 
 namespace plait::ml::svm {
 
-struct PairSolution {
-  /// yα, by member.
-  std::vector<double> beta;
+/// Of a solved problem; the same on all ranks.
+struct Solution {
   double intercept = 0;
-  /// Of every member, whatever its weight.
-  std::vector<double> decisions;
   double objective = 0;
   double gap = 0;
   Index steps = 0;
@@ -20,69 +18,55 @@ struct PairSolution {
   Index shrinks = 0;
 };
 
-/// Solves one pair of classes after another in the same workspace. A round chooses a working set,
-/// computes the kernel rows that the cache lacks, takes SMO steps within the set and updates the
-/// gradient.
+/// Solves problems from start to end, shrinking them on the way. Neither the ranks nor the seats
+/// change the steps that a problem takes. All is collective.
 template <class T>
 class Solver {
  public:
-  Solver(const Exec& exec, const Vectors<T>& vectors, const KernelFunction& kernel,
-         const SvmOptions& options, Index most_members);
+  Solver(const Vectors<T>& vectors, const KernelFunction& kernel, const SvmOptions& options,
+         ProblemSizes sizes, const Communicator& ranks);
 
-  /// The first `positives` of the member rows have the label +1. Both labels have a member
-  /// whose weight is above 0.
-  PairSolution solve(const std::vector<int>& members, Index positives,
-                     const std::vector<double>& weights);
+  using Pose = std::function<HostProblem(Index)>;
+  using Finish = std::function<void(Index, const HostProblem&, const Solution&)>;
+
+  /// Poses the problems in order, without β and gradient, and hands each back when it is solved.
+  /// If the bounds of one label are all 0, the intercept is infinite, with the other's sign.
+  void solve(const Pose& pose, const Finish& finish);
 
  private:
-  /// The host's copy of some variables.
-  struct State {
-    std::vector<int> rows;
-    std::vector<double> beta;
-    std::vector<double> gradient;
-    std::vector<double> ceiling;
-    std::vector<double> floor;
-    Index positives;
-
-    double label(Index i) const { return i < positives ? 1 : -1; }
+  struct Run {
+    Index number;
+    HostProblem all;
+    Solution solution{};
+    /// This rank's variables that are not set aside, and their number on all ranks.
+    std::vector<int> active{};
+    Index active_count = 0;
+    /// The members whose kernel rows have been used since the last load.
+    Index used = 0;
+    /// In kernel entries: what may be spent before the next try at shrinking.
+    double budget = 0;
+    double kernel_size = 0;
   };
 
-  void load(const State& all, const std::vector<int>& active);
-  void store(State& all, const std::vector<int>& active) const;
-  /// Runs rounds until the loaded problem is solved, or as far as it can be, and returns true; or
-  /// until they have cost `budget` kernel entries.
-  bool descend(double budget, PairSolution& solution);
-  void require_precision();
-  void choose();
-  void step(Index most_steps);
-  void cache_rows(const int* rows, const int* slots, int count);
-  void update_gradient();
-  std::vector<int> still_active(const State& all, const std::vector<int>& active) const;
-  void recompute_gradient(State& all, PairSolution& solution);
-  void finish(const State& all, PairSolution& solution) const;
+  void start(int seat, Run& run);
+  /// After a round. Returns whether the problem is solved, or as far as it can be.
+  bool review(int seat, Run& run);
+  void load(int seat, Run& run, std::vector<int> active, Index active_count);
+  void renew_budget(Run& run, Index support) const;
+  double cost_of(const RoundStatus& status, const Run& run) const;
+  void require_precision(int seat, Run& run) const;
+  void try_shrinking(int seat, Run& run);
+  void restore_all(int seat, Run& run);
+  void conclude(const RoundStatus& status, Run& run) const;
 
-  Exec exec_;
   Vectors<T> vectors_;
-  SvmOptions options_;
   KernelFunction kernel_;
+  SvmOptions options_;
+  Communicator ranks_;
+  Index problems_;
   double kernel_bound_;
-  double kernel_size_ = 0;
-  KernelRows<T> kernel_rows_;
-  int room_;
-  int capacity_;
-  Array<double, 2> reals_;
-  Array<int, 1> rows_;
-  Array<int, 2> marks_;
-  Array<int, 2> set_lists_;
-  Array<double, 2> set_reals_;
-  Array<Index, 1> part_steps_;
-  Array<T, 1> submatrices_;
-  Array<T, 1> cache_;
-  Array<RoundStatus, 1> device_status_;
-
-  Variables variables_{};
-  Index stride_ = 0;
-  RoundStatus status_{};
+  double update_cost_;
+  Rounds<T> rounds_;
 };
 
 }  // namespace plait::ml::svm

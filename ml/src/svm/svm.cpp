@@ -10,6 +10,7 @@
 #include "statistics/scores.hpp"
 #include "svm/fit.hpp"
 #include "svm/kernel_rows.hpp"
+#include "svm/machines.hpp"
 
 namespace plait::ml {
 namespace svm {
@@ -18,9 +19,8 @@ namespace {
 /// The classes of each pair's machine, as [pairs, 2].
 Matrix<int> class_pairs(const Exec& exec, int classes) {
   std::vector<int> pairs;
-  for (int a = 0; a < classes; ++a) {
-    for (int b = a + 1; b < classes; ++b) pairs.insert(pairs.end(), {a, b});
-  }
+  for (const ClassPair pair : all_pairs(classes))
+    pairs.insert(pairs.end(), {pair.first, pair.second});
   return {exec, upload(exec, "plait::ml::svm_pairs", pairs, pairs.size() / 2, 2)};
 }
 
@@ -40,11 +40,6 @@ Matrix<double> decide(const Matrix<T>& kernel, const Matrix<double>& beta,
         }
         return total;
       });
-}
-
-/// Of the classes a < b.
-KOKKOS_FORCEINLINE_FUNCTION int pair_index(int a, int b, int classes) {
-  return a * (2 * classes - a - 1) / 2 + (b - a - 1);
 }
 
 struct Vote {

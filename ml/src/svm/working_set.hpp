@@ -1,184 +1,202 @@
 #pragma once
 
-#include <plait/core/arg_max.hpp>
+#include <plait/core/top_k.hpp>
 
-/// The dual problem of two classes in β = yα: maximise y·β − ½ βᵀKβ with Σβ = 0 and each β within
-/// [floor, ceiling]. Its gradient is y − Kβ. It is solved when no β that may rise has a
-/// gradient more than the tolerance above one that may fall.
+#include "points.hpp"
+#include "svm/problem.hpp"
+
+/// The kernels that choose working sets. Each problem has two lists of violators: the members that
+/// most want to rise, and to fall. The lists are exact, so no division of the members changes them.
 namespace plait::ml::svm {
 
-struct Variables {
-  int count;
-  double* beta;
-  double* gradient;
-  /// One is 0, and the other ±C times the row's weight.
-  double* ceiling;
-  double* floor;
+/// Its column is a member.
+using Violator = Largest<double>;
 
-  /// The gradient where β may rise, else −∞.
-  template <class L>
-  KOKKOS_FORCEINLINE_FUNCTION L rise(simd::Slice<L> at) const {
-    return at.load(beta) < at.load(ceiling) ? at.load(gradient)
-                                            : simd::broadcast<L>(-simd::infinity<double>);
-  }
-
-  /// Minus the gradient where β may fall, else −∞.
-  template <class L>
-  KOKKOS_FORCEINLINE_FUNCTION L fall(simd::Slice<L> at) const {
-    return at.load(beta) > at.load(floor) ? -at.load(gradient)
-                                          : simd::broadcast<L>(-simd::infinity<double>);
-  }
-
-  KOKKOS_FORCEINLINE_FUNCTION bool is_free(int i) const {
-    return beta[i] < ceiling[i] && beta[i] > floor[i];
-  }
-};
-
-/// All that the host learns of a round. The gap is `rise + fall`.
-struct RoundStatus {
-  double rise;
-  double fall;
-  double beta_squares;
-  Index steps;
-  int round;
-  /// Variables in the working set, those of them whose kernel rows must be computed, and those
-  /// that the last commit changed.
-  int size;
-  int missing;
-  int changed;
-  int clock_hand;
-};
-
-/// Which variable's kernel row is in which slot. Slots are reused by the clock algorithm.
-struct RowCache {
-  int slots;
-  /// By variable: its slot plus one, or 0.
-  int* slot_after;
-  /// By slot: its variable plus one, or 0.
-  int* owner_after;
-  int* recently_used;
-};
-
-struct WorkingSet {
-  int capacity;
-  /// The most violating pair first, then newer variables before older ones.
-  int* variables;
-  int* slots;
-  /// The sample and the slot of each row that the cache lacks.
-  int* missing_rows;
-  int* missing_slots;
-};
-
-/// One block chooses the next working set and finds its kernel rows a place.
-struct ChooseWorkingSet {
-  Variables variables;
-  const int* rows;
-  RowCache cache;
-  WorkingSet set;
-  /// By variable: the last round that chose it.
-  int* chosen_in;
-  /// Room for one number per variable, and for the last working set.
-  double* violations;
-  int* listed;
-  int* previous;
-  RoundStatus* status;
+/// Lists the violators of one segment of a problem's variables.
+struct FindViolators {
+  const Problem* problems;
+  int segments;
+  int segment_size;
+  int length;
+  /// [problems, 2, segments, length].
+  Violator* lists;
 
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block) const {
-    auto* const scratch = block.template scratch<ArgMaxScratch<double>>();
-    const int n = variables.count;
-    const auto rise = [&](auto at) PLAIT_INLINE { return variables.rise(at); };
-    const auto fall = [&](auto at) PLAIT_INLINE { return variables.fall(at); };
-    const Largest<double> up = arg_max(block, scratch, n, rise);
-    const Largest<double> down = arg_max(block, scratch, n, fall);
-    const double squares = block.template sum<double>(
-        n, [&](auto at) { return at.load(variables.beta) * at.load(variables.beta); });
-    const int previous_size = status->size;
-    block.for_each(previous_size, [&](int m) { previous[m] = set.variables[m]; });
-    block.single([&] {
-      status->rise = up.value;
-      status->fall = down.value;
-      status->beta_squares = squares;
-      status->size = 0;
-      status->missing = 0;
-      ++status->round;
-    });
-    const double gap = up.value + down.value;
-    if (!(gap > 0)) return;
+    const Problem& problem = problems[block.index() / segments / 2];
+    const Variables all = problem.variables;
+    const auto first =
+        static_cast<int>(simd::min<Index>(block.index() % segments * segment_size, all.count));
+    const Variables own{rows_from(first, segment_size, all.count), all.beta + first,
+                        all.gradient + first, all.bound + first};
+    const int* const members = problem.members + first;
+    const bool rising = block.index() / segments % 2 == 0;
+    auto* const best = block.template scratch<Violator>();
+    top_k(
+        block, best, length, own.count,
+        [&](auto at) PLAIT_INLINE { return rising ? own.rise(at) : own.fall(at); },
+        [&](int i) { return members[i]; });
+    block.for_each(length, [&](int i) { lists[block.index() * length + i] = best[i]; });
+  }
+};
 
-    block.single([&] {
-      add(up.column);
-      add(down.column);
+/// Makes one list out of those of several segments or ranks.
+struct MergeViolators {
+  /// Part p of list b starts at b · list_stride + p · part_stride.
+  const Violator* parts;
+  int part_count;
+  Index list_stride;
+  Index part_stride;
+  int length;
+  Violator* lists;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    const Violator* const own = parts + block.index() * list_stride;
+    // The heads of all parts come first, so that most of the rest are turned away at once.
+    const auto entry = [&](int i) { return own[i % part_count * part_stride + i / part_count]; };
+    const auto values = [&](auto at) PLAIT_INLINE {
+      return simd::generate<simd::LaneOf<decltype(at)>>(
+          [&](int lane) { return entry(at.first + simd::min(lane, at.count - 1)).value; });
+    };
+    auto* const best = block.template scratch<Violator>();
+    top_k(block, best, length, part_count * length, values, [&](int i) { return entry(i).column; });
+    block.for_each(length, [&](int i) { lists[block.index() * length + i] = best[i]; });
+  }
+};
+
+/// One block for each problem decides whether it goes on, fills its next working set and finds the
+/// set's kernel rows a place.
+struct ChooseWorkingSet {
+  const Problem* problems;
+  /// [problems, 2, length].
+  const Violator* violators;
+  int length;
+  int capacity;
+  double tolerance;
+  Index most_steps;
+  /// [problems, Variables::arrays, capacity]: the set's variables, with zeros for other ranks'.
+  double* set_variables;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    const Problem problem = problems[block.index()];
+    const Violator* const rising = violators + 2 * block.index() * length;
+    const RoundStatus last = *problem.status;
+    RoundStatus status{.rise = rising->value,
+                       .fall = rising[length].value,
+                       .beta_squares = last.beta_squares,
+                       .steps = last.steps,
+                       .round = last.round + 1,
+                       .size = 0,
+                       .entering = 0,
+                       .fresh = 0,
+                       .missing = 0,
+                       .changed = last.changed,
+                       .clock_hand = last.clock_hand};
+    if (last.round == 0) forget(block, problem);
+    const bool stuck = last.round > 0 && last.changed == 0;
+    if (status.rise + status.fall > tolerance && !stuck && last.steps < most_steps) {
+      fill_set(block, problem, rising, last.size, status);
+      place_rows(block, problem, status);
+    }
+    const Variables chosen = Variables::in(
+        set_variables + block.index() * Variables::arrays * capacity, capacity, status.size);
+    block.for_each(capacity, [&](int place) {
+      const int i = place < status.size ? problem.set.variables[place] : -1;
+      chosen.beta[place] = i < 0 ? 0 : problem.variables.beta[i];
+      chosen.gradient[place] = i < 0 ? 0 : problem.variables.gradient[i];
+      chosen.bound[place] = i < 0 ? 0 : problem.variables.bound[i];
     });
-    add_violators(block, gap, [&](auto at) { return rise(at) + down.value; });
-    add_violators(block, gap, [&](auto at) { return fall(at) + up.value; });
-    block.single([&] {
-      for (int m = 0; m < previous_size; ++m) {
-        if (variables.is_free(previous[m])) add(previous[m]);
-      }
-      for (int m = 0; m < previous_size; ++m) add(previous[m]);
-      place_rows();
-    });
+    block.single([&] { *problem.status = status; });
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void add(int variable) const {
-    if (status->size == set.capacity || chosen_in[variable] == status->round) return;
-    chosen_in[variable] = status->round;
-    set.variables[status->size++] = variable;
+  template <class Block>
+  KOKKOS_FUNCTION static void forget(const Block& block, const Problem& problem) {
+    const RowCache& cache = problem.cache;
+    block.for_each(problem.member_count,
+                   [&](int m) { problem.chosen_in[m] = cache.slot_after[m] = 0; });
+    block.for_each(cache.slots, [&](int s) { cache.member_after[s] = cache.used_in[s] = 0; });
   }
 
-  /// Adds about the largest violations, up to a quarter of the set, by bisecting on a threshold.
-  template <class Block, class Violation>
-  KOKKOS_FUNCTION void add_violators(const Block& block, double gap,
-                                     const Violation& violation) const {
-    using L = typename Block::template Lane<double>;
-    const int n = variables.count;
-    const int quota = simd::max(1, set.capacity / 4 - 1);
-    block.template for_each_slice<double>(n, [&](auto at) { at.store(violations, violation(at)); });
-    double low = 0;
-    double high = gap;
-    for (int halving = 0; halving < 16; ++halving) {
-      const double middle = (low + high) / 2;
-      const double above = block.template sum<double>(n, [&](auto at) PLAIT_INLINE {
-        return at.load(violations) > middle ? simd::broadcast<L>(1) : L{};
+  /// The violators, and then as much of the last set as fits, its free members first.
+  template <class Block>
+  KOKKOS_FUNCTION void fill_set(const Block& block, const Problem& problem, const Violator* rising,
+                                int previous_size, RoundStatus& status) const {
+    const WorkingSet& set = problem.set;
+    const Violator* const falling = rising + length;
+    // `member(i)` gives distinct members, or −1.
+    const auto add = [&](int count, const auto& member) {
+      const int found = block.select(count, set.listed, [&](int i) {
+        return member(i) >= 0 && problem.chosen_in[member(i)] != status.round;
       });
-      const bool enough = above >= 0.85 * quota;
-      (enough ? low : high) = middle;
-      if (enough && above <= quota) break;
-    }
-    const int found = block.select(n, listed, [&](int i) { return violations[i] > low; });
-    block.single([&] {
-      const int taken = simd::min(found, quota);
-      for (int m = 0; m < taken; ++m) add(listed[Index{m} * found / taken]);
+      const int taken = simd::min(found, capacity - status.size);
+      block.for_each(taken, [&](int j) {
+        const int added = set.members[status.size + j] = member(set.listed[j]);
+        set.noted[status.size + j] = problem.chosen_in[added];
+        problem.chosen_in[added] = status.round;
+      });
+      status.size += taken;
+    };
+    block.for_each(previous_size, [&](int i) { set.previous[i] = set.members[i]; });
+    add(2, [&](int i) { return rising[i * length].column; });
+    add(length, [&](int i) { return rising[i].value + status.fall > 0 ? rising[i].column : -1; });
+    add(length, [&](int i) { return falling[i].value + status.rise > 0 ? falling[i].column : -1; });
+    const int violating = status.size;
+    add(previous_size, [&](int i) { return set.free[i] != 0 ? set.previous[i] : -1; });
+    add(previous_size, [&](int i) { return set.previous[i]; });
+
+    const auto last_chosen_before = [&](int round) {
+      return block.select(violating, set.listed, [&](int i) { return set.noted[i] < round; });
+    };
+    status.fresh = last_chosen_before(1);
+    status.entering = last_chosen_before(simd::max(1, status.round - 1));
+  }
+
+  template <class Block>
+  KOKKOS_FUNCTION void place_rows(const Block& block, const Problem& problem,
+                                  RoundStatus& status) const {
+    const WorkingSet& set = problem.set;
+    const RowCache& cache = problem.cache;
+    block.for_each(status.size, [&](int place) {
+      set.variables[place] = problem.variable_of(set.members[place]);
+      const int slot = set.slots[place] = cache.slot_after[set.members[place]] - 1;
+      if (slot >= 0) cache.used_in[slot] = status.round;
+    });
+    status.missing =
+        block.select(status.size, set.noted, [&](int place) { return set.slots[place] < 0; });
+    free_slots(block, problem, status);
+    block.for_each(status.missing, [&](int m) {
+      const int place = set.noted[m];
+      const int slot = set.slots[place] = set.missing_slots[m];
+      if (cache.member_after[slot] != 0) cache.slot_after[cache.member_after[slot] - 1] = 0;
+      cache.member_after[slot] = set.members[place] + 1;
+      cache.slot_after[set.members[place]] = slot + 1;
+      set.missing_rows[m] = set.variables[place] < 0 ? -1 : problem.rows[set.variables[place]];
     });
   }
 
-  KOKKOS_FUNCTION void place_rows() const {
-    for (int m = 0; m < status->size; ++m) {
-      const int variable = set.variables[m];
-      if (cache.slot_after[variable] == 0) {
-        const int slot = free_slot();
-        cache.slot_after[variable] = slot + 1;
-        cache.owner_after[slot] = variable + 1;
-        set.missing_rows[status->missing] = rows[variable];
-        set.missing_slots[status->missing++] = slot;
-      }
-      set.slots[m] = cache.slot_after[variable] - 1;
-      cache.recently_used[set.slots[m]] = 1;
-    }
-  }
-
-  KOKKOS_FUNCTION int free_slot() const {
-    for (;;) {
-      const int slot = status->clock_hand;
-      status->clock_hand = (slot + 1) % cache.slots;
-      const int owner = cache.owner_after[slot] - 1;
-      if (owner < 0) return slot;
-      if (chosen_in[owner] != status->round && cache.recently_used[slot] == 0) {
-        cache.slot_after[owner] = 0;
-        return slot;
-      }
-      cache.recently_used[slot] = 0;
+  /// Moves the hand, many slots at a time, until it has found one for each missing row.
+  template <class Block>
+  KOKKOS_FUNCTION void free_slots(const Block& block, const Problem& problem,
+                                  RoundStatus& status) const {
+    const WorkingSet& set = problem.set;
+    for (int found = 0; found < status.missing;) {
+      const int hand = status.clock_hand;
+      int* const used_in = problem.cache.used_in + hand;
+      const int window = simd::min(problem.cache.slots - hand, capacity);
+      const int idle = block.select(window, set.listed, [&](int i) { return used_in[i] == 0; });
+      const int taken = simd::min(idle, status.missing - found);
+      const int passed = found + taken == status.missing ? set.listed[taken - 1] + 1 : window;
+      block.for_each(passed, [&](int i) {
+        if (used_in[i] != status.round) used_in[i] = 0;
+      });
+      block.for_each(taken, [&](int j) {
+        set.missing_slots[found + j] = hand + set.listed[j];
+        used_in[set.listed[j]] = status.round;
+      });
+      found += taken;
+      status.clock_hand = (hand + passed) % problem.cache.slots;
     }
   }
 };

@@ -20,6 +20,9 @@ struct Relaxation {
   /// 1 keeps every dependency. The result depends on this, but not on the number of threads.
   int copies = 2;
   Index scratch_bytes = 0;
+  /// Loops that share no state, and so also commit side by side. Group g has the `copies` copies
+  /// from g · copies on.
+  int groups = 1;
 };
 
 namespace detail {
@@ -41,7 +44,8 @@ struct CommitInOrder {
 
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block) const {
-    for (int copy = 0; copy < copies; ++copy) body.commit(block, copy);
+    const int first = static_cast<int>(block.index()) * copies;
+    for (int copy = first; copy < first + copies; ++copy) body.commit(block, copy);
   }
 };
 
@@ -53,9 +57,11 @@ void relaxed_step(const std::string& label, const Exec& exec, Relaxation relaxat
   require(relaxation.copies >= 1, label, " has ", relaxation.copies,
           " copies; expected at least 1");
   for_each_block(label, exec,
-                 {.blocks = relaxation.copies, .scratch_bytes = relaxation.scratch_bytes},
+                 {.blocks = Index{relaxation.groups} * relaxation.copies,
+                  .scratch_bytes = relaxation.scratch_bytes},
                  detail::ProposeAll<Body>{body});
-  for_each_block(label + "_commit", exec, {.blocks = 1, .scratch_bytes = relaxation.scratch_bytes},
+  for_each_block(label + "_commit", exec,
+                 {.blocks = relaxation.groups, .scratch_bytes = relaxation.scratch_bytes},
                  detail::CommitInOrder<Body>{body, relaxation.copies});
 }
 

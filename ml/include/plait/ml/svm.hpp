@@ -38,6 +38,7 @@ struct SvmOptions {
   double tolerance = 1e-3;
   /// SMO steps for each pair of classes.
   Index max_iterations = 10'000'000;
+  /// Of all ranks together.
   double cache_megabytes = 1024;
   /// Sets aside variables that are stuck at a bound, and checks them again at the end.
   bool shrinking = true;
@@ -77,7 +78,8 @@ struct Svm {
 
   static io::FileKind kind() { return {"svm", 2}; }
 
-  /// With several ranks, each gathers all rows and solves a share of the pairs.
+  /// Ranks divide the rows, the kernel rows and the cache. Any of them may lack a class, or have no
+  /// rows; the samples are sparse on all or on none. Each gets the whole model.
   static SvmFit<T> fit(const Exec& exec, const Samples<T>& samples, const Targets& targets,
                        const SvmOptions& options = {}, const Communicator& ranks = {});
 

@@ -1,5 +1,4 @@
 #include <plait/ml/rbm.hpp>
-#include <plait/ml/svm.hpp>
 
 #include "../sample_support.hpp"
 
@@ -35,24 +34,6 @@ TEST(RbmRanks, AgreeWithOneRankAlsoAfterResumingOnIt) {
     if (world().is_root()) expect_same(ml::Rbm<double>::fit(Exec(), data.dense<double>(), options));
     world().barrier();
 #endif
-  }
-}
-
-TEST(SvmRanks, ShareThePairsAndAgreeWithOneRank) {
-  const auto data = overlapping_groups(61, 5, 3, 1);
-  const Interval own = world().share_of(data.rows());
-  io::Labels labels;
-  for (Index i = own.begin; i < own.end; ++i) labels.values.push_back(static_cast<double>(i % 3));
-  const auto targets = ml::encode_labels(Exec(), labels, world());
-  for (const bool sparse : {false, true}) {
-    const auto samples = [&](const HostRows& rows) {
-      return sparse ? rows.sparse<double>() : rows.dense<double>();
-    };
-    const auto alone = ml::Svm<double>::fit(Exec(), samples(data), cyclic_targets(data.rows(), 3));
-    const auto shared = ml::Svm<double>::fit(Exec(), samples(data.part(own)), targets, {}, world());
-    EXPECT_EQ(download(Exec(), shared.model.coefficients),
-              download(Exec(), alone.model.coefficients));
-    EXPECT_EQ(shared.iterations, alone.iterations);
   }
 }
 

@@ -1,0 +1,123 @@
+#include "svm/scale.hpp"
+
+#include <plait/core/memory.hpp>
+#include <plait/ml/algebra.hpp>
+#include <plait/ml/sum.hpp>
+
+#include <algorithm>
+#include <numeric>
+
+#include "exact_sums.hpp"
+
+namespace plait::ml::svm {
+namespace {
+
+struct Deviation {
+  double centre;
+  bool squared;
+
+  KOKKOS_FORCEINLINE_FUNCTION double operator()(double x) const {
+    return squared ? (x - centre) * (x - centre) : x - centre;
+  }
+};
+
+/// For each row, the sum of `term` over all its features.
+template <class T>
+std::vector<double> sums_by_row(const Exec& exec, const Samples<T>& samples, Deviation term) {
+  if (!samples.is_sparse()) {
+    const auto deviations = cast<double>(Matrix<const T>(exec, samples.dense)) - term.centre;
+    return (term.squared ? row_sums(square(deviations)) : row_sums(deviations)).to_vector();
+  }
+  const Index* const offsets = samples.offsets.data();
+  const T* const values = samples.values.data();
+  const Index features = samples.features;
+  const auto row_sum = KOKKOS_LAMBDA(Index i) {
+    double total = static_cast<double>(features - (offsets[i + 1] - offsets[i])) * term(0);
+    for (Index e = offsets[i]; e < offsets[i + 1]; ++e) total += term(values[e]);
+    return total;
+  };
+  return make_vector(exec, 0, samples.rows, row_sum).to_vector();
+}
+
+std::vector<double> grid_shifts(std::vector<double> magnitudes) {
+  std::transform(magnitudes.begin(), magnitudes.end(), magnitudes.begin(), grid_shift);
+  return magnitudes;
+}
+
+template <class T>
+std::vector<double> dense_column_sums(const Exec& exec, const Samples<T>& samples,
+                                      const Communicator& ranks) {
+  const auto x = cast<double>(Matrix<const T>(exec, samples.dense));
+  std::vector<double> sums = column_sums(abs(x)).to_vector();
+  ranks.all_reduce(std::span(sums));
+  const Vector<double> shifts(exec, upload(exec, "plait::ml::svm_origin", grid_shifts(sums)));
+  sums = column_sums((x + transpose(shifts)) - transpose(shifts)).to_vector();
+  ranks.all_reduce(std::span(sums));
+  return sums;
+}
+
+/// The column sums of sparse samples; or nothing, if centring is not worth making them dense.
+template <class T>
+std::vector<double> sums_if_far_from_zero(const Exec& exec, const Samples<T>& samples, Index rows,
+                                          const Communicator& ranks) {
+  const auto offsets = to_host(exec, samples.offsets);
+  const auto columns = to_host(exec, samples.columns);
+  const auto values = to_host(exec, samples.values);
+  std::vector<double> sums(samples.features);
+  double squares = 0;
+  for (Index e = offsets(0); e < offsets(samples.rows); ++e) {
+    sums[columns(e)] += std::abs(values(e));
+    squares += static_cast<double>(values(e)) * values(e);
+  }
+  ranks.all_reduce(std::span(sums));
+  const double enough = 0.99 * ranks.reduced(squares) * static_cast<double>(rows);
+  const auto is_far = [&] {
+    return std::inner_product(sums.begin(), sums.end(), sums.begin(), 0.0) > enough;
+  };
+  // The sums of the magnitudes bound those of the values.
+  if (!is_far()) return {};
+  const std::vector<double> shifts = grid_shifts(sums);
+  std::fill(sums.begin(), sums.end(), 0);
+  for (Index e = offsets(0); e < offsets(samples.rows); ++e)
+    sums[columns(e)] += (values(e) + shifts[columns(e)]) - shifts[columns(e)];
+  ranks.all_reduce(std::span(sums));
+  return is_far() ? sums : std::vector<double>();
+}
+
+}  // namespace
+
+template <class T>
+double default_gamma(const Exec& exec, const Samples<T>& samples, Index rows,
+                     const Communicator& ranks) {
+  const auto features = static_cast<double>(samples.features);
+  const auto mean_of = [&](Deviation term) {
+    return sum_of_all_ranks(sums_by_row(exec, samples, term), ranks) /
+           (static_cast<double>(rows) * features);
+  };
+  const double mean = mean_of({0, false});
+  const double variance = mean_of({mean, true});
+  return variance > 1e-28 * mean * mean ? 1 / (features * variance) : 1;
+}
+
+/// The linear and RBF machines do not depend on the origin, so theirs can be the mean.
+template <class T>
+Array<T, 1> origin_for(const Exec& exec, const Samples<T>& samples, Index rows, SvmKernel kernel,
+                       const Communicator& ranks) {
+  if (kernel == SvmKernel::polynomial) return {};
+  std::vector<double> sums = samples.is_sparse() ? sums_if_far_from_zero(exec, samples, rows, ranks)
+                                                 : dense_column_sums(exec, samples, ranks);
+  if (sums.empty()) return {};
+  require_memory("the SVM's centred samples",
+                 static_cast<double>(samples.rows * samples.features) * sizeof(T));
+  for (double& sum : sums) sum /= static_cast<double>(rows);
+  return upload(exec, "plait::ml::svm_origin", std::vector<T>(sums.begin(), sums.end()));
+}
+
+template double default_gamma(const Exec&, const Samples<float>&, Index, const Communicator&);
+template double default_gamma(const Exec&, const Samples<double>&, Index, const Communicator&);
+template Array<float, 1> origin_for(const Exec&, const Samples<float>&, Index, SvmKernel,
+                                    const Communicator&);
+template Array<double, 1> origin_for(const Exec&, const Samples<double>&, Index, SvmKernel,
+                                     const Communicator&);
+
+}  // namespace plait::ml::svm
