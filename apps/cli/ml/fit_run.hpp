@@ -117,6 +117,7 @@ class FitRun {
 
   Array<double, 1> weights(const io::Data<T>& data) const {
     if (flags_.weights.empty()) return {};
+    const PhaseTimer timer(ranks().log(), Phase::io);
     return ranks().fail_together(
         [&] { return ml::read_weights(Exec(), flags_.weights, data, flags_.data.options); });
   }
