@@ -33,20 +33,23 @@ class FolderShares : public CommandLine {
     draw("alike", 0);
   }
 
-  /// Runs `line` on one rank and on several, whose `output` must be the same.
+  /// Runs `line` on one rank and on several, whose `output` must give the same `result`: by
+  /// default, its values.
   void expect_shared(const std::string& line, const std::string& output,
-                     const std::string& grid = "") const {
+                     const std::string& grid = "",
+                     std::function<std::vector<double>()> result = {}) const {
+    if (!result) result = [&] { return values(output); };
     SCOPED_TRACE(line + grid);
     const std::string file = output.substr(0, output.find(':'));
     report(line + " --precision double --output @" + file);
-    const std::vector<double> alone = values(output);
+    const std::vector<double> alone = result();
 
     const TemporaryFolder logs;
-    const CommandResult result = run(
+    const CommandResult shared = run(
         line + grid + " --precision double --output @" + file,
         {.ranks = ranks, .prefix = text(preloaded("png_log"), " PNG_LOG_IN='", logs / "", "'")});
-    ASSERT_EQ(result.status, 0) << result.err;
-    EXPECT_TRUE(all_close(values(output), alone, 1e-9));
+    ASSERT_EQ(shared.status, 0) << shared.err;
+    EXPECT_TRUE(all_close(result(), alone, 1e-9));
 
     constexpr int share = (images + ranks - 1) / ranks;
     std::vector<int> decoders(images);
@@ -68,7 +71,20 @@ TEST_F(FolderShares, OfTables) {
   expect_shared("data convert --data @alike", "x.npy");
   expect_shared("ml fit naive-bayes --data @alike", "m.h5:/log_probabilities");
   expect_shared("ml predict --model @m.h5 --data @alike", "p.npy");
-  report("circuit new --data @alike --units 1 --output @c.h5");
+}
+
+TEST_F(FolderShares, OfCircuits) {
+  const auto scored = [&](const std::string& line) {
+    SCOPED_TRACE(line);
+    expect_shared(line, "c.h5", "", [&] {
+      return std::vector<double>{report(
+          "circuit eval --model @c.h5 --data @alike --precision double")["mean_log_likelihood"]};
+    });
+  };
+  scored("circuit fit --data @alike --validation-data @alike --effort 0.0001 --quiet");
+  scored("circuit new --data @alike --units 1");
+  std::filesystem::rename(folder / "c.h5", folder / "m.h5");
+  scored("circuit train --model @m.h5 --data @alike --steps 2 --batch 6 --quiet");
   expect_shared("circuit eval --model @c.h5 --data @alike", "l.npy");
 }
 

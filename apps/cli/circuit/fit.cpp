@@ -53,10 +53,11 @@ Report run_fit(const CircuitFitFlags& flags, const Invocation& invocation) {
   world.fail_together([&] {
     rows = circuits::read_training_rows<T>(flags.data.path, flags.data.options,
                                            {flags.shape.begin(), flags.shape.end()},
-                                           flags.order.axes());
+                                           flags.order.axes(), false, world);
     if (flags.validation.path.empty()) return;
-    validation = read_rows_like(rows, flags.validation.path,
-                                flags.validation.options(flags.data.options), flags.order.axes());
+    validation =
+        read_rows_like(rows, flags.validation.path, flags.validation.options(flags.data.options),
+                       flags.order.axes(), world);
   });
   circuits::FitOptions options = flags.options;
   options.seed = invocation.seed;

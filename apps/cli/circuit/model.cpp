@@ -49,12 +49,13 @@ struct NewFlags {
 template <class T>
 class CircuitBuilder {
  public:
-  CircuitBuilder(const NewFlags& flags, std::uint64_t seed) : flags_(flags), seed_(seed) {
+  CircuitBuilder(const NewFlags& flags, std::uint64_t seed, const Communicator& world)
+      : flags_(flags), seed_(seed) {
     const Shape shape(flags.shape.begin(), flags.shape.end());
     require(!shape.empty() || has_data(), "give --shape, or --data to take it from");
     if (has_data()) {
       auto rows = circuits::read_training_rows<T>(flags.data.path, flags.data.options, shape,
-                                                  flags.order.axes(), true);
+                                                  flags.order.axes(), true, world);
       data_ = std::move(rows.data);
       image_ = rows.image;
       summaries_ = circuits::summarize_columns(values(), data_.columns.count);
@@ -232,7 +233,7 @@ void add_new_command(const Command& group) {
   command.action([flags](const Invocation& invocation) {
     require_model_extension(flags->output);
     return invocation.with_precision([&]<class T>(T) {
-      const CircuitBuilder<T> builder(*flags, invocation.seed);
+      const CircuitBuilder<T> builder(*flags, invocation.seed, invocation.world);
       const Circuit circuit = builder.circuit();
       Report report = counts_of(circuit);
       invocation.world.fail_together([&] {

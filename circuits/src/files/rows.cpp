@@ -37,13 +37,15 @@ void line_up_axes(io::Data<T>& data, ImageShape image, const std::string& path) 
 
 namespace {
 
-template <class T>
-io::Data<T> read_matching(const io::Columns& columns, const std::optional<ImageShape>& image,
-                          const std::string& path, io::ReadOptions options,
-                          const Communicator& ranks, Axes axes) {
+io::ReadOptions like(const io::Columns& columns, io::ReadOptions options) {
   options.allow_missing = true;
   options.match = columns;
-  io::Data<T> data = io::read_data<T>(path, options, ranks);
+  return options;
+}
+
+template <class T>
+io::Data<T> lined_up(io::Data<T> data, const std::optional<ImageShape>& image,
+                     const std::string& path, Axes axes) {
   require(data.shape.front() > 0, path, ": there are no rows; expected at least 1");
   if (image && axes == Axes::lined_up) line_up_axes(data, *image, path);
   return data;
@@ -75,9 +77,9 @@ std::optional<ImageShape> image_shape_of(const Shape& shape) {
 
 template <class T>
 TrainingRows<T> read_training_rows(const std::string& path, io::ReadOptions options, Shape shape,
-                                   Axes axes, bool flat_arrays) {
+                                   Axes axes, bool flat_arrays, const Communicator& ranks) {
   options.allow_missing = options.allow_text = true;
-  TrainingRows<T> rows{io::read_data<T>(path, options)};
+  TrainingRows<T> rows{io::read_all_rows<T>(path, options, ranks)};
   if (shape.empty()) shape = sample_shape_of(rows.data, axes, flat_arrays);
   rows.image = image_shape_of(shape);
   require(rows.data.columns.count == io::entry_count(shape), path, ": there are ",
@@ -93,25 +95,27 @@ io::Data<T> read_rows_for(const Model<T>& model, const std::string& path, io::Re
   return ranks.fail_together([&] {
     io::Columns columns = model.columns;
     columns.count = model.circuit.variables();
-    return read_matching<T>(columns, model.circuit.image, path, std::move(options), ranks, axes);
+    return lined_up(io::read_data<T>(path, like(columns, std::move(options)), ranks),
+                    model.circuit.image, path, axes);
   });
 }
 
 template <class T>
 io::Data<T> read_rows_like(const TrainingRows<T>& training, const std::string& path,
-                           const io::ReadOptions& options, Axes axes) {
-  return read_matching<T>(training.data.columns, training.image, path, options, {}, axes);
+                           const io::ReadOptions& options, Axes axes, const Communicator& ranks) {
+  return lined_up(io::read_all_rows<T>(path, like(training.data.columns, options), ranks),
+                  training.image, path, axes);
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define PLAIT_INSTANTIATE(T)                                                                    \
   template void line_up_axes(io::Data<T>&, ImageShape, const std::string&);                     \
   template TrainingRows<T> read_training_rows(const std::string&, io::ReadOptions, Shape, Axes, \
-                                              bool);                                            \
+                                              bool, const Communicator&);                       \
   template io::Data<T> read_rows_for(const Model<T>&, const std::string&, io::ReadOptions,      \
                                      const Communicator&, Axes);                                \
   template io::Data<T> read_rows_like(const TrainingRows<T>&, const std::string&,               \
-                                      const io::ReadOptions&, Axes);
+                                      const io::ReadOptions&, Axes, const Communicator&);
 // NOLINTEND(bugprone-macro-parentheses)
 PLAIT_INSTANTIATE(float)
 PLAIT_INSTANTIATE(double)

@@ -61,11 +61,11 @@ struct TrainingRows {
 
 /// `shape` is that of a sample, as `image_shape_of` takes it; by default the file's own. An array
 /// of four axes then holds images if its last or its second is at most 4 long, unless
-/// `flat_arrays`.
+/// `flat_arrays`. Collective: every rank gets all rows.
 template <class T>
 TrainingRows<T> read_training_rows(const std::string& path, io::ReadOptions options = {},
                                    Shape shape = {}, Axes axes = Axes::lined_up,
-                                   bool flat_arrays = false);
+                                   bool flat_arrays = false, const Communicator& ranks = {});
 
 /// A rank's rows for a model: its columns, in its order, with missing values as NaN. A text that
 /// the model lacks gets a position past its categories, for `hide_unseen`. Collective.
@@ -109,7 +109,8 @@ RowSource<T> rows_of(const std::vector<RowReader<T>>& readers);
 /// The same for a model that is still to be made from these rows, and on this process.
 template <class T>
 io::Data<T> read_rows_like(const TrainingRows<T>& training, const std::string& path,
-                           const io::ReadOptions& options = {}, Axes axes = Axes::lined_up);
+                           const io::ReadOptions& options = {}, Axes axes = Axes::lined_up,
+                           const Communicator& ranks = {});
 
 /// `fit` on rows from files, with their columns and their image shape. `validation` may be empty.
 template <class T>

@@ -37,6 +37,11 @@ template <class T>
 Data<T> read_data(const std::string& path, const ReadOptions& options = {},
                   const Communicator& ranks = {}, Storage storage = Storage::dense);
 
+/// Every rank gets all rows, dense. Of a folder, each decodes a share for all. Collective.
+template <class T>
+Data<T> read_all_rows(const std::string& path, const ReadOptions& options,
+                      const Communicator& ranks);
+
 /// All that `read_data` gives but the values, for reading those piece by piece. Collective.
 template <class T>
 Data<T> share_without_values(DataReader& reader, const Communicator& ranks = {});
