@@ -99,7 +99,7 @@ HaloExchange<T>::HaloExchange(const Exec& exec, const ProcessGrid& grid, const H
         State{shape,
               upload(exec, "plait::core::halo_pieces", pieces_of(overlaps, shape)),
               {exec, options.gpu_aware_mpi ? grid.world().with_gpu_aware_mpi() : grid.world(),
-               std::move(neighbours)}});
+               neighbours}});
   });
 }
 

@@ -63,7 +63,7 @@ struct NeighbourExchange<T>::State {
 
 template <class T>
 NeighbourExchange<T>::NeighbourExchange(const Exec& exec, const Communicator& ranks,
-                                        std::vector<Neighbour> neighbours)
+                                        const std::vector<Neighbour>& neighbours)
     : state_(std::make_unique<State>()) {
   Index entries = 0;
   for (const auto [rank, count] : neighbours) {
@@ -76,7 +76,7 @@ NeighbourExchange<T>::NeighbourExchange(const Exec& exec, const Communicator& ra
   State& state = *state_;
   state.ranks = ranks;
   state.requests.reserve(neighbours.size());
-  state.neighbours = std::move(neighbours);
+  state.neighbours = neighbours;
   state.outgoing = allocate<T>(exec, "plait::core::exchange_outgoing", entries);
   state.incoming = allocate<T>(exec, "plait::core::exchange_incoming", entries);
   state.sent = {ranks, detail::strided_of(state.outgoing)};

@@ -202,7 +202,9 @@ class Planner {
     int table = -1;
     std::vector<int> shape;
 
-    auto operator<=>(const Group&) const = default;
+    bool operator<(const Group& other) const {
+      return std::tie(interior, table, shape) < std::tie(other.interior, other.table, other.shape);
+    }
   };
 
   std::map<Group, std::vector<int>> group_factors() const {

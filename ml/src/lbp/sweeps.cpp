@@ -16,10 +16,10 @@ struct OriginOffer {
 /// Breadth first from all offers at once, the best first. Returns the variables that it improved.
 std::vector<int> spread_origins(const Incidence& graph, std::vector<OriginOffer> offers,
                                 std::vector<Origin>& origins) {
-  std::ranges::stable_sort(offers, {}, &OriginOffer::origin);
+  std::ranges::stable_sort(offers, std::less<>(), &OriginOffer::origin);
   std::vector<int> improved;
   const auto offer = [&](Origin origin, int variable) {
-    if (origins[variable] <= origin) return;
+    if (!(origin < origins[variable])) return;
     origins[variable] = origin;
     improved.push_back(variable);
   };

@@ -45,7 +45,9 @@ struct Origin {
   int root;
   int depth;
 
-  auto operator<=>(const Origin&) const = default;
+  bool operator<(Origin other) const {
+    return root != other.root ? root < other.root : depth < other.depth;
+  }
 };
 std::vector<Origin> find_origins(const Incidence& graph, const Sharing& sharing);
 

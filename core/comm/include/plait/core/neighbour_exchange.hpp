@@ -23,7 +23,8 @@ template <class T>
 class NeighbourExchange {
  public:
   /// Not collective.
-  NeighbourExchange(const Exec& exec, const Communicator& ranks, std::vector<Neighbour> neighbours);
+  NeighbourExchange(const Exec& exec, const Communicator& ranks,
+                    const std::vector<Neighbour>& neighbours);
   NeighbourExchange(NeighbourExchange&&) noexcept;
   NeighbourExchange& operator=(NeighbourExchange&&) noexcept;
   ~NeighbourExchange();
