@@ -146,6 +146,29 @@ TEST(Gradient, OneBatchStepIsTheSumOfErrorsTimesSamples) {
   EXPECT_TRUE(test::all_close(fit.value.to_vector(), expected, 1e-14));
 }
 
+TEST(Gradient, StochasticDescentOnLongRowsMatchesPlainLoops) {
+  constexpr int rows = 12;
+  constexpr int features = 301;
+  const auto x = test::uniform_values<double>(rows * features, 1);
+  const auto y = test::uniform_values<double>(rows, 2, 0, 1);
+  const TrainingSet<double, double> data(
+      Matrix<double>(Exec(), upload(Exec(), "x", x, rows, features)),
+      Vector<double>(Exec(), upload(Exec(), "y", y)));
+  const auto expect_plain_pass = [&](const auto& hypothesis, const auto& link) {
+    std::vector<double> theta(features);
+    for (int i = 0; i < rows; ++i) {
+      const double* const row = &x[i * features];
+      const double error = y[i] - link(std::inner_product(theta.begin(), theta.end(), row, 0.0));
+      for (int j = 0; j < features; ++j) theta[j] += 0.01 * error * row[j];
+    }
+    const auto fit = gradient(data, hypothesis,
+                              {.descent = Descent::stochastic, .rate = 0.01, .max_iterations = 1});
+    EXPECT_TRUE(test::all_close(fit.value.to_vector(), theta, 1e-12));
+  };
+  expect_plain_pass(LinearHypothesis{}, [](double z) { return z; });
+  expect_plain_pass(LogisticHypothesis{}, [](double z) { return 1 / (1 + std::exp(-z)); });
+}
+
 TEST(Gradient, MatchesScikitLearn) {
   const auto data = regression_set(test::statistics_answer("responses"));
   const auto linear = gradient(data, LinearHypothesis{}, {.rate = 3e-3, .tolerance = 1e-9});

@@ -41,8 +41,10 @@ int seats_for(const Exec& exec, ProblemSizes sizes, int capacity, const Communic
   const double entries = members * members + ranks.size() * set_entries;
   const double affordable = ranks.size() * sizes.cache_bytes / (entries * sizeof(T));
   // Tiny problems also share their launches, as many as stay in a processor's cache.
-  const double together = work_sizes<>.buffer_entries / (2 * members * (members + sizes.row_entries));
-  const int wanted = concurrent_blocks(exec) * ranks.size() * static_cast<int>(std::clamp(together, 1.0, 8.0));
+  const double together =
+      work_sizes<>.buffer_entries / (2 * members * (members + sizes.row_entries));
+  const int wanted =
+      concurrent_blocks(exec) * ranks.size() * static_cast<int>(std::clamp(together, 1.0, 8.0));
   const auto most = static_cast<double>(std::min<Index>({sizes.problems, wanted, most_seats}));
   return ranks.reduced(static_cast<int>(std::clamp(affordable, 1.0, most)), Reduction::min);
 }
@@ -57,7 +59,7 @@ Rounds<T>::Rounds(const Vectors<T>& vectors, const KernelFunction& kernel,
       ranks_(ranks),
       capacity_(static_cast<int>(
           std::min<Index>(options.working_set * options.relaxed_sets, sizes.members))),
-      room_(round_up(options.working_set + 1, 16)),
+      room_(round_up(std::min(options.working_set, capacity_) + 1, 16)),
       length_(std::clamp(options.working_set * options.relaxed_sets * 7 / 32, 2, capacity_)),
       segment_size_(segment_size_for(sizes.variables, length_)),
       seats_(seats_for<T>(exec_, sizes, capacity_, ranks)),
@@ -304,7 +306,8 @@ void Rounds<T>::solve_sets(int width) {
   relaxed_step("plait::ml::svm_smo", exec_,
                {.copies = body.copies,
                 .scratch_bytes = body.scratch_bytes(),
-                .groups = static_cast<int>(own.size())},
+                .groups = static_cast<int>(own.size()),
+                .multiplies = false},
                body);
   gather_from_owners(exec_, ranks_, Array<double, 1>(sets.outcomes, count * (capacity_ + 1)),
                      parts_of(capacity_ + 1));

@@ -125,8 +125,8 @@ struct SolveParts {
     const Variables& own = local.variables;
     const Variables before = sets.variables_of(part.problem);
     const Index left = most_steps - sets.problems[part.problem].status->steps;
-    const Index taken =
-        descend(block, local, simd::min(ceil_div(left, part.parts.count), 16 * Index{room}));
+    const Index taken = descend(
+        block, local, simd::min(ceil_div(left, part.parts.count), 16 * Index{part_size + 16}));
     // The gradient fell by Kδ.
     const double curvature = block.template sum<double>(part.size(), [&](auto at) {
       return simd::generate<simd::LaneOf<decltype(at)>>([&](int lane) {

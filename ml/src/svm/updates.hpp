@@ -30,10 +30,12 @@ struct OfferSetKernels {
                                      [&](int m, auto at)
                                          PLAIT_INLINE { at.store(target + m * width, L{}); });
     int* const own = block.template scratch<int>();
-    const int count = block.select(size, own, [&](int place) { return kernel.columns[place] >= 0; });
+    const int count =
+        block.select(size, own, [&](int place) { return kernel.columns[place] >= 0; });
     for (int m = 0; m < rows_from(top, rows_together, size); ++m) {
       const T* const row = kernel.row(top + m);
-      block.for_each(count, [&](int i) { target[m * width + own[i]] = row[kernel.columns[own[i]]]; });
+      block.for_each(count,
+                     [&](int i) { target[m * width + own[i]] = row[kernel.columns[own[i]]]; });
     }
   }
 };

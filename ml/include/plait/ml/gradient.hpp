@@ -26,6 +26,10 @@ struct GradientOptions {
 
 /// Least squares.
 struct LinearHypothesis {
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION static T of_product(T product) {
+    return product;
+  }
   template <class Theta, class Sample>
   KOKKOS_FORCEINLINE_FUNCTION auto operator()(const Theta& theta, const Sample& x) const {
     return ml::dot(theta, x);
@@ -34,9 +38,13 @@ struct LinearHypothesis {
 
 /// Logistic regression, for labels 0 and 1.
 struct LogisticHypothesis {
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION static T of_product(T product) {
+    return simd::sigmoid(product);
+  }
   template <class Theta, class Sample>
   KOKKOS_FORCEINLINE_FUNCTION auto operator()(const Theta& theta, const Sample& x) const {
-    return simd::sigmoid(ml::dot(theta, x));
+    return of_product(ml::dot(theta, x));
   }
 };
 
@@ -73,12 +81,33 @@ struct StochasticPass {
   KOKKOS_FUNCTION void operator()(const Block& block) const {
     T* const theta = terms.theta.data;
     for (Index i = 0; i < terms.x.rows; ++i) {
-      const T step = rate * terms.error(i);
+      const T step = rate * error(block, i);
       const T* const sample = terms.x(i).data;
       block.template for_each_slice<T>(static_cast<int>(terms.x.columns), [&](auto at) {
         at.store(theta, at.load(theta) + step * at.load(sample));
       });
     }
+  }
+
+  /// A team shares a long product θ·x where the hypothesis is known to need no more. Else each of
+  /// its threads evaluates the hypothesis, which for a short row is quicker than the barriers of a
+  /// sum.
+  template <class Block>
+  KOKKOS_FORCEINLINE_FUNCTION T error([[maybe_unused]] const Block& block, Index i) const {
+    using Hypothesis = decltype(terms.hypothesis);
+    if constexpr (default_form<> == KernelForm::portable &&
+                  (std::is_same_v<Hypothesis, LinearHypothesis> ||
+                   std::is_same_v<Hypothesis, LogisticHypothesis>)) {
+      constexpr Index least_shared = 64;
+      if (terms.x.columns >= least_shared) {
+        const T* const sample = terms.x(i).data;
+        const T product = block.template sum<T>(static_cast<int>(terms.x.columns), [&](auto at) {
+          return at.load(terms.theta.data) * at.load(sample);
+        });
+        return static_cast<T>(terms.y(i)) - Hypothesis::of_product(product);
+      }
+    }
+    return terms.error(i);
   }
 };
 

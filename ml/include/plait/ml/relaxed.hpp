@@ -23,6 +23,8 @@ struct Relaxation {
   /// Loops that share no state, and so also commit side by side. Group g has the `copies` copies
   /// from g · copies on.
   int groups = 1;
+  /// As in `BlockLaunch`.
+  bool multiplies = true;
 };
 
 namespace detail {
@@ -56,12 +58,12 @@ void relaxed_step(const std::string& label, const Exec& exec, Relaxation relaxat
                   const Body& body) {
   require(relaxation.copies >= 1, label, " has ", relaxation.copies,
           " copies; expected at least 1");
-  for_each_block(label, exec,
-                 {.blocks = Index{relaxation.groups} * relaxation.copies,
-                  .scratch_bytes = relaxation.scratch_bytes},
-                 detail::ProposeAll<Body>{body});
-  for_each_block(label + "_commit", exec,
-                 {.blocks = relaxation.groups, .scratch_bytes = relaxation.scratch_bytes},
+  BlockLaunch launch{.blocks = Index{relaxation.groups} * relaxation.copies,
+                     .scratch_bytes = relaxation.scratch_bytes,
+                     .multiplies = relaxation.multiplies};
+  for_each_block(label, exec, launch, detail::ProposeAll<Body>{body});
+  launch.blocks = relaxation.groups;
+  for_each_block(label + "_commit", exec, launch,
                  detail::CommitInOrder<Body>{body, relaxation.copies});
 }
 

@@ -42,8 +42,8 @@ struct SvmOptions {
   double cache_megabytes = 1024;
   /// Sets aside variables that are stuck at a bound, and checks them again at the end.
   bool shrinking = true;
-  /// The variables that one run of SMO steps chooses from.
-  int working_set = std::max(128, 4 * work_sizes<>.block_threads);
+  /// The variables that one run of SMO steps chooses from. The default fits a team's shared memory.
+  int working_set = std::max(128, 2 * work_sizes<>.block_threads);
   /// Above 1, relaxes the dependency between working sets: this many disjoint ones are solved side
   /// by side from the same stale gradient, and committed together with a line search.
   int relaxed_sets = 1;

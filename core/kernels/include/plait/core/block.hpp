@@ -40,6 +40,9 @@ struct BlockLaunch {
   Index scratch_bytes = 0;
   /// Treats subnormal numbers as zero on x86, where they can cost a hundred cycles each.
   bool flush_subnormals = false;
+  /// False promises that the kernel takes no `multiply` step. A team's shared memory then has room
+  /// for 26 KiB of scratch instead of 12; larger scratch lies in global memory.
+  bool multiplies = true;
 };
 
 namespace detail {
@@ -75,9 +78,10 @@ struct RunTeamBlock {
   Kernel kernel;
   Index scratch_bytes;
   int scratch_level;
+  int staging_bytes;
 
   KOKKOS_FUNCTION void operator()(const Member& team) const {
-    void* const staging = aligned_scratch(team, 0, team_staging_bytes);
+    void* const staging = aligned_scratch(team, 0, staging_bytes);
     void* const scratch = aligned_scratch(team, scratch_level, scratch_bytes);
     kernel(TeamBlock<Member>(team, scratch, staging));
     team.team_barrier();
@@ -109,17 +113,18 @@ void for_each_block(const std::string& label, const Space& exec, BlockLaunch lau
   } else {
     constexpr int threads = work_sizes<Form>.block_threads;
     using Policy = Kokkos::TeamPolicy<Space, Kokkos::LaunchBounds<threads, 1>>;
-    constexpr Index fast_scratch_bytes = 12 << 10;
-    const bool fast = launch.scratch_bytes <= fast_scratch_bytes;
+    constexpr Index fast_bytes = detail::team_staging_bytes + (12 << 10);
+    const int staging_bytes =
+        launch.multiplies ? detail::team_staging_bytes : detail::team_words_bytes;
+    const bool fast = staging_bytes + launch.scratch_bytes <= fast_bytes;
     // Two host threads are enough to exercise the barriers.
     const int host_threads = exec.concurrency() % 2 == 0 ? 2 : 1;
     Policy policy(exec, blocks, on_host<Space> ? host_threads : threads);
-    policy.set_scratch_size(
-        0, detail::per_team(detail::team_staging_bytes + (fast ? launch.scratch_bytes : 0)));
+    policy.set_scratch_size(0, detail::per_team(staging_bytes + (fast ? launch.scratch_bytes : 0)));
     if (!fast) policy.set_scratch_size(1, detail::per_team(launch.scratch_bytes));
     Kokkos::parallel_for(label, policy,
                          detail::RunTeamBlock<typename Policy::member_type, Kernel>{
-                             kernel, launch.scratch_bytes, fast ? 0 : 1});
+                             kernel, launch.scratch_bytes, fast ? 0 : 1, staging_bytes});
   }
 }
 

@@ -8,6 +8,8 @@ namespace plait::detail {
 
 /// The team scratch that a block's steps use: the engine's panels, or one word for each thread.
 inline constexpr int team_staging_bytes = TeamEngine<double>::panel_bytes;
+inline constexpr int team_words_bytes =
+    work_sizes<KernelForm::portable>.block_threads * sizeof(double);
 
 /// A block that a Kokkos team runs, with scalar lanes. `block.hpp` describes the interface.
 /// Neighbouring threads take neighbouring columns, so a GPU's reads and writes coalesce.
