@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 
 // nvcc has no spelling of this that its host pass keeps.
 #ifdef PLAIT_VECTOR_LANES
@@ -17,7 +18,46 @@ static_assert(architecture.lane_bytes == PLAIT_LANE_BYTES, "the flags changed af
 
 constexpr Index cache_line = 64;
 
-template <class T, int TileRows, int Lanes, bool Ragged>
+/// What a tile does with an entry of each operand: `parts` multiply-adds, each of a `left` and a
+/// `right` made from them.
+template <class T>
+struct PlainEntries {
+  using L = simd::Lane<T>;
+  static constexpr int parts = 1;
+  static constexpr bool ragged = masked_loads;
+  KOKKOS_FORCEINLINE_FUNCTION static L left(T entry, int /*part*/) {
+    return simd::broadcast<L>(entry);
+  }
+  KOKKOS_FORCEINLINE_FUNCTION static L right(L lane, int /*part*/) { return lane; }
+  KOKKOS_FORCEINLINE_FUNCTION static L add(L sum, L a, L b) { return sum + a * b; }
+};
+
+struct Bf16Pairs {
+  using L = simd::Lane<float>;
+  using Bits = simd::Like<std::uint32_t, L>;
+  static constexpr bool ragged = false;
+  KOKKOS_FORCEINLINE_FUNCTION static L left(float pair, int part) {
+    return right(simd::bit_cast<L>(simd::broadcast<Bits>(simd::bit_cast<std::uint32_t>(pair))),
+                 part);
+  }
+#ifdef PLAIT_AVX512_BF16
+  static constexpr int parts = 1;
+  KOKKOS_FORCEINLINE_FUNCTION static L right(L pairs, int /*part*/) { return pairs; }
+  KOKKOS_FORCEINLINE_FUNCTION static L add(L sum, L a, L b) {
+    return _mm512_dpbf16_ps(sum, simd::bit_cast<__m512bh>(a), simd::bit_cast<__m512bh>(b));
+  }
+#else
+  // The upper half first, as the instruction adds them.
+  static constexpr int parts = 2;
+  KOKKOS_FORCEINLINE_FUNCTION static L right(L pairs, int part) {
+    const auto bits = simd::bit_cast<Bits>(pairs);
+    return simd::bit_cast<L>(part == 0 ? bits >> 16U << 16U : bits << 16U);
+  }
+  KOKKOS_FORCEINLINE_FUNCTION static L add(L sum, L a, L b) { return sum + a * b; }
+#endif
+};
+
+template <class Entries, int TileRows, int Lanes, bool Ragged, class T>
 void multiply_register_tile(const PanelProduct<T>& panel, int first_row) {
   using L = simd::Lane<T>;
   constexpr int width = simd::width<L>;
@@ -43,14 +83,21 @@ void multiply_register_tile(const PanelProduct<T>& panel, int first_row) {
     Index at = run_start + skipped * layout.step;
     const Index end = at + steps * layout.step;
     do {
-      L row[Lanes];
-      PLAIT_UNROLL for (int n = 0; n < Lanes; ++n) {
-        row[n] = Ragged && n == Lanes - 1 ? simd::load_first<L>(right + n * width, last_count)
-                                          : simd::load<L>(right + n * width);
-      }
-      PLAIT_UNROLL for (int m = 0; m < TileRows; ++m) {
-        const L entry = simd::broadcast<L>(left[m][at]);
-        PLAIT_UNROLL for (int n = 0; n < Lanes; ++n) sums[m][n] += entry * row[n];
+      PLAIT_UNROLL for (int part = 0; part < Entries::parts; ++part) {
+        L row[Lanes];
+        PLAIT_UNROLL for (int n = 0; n < Lanes; ++n) {
+          row[n] = Entries::right(Ragged && n == Lanes - 1
+                                      ? simd::load_first<L>(right + n * width, last_count)
+                                      : simd::load<L>(right + n * width),
+                                  part);
+        }
+        PLAIT_UNROLL for (int m = 0; m < TileRows; ++m) {
+          const L entry = Entries::left(left[m][at], part);
+          PLAIT_UNROLL for (int n = 0; n < Lanes; ++n) sums[m][n] =
+              Entries::add(sums[m][n], entry, row[n]);
+        }
+        // Else the compiler keeps the first part's loads for the second, and spills the sums.
+        if constexpr (Entries::parts > 1) std::atomic_signal_fence(std::memory_order_seq_cst);
       }
       at += layout.step;
       right += right_stride;
@@ -71,12 +118,13 @@ constexpr int rows_of_tile(int lanes) {
   return std::min(most_tile_rows, architecture.tile_rows * architecture.tile_lanes / lanes);
 }
 
-template <class T, int Lanes, int... Row>
+template <class Entries, int Lanes, class T, int... Row>
 void multiply_tiles(const PanelProduct<T>& panel, PrefetchCursor& prefetch,
                     std::integer_sequence<int, Row...> /*rows*/) {
   constexpr int full = sizeof...(Row);
-  static constexpr std::array whole{&multiply_register_tile<T, Row + 1, Lanes, false>...};
-  static constexpr std::array ragged{&multiply_register_tile<T, Row + 1, Lanes, masked_loads>...};
+  static constexpr std::array whole{&multiply_register_tile<Entries, Row + 1, Lanes, false, T>...};
+  static constexpr std::array ragged{
+      &multiply_register_tile<Entries, Row + 1, Lanes, Entries::ragged, T>...};
   const auto& tiles = panel.columns % simd::width<simd::Lane<T>> == 0 ? whole : ragged;
   for (int first = 0; first < panel.rows;) {
     const Index ahead =
@@ -92,14 +140,15 @@ void multiply_tiles(const PanelProduct<T>& panel, PrefetchCursor& prefetch,
   }
 }
 
-template <class T, int Lanes>
+template <class Entries, int Lanes, class T>
 void multiply_lanes(const PanelProduct<T>& panel, PrefetchCursor& prefetch) {
   if constexpr (Lanes > 1) {
     if (panel.columns <= (Lanes - 1) * simd::width<simd::Lane<T>>) {
-      return multiply_lanes<T, Lanes - 1>(panel, prefetch);
+      return multiply_lanes<Entries, Lanes - 1>(panel, prefetch);
     }
   }
-  multiply_tiles<T, Lanes>(panel, prefetch, std::make_integer_sequence<int, rows_of_tile(Lanes)>{});
+  multiply_tiles<Entries, Lanes>(panel, prefetch,
+                                 std::make_integer_sequence<int, rows_of_tile(Lanes)>{});
 }
 
 /// Transposes a square of lanes: each round interleaves row i with row i + width/2.
@@ -124,7 +173,11 @@ KOKKOS_FORCEINLINE_FUNCTION void transpose_square([[maybe_unused]] L (&square)[s
 
 template <class T>
 void micro_kernel(const PanelProduct<T>& panel, PrefetchCursor& prefetch) {
-  multiply_lanes<T, architecture.tile_lanes>(panel, prefetch);
+  multiply_lanes<PlainEntries<T>, architecture.tile_lanes>(panel, prefetch);
+}
+
+void pair_micro_kernel(const PanelProduct<float>& pairs, PrefetchCursor& prefetch) {
+  multiply_lanes<Bf16Pairs, architecture.tile_lanes>(pairs, prefetch);
 }
 
 template <class T>

@@ -1,6 +1,9 @@
 #include <plait/core/array.hpp>
 #include <plait/core/blas.hpp>
 #include <plait/core/fused_product.hpp>
+#include <plait/core/names.hpp>
+
+#include <cmath>
 
 #include "support/support.hpp"
 
@@ -67,11 +70,12 @@ class FusedProduct : public ::testing::Test {
   static constexpr double tolerance = 200 * simd::epsilon<T>;
 
   template <class Left, class Right>
-  static std::vector<T> run(ProductShape shape, const Left& left, const Right& right) {
+  static std::vector<T> run(ProductShape shape, const Left& left, const Right& right,
+                            Multiply multiply = Multiply::full) {
     const auto out = zeros<T>(Exec(), "out", shape.rows, shape.columns);
     // Adding shows an entry that is delivered twice.
     fused_product<C::form>("product", Exec(), shape, left, right,
-                           AddRows<T>{out.data(), shape.columns});
+                           AddRows<T>{out.data(), shape.columns}, multiply);
     return download(Exec(), out);
   }
 
@@ -150,6 +154,73 @@ TYPED_TEST(FusedProduct, ReadsWindowsInPlaceAndPacksAGeneratedOperand) {
     EXPECT_TRUE(all_close(
         this->run(shape, Windows<T>{signal.data()}, OuterRows<T>{{factors.data(), shape.columns}}),
         expected, this->tolerance));
+  }
+}
+
+/// To `bits` significant bits, by the standard library.
+float rounded(float value, Multiply multiply) {
+  const int bits = multiply == Multiply::bf16 ? 8 : 11;
+  int exponent = 0;
+  const float scaled = std::ldexp(std::frexp(value, &exponent), bits);
+  return std::ldexp(multiply == Multiply::bf16 ? std::nearbyint(scaled) : std::round(scaled),
+                    exponent - bits);
+}
+
+TEST(Multiply, RoundsTiesAndSpecialValuesAsTheHardwareDoes) {
+  EXPECT_EQ(widened(to_bf16(1 + 0x1p-8F)), 1);
+  EXPECT_EQ(widened(to_bf16(1 + 0x3p-8F)), 1 + 0x1p-6F);
+  EXPECT_EQ(simd::round_to_tf32(-1 - 0x1p-11F), -1 - 0x1p-10F);
+  EXPECT_EQ(widened(to_bf16(1e-39F)), 0);
+  for (const Multiply multiply : {Multiply::bf16, Multiply::tf32}) {
+    EXPECT_EQ(simd::round_operand(-simd::infinity<float>, multiply), -simd::infinity<float>);
+    EXPECT_EQ(simd::round_operand(simd::largest<float>, multiply), simd::infinity<float>);
+    for (const std::uint32_t nan : {0x7F800001U, 0xFFFFFFFFU})
+      EXPECT_TRUE(std::isnan(simd::round_operand(simd::bit_cast<float>(nan), multiply)));
+  }
+}
+
+TYPED_TEST(FusedProduct, RoundsFloatOperandsOfEveryKindAndSumsInFull) {
+  using T = typename TypeParam::T;
+  for (const ProductShape shape : this->shapes()) {
+    const int rows = shape.rows;
+    const int columns = shape.columns;
+    const int depth = shape.depth;
+    const auto a = uniform_values<T>(Index{rows + 2} * (depth + 5) * 2, 1);
+    const auto b = uniform_values<T>(Index{depth} * columns, 2);
+    const auto left = upload(Exec(), "left", a);
+    const auto right = upload(Exec(), "right", b);
+    for (const Multiply multiply : {Multiply::bf16, Multiply::tf32}) {
+      SCOPED_TRACE(text(rows, " x ", columns, " x ", depth, " in ", name_of(multiply)));
+      const auto round = [&](T value) -> T {
+        return sizeof(T) == 4 ? rounded(static_cast<float>(value), multiply) : value;
+      };
+      const auto check = [&](const auto& lefts, const auto& rights, const auto& place) {
+        EXPECT_TRUE(all_close(this->run(shape, lefts, rights, multiply),
+                              reference_product(
+                                  shape, [&](int m, int k) { return round(a[place(m, k)]); },
+                                  [&](int k, int n) { return round(b[k * shape.columns + n]); }),
+                              this->tolerance));
+      };
+      const auto by_rows = [&](int m, int k) { return m * shape.depth + k; };
+      const auto by_columns = [&](int m, int k) { return k * shape.rows + m; };
+      const Rows<T> plain{right.data(), columns};
+      check(Rows<T>{left.data(), depth}, plain, by_rows);
+      check(Transposed<T>{left.data(), rows}, plain, by_columns);
+      check(Windows<T>{left.data()}, plain, [](int m, int k) { return 2 * m + k / 5 * 9 + k % 5; });
+      if constexpr (sizeof(T) == 4) {
+        if (multiply != Multiply::bf16) continue;
+        const auto narrowed = [](const std::vector<T>& values) {
+          std::vector<Bf16> halves(values.size());
+          std::transform(values.begin(), values.end(), halves.begin(), to_bf16);
+          return upload(Exec(), "halves", halves);
+        };
+        const auto narrow_left = narrowed(a);
+        const auto narrow_right = narrowed(b);
+        check(Transposed<Bf16>{narrow_left.data(), rows}, plain, by_columns);
+        check(Rows<Bf16>{narrow_left.data(), depth}, plain, by_rows);
+        check(Rows<T>{left.data(), depth}, Rows<Bf16>{narrow_right.data(), columns}, by_rows);
+      }
+    }
   }
 }
 

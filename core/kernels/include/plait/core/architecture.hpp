@@ -9,6 +9,9 @@
 #define PLAIT_VECTOR_LANES
 #if PLAIT_LANE_BYTES == 64 && defined(__AVX512F__)
 #define PLAIT_AVX512
+#ifdef __AVX512BF16__
+#define PLAIT_AVX512_BF16
+#endif
 #elif PLAIT_LANE_BYTES == 32 && defined(__AVX2__)
 #define PLAIT_AVX2
 #endif

@@ -43,6 +43,8 @@ struct BlockLaunch {
   /// False promises that the kernel takes no `multiply` step. A team's shared memory then has room
   /// for 26 KiB of scratch instead of 12; larger scratch lies in global memory.
   bool multiplies = true;
+  /// For every `multiply` step in float.
+  Multiply multiply = Multiply::full;
 };
 
 namespace detail {
@@ -66,7 +68,8 @@ struct RunHostBlock {
     const unsigned mode = _mm_getcsr();
     if (launch.flush_subnormals) _mm_setcsr(mode | flush_inputs_and_results);
 #endif
-    kernel(HostBlock(team.league_rank(), aligned_scratch(team, 1, launch.scratch_bytes)));
+    kernel(HostBlock(team.league_rank(), aligned_scratch(team, 1, launch.scratch_bytes),
+                     launch.multiply));
 #if defined(PLAIT_AVX512) || defined(PLAIT_AVX2)
     if (launch.flush_subnormals) _mm_setcsr(mode);
 #endif
@@ -79,11 +82,12 @@ struct RunTeamBlock {
   Index scratch_bytes;
   int scratch_level;
   int staging_bytes;
+  Multiply multiply;
 
   KOKKOS_FUNCTION void operator()(const Member& team) const {
     void* const staging = aligned_scratch(team, 0, staging_bytes);
     void* const scratch = aligned_scratch(team, scratch_level, scratch_bytes);
-    kernel(TeamBlock<Member>(team, scratch, staging));
+    kernel(TeamBlock<Member>(team, scratch, staging, multiply));
     team.team_barrier();
   }
 };
@@ -122,9 +126,10 @@ void for_each_block(const std::string& label, const Space& exec, BlockLaunch lau
     Policy policy(exec, blocks, on_host<Space> ? host_threads : threads);
     policy.set_scratch_size(0, detail::per_team(staging_bytes + (fast ? launch.scratch_bytes : 0)));
     if (!fast) policy.set_scratch_size(1, detail::per_team(launch.scratch_bytes));
-    Kokkos::parallel_for(label, policy,
-                         detail::RunTeamBlock<typename Policy::member_type, Kernel>{
-                             kernel, launch.scratch_bytes, fast ? 0 : 1, staging_bytes});
+    Kokkos::parallel_for(
+        label, policy,
+        detail::RunTeamBlock<typename Policy::member_type, Kernel>{
+            kernel, launch.scratch_bytes, fast ? 0 : 1, staging_bytes, launch.multiply});
   }
 }
 

@@ -53,7 +53,7 @@ struct RowsFrom {
   const Left& left;
   Index top;
 
-  KOKKOS_FORCEINLINE_FUNCTION const ScalarOfOperand<Left>* row(int m) const {
+  KOKKOS_FORCEINLINE_FUNCTION const EntryOfOperand<Left>* row(int m) const {
     return left.row(top + m);
   }
   KOKKOS_FORCEINLINE_FUNCTION DepthLayout depth_layout() const { return left.depth_layout(); }
@@ -71,8 +71,8 @@ KOKKOS_FORCEINLINE_FUNCTION void multiply_tile(const Block& block, const Product
   using L = typename Block::template Lane<T>;
   const ProductShape shape{tile.rows, tile.columns, depth};
   const detail::RowsFrom<Left> rows{left, tile.top};
-  if constexpr (std::is_same_v<Right, Rows<T>>) {
-    block.multiply(shape, rows, Rows<T>{right.data + tile.first, right.stride}, epilogue);
+  if constexpr (std::is_same_v<Right, Rows<T>> || std::is_same_v<Right, Rows<Bf16>>) {
+    block.multiply(shape, rows, Right{right.data + tile.first, right.stride}, epilogue);
   } else {
     const auto pack = [&](int k, simd::Slice<L> at)
                           PLAIT_INLINE { return right(k, tile.in_row(at)); };
@@ -107,18 +107,21 @@ struct MultiplyTiles {
 /// Σ_k left[m, k] · right[k, at] without its ever reaching main memory.
 template <KernelForm Form, class Space, class Left, class Right, class Epilogue>
 void fused_product(const std::string& label, const Space& exec, ProductShape shape,
-                   const Left& left, const Right& right, const Epilogue& epilogue) {
+                   const Left& left, const Right& right, const Epilogue& epilogue,
+                   Multiply multiply = Multiply::full) {
   if (shape.rows <= 0) return;
   const auto tiling = product_tiling<ScalarOfOperand<Left>, Form>(shape.rows, shape.columns);
   for_each_block<Form>(
-      label, exec, {.blocks = tiling.blocks()},
+      label, exec,
+      {.blocks = tiling.blocks(), .multiply = holds_bf16<Right> ? Multiply::bf16 : multiply},
       detail::MultiplyTiles<Left, Right, Epilogue>{tiling, shape.depth, left, right, epilogue});
 }
 
 template <class Space, class Left, class Right, class Epilogue>
 void fused_product(const std::string& label, const Space& exec, ProductShape shape,
-                   const Left& left, const Right& right, const Epilogue& epilogue) {
-  fused_product<default_form<Space>>(label, exec, shape, left, right, epilogue);
+                   const Left& left, const Right& right, const Epilogue& epilogue,
+                   Multiply multiply = Multiply::full) {
+  fused_product<default_form<Space>>(label, exec, shape, left, right, epilogue, multiply);
 }
 
 }  // namespace plait

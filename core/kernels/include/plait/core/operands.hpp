@@ -1,6 +1,6 @@
 #pragma once
 
-#include <plait/core/simd.hpp>
+#include <plait/core/multiply.hpp>
 
 /// The operands of a block's product, out[m, n] = Σ_k left[m, k] · right[k, n].
 ///
@@ -8,6 +8,7 @@
 ///   `const T* row(int m) const` and `DepthLayout depth_layout() const`.
 /// The right operand is read a lane at a time. It is `Rows`, or a *pack* functor
 ///   `lane operator()(int k, slice at) const` that makes the entries at.first... of row k.
+/// Either operand may hold `Bf16`; the product is then in float, and rounds as `Multiply::bf16`.
 namespace plait {
 
 struct ProductShape {
@@ -38,7 +39,7 @@ struct Rows {
   KOKKOS_FORCEINLINE_FUNCTION DepthLayout depth_layout() const { return {}; }
   template <class L>
   KOKKOS_FORCEINLINE_FUNCTION L operator()(int k, simd::Slice<L> at) const {
-    return at.load(row(k));
+    return simd::load_widened(at, row(k));
   }
 };
 
@@ -54,7 +55,7 @@ struct Transposed {
   template <class L>
   KOKKOS_FORCEINLINE_FUNCTION L operator()(int k, simd::Slice<L> at) const {
     return simd::generate<L>(
-        [&](int i) { return i < at.count ? data[(at.first + i) * stride + k] : T{}; });
+        [&](int i) { return widened(i < at.count ? data[(at.first + i) * stride + k] : T{}); });
   }
 };
 
@@ -69,7 +70,7 @@ struct ListedRows {
   KOKKOS_FORCEINLINE_FUNCTION DepthLayout depth_layout() const { return {}; }
   template <class L>
   KOKKOS_FORCEINLINE_FUNCTION L operator()(int k, simd::Slice<L> at) const {
-    return at.load(row(k));
+    return simd::load_widened(at, row(k));
   }
 };
 
@@ -104,6 +105,14 @@ struct Upcoming {
 };
 
 template <class Left>
-using ScalarOfOperand = std::remove_cvref_t<decltype(*std::declval<const Left&>().row(0))>;
+using EntryOfOperand = std::remove_cvref_t<decltype(*std::declval<const Left&>().row(0))>;
+template <class Left>
+using ScalarOfOperand = Widened<EntryOfOperand<Left>>;
+
+template <class Operand>
+inline constexpr bool holds_bf16 = false;
+template <class Operand>
+requires std::is_same_v<EntryOfOperand<Operand>, Bf16>
+inline constexpr bool holds_bf16<Operand> = true;
 
 }  // namespace plait

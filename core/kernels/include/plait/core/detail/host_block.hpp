@@ -11,7 +11,8 @@ class HostBlock {
   template <class T>
   using Lane = simd::Lane<T>;
 
-  KOKKOS_FUNCTION HostBlock(Index index, void* scratch) : index_(index), scratch_(scratch) {}
+  KOKKOS_FUNCTION HostBlock(Index index, void* scratch, Multiply multiply)
+      : index_(index), scratch_(scratch), multiply_(multiply) {}
 
   KOKKOS_FUNCTION Index index() const { return index_; }
 
@@ -76,13 +77,16 @@ class HostBlock {
                                 [[maybe_unused]] const Epilogue& epilogue,
                                 [[maybe_unused]] Upcoming upcoming = {}) const {
 #ifndef __CUDA_ARCH__
-    SimdEngine<ScalarOfOperand<Left>>::multiply(shape, left, right, epilogue, upcoming);
+    SimdEngine<ScalarOfOperand<Left>>::multiply(
+        shape, left, right, epilogue, upcoming,
+        holds_bf16<Left> || holds_bf16<Right> ? Multiply::bf16 : multiply_);
 #endif
   }
 
  private:
   Index index_;
   void* scratch_;
+  Multiply multiply_;
 };
 
 }  // namespace plait::detail

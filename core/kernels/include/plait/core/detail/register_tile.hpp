@@ -23,25 +23,32 @@ struct PrefetchCursor {
 
 /// sums[rows, columns] (+)= left[rows, first_k : first_k + depth] · right[depth, columns], in whole
 /// lanes.
-template <class T>
+template <class T, class LeftEntry = T, class RightEntry = T>
 struct PanelProduct {
-  const T* const* left_rows;
+  const LeftEntry* const* left_rows;
   DepthLayout layout;
   int rows;
   int first_k;
   int depth;
-  const T* right;
+  const RightEntry* right;
   Index right_stride;
   /// The entries of `right` that may be read in each row.
   int columns;
   T* sums;
   Index sums_stride;
   bool accumulate;
+  Multiply multiply;
 };
 
 /// The micro-kernels, compiled once for all callers.
 template <class T>
 void micro_kernel(const PanelProduct<T>& panel, PrefetchCursor& prefetch);
+/// Each entry of both operands is a pair of Bf16 along the depth, and `columns` is whole lanes.
+void pair_micro_kernel(const PanelProduct<float>& pairs, PrefetchCursor& prefetch);
+/// Rounds and packs both operands as `panel.multiply` says, for one of the two above.
+template <class LeftEntry, class RightEntry>
+void rounding_micro_kernel(const PanelProduct<float, LeftEntry, RightEntry>& panel,
+                           PrefetchCursor& prefetch);
 
 template <class T>
 void transpose_on_host(int rows, int columns, Rows<T> source, StoreRows<T> target);

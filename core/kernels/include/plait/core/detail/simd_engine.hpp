@@ -26,14 +26,14 @@ class SimdEngine {
 
   template <class Left, class Right, class Epilogue>
   static void multiply(ProductShape shape, const Left& left, const Right& right,
-                       const Epilogue& epilogue, Upcoming upcoming) {
+                       const Epilogue& epilogue, Upcoming upcoming, Multiply multiply) {
     static_assert(sizeof(L) == (PLAIT_LANE_BYTES > 0 ? PLAIT_LANE_BYTES : sizeof(T)),
                   "plait: this file is compiled without the SIMD instructions of the library's "
                   "products; link plait::kernels for its flags, and add none that turn them off, "
                   "or build Plait with a lower PLAIT_ARCH");
     if (shape.rows <= 0 || shape.columns <= 0) return;
     alignas(64) T sums[group_rows * group_columns];
-    const Packed* left_rows[group_rows];
+    const EntryOfOperand<Left>* left_rows[group_rows];
     const bool in_place = reads_in_place(shape, right);
     const int depth_step = in_place ? 256 : architecture.panel_depth;
     const Index calls = Index{ceil_div(shape.rows, most_tile_rows)} *
@@ -58,11 +58,13 @@ class SimdEngine {
             target = {epilogue.data + top * epilogue.stride + first, epilogue.stride};
         }
         const bool direct = target.data != sums;
-        PanelProduct<T> panel{.left_rows = left_rows,
-                              .layout = left.depth_layout(),
-                              .rows = rows,
-                              .sums_stride = target.stride,
-                              .accumulate = adds && direct};
+        PanelProduct<T, EntryOfOperand<Left>, EntryInPlace<Right>> panel{
+            .left_rows = left_rows,
+            .layout = left.depth_layout(),
+            .rows = rows,
+            .sums_stride = target.stride,
+            .accumulate = adds && direct,
+            .multiply = multiply};
         do {
           panel.depth = simd::min(depth_step, shape.depth - panel.first_k);
           for (int n = 0; n < columns; n += panel_columns<T>) {
@@ -85,6 +87,18 @@ class SimdEngine {
   }
 
  private:
+  template <class Right>
+  using EntryInPlace = std::conditional_t<std::is_same_v<Right, Rows<Bf16>>, Bf16, T>;
+
+  template <class Panel>
+  static void multiply_panel(const Panel& panel, PrefetchCursor& prefetch) {
+    if constexpr (std::is_same_v<Panel, PanelProduct<T>>) {
+      if (std::is_same_v<T, double> || panel.multiply == Multiply::full)
+        return micro_kernel(panel, prefetch);
+    }
+    if constexpr (std::is_same_v<T, float>) rounding_micro_kernel(panel, prefetch);
+  }
+
   /// Packing pays where many rows reuse a panel whose own rows lie far apart.
   template <class Right>
   static bool reads_in_place(ProductShape shape, [[maybe_unused]] const Right& right) {
@@ -92,21 +106,28 @@ class SimdEngine {
       return (masked_loads || shape.columns % simd::width<L> == 0) &&
              (right.stride <= group_columns || shape.rows <= 2 * architecture.tile_rows);
     } else {
-      return false;
+      return std::is_same_v<Right, Rows<Bf16>>;
     }
   }
 
-  template <class Right>
-  static void multiply_columns(PanelProduct<T>& panel, const Right& right, int first, int columns,
+  template <class Panel, class Right>
+  static void multiply_columns(Panel& panel, const Right& right, int first, int columns,
                                [[maybe_unused]] bool in_place, PrefetchCursor& prefetch) {
-    if constexpr (std::is_same_v<Right, Rows<T>>) {
+    if constexpr (std::is_same_v<Right, Rows<EntryInPlace<Right>>>) {
       if (in_place) {
         panel.right = right.row(panel.first_k) + first;
         panel.right_stride = right.stride;
         panel.columns = columns;
-        return micro_kernel(panel, prefetch);
+        return multiply_panel(panel, prefetch);
       }
     }
+    if constexpr (std::is_same_v<EntryInPlace<Right>, T>)
+      pack_and_multiply(panel, right, first, columns, prefetch);
+  }
+
+  template <class Panel, class Right>
+  PLAIT_INLINE static void pack_and_multiply(Panel& panel, const Right& right, int first,
+                                             int columns, PrefetchCursor& prefetch) {
     alignas(64) Packed packed[architecture.panel_depth * panel_columns<T>];
     const int stride = round_up(columns, simd::width<L>);
     // With a constant count the lanes of a row unroll, and share what the functor derives from k.
@@ -118,13 +139,14 @@ class SimdEngine {
     panel.right = packed;
     panel.right_stride = stride;
     panel.columns = stride;
-    micro_kernel(panel, prefetch);
+    multiply_panel(panel, prefetch);
     panel.right = nullptr;
   }
 
   /// Left entries are broadcast one at a time from where they lie, so only their rows are listed.
   template <class Left>
-  PLAIT_INLINE static void pack_left(const Left& left, int top, int rows, const Packed** listed) {
+  PLAIT_INLINE static void pack_left(const Left& left, int top, int rows,
+                                     const EntryOfOperand<Left>** listed) {
     for (int m = 0; m < rows; ++m) listed[m] = left.row(top + m);
   }
 

@@ -19,8 +19,8 @@ class TeamBlock {
   template <class T>
   using Lane = T;
 
-  KOKKOS_FUNCTION TeamBlock(const Member& team, void* scratch, void* staging)
-      : team_(team), scratch_(scratch), staging_(staging) {}
+  KOKKOS_FUNCTION TeamBlock(const Member& team, void* scratch, void* staging, Multiply multiply)
+      : team_(team), scratch_(scratch), staging_(staging), multiply_(multiply) {}
 
   KOKKOS_FUNCTION Index index() const { return team_.league_rank(); }
 
@@ -94,13 +94,16 @@ class TeamBlock {
   template <class Left, class Right, class Epilogue>
   KOKKOS_FUNCTION void multiply(ProductShape shape, const Left& left, const Right& right,
                                 const Epilogue& epilogue, Upcoming /*upcoming*/ = {}) const {
-    TeamEngine<ScalarOfOperand<Left>>::multiply(team_, staging_, shape, left, right, epilogue);
+    TeamEngine<ScalarOfOperand<Left>>::multiply(
+        team_, staging_, shape, left, right, epilogue,
+        holds_bf16<Left> || holds_bf16<Right> ? Multiply::bf16 : multiply_);
   }
 
  private:
   const Member& team_;
   void* scratch_;
   void* staging_;
+  Multiply multiply_;
 };
 
 }  // namespace plait::detail

@@ -27,8 +27,9 @@ class TeamEngine {
   template <class Member, class Left, class Right, class Epilogue>
   KOKKOS_FUNCTION static void multiply(const Member& team, void* panels, ProductShape shape,
                                        const Left& left, const Right& right,
-                                       const Epilogue& epilogue) {
+                                       const Epilogue& epilogue, Multiply multiply) {
     Tile tile{.across = simd::min<int>(team.team_size(), +grid_side),
+              .multiply = multiply,
               .lefts = static_cast<Packed*>(panels)};
     tile.down = team.team_size() / tile.across;
     tile.rights = tile.lefts + depth * left_stride;
@@ -44,6 +45,7 @@ class TeamEngine {
   /// A part of the result, its grid of threads and its panels.
   struct Tile {
     int top, first, down, across;
+    Multiply multiply;
     Packed* lefts;
     Packed* rights;
   };
@@ -82,7 +84,9 @@ class TeamEngine {
       const int k = layout.step == 1 ? i % depth : i / rows;
       const bool inside = tile.top + m < shape.rows && first_k + k < shape.depth;
       tile.lefts[k * left_stride + m] =
-          inside ? left.row(tile.top + m)[layout.offset(first_k + k)] : T{};
+          inside ? simd::round_operand(widened(left.row(tile.top + m)[layout.offset(first_k + k)]),
+                                       tile.multiply)
+                 : T{};
     }
   }
 
@@ -95,7 +99,9 @@ class TeamEngine {
       const int n = i % columns;
       const bool inside = tile.first + n < shape.columns && first_k + k < shape.depth;
       tile.rights[k * side + n] =
-          inside ? right(first_k + k, simd::Slice<T>{tile.first + n, 1}) : T{};
+          inside ? simd::round_operand<T>(right(first_k + k, simd::Slice<T>{tile.first + n, 1}),
+                                          tile.multiply)
+                 : T{};
     }
   }
 
