@@ -9,8 +9,9 @@ import math
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 from harness import Bench, Case, Measurement
@@ -28,6 +29,7 @@ class Outcome:
     required_ratio: float | None
     share_of_floor: float | None
     faults: list[str]
+    other_build: Measurement | None
 
 
 def load_cases(bench: Bench, pattern: str) -> Iterator[Case]:
@@ -38,12 +40,16 @@ def load_cases(bench: Bench, pattern: str) -> Iterator[Case]:
                 yield case
 
 
+def agrees(case: Case, ours: float | None, theirs: float) -> bool:
+    if ours is None:
+        return False
+    lower = case.lower_result_counts and ours <= theirs
+    return lower or math.isclose(ours, theirs, rel_tol=case.tolerance)
+
+
 def faults_of(case: Case, ours: Measurement, peers: dict[str, Measurement]) -> Iterator[str]:
     for name, peer in peers.items():
-        if peer.result is not None and (
-            ours.result is None
-            or not math.isclose(ours.result, peer.result, rel_tol=case.tolerance)
-        ):
+        if peer.result is not None and not agrees(case, ours.result, peer.result):
             yield f"computed {ours.result}, but {name} computed {peer.result}"
         if case.required_ratio and peer.seconds < case.required_ratio * ours.seconds:
             yield f"short of {case.required_ratio:g}× {name}"
@@ -51,11 +57,30 @@ def faults_of(case: Case, ours: Measurement, peers: dict[str, Measurement]) -> I
         yield f"over {case.memory_limit_gib:g} GiB"
 
 
-def run_case(case: Case, rounds: int, ceilings: dict[str, float]) -> Outcome:
+def median_of(measurements: list[Measurement]) -> Measurement:
+    return sorted(measurements, key=lambda m: m.seconds)[(len(measurements) - 1) // 2]
+
+
+def if_it_runs(measure: Callable[[], Measurement]) -> Measurement:
+    """An older build may lack a case's command; its time is then NaN."""
+    try:
+        return measure()
+    except RuntimeError as error:
+        print(error, file=sys.stderr)
+        return Measurement(math.nan)
+
+
+def run_case(case: Case, other: Case | None, rounds: int, ceilings: dict[str, float]) -> Outcome:
     sides = {"Plait": case.plait, **case.peers}
+    if other:
+        sides["other build"] = partial(if_it_runs, other.without_new_flags or other.plait)
     runs = [{name: measure() for name, measure in sides.items()} for _ in range(rounds)]
-    peers = {name: min((run[name] for run in runs), key=lambda m: m.seconds) for name in sides}
+    peers = {name: median_of([run[name] for run in runs]) for name in sides}
     ours = peers.pop("Plait")
+    other_build = peers.pop("other build", None)
+    faults = list(faults_of(case, ours, peers))
+    if other_build and other_build.seconds < (case.required_gain or 0) * ours.seconds:
+        faults.append(f"short of {case.required_gain:g}× the other build")
     floor = max(case.flops / ceilings["flops"], case.bytes_read / ceilings["bytes_per_second"])
     return Outcome(
         case=case.name,
@@ -64,7 +89,8 @@ def run_case(case: Case, rounds: int, ceilings: dict[str, float]) -> Outcome:
         ratio=min(peer.seconds for peer in peers.values()) / ours.seconds if peers else None,
         required_ratio=case.required_ratio,
         share_of_floor=floor / ours.seconds if floor else None,
-        faults=list(faults_of(case, ours, peers)),
+        faults=faults,
+        other_build=other_build,
     )
 
 
@@ -85,6 +111,8 @@ def table_row(outcome: Outcome) -> str:
         f"{peak / GIB:.2f} GiB" if peak else "",
         "; ".join(outcome.faults),
     ]
+    if other := outcome.other_build:
+        cells.append(f"{duration(other.seconds)}, {other.seconds / outcome.plait.seconds:.2f}×")
     return "| " + " | ".join(cells) + " |"
 
 
@@ -93,7 +121,10 @@ def main() -> int:
     parser.add_argument("pattern", nargs="?", default="", help="run the cases that match this")
     parser.add_argument("--preset", default="native")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--rounds", type=int, default=2, help="turns of each side; the best counts")
+    parser.add_argument(
+        "--rounds", type=int, default=3, help="turns of each side; the median counts"
+    )
+    parser.add_argument("--against", type=Path, help="another build folder of Plait, timed in turn")
     parser.add_argument("--required", action="store_true", help="only cases with a required ratio")
     parser.add_argument("--output", type=Path, help="also write the outcomes as JSON")
     arguments = parser.parse_args()
@@ -103,21 +134,26 @@ def main() -> int:
     cases = [
         case
         for case in load_cases(bench, arguments.pattern)
-        if case.required_ratio or not arguments.required
+        if case.required_ratio or case.required_gain or not arguments.required
     ]
     if not cases:
         parser.error(f"no case matches '{arguments.pattern}'")
+
+    others = {}
+    if arguments.against:
+        other = Bench(arguments.against, arguments.threads)
+        others = {case.name: case for case in load_cases(other, arguments.pattern)}
 
     ceilings = bench.plait("ceilings")
     print(
         f"Ceilings on {arguments.threads} threads: {ceilings['flops'] / 1e9:.0f} GFLOP/s, "
         f"{ceilings['bytes_per_second'] / 1e9:.0f} GB/s\n\n"
-        "| Case | Plait | Peers | Ratio | Required | Share of floor | Peak memory | Faults |\n"
-        "|---|---|---|---|---|---|---|---|"
+        "| Case | Plait | Peers | Ratio | Required | Share of floor | Peak memory | Faults |"
+        f"{' Other build |' if others else ''}\n{'|---' * (9 if others else 8)}|"
     )
     outcomes = []
     for case in cases:
-        outcomes.append(run_case(case, arguments.rounds, ceilings))
+        outcomes.append(run_case(case, others.get(case.name), arguments.rounds, ceilings))
         print(table_row(outcomes[-1]), flush=True)
     if arguments.output:
         record = {"ceilings": ceilings, "cases": [asdict(outcome) for outcome in outcomes]}

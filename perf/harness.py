@@ -42,6 +42,12 @@ class Case:
     bytes_read: float = 0.0
     # The relative difference allowed between the two sides' results.
     tolerance: float = 1e-4
+    # Whether the result is a loss that need only be no higher than the peers'.
+    lower_result_counts: bool = False
+    # The speed-up required over release 0.1.0, where `--against` names a build of that.
+    required_gain: float | None = None
+    # What that build runs instead, if it lacks a flag of `plait`.
+    without_new_flags: Callable[[], Measurement] | None = None
 
 
 @dataclass(frozen=True)
@@ -98,6 +104,10 @@ class Bench:
         if done.returncode != 0:
             raise RuntimeError(f"{' '.join(words)} failed: {done.stderr.strip()}")
         return {**json.loads(done.stdout), "peak_bytes": int(peak.read_text()) * 1024}
+
+
+def has_bf16_units() -> bool:
+    return "avx512_bf16" in Path("/proc/cpuinfo").read_text()
 
 
 def best_time(work: Callable[[], object], repeats: int = 3) -> float:
