@@ -33,11 +33,14 @@ namespace {
 
 template <class T>
 Data<T> without_values(DataReader& reader, Interval rows, const Communicator& ranks) {
-  Data<T> data{.shape = reader.shape(),
-               .columns = reader.columns(),
-               .rows = rows,
-               .fingerprint = reader.fingerprint(ranks),
-               .is_channels_last = reader.is_channels_last()};
+  // Not by an initialiser list: if one throws, GCC 12 destroys the nested aggregates before it
+  // twice.
+  Data<T> data;
+  data.shape = reader.shape();
+  data.columns = reader.columns();
+  data.rows = rows;
+  data.fingerprint = reader.fingerprint(ranks);
+  data.is_channels_last = reader.is_channels_last();
   const Labels& labels = reader.labels();
   if (labels.size() == 0) return data;
   data.classes = classes_of(labels);
