@@ -24,19 +24,22 @@ class Cublas {
   ~Cublas() { cublasDestroy(handle_); }
 
   /// `addresses` is [3, products]: left, right and out. cuBLAS is column-major, so it is asked for
-  /// the transposed result, rightᵀ · left.
+  /// the transposed result, with the operands exchanged.
   template <class T>
-  void multiply(const Exec& exec, ProductShape shape, const Array<std::uintptr_t, 2>& addresses,
-                Index count) const {
+  void multiply(const Exec& exec, ProductShape shape, BatchedGemmOptions options,
+                const Array<std::uintptr_t, 2>& addresses, Index count) const {
     const auto list = [&](Index row) {
       return reinterpret_cast<T* const*>(addresses.data() + row * extent(addresses, 1));
     };
     const T one = 1;
-    const T zero = 0;
+    const T kept = options.accumulate ? 1 : 0;
+    const auto turned = [](bool transpose) { return transpose ? CUBLAS_OP_T : CUBLAS_OP_N; };
     const auto call = [&](auto batched) {
-      check(batched(handle_, CUBLAS_OP_N, CUBLAS_OP_T, shape.columns, shape.rows, shape.depth, &one,
-                    list(1), shape.columns, list(0), shape.rows, &zero, list(2), shape.columns,
-                    static_cast<int>(count)));
+      check(batched(handle_, turned(options.transpose_right), turned(options.transpose_left),
+                    shape.columns, shape.rows, shape.depth, &one, list(1),
+                    options.transpose_right ? shape.depth : shape.columns, list(0),
+                    options.transpose_left ? shape.rows : shape.depth, &kept, list(2),
+                    shape.columns, static_cast<int>(count)));
     };
     check(cublasSetStream(handle_, exec.cuda_stream()));
     if constexpr (sizeof(T) == 4) {
@@ -77,6 +80,7 @@ template <class T>
 struct BatchedGemm<T>::State {
   struct List {
     ProductShape shape;
+    BatchedGemmOptions options;
     std::vector<Operands> products;
     Array<std::uintptr_t, 2> addresses{};
   };
@@ -91,10 +95,10 @@ BatchedGemm<T>::BatchedGemm() : state_(std::make_shared<State>()) {}
 
 template <class T>
 int BatchedGemm<T>::add([[maybe_unused]] const Exec& exec, ProductShape shape,
-                        std::vector<Operands> products) {
+                        std::vector<Operands> products, BatchedGemmOptions options) {
   require(std::min({shape.rows, shape.columns, shape.depth}) > 0, "a batched product is ",
           shape.rows, "×", shape.columns, " with depth ", shape.depth, "; expected none empty");
-  state_->lists.push_back({shape, std::move(products)});
+  state_->lists.push_back({shape, options, std::move(products)});
 #ifdef PLAIT_CUBLAS
   state_->lists.back().addresses = aligned_addresses(exec, state_->lists.back().products);
 #endif
@@ -104,17 +108,23 @@ int BatchedGemm<T>::add([[maybe_unused]] const Exec& exec, ProductShape shape,
 template <class T>
 void BatchedGemm<T>::run(const Exec& exec, int list, Index count) const {
   require(list >= 0 && list < std::ssize(state_->lists), "there is no list of products ", list);
-  const auto& [shape, products, addresses] = state_->lists[list];
+  const auto& [shape, options, products, addresses] = state_->lists[list];
   require(count >= 0 && count <= std::ssize(products), count,
           " products are asked for; expected at most the list's ", products.size());
 #ifdef PLAIT_CUBLAS
   if (addresses.size() > 0)
-    return state_->cublas.template multiply<T>(exec, shape, addresses, count);
+    return state_->cublas.template multiply<T>(exec, shape, options, addresses, count);
 #endif
+  const auto matrix = [](const T* data, int rows, int columns, bool transposed) {
+    return Array<const T, 2>(data, transposed ? columns : rows, transposed ? rows : columns);
+  };
   for (const Operands& product : std::span(products).first(count)) {
-    gemm(exec, Array<const T, 2>(product.left, shape.depth, shape.rows),
-         Array<const T, 2>(product.right, shape.depth, shape.columns),
-         Array<T, 2>(product.out, shape.rows, shape.columns), {.transpose_a = true});
+    gemm(exec, matrix(product.left, shape.rows, shape.depth, options.transpose_left),
+         matrix(product.right, shape.depth, shape.columns, options.transpose_right),
+         Array<T, 2>(product.out, shape.rows, shape.columns),
+         {.transpose_a = options.transpose_left,
+          .transpose_b = options.transpose_right,
+          .beta = options.accumulate ? 1.0 : 0.0});
   }
 }
 

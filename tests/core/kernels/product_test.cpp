@@ -1,4 +1,5 @@
 #include <plait/core/array.hpp>
+#include <plait/core/batched_gemm.hpp>
 #include <plait/core/blas.hpp>
 #include <plait/core/fused_product.hpp>
 #include <plait/core/names.hpp>
@@ -239,6 +240,16 @@ TEST(Gemm, MatchesPlainLoopsForEveryTransposition) {
           shape, [&](int m, int k) { return a[flip_a ? k * 17 + m : m * 9 + k]; },
           [&](int k, int n) { return b[flip_b ? n * 9 + k : k * 5 + n]; });
       EXPECT_TRUE(all_close(download(Exec(), out), expected, 1e-13));
+
+      const auto left = upload(Exec(), "a", a);
+      const auto right = upload(Exec(), "b", b);
+      BatchedGemm<double> lists;
+      const int list = lists.add(Exec(), shape, {{left.data(), right.data(), out.data()}},
+                                 {flip_a, flip_b, true});
+      lists.run(Exec(), list, 1);
+      std::vector<double> sums = download(Exec(), out);
+      for (double& sum : sums) sum /= 2;
+      EXPECT_TRUE(all_close(sums, expected, 1e-13));
     }
   }
 }

@@ -8,13 +8,21 @@
 
 namespace plait {
 
-/// Lists of products out = leftᵀ · right, fixed once and run often. On CUDA a list is one call of
+/// By default, out = leftᵀ · right.
+struct BatchedGemmOptions {
+  bool transpose_left = true;
+  bool transpose_right = false;
+  /// Adds the product to `out`.
+  bool accumulate = false;
+};
+
+/// Lists of products of one shape, fixed once and run often. On CUDA a list is one call of
 /// cuBLAS; elsewhere each product goes to `gemm`. T is float or double.
 template <class T>
 class BatchedGemm {
  public:
-  /// Contiguous and row-major: [depth, rows], [depth, columns] and [rows, columns]. No `out`
-  /// overlaps any other operand of its list.
+  /// Contiguous and row-major. After their transposes they are [rows, depth], [depth, columns] and
+  /// [rows, columns]. No `out` overlaps any other operand of its list.
   struct Operands {
     const T* left;
     const T* right;
@@ -24,7 +32,8 @@ class BatchedGemm {
   BatchedGemm();
 
   /// Returns the list's number.
-  int add(const Exec& exec, ProductShape shape, std::vector<Operands> products);
+  int add(const Exec& exec, ProductShape shape, std::vector<Operands> products,
+          BatchedGemmOptions options = {});
 
   /// Runs the first `count` products of a list.
   void run(const Exec& exec, int list, Index count) const;
