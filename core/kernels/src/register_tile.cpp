@@ -114,6 +114,19 @@ void multiply_register_tile(const PanelProduct<T>& panel, int first_row) {
   }
 }
 
+KOKKOS_FORCEINLINE_FUNCTION void fetch_lines(PrefetchCursor& prefetch) {
+  Upcoming& rest = prefetch.rest;
+  for (prefetch.credit += prefetch.bytes_per_tile; prefetch.credit > 0; rest = *rest.then) {
+    const auto* const next = static_cast<const char*>(rest.data);
+    const Index bytes = (std::min(prefetch.credit, rest.bytes) + cache_line - 1) & -cache_line;
+    for (Index byte = 0; byte < bytes; byte += cache_line) simd::prefetch(next + byte);
+    prefetch.credit -= bytes;
+    rest.data = next + std::min(bytes, rest.bytes);
+    rest.bytes -= std::min(bytes, rest.bytes);
+    if (rest.bytes > 0 || rest.then == nullptr) return;
+  }
+}
+
 constexpr int rows_of_tile(int lanes) {
   return std::min(most_tile_rows, architecture.tile_rows * architecture.tile_lanes / lanes);
 }
@@ -127,10 +140,7 @@ void multiply_tiles(const PanelProduct<T>& panel, PrefetchCursor& prefetch,
       &multiply_register_tile<Entries, Row + 1, Lanes, Entries::ragged, T>...};
   const auto& tiles = panel.columns % simd::width<simd::Lane<T>> == 0 ? whole : ragged;
   for (int first = 0; first < panel.rows;) {
-    const Index ahead =
-        std::min(prefetch.lines_per_tile * cache_line, prefetch.end - prefetch.next);
-    for (Index byte = 0; byte < ahead; byte += cache_line) simd::prefetch(prefetch.next + byte);
-    prefetch.next += ahead;
+    fetch_lines(prefetch);
 
     // Two middling tiles at the end beat a full one and a sliver.
     const int remaining = panel.rows - first;

@@ -102,6 +102,8 @@ struct AddRows {
 struct Upcoming {
   const void* data = nullptr;
   Index bytes = 0;
+  /// More of it.
+  const Upcoming* then = nullptr;
 };
 
 template <class Left>

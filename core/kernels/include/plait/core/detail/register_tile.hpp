@@ -14,11 +14,12 @@ inline constexpr int most_tile_rows = architecture.tile_rows > 8 ? architecture.
 /// Whether a row's last, partial lane loads about as fast as a whole one.
 inline constexpr bool masked_loads = architecture.lane_bytes >= 32;
 
-/// A stretch of memory that is fetched a few lines before each register tile.
+/// What is left of the memory that is fetched a few lines before each register tile.
 struct PrefetchCursor {
-  const char* next;
-  const char* end;
-  Index lines_per_tile;
+  Upcoming rest;
+  Index bytes_per_tile;
+  /// Below zero after a tile that took a whole line for less.
+  Index credit = 0;
 };
 
 /// sums[rows, columns] (+)= left[rows, first_k : first_k + depth] · right[depth, columns], in whole

@@ -36,11 +36,15 @@ class SimdEngine {
     const EntryOfOperand<Left>* left_rows[group_rows];
     const bool in_place = reads_in_place(shape, right);
     const int depth_step = in_place ? 256 : architecture.panel_depth;
-    const Index calls = Index{ceil_div(shape.rows, most_tile_rows)} *
-                        ceil_div(shape.columns, panel_columns<T>) *
-                        simd::max(1, ceil_div(shape.depth, depth_step));
-    const auto* wanted = static_cast<const char*>(upcoming.data);
-    PrefetchCursor prefetch{wanted, wanted + upcoming.bytes, ceil_div(upcoming.bytes, 64 * calls)};
+    const Index tiles_per_step =
+        Index{ceil_div(shape.rows, architecture.tile_rows)} *
+        (shape.columns / panel_columns<T>)+(
+            shape.columns % panel_columns<T> > 0 ? ceil_div(shape.rows, most_tile_rows) : 0);
+    const Index calls = tiles_per_step * simd::max(1, ceil_div(shape.depth, depth_step));
+    Index wanted = 0;
+    for (const Upcoming* part = &upcoming; part != nullptr; part = part->then)
+      wanted += round_up(part->bytes, 64);
+    PrefetchCursor prefetch{upcoming, ceil_div(wanted, calls)};
 
     const int row_step =
         round_up(ceil_div(shape.rows, ceil_div(shape.rows, group_rows)), architecture.tile_rows);
@@ -99,12 +103,15 @@ class SimdEngine {
     if constexpr (std::is_same_v<T, float>) rounding_micro_kernel(panel, prefetch);
   }
 
-  /// Packing pays where many rows reuse a panel whose own rows lie far apart.
+  /// Packing pays where many rows reuse a panel whose own rows lie far apart. Rows an odd number
+  /// of cache lines apart use all sets of the cache, and so may lie farther.
   template <class Right>
   static bool reads_in_place(ProductShape shape, [[maybe_unused]] const Right& right) {
     if constexpr (std::is_same_v<Right, Rows<T>>) {
+      const bool staggered = right.stride * sizeof(T) % 128 == 64;
       return (masked_loads || shape.columns % simd::width<L> == 0) &&
-             (right.stride <= group_columns || shape.rows <= 2 * architecture.tile_rows);
+             (right.stride <= (staggered ? 3 : 1) * group_columns ||
+              shape.rows <= 2 * architecture.tile_rows);
     } else {
       return std::is_same_v<Right, Rows<Bf16>>;
     }
