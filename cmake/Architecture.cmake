@@ -13,7 +13,11 @@ if(PLAIT_ARCH MATCHES "^knl")
   set(PLAIT_KNL_TILES ON)
 endif()
 
-if(NOT kokkos_backend STREQUAL CUDA)
+# Intel's compiler would reorder sums and assume that nothing is infinite or not a number.
+if(CMAKE_CXX_COMPILER_ID STREQUAL IntelLLVM)
+  list(APPEND plait_arch_flags -fp-model=precise)
+endif()
+if(NOT kokkos_backend MATCHES "CUDA|SYCL")
   list(APPEND plait_arch_flags -ffp-contract=fast -fno-math-errno)
 endif()
 
@@ -29,7 +33,7 @@ function(plait_compiles_with macro result)
   set(${result} ${compiles} PARENT_SCOPE)
 endfunction()
 
-if(kokkos_backend STREQUAL CUDA)
+if(kokkos_backend MATCHES "CUDA|SYCL")
   set(PLAIT_LANE_BYTES 0)
 else()
   plait_compiles_with(__AVX512F__ has_avx512)

@@ -1,10 +1,13 @@
 # Stops unless the Kokkos that was found runs on PLAIT_BACKEND by default.
-if("CUDA" IN_LIST Kokkos_DEVICES)
-  set(kokkos_backend CUDA)
-elseif("OPENMP" IN_LIST Kokkos_DEVICES)
-  set(kokkos_backend OPENMP)
-else()
-  set(kokkos_backend SERIAL)
+set(kokkos_backend SERIAL)
+foreach(backend OPENMP HIP SYCL CUDA)
+  if(backend IN_LIST Kokkos_DEVICES)
+    set(kokkos_backend ${backend})
+  endif()
+endforeach()
+if(kokkos_backend STREQUAL HIP)
+  message(FATAL_ERROR "The Kokkos in ${Kokkos_DIR} runs on HIP; Plait needs CUDA, SYCL, OpenMP or "
+    "Serial.")
 endif()
 
 if(PLAIT_BACKEND AND NOT PLAIT_BACKEND STREQUAL kokkos_backend)

@@ -2,6 +2,12 @@ function(plait_warnings target)
   # Options are set by designated initialisers, which leave fields out on purpose.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers
     $<$<BOOL:${PLAIT_WARNINGS_AS_ERRORS}>:-Werror>)
+  # nvcc only warns of a host call in a KOKKOS_FUNCTION, and builds a kernel without it. The
+  # nvcc_wrapper of Kokkos 3 would hand `-Werror cross-execution-space-call` to the host compiler.
+  if(kokkos_backend STREQUAL CUDA AND Kokkos_CXX_COMPILER_ID STREQUAL NVIDIA)
+    target_compile_options(${target} PRIVATE "SHELL:-Xcudafe --diag_error=20011"
+      "SHELL:-Xcudafe --diag_error=20014")
+  endif()
   # GCC 12 sees an overlap in every "literal" + std::string.
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
     target_compile_options(${target} PRIVATE -Wno-restrict)

@@ -12,7 +12,7 @@ checksum=0ddb47784ba7b8a6b9a07a4822b33be508feb4ccd54301b2a5d10c9e54524b90
 
 give_up() {
   echo "$1" >&2
-  echo "Install Kokkos and Kokkos Kernels (3.4 or later) and add them to CMAKE_PREFIX_PATH." >&2
+  echo "Install Kokkos and Kokkos Kernels (${least:-3.4} or later) and add them to CMAKE_PREFIX_PATH." >&2
   exit 1
 }
 
@@ -35,6 +35,8 @@ if cmake -S "$here/probe" -B "$work/probe" -DPLAIT_BACKEND="$backend" "${user_op
   echo "Using the Kokkos in $(sed -n 's/^Kokkos_DIR:[A-Z]*=//p' "$work/probe/CMakeCache.txt")"
   exit 0
 fi
+
+[[ $backend != SYCL ]] || least=4.7 give_up "No Kokkos for SYCL was found, and this script builds none."
 
 archive_is_intact() { sha256sum --check --status <<<"$checksum  $1" 2>/dev/null; }
 

@@ -71,8 +71,8 @@ TEST_F(DataCommand, AFullDiskIsStatus1AndLeavesTheOldFile) {
 }
 
 TEST_F(DataCommand, WorkBeyondAMemoryCapIsRefusedWithItsSize) {
-  if (!can_cap_memory || run_plait({"info", "--json"}).json().at("execution_space") == "Cuda") {
-    GTEST_SKIP() << "sanitizers and CUDA reserve more address space than the cap";
+  if (!can_cap_memory || !on_host<>) {
+    GTEST_SKIP() << "sanitizers and devices reserve more address space than the cap";
   }
   write_bytes(folder / "wide.svm", "1 200000000:1\n");
   const CommandSettings capped{.prefix = "ulimit -v 2097152; OMP_NUM_THREADS=2"};

@@ -7,15 +7,20 @@
 namespace plait::detail {
 namespace {
 
+#if KOKKOS_VERSION >= 40000
+using PinnedSpace = Kokkos::SharedHostPinnedSpace;
+#elif defined(KOKKOS_ENABLE_CUDA)
+using PinnedSpace = Kokkos::CudaHostPinnedSpace;
+#else
+using PinnedSpace = Kokkos::HostSpace;
+#endif
+
 /// Not a View, since a communicator may outlive Kokkos.
 std::shared_ptr<void> pinned_memory(Index bytes) {
-#ifdef KOKKOS_ENABLE_CUDA
-  void* data = nullptr;
-  if (cudaMallocHost(&data, bytes) != cudaSuccess) throw std::bad_alloc();
-  return {data, cudaFreeHost};
-#else
-  return std::shared_ptr<char[]>(new char[bytes]);
-#endif
+  if (on_host<>) return std::shared_ptr<char[]>(new char[bytes]);
+  constexpr const char* label = "plait::core::staging";
+  const PinnedSpace space;
+  return {space.allocate(label, bytes), [=](void* data) { space.deallocate(label, data, bytes); }};
 }
 
 /// A buffer that nobody else holds. Iterations find theirs from the round before.

@@ -6,11 +6,16 @@
 namespace plait {
 
 double available_memory() {
-#ifdef KOKKOS_ENABLE_CUDA
+  // Kokkos has no call for this.
+#if defined(KOKKOS_ENABLE_CUDA)
   std::size_t free = 0;
   std::size_t total = 0;
   if (cudaMemGetInfo(&free, &total) != cudaSuccess) throw Fault("the GPU does not answer");
   return static_cast<double>(free);
+#elif defined(KOKKOS_ENABLE_SYCL)
+  // Standard SYCL tells the size of the memory, but not how much of it is free.
+  const sycl::device device = Exec().sycl_queue().get_device();
+  return static_cast<double>(device.get_info<sycl::info::device::global_mem_size>());
 #else
   return available_host_memory();
 #endif

@@ -5,7 +5,8 @@
 
 #include <plait/core/config.hpp>
 
-#if defined(__x86_64__) && !defined(__CUDACC__)
+// A build for a device has no lanes, and its compiler lacks these built-ins.
+#if defined(__x86_64__) && PLAIT_LANE_BYTES > 0
 
 #define PLAIT_NEEDS(feature) missing = __builtin_cpu_supports(feature) ? missing : (feature)
 

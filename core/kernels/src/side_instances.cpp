@@ -4,17 +4,19 @@
 
 namespace plait {
 
-SideInstances::SideInstances([[maybe_unused]] const Exec& exec, int count) {
-#ifdef KOKKOS_ENABLE_CUDA
-  for (int i = 0; i < count; ++i) {
+SideInstances::SideInstances(const Exec& exec, int count) : instances_(count, exec) {
+#if KOKKOS_VERSION >= 40100
+  if (!on_host<> && count > 0) {
+    instances_ = Kokkos::Experimental::partition_space(exec, std::vector<int>(count, 1));
+  }
+#elif defined(KOKKOS_ENABLE_CUDA)
+  for (Exec& instance : instances_) {
     cudaStream_t stream = nullptr;
     const cudaError_t status = cudaStreamCreate(&stream);
     if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
     streams_.emplace_back(stream, cudaStreamDestroy);
-    instances_.emplace_back(stream);
+    instance = Exec(stream);
   }
-#else
-  instances_.assign(count, exec);
 #endif
 }
 

@@ -69,25 +69,31 @@ void copy_through(const Exec& exec, const Space& space, const Strided& target,
   exec.fence();
 }
 
+template <class Space>
+void copy_bytes_on(const Space& exec, char* target, const char* source, std::size_t bytes) {
+  if constexpr (on_host<Space>) {
+    constexpr std::size_t chunk = std::size_t{1} << 18;
+    const auto copy_chunk = [=](Index i) {
+      const std::size_t first = i * chunk;
+      std::memcpy(target + first, source + first, std::min(chunk, bytes - first));
+    };
+    if (bytes <= chunk) return copy_chunk(0);
+    Kokkos::parallel_for("plait::core::copy",
+                         Range<Space>(exec, 0, static_cast<Index>(ceil_div(bytes, chunk))),
+                         copy_chunk);
+  } else {
+    // Either side may be the host's: a device's runtime tells memories apart by their addresses.
+    using Anywhere = typename Space::memory_space;
+    Kokkos::deep_copy(exec, Array<char, 1, Anywhere>(target, bytes),
+                      Array<const char, 1, Anywhere>(source, bytes));
+  }
+}
+
 }  // namespace
 
 void copy_bytes(const Exec& exec, void* target, const void* source, std::size_t bytes) {
   if (bytes == 0 || target == source) return;
-#ifdef KOKKOS_ENABLE_CUDA
-  const cudaError_t status =
-      cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, exec.cuda_stream());
-  if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
-#else
-  constexpr std::size_t chunk = std::size_t{1} << 18;
-  const auto copy_chunk = [=](Index i) {
-    const std::size_t first = i * chunk;
-    std::memcpy(static_cast<char*>(target) + first, static_cast<const char*>(source) + first,
-                std::min(chunk, bytes - first));
-  };
-  if (bytes <= chunk) return copy_chunk(0);
-  Kokkos::parallel_for("plait::core::copy",
-                       Range<>(exec, 0, static_cast<Index>(ceil_div(bytes, chunk))), copy_chunk);
-#endif
+  copy_bytes_on(exec, static_cast<char*>(target), static_cast<const char*>(source), bytes);
 }
 
 void copy_entries(const Exec& exec, const Strided& target, const Strided& source) {

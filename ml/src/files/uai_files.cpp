@@ -38,8 +38,10 @@ void write_mar(const std::string& path, const lbp::Sharing& sharing, std::span<c
   require_shape("the marginals", {std::ssize(marginals)}, {std::ssize(states) * width});
   std::vector<char> words;
   for (Index row = 0; row < std::ssize(states); ++row) {
-    fmt::format_to(std::back_inserter(words), " {} {}", states[row],
-                   fmt::join(marginals.subspan(row * width, states[row]), " "));
+    // format_to of fmt 9 instantiates code for long double, which a SYCL compiler refuses.
+    const std::string line = fmt::format(
+        " {} {}", states[row], fmt::join(marginals.subspan(row * width, states[row]), " "));
+    words.insert(words.end(), line.begin(), line.end());
   }
   std::optional<io::AtomicFile> file;
   if (ranks.is_root()) {

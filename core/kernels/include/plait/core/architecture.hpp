@@ -17,6 +17,11 @@
 #endif
 #endif
 
+// A device compiler reads each file twice, and this is the pass that makes the device's code.
+#if defined(__CUDA_ARCH__) || defined(__SYCL_DEVICE_ONLY__)
+#define PLAIT_DEVICE_PASS
+#endif
+
 namespace plait {
 
 /// What the host kernels know of a processor.

@@ -7,8 +7,8 @@
 
 namespace plait {
 
-/// Execution-space instances whose kernels may overlap: CUDA streams of their own. Where launches
-/// cannot overlap they are copies of the given instance.
+/// Execution-space instances whose kernels may overlap: each has its own queue on the device.
+/// Where launches cannot overlap they are copies of the given instance.
 class SideInstances {
  public:
   SideInstances(const Exec& exec, int count);

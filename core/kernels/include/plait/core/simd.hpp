@@ -321,7 +321,7 @@ KOKKOS_FORCEINLINE_FUNCTION void for_each_slice(int columns, const Body& body) {
 
 /// Starts to bring a cache line into the second-level cache.
 KOKKOS_FORCEINLINE_FUNCTION void prefetch([[maybe_unused]] const void* address) {
-#ifndef __CUDA_ARCH__
+#ifndef PLAIT_DEVICE_PASS
   __builtin_prefetch(address, 0, 2);
 #endif
 }

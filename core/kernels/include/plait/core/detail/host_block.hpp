@@ -65,7 +65,7 @@ class HostBlock {
   KOKKOS_FUNCTION void transpose([[maybe_unused]] int rows, [[maybe_unused]] int columns,
                                  [[maybe_unused]] Rows<T> source,
                                  [[maybe_unused]] StoreRows<T> target) const {
-#ifndef __CUDA_ARCH__
+#ifndef PLAIT_DEVICE_PASS
     transpose_on_host(rows, columns, source, target);
 #endif
   }
@@ -76,7 +76,7 @@ class HostBlock {
                                 [[maybe_unused]] const Right& right,
                                 [[maybe_unused]] const Epilogue& epilogue,
                                 [[maybe_unused]] Upcoming upcoming = {}) const {
-#ifndef __CUDA_ARCH__
+#ifndef PLAIT_DEVICE_PASS
     SimdEngine<ScalarOfOperand<Left>>::multiply(
         shape, left, right, epilogue, upcoming,
         holds_bf16<Left> || holds_bf16<Right> ? Multiply::bf16 : multiply_);
