@@ -46,6 +46,7 @@ void move_runs(const Space& space, const Strided& strided, const void* contiguou
   const Range<Space> items(space, 0, strided.size() / columns * ceil_div(columns, run));
   const std::string label = gathers ? "plait::core::pack" : "plait::core::unpack";
   auto* const entries = const_cast<char*>(static_cast<const char*>(contiguous));
+  announce_items<Space>(items.end());
   if (strided.entry_bytes == 4) {
     Kokkos::parallel_for(label, items, MoveRuns<4>{strided, entries, run, gathers});
   } else if (strided.entry_bytes == 8) {
@@ -93,6 +94,7 @@ void copy_bytes_on(const Space& exec, char* target, const char* source, std::siz
 
 void copy_bytes(const Exec& exec, void* target, const void* source, std::size_t bytes) {
   if (bytes == 0 || target == source) return;
+  announce_copy(target, source, bytes);
   copy_bytes_on(exec, static_cast<char*>(target), static_cast<const char*>(source), bytes);
 }
 

@@ -54,7 +54,7 @@ struct StoreThenAdd {
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block) const {
     block.multiply(shape, left, right, StoreRows<T>{out, shape.columns});
-    block.multiply(shape, left, right, AddRows<T>{out, shape.columns});
+    block.multiply(LargeShape{shape}, left, right, AddRows<T>{out, shape.columns});
   }
 };
 
@@ -81,8 +81,8 @@ class FusedProduct : public ::testing::Test {
   }
 
   static std::vector<ProductShape> shapes() {
-    std::vector<ProductShape> all{
-        {200, 130, 33}, {7, 64, 600}, {64, 256, 70}, {5, 4, 0}, {0, 3, 2}};
+    std::vector<ProductShape> all{{200, 130, 33}, {7, 64, 600}, {64, 256, 70},
+                                  {5, 4, 0},      {0, 3, 2},    {97, 81, 16}};
     for (const int rows : {1, 3, 17, 100}) {
       for (const int columns : {1, 3, 17, 48, 100}) all.push_back({rows, columns, 104 - rows});
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/core/detail/strided.hpp>
+#include <plait/core/detail/tool_events.hpp>
 #include <plait/core/error.hpp>
 #include <plait/core/execution.hpp>
 
@@ -126,6 +127,7 @@ template <class Space, class View>
 void fill(const Space& exec, const View& array, typename View::const_value_type& value) {
   using T = typename View::value_type;
   const auto fill_at = [&](T* data) {
+    detail::announce_items<Space>(size_of(array));
     Kokkos::parallel_for("plait::core::fill", Range<Space>(exec, 0, size_of(array)),
                          detail::Fill<T>{data, value});
   };
@@ -170,6 +172,7 @@ Array<typename View::value_type, static_cast<int>(View::rank), Space> to_memory(
   constexpr int rank = static_cast<int>(View::rank);
   if constexpr (detail::may_be_array<View, Space>) {
     if (detail::is_array(array)) {
+      detail::announce_copy(nullptr, array.data(), array.size() * sizeof(*array.data()));
       exec.fence();
       return Array<typename View::value_type, rank, Space>(array);
     }

@@ -2,6 +2,7 @@
 
 #include <plait/core/detail/host_block.hpp>
 #include <plait/core/detail/team_block.hpp>
+#include <plait/core/detail/tool_events.hpp>
 #include <plait/core/engine.hpp>
 #include <plait/core/error.hpp>
 
@@ -41,7 +42,7 @@ struct BlockLaunch {
   /// Treats subnormal numbers as zero on x86, where they can cost a hundred cycles each.
   bool flush_subnormals = false;
   /// False promises that the kernel takes no `multiply` step. A team's shared memory then has room
-  /// for 26 KiB of scratch instead of 12; larger scratch lies in global memory.
+  /// for 43 KiB of scratch instead of 12; larger scratch lies in global memory.
   bool multiplies = true;
   /// For every `multiply` step in float.
   Multiply multiply = Multiply::full;
@@ -86,7 +87,9 @@ struct RunTeamBlock {
 
   KOKKOS_FUNCTION void operator()(const Member& team) const {
     void* const staging = aligned_scratch(team, 0, staging_bytes);
-    void* const scratch = aligned_scratch(team, scratch_level, scratch_bytes);
+    // A level that is not a constant would move `team` from registers to memory.
+    void* const scratch = scratch_level == 0 ? aligned_scratch(team, 0, scratch_bytes)
+                                             : aligned_scratch(team, 1, scratch_bytes);
     kernel(TeamBlock<Member>(team, scratch, staging, multiply));
     team.team_barrier();
   }
@@ -117,6 +120,7 @@ void for_each_block(const std::string& label, const Space& exec, BlockLaunch lau
   } else {
     constexpr int threads = work_sizes<Form>.block_threads;
     using Policy = Kokkos::TeamPolicy<Space, Kokkos::LaunchBounds<threads, 1>>;
+    // With what Kokkos adds, this is just within the 48 KiB that any CUDA block may have.
     constexpr Index fast_bytes = detail::team_staging_bytes + (12 << 10);
     const int staging_bytes =
         launch.multiplies ? detail::team_staging_bytes : detail::team_words_bytes;
@@ -126,6 +130,7 @@ void for_each_block(const std::string& label, const Space& exec, BlockLaunch lau
     Policy policy(exec, blocks, on_host<Space> ? host_threads : threads);
     policy.set_scratch_size(0, detail::per_team(staging_bytes + (fast ? launch.scratch_bytes : 0)));
     if (!fast) policy.set_scratch_size(1, detail::per_team(launch.scratch_bytes));
+    detail::announce_blocks(blocks);
     Kokkos::parallel_for(
         label, policy,
         detail::RunTeamBlock<typename Policy::member_type, Kernel>{

@@ -36,14 +36,22 @@ struct ProductTiling {
   }
 };
 
-/// In the engine's sizes. A thread can take any number of rows, so there the tiles are made even.
+/// At most the engine's sizes. A thread can take any number of rows, so there the tiles are made
+/// even. A team's are halved until every multiprocessor has one.
 template <class T, KernelForm Form = default_form<>>
 ProductTiling product_tiling(Index rows, int columns) {
   constexpr TileSizes sizes = tile_sizes<T, Form>;
-  const bool even = Form == KernelForm::host_simd && rows > 0;
-  const Index tile_rows =
-      even ? ceil_div(rows, ceil_div(rows, sizes.block_rows)) : sizes.block_rows;
-  return {rows, columns, static_cast<int>(tile_rows), sizes.block_columns};
+  ProductTiling tiling{rows, columns, sizes.block_rows, sizes.block_columns};
+  if constexpr (Form == KernelForm::host_simd) {
+    if (rows > 0)
+      tiling.tile_rows = static_cast<int>(ceil_div(rows, ceil_div(rows, sizes.block_rows)));
+  } else {
+    constexpr int least_side = 32;
+    while (tiling.blocks() < work_sizes<Form>.blocks_to_fill / 4 && tiling.tile_rows > least_side) {
+      (tiling.tile_columns >= tiling.tile_rows ? tiling.tile_columns : tiling.tile_rows) /= 2;
+    }
+  }
+  return tiling;
 }
 
 namespace detail {
@@ -69,10 +77,12 @@ KOKKOS_FORCEINLINE_FUNCTION void multiply_tile(const Block& block, const Product
                                                const Epilogue& epilogue) {
   using T = ScalarOfOperand<Left>;
   using L = typename Block::template Lane<T>;
-  const ProductShape shape{tile.rows, tile.columns, depth};
+  const LargeShape shape{{tile.rows, tile.columns, depth}};
   const detail::RowsFrom<Left> rows{left, tile.top};
   if constexpr (std::is_same_v<Right, Rows<T>> || std::is_same_v<Right, Rows<Bf16>>) {
     block.multiply(shape, rows, Right{right.data + tile.first, right.stride}, epilogue);
+  } else if constexpr (std::is_same_v<Right, Transposed<T>>) {
+    block.multiply(shape, rows, Right{right.column(tile.first), right.stride}, epilogue);
   } else {
     const auto pack = [&](int k, simd::Slice<L> at)
                           PLAIT_INLINE { return right(k, tile.in_row(at)); };

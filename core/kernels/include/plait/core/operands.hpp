@@ -8,6 +8,7 @@
 ///   `const T* row(int m) const` and `DepthLayout depth_layout() const`.
 /// The right operand is read a lane at a time. It is `Rows`, or a *pack* functor
 ///   `lane operator()(int k, slice at) const` that makes the entries at.first... of row k.
+/// If its columns are contiguous it may also have `const T* column(int n) const`, for a team.
 /// Either operand may hold `Bf16`; the product is then in float, and rounds as `Multiply::bf16`.
 namespace plait {
 
@@ -16,6 +17,11 @@ struct ProductShape {
   int columns;
   int depth;
 };
+
+/// The shape of a product that is most of its kernel's work, and more than 64 high or wide. A team
+/// then keeps up to 128 × 128 sums in registers. That halves its reads, and leaves no room for a
+/// second block on its multiprocessor.
+struct LargeShape : ProductShape {};
 
 /// Where entry k lies from the start of a left row: runs of `run` entries `step` apart, and the
 /// runs `run_stride` apart. An image patch is one run per pixel row.
@@ -52,6 +58,7 @@ struct Transposed {
 
   KOKKOS_FORCEINLINE_FUNCTION const T* row(Index m) const { return data + m; }
   KOKKOS_FORCEINLINE_FUNCTION DepthLayout depth_layout() const { return {.step = stride}; }
+  KOKKOS_FORCEINLINE_FUNCTION const T* column(int n) const { return data + n * stride; }
   template <class L>
   KOKKOS_FORCEINLINE_FUNCTION L operator()(int k, simd::Slice<L> at) const {
     return simd::generate<L>(
@@ -96,6 +103,11 @@ struct AddRows {
   KOKKOS_FORCEINLINE_FUNCTION void operator()(int m, simd::Slice<L> at, L sum) const {
     at.store(data + m * stride, at.load(data + m * stride) + sum);
   }
+};
+
+template <class Right>
+concept HasColumns = requires(const Right& right) {
+  right.column(0);
 };
 
 /// Memory that is wanted soon. The host product fetches it evenly while it computes.

@@ -8,6 +8,7 @@ namespace plait::detail {
 
 /// The team scratch that a block's steps use: the engine's panels, or one word for each thread.
 inline constexpr int team_staging_bytes = TeamEngine<double>::panel_bytes;
+static_assert(TeamEngine<float>::panel_bytes <= team_staging_bytes);
 inline constexpr int team_words_bytes =
     work_sizes<KernelForm::portable>.block_threads * sizeof(double);
 
@@ -54,33 +55,46 @@ class TeamBlock {
 
   template <class T, class Term>
   KOKKOS_FUNCTION T sum(int columns, const Term& term) const {
-    T own{};
-    for (int n = team_.team_rank(); n < columns; n += team_.team_size()) {
-      own += term(simd::Slice<T>{n, 1});
-    }
     T* const parts = static_cast<T*>(staging_);
-    for_each(team_.team_size(), [&](int thread) { parts[thread] = own; });
-    for (int half = team_.team_size() / 2; half > 0; half /= 2) {
-      for_each(half, [&](int i) { parts[i] += parts[i + half]; });
+    const int count = simd::min(columns, +threads);
+    for_each(count, [&](int thread) {
+      T own{};
+      for (int n = thread; n < columns; n += threads) own += term(simd::Slice<T>{n, 1});
+      parts[thread] = own;
+    });
+    for (int i = team_.team_rank(); i < group; i += team_.team_size()) {
+      for (int other = i + group; other < count; other += group) parts[i] += parts[other];
     }
-    return parts[0];
+    team_.team_barrier();
+    T total{};
+    for (int i = 0; i < simd::min(count, +group); ++i) total += parts[i];
+    return total;
   }
 
   template <class Keep>
   KOKKOS_FUNCTION int select(int count, int* list, const Keep& keep) const {
+    // A mark becomes the place in its group, from 1.
     int* const marks = static_cast<int*>(staging_);
-    const int threads = team_.team_size();
+    int* const sizes = marks + threads;
     int kept = 0;
     for (int first = 0; first < count; first += threads) {
-      for_each(threads, [&](int i) { marks[i] = first + i < count && keep(first + i) ? 1 : 0; });
-      int position = 0;
-      for (int i = 0; i < threads; ++i) {
-        if (i == team_.team_rank()) position = kept;
-        kept += marks[i];
-      }
-      for_each(threads, [&](int i) {
-        if (marks[i] != 0) list[position] = first + i;
+      const int here = simd::min(count - first, +threads);
+      const int groups = ceil_div(here, +group);
+      for_each(here, [&](int i) { marks[i] = keep(first + i) ? 1 : 0; });
+      for_each(groups, [&](int g) {
+        int size = 0;
+        for (int i = g * group; i < simd::min(here, (g + 1) * group); ++i) {
+          if (marks[i] != 0) marks[i] = ++size;
+        }
+        sizes[g] = size;
       });
+      for_each(here, [&](int i) {
+        if (marks[i] == 0) return;
+        int place = kept + marks[i] - 1;
+        for (int g = 0; g < i / group; ++g) place += sizes[g];
+        list[place] = first + i;
+      });
+      for (int g = 0; g < groups; ++g) kept += sizes[g];
     }
     return kept;
   }
@@ -91,15 +105,19 @@ class TeamBlock {
                       [&](int n, simd::Slice<T> at) { target(n, at, source.row(at.first)[n]); });
   }
 
-  template <class Left, class Right, class Epilogue>
-  KOKKOS_FUNCTION void multiply(ProductShape shape, const Left& left, const Right& right,
+  template <class Left, class Right, class Epilogue, class Shape = ProductShape>
+  KOKKOS_FUNCTION void multiply(Shape shape, const Left& left, const Right& right,
                                 const Epilogue& epilogue, Upcoming /*upcoming*/ = {}) const {
-    TeamEngine<ScalarOfOperand<Left>>::multiply(
+    TeamEngine<ScalarOfOperand<Left>, std::is_same_v<Shape, LargeShape>>::multiply(
         team_, staging_, shape, left, right, epilogue,
         holds_bf16<Left> || holds_bf16<Right> ? Multiply::bf16 : multiply_);
   }
 
  private:
+  /// A GPU's, whatever the size of the team. They join their results in two rounds of `group`.
+  static constexpr int threads = work_sizes<KernelForm::portable>.block_threads;
+  static constexpr int group = 16;
+
   const Member& team_;
   void* scratch_;
   void* staging_;
