@@ -1,6 +1,4 @@
-#include <plait/patterns/detail/plan.hpp>
-#include <plait/patterns/detail/prefix.hpp>
-#include <plait/patterns/detail/reduction.hpp>
+#include <plait/patterns/detail/device_prefix.hpp>
 
 #include <algorithm>
 #include <atomic>
@@ -8,23 +6,11 @@
 #include <cmath>
 #include <cstring>
 
-namespace plait::patterns {
-
-void* Workspace::reserve(const Exec& exec, Index bytes) const {
-  if (bytes > size_of(bytes_)) {
-    exec.fence();
-    bytes_ = {};
-    bytes_ = allocate<char>(exec, "plait::patterns::workspace", bytes);
-  }
-  return bytes_.data();
-}
-
-namespace detail {
+namespace plait::patterns::detail {
 namespace {
 
 /// Elements: a whole number of cache lines and of SIMD lanes, whatever their type.
 constexpr Index line = 64;
-constexpr Index device_threads = Index{1} << 16;
 
 Chunks at_most(Index elements, Index count) {
   return chunks_of_size(elements, ceil_div(elements, std::max<Index>(count, 1)));
@@ -45,7 +31,9 @@ struct CarriedPlan {
 
 Chunks chunks_for(KernelForm form, Index elements) {
   if (form == KernelForm::portable) {
-    return chunks_of_size(elements, std::max<Index>(8, ceil_div(elements, device_threads)));
+    constexpr WorkSizes sizes = work_sizes<KernelForm::portable>;
+    const Index size = ceil_div(std::max<Index>(elements, 1), 2 * sizes.blocks_to_fill);
+    return chunks_of_size(elements, round_up(size, sizes.block_threads));
   }
   // Chunks grow in number with their size: a short sequence may have costly elements.
   const auto root = static_cast<Index>(4 * std::sqrt(static_cast<double>(elements)));
@@ -53,10 +41,16 @@ Chunks chunks_for(KernelForm form, Index elements) {
   return chunks_of_size(elements, size < line ? size / 4 : round_up(size, line));
 }
 
-Chunks chunks_for_groups(KernelForm form, Index elements, Index groups) {
+Chunks chunks_for_groups(Index elements, Index groups) {
   require(elements != any_size, "a group-by has only constants; expected a sequence");
-  const Index most = form == KernelForm::portable ? 4096 : 64;
-  return at_most(elements, std::min(most, elements / std::max<Index>(2 * groups, 256)));
+  return at_most(elements, std::min<Index>(64, elements / std::max<Index>(2 * groups, 256)));
+}
+
+Chunks first_runs(Index rows, Index width) {
+  constexpr WorkSizes sizes = work_sizes<KernelForm::portable>;
+  const Index runs =
+      ceil_div(2 * sizes.blocks_to_fill * sizes.block_threads, std::max<Index>(width, 1));
+  return chunks_of_size(rows, std::max<Index>(8, ceil_div(rows, runs)));
 }
 
 Index part_boundary(Index items, Index part, Index parts) {
@@ -83,22 +77,19 @@ void run_on_threads(const std::string& label, const HostExec& exec, Index items,
   });
 }
 
-GroupTiling tile_groups(KernelForm form, Index rows, Index groups, Index width) {
-  const bool device = form == KernelForm::portable;
+GroupTiling tile_groups(Index rows, Index groups, Index width) {
   // Clearing and merging the tables must stay a small share of the work.
-  const Index affordable = rows / ((device ? 8 : 128) * std::max<Index>(groups, 1));
-  const Index wanted = device ? std::min<Index>(4096, 2 * device_threads / (width + 1) + 1) : 64;
+  const Index affordable = rows / (128 * std::max<Index>(groups, 1));
   const auto chunks = static_cast<Index>(
-      std::bit_floor(static_cast<std::uint64_t>(std::clamp<Index>(affordable, 1, wanted))));
+      std::bit_floor(static_cast<std::uint64_t>(std::clamp<Index>(affordable, 1, 64))));
   GroupTiling tiling{.rows = {rows, ceil_div(rows, chunks), chunks},
                      .table_stride = round_up(groups * width, 16)};
 
-  const Index bands = ceil_div(device ? device_threads : Index{HostExec().concurrency()}, chunks);
-  tiling.columns = device ? chunks_of_size(width, 1) : at_most(width, std::min(bands, width / 256));
+  const Index bands = ceil_div(Index{HostExec().concurrency()}, chunks);
+  tiling.columns = at_most(width, std::min(bands, width / 256));
   const Index group_bands = ceil_div(bands, std::max<Index>(tiling.columns.count, 1));
   tiling.groups = at_most(groups, std::min<Index>(group_bands, 32));
   return tiling;
 }
 
-}  // namespace detail
-}  // namespace plait::patterns
+}  // namespace plait::patterns::detail

@@ -97,12 +97,32 @@ struct AffineAt {
 };
 
 TEST(Patterns, ReducersThatDoNotCommuteKeepTheirOrder) {
-  for (const Index n : awkward_sizes) {
+  // In the last, a GPU's block takes more than one tile.
+  for (const Index n : {0, 1, 3, 17, 100, 257, 4099, 70001, 800003}) {
     Affine expected{1, 0};
     for (Index i = 0; i < n; ++i) expected = Compose{}(expected, AffineAt{}(i));
     const Affine actual =
         reduce("compose", Exec(), generate(n, AffineAt{}), reducer(Affine{1, 0}, Compose{}));
     EXPECT_EQ(actual.shift, expected.shift) << n;
+  }
+}
+
+TEST(Patterns, GroupsKeepTheOrderOfTheirTerms) {
+  const Exec exec;
+  constexpr Index n = 70001;
+  for (const int groups : {1, 2, 300}) {
+    // Half of the terms are in one group, and some in none.
+    auto keys = uniform_values<int>(n, 5, -groups, groups + 2);
+    for (int& key : keys) key = key < 0 ? groups / 2 : key;
+    std::vector<Affine> expected(groups, {1, 0});
+    for (Index i = 0; i < n; ++i) {
+      if (keys[i] < groups) expected[keys[i]] = Compose{}(expected[keys[i]], AffineAt{}(i));
+    }
+    const auto table = allocate<Affine>(exec, "table", groups);
+    group_by_reduce("compose", exec, table, upload(exec, "keys", keys), generate(n, AffineAt{}),
+                    reducer(Affine{1, 0}, Compose{}));
+    const auto actual = download(exec, table);
+    for (int g = 0; g < groups; ++g) EXPECT_EQ(actual[g].shift, expected[g].shift) << g;
   }
 }
 
@@ -132,7 +152,7 @@ TEST(Patterns, GroupByReduceMatchesPlainLoops) {
   };
   for (const auto [rows, groups, width] :
        {Case{0, 3, 2}, Case{1, 1, 1}, Case{100, 17, 3}, Case{9001, 3, 17}, Case{50, 2, 700},
-        Case{300, 900, 1}}) {
+        Case{300, 900, 1}, Case{5000, 1, 2}, Case{20, 0, 3}, Case{70001, 20000, 1}}) {
     const auto values = uniform_values<float>(rows * width, 3);
     const auto keys = uniform_values<int>(rows, 4, -2, static_cast<double>(groups + 1));
     std::vector<double> sums(groups * width);

@@ -82,6 +82,33 @@ TEST(Collections, GroupByIsStableAndDropsOtherKeys) {
   }
 }
 
+struct Scattered {
+  KOKKOS_FUNCTION int operator()(Index i) const { return static_cast<int>(i * i % 8191 % 15); }
+};
+
+// Here a GPU's blocks take several tiles each.
+TEST(Collections, LongSequencesKeepTheirOrder) {
+  const Exec exec;
+  constexpr Index n = 2400011;
+  const auto x = generate(n, Scattered{});
+  std::vector<int> values(n);
+  for (Index i = 0; i < n; ++i) values[i] = Scattered{}(i);
+
+  const auto sums = allocate<int>(exec, "sums", n);
+  scan("sums", exec, sums, x);
+  std::vector<int> expected(n);
+  std::partial_sum(values.begin(), values.end(), expected.begin());
+  EXPECT_TRUE(download(exec, sums) == expected);
+
+  std::vector<Index> members;
+  for (int group = 0; group < 3; ++group) {
+    for (Index i = 0; i < n; ++i) {
+      if (values[i] == group) members.push_back(i);
+    }
+  }
+  EXPECT_TRUE(download(exec, group_by("groups", exec, x, indices(n), 3).values) == members);
+}
+
 TEST(Collections, ForEachVisitsEveryElementOnce) {
   const Exec exec;
   const auto values = test::uniform_values<int>(5003, 4, 0, 100);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <plait/patterns/detail/prefix.hpp>
+#include <plait/patterns/detail/device_prefix.hpp>
 #include <plait/patterns/patterns.hpp>
 
 /// The patterns that keep elements in order while they drop, multiply or move them.

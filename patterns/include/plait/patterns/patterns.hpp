@@ -1,7 +1,7 @@
 #pragma once
 
+#include <plait/patterns/detail/device_reduction.hpp>
 #include <plait/patterns/detail/elementwise.hpp>
-#include <plait/patterns/detail/reduction.hpp>
 #include <plait/patterns/reducers.hpp>
 #include <plait/patterns/sources.hpp>
 #include <plait/patterns/workspace.hpp>
@@ -104,7 +104,7 @@ void reduce_into(const std::string& label, const Exec& exec, V* result, const In
   detail::execute(label, exec, Plan{source, reducer, result}, workspace);
 }
 
-/// a_0 ⊕ a_1 ⊕ ...; the identity if there is no element.
+/// a_0 ⊕ a_1 ⊕ ...; the identity if there is no element. A GPU needs no workspace for it.
 template <class Input, class Reducer = Sum>
 ValueOf<Input> reduce(const std::string& label, const Exec& exec, const Input& input,
                       const Reducer& reducer = {}, const Workspace& workspace = {}) {
@@ -121,8 +121,11 @@ ValueOf<Input> reduce(const std::string& label, const Exec& exec, const Input& i
     detail::known_size(label, source);
     detail::ReducePlan<default_form<>, V, detail::BorrowedOf<Input>, Reducer> plan{source, reducer,
                                                                                    nullptr};
-    detail::execute(label, exec, plan, workspace);
-    return detail::fetch<default_form<>>(exec, plan.result);
+    Workspace pooled = detail::take_pooled_workspace();
+    detail::execute(label, exec, plan, pooled);
+    const V result = detail::fetch(exec, plan.result);
+    detail::give_back(std::move(pooled));
+    return result;
   }
 }
 

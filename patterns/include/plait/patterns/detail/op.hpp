@@ -1,7 +1,7 @@
 #pragma once
 
 #include <plait/patterns/buffer.hpp>
-#include <plait/patterns/detail/prefix.hpp>
+#include <plait/patterns/detail/device_prefix.hpp>
 
 #include <exception>
 #include <optional>
@@ -9,9 +9,6 @@
 /// A deferred op names its buffers when it is submitted and finds their memory when it runs:
 /// a source goes from Buffers, by `Declare`, to Slots, and from those, by `Locate`, to pointers.
 namespace plait::patterns::detail {
-
-/// The form in which host threads run a plan.
-inline constexpr KernelForm host_form = on_host<> ? default_form<> : KernelForm::host_simd;
 
 template <KernelForm Form>
 using FormTag = std::integral_constant<KernelForm, Form>;
@@ -122,7 +119,7 @@ class PlanOp final : public Op {
   PlanOp(Header&& header, const Make& make) : Op(std::move(header)), make_(make) {}
 
   Index prepare() override {
-    plan_.emplace(make_(FormTag<host_form>{}, Locate{Place::host}));
+    plan_.emplace(make_(FormTag<KernelForm::host_simd>{}, Locate{Place::host}));
     return scratch_bytes(*plan_);
   }
   void attach(void* memory) override {
@@ -139,7 +136,7 @@ class PlanOp final : public Op {
   }
 
  private:
-  using Plan = ResultOf<Make, FormTag<host_form>, Locate>;
+  using Plan = ResultOf<Make, FormTag<KernelForm::host_simd>, Locate>;
 
   template <int Number>
   void run_pass(int pass, Index first, Index last) const {

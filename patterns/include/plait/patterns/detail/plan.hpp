@@ -14,6 +14,9 @@
 ///     Index begin(int pass, const Exec&);         on the launching thread; the number of items
 ///     KOKKOS_FUNCTION void step(Pass<P>, Index item) const;
 ///
+/// A plan whose threads must work together on a GPU has a second form, which in place of its passes
+/// has `Index launch(label, exec)` and returns the number of kernels.
+///
 /// How a plan groups its terms depends on its sizes and its form, never on the number of threads.
 namespace plait::patterns::detail {
 
@@ -55,7 +58,7 @@ inline Chunks chunks_of_size(Index elements, Index size) {
   return {elements, size, ceil_div(elements, size)};
 }
 
-/// Few long chunks for host threads, many short ones for a GPU's.
+/// One for each piece of a host thread's work, or for each block of a GPU.
 Chunks chunks_for(KernelForm form, Index elements);
 
 /// Runs the items first to last − 1 of one pass of the plan behind the pointer.
@@ -89,14 +92,20 @@ struct StepOnDevice {
   KOKKOS_FUNCTION void operator()(Index item) const { plan.step(Pass<Number>{}, item); }
 };
 
-/// Returns how many kernels it launched.
+/// A thread for each item. Returns the number of kernels, as all launches do.
+template <class Step>
+Index launch_items(const std::string& label, const Exec& exec, Index items, const Step& step) {
+  if (items <= 0) return 0;
+  plait::detail::announce_items<Exec>(items);
+  Kokkos::parallel_for(label, Range<>(exec, 0, items), step);
+  return 1;
+}
+
 template <KernelForm Form, int Number = 0, class Plan>
 Index run_passes(const std::string& label, const Exec& exec, Plan& plan, Schedule schedule) {
   const Index items = plan.begin(Number, exec);
   if constexpr (Form == KernelForm::portable) {
-    if (items > 0) {
-      Kokkos::parallel_for(label, Range<>(exec, 0, items), StepOnDevice<Plan, Number>{plan});
-    }
+    launch_items(label, exec, items, StepOnDevice<Plan, Number>{plan});
   } else {
     constexpr bool plain =
         std::is_trivially_copyable_v<Plan> && alignof(Plan) <= alignof(std::max_align_t);
@@ -109,6 +118,11 @@ Index run_passes(const std::string& label, const Exec& exec, Plan& plan, Schedul
   }
   return kernels;
 }
+
+template <class Plan>
+concept Launches = requires(Plan plan, const std::string& label, const Exec& exec) {
+  plan.launch(label, exec);
+};
 
 template <class Plan>
 Index scratch_bytes(Plan& plan) {
@@ -127,20 +141,25 @@ Index execute(const std::string& label, const Exec& exec, Plan&& plan, const Wor
   const Index bytes = scratch_bytes(plan);
   Scratch scratch(on_stack && bytes <= stack_bytes ? stack : workspace.reserve(exec, bytes));
   plan.carve(scratch);
-  return run_passes<default_form<>>(label, exec, plan, schedule);
-}
-
-/// Reads one value that an earlier pass wrote.
-template <KernelForm Form, class T>
-T fetch(const Exec& exec, const T* place) {
-  if constexpr (Form == KernelForm::portable) {
-    T value;
-    plait::detail::copy_bytes(exec, &value, place, sizeof(T));
-    exec.fence();
-    return value;
+  if constexpr (Launches<Plan>) {
+    return plan.launch(label, exec);
   } else {
-    return *place;
+    return run_passes<default_form<>>(label, exec, plan, schedule);
   }
 }
+
+/// Reads one value that a GPU's kernel wrote.
+template <class T>
+T fetch(const Exec& exec, const T* place) {
+  T value;
+  plait::detail::copy_bytes(exec, &value, place, sizeof(T));
+  exec.fence();
+  return value;
+}
+
+/// Workspaces for calls that end by waiting for their instance, and so leave nothing running. They
+/// are kept until Kokkos is finalised.
+Workspace take_pooled_workspace();
+void give_back(Workspace workspace);
 
 }  // namespace plait::patterns::detail

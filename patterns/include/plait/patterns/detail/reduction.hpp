@@ -57,59 +57,44 @@ KOKKOS_FORCEINLINE_FUNCTION V fold(const Source& source, const Reducer& reducer,
   }
 }
 
-/// A GPU's many partial results are joined in batches first.
-inline Chunks batches_for(KernelForm form, Index partials) {
-  return chunks_of_size(form == KernelForm::portable ? partials : 0, 256);
+/// Turns each total into `running` joined with those before it, and returns that joined with all.
+template <class V, class Reducer>
+KOKKOS_FORCEINLINE_FUNCTION V shift_totals(V* totals, Index count, const Reducer& reducer,
+                                           V running) {
+  for (Index i = 0; i < count; ++i) {
+    const V total = totals[i];
+    totals[i] = running;
+    running = reducer(running, total);
+  }
+  return running;
 }
 
+/// This is the host's form; `device_reduction.hpp` has a GPU's.
 template <KernelForm Form, class V, class Source, class Reducer>
 struct ReducePlan {
-  static constexpr int passes = 3;
+  static constexpr int passes = 2;
   Source source;
   Reducer reducer;
-  /// Null: in scratch.
   V* target;
   Chunks chunks = chunks_for(Form, source.size());
-  Chunks batches = batches_for(Form, chunks.count);
   V* partials = nullptr;
-  V* batch_totals = nullptr;
-  V* result = nullptr;
 
-  void carve(Scratch& scratch) {
-    partials = scratch.take<V>(chunks.count);
-    batch_totals = scratch.take<V>(batches.count);
-    result = target != nullptr ? target : scratch.take<V>(1);
-  }
+  void carve(Scratch& scratch) { partials = scratch.take<V>(chunks.count); }
 
-  Index begin(int pass, const Exec& /*exec*/) const {
-    return pass == 0 ? chunks.count : pass == 1 ? batches.count : 1;
-  }
+  Index begin(int pass, const Exec& /*exec*/) const { return pass == 0 ? chunks.count : 1; }
 
   KOKKOS_FORCEINLINE_FUNCTION void step(Pass<0> /*pass*/, Index chunk) const {
-    if constexpr (Form == KernelForm::portable && Reducer::commutative) {
-      // Neighbouring threads read neighbouring elements.
-      partials[chunk] = fold_in_order<V>(source, reducer, chunk, chunks.elements, chunks.count);
-    } else {
-      partials[chunk] = fold<Form, V>(source, reducer, chunks.first(chunk), chunks.last(chunk));
-    }
+    partials[chunk] = fold<Form, V>(source, reducer, chunks.first(chunk), chunks.last(chunk));
   }
-
-  KOKKOS_FUNCTION void step(Pass<1> /*pass*/, [[maybe_unused]] Index batch) const {
-    if constexpr (Form == KernelForm::portable) {
-      batch_totals[batch] = join(partials, batches.first(batch), batches.last(batch));
-    }
-  }
-
-  KOKKOS_FUNCTION void step(Pass<2> /*pass*/, Index /*only*/) const {
-    constexpr bool batched = Form == KernelForm::portable;
-    *result = batched ? join(batch_totals, 0, batches.count) : join(partials, 0, chunks.count);
-  }
-
-  /// Interleaved on a GPU too: one long running total of partial sums would lose accuracy.
-  KOKKOS_FUNCTION V join(const V* totals, Index first, Index last) const {
-    return fold<KernelForm::host_simd, V>(Pointed<V>{totals}, reducer, first, last);
+  KOKKOS_FUNCTION void step(Pass<1> /*pass*/, Index /*only*/) const {
+    *target = fold<Form, V>(Pointed<V>{partials}, reducer, 0, chunks.count);
   }
 };
+
+inline void require_groups(const std::string& label, Index groups) {
+  require(groups >= 0 && groups < simd::largest<int>, label, " has ", groups,
+          " groups; expected 0 to 2^31 − 2");
+}
 
 /// How a group-by-reduce is shared out. Each chunk of rows fills a table of its own; only the
 /// number of chunks affects rounding. Bands of groups and columns add parallelism to few chunks.
@@ -120,24 +105,25 @@ struct GroupTiling {
   Index table_stride;
 };
 
-GroupTiling tile_groups(KernelForm form, Index rows, Index groups, Index width);
+GroupTiling tile_groups(Index rows, Index groups, Index width);
 
 /// With `Wide`, each value is a row whose entries `[j]` are reduced apart.
 template <KernelForm Form, bool Wide, class V, class Keys, class Values, class Reducer>
 struct GroupReducePlan {
   static constexpr int passes = 2;
+  static constexpr Index merge_run = 1024;
   Keys keys;
   Values values;
   Reducer reducer;
   V* target;
-  GroupTiling tiling;
+  Index rows;
+  Index groups;
+  Index columns;
+  GroupTiling tiling = tile_groups(rows, groups, columns);
   V* tables = nullptr;
 
   KOKKOS_FORCEINLINE_FUNCTION Index width() const { return Wide ? tiling.columns.elements : 1; }
   KOKKOS_FORCEINLINE_FUNCTION Index entries() const { return tiling.groups.elements * width(); }
-  KOKKOS_FORCEINLINE_FUNCTION static constexpr Index merge_run() {
-    return Form == KernelForm::portable ? 1 : 1024;
-  }
 
   void carve(Scratch& scratch) {
     tables =
@@ -146,7 +132,7 @@ struct GroupReducePlan {
 
   Index begin(int pass, const Exec& /*exec*/) const {
     if (pass == 0) return tiling.rows.count * tiling.groups.count * tiling.columns.count;
-    return tiling.rows.count == 1 ? 0 : ceil_div(entries(), merge_run());
+    return tiling.rows.count == 1 ? 0 : ceil_div(entries(), +merge_run);
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void step(Pass<0> /*pass*/, Index item) const {
@@ -180,8 +166,8 @@ struct GroupReducePlan {
   }
 
   KOKKOS_FUNCTION void step(Pass<1> /*pass*/, Index item) const {
-    const Index first = item * merge_run();
-    const Index last = simd::min(first + merge_run(), entries());
+    const Index first = item * merge_run;
+    const Index last = simd::min(first + merge_run, entries());
     for (Index e = first; e < last; ++e) target[e] = tables[e];
     for (Index chunk = 1; chunk < tiling.rows.count; ++chunk) {
       const V* const table = tables + chunk * tiling.table_stride;
@@ -197,8 +183,7 @@ GroupReducePlan<Form, Wide, V, Keys, Values, Reducer> group_reduce_plan(V* targe
                                                                         const Reducer& reducer) {
   const Index rows = common_size(keys.size(), values.size());
   require(rows != any_size, "a group-by-reduce has only constants; expected a sequence");
-  return {std::move(keys), std::move(values), reducer, target,
-          tile_groups(Form, rows, groups, width)};
+  return {std::move(keys), std::move(values), reducer, target, rows, groups, width};
 }
 
 template <class Keep, class V, class Reducer>
