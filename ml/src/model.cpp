@@ -1,5 +1,7 @@
 #include <plait/ml/model.hpp>
 
+#include <plait/ml/algebra.hpp>
+
 #include <algorithm>
 #include <cmath>
 #include <functional>
@@ -95,9 +97,12 @@ void check_targets(const Exec& exec, const Targets& targets, Index rows,
             " labels; expected one for each of the ", rows, " samples");
     require(targets.weights.size() == 0 && targets.class_weights.empty(),
             "the rows have weights, which only the SVM and linear ", "models take");
-    for (const int index : download(exec, targets.indices)) {
-      require(0 <= index && index < targets.class_count(), "a target is class ", index,
-              "; expected 0 to ", targets.class_count() - 1);
+    const Vector<const int> indices(exec, targets.indices);
+    if (rows > 0) {
+      for (const int index : {min(indices), max(indices)}) {
+        require(0 <= index && index < targets.class_count(), "a target is class ", index,
+                "; expected 0 to ", targets.class_count() - 1);
+      }
     }
     if (targets.class_count() == 1) {
       fail("the labels hold one class only, '", targets.classes.text_of(0),

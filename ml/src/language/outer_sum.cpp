@@ -7,7 +7,7 @@ namespace {
 
 constexpr int strip_width = Strips<float>::widest;
 /// Terms that are added up in their own precision before they join the sums in double.
-constexpr Index slab_depth = 1024;
+constexpr Index deepest_slab = 1024;
 
 KOKKOS_INLINE_FUNCTION Index strips_in(Index entries) { return ceil_div(entries, strip_width); }
 
@@ -16,12 +16,20 @@ Index tiles_in(Extents shape, bool symmetric) {
   return symmetric ? down * (down + 1) / 2 : down * strips_in(shape.columns);
 }
 
+/// A GPU takes shallower slabs where deep ones would leave it with few blocks.
+Index slab_depth_for(Index tiles, Index terms) {
+  if (default_form<> == KernelForm::host_simd) return deepest_slab;
+  const Index even = ceil_div(terms, ceil_div(work_sizes<>.blocks_to_fill / 2, tiles));
+  return std::clamp(round_up(even, 16), deepest_slab / 8, deepest_slab);
+}
+
 template <class T>
 struct AddTileProducts {
   Extents shape;
   bool symmetric;
   Index tiles;
   Index count;
+  Index slab_depth;
   Strips<T> left;
   Strips<T> right;
   double* sums;
@@ -47,9 +55,9 @@ struct AddTileProducts {
     const Index term = slab * slab_depth;
     const ProductShape tile{static_cast<int>(simd::min<Index>(strip_width, shape.rows - top)),
                             static_cast<int>(simd::min<Index>(strip_width, shape.columns - first)),
-                            static_cast<int>(simd::min(+slab_depth, count - term))};
+                            static_cast<int>(simd::min(slab_depth, count - term))};
     double* const corner = sums + (slab * shape.rows + top) * shape.columns + first;
-    block.multiply(tile, Transposed<T>{left.strip(down, term), left.width},
+    block.multiply(LargeShape{tile}, Transposed<T>{left.strip(down, term), left.width},
                    Rows<T>{right.strip(across, term), right.width},
                    [&](int m, simd::Slice<L> at, L sum) PLAIT_INLINE {
                      double* const totals = corner + m * shape.columns + at.first;
@@ -83,8 +91,9 @@ OuterSum<T>::OuterSum(const Exec& exec, Extents shape, Index terms, bool symmetr
     : shape_(shape), symmetric_(symmetric) {
   constexpr Index wanted_blocks = work_sizes<>.blocks_to_fill;
   const Index tiles = std::max<Index>(1, tiles_in(shape, symmetric));
-  const Index vectors = std::clamp<Index>(terms, 1, ceil_div(wanted_blocks, tiles) * slab_depth);
-  slabs_ = ceil_div(vectors, slab_depth);
+  slab_depth_ = slab_depth_for(tiles, terms);
+  const Index vectors = std::clamp<Index>(terms, 1, ceil_div(wanted_blocks, tiles) * slab_depth_);
+  slabs_ = ceil_div(vectors, slab_depth_);
 
   const auto carve = [&](patterns::detail::Scratch scratch) {
     const auto panel = [&](Index entries) {
@@ -103,8 +112,9 @@ OuterSum<T>::OuterSum(const Exec& exec, Extents shape, Index terms, bool symmetr
 template <class T>
 void OuterSum<T>::add(const Exec& exec, Index count) const {
   const Index tiles = tiles_in(shape_, symmetric_);
-  for_each_block("plait::ml::outer_sum", exec, {.blocks = tiles * ceil_div(count, slab_depth)},
-                 AddTileProducts<T>{shape_, symmetric_, tiles, count, left_, right_, sums_});
+  for_each_block(
+      "plait::ml::outer_sum", exec, {.blocks = tiles * ceil_div(count, slab_depth_)},
+      AddTileProducts<T>{shape_, symmetric_, tiles, count, slab_depth_, left_, right_, sums_});
 }
 
 template <class T>

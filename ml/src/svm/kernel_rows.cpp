@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "points.hpp"
+#include "svm/apply_kernel.hpp"
 
 namespace plait::ml::svm {
 namespace {
@@ -16,33 +17,6 @@ namespace {
 /// round differently. Within that, no kernel value depends on which others are computed with it.
 template <class T>
 constexpr Index most_queries = default_form<> == KernelForm::host_simd ? 512 / sizeof(T) : 512;
-
-template <class L>
-KOKKOS_FORCEINLINE_FUNCTION L whole_power(L base, int exponent) {
-  L power = simd::broadcast<L>(1);
-  for (int bits = exponent; bits != 0; bits /= 2, base *= base) {
-    if (bits % 2 != 0) power *= base;
-  }
-  return power;
-}
-
-/// The kernel, from x·y and |x|² + |y|².
-struct ApplyKernel : OnLanes {
-  KernelFunction kernel;
-
-  template <class L>
-  KOKKOS_FORCEINLINE_FUNCTION L operator()(L product, L norms) const {
-    using T = simd::Scalar<L>;
-    const auto gamma = static_cast<T>(kernel.gamma);
-    if (kernel.kind == SvmKernel::linear) return product;
-    if (kernel.kind == SvmKernel::polynomial) {
-      return whole_power(gamma * product + static_cast<T>(kernel.coef0), kernel.degree);
-    }
-    // The cap keeps the result clear of slow subnormal numbers.
-    const L cap = simd::broadcast<L>(sizeof(T) == 4 ? 87 : 708);
-    return simd::exp(-simd::min(gamma * simd::max(norms - T{2} * product, L{}), cap));
-  }
-};
 
 /// Sparse queries are scattered, and afterwards wiped, so that the cost is that of their entries.
 template <class T>

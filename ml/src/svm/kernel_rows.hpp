@@ -33,6 +33,9 @@ class KernelRows {
  public:
   KernelRows(const KernelFunction& kernel, const Vectors<T>& points);
 
+  const KernelFunction& kernel() const { return kernel_; }
+  const Vectors<T>& points() const { return points_; }
+
   /// out(slots(m), j) = K(queries(asked(m)), points(columns(j))).
   void compute(const Vectors<T>& queries, const RowList& asked, const RowList& columns,
                const Matrix<T>& out, const RowList& slots) const;

@@ -10,12 +10,11 @@
 #include <utility>
 
 #include "row_sets.hpp"
+#include "svm/missing_rows.hpp"
 #include "svm/updates.hpp"
 
 namespace plait::ml::svm {
 namespace {
-
-constexpr int most_seats = 128;
 
 template <class V>
 void upload_to(const Exec& exec, V* target, const std::vector<V>& values) {
@@ -237,6 +236,8 @@ void Rounds<T>::step() {
 
 template <class T>
 void Rounds<T>::compute_missing_rows() {
+  if (default_form<> == KernelForm::portable && !kernel_rows_.points().samples.is_sparse())
+    return compute_missing_rows_together();
   Index count = 0;
   for (const int seat : in_use_) {
     const int missing = statuses_[seat].missing;
@@ -260,6 +261,40 @@ void Rounds<T>::compute_missing_rows() {
                          list(problem.rows, columns), cache.slice({0, cache.rows()}, {0, columns}),
                          list(problem.set.missing_slots, missing));
     first += missing;
+  }
+}
+
+template <class T>
+void Rounds<T>::compute_missing_rows_together() {
+  if constexpr (default_form<> == KernelForm::portable) {
+    using Compute = ComputeMissingRows<T>;
+    Stretches missing;
+    Stretches blocks;
+    for (const int seat : in_use_) {
+      const int rows = statuses_[seat].missing;
+      missing.add(rows);
+      blocks.add(
+          static_cast<int>(Compute::tiling_of(rows, problems_[seat].variables.count).blocks()));
+    }
+    const Vector<int> rows = missing_rows_.slice(0, missing.total());
+    patterns::store("plait::ml::svm_missing_rows", exec_, rows.view(),
+                    patterns::generate(rows.size(), MissingRow{device_problems_.data(), missing}));
+    const RowList asked = queries_.fetch(rows);
+
+    const auto side = [](const Vectors<T>& vectors) {
+      return typename Compute::Side{vectors.samples.dense.data(), vectors.squared_norms.data()};
+    };
+    const Vectors<T>& points = kernel_rows_.points();
+    for_each_block("plait::ml::svm_kernel_rows", exec_, {.blocks = blocks.total()},
+                   Compute{device_problems_.data(),
+                           missing,
+                           blocks,
+                           asked.data(),
+                           side(queries_.vectors()),
+                           side(points),
+                           static_cast<int>(points.samples.features),
+                           {{}, kernel_rows_.kernel()},
+                           caches_.data()});
   }
 }
 

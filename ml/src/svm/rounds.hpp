@@ -72,6 +72,7 @@ class Rounds {
   int most_variables() const;
   const Violator* find_violators();
   void compute_missing_rows();
+  void compute_missing_rows_together();
   void solve_sets(int width);
   void update_gradients();
 

@@ -8,7 +8,8 @@ namespace plait::ml::detail {
 /// contiguous stretches: [strip][vector][entry].
 template <class T>
 struct Strips {
-  static constexpr int widest = 64;
+  static constexpr int widest =
+      default_form<> == KernelForm::portable ? tile_sizes<float>.block_rows : 64;
   T* data;
   Index vectors;
   int width;
@@ -57,6 +58,7 @@ class OuterSum {
   bool symmetric_;
   /// Few tiles cannot occupy all threads, so slabs of the panel then have sums of their own.
   Index slabs_;
+  Index slab_depth_;
   Strips<T> left_;
   Strips<T> right_;
   double* sums_;
