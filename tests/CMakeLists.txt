@@ -59,6 +59,25 @@ foreach(module core patterns ml circuits neuro)
   endif()
 endforeach()
 
+# The device audit watches the host stand in for a device, on one thread.
+if(PLAIT_PORTABLE_KERNELS AND PLAIT_BACKEND STREQUAL OPENMP)
+  add_library(plait_test_audit STATIC support/audit.cpp)
+  target_link_libraries(plait_test_audit PUBLIC plait_test_main)
+  plait_warnings(plait_test_audit)
+  # This Kokkos tells its tools of no fence.
+  if(Kokkos_VERSION VERSION_LESS 3.5)
+    target_link_options(plait_test_audit INTERFACE LINKER:--wrap=_ZNK6Kokkos6OpenMP5fenceEv)
+  endif()
+  foreach(module patterns ml circuits neuro)
+    plait_executable(test_${module}_audit GLOB ${module}/audit/*.cpp
+      LINK plait::${module} plait_test_audit)
+    add_dependencies(module_tests test_${module}_audit)
+    add_test(NAME ${module}_audit COMMAND test_${module}_audit)
+    set_tests_properties(${module}_audit PROPERTIES
+      ENVIRONMENT "${mpi_environment};OPENBLAS_NUM_THREADS=1")
+  endforeach()
+endif()
+
 if(NOT PLAIT_ENABLE_IO)
   return()
 endif()

@@ -41,11 +41,6 @@ class Listener {
   static inline OnOther on_other_;
 };
 
-/// Kokkos names its own scratch memory.
-bool is_kokkos_scratch(const std::string& label) {
-  return label.starts_with("Kokkos::") && (label.find("cratch") != std::string::npos);
-}
-
 struct Nothing {
   KOKKOS_FUNCTION void operator()(Index /*i*/) const {}
 };
@@ -79,6 +74,10 @@ void expect_on(const Exec& exec, const std::function<void(const Exec&)>& work) {
 }
 
 }  // namespace
+
+bool is_kokkos_scratch(const std::string& label) {
+  return label.starts_with("Kokkos::") && (label.find("cratch") != std::string::npos);
+}
 
 void expect_own_labels_and_instance(const std::function<void(const Exec&)>& work) {
 #if KOKKOS_VERSION >= 40100

@@ -7,6 +7,9 @@
 /// Tests that watch the library through the callbacks of Kokkos Tools.
 namespace plait::test {
 
+/// Kokkos names its own scratch memory.
+bool is_kokkos_scratch(const std::string& label);
+
 /// Expects `work` to launch kernels, all on the instance that it is given, and to label every
 /// kernel, allocation and region "plait::...". Where Kokkos has one instance only, as version 3 has
 /// on the host, just the labels can fail.

@@ -1,0 +1,50 @@
+#include <plait/neuro/learner.hpp>
+
+#include "support/audit.hpp"
+
+namespace plait::neuro {
+namespace {
+
+using test::DeviceAudit;
+
+constexpr BatchShape one_image{1, 128, 128, 3};
+constexpr LayerSpec usual_layer{.atoms = 128, .sparsity = {.lambda = 1}};
+
+Array<float, 4> images(DeviceAudit& audit, BatchShape batch) {
+  return audit.noise(-2, 2, batch.samples, batch.rows, batch.columns, batch.channels);
+}
+
+void audit_solver(DeviceAudit& audit, Solver solver, BatchShape batch, const LayerSpec& spec) {
+  Coder<float> coder(audit.exec, batch, random_layers<float>(audit.exec, {spec}, batch.channels, 1),
+                     {.solver = solver, .tolerance = 0, .tau = 2});
+  const auto given = images(audit, batch);
+  DeviceAudit::audit_round("plait::neuro::analyse", [&] {
+    coder.set_images(audit.exec, given);
+    coder.settle(audit.exec);
+  });
+}
+
+TEST_F(DeviceAudit, DISABLED_LcaStep) { audit_solver(*this, Solver::lca, one_image, usual_layer); }
+
+TEST_F(DeviceAudit, DISABLED_LcaStepOnSmallImages) {
+  audit_solver(*this, Solver::lca, {16, 32, 32, 3}, usual_layer);
+}
+
+TEST_F(DeviceAudit, DISABLED_LcaStepWithLargePatches) {
+  audit_solver(*this, Solver::lca, {1, 256, 256, 3}, {128, {12, 12}, {4, 4}, {.lambda = 1}});
+}
+
+TEST_F(DeviceAudit, DISABLED_FistaStep) {
+  audit_solver(*this, Solver::fista, one_image, usual_layer);
+}
+
+TEST_F(DeviceAudit, DISABLED_DictionaryUpdate) {
+  Learner<float> learner(exec, one_image, random_layers<float>(exec, {usual_layer}, 3, 1),
+                         {.solver = Solver::lca, .steps = 3, .tolerance = 0, .tau = 2});
+  learner.coder().set_images(exec, images(*this, one_image));
+  EXPECT_GT(learner.coder().settle(exec).active_fraction(), 0);
+  audit_step([&] { learner.update(exec); });
+}
+
+}  // namespace
+}  // namespace plait::neuro
