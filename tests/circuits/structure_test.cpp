@@ -183,7 +183,7 @@ TEST(Plans, RefuseAModelLargerThanMemory) {
   const Circuit circuit = image_circuit({1, 64, 64}, ImageGraph::quad_graph,
                                         {.layer = SumProduct::tucker, .units = 1000});
   EXPECT_THAT(error_of([&] { ParameterStore<float>(Exec(), circuit); }),
-              HasSubstr("TiB of memory"));
+              HasSubstr("needs 29.8 TiB of "));
 }
 
 TEST(Plans, ShowEachSymbolicLayer) {

@@ -56,7 +56,10 @@ void expect_on(const Exec& exec, const std::function<void(const Exec&)>& work) {
   const Listener listener(
       [&](const std::string& label, std::uint32_t instance) {
         if (!given) given = instance;
-        if (instance != given) elsewhere.insert(label);
+        // Only the host can pack a View that lies in its own memory.
+        const bool host_packs = !on_host<> && label.ends_with("pack") &&
+                                instance == Kokkos::Tools::Experimental::device_id(HostExec());
+        if (instance != given && !host_packs) elsewhere.insert(label);
         check_label(label);
         ++launches;
       },
@@ -76,7 +79,8 @@ void expect_on(const Exec& exec, const std::function<void(const Exec&)>& work) {
 }  // namespace
 
 bool is_kokkos_scratch(const std::string& label) {
-  return label.starts_with("Kokkos::") && (label.find("cratch") != std::string::npos);
+  return label == "Kokkos::SYCL::USMObjectMem" ||
+         (label.starts_with("Kokkos::") && label.find("cratch") != std::string::npos);
 }
 
 void expect_own_labels_and_instance(const std::function<void(const Exec&)>& work) {

@@ -7,7 +7,7 @@
 /// Tests that watch the library through the callbacks of Kokkos Tools.
 namespace plait::test {
 
-/// Kokkos names its own scratch memory.
+/// Kokkos names its own scratch memory, and under SYCL its copies of large functors.
 bool is_kokkos_scratch(const std::string& label);
 
 /// Expects `work` to launch kernels, all on the instance that it is given, and to label every

@@ -1,9 +1,54 @@
 #include <plait/core/blas.hpp>
 
+#include <KokkosKernels_config.h>
+
+#include <algorithm>
+
+// Kokkos Kernels has no vendor's product for SYCL. Its own gives each entry of a small aᵀ · b many
+// teams and adds their parts atomically, which is not repeatable and takes a CPU device a second.
+#if defined(KOKKOS_ENABLE_SYCL) || \
+    (defined(KOKKOS_ENABLE_CUDA) && !defined(KOKKOSKERNELS_ENABLE_TPL_CUBLAS))
+#define PLAIT_OWN_GEMM
+#include <plait/core/fused_product.hpp>
+#else
 #include <KokkosBlas3_gemm.hpp>
+#endif
 
 namespace plait {
 namespace {
+
+#ifdef PLAIT_OWN_GEMM
+/// A matrix or its transpose, for either side of a product with scalar lanes.
+template <class T>
+struct EitherWay {
+  const T* data;
+  Index down;
+  Index across;
+
+  KOKKOS_FUNCTION const T* row(Index m) const { return data + m * down; }
+  KOKKOS_FUNCTION DepthLayout depth_layout() const { return {.step = across}; }
+  KOKKOS_FUNCTION T operator()(int k, simd::Slice<T> at) const { return row(k)[at.first * across]; }
+};
+
+template <class T>
+EitherWay<T> either_way(const Array<const T, 2>& matrix, bool transposed) {
+  const Index stride = extent(matrix, 1);
+  return {matrix.data(), transposed ? 1 : stride, transposed ? stride : 1};
+}
+
+template <class T>
+struct ScaleAndAdd {
+  T* data;
+  Index stride;
+  T alpha;
+  T beta;
+
+  KOKKOS_FUNCTION void operator()(int m, simd::Slice<T> at, T sum) const {
+    T& entry = data[m * stride + at.first];
+    entry = beta == 0 ? alpha * sum : alpha * sum + beta * entry;
+  }
+};
+#endif
 
 template <class T>
 void checked_gemm(const Exec& exec, const Array<const T, 2>& a, const Array<const T, 2>& b,
@@ -24,6 +69,14 @@ void checked_gemm(const Exec& exec, const Array<const T, 2>& a, const Array<cons
         KOKKOS_LAMBDA(Index i) { out[i] = beta == 0 ? T{} : beta * out[i]; });
     return;
   }
+#ifdef PLAIT_OWN_GEMM
+  require(std::max({rows, columns, depth}) <= simd::largest<int>, "a product is ", rows, "×",
+          columns, " with depth ", depth, "; expected each below 2^31");
+  fused_product("plait::core::gemm", exec,
+                {static_cast<int>(rows), static_cast<int>(columns), static_cast<int>(depth)},
+                either_way(a, options.transpose_a), either_way(b, options.transpose_b),
+                ScaleAndAdd<T>{c.data(), columns, static_cast<T>(options.alpha), beta});
+#else
   const char* const op_a = options.transpose_a ? "T" : "N";
   const char* const op_b = options.transpose_b ? "T" : "N";
 #if KOKKOS_VERSION >= 40000
@@ -33,6 +86,7 @@ void checked_gemm(const Exec& exec, const Array<const T, 2>& a, const Array<cons
   exec.fence();
   KokkosBlas::gemm(op_a, op_b, static_cast<T>(options.alpha), a, b, beta, c);
   Exec().fence();
+#endif
 #endif
 }
 
