@@ -1,5 +1,8 @@
 #include <plait/core/detail/team_engine.hpp>
 
+// nvcc would take the calls of the model below for host calls in device code.
+#ifndef PLAIT_DEVICE_PASS
+
 namespace plait::detail {
 namespace {
 
@@ -123,3 +126,5 @@ template class HostThreads<double, false>;
 template class HostThreads<double, true>;
 
 }  // namespace plait::detail
+
+#endif
