@@ -1,14 +1,13 @@
 #!/usr/bin/env bash
 # Usage: kokkos.sh PRESET [CMAKE_OPTION...]
-# Builds Kokkos and Kokkos Kernels 3.4.01 for a preset, unless the user has their own. They come
-# from Debian's source package of Trilinos, because Debian's binary packages are Serial only.
+# Builds Kokkos and Kokkos Kernels 3.4.01 for a preset, unless the user has their own.
+# PLAIT_KOKKOS_SOURCE names a folder that kokkos_source.sh has filled, and PLAIT_OPENBLAS one with
+# an OpenMP build of OpenBLAS.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 preset=$1
 user_options=("${@:2}")
 cache=${PLAIT_CACHE:-$HOME/.cache/plait}
-archive=$cache/trilinos_13.2.0.orig.tar.gz
-checksum=0ddb47784ba7b8a6b9a07a4822b33be508feb4ccd54301b2a5d10c9e54524b90
 
 give_up() {
   echo "$1" >&2
@@ -16,7 +15,8 @@ give_up() {
   exit 1
 }
 
-preset_variables=$(cmake -S "$here/../.." --preset "$preset" -N)
+# CMake 4 lists them only when it is verbose.
+preset_variables=$(cmake -S "$here/../.." --preset "$preset" -N --log-level=VERBOSE)
 setting() {
   { sed -n "s/^ *$1\(:[A-Z]*\)\?=\"\(.*\)\"/\2/p" <<<"$preset_variables"
     printf '%s\n' "${user_options[@]}" | sed -n "s/^-D$1\(:[A-Z]*\)\?=//p"; } | tail -n 1
@@ -38,25 +38,6 @@ fi
 
 [[ $backend != SYCL ]] || least=4.7 give_up "No Kokkos for SYCL was found, and this script builds none."
 
-archive_is_intact() { sha256sum --check --status <<<"$checksum  $1" 2>/dev/null; }
-
-# Private lists and state leave the system's apt alone and need no root.
-download() {
-  echo "Downloading Debian's source package trilinos (166 MB)"
-  mkdir -p "$work"/apt/{lists/partial,cache/archives/partial,parts} "$cache"
-  # shellcheck disable=SC2016
-  apt-get indextargets --format 'deb-src $(REPO_URI) $(RELEASE) main' \
-    'Identifier: Packages' 'Label: Debian' 'Component: main' | sort -u >"$work/apt/sources.list"
-  local apt=(apt-get -qq -oAPT::Sandbox::User="$(id -un)"
-    -oDir::Etc::SourceList="$work/apt/sources.list" -oDir::Etc::SourceParts="$work/apt/parts"
-    -oDir::State::Lists="$work/apt/lists" -oDir::Cache="$work/apt/cache")
-  (cd "$work" && "${apt[@]}" update && "${apt[@]}" source --download-only trilinos) >/dev/null ||
-    give_up "apt-get could not download the source package trilinos."
-  archive_is_intact "$work/${archive##*/}" ||
-    give_up "The download is not Debian 12's trilinos 13.2.0: its checksum differs."
-  mv "$work/${archive##*/}" "$archive"
-}
-
 # Kokkos 3.4 predates Hopper, C++20 under nvcc and two signatures of CUDA 13.
 adapt_to_cuda_13() {
   cd "$work/kokkos"
@@ -66,6 +47,8 @@ adapt_to_cuda_13() {
     -e '/^CHECK_CUDA_ARCH(AMPERE86/a CHECK_CUDA_ARCH(HOPPER90 sm_90)' \
     -e 's/OR KOKKOS_ARCH_AMPERE86/& OR KOKKOS_ARCH_HOPPER90/' cmake/kokkos_arch.cmake
   sed -i '0,/^#ifdef KOKKOS_ENABLE_CUDA/s//#if 0/' core/src/Cuda/Kokkos_Cuda_Half.hpp
+  # It cannot export the targets of CMake 4's FindCUDAToolkit, so it uses its own older copy.
+  sed -i 's/^IF(CMAKE_VERSION VERSION_GREATER_EQUAL "3.17.0")/IF(FALSE)/' cmake/Modules/FindTPLCUDA.cmake
   nvcc --version | grep -qE 'release (1[3-9]|[2-9][0-9])\.' || return 0
   sed -i '/cudaMemPrefetchAsync/s/space.cuda_device(),/(cudaMemLocation{cudaMemLocationTypeDevice, &}), 0,/' \
     core/src/Cuda/Kokkos_CudaSpace.cpp
@@ -78,14 +61,17 @@ install_project() {
     -DCMAKE_INSTALL_PREFIX="$prefix" -DCMAKE_CXX_STANDARD=17 -DCMAKE_CXX_EXTENSIONS=OFF \
     -DCMAKE_POSITION_INDEPENDENT_CODE=ON "${@:2}" &&
     cmake --build "$work/build-$1" --target install; } >"$log" 2>&1 ||
-    give_up "Building $1 failed; see $log."
+    give_up "$(tail -n 20 "$log")"$'\n'"Building $1 failed; see $log."
 }
 
 # By its own path: Debian's alternatives prefer the pthread build, which fights Kokkos's threads.
-openblas=/usr/lib/$(${CXX:-g++} -print-multiarch)/openblas-openmp
+openblas=${PLAIT_OPENBLAS:-/usr/lib/$(${CXX:-g++} -print-multiarch)/openblas-openmp}
 kokkos=(-DKokkos_ENABLE_SERIAL=ON -DKokkos_ENABLE_OPENMP=ON)
 kernels=(-DKokkos_ROOT="$prefix" -DKokkosKernels_ADD_DEFAULT_ETI=OFF
-  -DKokkosKernels_ENABLE_TPL_BLAS=ON -DBLAS_LIBRARY_DIRS="$openblas" -DBLAS_LIBRARIES=openblas)
+  -DKokkosKernels_ENABLE_TPL_BLAS=ON -DBLAS_LIBRARY_DIRS="$openblas" -DBLAS_LIBRARIES=openblas
+  -DLAPACK_LIBRARY_DIRS="$openblas" -DLAPACK_LIBRARIES=openblas)
+# Given, since finding it out takes a Fortran compiler.
+kernels+=('-DF77_BLAS_MANGLE=(name,NAME) name ## _')
 case $flavour in
   haswell) kokkos+=(-DKokkos_ARCH_HSW=ON) ;;
   knl) kokkos+=(-DKokkos_ARCH_KNL=ON) ;;
@@ -100,10 +86,14 @@ case $flavour in
     ;;
 esac
 
-archive_is_intact "$archive" || download
+if [[ -v PLAIT_KOKKOS_SOURCE ]]; then
+  cp -r "$PLAIT_KOKKOS_SOURCE"/{kokkos,kokkos-kernels} "$work"
+else
+  "$here/kokkos_source.sh" "$work" || give_up "The source of Kokkos could not be had."
+fi
 echo "Building Kokkos and Kokkos Kernels into $prefix"
-tar -xzf "$archive" -C "$work" --strip-components=2 --wildcards \
-  '*/packages/kokkos/*' '*/packages/kokkos-kernels/*'
+# From version 13 on, GCC's other headers no longer bring this one along.
+sed -i '0,/^#include/s//#include <cstdint>\n&/' "$work/kokkos/core/src/impl/Kokkos_MemoryPool.cpp"
 [[ $flavour != cuda ]] || (adapt_to_cuda_13)
 install_project kokkos "${kokkos[@]}"
 install_project kokkos-kernels "${kernels[@]}"
