@@ -74,7 +74,7 @@ void checked_gemm(const Exec& exec, const Array<const T, 2>& a, const Array<cons
           columns, " with depth ", depth, "; expected each below 2^31");
   fused_product("plait::core::gemm", exec,
                 {static_cast<int>(rows), static_cast<int>(columns), static_cast<int>(depth)},
-                either_way(a, options.transpose_a), either_way(b, options.transpose_b),
+                either_way<T>(a, options.transpose_a), either_way<T>(b, options.transpose_b),
                 ScaleAndAdd<T>{c.data(), columns, static_cast<T>(options.alpha), beta});
 #else
   const char* const op_a = options.transpose_a ? "T" : "N";
