@@ -17,10 +17,9 @@ class FeatureMoments {
   /// Joins those of all ranks. Collective.
   void reduce(const Communicator& ranks);
 
-  /// Σ x² of a feature.
-  double sum_of_squares(Index feature) const {
-    return squares_[feature] + rows_ * means_[feature] * means_[feature];
-  }
+  const std::vector<double>& means() const { return means_; }
+  /// Σ (x − mean)² of each feature.
+  const std::vector<double>& squares() const { return squares_; }
   Standardization standardization() const;
 
  private:

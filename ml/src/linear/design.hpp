@@ -23,9 +23,11 @@ class DesignMatrix {
     FeatureMoments moments(samples.features);
     moments.add(exec, samples);
     moments.reduce(ranks);
-    std::vector<T> squares(width(), static_cast<T>(ranks.reduced(rows())));
-    for (Index f = 0; f < samples.features; ++f)
-      squares[f] = static_cast<T>(moments.sum_of_squares(f));
+    std::vector<T> means(moments.means().begin(), moments.means().end());
+    std::vector<T> squares(moments.squares().begin(), moments.squares().end());
+    means.push_back(0);
+    squares.push_back(static_cast<T>(ranks.reduced(rows())));
+    means_ = upload(exec, label, means);
     squares_ = upload(exec, label, squares);
     if (samples.is_sparse()) {
       transpose();
@@ -38,7 +40,8 @@ class DesignMatrix {
   Index width() const { return samples_.features + 1; }
   /// Dense rows are read once for many vectors; a sparse product would gain nothing by it.
   int outputs_together() const { return samples_.is_sparse() ? 1 : most_outputs; }
-  /// Σ x² of each feature.
+  /// Each feature's mean and Σ (x − mean)². That of the ones counts as 0.
+  const Array<T, 1>& means() const { return means_; }
   const Array<T, 1>& squares() const { return squares_; }
 
   /// scores[c] = X · weights[c], for this rank's rows.
@@ -109,7 +112,7 @@ class DesignMatrix {
   Exec exec_;
   Samples<T> samples_;
   Communicator ranks_;
-  Array<T, 1> squares_;
+  Array<T, 1> means_, squares_;
   CompressedRows<T> transposed_;
   Array<T, 1> packed_;
   patterns::Workspace workspace_;

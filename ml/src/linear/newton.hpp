@@ -33,7 +33,7 @@ class NewtonSolver {
       *array = zeros<T>(exec, label, outputs, design.rows());
     const Index chunks = ceil_div(std::max(design.rows(), design.width()), Chunk::most);
     partial_sums_ = allocate<double>(exec, label, outputs * chunks * Losses::sums);
-    host_sums_.resize(partial_sums_.size());
+    sums_ = allocate<double>(exec, label, outputs * Losses::sums);
     penalties_ = all(1);
   }
 
@@ -61,7 +61,7 @@ class NewtonSolver {
   static constexpr const char* label = "plait::ml::linear_newton";
   /// The share of the Hessian's diagonal in the preconditioner. All of it would spoil the many
   /// eigenvalues that the penalty puts near 1 (Hsia, Chiang and Lin, ACML 2018).
-  static constexpr double diagonal_share = 0.03;
+  static constexpr double diagonal_share = 0.1;
   static constexpr double most_penalty = 16;
   static constexpr int most_inner_steps = 500;
 
@@ -77,12 +77,15 @@ class NewtonSolver {
     const Index chunks = ceil_div(length, Chunk::most);
     for_each_block(label, exec_, {.blocks = outputs_ * chunks, .flush_subnormals = true},
                    OnChunks<Step>{step, length, partial_sums_.data()});
-    const std::span used(host_sums_.data(), outputs_ * chunks * Step::sums);
-    plait::copy(exec_, used, std::span(partial_sums_.data(), used.size()));
+    for_each_block(
+        "plait::ml::linear_add_chunks", exec_, {.blocks = outputs_ * Step::sums},
+        AddChunks{static_cast<int>(chunks), Step::sums, partial_sums_.data(), sums_.data()});
+    std::array<double, most_outputs * Step::sums> flat{};
+    const std::span used(flat.data(), outputs_ * Step::sums);
+    plait::copy(exec_, used, std::span(sums_.data(), used.size()));
     exec_.fence();
     std::array<Numbers, Step::sums> totals;
-    for (Index i = 0; i < std::ssize(used); ++i)
-      totals[i % Step::sums][i / Step::sums / chunks] += used[i];
+    for (Index i = 0; i < std::ssize(used); ++i) totals[i % Step::sums][i / Step::sums] = used[i];
     return totals;
   }
 
@@ -134,8 +137,15 @@ class NewtonSolver {
     for (int c = 0; c < outputs_; ++c)
       shares[c] =
           static_cast<T>(diagonal_share * losses_[Losses::total_curvature][c] / total_rows_);
-    return run(Precondition<T>{shares, design_.squares().data(), residual_.data(), scaled_.data()},
-               design_.width())[0];
+    const Index width = design_.width();
+    const auto [sizes, along] =
+        run(Precondition<T>{shares, design_.means().data(), design_.squares().data(), width,
+                            residual_.data(), scaled_.data()},
+            width);
+    LowerLast<T> lower{.width = width, .values = scaled_.data()};
+    for (int c = 0; c < outputs_; ++c) lower.amounts[c] = static_cast<T>(along[c]);
+    patterns::for_each_run(label, exec_, outputs_, 1, lower);
+    return sizes;
   }
 
   /// An output stops once a step adds little to the quadratic model's gain (Nash and Sofer, 1990).
@@ -148,7 +158,7 @@ class NewtonSolver {
     for (int inner = 1; inner <= most_inner_steps; ++inner) {
       combine(all(1), scaled_, carried, direction_, direction_);
       design_.times(direction_, along_);
-      patterns::for_each_run(label, exec_, outputs_, design_.rows(),
+      patterns::for_each_run("plait::ml::linear_curvatures", exec_, outputs_, design_.rows(),
                              MultiplyRows<T>{curvatures_.data(), along_.data(), design_.rows()});
       design_.transposed_times(along_, product_);
       const Numbers curvatures = combine(all(1), direction_, all(1), product_, direction_);
@@ -161,7 +171,7 @@ class NewtonSolver {
         back[c] = -forward[c];
         const double gain = forward[c] * sizes[c] / 2;
         gains[c] += gain;
-        stopped[c] = inner * gain <= 0.03 * gains[c];
+        stopped[c] = inner * gain <= 0.1 * gains[c];
       }
       combine(forward, direction_, all(1), step_, step_);
       if (std::count(stopped.values, stopped.values + outputs_, false) == 0) return;
@@ -234,8 +244,7 @@ class NewtonSolver {
   Array<T, 2> weights_, residual_, step_, direction_, product_, scaled_;
   /// [outputs, rows].
   Array<T, 2> scores_, along_, slopes_, curvatures_, multipliers_;
-  Array<double, 1> partial_sums_;
-  std::vector<double> host_sums_;
+  Array<double, 1> partial_sums_, sums_;
 
   std::array<Numbers, Losses::sums> losses_;
   PerOutput<T> penalties_;

@@ -42,7 +42,7 @@ struct AddToRows {
 
 /// A stretch of one output's row.
 struct Chunk {
-  static constexpr int most = 2048;
+  static constexpr int most = default_form<> == KernelForm::host_simd ? 2048 : 256;
 
   int output;
   /// Within the row, and within the whole array.
@@ -69,6 +69,24 @@ struct OnChunks {
   }
 };
 
+/// One block for each sum of each output.
+struct AddChunks {
+  int chunks;
+  int sums;
+  const double* partial;
+  double* totals;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    using L = typename Block::template Lane<double>;
+    const double* const own = partial + block.index() / sums * chunks * sums + block.index() % sums;
+    const double total = block.template sum<double>(chunks, [&](simd::Slice<L> at) {
+      return Transposed<double>{own, sums}(0, at);
+    });
+    block.single([&] { totals[block.index()] = total; });
+  }
+};
+
 /// y = a·x + b·y, and the sum of y times `against`.
 template <class T>
 struct Combine {
@@ -90,24 +108,47 @@ struct Combine {
   }
 };
 
-/// y = x / (1 + shares · squares), and x·y.
+/// A diagonal preconditioner for centred features, whose common part would else be the largest
+/// eigenvalue: y = (x − means · x[last]) / (1 + shares · squares). The sums are x·y and means·y
+/// once the latter is taken off y[last].
 template <class T>
 struct Precondition {
-  static constexpr int sums = 1;
+  static constexpr int sums = 2;
   PerOutput<T> shares;
+  const T* means;
   const T* squares;
+  Index width;
   const T* x;
   T* y;
 
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block, Chunk chunk, double* out) const {
-    const T sum = block.template sum<T>(chunk.count, [&](auto at) PLAIT_INLINE {
-      const auto given = at.load(x + chunk.entry);
-      const auto scaled = given / (T{1} + shares[chunk.output] * at.load(squares + chunk.column));
+    const T last = x[(chunk.output + 1) * width - 1];
+    const Index column = chunk.column;
+    const T size = block.template sum<T>(chunk.count, [&](auto at) PLAIT_INLINE {
+      const auto centred = at.load(x + chunk.entry) - last * at.load(means + column);
+      const auto scaled = centred / (T{1} + shares[chunk.output] * at.load(squares + column));
       at.store(y + chunk.entry, scaled);
-      return given * scaled;
+      return centred * scaled;
     });
-    block.single([&] { *out = sum; });
+    const T along = block.template sum<T>(chunk.count, [&](auto at) PLAIT_INLINE {
+      return at.load(means + column) * at.load(y + chunk.entry);
+    });
+    block.single([&] {
+      out[0] = size;
+      out[1] = along;
+    });
+  }
+};
+
+template <class T>
+struct LowerLast {
+  PerOutput<T> amounts;
+  Index width;
+  T* values;
+
+  KOKKOS_FUNCTION void operator()(Index c, Index /*first*/, Index /*last*/) const {
+    values[(c + 1) * width - 1] -= amounts[c];
   }
 };
 
