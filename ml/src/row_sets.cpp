@@ -229,6 +229,14 @@ Samples<T> exchanged_rows(const Exec& exec, const Samples<T>& own,
   return in.samples(own.features);
 }
 
+RowSplit split_of(Index rows, const Communicator& ranks) {
+  std::vector<Index> counts(ranks.size());
+  counts[ranks.rank()] = rows;
+  ranks.all_reduce(std::span(counts));
+  const std::vector<Interval> shares = stretches_of(counts);
+  return {shares[ranks.rank()].begin, shares.back().end};
+}
+
 std::vector<int> stratified_folds(const std::vector<int>& strata, int folds, const Random& random) {
   std::vector<Index> order = shuffled_indices(std::ssize(strata), random);
   std::stable_sort(order.begin(), order.end(),

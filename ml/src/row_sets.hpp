@@ -27,6 +27,9 @@ class RowCollector {
 template <class T>
 Samples<T> chosen_rows(const Exec& exec, const Samples<T>& samples, const std::vector<int>& rows);
 
+/// Where this rank's rows lie among those of all. Collective.
+RowSplit split_of(Index rows, const Communicator& ranks);
+
 /// Copies the entries of sparse row rows[m] to the place offsets[m] of `columns` and `values`. All
 /// four are in the memory of `exec`.
 template <class T>

@@ -11,7 +11,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import Bench, Case, Measurement, best_time, fashion_mnist, in_own_process
+from harness import (
+    Bench,
+    Case,
+    Measurement,
+    best_time,
+    fashion_mnist,
+    has_bf16_units,
+    in_own_process,
+)
 from numpy.typing import NDArray
 
 PIXELS = 784
@@ -118,6 +126,15 @@ def classifier_sides(
     # sklearnex has no version of its own of the other estimators.
     packages = ("sklearn", "sklearnex") if name == "svm.SVC" else ("sklearn",)
     return plait, {package: partial(peer, package) for package in packages}
+
+
+def peer_aocl(files: tuple[Path, ...]) -> Measurement:
+    x, y, x_test, y_test = (np.load(file).astype(np.float32) for file in files)
+    x, y = np.asfortranarray(x[:10000]), y[:10000]
+    gamma = float(1 / (x.shape[1] * x.var()))
+    model = importlib.import_module("aoclda.svm").SVC(C=10, kernel="rbf", gamma=gamma)
+    seconds = best_time(lambda: model.fit(x, y), 2)
+    return Measurement(seconds, float(np.mean(model.predict(np.asfortranarray(x_test)) == y_test)))
 
 
 def peer_rbm(data: Path) -> Measurement:
@@ -276,7 +293,25 @@ def cases(bench: Bench) -> Iterator[Case]:
         required_ratio=1.5,
         tolerance=1e-3,
     )
+    yield Case(
+        "SVM, RBF, 10,000 rows of Fashion-MNIST, against AOCL",
+        classifier_sides(bench, ("svm", "--C", 10), "svm.SVC", {}, rows=10000)[0],
+        {
+            "aoclda": lambda: in_own_process(
+                peer_aocl, fashion(bench, "train") + fashion(bench, "t10k")
+            )
+        },
+        required_ratio=3,
+        tolerance=1e-3,
+    )
     yield rbm_case(bench, "RBM 784×512, one epoch, CD-1")
     yield rbm_case(bench, "RBM 784×512, one epoch, persistent", "--persistent", "--momentum", 0)
+    in_bf16 = rbm_case(bench, "RBM 784×512, one epoch, bf16", "--multiply", "bf16")
+    yield replace(
+        in_bf16,
+        peers={},
+        required_gain=1.5 if has_bf16_units() else None,
+        without_new_flags=rbm_case(bench, "").plait,
+    )
     yield lbp_case(bench)
     yield from paper_cases(bench)

@@ -99,6 +99,24 @@ TEST_F(MlCommand, KMeansStartsFromGivenCentresOnAnyNumberOfRanks) {
   }
 }
 
+TEST_F(MlCommand, TakesRoundedProductsAndTwoLevels) {
+  const auto fit = [&](std::vector<std::string> arguments) {
+    arguments.insert(arguments.end(),
+                     {"--data", fruit, "--drop-columns", "kind", "--divide-by", "11"});
+    return ml(arguments);
+  };
+  EXPECT_NEAR(
+      fit({"fit", "kmeans", "--clusters", "3", "--hierarchical", "--multiply", "bf16"})["inertia"],
+      20.0 / 3 / 121, 1e-6);
+  const double full = fit({"fit", "rbm", "--quiet"})["reconstruction_error"];
+  const double rounded =
+      fit({"fit", "rbm", "--quiet", "--multiply", "bf16"})["reconstruction_error"];
+  EXPECT_NE(rounded, full);
+  EXPECT_NEAR(rounded, full, 0.2 * full);
+  EXPECT_TRUE(refused(run_plait({"ml", "fit", "rbm", "--data", fruit, "--multiply", "half"}),
+                      "--multiply"));
+}
+
 TEST_F(MlCommand, LimitsAreReported) {
   const auto graph = file("g.uai", "MARKOV 2 2 2 1 2 0 1 4 1 2 3 4");
   const std::vector<std::vector<std::string>> runs{

@@ -48,6 +48,20 @@ inline HostRows overlapping_groups(Index rows, Index features, Index groups, std
   return data;
 }
 
+/// Rows near a plane of `rank` dimensions, all exact in float.
+inline HostRows near_a_plane(Index rows, Index features, Index rank, double offset = 0) {
+  const auto factors = uniform_values<float>(rows * rank, 1);
+  const auto loadings = uniform_values<float>(rank * features, 2);
+  const auto noise = uniform_values<float>(rows * features, 3, -0.03, 0.03);
+  HostRows data{{noise.begin(), noise.end()}, features};
+  for (Index i = 0; i < rows * features; ++i) {
+    for (Index r = 0; r < rank; ++r)
+      data.values[i] += factors[i / features * rank + r] * loadings[r * features + i % features];
+    data.values[i] = offset + std::round(64 * data.values[i]) / 64;
+  }
+  return data;
+}
+
 inline ml::Targets cyclic_targets(Index rows, Index classes) {
   io::Labels labels;
   for (Index i = 0; i < rows; ++i) labels.values.push_back(static_cast<double>(i % classes));

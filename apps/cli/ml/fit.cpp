@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ml/classifiers.hpp"
+#include "multiply_flag.hpp"
 
 namespace plait::cli {
 namespace {
@@ -15,6 +16,8 @@ struct FitKMeans : FitFlags {
   bool no_bounds = false;
   std::optional<int> patience;
   int restarts = 1;
+  bool hierarchical = false;
+  Multiply multiply = Multiply::full;
   std::string labels_output;
 
   void add_flags(const Command& command) {
@@ -23,6 +26,9 @@ struct FitKMeans : FitFlags {
         command.option("--init", init, "A file of starting centres; else k-means++ chooses them"));
     command.option("--restarts", restarts, "Seedings to run from; the least inertia is kept")
         .at_least(1);
+    command.flag("--hierarchical", hierarchical,
+                 "Cluster in two levels: far quicker for many clusters, at a little more inertia");
+    add_multiply_flag(command, multiply);
     add_standardize_flag(command);
     add_stream_flag(command);
     command.option("--max-iter", max_iterations, "The most rounds").at_least(1);
@@ -44,7 +50,9 @@ struct FitKMeans : FitFlags {
                                  .tolerance = tolerance,
                                  .seed = invocation.seed,
                                  .bounds = !no_bounds,
-                                 .restarts = restarts};
+                                 .restarts = restarts,
+                                 .hierarchical = hierarchical,
+                                 .multiply = multiply};
     if (patience) options.best_effort = ml::SkipConverged{.patience = *patience};
     if (!init.empty()) {
       invocation.world.fail_together([&] {
@@ -87,7 +95,7 @@ struct FitKMeans : FitFlags {
                       {.name = "labels"}, invocation.world);
     }
     Report report = run.finish(fit.model);
-    if (!fit.converged)
+    if (!fit.converged && !hierarchical)
       io::warn(text("k-means stopped at --max-iter ", max_iterations, " before it converged"));
     if (fit.empty_clusters > 0) {
       io::warn(
@@ -214,6 +222,7 @@ struct FitRbm : FitFlags {
         .option("--initial-scale", options.initial_scale, "The first weights' standard deviation")
         .at_least(0);
     command.flag("--no-shuffle", no_shuffle, "Take the rows in their order");
+    add_multiply_flag(command, options.multiply);
     add_training_flags(command, training);
   }
 

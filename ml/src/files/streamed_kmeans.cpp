@@ -2,8 +2,8 @@
 #include <plait/ml/data_sets.hpp>
 #include <plait/ml/until_converged.hpp>
 
-#include "kmeans/seeding.hpp"
 #include "kmeans/steps.hpp"
+#include "nearest/distances.hpp"
 #include "row_sets.hpp"
 
 namespace plait::ml {
@@ -37,7 +37,7 @@ class StreamedLloyd {
     const Matrix<T> previous = centres_.clone();
     bool settled = false;
     const Convergence outcome = until_converged(
-        {.tolerance = options_.tolerance, .max_iterations = options_.max_iterations}, [&] {
+        {.tolerance = options_.tolerance, .max_iterations = most_rounds(options_)}, [&] {
           assign();
           const bool relocated = totals_.empty > 0 && relocate_empty_clusters();
           settled = totals_.moves == 0 && !relocated;
@@ -91,13 +91,12 @@ class StreamedLloyd {
     const Samples<T> sample = collect([&](Index row) {
       return draws.uniform<double>(row) * static_cast<double>(rows_) < wanted;
     });
-    return Seeding<T>(exec_, sample, check_training_samples(exec_, sample, ranks_),
-                      options_.clusters, ranks_)
-        .choose(random);
+    return first_centres(exec_, sample, check_training_samples(exec_, sample, ranks_), options_,
+                         random, ranks_);
   }
 
   Nearest<T> search(const Samples<T>& batch) const {
-    Nearest<T> nearest(batch, centres_, false);
+    Nearest<T> nearest(batch, centres_, false, {}, options_.multiply);
     nearest.update(centres_);
     return nearest;
   }

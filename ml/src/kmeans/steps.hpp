@@ -10,6 +10,8 @@
 #include <cmath>
 #include <vector>
 
+#include "kmeans/hierarchy.hpp"
+#include "kmeans/seeding.hpp"
 #include "points.hpp"
 
 /// What k-means does alike in memory and on a stream.
@@ -25,6 +27,8 @@ void check_options(const Exec& exec, const KMeansOptions<T>& options, Index feat
   require(options.restarts == 1 || options.initial_centres.size() == 0, "there are ",
           options.restarts,
           " restarts from given centres, which would all end alike; expected one");
+  require(!options.hierarchical || options.initial_centres.size() == 0,
+          "hierarchical k-means chooses its own centres; expected no initial ones");
   require_non_negative("tolerance", options.tolerance);
   require_memory("the centres",
                  (sizeof(T) * options.clusters + 4.0) * static_cast<double>(features));
@@ -36,6 +40,19 @@ void check_options(const Exec& exec, const KMeansOptions<T>& options, Index feat
     require(std::abs(value) <= largest, "the initial centres hold ", value,
             "; expected a magnitude of at most ", largest);
   }
+}
+
+template <class T>
+Array<T, 2> first_centres(const Exec& exec, const Samples<T>& samples, RowSplit split,
+                          const KMeansOptions<T>& options, const Random& random,
+                          const Communicator& ranks) {
+  return (options.hierarchical ? centres_in_two_levels<T>
+                               : seeds<T>)(exec, samples, split, options.clusters, random, ranks);
+}
+
+template <class T>
+int most_rounds(const KMeansOptions<T>& options) {
+  return options.hierarchical ? rounds_after_hierarchy : options.max_iterations;
 }
 
 struct FarPoint {
@@ -112,7 +129,9 @@ ModelInfo info_of(const KMeansOptions<T>& options, const io::Columns& columns,
                   const Preparation& preparation) {
   ModelInfo info{.columns = columns,
                  .settings = {{"clusters", options.clusters},
-                              {"init", options.initial_centres.size() == 0 ? "k-means++" : "given"},
+                              {"init", options.hierarchical                  ? "hierarchical"
+                                       : options.initial_centres.size() == 0 ? "k-means++"
+                                                                             : "given"},
                               {"max_iterations", options.max_iterations},
                               {"tolerance", options.tolerance},
                               {"seed", static_cast<Index>(options.seed)},

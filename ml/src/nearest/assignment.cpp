@@ -2,10 +2,8 @@
 
 #include <plait/core/memory.hpp>
 
-#include <array>
-
 #include "nearest/distances.hpp"
-#include "nearest/search.hpp"
+#include "nearest/tiled_search.hpp"
 
 namespace plait::ml::nearest {
 namespace {
@@ -59,7 +57,8 @@ void assign_rows(const Exec& exec, const Search& search, Changes changes, T* gap
   const Index lists = 3 * Search::block_rows * sizeof(int);
   for_each_block("plait::ml::nearest_assign", exec,
                  {.blocks = ceil_div(search.points.rows, Search::block_rows),
-                  .scratch_bytes = lists + search.scratch_bytes()},
+                  .scratch_bytes = lists + search.scratch_bytes(),
+                  .multiply = search.centres.multiply},
                  AssignRows<T, Search>{search, changes, gaps, wanted});
 }
 
@@ -67,14 +66,15 @@ void assign_rows(const Exec& exec, const Search& search, Changes changes, T* gap
 
 template <class T>
 Assignment<T>::Assignment(const Exec& exec, const Samples<T>& samples,
-                          const Array<const T, 2>& centres, bool bounded)
+                          const Array<const T, 2>& centres, bool bounded, Multiply multiply)
     : samples_(samples),
       narrow_(!samples.is_sparse() && samples.features <= NarrowSearch<T>::most_features),
       block_rows_(narrow_ ? NarrowSearch<T>::block_rows : WideSearch<DensePoints<T>>::block_rows),
       centres_(exec, centres,
                {.centred = !narrow_ && !samples.is_sparse(),
                 .padding = narrow_ ? simd::infinity<T> : T{0},
-                .bounded = bounded}),
+                .bounded = bounded,
+                .multiply = sizeof(T) == 4 && !samples.is_sparse() ? multiply : Multiply::full}),
       labels_(zeros<int>(exec, "plait::ml::nearest_labels", samples.rows)),
       gaps_(zeros<T>(exec, "plait::ml::nearest_gaps", samples.rows)),
       moves_(allocate<Move>(exec, "plait::ml::nearest_moves", samples.rows)),
@@ -88,9 +88,7 @@ void Assignment<T>::prepare_wide_search(const Exec& exec, bool bounded) {
   const CentreTable<T>& table = centres_.table();
   squared_norms_ = allocate<T>(exec, "plait::ml::nearest_norms", samples_.rows);
   uppers_ = allocate<T>(exec, "plait::ml::nearest_uppers", samples_.rows);
-  const auto origin_norm = upload(exec, "plait::ml::nearest_origin_norm",
-                                  std::array{table.origin_norm * table.origin_norm});
-  row_distances<T>(exec, samples_, {table.origin, origin_norm.data()}, squared_norms_.data());
+  centres_.measure_from_origin(exec, samples_, squared_norms_.data());
 
   // A bound per centre may take twice the data's memory, or 256 MiB. Past that, gaps alone serve.
   const Index stored = size_of(samples_.dense) + 2 * size_of(samples_.values);
@@ -98,6 +96,10 @@ void Assignment<T>::prepare_wide_search(const Exec& exec, bool bounded) {
   if (bounded && entries <= std::max<Index>(2 * stored, (Index{1} << 28) / sizeof(T))) {
     require_memory("the bounds on the nearest centres", static_cast<double>(entries) * sizeof(T));
     lowers_ = allocate<T>(exec, "plait::ml::nearest_lowers", samples_.rows, table.stride);
+  }
+  if (table.stride > 2 * TiledSearch<DensePoints<T>>::tile) {
+    tiled_ = lowers_.size() == 0;
+    projection_ = Projection<T>::if_it_pays(exec, samples_, table);
   }
 }
 
@@ -110,19 +112,36 @@ void Assignment<T>::update(const Exec& exec, const int* wanted) {
     const int direct_cost = decltype(points)::sparse ? 16 : 4;
     const int affordable =
         default_form<> == KernelForm::host_simd ? table.clusters / direct_cost : 0;
-    const int most_candidates = first_update_ || lowers == nullptr ? -1 : affordable;
+    const int most_candidates = lowers_known_ ? affordable : -1;
     assign_rows(exec,
                 WideSearch<decltype(points)>{points, table, squared_norms_.data(), uppers_.data(),
                                              lowers, most_candidates},
                 changes(), gaps_.data(), wanted);
   };
-  if (narrow_) {
+  const auto search_tiles = [&](auto points, auto left, const CentreTable<T>& right) {
+    assign_rows(exec,
+                TiledSearch<decltype(points)>{points, table, left, right, squared_norms_.data()},
+                changes(), gaps_.data(), wanted);
+  };
+  // Elkan's bounds cost about two full products to make, with their fresh memory, and then save
+  // half of each projected search. They wait until a run has lasted as long as they need to repay
+  // that.
+  if (projection_ &&
+      (lowers == nullptr || static_cast<double>(updates_) < 4 * (projection_->gain() - 1))) {
+    search_tiles(dense_points(samples_), projection_->points(),
+                 projection_->project_centres(exec, table));
+  } else if (tiled_) {
+    with_points(samples_, [&](auto points) { search_tiles(points, points, table); });
+  } else if (narrow_) {
     assign_rows(exec, NarrowSearch<T>{dense_points(samples_), table}, changes(), gaps_.data(),
                 wanted);
   } else {
+    const bool makes_lowers = lowers != nullptr && !lowers_known_ && wanted == nullptr;
+    if (makes_lowers) fill(exec, gaps_, T{0});
     with_points(samples_, search_wide);
+    lowers_known_ = lowers_known_ || makes_lowers;
   }
-  first_update_ = false;
+  ++updates_;
 }
 
 template <class T>

@@ -2,7 +2,7 @@
 
 #include <plait/ml/samples.hpp>
 
-#include "nearest/centres.hpp"
+#include "nearest/projection.hpp"
 
 namespace plait::ml::nearest {
 
@@ -31,7 +31,7 @@ template <class T>
 class Assignment {
  public:
   Assignment(const Exec& exec, const Samples<T>& samples, const Array<const T, 2>& centres,
-             bool bounded);
+             bool bounded, Multiply multiply);
 
   /// Searches the rows whose bounds have run out, except those that `wanted`, if given, marks 0.
   void update(const Exec& exec, const int* wanted = nullptr);
@@ -49,7 +49,8 @@ class Assignment {
   Samples<T> samples_;
   bool narrow_;
   int block_rows_;
-  bool first_update_ = true;
+  Index updates_ = 0;
+  bool lowers_known_ = false;
   Centres<T> centres_;
   Array<int, 1> labels_;
   Array<T, 1> gaps_;
@@ -58,6 +59,8 @@ class Assignment {
   Array<T, 1> squared_norms_;
   Array<T, 1> uppers_;
   Array<T, 2> lowers_;
+  bool tiled_ = false;
+  std::optional<Projection<T>> projection_;
 };
 
 }  // namespace plait::ml::nearest

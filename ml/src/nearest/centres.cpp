@@ -1,5 +1,7 @@
 #include "nearest/centres.hpp"
+#include "nearest/distances.hpp"
 
+#include <array>
 #include <cmath>
 #include <vector>
 
@@ -137,7 +139,9 @@ Centres<T>::Centres(const Exec& exec, const Array<const T, 2>& start, Layout lay
             .radius = row(1),
             .path_below = row(2),
             .path_above = row(3),
-            .gap_loss = row(4)};
+            .gap_loss = row(4),
+            .multiply = layout.multiply,
+            .rounding = T{4.1F} * operand_error(layout.multiply)};
   move_to(exec, start.data());
 }
 
@@ -150,6 +154,14 @@ void Centres<T>::move_to(const Exec& exec, const T* wanted) {
   for_each_block("plait::ml::nearest_publish", exec,
                  {.blocks = ceil_div(table_.features, transposed_together)},
                  PublishCentres<T>{table_, measures, relative_.data(), bounded_});
+}
+
+template <class T>
+void Centres<T>::measure_from_origin(const Exec& exec, const Samples<T>& samples,
+                                     T* squares) const {
+  const auto norm = upload(exec, "plait::ml::nearest_origin_norm",
+                           std::array{table_.origin_norm * table_.origin_norm});
+  row_distances<T>(exec, samples, {table_.origin, norm.data()}, squares);
 }
 
 template class Centres<float>;

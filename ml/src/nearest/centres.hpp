@@ -2,6 +2,8 @@
 
 #include <plait/core/array.hpp>
 #include <plait/core/block.hpp>
+#include <plait/core/simd_math.hpp>
+#include <plait/ml/samples.hpp>
 
 namespace plait::ml::nearest {
 
@@ -32,6 +34,20 @@ struct CentreTable {
   T* path_above;
   /// How much of a point's gap the last move may have used up, by the point's cluster.
   T* gap_loss;
+  Multiply multiply;
+  /// The error of twice a product of rounded operands, as a share of their lengths.
+  T rounding;
+
+  /// The most that a squared distance from the product is off by, for a point with this
+  /// |x − origin|².
+  KOKKOS_FORCEINLINE_FUNCTION T product_error(T squared_norm) const {
+    const T length = simd::sqrt(squared_norm);
+    const T reach = length + *radius;
+    const auto offset = static_cast<T>(origin_norm);
+    const T flushed = rounding > 0 ? 4 * simd::smallest_normal<T> * static_cast<T>(features) : 0;
+    return margin * (reach * reach + 4 * offset * *radius) +
+           rounding * (length + offset) * *radius + flushed;
+  }
 };
 
 /// Owns the table, and moves the centres.
@@ -44,12 +60,16 @@ class Centres {
     bool centred;
     T padding;
     bool bounded;
+    Multiply multiply = Multiply::full;
   };
 
   Centres(const Exec& exec, const Array<const T, 2>& start, Layout layout);
 
   /// `wanted` is [clusters, features].
   void move_to(const Exec& exec, const T* wanted);
+
+  /// Writes |x − origin|² for each row.
+  void measure_from_origin(const Exec& exec, const Samples<T>& samples, T* squares) const;
 
   const CentreTable<T>& table() const { return table_; }
 

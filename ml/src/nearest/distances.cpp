@@ -7,6 +7,10 @@
 namespace plait::ml::nearest {
 namespace {
 
+/// A team's threads that share one long row, so that their reads coalesce.
+constexpr int threads_per_row = 32;
+constexpr int shared_rows = 32;
+
 template <class Points, class T = typename Points::Scalar>
 struct MeasureRows {
   Points points;
@@ -17,19 +21,59 @@ struct MeasureRows {
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block) const {
     using L = typename Block::template Lane<T>;
-    using Wide = typename Block::template Lane<double>;
     const Index first = block.index() * measured_together;
     const int rows = rows_from(first, measured_together, points.rows);
+    if constexpr (!Points::sparse && default_form<> == KernelForm::portable) {
+      if (points.columns >= threads_per_row) {
+        for (int top = 0; top < rows; top += shared_rows)
+          measure_together(block, first + top, rows_from(top, shared_rows, rows));
+        return add_up(block, first, rows);
+      }
+    }
     block.for_each(rows, [&](int m) {
-      const Index i = first + m;
-      const T cap = query.caps == nullptr ? simd::infinity<T> : query.caps[i];
       for (int p = 0; p < query.count; ++p) {
-        const Index j = query.labels == nullptr ? p : query.labels[i];
-        out[p * points.rows + i] =
-            simd::min(cap, points.template squared_distance<L>(i, query.points + j * points.columns,
-                                                               query.squared_norms[j]));
+        const Index j = point_of(first + m, p);
+        write(first + m, p,
+              points.template squared_distance<L>(first + m, query.points + j * points.columns,
+                                                  query.squared_norms[j]));
       }
     });
+    add_up(block, first, rows);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION Index point_of(Index i, int p) const {
+    return query.labels == nullptr ? p : query.labels[i];
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void write(Index i, int p, T square) const {
+    out[p * points.rows + i] = query.caps == nullptr ? square : simd::min(query.caps[i], square);
+  }
+
+  template <class Block>
+  KOKKOS_FUNCTION void measure_together(const Block& block, Index first, int rows) const {
+    constexpr int stride = threads_per_row + 1;
+    T* const parts = block.template scratch<T>();
+    for (int p = 0; p < query.count; ++p) {
+      block.for_each(rows * threads_per_row, [&](int t) {
+        const int m = t / threads_per_row;
+        const T* const own = points.row(first + m);
+        const T* const other = query.points + point_of(first + m, p) * points.columns;
+        T sum = 0;
+        for (int f = t % threads_per_row; f < points.columns; f += threads_per_row)
+          sum += (own[f] - other[f]) * (own[f] - other[f]);
+        parts[m * stride + t % threads_per_row] = sum;
+      });
+      block.for_each(rows, [&](int m) {
+        T sum = 0;
+        for (int t = 0; t < threads_per_row; ++t) sum += parts[m * stride + t];
+        write(first + m, p, sum);
+      });
+    }
+  }
+
+  template <class Block>
+  KOKKOS_FUNCTION void add_up(const Block& block, Index first, int rows) const {
+    using Wide = typename Block::template Lane<double>;
     for (int p = 0; p < query.count; ++p) {
       const double sum = block.template sum<double>(rows, [&](auto at) {
         return simd::convert<Wide>(at.load(out + p * points.rows + first));
@@ -47,7 +91,8 @@ void measure_distances(const Exec& exec, const Samples<T>& samples, const Distan
                        T* out, double* block_sums) {
   with_points(samples, [&](auto points) {
     for_each_block("plait::ml::nearest_distances", exec,
-                   {.blocks = ceil_div(samples.rows, measured_together)},
+                   {.blocks = ceil_div(samples.rows, measured_together),
+                    .scratch_bytes = shared_rows * (threads_per_row + 1) * Index{sizeof(T)}},
                    MeasureRows<decltype(points)>{points, query, out, block_sums});
   });
 }

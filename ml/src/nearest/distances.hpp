@@ -1,12 +1,13 @@
 #pragma once
 
+#include <plait/core/machine.hpp>
 #include <plait/ml/samples.hpp>
 
 #include <vector>
 
 namespace plait::ml::nearest {
 
-inline constexpr int measured_together = 512;
+inline constexpr int measured_together = default_form<> == KernelForm::host_simd ? 512 : 256;
 
 /// Squared distances from every row to each of `count` points, or to the one that its label names.
 template <class T>

@@ -20,13 +20,13 @@ struct Nearest<T>::State {
 
 template <class T>
 Nearest<T>::Nearest(const Samples<T>& given, const Matrix<const T>& centres, bool bounds,
-                    const Communicator& ranks) {
+                    const Communicator& ranks, Multiply multiply) {
   const Exec& exec = centres.exec();
   const Samples<T> samples = prepare(exec, given);
   const Shape shape{std::max<Index>(centres.rows(), 1), samples.features};
   require_shape("the centres", {centres.rows(), centres.columns()}, shape);
-  state_ = std::make_shared<State>(
-      State{exec, samples, ranks, shape, {exec, samples, centres.packed().view(), bounds}});
+  nearest::Assignment<T> assignment(exec, samples, centres.packed().view(), bounds, multiply);
+  state_ = std::make_shared<State>(State{exec, samples, ranks, shape, std::move(assignment)});
 }
 
 template <class T>
@@ -69,12 +69,11 @@ NearestTotals Nearest<T>::totals(bool afresh) {
     nearest::Totals<T>& totals = *state.totals;
     totals.update(state.exec, afresh);
     double* const values = totals.values().data();
-    return NearestTotals{
-        {state.exec, Array<double, 2>(values, k, n)},
-        {state.exec, Array<double, 1>(values + k * n, k)},
-        static_cast<int>(std::count(totals.counts().begin(), totals.counts().end(), 0.0)),
-        totals.moves(),
-        totals.searches()};
+    return NearestTotals{{state.exec, Array<double, 2>(values, k, n)},
+                         {state.exec, Array<double, 1>(values + k * n, k)},
+                         totals.empty(),
+                         totals.moves(),
+                         totals.searches()};
   });
 }
 

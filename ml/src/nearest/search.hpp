@@ -5,7 +5,7 @@
 #include "nearest/centres.hpp"
 #include "points.hpp"
 
-/// Two ways to find the nearest centre. Both decide by direct differences, lowest index first, so
+/// Ways to find the nearest centre. All decide by direct differences, lowest index first, so
 /// a bound never changes an answer. Each returns the number of points that took any distance.
 namespace plait::ml::nearest {
 
@@ -106,37 +106,20 @@ struct WideSearch {
   /// By row: an upper bound on the distance to its centre, less that centre's path.
   T* uppers;
   /// [rows, stride]: lower bounds plus paths, and infinity for the row's own centre. If null, they
-  /// live in scratch for one search.
+  /// live in scratch for one search, which is for few centres.
   T* lowers;
   /// With more candidates than this the product is cheaper. Negative while no bounds are known.
   int most_candidates;
 
-  KOKKOS_FUNCTION int batch() const {
-    return lowers != nullptr ? block_rows
-                             : simd::max(16, simd::min(int{block_rows}, 65536 / centres.stride));
-  }
-
   Index scratch_bytes() const {
     return 3 * block_rows * sizeof(int) +
-           (lowers == nullptr ? Index{batch()} * centres.stride * sizeof(T) : 0);
+           (lowers == nullptr ? Index{block_rows} * centres.stride * sizeof(T) : 0);
   }
 
   template <class Block>
   KOKKOS_FUNCTION int operator()(const Block& block, const Query<T>& query, void* scratch) const {
-    int searched = 0;
-    for (int start = 0; start < query.count; start += batch()) {
-      Query<T> part = query;
-      part.count = simd::min(batch(), query.count - start);
-      part.rows += start;
-      part.nearest += start;
-      searched += search(block, part, static_cast<int*>(scratch));
-    }
-    return searched;
-  }
-
-  template <class Block>
-  KOKKOS_FUNCTION int search(const Block& block, const Query<T>& query, int* picked) const {
     using L = typename Block::template Lane<T>;
+    int* const picked = static_cast<int*>(scratch);
     int* const picked_rows = picked + block_rows;
     int* const searched = picked_rows + block_rows;
     T* const temporary = reinterpret_cast<T*>(searched + block_rows);
@@ -204,10 +187,7 @@ struct WideSearch {
   template <class L>
   KOKKOS_FUNCTION int make_bounds(Index row, T* bounds) const {
     const T norm = squared_norms[row];
-    const T radius = *centres.radius;
-    const T reach = simd::sqrt(norm) + radius;
-    const T error =
-        centres.margin * (reach * reach + 4 * static_cast<T>(centres.origin_norm) * radius);
+    const T error = centres.product_error(norm);
     L least = simd::broadcast<L>(simd::infinity<T>);
     for (int j = 0; j < centres.stride; j += simd::width<L>) {
       least = simd::min(least, simd::load<L>(bounds + j));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <vector>
+#include <array>
 
 #include "nearest/assignment.hpp"
 
@@ -16,11 +16,12 @@ class Totals {
   /// Follows the last assignment's moves or, `afresh`, sums all rows. Collective.
   void update(const Exec& exec, bool afresh);
 
-  /// The sums, [clusters, features], then the counts, the moves and the searches.
+  /// The sums, [clusters, features], then the counts, the moves, the searches and the empty
+  /// clusters.
   const Array<double, 1>& values() const { return values_; }
-  std::span<const double> counts() const { return std::span(tail_).first(clusters_); }
-  double moves() const { return tail_[clusters_]; }
-  double searches() const { return tail_[clusters_ + 1]; }
+  int empty() const { return static_cast<int>(tail_[2]); }
+  double moves() const { return tail_[0]; }
+  double searches() const { return tail_[1]; }
 
  private:
   Samples<T> samples_;
@@ -30,7 +31,7 @@ class Totals {
   /// One row like `values_` for each of a fixed number of runs of blocks.
   Array<double, 2> parts_;
   Communicator ranks_;
-  std::vector<double> tail_;
+  std::array<double, 3> tail_{};
 };
 
 }  // namespace plait::ml::nearest

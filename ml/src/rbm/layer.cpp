@@ -15,21 +15,21 @@ auto probabilities(const Layer<T>& layer, const Matrix<T>& inputs) {
 
 template <class T>
 void Layer<T>::activate(const Matrix<T>& inputs, const Matrix<T>& means, T sign) const {
-  fuse(set(means, sign * probabilities(*this, inputs)));
+  fuse(multiply, set(means, sign * probabilities(*this, inputs)));
 }
 
 template <class T>
 void Layer<T>::sample(const Matrix<T>& inputs, const Matrix<T>& means, T sign,
                       const Matrix<T>& states, const Random& random,
                       const Vector<const int>& places) const {
-  fuse(set(means, sign * probabilities(*this, inputs)),
+  fuse(multiply, set(means, sign * probabilities(*this, inputs)),
        set(states, sign * means > uniform<T>(random, places, means.columns())));
 }
 
 template <class T>
 Layer<T> Layer<T>::reversed(const Matrix<T>& buffer, const Vector<const T>& other_bias) const {
   fuse(set(transpose(buffer), weights));
-  return {buffer, other_bias};
+  return {buffer, other_bias, multiply};
 }
 
 template struct Layer<float>;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/core/multiply.hpp>
 #include <plait/core/random.hpp>
 #include <plait/ml/dense.hpp>
 
@@ -11,6 +12,7 @@ struct Layer {
   /// [inputs, units].
   Matrix<const T> weights;
   Vector<const T> bias;
+  Multiply multiply = Multiply::full;
 
   /// means = sign · σ(inputs · weights + bias).
   void activate(const Matrix<T>& inputs, const Matrix<T>& means, T sign = 1) const;

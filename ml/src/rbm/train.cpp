@@ -3,6 +3,7 @@
 #include <plait/core/checksum.hpp>
 #include <plait/core/collectives.hpp>
 #include <plait/core/memory.hpp>
+#include <plait/core/names.hpp>
 #include <plait/core/shuffle.hpp>
 #include <plait/ml/fused.hpp>
 
@@ -238,7 +239,9 @@ class Trainer {
     return sum(abs(Vector<T>(exec_, values)) <= simd::largest<T>) == size_of(values);
   }
 
-  Layer<T> up() const { return {parameters_.weights, parameters_.hidden_bias.row(0)}; }
+  Layer<T> up() const {
+    return {parameters_.weights, parameters_.hidden_bias.row(0), options_.multiply};
+  }
 
   Random draws(Index step, int half_step) const {
     return Random{options_.seed}.stream(first_gibbs_stream + half_step).at_step(step);
@@ -279,13 +282,15 @@ class Trainer {
       const Matrix<T>& value = parameters_.*part;
       const Matrix<T>& velocity = velocities_.*part;
       const double rate = options_.learning_rate;
-      fuse(set(velocity,
+      fuse(options_.multiply,
+           set(velocity,
                momentum * velocity + rate / options_.batch * gradient - rate * decay * value),
            set(value, value + velocity));
     };
     if (ranks_.size() == 1) return for_each_gradient(climb);
-    for_each_gradient(
-        [&](auto part, const auto& own, double) { fuse(set(gradients_.*part, own)); });
+    for_each_gradient([&](auto part, const auto& own, double) {
+      fuse(options_.multiply, set(gradients_.*part, own));
+    });
     all_reduce(exec_, ranks_, gradients_.flat);
     for_each_gradient(
         [&](auto part, const auto&, double decay) { climb(part, gradients_.*part, decay); });
@@ -375,6 +380,7 @@ Rbm<T> fit_rbm(const Exec& exec, const Samples<T>& samples, const RbmOptions& op
 
   Rbm<T> model = trainer.model();
   settings["epochs"] = options.epochs;
+  settings["multiply"] = name_of(options.multiply);
   model.info.columns.count = samples.features;
   model.info.settings = settings;
   model.info.set_preparation(samples.preparation);

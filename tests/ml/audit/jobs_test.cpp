@@ -3,6 +3,7 @@
 #include <plait/ml/gradient.hpp>
 #include <plait/ml/graph.hpp>
 #include <plait/ml/kmeans.hpp>
+#include <plait/ml/linear.hpp>
 #include <plait/ml/naive_bayes.hpp>
 #include <plait/ml/rbm.hpp>
 #include <plait/ml/svm.hpp>
@@ -32,9 +33,43 @@ void audit_kmeans(DeviceAudit& audit, Index rows, Index features) {
   });
 }
 
-TEST_F(DeviceAudit, DISABLED_KMeansOnImages) { audit_kmeans(*this, 32768, 128); }
+TEST_F(DeviceAudit, KMeansOnImages) { audit_kmeans(*this, 32768, 128); }
 
-TEST_F(DeviceAudit, DISABLED_KMeansOnColours) { audit_kmeans(*this, 131072, 3); }
+TEST_F(DeviceAudit, KMeansOnColours) { audit_kmeans(*this, 131072, 3); }
+
+// The seeds are chosen on the host, from the sums of blocks.
+TEST_F(DeviceAudit, KMeansSeeding) {
+  const auto samples = noise(0, 1, 32768, 64);
+  audit_round("plait::ml::nearest_distances", [&] { KMeans<float>::fit(exec, samples); },
+              {.allocations = AuditLimits::none, .bytes = AuditLimits::none});
+}
+
+TEST_F(DeviceAudit, KMeansWithManyClusters) {
+  const auto samples = noise(0, 1, 32768, 40);
+  const Array<float, 2> centres(samples.data(), 272, 40);
+  audit_round("plait::ml::nearest_assign", [&] {
+    KMeans<float>::fit(exec, samples,
+                       {.clusters = 272, .initial_centres = centres, .bounds = false});
+  });
+}
+
+// A step of conjugate gradients, from one product to the next.
+TEST_F(DeviceAudit, LinearModelOnSparseRows) {
+  constexpr Index side = 32768;
+  constexpr Index entries = 32;
+  std::vector<Index> offsets(side + 1);
+  std::vector<int> columns(side * entries);
+  for (Index i = 0; i <= side; ++i) offsets[i] = i * entries;
+  for (Index e = 0; e < side * entries; ++e)
+    columns[e] =
+        static_cast<int>(e % entries * (side / entries) + e * 7 / entries % (side / entries));
+  const Samples<float> samples(side, upload(exec, "offsets", offsets),
+                               upload(exec, "columns", columns), noise(0, 1, side * entries));
+  const Targets targets =
+      TrainingSet<float>(Matrix<float>(exec, side, 1), Vector<int>(exec, noise<int>(0, 2, side)))
+          .targets();
+  audit_round("plait::ml::linear_curvatures", [&] { Linear<float>::fit(exec, samples, targets); });
+}
 
 TEST_F(DeviceAudit, RbmUpdate) {
   const auto samples = noise(0, 1, 1024, pixels);

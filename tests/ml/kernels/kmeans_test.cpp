@@ -1,4 +1,5 @@
 #include <plait/ml/kmeans.hpp>
+#include <plait/ml/nearest.hpp>
 
 #include "../sample_support.hpp"
 
@@ -101,6 +102,60 @@ TEST(KMeansKernels, BoundsSkipWorkAndChangeNoBitEvenAmongTies) {
     PlainLloyd check{{{centres.begin(), centres.end()}, features}};
     check.assign(data);
     EXPECT_EQ(download(Exec(), bounded.labels), check.labels);
+  }
+}
+
+// Each of the first centres comes twice, and must win its ties.
+TEST(KMeansKernels, FindTheNearestOfManyCentresWithOrWithoutAProjection) {
+  constexpr Index clusters = 300;
+  for (const HostRows& data : {near_a_plane(1000, 40, 4), near_a_plane(1000, 40, 4, 1e4),
+                               overlapping_groups(1000, 40, 1, 5)}) {
+    PlainLloyd expected{data.part({0, clusters})};
+    std::copy_n(data.row(0), 20 * data.features, &expected.centres.values[200 * data.features]);
+    expected.assign(data);
+    const ml::KMeans<float> model{expected.centres.dense<float>()};
+    EXPECT_EQ(download(Exec(), model.predict(Exec(), data.dense<float>())), expected.labels);
+    EXPECT_EQ(download(Exec(), model.predict(Exec(), data.sparse<float>())), expected.labels);
+  }
+}
+
+TEST(KMeansKernels, RoundedProductsChangeNoLabel) {
+  for (const HostRows& data : {near_a_plane(1000, 40, 4), near_a_plane(1000, 40, 4, 30),
+                               overlapping_groups(1000, 40, 1, 5)}) {
+    for (const int clusters : {20, 300}) {
+      const auto run = [&](Multiply multiply) {
+        const auto fit =
+            ml::KMeans<float>::fit(Exec(), data.dense<float>(),
+                                   {.clusters = clusters,
+                                    .initial_centres = data.part({0, clusters}).dense<float>(),
+                                    .max_iterations = 2,
+                                    .bounds = clusters == 20,
+                                    .multiply = multiply});
+        return download(Exec(), fit.labels);
+      };
+      const std::vector<int> exact = run(Multiply::full);
+      EXPECT_EQ(run(Multiply::bf16), exact);
+      EXPECT_EQ(run(Multiply::tf32), exact);
+    }
+  }
+}
+
+TEST(KMeansKernels, HandOverFromAProjectionToBoundsInALongRun) {
+  constexpr Index clusters = 272;
+  const HostRows data = near_a_plane(1500, 40, 4);
+  PlainLloyd expected{data.part({0, clusters})};
+  const auto centres = [&] {
+    return ml::Matrix<const float>(Exec(), expected.centres.dense<float>());
+  };
+  ml::Nearest<float> nearest(data.dense<float>(), centres());
+  for (int round = 1; round <= 21; ++round) {
+    for (Index i = 0; i < clusters * data.features; ++i)
+      expected.centres.values[i] =
+          static_cast<float>(expected.centres.values[i] + data.row(clusters)[i] / 64);
+    nearest.update(centres());
+    if (round % 7 != 0) continue;
+    expected.assign(data);
+    EXPECT_EQ(nearest.labels().to_vector(), expected.labels);
   }
 }
 

@@ -121,5 +121,17 @@ TEST(RbmKernels, MatchPlainTrainingInDouble) { expect_plain_training<double>(1e-
 
 TEST(RbmKernels, MatchPlainTrainingInFloat) { expect_plain_training<float>(1e-5); }
 
+TEST(RbmKernels, StayNearPlainTrainingWithRoundedProducts) {
+  HostRows data = overlapping_groups(64, 40, 2, 3);
+  for (double& value : data.values) value = std::min(1.0, std::abs(value));
+  const ml::RbmOptions options{.hidden = 20, .batch = 64, .epochs = 1, .multiply = Multiply::bf16};
+  const auto weights =
+      download(Exec(), ml::Rbm<float>::fit(Exec(), data.dense<float>(), options).weights);
+  auto expected = PlainRbm{options, 40}.train(data);
+  expected.resize(weights.size());
+  EXPECT_TRUE(all_close(weights, expected, 1e-3));
+  EXPECT_FALSE(all_close(weights, expected, 1e-6));
+}
+
 }  // namespace
 }  // namespace plait::test

@@ -29,6 +29,12 @@ TEST(KMeansRanks, AgreeWithOneRank) {
       {.clusters = 5, .max_iterations = 6, .best_effort = ml::SkipAtRandom{}});
 }
 
+TEST(KMeansRanks, AgreeOnManyClusters) {
+  const HostRows data = overlapping_groups(3601, 4, 4, 1);
+  expect_kmeans_as_on_one_rank(data, {.clusters = 101, .max_iterations = 2});
+  expect_kmeans_as_on_one_rank(data, {.clusters = 10, .hierarchical = true});
+}
+
 TEST(KMeansRanks, RelocateEmptyClustersAndAllowRanksWithoutRows) {
   const HostRows start{{0.1, 0.1, 50, 50, 60, 60}, 2};
   for (const Index rows : {4, 101}) {

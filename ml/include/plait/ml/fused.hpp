@@ -80,9 +80,10 @@ template <MatrixOperand Target, Operand Source>
 }
 
 /// Runs the statements in order, entry by entry, so each sees what the earlier ones wrote. The
-/// targets have one shape and precision. At most one `product` occurs; it never reaches memory.
+/// targets have one shape and precision. At most one `product` occurs; it never reaches memory,
+/// and rounds its operands as `multiply` says.
 template <class First, class... Rest>
-void fuse(const First& first, const Rest&... rest) {
+void fuse(Multiply multiply, const First& first, const Rest&... rest) {
   using T = typename decltype(first.target)::value_type;
   static_assert(std::is_floating_point_v<T> &&
                     (std::is_same_v<T, typename decltype(rest.target)::value_type> && ...),
@@ -111,7 +112,15 @@ void fuse(const First& first, const Rest&... rest) {
   const Tiles tiles{Tiles::tiling_of(shape), product, in_sequence(first, rest...)};
   static const std::string label = "plait::ml::fuse";
   for_each_block(label, detail::checked_exec(first.target),
-                 {.blocks = tiles.tiling.blocks(), .scratch_bytes = Tiles::scratch_bytes}, tiles);
+                 {.blocks = tiles.tiling.blocks(),
+                  .scratch_bytes = Tiles::scratch_bytes,
+                  .multiply = multiply},
+                 tiles);
+}
+
+template <class Target, class Source, class... Rest>
+void fuse(const detail::Statement<Target, Source>& first, const Rest&... rest) {
+  ml::fuse(Multiply::full, first, rest...);
 }
 
 }  // namespace plait::ml

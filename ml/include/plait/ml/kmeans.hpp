@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/core/multiply.hpp>
 #include <plait/ml/best_effort.hpp>
 #include <plait/ml/model.hpp>
 
@@ -27,6 +28,11 @@ struct KMeansOptions {
   std::optional<BestEffortPolicy<int>> best_effort{};
   /// Runs from this many seedings, of which the one with the least inertia is kept.
   int restarts = 1;
+  /// Trades a little inertia for time, with many clusters: it clusters the rows into about
+  /// √clusters cells and each cell by itself, and ends with one round on all centres.
+  bool hierarchical = false;
+  /// For the product that picks the centres worth measuring. It changes the time, not the answer.
+  Multiply multiply = Multiply::full;
 };
 
 /// Rows assigned to their nearest centres; ties go to the lowest index.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/core/multiply.hpp>
 #include <plait/ml/dense.hpp>
 #include <plait/ml/samples.hpp>
 
@@ -26,9 +27,9 @@ template <class T>
 class Nearest {
  public:
   /// Bounds carry over from one update to the next and spare most distances; they change no label.
-  /// The samples and centres must be finite.
+  /// Nor does `multiply`. The samples and centres must be finite.
   Nearest(const Samples<T>& samples, const Matrix<const T>& centres, bool bounds = true,
-          const Communicator& ranks = {});
+          const Communicator& ranks = {}, Multiply multiply = Multiply::full);
 
   /// Finds the labels for these centres. A row that `wanted`, if given, marks 0 keeps its label.
   void update(const Matrix<const T>& centres, const AnyView<const int, 1>& wanted = {});

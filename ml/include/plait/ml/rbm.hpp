@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/core/multiply.hpp>
 #include <plait/core/progress.hpp>
 #include <plait/core/training_state.hpp>
 #include <plait/ml/model.hpp>
@@ -42,6 +43,8 @@ struct RbmOptions {
   /// themselves are compared in any case.
   std::string fingerprint{};
   ProgressOptions progress{};
+  /// For the products of training. A checkpoint may resume with another.
+  Multiply multiply = Multiply::full;
 };
 
 /// A restricted Boltzmann machine with binary units and the energy −vᵀWh − b·v − c·h. Samples are

@@ -1,0 +1,97 @@
+#include "kmeans/hierarchy.hpp"
+
+#include <cmath>
+#include <queue>
+
+#include "kmeans/lloyd.hpp"
+#include "kmeans/seeding.hpp"
+#include "row_sets.hpp"
+
+namespace plait::ml::kmeans {
+namespace {
+
+constexpr int rounds_per_level = 5;
+constexpr double rows_per_cell_centre = 128;
+
+template <class T>
+Array<T, 2> fit_level(const Exec& exec, const Samples<T>& samples, int clusters,
+                      const Random& random, const Communicator& ranks) {
+  const RowSplit split = split_of(samples.rows, ranks);
+  const Matrix<const T> start(exec,
+                              seeds_in_batches(exec, samples, split, clusters, random, ranks));
+  return Lloyd<T>(samples, split, start, {.clusters = clusters, .max_iterations = rounds_per_level},
+                  ranks)
+      .train();
+}
+
+/// Each cell with rows gets a centre, and the others go where there is most inertia for each, but
+/// never more than a cell has rows.
+std::vector<int> allot(int clusters, const std::vector<Index>& sizes,
+                       const std::vector<double>& inertias) {
+  std::vector<int> counts(sizes.size());
+  std::priority_queue<std::pair<double, int>> claims;
+  const auto give = [&](int cell) {
+    --clusters;
+    if (++counts[cell] < sizes[cell]) claims.emplace(inertias[cell] / (counts[cell] + 0.5), cell);
+  };
+  for (int cell = 0; cell < std::ssize(sizes); ++cell) {
+    if (sizes[cell] > 0) give(cell);
+  }
+  while (clusters > 0) {
+    const int cell = claims.top().second;
+    claims.pop();
+    give(cell);
+  }
+  return counts;
+}
+
+}  // namespace
+
+template <class T>
+Array<T, 2> centres_in_two_levels(const Exec& exec, const Samples<T>& samples, RowSplit split,
+                                  int clusters, const Random& random, const Communicator& ranks) {
+  const auto cells = static_cast<int>(std::lround(std::sqrt(clusters)));
+  std::vector<int> sampled;
+  for (int i = 0; i < samples.rows; ++i) {
+    const double draw = random.stream(3).template uniform<double>(split.first + i);
+    if (draw * static_cast<double>(split.total) < rows_per_cell_centre * cells)
+      sampled.push_back(i);
+  }
+  const Matrix<const T> coarse(
+      exec, fit_level(exec, chosen_rows(exec, samples, sampled), cells, random, ranks));
+  Nearest<T> nearest(samples, coarse, false);
+  nearest.update(coarse);
+  const std::vector<int> labels = nearest.labels().to_vector();
+  const std::vector<T> squares = nearest.squared_distances().to_vector();
+
+  std::vector<std::vector<int>> members(cells);
+  std::vector<Index> sizes(cells);
+  std::vector<double> inertias(cells);
+  for (int i = 0; i < samples.rows; ++i) {
+    members[labels[i]].push_back(i);
+    ++sizes[labels[i]];
+    inertias[labels[i]] += squares[i];
+  }
+  ranks.all_reduce(std::span(sizes));
+  ranks.all_reduce(std::span(inertias));
+  const std::vector<int> counts = allot(clusters, sizes, inertias);
+
+  auto centres = allocate<T>(exec, "plait::ml::kmeans_seeds", clusters, samples.features);
+  T* next = centres.data();
+  for (int cell = 0; cell < cells; ++cell) {
+    if (counts[cell] == 0) continue;
+    const Array<T, 2> own = fit_level(exec, chosen_rows(exec, samples, members[cell]), counts[cell],
+                                      random.stream(4 + cell), ranks);
+    plait::copy(exec, std::span(next, own.size()), own);
+    exec.fence();
+    next += own.size();
+  }
+  return centres;
+}
+
+template Array<float, 2> centres_in_two_levels(const Exec&, const Samples<float>&, RowSplit, int,
+                                               const Random&, const Communicator&);
+template Array<double, 2> centres_in_two_levels(const Exec&, const Samples<double>&, RowSplit, int,
+                                                const Random&, const Communicator&);
+
+}  // namespace plait::ml::kmeans
