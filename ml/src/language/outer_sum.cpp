@@ -23,6 +23,15 @@ Index slab_depth_for(Index tiles, Index terms) {
   return std::clamp(round_up(even, 16), deepest_slab / 8, deepest_slab);
 }
 
+/// No other thread has the total. A GPU's atomic addition merely spares the wait for the old value.
+KOKKOS_FORCEINLINE_FUNCTION void add_to(double& total, double term) {
+  if constexpr (default_form<> == KernelForm::portable) {
+    Kokkos::atomic_add(&total, term);
+  } else {
+    total += term;
+  }
+}
+
 template <class T>
 struct AddTileProducts {
   Extents shape;
@@ -61,7 +70,7 @@ struct AddTileProducts {
                    Rows<T>{right.strip(across, term), right.width},
                    [&](int m, simd::Slice<L> at, L sum) PLAIT_INLINE {
                      double* const totals = corner + m * shape.columns + at.first;
-                     for (int n = 0; n < at.count; ++n) totals[n] += simd::entry(sum, n);
+                     for (int n = 0; n < at.count; ++n) add_to(totals[n], simd::entry(sum, n));
                    });
   }
 };
