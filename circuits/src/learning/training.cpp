@@ -97,7 +97,7 @@ class Trainer {
   TrainResult run() {
     const auto checkpoints = open_checkpoints(
         options_.checkpoint,
-        {.kind = {"circuit-checkpoint", 1},
+        {.kind = io::FileKind{"circuit-checkpoint", 1},
          .settings = settings(),
          .save = [this](const Snapshot& snapshot) { save_state(snapshot); },
          .load = [this](const Snapshot& snapshot) { load_state(snapshot); },

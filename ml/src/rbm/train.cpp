@@ -325,7 +325,7 @@ void train(Trainer<T>& trainer, const RbmOptions& options, const io::Settings& s
   const bool split_state = options.persistent && ranks.size() > 1;
   const auto checkpoints =
       open_checkpoints(options.checkpoint,
-                       {.kind = {"rbm-checkpoint", 1},
+                       {.kind = io::FileKind{"rbm-checkpoint", 1},
                         .settings = settings,
                         .save = [&](const Snapshot& snapshot) { trainer.save(snapshot); },
                         .load = [&](const Snapshot& snapshot) { trainer.load(snapshot); },
