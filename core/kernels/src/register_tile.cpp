@@ -57,73 +57,100 @@ struct Bf16Pairs {
 #endif
 };
 
-template <class Entries, int TileRows, int Lanes, bool Ragged, class T>
-void multiply_register_tile(const PanelProduct<T>& panel, int first_row) {
-  using L = simd::Lane<T>;
-  constexpr int width = simd::width<L>;
-  T* const out = panel.sums + first_row * panel.sums_stride;
-  const Index out_stride = panel.sums_stride;
-  const T* left[TileRows];
-  L sums[TileRows][Lanes];
-  PLAIT_UNROLL for (int m = 0; m < TileRows; ++m) {
-    left[m] = panel.left_rows[first_row + m];
-    PLAIT_UNROLL for (int n = 0; n < Lanes; ++n) sums[m][n] = L{};
-  }
-
-  const DepthLayout layout = panel.layout;
-  const T* right = panel.right;
-  const Index right_stride = panel.right_stride;
-  const int last_count = panel.columns - (Lanes - 1) * width;
-  int skipped = panel.first_k < layout.run ? panel.first_k : panel.first_k % layout.run;
-  Index run_start = layout.offset(panel.first_k - skipped);
-  for (int remaining = panel.depth; remaining > 0; run_start += layout.run_stride, skipped = 0) {
-    const int steps = std::min(remaining, layout.run - skipped);
-    remaining -= steps;
-    // The place is the only counter: with AVX2 the loop already fills the decoder.
-    Index at = run_start + skipped * layout.step;
-    const Index end = at + steps * layout.step;
-    do {
-      PLAIT_UNROLL for (int part = 0; part < Entries::parts; ++part) {
-        L row[Lanes];
-        PLAIT_UNROLL for (int n = 0; n < Lanes; ++n) {
-          row[n] = Entries::right(Ragged && n == Lanes - 1
-                                      ? simd::load_first<L>(right + n * width, last_count)
-                                      : simd::load<L>(right + n * width),
-                                  part);
-        }
-        PLAIT_UNROLL for (int m = 0; m < TileRows; ++m) {
-          const L entry = Entries::left(left[m][at], part);
-          PLAIT_UNROLL for (int n = 0; n < Lanes; ++n) sums[m][n] =
-              Entries::add(sums[m][n], entry, row[n]);
-        }
-        // Else the compiler keeps the first part's loads for the second, and spills the sums.
-        if constexpr (Entries::parts > 1) std::atomic_signal_fence(std::memory_order_seq_cst);
-      }
-      at += layout.step;
-      right += right_stride;
-    } while (at != end);
-  }
-
-  // Adding the earlier panels last keeps long sums accurate, and their loads off the critical path.
-  const bool accumulate = panel.accumulate;
-  PLAIT_UNROLL for (int m = 0; m < TileRows; ++m) {
-    PLAIT_UNROLL for (int n = 0; n < Lanes; ++n) {
-      T* const target = out + m * out_stride + n * width;
-      simd::store(target, accumulate ? sums[m][n] + simd::load<L>(target) : sums[m][n]);
-    }
-  }
-}
-
 KOKKOS_FORCEINLINE_FUNCTION void fetch_lines(PrefetchCursor& prefetch) {
   Upcoming& rest = prefetch.rest;
-  for (prefetch.credit += prefetch.bytes_per_tile; prefetch.credit > 0; rest = *rest.then) {
-    const auto* const next = static_cast<const char*>(rest.data);
-    const Index bytes = (std::min(prefetch.credit, rest.bytes) + cache_line - 1) & -cache_line;
-    for (Index byte = 0; byte < bytes; byte += cache_line) simd::prefetch(next + byte);
-    prefetch.credit -= bytes;
-    rest.data = next + std::min(bytes, rest.bytes);
-    rest.bytes -= std::min(bytes, rest.bytes);
-    if (rest.bytes > 0 || rest.then == nullptr) return;
+  Index credit = prefetch.credit + prefetch.bytes_per_tile;
+  const auto* next = static_cast<const char*>(rest.data);
+  for (Index left = rest.bytes; credit > 0; credit -= cache_line) {
+    while (left <= 0) {
+      if (rest.then == nullptr) {
+        prefetch.bytes_per_tile = 0;
+        return;
+      }
+      next = static_cast<const char*>(rest.then->data);
+      left = rest.then->bytes;
+      rest.then = rest.then->then;
+    }
+    simd::prefetch(next);
+    next += cache_line;
+    rest.bytes = left -= cache_line;
+  }
+  rest.data = next;
+  prefetch.credit = credit;
+}
+
+/// Takes `tiles` tiles, one below the other. A call for each would cost a shallow product a tenth
+/// of its time.
+template <class Entries, int TileRows, int Lanes, bool Ragged, class T>
+void multiply_register_tiles(const PanelProduct<T>& panel, int first_row, int tiles,
+                             PrefetchCursor& prefetch) {
+  using L = simd::Lane<T>;
+  constexpr int width = simd::width<L>;
+  const DepthLayout layout = panel.layout;
+  const Index right_stride = panel.right_stride;
+  const Index out_stride = panel.sums_stride;
+  const int last_count = panel.columns - (Lanes - 1) * width;
+  const int skipped = panel.first_k < layout.run ? panel.first_k : panel.first_k % layout.run;
+  const Index start = layout.offset(panel.first_k);
+  const int first_steps = std::min(panel.depth, layout.run - skipped);
+  const bool accumulate = panel.accumulate;
+  T* out = panel.sums + first_row * out_stride;
+  const T* const* rows = panel.left_rows + first_row;
+
+  for (const T* const* const last = rows + tiles * TileRows; rows != last; rows += TileRows) {
+    if (prefetch.bytes_per_tile > 0) fetch_lines(prefetch);
+    const T* left[TileRows];
+    L sums[TileRows][Lanes];
+    PLAIT_UNROLL for (int m = 0; m < TileRows; ++m) {
+      left[m] = rows[m];
+      PLAIT_UNROLL for (int n = 0; n < Lanes; ++n) sums[m][n] = L{};
+    }
+
+    const T* right = panel.right;
+    // The place is the only counter: with AVX2 the loop already fills the decoder.
+    Index at = start;
+    for (int remaining = panel.depth, steps = first_steps; remaining > 0;) {
+      const Index end = at + steps * layout.step;
+      do {
+        PLAIT_UNROLL for (int part = 0; part < Entries::parts; ++part) {
+          L row[Lanes];
+          PLAIT_UNROLL for (int n = 0; n < Lanes; ++n) {
+            row[n] = Entries::right(Ragged && n == Lanes - 1
+                                        ? simd::load_first<L>(right + n * width, last_count)
+                                        : simd::load<L>(right + n * width),
+                                    part);
+          }
+          PLAIT_UNROLL for (int m = 0; m < TileRows; ++m) {
+            const L entry = Entries::left(left[m][at], part);
+            PLAIT_UNROLL for (int n = 0; n < Lanes; ++n) sums[m][n] =
+                Entries::add(sums[m][n], entry, row[n]);
+          }
+          // Else the compiler keeps the first part's loads for the second, and spills the sums.
+          if constexpr (Entries::parts > 1) std::atomic_signal_fence(std::memory_order_seq_cst);
+        }
+        at += layout.step;
+        right += right_stride;
+      } while (at != end);
+      remaining -= steps;
+      if (remaining == 0) break;
+      steps = std::min(remaining, layout.run);
+      at += layout.run_stride - layout.run * layout.step;
+    }
+
+    if (const T* const factors = panel.factors; factors != nullptr) {
+      PLAIT_UNROLL for (int n = 0; n < Lanes; ++n) {
+        const L factor = simd::load<L>(factors + n * width);
+        PLAIT_UNROLL for (int m = 0; m < TileRows; ++m) sums[m][n] *= factor;
+      }
+    }
+    // Adding the earlier panels last keeps long sums accurate, and their loads off the critical
+    // path.
+    PLAIT_UNROLL for (int m = 0; m < TileRows; ++m, out += out_stride) {
+      PLAIT_UNROLL for (int n = 0; n < Lanes; ++n) {
+        T* const target = out + n * width;
+        simd::store(target, accumulate ? sums[m][n] + simd::load<L>(target) : sums[m][n]);
+      }
+    }
   }
 }
 
@@ -135,18 +162,17 @@ template <class Entries, int Lanes, class T, int... Row>
 void multiply_tiles(const PanelProduct<T>& panel, PrefetchCursor& prefetch,
                     std::integer_sequence<int, Row...> /*rows*/) {
   constexpr int full = sizeof...(Row);
-  static constexpr std::array whole{&multiply_register_tile<Entries, Row + 1, Lanes, false, T>...};
+  static constexpr std::array whole{&multiply_register_tiles<Entries, Row + 1, Lanes, false, T>...};
   static constexpr std::array ragged{
-      &multiply_register_tile<Entries, Row + 1, Lanes, Entries::ragged, T>...};
+      &multiply_register_tiles<Entries, Row + 1, Lanes, Entries::ragged, T>...};
   const auto& tiles = panel.columns % simd::width<simd::Lane<T>> == 0 ? whole : ragged;
   for (int first = 0; first < panel.rows;) {
-    fetch_lines(prefetch);
-
     // Two middling tiles at the end beat a full one and a sliver.
     const int remaining = panel.rows - first;
     const int rows = remaining <= full ? remaining : std::min(full, (remaining + 1) / 2);
-    tiles[rows - 1](panel, first);
-    first += rows;
+    const int count = remaining % rows == 0 ? remaining / rows : std::max(1, remaining / rows - 1);
+    tiles[rows - 1](panel, first, count, prefetch);
+    first += count * rows;
   }
 }
 
@@ -161,20 +187,36 @@ void multiply_lanes(const PanelProduct<T>& panel, PrefetchCursor& prefetch) {
                                  std::make_integer_sequence<int, rows_of_tile(Lanes)>{});
 }
 
-/// Transposes a square of lanes: each round interleaves row i with row i + width/2.
-template <class L, int... I>
-KOKKOS_FORCEINLINE_FUNCTION void transpose_square([[maybe_unused]] L (&square)[sizeof...(I)],
-                                                  std::integer_sequence<int, I...> /*entries*/) {
+/// Transposes a square of lanes. Shuffles within 16 bytes are the cheap ones, so it interleaves the
+/// rows of each small square of that side, and then exchanges whole squares.
+template <int Round = 1, class L, int... I>
+KOKKOS_FORCEINLINE_FUNCTION void transpose_square(
+    [[maybe_unused]] L (&square)[sizeof...(I)],
+    [[maybe_unused]] std::integer_sequence<int, I...> entries) {
 #ifdef PLAIT_VECTOR_LANES
   constexpr int width = sizeof...(I);
-  PLAIT_UNROLL for (int round = 1; round < width; round *= 2) {
+  constexpr int side = 16 / sizeof(simd::Scalar<L>);
+  if constexpr (Round < width) {
     const L before[] = {square[I]...};
-    PLAIT_UNROLL for (int i = 0; i < width / 2; ++i) {
-      const L a = before[i];
-      const L b = before[i + width / 2];
-      square[2 * i] = __builtin_shufflevector(a, b, (I / 2 + I % 2 * width)...);
-      square[2 * i + 1] = __builtin_shufflevector(a, b, ((I + width) / 2 + I % 2 * width)...);
+    PLAIT_UNROLL for (int pair = 0; pair < width / 2; ++pair) {
+      if constexpr (Round < side) {
+        const int i = pair / (side / 2) * side + pair % (side / 2);
+        const L a = before[i];
+        const L b = before[i + side / 2];
+        square[2 * pair] =
+            __builtin_shufflevector(a, b, (I / side * side + I % side / 2 + I % 2 * width)...);
+        square[2 * pair + 1] = __builtin_shufflevector(
+            a, b, (I / side * side + (I % side + side) / 2 + I % 2 * width)...);
+      } else {
+        const int i = pair / Round * 2 * Round + pair % Round;
+        const L a = before[i];
+        const L b = before[i + Round];
+        square[i] = __builtin_shufflevector(a, b, ((I & Round) != 0 ? width + I - Round : I)...);
+        square[i + Round] =
+            __builtin_shufflevector(a, b, ((I & Round) != 0 ? width + I : I + Round)...);
+      }
     }
+    transpose_square<2 * Round>(square, entries);
   }
 #endif
 }

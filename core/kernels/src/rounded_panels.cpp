@@ -111,7 +111,8 @@ void multiply_words(const Panel& panel, PrefetchCursor& prefetch) {
                             .right_stride = stride,
                             .columns = stride,
                             .sums_stride = panel.sums_stride,
-                            .accumulate = panel.accumulate};
+                            .accumulate = panel.accumulate,
+                            .factors = panel.factors};
   int done = 0;
   do {
     const int depth = std::min(PerWord * most_words, panel.depth - done);

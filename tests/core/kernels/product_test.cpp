@@ -43,18 +43,20 @@ struct OuterRows {
   }
 };
 
-/// Stores a product and adds it once more, by the epilogues that the register tiles serve.
+/// Stores a product and adds it twice more, by the epilogues that the register tiles serve.
 template <class T>
 struct StoreThenAdd {
   ProductShape shape;
   Rows<T> left;
   Rows<T> right;
   T* out;
+  const T* factors;
 
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block) const {
     block.multiply(shape, left, right, StoreRows<T>{out, shape.columns});
     block.multiply(LargeShape{shape}, left, right, AddRows<T>{out, shape.columns});
+    block.multiply(shape, left, right, AddScaledRows<T>{out, shape.columns, factors});
   }
 };
 
@@ -104,17 +106,22 @@ TYPED_TEST(FusedProduct, StoresOverOldEntriesAndAddsToThem) {
     const auto b = uniform_values<T>(Index{shape.depth} * shape.columns, 2);
     const auto left = upload(Exec(), "left", a);
     const auto right = upload(Exec(), "right", b);
+    const auto c = uniform_values<T>(shape.columns, 3);
+    const auto factors = upload(Exec(), "factors", c);
     const auto out = allocate<T>(Exec(), "out", shape.rows, shape.columns);
     fill(Exec(), out, simd::not_a_number<T>);
-    for_each_block<TypeParam::form>(
-        "product", Exec(), {.blocks = 1},
-        StoreThenAdd<T>{
-            shape, {left.data(), shape.depth}, {right.data(), shape.columns}, out.data()});
-    EXPECT_TRUE(all_close(download(Exec(), out),
-                          reference_product(
-                              shape, [&](int m, int k) { return 2 * a[m * shape.depth + k]; },
-                              [&](int k, int n) { return b[k * shape.columns + n]; }),
-                          2 * this->tolerance));
+    for_each_block<TypeParam::form>("product", Exec(), {.blocks = 1},
+                                    StoreThenAdd<T>{shape,
+                                                    {left.data(), shape.depth},
+                                                    {right.data(), shape.columns},
+                                                    out.data(),
+                                                    factors.data()});
+    EXPECT_TRUE(
+        all_close(download(Exec(), out),
+                  reference_product(
+                      shape, [&](int m, int k) { return a[m * shape.depth + k]; },
+                      [&](int k, int n) { return (2.0 + c[n]) * b[k * shape.columns + n]; }),
+                  3 * this->tolerance));
   }
 }
 

@@ -105,6 +105,19 @@ struct AddRows {
   }
 };
 
+/// Adds the product with each column multiplied by its own factor.
+template <class T>
+struct AddScaledRows {
+  T* data;
+  Index stride;
+  const T* factors;
+
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(int m, simd::Slice<L> at, L sum) const {
+    at.store(data + m * stride, at.load(data + m * stride) + sum * at.load(factors));
+  }
+};
+
 template <class Right>
 concept HasColumns = requires(const Right& right) {
   right.column(0);

@@ -39,6 +39,8 @@ struct PanelProduct {
   Index sums_stride;
   bool accumulate;
   Multiply multiply;
+  /// If not null, each column of the product is multiplied by its factor first.
+  const T* factors;
 };
 
 /// The micro-kernels, compiled once for all callers.

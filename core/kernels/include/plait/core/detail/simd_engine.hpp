@@ -54,8 +54,9 @@ class SimdEngine {
       for (int first = 0; first < shape.columns; first += group_columns) {
         const int columns = simd::min(group_columns, shape.columns - first);
         const int stride = round_up(columns, simd::width<L>);
-        // The tiles themselves serve the two plain epilogues, if the rows are whole lanes.
-        constexpr bool adds = std::is_same_v<Epilogue, AddRows<T>>;
+        // The tiles themselves serve the plain epilogues, if the rows are whole lanes.
+        constexpr bool scales = std::is_same_v<Epilogue, AddScaledRows<T>>;
+        constexpr bool adds = scales || std::is_same_v<Epilogue, AddRows<T>>;
         StoreRows<T> target{sums, stride};
         if constexpr (adds || std::is_same_v<Epilogue, StoreRows<T>>) {
           if (columns == stride)
@@ -73,6 +74,7 @@ class SimdEngine {
           panel.depth = simd::min(depth_step, shape.depth - panel.first_k);
           for (int n = 0; n < columns; n += panel_columns<T>) {
             panel.sums = target.data + n;
+            if constexpr (scales) panel.factors = direct ? epilogue.factors + first + n : nullptr;
             multiply_columns(panel, right, first + n, simd::min(panel_columns<T>, columns - n),
                              in_place, prefetch);
           }
