@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import runpy
 import time
@@ -11,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from harness import Bench, Case, Measurement, best_time, fashion_mnist, in_own_process
+from harness import Bench, Case, Measurement, best_time, fashion_mnist, has_bf16_units, in_own_process
 
 CONVERTER = Path(__file__).resolve().parents[2] / "apps" / "scripts" / "from_cirkit.py"
 
@@ -114,10 +115,10 @@ def plait_batch(bench: Bench, work: Workload, command: str, *flags: object) -> M
 
 
 def forward_cases(bench: Bench) -> Iterator[Case]:
-    for work, ratio, memory in [
-        (Workload("tucker", 128, 1), 5, 2.2),
-        (Workload("tucker", 1, 4), 12, None),
-        (Workload("cp", 128, 8), 8, None),
+    for work, ratio, memory, gain, bf16_gain in [
+        (Workload("tucker", 128, 1), 5, 2.2, 1.2, 2),
+        (Workload("tucker", 1, 4), 12, None, None, 1.7),
+        (Workload("cp", 128, 8), 8, None, 1.5, None),
     ]:
         peer = partial(in_own_process, cirkit_forward, work, bench.threads)
         case = Case(
@@ -132,6 +133,16 @@ def forward_cases(bench: Bench) -> Iterator[Case]:
             peers={"cirkit": partial(peer, False)},
             required_ratio=ratio,
             memory_limit_gib=memory,
+            required_gain=gain,
+        )
+        yield replace(
+            case,
+            name=f"{case.name}, bf16",
+            plait=partial(plait_batch, bench, work, "eval", "--multiply", "bf16"),
+            without_new_flags=case.plait,
+            bytes_read=2.0 * work.weights,
+            required_gain=bf16_gain if has_bf16_units() else None,
+            memory_limit_gib=0.98 if work.layer == "tucker" else None,
         )
         yield replace(
             case, name=f"{case.name}, activated beforehand", peers={"cirkit": partial(peer, True)}
@@ -143,9 +154,9 @@ def forward_cases(bench: Bench) -> Iterator[Case]:
 
 
 def training_cases(bench: Bench) -> Iterator[Case]:
-    for work, ratio, memory in [
-        (Workload("cp", 256, 4), 6, 1.2),
-        (Workload("tucker", 256, 2, units=32), None, None),
+    for work, ratio, memory, gain in [
+        (Workload("cp", 256, 4), 6, 1.2, 1.3),
+        (Workload("tucker", 256, 2, units=32), None, None, None),
     ]:
         run = partial(plait_batch, bench, work, "train", "--epochs", 1, "--no-shuffle", "--quiet")
         name = f"{work.layer} with {work.units} units, batch {work.batch}"
@@ -155,11 +166,50 @@ def training_cases(bench: Bench) -> Iterator[Case]:
             {"cirkit": partial(in_own_process, cirkit_adam, work, bench.threads)},
             required_ratio=ratio,
             memory_limit_gib=memory,
+            required_gain=gain,
+            flops=3 * work.flops,
+        )
+        yield Case(
+            f"Adam step, {name}, bf16",
+            partial(run, "--optimizer", "adam", "--multiply", "bf16"),
+            without_new_flags=partial(run, "--optimizer", "adam"),
             flops=3 * work.flops,
         )
         yield Case(f"EM step, {name}", partial(run, "--optimizer", "em"), flops=3 * work.flops)
 
 
+def sweep_batch(bench: Bench, work: Workload, side: int, command: str) -> Measurement:
+    """The mean time of one batch of the middles of pictures, with a model that Plait made."""
+    model = bench.file(f"circuit-{work.layer}-{work.units}-side-{side}.h5")
+    if not model.exists():
+        sizes = ["--shape", f"1,{side},{side}", "--layer", work.layer, "--units", work.units]
+        bench.plait("circuit", "new", *sizes, "--output", model)
+    middle = slice(14 - side // 2, 14 + side // 2)
+    data = bench.array_file(
+        f"fashion-test-middles-{side}.npy",
+        lambda: fashion_mnist("t10k")[0].reshape(-1, 28, 28)[:, middle, middle].copy(),
+    )
+    sizes = ["--batch", work.batch, "--rows", work.batch * work.batches]
+    flags = ["--epochs", 1, "--quiet"] if command == "train" else []
+    words = ["circuit", command, "--model", model, "--data", data, *sizes, *flags]
+    whole = bench.measure(*words, result="mean_log_likelihood")
+    return replace(whole, seconds=whole.seconds / work.batches)
+
+
+def sweep_cases(bench: Bench) -> Iterator[Case]:
+    """For `--against`. More units get smaller pictures, so that all models take a like time."""
+    sides = {
+        "cp": {16: 28, 32: 20, 64: 14, 100: 8, 256: 4},
+        "tucker": {16: 12, 32: 4, 64: 4},
+    }
+    for layer, command in itertools.product(sides, ["eval", "train"]):
+        for (units, side), batch in itertools.product(sides[layer].items(), [1, 8, 32, 256, 4096]):
+            work = Workload(layer, batch, max(1, min(16, 1024 // batch)), units)
+            run = partial(sweep_batch, bench, work, side, command)
+            yield Case(f"sweep, {layer} {command}, {units} units, batch {batch}", run)
+
+
 def cases(bench: Bench) -> Iterator[Case]:
     yield from forward_cases(bench)
     yield from training_cases(bench)
+    yield from sweep_cases(bench)

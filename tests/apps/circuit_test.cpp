@@ -96,6 +96,34 @@ TEST_F(CircuitCommand, LearnsAMixedTableWithTextLabels) {
             1.0);
 }
 
+TEST_F(CircuitCommand, TrainsAndScoresInReducedPrecision) {
+  const Words data{"--data", table(), "--label-column", "kind"};
+  const auto with_data = [&](Words words) {
+    words.insert(words.end(), data.begin(), data.end());
+    return words;
+  };
+  report(with_data({"new", "--units", "4", "--output", model}));
+  for (const std::string command : {"eval", "marginal", "train"}) {
+    const auto bits = [&](const char* multiply) -> double {
+      return report(
+          with_data({command, "--model", model, "--multiply", multiply}))["bits_per_dimension"];
+    };
+    const double full = bits("float");
+    for (const char* multiply : {"tf32", "bf16"}) {
+      const double rounded = bits(multiply);
+      EXPECT_NEAR(rounded, full, 0.01) << command << ' ' << multiply;
+      EXPECT_NE(rounded, full) << command << ' ' << multiply;
+    }
+  }
+  const Words train{"train", "--model", model, "--checkpoint", folder / "state.h5"};
+  Words rounded = with_data(train);
+  rounded.insert(rounded.end(), {"--multiply", "bf16"});
+  report(rounded);
+  EXPECT_THAT(run(with_data(train)).err, HasSubstr("multiply"));
+  EXPECT_THAT(run(with_data({"eval", "--model", model, "--multiply", "half"})).err,
+              HasSubstr("bf16"));
+}
+
 TEST_F(CircuitCommand, DescribesExportsAndDraws) {
   report({"new", "--shape", "4,4", "--units", "2", "--layer", "tucker", "--output", model});
   const auto description = report({"describe", "--model", model, "--graphviz", folder / "m.dot"});

@@ -23,6 +23,7 @@ struct QueryFlags {
   std::optional<Index> count;
   std::optional<int> asked_class;
   int batch = 128;
+  Multiply multiply = Multiply::full;
   bool no_fold = false;
   bool no_optimize = false;
   bool normalize = false;
@@ -59,9 +60,8 @@ struct Job {
   Job(const QueryFlags& given, const Invocation& invocation)
       : flags(given),
         world(invocation.world),
-        model(circuits::load_model<T>(exec, given.model, world,
-                                      given.split.options(given.batch, false))) {
-    world.fail_together([&] { model.store.freeze(exec); });
+        model(circuits::load_frozen_model<T>(exec, given.model, given.multiply, world,
+                                             given.split.options(given.batch, false))) {
     if (flags.data.path.empty()) {
       data.shape = {*flags.count};
       data.rows = world.share_of(*flags.count);
@@ -125,7 +125,7 @@ struct Job {
   circuits::Queries<T> queries(std::uint64_t seed) const {
     return {model.circuit,
             model.store,
-            {batch(), flags.asked_class, seed, !flags.no_fold, !flags.no_optimize}};
+            {batch(), flags.asked_class, seed, !flags.no_fold, !flags.no_optimize, flags.multiply}};
   }
 
   /// For [rows, classes] results; null without a path.

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "circuit/query_job.hpp"
+#include "multiply_flag.hpp"
 
 namespace plait::cli::circuit {
 namespace {
@@ -76,8 +77,14 @@ Report evaluate(const QueryFlags& flags, const Invocation& invocation) {
   about_file(flags.model, job.world, [&] {
     if (flags.normalize || circuit.square_root)
       log_partition = job.queries(0).log_partition(job.exec);
+    // Each piece has been checked.
     plan.emplace(job.exec, circuit, job.model.store,
-                 circuits::PlanOptions{semiring, !flags.no_fold, !flags.no_optimize, job.batch()});
+                 circuits::PlanOptions{.semiring = semiring,
+                                       .fold = !flags.no_fold,
+                                       .optimize = !flags.no_optimize,
+                                       .batch = job.batch(),
+                                       .multiply = flags.multiply,
+                                       .check_data = false});
   });
   Scores<T> scores(job);
   const auto phase_file = job.table_file(flags.phases);
@@ -143,6 +150,7 @@ void add_eval_command(const Command& group) {
   add_label_flags(command, flags->data);
   flags->split = {};
   flags->split.add_to(command);
+  add_multiply_flag(command, flags->multiply);
   command.option("--semiring", flags->semiring, "How sums and products are taken")
       .one_of(names_of(circuits::Semiring{}));
   command.flag("--normalize", flags->normalize, "Divide by the integral, as is done for squares");
@@ -161,6 +169,7 @@ void add_probability_command(const Command& group, bool conditional) {
   add_label_flags(command, flags->data);
   flags->split = {};
   flags->split.add_to(command);
+  add_multiply_flag(command, flags->multiply);
   if (conditional)
     command.option("--given", flags->given, "Columns, by name or as 0,5-9").required();
   command.action([flags](const Invocation& invocation) {

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "circuit/shared.hpp"
+#include "multiply_flag.hpp"
 
 namespace plait::cli::circuit {
 namespace {
@@ -108,10 +109,11 @@ Report run_training(const TrainFlags& flags, const Invocation& invocation) {
     warn_of_worsening("loss", result.first_loss, result.last_loss);
 
   if (!flags.output.empty()) {
-    const io::Settings settings{
+    io::Settings settings{
         {"optimizer", flags.optimizer}, {"loss", flags.loss},
         {"steps", result.steps},        {"batch", options.batch},
         {"data", data.fingerprint},     {"seed", static_cast<Index>(options.seed)}};
+    if (options.multiply != Multiply::full) settings["multiply"] = name_of(options.multiply);
     save_model(exec, flags.output, model, settings, world);
   }
   Report report =
@@ -162,6 +164,7 @@ void add_train_command(const Command& group) {
   reads_file(command.option("--validation-labels", flags->validation.labels,
                             "The labels of --validation-data"));
   add_optimizer_flags(command, *flags);
+  add_multiply_flag(command, flags->options.multiply);
   flags->split.add_to(command);
   command
       .option("--data-memory", flags->data_memory,

@@ -53,7 +53,7 @@ void check_raw_numbers(const std::string& path, const ParameterNode& tensor, Ind
 template <class T>
 ParameterStore<T> read_store(const Exec& exec, const std::string& path, const io::Group& file,
                              const detail::LayerList& list, const Communicator& ranks,
-                             const SplitOptions& split) {
+                             const SplitOptions& split, Multiply held) {
   const io::Dataset raw = file.dataset("raw");
   const Index stored = io::entry_count(raw.shape());
   const std::vector<Parameter> tensors = list.circuit.tensors();
@@ -62,17 +62,16 @@ ParameterStore<T> read_store(const Exec& exec, const std::string& path, const io
     require(list.offsets.at(tensor) + tensor->size() <= stored, path, ": a tensor ends at entry ",
             list.offsets.at(tensor) + tensor->size(), ", but 'raw' has only ", stored);
   }
-  const auto state = std::make_shared<detail::StoreState<T>>(
-      exec, list.circuit, detail::divide(list.circuit, ranks, split, sizeof(T)));
-  const auto mirror = to_host(exec, state->raw);
-  for (int i = 0; i < std::ssize(tensors); ++i) {
-    if (!state->layout.is_local(i)) continue;
-    const std::span<T> numbers(mirror.data() + state->layout.places[i].offset, tensors[i]->size());
+  const auto read = [&](int i, std::span<T> numbers) {
     raw.read_flat(list.offsets.at(tensors[i]), numbers);
     check_raw_numbers<T>(path, *tensors[i], list.offsets.at(tensors[i]), numbers);
-  }
-  plait::copy(exec, state->raw, mirror);
-  exec.fence();
+  };
+  using State = detail::StoreState<T>;
+  const detail::Division division = detail::divide(list.circuit, ranks, split, sizeof(T));
+  if (detail::packs<T>(held))
+    return ParameterStore<T>(std::make_shared<State>(exec, list.circuit, division, read));
+  const auto state = std::make_shared<State>(exec, list.circuit, division);
+  state->read_raw(exec, {0, std::ssize(tensors)}, read);
   return ParameterStore<T>(state);
 }
 
@@ -97,6 +96,16 @@ Model<T> load_model(const Exec& exec, const std::string& path, const Communicato
 }
 
 template <class T>
+Model<T> load_frozen_model(const Exec& exec, const std::string& path, Multiply multiply,
+                           const Communicator& ranks, const SplitOptions& split,
+                           const Densities& densities) {
+  detail::given_parts(ranks.size(), split);
+  auto model = io::load<Model<T>>(exec, path, ranks, densities, ranks, split, multiply);
+  ranks.fail_together([&] { model.store.freeze(exec, multiply); });
+  return model;
+}
+
+template <class T>
 void save_model(const Exec& exec, const std::string& path, const Model<T>& model,
                 const io::Settings& settings, const Communicator& ranks) {
   io::save(exec, path, model, settings, ranks);
@@ -108,6 +117,11 @@ template Model<float> load_model(const Exec&, const std::string&, const Communic
                                  const SplitOptions&, const Densities&);
 template Model<double> load_model(const Exec&, const std::string&, const Communicator&,
                                   const SplitOptions&, const Densities&);
+template Model<float> load_frozen_model(const Exec&, const std::string&, Multiply,
+                                        const Communicator&, const SplitOptions&, const Densities&);
+template Model<double> load_frozen_model(const Exec&, const std::string&, Multiply,
+                                         const Communicator&, const SplitOptions&,
+                                         const Densities&);
 template void save_model(const Exec&, const std::string&, const Model<float>&, const io::Settings&,
                          const Communicator&);
 template void save_model(const Exec&, const std::string&, const Model<double>&, const io::Settings&,
@@ -160,14 +174,12 @@ void io::ModelFormat<circuits::Model<T>>::write(const Exec& exec, const Group& f
 }
 
 template <class T>
-circuits::Model<T> io::ModelFormat<circuits::Model<T>>::read(const Exec& exec,
-                                                             const StoredFile& file,
-                                                             const circuits::Densities& densities,
-                                                             const Communicator& ranks,
-                                                             const circuits::SplitOptions& split) {
+circuits::Model<T> io::ModelFormat<circuits::Model<T>>::read(
+    const Exec& exec, const StoredFile& file, const circuits::Densities& densities,
+    const Communicator& ranks, const circuits::SplitOptions& split, Multiply held) {
   const std::string path = file.location();
   const auto list = circuits::parsed_list(path, file.read_text("structure"), densities);
-  Model model{list.circuit, circuits::read_store<T>(exec, path, file, list, ranks, split)};
+  Model model{list.circuit, circuits::read_store<T>(exec, path, file, list, ranks, split, held)};
   if (file.has("columns")) model.columns = file.read_columns("columns");
   if (file.has("classes")) model.classes = file.read_labels("classes");
   const Shape variables{model.circuit.variables()};
@@ -190,8 +202,9 @@ std::string io::ModelFormat<circuits::Model<T>>::to_json(const Exec& exec, const
   require_host_memory("a JSON layer list", bytes_per_number * model.circuit.parameter_count());
   const circuits::ParameterStore<T> store = model.store.whole(exec, model.circuit);
   if (!holders(model).is_root()) return {};
+  const auto values_of = circuits::detail::values_on_host(exec, store.state());
   return circuits::detail::write_layer_list(model.circuit, [&](const circuits::Parameter& tensor) {
-    const std::vector<T> values = store.values(exec, tensor);
+    const std::vector<T> values = values_of(tensor);
     return std::vector<double>(values.begin(), values.end());
   });
 }
@@ -199,7 +212,7 @@ std::string io::ModelFormat<circuits::Model<T>>::to_json(const Exec& exec, const
 template <class T>
 circuits::Model<T> io::ModelFormat<circuits::Model<T>>::from_json(
     const Exec& exec, const std::string& path, const circuits::Densities& densities,
-    const Communicator& ranks, const circuits::SplitOptions& split) {
+    const Communicator& ranks, const circuits::SplitOptions& split, Multiply /*held*/) {
   const circuits::Circuit circuit = circuits::circuit_from_json(path, densities);
   return {circuit, circuits::ParameterStore<T>(exec, circuit, 0, ranks, split)};
 }

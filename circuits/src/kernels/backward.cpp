@@ -1,29 +1,40 @@
-#include "kernels/tile.hpp"
+#include "kernels/gradient_tile.hpp"
+#include "kernels/light_steps.hpp"
+#include "kernels/lookahead.hpp"
 
 namespace plait::circuits::detail {
 namespace {
 
+/// Carries gradients from a result to the inputs, and leaves what `GradientTile` needs.
 template <class T, class Block>
 struct BackwardTile : Tile<T, Block> {
   using Base = Tile<T, Block>;
   using Base::block, Base::tables, Base::workspace, Base::stride, Base::columns;
-  using Base::for_lanes, Base::for_rows;
+  using Base::for_lanes, Base::for_rows, Base::limited;
   using Base::row, Base::edge, Base::exponents, Base::load, Base::store, Base::dense_row;
   using typename Base::At;
   using typename Base::L;
 
-  int copy;
+  /// Whether it adds the parameters' gradients too.
+  bool adds;
 
-  KOKKOS_FUNCTION BackwardTile(const Base& tile, int gradient_copy)
-      : Base(tile), copy(gradient_copy) {}
+  KOKKOS_FUNCTION BackwardTile(const Base& tile, bool adds_gradients)
+      : Base(tile), adds(adds_gradients) {}
 
-  KOKKOS_FUNCTION void run(const Op& op) const {
+  KOKKOS_FUNCTION void run(const Op& op, const UpcomingPair& upcoming) const {
+    if (op.is_real_hadamard()) return hadamard(op);
+    if (op.kind == OpKind::table && adds && op.has_gradient()) return table_in_strips(op);
     pull(op);
+    if (op.by_blas) return prepare_for_blas(op);
+    to_inputs(op, upcoming.first);
+    if (adds && op.has_gradient())
+      GradientTile<T, Block>(*this).add(op, 0, op.depth, upcoming.second);
+  }
+
+  KOKKOS_FUNCTION void to_inputs(const Op& op, const Upcoming& upcoming) const {
     switch (op.kind) {
       case OpKind::table:
-        return table(op);
-      case OpKind::polynomial:
-        return polynomial(op);
+        return transpose_adjoint(op);
       case OpKind::exponentiate:
         return exponentiate(op);
       case OpKind::share_exponent:
@@ -33,99 +44,115 @@ struct BackwardTile : Tile<T, Block> {
         factor(op, 0);
         return factor(op, 1);
       case OpKind::dense:
-        return dense(op);
+        return dense(op, upcoming);
       case OpKind::tucker:
         return tucker(op);
       case OpKind::mixing:
         return mixing(op);
       case OpKind::gather:
         return gather(op);
+      case OpKind::polynomial:
       case OpKind::density:
         return;
     }
   }
 
-  /// Keeps later sums finite where a mantissa all but vanished.
-  KOKKOS_FORCEINLINE_FUNCTION static L limited(L gradient) {
-    const L limit = simd::broadcast<L>(sizeof(T) == 4 ? T(0x1p100) : simd::largest<T> * T(0x1p-60));
-    return simd::max(-limit, simd::min(gradient, limit));
-  }
-
-  /// What the forward pass multiplied a unit by to give it the result's exponent.
-  KOKKOS_FORCEINLINE_FUNCTION L rescaling(const Op& op, int unit, At at) const {
-    const bool multiplies = adds_exponents(op.kind);
-    if (op.out.form == Form::logarithm || !(multiplies || op.edge_count == 0)) {
-      return simd::broadcast<L>(1);
-    }
+  /// The power of two that the forward pass multiplied a unit by to give it the result's exponent.
+  KOKKOS_FORCEINLINE_FUNCTION L shift_of(const Op& op, int unit, At at) const {
+    if (op.out.form == Form::logarithm || !(adds_exponents(op.kind) || op.edge_count == 0))
+      return L{};
     L exponent{};
     for (int h = 0; h < op.edge_count; ++h) exponent += at.load(exponents(edge(op, h).slot, unit));
-    return simd::power_of_two(exponent - at.load(exponents(op.out, unit)));
+    return exponent - at.load(exponents(op.out, unit));
+  }
+
+  /// Calls `take(m, sum)` with the sum of what the readers left for each row.
+  template <class Take>
+  KOKKOS_FORCEINLINE_FUNCTION void for_pulled(const Op& op, At at, const Take& take) const {
+    const Index* const pulls = tables.pulls + op.first_pull;
+    const int count = op.pull_count;
+    const int rows = op.out.rows;
+    const Rows<T> first{count > 0 ? row(pulls[0]) : nullptr, stride};
+    const Rows<T> second{count > 1 ? row(pulls[1]) : nullptr, stride};
+    if (count == 1) {
+      for (int m = 0; m < rows; ++m) take(m, first(m, at));
+    } else if (count == 2) {
+      for (int m = 0; m < rows; ++m) take(m, first(m, at) + second(m, at));
+    } else {
+      for (int m = 0; m < rows; ++m) {
+        L sum{};
+        for (int i = 0; i < count; ++i) sum += at.load(row(pulls[i] + m));
+        take(m, sum);
+      }
+    }
   }
 
   /// Sums what the readers left, and undoes the rescaling where it is the same for all inputs.
   KOKKOS_FUNCTION void pull(const Op& op) const {
-    const Index* const pulls = tables.pulls + op.first_pull;
-    const int count = op.pull_count;
-    const Slot out = op.out;
-    const Index step = stride;
-    T* const target = row(op.adjoint);
+    if (!op.normalizes && op.pull_count == 1 && tables.pulls[op.first_pull] == op.adjoint) return;
+    const StoreRows<T> target{row(op.adjoint), stride};
+    const bool separate = op.out.form == Form::separate;
+    const int units = op.out.units;
     for_lanes([&](At at) PLAIT_INLINE {
-      const T* const first = count > 0 ? row(pulls[0]) : nullptr;
-      L scale = rescaling(op, 0, at);
-      if (count == 1 && out.form != Form::separate) {
-        for (Index i = 0; i < out.rows * step; i += step) {
-          at.store(target + i, limited(at.load(first + i) * scale));
-        }
-        return;
-      }
-      for (int m = 0; m < out.rows; ++m) {
-        if (out.form == Form::separate)
-          scale = rescaling(op, m < out.units ? m : m - out.units, at);
-        L sum = count > 0 ? at.load(first + m * step) : L{};
-        for (int i = 1; i < count; ++i) sum += at.load(row(pulls[i] + m));
-        at.store(target + m * step, limited(sum * scale));
-      }
+      L scale = simd::power_of_two(shift_of(op, 0, at));
+      for_pulled(op, at, [&](int m, L sum) PLAIT_INLINE {
+        if (separate) scale = simd::power_of_two(shift_of(op, m < units ? m : m - units, at));
+        target(m, at, limited(sum * scale));
+      });
     });
   }
 
-  KOKKOS_FUNCTION T* gradient_at(Location location, Index size) const {
-    return location.offset < 0 ? nullptr : workspace.at(location) + copy * size;
+  /// The rescaling meets the other factor first, which may be as small as the rescaling is large.
+  KOKKOS_FUNCTION void hadamard(const Op& op) const {
+    const Rows<T> x{row(edge(op, 0).slot.first), stride};
+    const Rows<T> y{row(edge(op, 1).slot.first), stride};
+    const StoreRows<T> of_x{row(edge(op, 0).adjoint), stride};
+    const StoreRows<T> of_y{row(edge(op, 1).adjoint), stride};
+    const bool separate = op.out.form == Form::separate;
+    for_lanes([&](At at) PLAIT_INLINE {
+      const auto scale_of = [&](int unit) PLAIT_INLINE {
+        const L most = simd::broadcast<L>(sizeof(T) == 4 ? T{123} : T{1019});
+        return simd::power_of_two(simd::min(shift_of(op, unit, at), most));
+      };
+      L scale = scale_of(0);
+      for_pulled(op, at, [&](int m, L sum) PLAIT_INLINE {
+        if (separate) scale = scale_of(m);
+        of_x(m, at, limited(sum * (y(m, at) * scale)));
+        of_y(m, at, limited(sum * (x(m, at) * scale)));
+      });
+    });
   }
 
   KOKKOS_FUNCTION void transpose_adjoint(const Op& op) const {
+    if (!op.has_gradient()) return;
     block.transpose(op.out.rows, columns, Rows<T>{row(op.adjoint), stride},
                     StoreRows<T>{row(op.backward_work), op.out.rows});
   }
 
-  KOKKOS_FUNCTION void table(const Op& op) const {
-    const Index rows = op.out.rows;
-    T* const entries = gradient_at(op.gradient, rows * op.depth);
-    T* const integral = gradient_at(op.integral_gradient, rows);
-    if (entries == nullptr && integral == nullptr) return;
-    this->fetch_picked(op, entries);
-    transpose_adjoint(op);
-    const T* const data = row(op.column);
-    const T* const adjoint = row(op.backward_work);
-    const int count = columns;
-    block.template for_each_slice<T>(op.out.rows, [=](At at) PLAIT_INLINE {
-      for (int b = 0; b < count; ++b) {
-        const bool missing = is_missing(data[b]);
-        if ((missing ? integral : entries) == nullptr) continue;
-        T* const target = missing ? integral : entries + rows * int(data[b]);
-        at.store(target, at.load(target) + at.load(adjoint + b * rows));
-      }
+  KOKKOS_FUNCTION void table_in_strips(const Op& op) const {
+    T* const transposed = row(op.backward_work);
+    this->for_strips([&](const Base& strip) {
+      BackwardTile(strip, adds).pull(op);
+      block.transpose(op.out.rows, strip.columns, Rows<T>{strip.row(op.adjoint), stride},
+                      StoreRows<T>{transposed, op.out.rows});
+      GradientTile<T, Block>(strip).table(op, transposed);
     });
   }
 
-  KOKKOS_FUNCTION void polynomial(const Op& op) const {
-    T* const gradient = gradient_at(op.gradient, Index{op.out.rows} * op.depth);
-    block.for_each(gradient == nullptr ? 0 : op.out.rows, [&](int m) {
-      simd::for_each_slice<L>(columns, [&](At at) {
-        L term = at.load(row(op.adjoint + m));
-        for (Index n = 0; n < op.depth; ++n, term *= at.load(row(op.column))) {
-          gradient[n * op.out.rows + m] += simd::sum_of(term);
-        }
-      });
+  /// The BLAS sums over whole tiles, so its operands get zeros past the last data row.
+  KOKKOS_FUNCTION void prepare_for_blas(const Op& op) const {
+    if (!op.has_gradient()) return;
+    const int spare = workspace.width - columns;
+    block.for_each(op.out.rows * spare,
+                   [&](int i) { row(op.adjoint + i / spare)[columns + i % spare] = 0; });
+    const Rows<T> slow{row(edge(op, 0).slot.first), stride};
+    const Slot& fast = edge(op, op.edge_count - 1).slot;
+    block.template for_each_slice<T>(op.depth, workspace.width, [&](int k, At at) PLAIT_INLINE {
+      const L operand = op.kind == OpKind::dense
+                            ? slow(k, at)
+                            : slow(k / fast.units, at) * at.load(row(fast.first + k % fast.units));
+      const auto inside = simd::iota<L>() + static_cast<T>(at.first) < static_cast<T>(columns);
+      at.store(row(op.backward_work + k), inside ? operand : L{});
     });
   }
 
@@ -156,13 +183,6 @@ struct BackwardTile : Tile<T, Block> {
     const Edge own = edge(op, h);
     const Slot other = edge(op, 1 - h).slot;
     const bool outer = op.kind == OpKind::kronecker;
-    if (!outer && out.rows == out.units) {
-      const Rows<T> g{row(adjoint), stride};
-      const Rows<T> x{row(other.first), stride};
-      const StoreRows<T> target{row(own.adjoint), stride};
-      return for_rows(out.units,
-                      [=](int i, At at) PLAIT_INLINE { target(i, at, g(i, at) * x(i, at)); });
-    }
     for_rows(own.slot.units, [&](int i, At at) PLAIT_INLINE {
       ComplexLane<L> sum{};
       for (int j = outer ? 0 : i; j < (outer ? other.units : i + 1); ++j) {
@@ -176,41 +196,23 @@ struct BackwardTile : Tile<T, Block> {
     });
   }
 
-  KOKKOS_FUNCTION void dense(const Op& op) const {
-    const Edge in = edge(op, 0);
+  KOKKOS_FUNCTION void dense(const Op& op, const Upcoming& upcoming) const {
     const int outputs = op.out.rows / op.groups;
-    const Index size = Index{outputs} * op.depth;
-    const Rows<T> weights{workspace.at(op.weights), outputs};
-    T* const gradient = gradient_at(op.gradient, size);
-    if (op.groups > 1) return grouped_dense(op, weights, gradient);
-    block.multiply({op.depth, columns, outputs}, weights, Rows<T>{row(op.adjoint), stride},
-                   StoreRows<T>{row(in.adjoint), stride},
-                   {row(in.slot.first), gradient != nullptr ? op.depth * stride * entry_bytes : 0});
-    if (gradient == nullptr) return;
-    transpose_adjoint(op);
-    block.multiply({op.depth, outputs, columns}, Rows<T>{row(in.slot.first), stride},
-                   Rows<T>{row(op.backward_work), outputs}, AddRows<T>{gradient, outputs},
-                   {gradient, size * entry_bytes});
-  }
-  static constexpr Index entry_bytes = sizeof(T);
-
-  KOKKOS_FUNCTION void grouped_dense(const Op& op, Rows<T> weights, T* gradient) const {
-    const Edge in = edge(op, 0);
-    const int outputs = op.out.rows / op.groups;
-    const Index step = op.groups * stride;
-    // A group's rows are brought together, and their transpose put beside them.
-    T* const own = row(op.backward_work);
-    T* const transposed = row(op.backward_work + outputs);
     for (int group = 0; group < op.groups; ++group) {
-      for_rows(outputs, [&](int m, At at) {
-        at.store(own + m * stride, at.load(row(op.adjoint + dense_row(op, group, m))));
-      });
-      block.multiply({op.depth, columns, outputs}, weights, Rows<T>{own, stride},
-                     StoreRows<T>{row(in.adjoint + group), step});
-      if (gradient == nullptr) continue;
-      block.transpose(outputs, columns, Rows<T>{own, stride}, StoreRows<T>{transposed, outputs});
-      block.multiply({op.depth, outputs, columns}, Rows<T>{row(in.slot.first + group), step},
-                     Rows<T>{transposed, outputs}, AddRows<T>{gradient, outputs});
+      // A group's rows are brought together.
+      T* const own = row(op.groups == 1 ? op.adjoint : op.backward_work + op.out.rows);
+      if (op.groups > 1) {
+        for_rows(outputs, [&](int m, At at) {
+          at.store(own + m * stride, at.load(row(op.adjoint + dense_row(op, group, m))));
+        });
+      }
+      block.multiply({op.depth, columns, outputs}, Rows<T>{workspace.at(op.weights), outputs},
+                     Rows<T>{own, stride},
+                     StoreRows<T>{row(edge(op, 0).adjoint + group), op.groups * stride},
+                     group == 0 ? upcoming : Upcoming{});
+      if (!op.has_gradient()) continue;
+      block.transpose(outputs, columns, Rows<T>{own, stride},
+                      StoreRows<T>{row(op.backward_work + Index{group} * outputs), outputs});
     }
   }
 
@@ -222,49 +224,42 @@ struct BackwardTile : Tile<T, Block> {
     const int inner = fast.slot.units;
     const Index slice = Index{inner} * outputs;
     const T* const weights = workspace.at(op.weights);
-    T* const gradient = gradient_at(op.gradient, Index{outputs} * op.depth);
+    const Rows<T> values{row(fast.slot.first), stride};
+    const Rows<T> sums{row(fast.adjoint), stride};
+    const StoreRows<T> target{row(fast.adjoint), stride};
     T* const partial = row(op.backward_work + outputs);
-    const Rows<T> transposed{row(op.backward_work), outputs};
-    if (gradient != nullptr) transpose_adjoint(op);
+    transpose_adjoint(op);
     for (int i = 0; i < slow.slot.units; ++i) {
-      const T* const factors = row(slow.slot.first + i);
       block.multiply(
           {inner, columns, outputs}, Rows<T>{weights + i * slice, outputs},
           Rows<T>{row(op.adjoint), stride}, StoreRows<T>{partial, stride},
-          {weights + (i + 1) * slice, i + 1 < slow.slot.units ? slice * entry_bytes : 0});
+          {weights + (i + 1) * slice, i + 1 < slow.slot.units ? slice * Index{sizeof(T)} : 0});
       for_lanes([&](At at) PLAIT_INLINE {
-        const L x = at.load(factors);
+        const L x = at.load(row(slow.slot.first + i));
         L sum{};
         for (int j = 0; j < inner; ++j) {
-          const L term = at.load(partial + j * stride);
-          sum += term * at.load(row(fast.slot.first + j));
-          T* const target = row(fast.adjoint + j);
-          at.store(target, (i == 0 ? L{} : at.load(target)) + term * x);
+          const L term = at.load(partial + j * sums.stride);
+          sum += term * values(j, at);
+          target(j, at, (i == 0 ? L{} : sums(j, at)) + term * x);
         }
         at.store(row(slow.adjoint + i), sum);
       });
-      if (gradient == nullptr) continue;
-      block.multiply({inner, outputs, columns}, Rows<T>{row(fast.slot.first), stride},
-                     [=](int b, At at) PLAIT_INLINE { return transposed(b, at) * factors[b]; },
-                     AddRows<T>{gradient + i * slice, outputs},
-                     {gradient + i * slice, slice * entry_bytes});
     }
   }
 
+  /// It leaves each input's alignment in a work row.
   KOKKOS_FUNCTION void mixing(const Op& op) const {
     const int units = op.out.units;
-    T* const gradient = gradient_at(op.gradient, Index{units} * op.edge_count);
+    const Rows<T> adjoint{row(op.adjoint), stride};
     for (int h = 0; h < op.edge_count; ++h) {
       const Edge in = edge(op, h);
       const T* const shares = workspace.at(op.weights) + Index{h} * units;
-      block.for_each(units, [&](int unit) {
-        L sum{};
-        simd::for_each_slice<L>(columns, [&](At at) PLAIT_INLINE {
-          const L g = limited(at.load(row(op.adjoint + unit)) * alignment(op, in.slot, 0, at));
-          sum += g * at.load(row(in.slot.first + unit));
-          at.store(row(in.adjoint + unit), g * shares[unit]);
-        });
-        if (gradient != nullptr) gradient[Index{h} * units + unit] += simd::sum_of(sum);
+      const StoreRows<T> target{row(in.adjoint), stride};
+      for_lanes([&](At at) PLAIT_INLINE {
+        const L factor = alignment(op, in.slot, 0, at);
+        at.store(row(op.backward_work + h), factor);
+        for (int unit = 0; unit < units; ++unit)
+          target(unit, at, limited(adjoint(unit, at) * factor) * shares[unit]);
       });
     }
   }
@@ -288,16 +283,27 @@ struct BackwardStage {
   ProgramTables tables;
   Workspace<T> workspace;
   int first_task;
-  int copies;
+  /// The blocks of one task.
+  int ways;
+  bool adds;
 
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block) const {
-    const Index task = first_task + block.index() / copies;
-    const int copy = static_cast<int>(block.index() % copies);
-    for (int index = copy; index < workspace.tiles(); index += copies) {
-      const BackwardTile<T, Block> tile({block, tables, workspace, index}, copy);
-      for (int i = tables.task_starts[task + 1] - 1; i >= tables.task_starts[task]; --i) {
-        tile.run(tables.ops[tables.order[i]]);
+    const Index task = first_task + block.index() / ways;
+    const int way = static_cast<int>(block.index() % ways);
+    const int end = tables.task_starts[task + 1];
+    for (int index = way; index < workspace.tiles(); index += ways) {
+      const BackwardTile<T, Block> tile({block, tables, workspace, index, way}, adds);
+      Lookahead<T, Block> lookahead(tile, end);
+      for (int i = tables.task_starts[task]; i < end; ++i) {
+        const int step = tables.order[i];
+        if (step >= 0) {
+          tile.run(tables.ops[step], lookahead.backward(i));
+        } else if (tables.ops[~step].kind == OpKind::table) {
+          LightSteps<T, Block>(tile).table(tables.ops[~step]);
+        } else {
+          LightSteps<T, Block>(tile).hadamard(tables.ops[~step]);
+        }
       }
     }
   }
@@ -308,9 +314,11 @@ struct BackwardStage {
 template <class T>
 void run_backward(const Exec& exec, const ProgramTables& tables, const Workspace<T>& workspace,
                   Stage stage, int gradient_copies) {
-  for_each_block("plait::circuits::backward", exec,
-                 {.blocks = Index{stage.tasks} * gradient_copies, .flush_subnormals = true},
-                 BackwardStage<T>{tables, workspace, stage.first_task, gradient_copies});
+  const int ways = gradient_copies > 0 ? gradient_copies : workspace.tiles();
+  for_each_block(
+      "plait::circuits::backward", exec,
+      {.blocks = Index{stage.tasks} * ways, .flush_subnormals = true, .multiply = tables.multiply},
+      BackwardStage<T>{tables, workspace, stage.first_task, ways, gradient_copies > 0});
 }
 
 template void run_backward(const Exec&, const ProgramTables&, const Workspace<float>&, Stage, int);

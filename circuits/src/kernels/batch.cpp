@@ -5,7 +5,10 @@
 namespace plait::circuits::detail {
 namespace {
 
-constexpr int variables_per_block = 64;
+/// A thread of the host takes a run of entries, and one of a team very few.
+constexpr bool teams = work_sizes<>.block_threads > 1;
+constexpr int variables_per_block = teams ? 4 : 64;
+constexpr int entries_per_check = teams ? 1 : 256;
 
 template <class T>
 struct LoadBatch {
@@ -14,6 +17,7 @@ struct LoadBatch {
   int variables;
   const T* fixed_values;
   int fixed_count;
+  RowMarks refused;
 
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block) const {
@@ -25,27 +29,32 @@ struct LoadBatch {
       const Index position = rows.first + tile * workspace.width + b;
       const Index start = (rows.list != nullptr ? rows.list[position] : position) * rows.width;
       for (Index c = first; c < simd::min(last, rows.width); ++c) {
-        target[(rows.variables != nullptr ? rows.variables[c] : c) * workspace.width + b] =
-            rows.table != nullptr ? rows.table[start + c] : simd::not_a_number<T>;
+        T value = rows.table != nullptr ? rows.table[start + c] : simd::not_a_number<T>;
+        if (refused.rules != nullptr && refused.rules[c].refuses(value)) {
+          refused.marks[tile * workspace.width + b] = refused.batch;
+          value = 0;
+        }
+        target[(rows.variables != nullptr ? rows.variables[c] : c) * workspace.stride + b] = value;
       }
       for (Index c = simd::max(first, rows.width) - rows.width; c < last - rows.width; ++c)
-        target[(variables + c) * workspace.width + b] = fixed_values[c];
+        target[(variables + c) * workspace.stride + b] = fixed_values[c];
     });
   }
 };
 
 template <class T>
-struct FirstRefusedInRow {
+struct FirstRefusedInRun {
   const T* table;
   int variables;
   const ColumnRule* rules;
   Index none;
 
-  KOKKOS_FUNCTION Index operator()(Index row) const {
-    for (int v = 0; v < variables; ++v) {
-      const double x = table[row * variables + v];
-      const ColumnRule& rule = rules[v];
-      if (!rule.accepts(x) && !(is_missing(x) && rule.may_be_missing)) return row * variables + v;
+  KOKKOS_FUNCTION Index operator()(Index run) const {
+    const Index first = run * entries_per_check;
+    Index column = first % variables;
+    for (Index i = first; i < simd::min(first + entries_per_check, none); ++i) {
+      if (rules[column].refuses(table[i])) return i;
+      if (++column == variables) column = 0;
     }
     return none;
   }
@@ -92,9 +101,12 @@ struct ReadSlot {
     // A square's imaginary part is only rounding.
     const bool positive = y.real >= 0 && simd::abs(y.imaginary) <= 1e-2 * y.real;
     if (results.form == ResultForm::logarithm && !positive) value = simd::not_a_number<double>;
-    results.values[target] = static_cast<T>(value);
+    const RowMarks& refused = results.refused;
+    const bool known = refused.marks == nullptr || refused.marks[i / slot.units] != refused.batch;
+    results.values[target] = known ? static_cast<T>(value) : simd::not_a_number<T>;
     if (results.phases != nullptr) {
-      results.phases[target] = static_cast<T>(std::atan2(y.imaginary, y.real));
+      results.phases[target] =
+          known ? static_cast<T>(std::atan2(y.imaginary, y.real)) : simd::not_a_number<T>;
     }
   }
 };
@@ -124,22 +136,25 @@ struct SeedOutput {
 
 template <class T>
 void load_batch(const Exec& exec, const Workspace<T>& workspace, const BatchRows<T>& rows,
-                int variables, const T* fixed_values, int fixed_count) {
+                int variables, std::span<const T> fixed_values, const RowMarks& marks) {
+  const auto fixed_count = static_cast<int>(fixed_values.size());
   BatchRows<T> table = rows;
   if (rows.variables == nullptr) table.width = variables;
-  for_each_block("plait::circuits::load_batch", exec,
-                 {.blocks = Index{workspace.tiles()} *
-                            ceil_div(table.width + fixed_count, variables_per_block)},
-                 LoadBatch<T>{workspace, table, variables, fixed_values, fixed_count});
+  for_each_block(
+      "plait::circuits::load_batch", exec,
+      {.blocks =
+           Index{workspace.tiles()} * ceil_div(table.width + fixed_count, variables_per_block)},
+      LoadBatch<T>{workspace, table, variables, fixed_values.data(), fixed_count, marks});
 }
 
 template <class T>
 Index first_refused_entry(const Exec& exec, const T* table, Index rows, int variables,
-                          const ColumnRule* rules) {
+                          const ColumnRule* rules, const patterns::Workspace& partials) {
   const Index none = rows * variables;
-  const auto firsts = patterns::generate(rows, FirstRefusedInRow<T>{table, variables, rules, none});
-  return std::min(none,
-                  patterns::reduce("plait::circuits::check_data", exec, firsts, patterns::Min{}));
+  const auto firsts = patterns::generate(ceil_div(none, entries_per_check),
+                                         FirstRefusedInRun<T>{table, variables, rules, none});
+  return std::min(none, patterns::reduce("plait::circuits::check_data", exec, firsts,
+                                         patterns::Min{}, partials));
 }
 
 template <class T>
@@ -159,9 +174,10 @@ void seed_output(const Exec& exec, const Workspace<T>& workspace, const Edge& ou
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define PLAIT_BATCH_KERNELS(T)                                                                     \
-  template void load_batch(const Exec&, const Workspace<T>&, const BatchRows<T>&, int, const T*,   \
-                           int);                                                                   \
-  template Index first_refused_entry(const Exec&, const T*, Index, int, const ColumnRule*);        \
+  template void load_batch(const Exec&, const Workspace<T>&, const BatchRows<T>&, int,             \
+                           std::span<const T>, const RowMarks&);                                   \
+  template Index first_refused_entry(const Exec&, const T*, Index, int, const ColumnRule*,         \
+                                     const patterns::Workspace&);                                  \
   template void read_slot(const Exec&, const Workspace<T>&, const Slot&, const ResultColumns<T>&); \
   template void seed_output(const Exec&, const Workspace<T>&, const Edge&, const T*, int);
 // NOLINTEND(bugprone-macro-parentheses)

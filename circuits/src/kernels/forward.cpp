@@ -1,25 +1,42 @@
-#include "kernels/tile.hpp"
+#include "kernels/few_rows.hpp"
+#include "kernels/light_steps.hpp"
+#include "kernels/lookahead.hpp"
 
 namespace plait::circuits::detail {
 namespace {
 
+/// Divides any int from 0 up by a multiplication.
+class Divisor {
+ public:
+  KOKKOS_FUNCTION explicit Divisor(int divisor) {
+    while ((Index{1} << (shift_ - 31)) < divisor) ++shift_;
+    factor_ = (std::uint64_t{1} << shift_) / divisor + 1;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION int quotient(int number) const {
+    return static_cast<int>(number * factor_ >> shift_);
+  }
+
+ private:
+  int shift_ = 31;
+  std::uint64_t factor_;
+};
+
 template <class T, class Block>
-struct ForwardTile : Tile<T, Block> {
-  using Base = Tile<T, Block>;
-  using Base::Base, Base::block, Base::tables, Base::workspace, Base::stride, Base::columns;
-  using Base::for_lanes, Base::for_rows;
+struct ForwardTile : LightSteps<T, Block> {
+  using Base = LightSteps<T, Block>;
+  using Base::block, Base::tables, Base::workspace, Base::stride, Base::columns;
+  using Base::finish, Base::finished_exponent, Base::own_exponents;
+  using Base::for_lanes, Base::for_rows, Base::lift, Base::lift_exponent;
   using Base::row, Base::edge, Base::exponents, Base::load, Base::store, Base::dense_row;
   using typename Base::At;
   using typename Base::L;
 
-  /// Lifts a product of two small mantissas clear of underflow.
-  static constexpr T lift = T(0x1p56);
-  static constexpr T lift_exponent = 2 * 56;
+  KOKKOS_FUNCTION explicit ForwardTile(const Tile<T, Block>& tile) : Base(tile) {}
 
-  KOKKOS_FUNCTION void run(const Op& op) const {
+  KOKKOS_FUNCTION void run(const Op& op, const Upcoming& upcoming) const {
     switch (op.kind) {
       case OpKind::table:
-        return table(op);
+        return this->table(op);
       case OpKind::polynomial:
         return polynomial(op);
       case OpKind::exponentiate:
@@ -30,9 +47,9 @@ struct ForwardTile : Tile<T, Block> {
       case OpKind::kronecker:
         return op.out.form == Form::separate ? separate_product(op) : shared_product(op);
       case OpKind::dense:
-        return dense(op);
+        return dense(op, upcoming);
       case OpKind::tucker:
-        return tucker(op);
+        return tucker(op, upcoming);
       case OpKind::mixing:
         return mixing(op);
       case OpKind::gather:
@@ -40,62 +57,6 @@ struct ForwardTile : Tile<T, Block> {
       case OpKind::density:
         return;
     }
-  }
-
-  /// Brings the largest mantissa of each data row into [1, 2). Until then, the mantissas are
-  /// relative to the exponents of the first `factors` inputs plus `offset`.
-  KOKKOS_FUNCTION void normalize(const Op& op, int factors, T offset = 0) const {
-    const Rows<T> mantissas{row(op.out.first), stride};
-    normalize_made(op, factors, offset, mantissas);
-  }
-
-  /// The same, where `make(m, at)` writes a mantissa and returns it.
-  template <class Make>
-  KOKKOS_FUNCTION void normalize_made(const Op& op, int factors, T offset, const Make make) const {
-    T* const first = row(op.out.first);
-    const int rows = op.out.rows;
-    const Index step = stride;
-    for_lanes([&](At at) PLAIT_INLINE {
-      const auto size = [&](int m) PLAIT_INLINE { return simd::abs(make(m, at)); };
-      L top{};
-      // Four rows a step, so that the running maximum is not what the loop waits for.
-      int next = 0;
-      for (; next + 4 <= rows; next += 4) {
-        top = simd::max(top, simd::max(simd::max(size(next), size(next + 1)),
-                                       simd::max(size(next + 2), size(next + 3))));
-      }
-      for (; next < rows; ++next) top = simd::max(top, size(next));
-      const L shift = simd::exponent_of(top);
-      const L factor = simd::power_of_two(-shift);
-      for (int m = 0; m < rows; ++m) at.store(first + m * step, at.load(first + m * step) * factor);
-      L exponent = shift + offset;
-      if (factors < 0) exponent += at.load(exponents(op.out));
-      for (int h = 0; h < factors; ++h) exponent += at.load(exponents(edge(op, h).slot));
-      at.store(exponents(op.out), finished_exponent(top, exponent));
-    });
-  }
-  /// For `factors`: relative to the exponents that the result already has.
-  static constexpr int own_exponents = -1;
-
-  KOKKOS_FORCEINLINE_FUNCTION static L finished_exponent(L magnitude, L exponent) {
-    const L lowest = simd::broadcast<L>(exponent_of_zero<T>);
-    return magnitude > T{0} ? simd::max(exponent, lowest) : lowest;
-  }
-
-  KOKKOS_FUNCTION void table(const Op& op) const {
-    const T* const data = row(op.column);
-    const T* const entries = workspace.at(op.weights);
-    const T* const integral = workspace.at(op.integral);
-    T* const picked = row(op.work);
-    const Index rows = op.out.rows;
-    this->fetch_picked(op, entries);
-    block.template for_each_slice<T>(columns, op.out.rows, [=](int b, At at) PLAIT_INLINE {
-      const T* const source = is_missing(data[b]) ? integral : entries + rows * int(data[b]);
-      at.store(picked + b * rows, at.load(source));
-    });
-    block.transpose(columns, op.out.rows, Rows<T>{picked, rows},
-                    StoreRows<T>{row(op.out.first), stride});
-    if (op.out.form == Form::shared) normalize(op, 0);
   }
 
   KOKKOS_FUNCTION void polynomial(const Op& op) const {
@@ -107,7 +68,7 @@ struct ForwardTile : Tile<T, Block> {
         value = value * x + coefficients[n * op.out.rows + m];
       at.store(row(op.out.first + m), value);
     });
-    normalize(op, 0);
+    finish(op, 0);
   }
 
   KOKKOS_FUNCTION void exponentiate(const Op& op) const {
@@ -149,25 +110,16 @@ struct ForwardTile : Tile<T, Block> {
   }
 
   KOKKOS_FUNCTION void shared_product(const Op& op) const {
+    if (op.is_real_hadamard()) return this->hadamard(op);
     const Slot out = op.out;
     const Slot a = edge(op, 0).slot;
     const Slot b = edge(op, 1).slot;
     const bool outer = op.kind == OpKind::kronecker;
-    if (!outer && out.rows == out.units) {
-      const Rows<T> x{row(a.first), stride};
-      const Rows<T> y{row(b.first), stride};
-      const StoreRows<T> target{row(out.first), stride};
-      return normalize_made(op, 2, -lift_exponent, [=](int m, At at) PLAIT_INLINE {
-        const L product = (x(m, at) * lift) * (y(m, at) * lift);
-        target(m, at, product);
-        return product;
-      });
-    }
     for_rows(out.units, [&](int unit, At at) PLAIT_INLINE {
       const int i = outer ? unit / b.units : unit;
       store(out.first, out, unit, at, lifted_product(a, i, b, outer ? unit - i * b.units : i, at));
     });
-    normalize(op, 2, -lift_exponent);
+    finish(op, 2, -lift_exponent);
   }
 
   KOKKOS_FUNCTION void separate_product(const Op& op) const {
@@ -190,55 +142,151 @@ struct ForwardTile : Tile<T, Block> {
     return columns <= few_rows && outputs > columns && !tables.maximize;
   }
 
-  /// The product of the weights with `right`, for one group.
+  /// The product of the weights with the rows `right_from(first)` of the right operand, for one
+  /// group. A host thread takes many weights slab by slab.
+  template <class Entry, class RightFrom>
+  KOKKOS_FUNCTION void weigh(const Op& op, int group, const Entry* weights,
+                             const RightFrom& right_from, const Upcoming& upcoming) const {
+    const int outputs = op.out.rows / op.groups;
+    // A group's rows lie together, but for the imaginary parts among several groups.
+    const int rows = op.groups > 1 ? op.out.units / op.groups : outputs;
+    const int slab =
+        simd::width<L> > 1 ? simd::max(64, int(slab_entries / outputs) / 64 * 64) : op.depth;
+    for (int m = 0; m < outputs; m += rows) {
+      T* const out = row(op.out.first + dense_row(op, group, m));
+      for (int first = 0; first < op.depth; first += slab) {
+        const int depth = simd::min(slab, op.depth - first);
+        const Entry* const own = weights + Index{first} * outputs;
+        const Index next = Index{simd::min(slab, op.depth - first - depth)} * outputs;
+        const auto multiply = [&](const auto& epilogue) {
+          block.multiply({rows, columns, depth}, Transposed<Entry>{own + m, outputs},
+                         right_from(first), epilogue,
+                         next > 0
+                             ? Upcoming{own + Index{depth} * outputs, next * Index{sizeof(Entry)}}
+                             : upcoming);
+        };
+        if constexpr (simd::width < L >> 1) {
+          if (first > 0) {
+            multiply(AddRows<T>{out, stride});
+            continue;
+          }
+        }
+        multiply(StoreRows<T>{out, stride});
+      }
+    }
+  }
+
   template <class Right>
-  KOKKOS_FUNCTION void weigh(const Op& op, int group, const Right& right, Upcoming upcoming) const {
+  KOKKOS_FUNCTION void take_best(const Op& op, int group, const Right& right) const {
     const T* const weights = workspace.at(op.weights);
     const int outputs = op.out.rows / op.groups;
-    T* const out = row(op.out.first);
-    if (!tables.maximize) {
-      // A group's rows lie together, but for the imaginary parts among several groups.
-      const int parts = op.groups > 1 ? op.out.rows / op.out.units : 1;
-      for (int rows = outputs / parts, m = 0; m < outputs; m += rows) {
-        block.multiply({rows, columns, op.depth}, Transposed<T>{weights + m, outputs}, right,
-                       StoreRows<T>{out + dense_row(op, group, m) * stride, stride}, upcoming);
-      }
-      return;
-    }
     for_rows(outputs, [&](int m, At at) {
       L best{};
       for (int k = 0; k < op.depth; ++k) {
         best = simd::max(best, weights[Index{k} * outputs + m] * right(k, at));
       }
-      at.store(out + dense_row(op, group, m) * stride, best);
+      at.store(row(op.out.first + dense_row(op, group, m)), best);
     });
   }
 
-  KOKKOS_FUNCTION void weigh_few(const Op& op, int group, Transposed<T> inputs) const {
+  template <class RightFrom>
+  KOKKOS_FUNCTION void weigh_many(const Op& op, int group, const RightFrom& right_from,
+                                  const Upcoming& upcoming) const {
+    if (tables.maximize) return take_best(op, group, right_from(0));
+    this->with_entries(
+        op.weights, [&](const auto* weights) { weigh(op, group, weights, right_from, upcoming); });
+  }
+
+  KOKKOS_FUNCTION void weigh_few(const Op& op, int group, FewRows<T> inputs,
+                                 const Upcoming& upcoming) const {
     const int outputs = op.out.rows / op.groups;
     T* const out = row(op.out.first);
-    block.multiply({columns, outputs, op.depth}, inputs, Rows<T>{workspace.at(op.weights), outputs},
-                   [&](int b, At at, L sum) {
-                     for (int i = 0; i < at.count; ++i) {
-                       out[dense_row(op, group, at.first + i) * stride + b] = simd::entry(sum, i);
-                     }
-                   });
+    this->with_entries(op.weights, [&](const auto* weights) {
+      using Entry = std::remove_cvref_t<decltype(*weights)>;
+      if constexpr (simd::width < L >> 1) {
+        // Only the block's product rounds weights, and it has the faster bf16 for several rows.
+        if (std::is_same_v<Entry, Bf16> ? columns <= 2 : tables.multiply == Multiply::full) {
+          const Index size = Index{outputs} * op.depth;
+          const Index fetched = simd::min(size, +slab_entries);
+          const Index step = stride;
+          return FewRowsProduct<L, Entry>(
+                     columns,
+                     {weights + fetched, (size - fetched) * Index{sizeof(Entry)}, &upcoming})
+              .run(outputs, op.depth, inputs, weights,
+                   [&](int b, int m, T sum) { out[dense_row(op, group, m) * step + b] = sum; });
+        }
+      }
+      block.multiply(
+          {columns, outputs, op.depth}, inputs, Rows<Entry>{weights, outputs},
+          [&](int b, At at, L sum) {
+            for (int i = 0; i < at.count; ++i)
+              out[dense_row(op, group, at.first + i) * stride + b] = simd::entry(sum, i);
+          },
+          upcoming);
+    });
   }
 
-  KOKKOS_FUNCTION void dense(const Op& op) const {
-    const Upcoming next{workspace.at(op.upcoming), op.upcoming_size * Index{sizeof(T)}};
+  KOKKOS_FUNCTION void dense(const Op& op, const Upcoming& upcoming) const {
     for (int group = 0; group < op.groups && !op.by_blas; ++group) {
-      const T* const inputs = row(edge(op, 0).slot.first + group);
+      const Rows<T> inputs{row(edge(op, 0).slot.first + group), op.groups * stride};
+      const Upcoming wanted = group == 0 ? upcoming : Upcoming{};
       if (lanes_along_units(op.out.rows / op.groups)) {
-        weigh_few(op, group, {inputs, op.groups * stride});
+        weigh_few(op, group, {inputs.data, 1, inputs.stride}, wanted);
       } else {
-        weigh(op, group, Rows<T>{inputs, op.groups * stride}, group == 0 ? next : Upcoming{});
+        weigh_many(
+            op, group,
+            [=](int first) {
+              return Rows<T>{inputs.row(first), inputs.stride};
+            },
+            wanted);
       }
     }
-    normalize(op, 1);
+    finish(op, 1);
   }
 
-  KOKKOS_FUNCTION void tucker(const Op& op) const {
+  /// The rows of an outer product, from `first` on.
+  struct OuterRows {
+    Rows<T> slow;
+    Rows<T> fast;
+    int inner;
+    Divisor divisor;
+    int first;
+
+    KOKKOS_FORCEINLINE_FUNCTION L operator()(int k, At at) const {
+      const int i = divisor.quotient(first + k);
+      return slow(i, at) * fast(first + k - i * inner, at);
+    }
+  };
+
+  /// The depth from which a host product repays its start and end.
+  static constexpr int least_slice = 32;
+
+  /// Σ slow[i] ⊙ (W[i] · fast), which never forms the outer product.
+  template <class Entry>
+  KOKKOS_FUNCTION void weigh_slices([[maybe_unused]] const Op& op,
+                                    [[maybe_unused]] const Entry* weights,
+                                    [[maybe_unused]] const Upcoming& upcoming) const {
+    if constexpr (simd::width < L >> 1) {
+      const Slot& slow = edge(op, 0).slot;
+      const Slot& fast = edge(op, 1).slot;
+      const int outputs = op.out.rows;
+      const Index slice = Index{fast.units} * outputs;
+      const Index lead = simd::max(Index{1}, slab_entries / slice);
+      const StoreRows<T> out{row(op.out.first), stride};
+      for_rows(outputs, [&](int m, At at) PLAIT_INLINE { out(m, at, L{}); });
+      for (int i = 0; i < slow.units; ++i) {
+        Upcoming wanted = i + 1 == slow.units ? upcoming : Upcoming{};
+        if (i + lead < slow.units)
+          wanted = {weights + (i + lead) * slice, slice * Index{sizeof(Entry)}};
+        block.multiply({outputs, columns, fast.units},
+                       Transposed<Entry>{weights + i * slice, outputs},
+                       Rows<T>{row(fast.first), stride},
+                       AddScaledRows<T>{out.data, stride, row(slow.first + i)}, wanted);
+      }
+    }
+  }
+
+  KOKKOS_FUNCTION void tucker(const Op& op, const Upcoming& upcoming) const {
     const Rows<T> slow{row(edge(op, 0).slot.first), stride};
     const Rows<T> fast{row(edge(op, 1).slot.first), stride};
     const int inner = edge(op, 1).slot.units;
@@ -251,27 +299,33 @@ struct ForwardTile : Tile<T, Block> {
         at.store(row(op.out.first + m), sum);
       });
     } else if (lanes_along_units(op.out.rows)) {
+      // Each data row's outer product starts as its fast input, in the place of the last slice.
       T* const outer = row(op.work);
-      const int count = columns;
-      block.for_each(op.depth / inner, [=](int i) {
-        for (int b = 0; b < count; ++b) {
-          const T factor = slow.row(i)[b];
-          for (int j = 0; j < inner; ++j)
-            outer[(i * inner + j) * count + b] = factor * fast.row(j)[b];
-        }
+      const int last = op.depth - inner;
+      block.for_each(columns * inner, [&](int i) {
+        outer[Index{i / inner} * op.depth + last + i % inner] = fast.row(i % inner)[i / inner];
       });
-      weigh_few(op, 0, {outer, count});
+      for (int b = 0; b < columns; ++b) {
+        T* const own = outer + Index{b} * op.depth;
+        block.template for_each_slice<T>(inner, [&](At at) PLAIT_INLINE {
+          const L x = at.load(own + last);
+          for (int i = 0; i * inner <= last; ++i) at.store(own + i * inner, x * slow.row(i)[b]);
+        });
+      }
+      weigh_few(op, 0, {outer, op.depth, 1}, upcoming);
+    } else if (simd::width<L> > 1 && inner >= least_slice && !tables.maximize) {
+      this->with_entries(op.weights,
+                         [&](const auto* weights) { weigh_slices(op, weights, upcoming); });
     } else {
-      // The weights are too many to wait in cache, so the product fetches them just ahead of
-      // itself.
-      constexpr Index lead = 8192;
-      const Index ahead = simd::max(Index{op.depth} * op.out.rows - lead, Index{0});
-      const auto outer = [=](int k, At at)
-                             PLAIT_INLINE { return slow(k / inner, at) * fast(k % inner, at); };
-      weigh(op, 0, outer,
-            {workspace.at(op.weights) + (ahead > 0 ? lead : 0), ahead * Index{sizeof(T)}});
+      const Divisor divisor(inner);
+      weigh_many(
+          op, 0,
+          [&](int first) {
+            return OuterRows{slow, fast, inner, divisor, first};
+          },
+          upcoming);
     }
-    normalize(op, 2);
+    finish(op, 2);
   }
 
   /// Gives the result the largest exponent among the inputs.
@@ -288,20 +342,29 @@ struct ForwardTile : Tile<T, Block> {
   KOKKOS_FUNCTION void mixing(const Op& op) const {
     const Slot out = op.out;
     align(op);
-    for (int h = 0; h < op.edge_count; ++h) {
-      const Slot in = edge(op, h).slot;
-      const T* const shares = workspace.at(op.weights) + Index{h} * out.units;
+    const StoreRows<T> target{row(out.first), stride};
+    const bool maximize = tables.maximize;
+    // Two inputs a pass; an odd one out is paired with itself at the weight 0.
+    for (int h = 0; h < op.edge_count; h += 2) {
+      const int other = simd::min(h + 1, op.edge_count - 1);
+      const Slot a = edge(op, h).slot;
+      const Slot b = edge(op, other).slot;
+      const Rows<T> x{row(a.first), stride};
+      const Rows<T> y{row(b.first), stride};
+      const Rows<T> shares{workspace.at(op.weights), out.units};
       for_lanes([&](At at) PLAIT_INLINE {
-        const L factor = simd::power_of_two(at.load(exponents(in)) - at.load(exponents(out)));
+        const L top = at.load(exponents(out));
+        const L of_x = simd::power_of_two(at.load(exponents(a)) - top);
+        const L of_y = other > h ? simd::power_of_two(at.load(exponents(b)) - top) : L{};
         for (int unit = 0; unit < out.units; ++unit) {
-          const L term = at.load(row(in.first + unit)) * (shares[unit] * factor);
-          const L before = h == 0 ? L{} : at.load(row(out.first + unit));
-          at.store(row(out.first + unit),
-                   tables.maximize ? simd::max(before, term) : before + term);
+          const L p = x(unit, at) * (shares.row(h)[unit] * of_x);
+          const L q = y(unit, at) * (shares.row(other)[unit] * of_y);
+          const L before = h == 0 ? L{} : at.load(target.data + unit * target.stride);
+          target(unit, at, maximize ? simd::max(before, simd::max(p, q)) : before + p + q);
         }
       });
     }
-    normalize(op, own_exponents);
+    finish(op, own_exponents);
   }
 
   KOKKOS_FUNCTION void gather(const Op& op) const {
@@ -312,7 +375,7 @@ struct ForwardTile : Tile<T, Block> {
       const L factor = simd::power_of_two(at.load(exponents(in)) - at.load(exponents(op.out)));
       at.store(row(op.out.first + m), at.load(row(in.first + sources[2 * m + 1])) * factor);
     });
-    normalize(op, own_exponents);
+    finish(op, own_exponents);
   }
 };
 
@@ -326,11 +389,12 @@ struct ForwardStage {
   KOKKOS_FUNCTION void operator()(const Block& block) const {
     const int tiles = workspace.tiles();
     const Index task = first_task + block.index() / tiles;
-    const ForwardTile<T, Block> tile(block, tables, workspace,
-                                     static_cast<int>(block.index() % tiles));
-    for (int i = tables.task_starts[task]; i < tables.task_starts[task + 1]; ++i) {
-      tile.run(tables.ops[tables.order[i]]);
-    }
+    const ForwardTile<T, Block> tile(
+        Tile<T, Block>(block, tables, workspace, static_cast<int>(block.index() % tiles)));
+    const int end = tables.task_starts[task + 1];
+    Lookahead<T, Block> lookahead(tile, end);
+    for (int i = tables.task_starts[task]; i < end; ++i)
+      tile.run(tables.ops[tables.order[i]], lookahead.forward(i));
   }
 };
 
@@ -340,7 +404,9 @@ template <class T>
 void run_forward(const Exec& exec, const ProgramTables& tables, const Workspace<T>& workspace,
                  Stage stage) {
   for_each_block("plait::circuits::forward", exec,
-                 {.blocks = Index{stage.tasks} * workspace.tiles(), .flush_subnormals = true},
+                 {.blocks = Index{stage.tasks} * workspace.tiles(),
+                  .flush_subnormals = true,
+                  .multiply = tables.multiply},
                  ForwardStage<T>{tables, workspace, stage.first_task});
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/circuits/detail/workspace.hpp>
+#include <plait/patterns/workspace.hpp>
 
 #include "planning/program.hpp"
 
@@ -16,15 +17,30 @@ struct ProgramTables {
   const int* order;
   const int* task_starts;
   bool maximize;
+  Multiply multiply;
 };
 
 template <class T>
 void run_forward(const Exec& exec, const ProgramTables& tables, const Workspace<T>& workspace,
                  Stage stage);
 
+/// The backward functions take the program's backward tables.
+///
+/// With `gradient_copies` of 0 it leaves the parameters' gradients to `add_gradient_pieces`, and
+/// takes all tiles at once.
 template <class T>
 void run_backward(const Exec& exec, const ProgramTables& tables, const Workspace<T>& workspace,
                   Stage stage, int gradient_copies);
+
+template <class T>
+void add_gradient_pieces(const Exec& exec, const ProgramTables& tables,
+                         const Workspace<T>& workspace, std::span<const GradientPiece> pieces,
+                         int gradient_copies);
+
+/// After the BLAS has made the gradients of the stage's outer products, those of their factors.
+template <class T>
+void split_outer_gradients(const Exec& exec, const ProgramTables& tables,
+                           const Workspace<T>& workspace, Stage stage);
 
 /// From the units chosen in its readers, chooses those of each operation's inputs, or a value.
 template <class T>
@@ -43,10 +59,6 @@ struct BatchRows {
   int width = 0;
 };
 
-template <class T>
-void load_batch(const Exec& exec, const Workspace<T>& workspace, const BatchRows<T>& rows,
-                int variables, const T* fixed_values, int fixed_count);
-
 /// What the inputs over one variable accept.
 struct ColumnRule {
   double lowest;
@@ -57,12 +69,27 @@ struct ColumnRule {
   KOKKOS_FUNCTION bool accepts(double x) const {
     return x >= lowest && x <= highest && (!whole || x == static_cast<double>(static_cast<int>(x)));
   }
+  KOKKOS_FUNCTION bool refuses(double x) const {
+    return !accepts(x) && !(is_missing(x) && may_be_missing);
+  }
 };
+
+/// Stands in for a check of the data beforehand: a row with a value that its rule refuses is
+/// evaluated with zeros there, and has its mark set to the batch's own number.
+struct RowMarks {
+  const ColumnRule* rules = nullptr;
+  Index* marks = nullptr;
+  Index batch = 0;
+};
+
+template <class T>
+void load_batch(const Exec& exec, const Workspace<T>& workspace, const BatchRows<T>& rows,
+                int variables, std::span<const T> fixed_values, const RowMarks& marks);
 
 /// The position of the first entry that its column's rule refuses; the table's size if none.
 template <class T>
 Index first_refused_entry(const Exec& exec, const T* table, Index rows, int variables,
-                          const ColumnRule* rules);
+                          const ColumnRule* rules, const patterns::Workspace& partials);
 
 enum class ResultForm { value, logarithm, log_magnitude };
 
@@ -73,6 +100,8 @@ struct ResultColumns {
   T* phases;
   int stride;
   ResultForm form;
+  /// Marked rows get NaN.
+  RowMarks refused{};
 };
 
 template <class T>

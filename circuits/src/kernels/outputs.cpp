@@ -115,7 +115,7 @@ struct SummarizeInputs {
     const T* const data = workspace.row(tile, op.column);
     block.multiply(
         {workspace.columns(tile), op.depth, op.out.rows},
-        Transposed<T>{workspace.row(tile, op.adjoint), workspace.width},
+        Transposed<T>{workspace.row(tile, op.adjoint), workspace.stride},
         [&](int unit, simd::Slice<L> at) { return entries_of(op, unit, at); },
         [&](int b, simd::Slice<L> at, L sum) {
           T* const row = out + Index{b} * inputs.variables * states;

@@ -130,6 +130,13 @@ struct RunStepLists {
   KOKKOS_FUNCTION void operator()(const Block& block) const {
     for (int i = starts[block.index()]; i < starts[block.index() + 1]; ++i) {
       const ParameterStep& step = steps[i];
+      if (step.kind == StepKind::unpack) {
+        const Bf16* const packed = workspace.packed + step.left.offset;
+        T* const target = workspace.at(step.target);
+        block.for_each(step.axes[0].extent * step.axes[1].extent,
+                       [=](int entry) { target[entry] = widened(packed[entry]); });
+        continue;
+      }
       StepRunner<T, Block>{block, step, workspace.at(step.target), workspace.at(step.left),
                            workspace.at(step.right)}
           .run();

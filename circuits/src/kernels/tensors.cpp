@@ -1,9 +1,34 @@
 #include "kernels/tensors.hpp"
 
 #include <plait/core/block.hpp>
+#include <plait/core/simd_exponent.hpp>
 
 namespace plait::circuits::detail {
 namespace {
+
+/// A block goes through a tensor in steps of whole columns: about so many entries, or one column.
+constexpr int step_entries = work_sizes<>.block_threads > 1 ? work_sizes<>.block_threads : 128;
+
+/// Each has room for one step.
+enum Scratch { partial_results, row_maxima, row_sums, scratch_arrays };
+
+/// eˣ for x ≤ 0, and 0 below the normal range. A softmax waits for each exponential's chain of
+/// dependent operations, which is a third shorter here than in `simd::exp`.
+template <class L>
+KOKKOS_FORCEINLINE_FUNCTION L exp_of_negative(L x) {
+  if constexpr (simd::width<L> == 1 || sizeof(simd::Scalar<L>) > 4) {
+    return simd::exp(x);
+  } else {
+    constexpr float rounder = 0x1.8p23F;
+    x = simd::max(simd::broadcast<L>(-100), x);
+    const L n = (x * 1.44269504F + rounder) - rounder;
+    const L r = (x - n * 0x1.62e4p-1F) - n * 0x1.7f7d1cp-20F;
+    const L square = r * r;
+    const L high = (r * (1.0F / 120) + 1.0F / 24) + square * (r * (1.0F / 5040) + 1.0F / 720);
+    const L rest = r + square * ((r * (1.0F / 6) + 0.5F) + square * high);
+    return (rest + 1) * simd::power_of_two(n);
+  }
+}
 
 template <class T, class Block>
 struct TensorBlock {
@@ -20,6 +45,9 @@ struct TensorBlock {
   T* raw;
   T* values;
   T* gradient;
+  int step_size;
+  /// The tensor that this thread is likely to take next.
+  const TensorPlace* next;
 
   KOKKOS_FUNCTION TensorBlock(const Block& own, const TensorRange<T>& range)
       : block(own),
@@ -29,7 +57,11 @@ struct TensorBlock {
         size(rows * place.columns),
         raw(at_offset(range.raw)),
         values(at_offset(range.values)),
-        gradient(at_offset(range.gradient)) {}
+        gradient(at_offset(range.gradient)),
+        step_size(place.rows *
+                  simd::max(1, simd::min(place.columns, step_entries / simd::max(1, place.rows)))),
+        next(own.index() + 1 < range.count ? range.places + range.first + own.index() + 1
+                                           : nullptr) {}
 
   KOKKOS_FUNCTION T* at_offset(T* array) const {
     return array == nullptr ? nullptr : array + place.offset;
@@ -47,6 +79,70 @@ struct TensorBlock {
   template <class Body>
   KOKKOS_FORCEINLINE_FUNCTION void for_units(const Body& body) const {
     block.template for_each_slice<T>(place.rows, body);
+  }
+
+  template <class Body>
+  KOKKOS_FORCEINLINE_FUNCTION void for_step(const Body& body) const {
+    block.template for_each_slice<T>(step_size, body);
+  }
+  KOKKOS_FUNCTION T* scratch(Scratch array) const {
+    return block.template scratch<T>() + array * round_up(step_size, 16);
+  }
+
+  /// Calls `body(i, at)` for the slices of the steps that start at i. Each slice takes its steps in
+  /// order, and memory is read in order too.
+  template <class Body>
+  KOKKOS_FORCEINLINE_FUNCTION void sweep(Index first, Index end, const Body& body) const {
+    const int step = step_size;
+    if constexpr (simd::width < L >> 1) {
+      for (Index i = first; i < end; i += step) {
+        simd::for_each_slice<L>(static_cast<int>(simd::min<Index>(step, end - i)),
+                                [&](At at) PLAIT_INLINE { body(i, at); });
+      }
+    } else {
+      for_step([&](At at) {
+        for (Index i = first; i + at.first < end; i += step) body(i, at);
+      });
+    }
+  }
+
+  /// Joins `term(i, at)` along each row, and gives the result to all the row's entries in a step.
+  /// In two levels, so that thousands of shares still sum to 1.
+  template <class Join, class Term>
+  KOKKOS_FORCEINLINE_FUNCTION T* fold_rows(Scratch array, T start, const Join& join,
+                                           const Term& term) const {
+    T* const results = scratch(array);
+    T* const partial = scratch(partial_results);
+    for_step([&](At at) PLAIT_INLINE {
+      at.store(results, all(start));
+      at.store(partial, all(start));
+    });
+    for (Index first = 0, run = Index{64} * step_size; first < size; first += run) {
+      sweep(first, simd::min(size, first + run), [&](Index i, At at) PLAIT_INLINE {
+        at.store(partial, join(at.load(partial), term(i, at)));
+      });
+      for_step([&](At at) PLAIT_INLINE {
+        at.store(results, join(at.load(results), at.load(partial)));
+        at.store(partial, all(start));
+      });
+    }
+    for_units([&](At at) PLAIT_INLINE {
+      L result = at.load(results);
+      for (Index i = rows; i < step_size; i += rows) result = join(result, at.load(results + i));
+      for (Index i = 0; i < step_size; i += rows) at.store(results + i, result);
+    });
+    return results;
+  }
+  template <class Term>
+  KOKKOS_FORCEINLINE_FUNCTION T* sum_rows(const Term& term) const {
+    return fold_rows(
+        row_sums, 0, [](L a, L b) PLAIT_INLINE { return a + b; }, term);
+  }
+  template <class Term>
+  KOKKOS_FORCEINLINE_FUNCTION T* inverse_sums(const Term& term) const {
+    T* const sums = sum_rows(term);
+    for_step([&](At at) PLAIT_INLINE { at.store(sums, T{1} / at.load(sums)); });
+    return sums;
   }
 
   KOKKOS_FUNCTION L activated(L x) const {
@@ -86,26 +182,34 @@ struct TensorBlock {
     if (activation != Activation::softmax) {
       return for_entries([&](At at) { at.store(values, activated(at.load(raw))); });
     }
+    const T* const numbers = raw;
+    softmax([=](Index i, At at) PLAIT_INLINE { return at.load(numbers + i); }, false);
+  }
+
+  /// `make(i, at)` returns raw numbers, which it has written. In training, the time of the
+  /// exponentials serves to fetch what the next tensor starts with.
+  template <class Make>
+  KOKKOS_FORCEINLINE_FUNCTION void softmax(const Make& make, bool trains) const {
+    const T* const tops = fold_rows(
+        row_maxima, -simd::infinity<T>, [](L a, L b) PLAIT_INLINE { return simd::max(a, b); },
+        make);
     const T* const in = raw;
     T* const out = values;
-    const Index step = rows;
-    const Index end = size;
-    for_units([=](At at) PLAIT_INLINE {
-      L top = at.load(in);
-      for (Index i = step; i < end; i += step) top = simd::max(top, at.load(in + i));
-      // In two levels, so that a row of thousands of terms still sums to 1.
-      L total{};
-      for (Index first = 0; first < end; first += 64 * step) {
-        L part{};
-        for (Index i = first; i < simd::min(end, first + 64 * step); i += step) {
-          const L term = simd::exp(at.load(in + i) - top);
-          part += term;
-          at.store(out + i, term);
-        }
-        total += part;
+    const T* const slopes = gradient;
+    const bool fetches = simd::width<L> > 1 && trains && next != nullptr;
+    const Index ahead = fetches ? next->offset - place.offset : 0;
+    const Index fetched = fetches ? simd::min<Index>(next->extent, 1 << 14) : 0;
+    const T* const inverses = inverse_sums([=](Index i, At at) PLAIT_INLINE {
+      if (const Index entry = i + at.first; entry < fetched) {
+        simd::prefetch(out + ahead + entry);
+        simd::prefetch(slopes + ahead + entry);
       }
-      const L inverse = T{1} / total;
-      for (Index i = 0; i < end; i += step) at.store(out + i, at.load(out + i) * inverse);
+      const L term = exp_of_negative(at.load(in + i) - at.load(tops));
+      at.store(out + i, term);
+      return term;
+    });
+    sweep(0, size, [=](Index i, At at) PLAIT_INLINE {
+      at.store(out + i, at.load(out + i) * at.load(inverses));
     });
   }
 
@@ -149,39 +253,40 @@ struct TensorBlock {
     return simd::exp(T{-0.5} * z * z) + T(1e-3);
   }
 
-  /// Calls `take(first, at, lane)` with the gradient of the raw numbers at `first` + `at`. What is
-  /// not finite counts as 0, so that one impossible row cannot spoil a model.
-  template <class Take>
-  KOKKOS_FORCEINLINE_FUNCTION void for_raw_gradient(const Take& take) const {
-    const auto finite = [](L x) PLAIT_INLINE { return simd::abs(x) < T(1e18) ? x : L{}; };
-    if (activation != Activation::softmax) {
-      return for_entries(
-          [&](At at) { take(0, at, finite(at.load(gradient) * slope(at.load(raw)))); });
-    }
-    T* const means = block.template scratch<T>();
-    sum_counts(means);
+  /// Per unit, Σ value · gradient: its expected count.
+  KOKKOS_FUNCTION const T* sum_counts() const {
     const T* const shares = values;
     const T* const slopes = gradient;
-    const Index step = rows;
-    block.template for_each_slice<T>(
-        place.columns, place.rows, [&](int column, At at) PLAIT_INLINE {
-          const Index i = column * step;
-          take(i, at, finite(at.load(shares + i) * (at.load(slopes + i) - at.load(means))));
-        });
+    return sum_rows([=](Index i, At at)
+                        PLAIT_INLINE { return at.load(shares + i) * at.load(slopes + i); });
   }
 
-  /// Per unit, Σ value · gradient: its expected count.
-  KOKKOS_FUNCTION void sum_counts(T* sums) const {
-    for_units([&](At at) PLAIT_INLINE {
-      L sum{};
-      for (Index i = 0; i < size; i += rows) sum += at.load(values + i) * at.load(gradient + i);
-      at.store(sums, sum);
+  /// Calls `use(slope_at)`, where `slope_at(i, at)` is the gradient of the raw numbers in a sweep.
+  /// What is not finite counts as 0, so that one impossible row cannot spoil a model.
+  template <class Use>
+  KOKKOS_FORCEINLINE_FUNCTION void with_raw_gradient(const Use& use) const {
+    const auto finite = [](L x) PLAIT_INLINE { return simd::abs(x) < T(1e18) ? x : L{}; };
+    const T* const slopes = gradient;
+    if (activation != Activation::softmax) {
+      return use(
+          [&](Index i, At at) { return finite(at.load(slopes + i) * slope(at.load(raw + i))); });
+    }
+    const T* const means = sum_counts();
+    const T* const shares = values;
+    use([=](Index i, At at) PLAIT_INLINE {
+      return finite(at.load(shares + i) * (at.load(slopes + i) - at.load(means)));
     });
   }
 
-  KOKKOS_FUNCTION void clear_gradient() const {
-    block.template for_each_slice<T>(static_cast<int>(place.extent),
-                                     [&](At at) PLAIT_INLINE { at.store(gradient, L{}); });
+  KOKKOS_FUNCTION void write_raw_gradient(T* target) const {
+    with_raw_gradient([&](const auto& slope_at) {
+      sweep(0, size, [&](Index i, At at) { at.store(target + i, slope_at(i, at)); });
+    });
+  }
+
+  KOKKOS_FUNCTION void clear_gradient(Index first) const {
+    block.template for_each_slice<T>(static_cast<int>(place.extent - first),
+                                     [&](At at) PLAIT_INLINE { at.store(gradient + first, L{}); });
   }
 
   /// The step is that of the numbers divided by their unit.
@@ -192,73 +297,87 @@ struct TensorBlock {
     T* const first = at_state(step.first_moments);
     T* const second = at_state(step.second_moments);
     T* const numbers = raw;
-    for_raw_gradient([=](Index i, At at, L slope) PLAIT_INLINE {
-      L direction = slope;
-      if (first != nullptr) {
-        direction = step.first_decay * at.load(first + i) + (1 - step.first_decay) * slope;
-        at.store(first + i, direction);
-      }
-      if (second != nullptr) {
-        const L square =
-            step.second_decay * at.load(second + i) + (1 - step.second_decay) * slope * slope;
-        at.store(second + i, square);
-        direction /= simd::sqrt(square) + step.epsilon;
-      }
-      at.store(numbers + i, at.load(numbers + i) + step.rate * direction);
+    T* const slopes = gradient;
+    with_raw_gradient([&](const auto& slope_at) PLAIT_INLINE {
+      const auto update = [=](Index i, At at) PLAIT_INLINE {
+        const L slope = slope_at(i, at);
+        at.store(slopes + i, L{});
+        L direction = slope;
+        if (first != nullptr) {
+          direction = step.first_decay * at.load(first + i) + (1 - step.first_decay) * slope;
+          at.store(first + i, direction);
+        }
+        if (second != nullptr) {
+          const L square =
+              step.second_decay * at.load(second + i) + (1 - step.second_decay) * slope * slope;
+          at.store(second + i, square);
+          direction /= simd::sqrt(square) + step.epsilon;
+        }
+        const L number = at.load(numbers + i) + step.rate * direction;
+        at.store(numbers + i, number);
+        return number;
+      };
+      if (activation == Activation::softmax) return softmax(update, true);
+      sweep(0, size, update);
+      activate();
     });
-    clear_gradient();
-    activate();
+    clear_gradient(size);
   }
 
   KOKKOS_FUNCTION void maximize(const EmStep<T> step) const {
-    if (activation == Activation::softmax) {
-      update_counts(step);
-      normalize_counts(step);
-    } else {
-      deactivate(values);
-      activate();
-    }
-    clear_gradient();
+    if (activation == Activation::softmax) return maximize_shares(step);
+    deactivate(values);
+    activate();
+    clear_gradient(0);
   }
 
   /// Before the first step, the running counts are taken to have given the present values.
-  KOKKOS_FUNCTION void update_counts(const EmStep<T> step) const {
+  KOKKOS_FUNCTION void maximize_shares(const EmStep<T> step) const {
     T* const counts = at_state(step.counts);
-    T* const totals = block.template scratch<T>();
-    if (step.first) sum_counts(totals);
+    T* const totals = scratch(row_maxima);
+    if (step.first) {
+      const T* const sums = sum_counts();
+      for_step([&](At at) { at.store(totals, at.load(sums)); });
+    }
+    const T prior = simd::max(step.pseudocount / static_cast<T>(place.columns), T(1e-30));
     const T* const shares = values;
-    const T* const slopes = gradient;
-    const Index stride = rows;
-    block.template for_each_slice<T>(
-        place.columns, place.rows, [=](int column, At at) PLAIT_INLINE {
-          const Index i = column * stride;
-          const L share = at.load(shares + i);
-          const L before = step.first ? share * at.load(totals) * (step.add / (1 - step.keep))
-                                      : at.load(counts + i);
-          const L count = step.keep * before + step.add * share * at.load(slopes + i);
-          at.store(counts + i, count < simd::largest<T> ? count : L{});
-        });
+    T* const slopes = gradient;
+    T* const numbers = raw;
+    const T* const inverses = inverse_sums([=](Index i, At at) PLAIT_INLINE {
+      const L share = at.load(shares + i);
+      const L before =
+          step.first ? share * at.load(totals) * (step.add / (1 - step.keep)) : at.load(counts + i);
+      const L sum = step.keep * before + step.add * share * at.load(slopes + i);
+      const L count = sum < simd::largest<T> ? sum : L{};
+      at.store(counts + i, count);
+      at.store(slopes + i, L{});
+      return count + prior;
+    });
+    softmax(
+        [=](Index i, At at) PLAIT_INLINE {
+          const L number = simd::log((at.load(counts + i) + prior) * at.load(inverses));
+          at.store(numbers + i, number);
+          return number;
+        },
+        true);
+    clear_gradient(size);
   }
 
-  KOKKOS_FUNCTION void normalize_counts(const EmStep<T> step) const {
-    const T* const counts = at_state(step.counts);
-    const T prior = simd::max(step.pseudocount / static_cast<T>(place.columns), T(1e-30));
-    T* const numbers = raw;
-    const Index stride = rows;
-    const Index end = size;
-    for_units([=](At at) PLAIT_INLINE {
-      L total{};
-      for (Index i = 0; i < end; i += stride) total += at.load(counts + i) + prior;
-      const L inverse = T{1} / total;
-      for (Index i = 0; i < end; i += stride) {
-        at.store(numbers + i, simd::log((at.load(counts + i) + prior) * inverse));
-      }
-    });
-    activate();
+  /// Copies the values to their place in a packed store.
+  KOKKOS_FUNCTION void pack(const PackedTensors<T>& target, int tensor) const {
+    const TensorPlace& to = target.places[tensor];
+    const T* const source = values;
+    if (to.packed) {
+      Bf16* const packed = target.packed + to.offset;
+      block.for_each(static_cast<int>(size),
+                     [=](int i) { packed[i] = to_bf16(static_cast<float>(source[i])); });
+    } else {
+      for_entries([&](At at) { at.store(target.values + to.offset, at.load(source)); });
+    }
   }
 };
 
-enum class TensorTask { initialize, activate, deactivate, ascend, maximize, raw_gradient };
+enum class TensorTask { initialize, activate, deactivate, ascend, maximize, raw_gradient, pack };
 
 template <class T>
 struct TensorKernel {
@@ -268,10 +387,10 @@ struct TensorKernel {
   AscentStep<T> ascent{};
   EmStep<T> em{};
   T* target = nullptr;
+  PackedTensors<T> packed{};
 
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block) const {
-    using L = typename Block::template Lane<T>;
     const TensorBlock<T, Block> tensor(block, range);
     switch (task) {
       case TensorTask::initialize:
@@ -285,8 +404,9 @@ struct TensorKernel {
       case TensorTask::maximize:
         return tensor.maximize(em);
       case TensorTask::raw_gradient:
-        return tensor.for_raw_gradient(
-            [&](Index i, simd::Slice<L> at, L slope) { at.store(target + i, slope); });
+        return tensor.write_raw_gradient(target);
+      case TensorTask::pack:
+        return tensor.pack(packed, static_cast<int>(block.index()));
     }
   }
 };
@@ -295,8 +415,10 @@ template <class T>
 void launch_on_tensors(const char* label, const Exec& exec, const TensorKernel<T>& kernel) {
   for_each_block(label, exec,
                  {.blocks = kernel.range.count,
-                  .scratch_bytes = kernel.range.most_rows * Index{sizeof(T)},
-                  .flush_subnormals = true},
+                  .scratch_bytes = round_up(std::max(kernel.range.most_rows, step_entries), 16) *
+                                   Index{scratch_arrays * sizeof(T)},
+                  .flush_subnormals = true,
+                  .multiplies = false},
                  kernel);
 }
 
@@ -336,13 +458,20 @@ void raw_gradient(const Exec& exec, const TensorRange<T>& tensor, T* target) {
                        {.task = TensorTask::raw_gradient, .range = tensor, .target = target});
 }
 
+template <class T>
+void pack_tensors(const Exec& exec, const TensorRange<T>& tensors, const PackedTensors<T>& target) {
+  launch_on_tensors<T>("plait::circuits::pack", exec,
+                       {.task = TensorTask::pack, .range = tensors, .packed = target});
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_TENSOR_KERNELS(T)                                                         \
-  template void initialize_tensors(const Exec&, const TensorRange<T>&, const Random&);  \
-  template void activate_tensors(const Exec&, const TensorRange<T>&);                   \
-  template void deactivate_tensors(const Exec&, const TensorRange<T>&);                 \
-  template void ascend(const Exec&, const TensorRange<T>&, const AscentStep<T>&);       \
-  template void maximize_tensors(const Exec&, const TensorRange<T>&, const EmStep<T>&); \
+#define PLAIT_TENSOR_KERNELS(T)                                                            \
+  template void initialize_tensors(const Exec&, const TensorRange<T>&, const Random&);     \
+  template void activate_tensors(const Exec&, const TensorRange<T>&);                      \
+  template void deactivate_tensors(const Exec&, const TensorRange<T>&);                    \
+  template void ascend(const Exec&, const TensorRange<T>&, const AscentStep<T>&);          \
+  template void maximize_tensors(const Exec&, const TensorRange<T>&, const EmStep<T>&);    \
+  template void pack_tensors(const Exec&, const TensorRange<T>&, const PackedTensors<T>&); \
   template void raw_gradient(const Exec&, const TensorRange<T>&, T*);
 // NOLINTEND(bugprone-macro-parentheses)
 PLAIT_TENSOR_KERNELS(float)

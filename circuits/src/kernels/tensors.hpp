@@ -53,4 +53,16 @@ void maximize_tensors(const Exec& exec, const TensorRange<T>& tensors, const EmS
 template <class T>
 void raw_gradient(const Exec& exec, const TensorRange<T>& tensor, T* target);
 
+/// The arrays of a packed store, and the places there of the tensors of a range.
+template <class T>
+struct PackedTensors {
+  const TensorPlace* places;
+  T* values;
+  Bf16* packed;
+};
+
+/// Copies the values, and rounds those whose new place is packed.
+template <class T>
+void pack_tensors(const Exec& exec, const TensorRange<T>& tensors, const PackedTensors<T>& target);
+
 }  // namespace plait::circuits::detail

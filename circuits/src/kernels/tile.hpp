@@ -29,15 +29,18 @@ struct Tile {
   T* arena;
   Index stride;
   int columns;
+  /// The copy of the parameters' gradients that it adds to.
+  int copy;
 
   KOKKOS_FUNCTION Tile(const Block& own, const ProgramTables& program, const Workspace<T>& memory,
-                       int tile)
+                       int tile, int gradient_copy = 0)
       : block(own),
         tables(program),
         workspace(memory),
         arena(memory.row(tile, 0)),
-        stride(memory.width),
-        columns(memory.columns(tile)) {}
+        stride(memory.stride),
+        columns(memory.columns(tile)),
+        copy(gradient_copy) {}
 
   KOKKOS_FORCEINLINE_FUNCTION T* row(Index index) const { return arena + index * stride; }
   KOKKOS_FORCEINLINE_FUNCTION const Edge& edge(const Op& op, int h) const {
@@ -67,16 +70,48 @@ struct Tile {
     return group * each + (index < each ? index : op.out.units + index - each);
   }
 
-  /// Tables lie in main memory. Asking for all the entries that the data pick overlaps the waits.
-  KOKKOS_FUNCTION void fetch_picked([[maybe_unused]] const Op& op,
-                                    [[maybe_unused]] const T* table) const {
-    if constexpr (simd::width < L >> 1) {
-      const T* const data = row(op.column);
-      const Index rows = op.out.rows;
-      for (int b = 0; b < columns && table != nullptr; ++b) {
-        if (is_missing(data[b])) continue;
-        const T* const entries = table + rows * int(data[b]);
-        for (Index m = 0; m < rows; m += 64 / sizeof(T)) simd::prefetch(entries + m);
+  /// Keeps later sums of gradients finite where a mantissa all but vanished.
+  KOKKOS_FORCEINLINE_FUNCTION static L limited(L gradient) {
+    const L limit = simd::broadcast<L>(sizeof(T) == 4 ? T(0x1p100) : simd::largest<T> * T(0x1p-60));
+    return simd::max(-limit, simd::min(gradient, limit));
+  }
+
+  /// Calls `take(entries)` with the parameters at this place, in the type that they are stored in.
+  template <class Take>
+  KOKKOS_FORCEINLINE_FUNCTION void with_entries(Location location, const Take& take) const {
+    if constexpr (std::is_same_v<T, float>) {
+      if (location.pool == Pool::packed) return take(workspace.packed + location.offset);
+    }
+    take(static_cast<const T*>(workspace.at(location)));
+  }
+
+  /// Calls `body(strip)` for parts of the tile so narrow that several steps on one find it in the
+  /// first-level cache.
+  template <class Body>
+  KOKKOS_FORCEINLINE_FUNCTION void for_strips(const Body& body) const {
+    const int step = simd::width<L> > 1 ? 32 : columns;
+    Tile strip = *this;
+    for (int first = 0; first < columns; first += step, strip.arena += step) {
+      strip.columns = simd::min(step, columns - first);
+      body(strip);
+    }
+  }
+
+  /// The column of a table that a value picks; −1 for a missing one.
+  KOKKOS_FORCEINLINE_FUNCTION static int state_of(T value) {
+    return is_missing(value) ? -1 : static_cast<int>(value);
+  }
+
+  /// Calls `body(b, state, at)` for each data row and each slice of a table's units.
+  template <class Body>
+  KOKKOS_FORCEINLINE_FUNCTION void for_picks(const T* data, int units, const Body& body) const {
+    if constexpr (simd::width<L> == 1) {
+      block.template for_each_slice<T>(columns, units,
+                                       [&](int b, At at) { body(b, state_of(data[b]), at); });
+    } else {
+      for (int b = 0; b < columns; ++b) {
+        const int state = state_of(data[b]);
+        simd::for_each_slice<L>(units, [&](At at) PLAIT_INLINE { body(b, state, at); });
       }
     }
   }

@@ -13,12 +13,13 @@ namespace {
 
 template <class T>
 Engine<T> training_engine(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
-                          Index rows_per_group) {
+                          Index rows_per_group, Multiply multiply) {
   return {exec,
           circuit,
           store,
           {.batch = training_piece(circuit, store.parts(), rows_per_group),
-           .retention = Retention::gradient}};
+           .retention = Retention::gradient,
+           .multiply = multiply}};
 }
 
 }  // namespace
@@ -26,13 +27,14 @@ Engine<T> training_engine(const Exec& exec, const Circuit& circuit, const Parame
 template <class T>
 Objective<T>::Objective(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
                         HeldRows<T>& rows, bool has_missing, std::span<const int> labels,
-                        Index most_rows, const Communicator& copies, const Communicator& world)
+                        Index most_rows, Multiply multiply, const Communicator& copies,
+                        const Communicator& world)
     : rows_(rows),
       copies_(copies),
       world_(world),
       rooted_(circuit.square_root && !has_missing),
       engine_(training_engine(exec, rooted_ ? *circuit.square_root : circuit, store,
-                              ceil_div(most_rows, copies.size()))),
+                              ceil_div(most_rows, copies.size()), multiply)),
       chunks_(engine_.program(), store.state().layout),
       labels_(upload(exec, "plait::circuits::labels", labels)),
       weights_(allocate<T>(exec, "plait::circuits::loss_weights",

@@ -20,7 +20,7 @@ class Objective {
   /// has one rank of each group.
   Objective(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
             HeldRows<T>& rows, bool has_missing, std::span<const int> labels, Index most_rows,
-            const Communicator& copies, const Communicator& world);
+            Multiply multiply, const Communicator& copies, const Communicator& world);
 
   /// The rows of the coming updates, which take `batch` each.
   void set_order(const Exec& exec, std::vector<Index> rows, Index batch);

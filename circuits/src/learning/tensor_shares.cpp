@@ -70,7 +70,7 @@ void TensorShares<T>::deal_rounds() {
 
 template <class T>
 TensorRange<T> TensorShares<T>::updated() const {
-  TensorRange<T> range = state_.range(0, static_cast<int>(updated_places_.size()));
+  TensorRange<T> range = state_.range({0, size_of(updated_places_)});
   range.places = updated_places_.data();
   return range;
 }

@@ -78,7 +78,7 @@ class Trainer {
         schedule_(rows.total(), rows.total_validation(), options),
         survey_(detail::survey(exec, circuit, rows, labels, !options.checkpoint.path.empty())),
         objective_(exec, circuit, store, rows, survey_.has_missing, labels, schedule_.batch,
-                   copies(), world),
+                   options.multiply, copies(), world),
         shares_(exec, state_, detail::places_in_data_units(circuit, state_.layout, survey_.spreads),
                 copies(), world, maximizes_densities()),
         spreads_(upload(exec, "plait::circuits::spreads",
@@ -294,6 +294,7 @@ class Trainer {
                      {"data", options_.fingerprint},
                      {"layers", Index{objective_.engine().program().compiled.circuit.size()}},
                      {"parameters", stored_size()}};
+    if (options_.multiply != Multiply::full) all["multiply"] = name_of(options_.multiply);
     all.insert(checksums_.begin(), checksums_.end());
     return all;
   }

@@ -29,10 +29,11 @@ class ArenaPlanner {
     walk();
     program_.arena_rows = end_;
     record_places();
+    if (runs_backward()) record_backward_places();
   }
 
  private:
-  enum Role { value, work, adjoint, backward_work, roles };
+  enum Role { value, work, adjoint, backward_work, value_again, work_again, roles };
   struct Buffer {
     Index rows = 0;
     Index first = 0;
@@ -48,18 +49,17 @@ class ArenaPlanner {
 
   void size_buffers() {
     for (int i = 0; i < std::ssize(program_.ops); ++i) {
-      const Op& op = program_.ops[i];
+      Op& op = program_.ops[i];
       const Slot& out = op.out;
-      of(i, value) = {.rows = out.all_rows(), .kept = retention_ != Retention::nothing};
-      of(i, adjoint) = {.rows = out.rows,
+      op.kept = retention_ != Retention::nothing && !op.recomputed;
+      of(i, value) = {.rows = out.all_rows(), .kept = op.kept};
+      of(i, adjoint) = {.rows = op.is_real_hadamard() ? 0 : out.rows,
                         .kept = retention_ == Retention::query && op.edge_count == 0};
       of(i, work).rows = program_.work_rows(op);
-      if (op.kind == OpKind::table || op.kind == OpKind::dense)
-        of(i, backward_work).rows = out.rows;
-      if (op.kind == OpKind::tucker) {
-        // Room for one slice of the outer product's gradient too.
-        of(i, backward_work).rows = out.rows + program_.edges[op.first_edge + 1].slot.rows;
-      }
+      of(i, backward_work).rows = program_.backward_work_rows(op);
+      if (!op.recomputed) continue;
+      of(i, value_again).rows = of(i, value).rows;
+      of(i, work_again).rows = of(i, work).rows;
     }
     for (int i = 0; i < std::ssize(program_.edges); ++i) {
       const Edge& edge = program_.edges[i];
@@ -98,28 +98,49 @@ class ArenaPlanner {
     from.clear();
   }
 
-  void forward_op(int index) {
-    const Op& op = program_.ops[index];
-    for (const Role role : {value, work}) define(of(index, role));
-    for (int h = 0; h < op.edge_count; ++h) use(of(program_.edges[op.first_edge + h].op, value));
-    for (const Role role : {value, work}) use(of(index, role));
+  void use_inputs(int index, Role role) {
+    for (const Edge& edge : program_.inputs_of(index)) use(of(edge.op, role));
   }
 
+  /// A step that reads each entry before it writes it frees its inputs first, to work in their
+  /// place.
+  void forward_op(int index, Role result, Role own) {
+    const Op& op = program_.ops[index];
+    const bool in_place = op.is_real_hadamard() && op.out.form == Form::shared;
+    if (in_place) use_inputs(index, result);
+    for (const Role role : {result, own}) define(of(index, role));
+    if (!in_place) use_inputs(index, result);
+    for (const Role role : {result, own}) use(of(index, role));
+  }
+
+  /// The readers' gradients are summed, entry by entry, before anything else is written.
   void backward_op(int index) {
     const Op& op = program_.ops[index];
-    for (const Role role : {adjoint, backward_work}) define(of(index, role));
-    for (int h = 0; h < op.edge_count; ++h) define(of_edge(op.first_edge + h));
+    define(of(index, backward_work));
     for (const int edge : readers_[index]) use(of_edge(edge));
-    for (const Role role : {adjoint, backward_work}) use(of(index, role));
+    define(of(index, adjoint));
+    for (int h = 0; h < op.edge_count; ++h) define(of_edge(op.first_edge + h));
+    use_inputs(index, value_again);
+    use(of(index, value_again));
+    for (const Role role : {adjoint, backward_work}) {
+      if (program_.defers_gradients() && op.has_gradient()) of(index, role).task = -1;
+      use(of(index, role));
+    }
   }
 
   void walk_stage(Index stage, bool backward) {
+    const std::vector<int>& order = backward ? program_.backward_order : program_.order;
+    const std::vector<int>& starts = backward ? program_.backward_starts : program_.task_starts;
     for (int task = program_.stage_starts[stage]; task < program_.stage_starts[stage + 1]; ++task) {
       ++task_;
-      const int first = program_.task_starts[task];
-      const int last = program_.task_starts[task + 1] - 1;
-      for (int i = 0; i <= last - first; ++i) {
-        backward ? backward_op(program_.order[last - i]) : forward_op(program_.order[first + i]);
+      for (int i = starts[task]; i < starts[task + 1]; ++i) {
+        if (!backward) {
+          forward_op(order[i], value, work);
+        } else if (order[i] < 0) {
+          forward_op(~order[i], value_again, work_again);
+        } else {
+          backward_op(order[i]);
+        }
       }
       move_all(own_, waiting_);
     }
@@ -178,6 +199,18 @@ class ArenaPlanner {
     for (DensityLeaf& leaf : program_.density_leaves) {
       leaf.value = program_.ops[leaf.op].out.first;
       leaf.flow = program_.ops[leaf.op].adjoint;
+    }
+  }
+
+  void record_backward_places() {
+    program_.backward_ops = program_.ops;
+    program_.backward_edges = program_.edges;
+    for (int i = 0; i < std::ssize(program_.ops); ++i) {
+      Op& op = program_.backward_ops[i];
+      if (!op.recomputed) continue;
+      op.out.first = of(i, value_again).first;
+      op.work = of(i, work_again).first;
+      for (const int edge : readers_[i]) program_.backward_edges[edge].slot = op.out;
     }
   }
 

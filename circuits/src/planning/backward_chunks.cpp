@@ -5,11 +5,6 @@
 namespace plait::circuits::detail {
 namespace {
 
-std::span<const int> ops_of(const Program& program, int first_task, int end_task) {
-  const int first = program.task_starts[first_task];
-  return std::span(program.order).subspan(first, program.task_starts[end_task] - first);
-}
-
 double cost_of(const Program& program, std::span<const int> ops) {
   double cost = 0;
   for (const int op : ops) cost += program.cost_of(op);
@@ -37,9 +32,10 @@ BackwardChunks::BackwardChunks(const Program& program, const TensorLayout& layou
   finish(program.order, 0);
 
   const int stages = program.rounds.front().end_stage;
-  const double total = cost_of(program, ops_of(program, 0, program.stage_starts[stages]));
-  // A launch of fewer tasks would leave threads idle.
-  const int fewest = 4 * program.options.concurrency;
+  const double total = cost_of(program, program.ops_of(0, program.stage_starts[stages]));
+  // A launch of fewer tasks would leave threads idle, and the BLAS takes whole stages.
+  const Index fewest =
+      program.uses_blas() ? std::ssize(program.task_starts) : 4 * program.options.concurrency;
   double done = 0;
   for (int stage = stages - 1; stage >= 0; --stage) {
     const int end = program.stage_starts[stage + 1];
@@ -49,11 +45,11 @@ BackwardChunks::BackwardChunks(const Program& program, const TensorLayout& layou
       };
       const int chunk = chunk_now();
       while (last < end && (chunk_now() == chunk || last - first < fewest || end - last < fewest)) {
-        done += cost_of(program, ops_of(program, last, last + 1));
+        done += cost_of(program, program.ops_of(last, last + 1));
         ++last;
       }
-      launches[chunk].push_back({first, last - first});
-      finish(ops_of(program, first, last), chunk);
+      launches[chunk].push_back({stage, first, last - first});
+      finish(program.ops_of(first, last), chunk);
     }
   }
   for (const ParameterStep& step : program.parameters.backward.steps) {

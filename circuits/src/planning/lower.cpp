@@ -88,9 +88,20 @@ class Lowering {
     return static_cast<int>(program_.ops.size()) - 1;
   }
 
-  Op weighted(OpKind kind, const Matrix& weights) {
+  /// Tables and products read packed weights as they are, unless they go on to choose among them.
+  std::optional<Matrix> packed(const Parameter& parameter) const {
+    const ProgramOptions& options = program_.options;
+    if (!local_ || program_.complex || options.retention == Retention::query ||
+        options.compile.semiring == Semiring::max_product) {
+      return {};
+    }
+    return planner_.packed(parameter);
+  }
+
+  Op weighted(OpKind kind, const Parameter& parameter, const Matrix& weights) {
     return {.kind = kind,
             .depth = weights.columns,
+            .convex = parameter->normalized && parameter->non_negative && !program_.complex,
             .weights = weights.location,
             .gradient = planner_.gradient_for(weights, program_.gradient_copies)};
   }
@@ -134,8 +145,10 @@ class Lowering {
 
   int add_table(const Layer& layer) {
     const bool integrated = layer.fixed && std::isnan(*layer.fixed);
-    Op op = weighted(OpKind::table,
-                     integrated ? Matrix{} : units_of(layer.parameters[0], layer.logarithmic));
+    const Parameter& entries = layer.parameters[0];
+    std::optional<Matrix> matrix = integrated ? Matrix{} : packed(entries);
+    if (!matrix) matrix = units_of(entries, layer.logarithmic);
+    Op op = weighted(OpKind::table, entries, *matrix);
     const Matrix integral = value_if_missing(layer);
     op.column = column_of(layer);
     op.integral = integral.location;
@@ -207,7 +220,8 @@ class Lowering {
 
   int add_dense(const std::vector<int>& inputs, const Parameter& weights) {
     const int input = inputs.size() == 1 ? inputs[0] : add_gather(inputs, {});
-    Op op = weighted(OpKind::dense, as_map(weights));
+    const std::optional<Matrix> matrix = packed(weights);
+    Op op = weighted(OpKind::dense, weights, matrix ? *matrix : as_map(weights));
     op.groups = slot(input).units / weights->columns;
     return add_op(op, op.groups * weights->rows, Form::shared, {input});
   }
@@ -215,12 +229,14 @@ class Lowering {
   int add_tucker(const std::vector<int>& inputs, const Parameter& weights) {
     if (program_.complex || inputs.size() == 1) return add_dense({add_kronecker(inputs)}, weights);
     const int leading = add_kronecker(std::span(inputs).first(inputs.size() - 1));
-    return add_op(weighted(OpKind::tucker, real(weights)), weights->rows, Form::shared,
-                  {leading, inputs.back()});
+    const std::optional<Matrix> matrix = packed(weights);
+    return add_op(weighted(OpKind::tucker, weights, matrix ? *matrix : real(weights)),
+                  weights->rows, Form::shared, {leading, inputs.back()});
   }
 
   int add_polynomial(const Layer& layer) {
-    Op op = weighted(OpKind::polynomial, units_of(layer.parameters[0]));
+    Op op = weighted(OpKind::polynomial, layer.parameters[0], units_of(layer.parameters[0]));
+    op.convex = false;
     op.column = column_of(layer);
     return add_op(op, layer.units, Form::shared, {});
   }
@@ -255,8 +271,8 @@ class Lowering {
         return add_dense(inputs, layer.parameters[0]);
       case LayerKind::mixing:
         if (program_.complex) return add_dense(inputs, algebra::dense_weights(layer));
-        return add_op(weighted(OpKind::mixing, real(layer.parameters[0])), layer.units,
-                      Form::shared, inputs);
+        return add_op(weighted(OpKind::mixing, layer.parameters[0], real(layer.parameters[0])),
+                      layer.units, Form::shared, inputs);
       case LayerKind::tucker:
         return add_tucker(inputs, layer.parameters[0]);
       case LayerKind::cp_transposed:

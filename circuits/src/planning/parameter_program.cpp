@@ -184,6 +184,15 @@ ParameterPlanner::Value ParameterPlanner::value_of(const Parameter& parameter) {
     const Value value = derive_value(node);
     return values_[parameter] = value;
   }
+  if (const std::optional<Matrix> stored = packed(parameter)) {
+    const Matrix widened = new_matrix(node.rows, node.columns);
+    forward_.push_back({widened.id,
+                        {.kind = StepKind::unpack,
+                         .target = widened.location,
+                         .left = stored->location,
+                         .axes = {{node.rows}, {node.columns}}}});
+    return values_[parameter] = {widened, {}};
+  }
   Matrix matrix{{}, node.rows, node.columns, node.size(), components_.add()};
   if (node.operation == Operation::tensor) {
     const TensorPlace& place = layout_.places[layout_.index_of(parameter)];
@@ -199,6 +208,13 @@ ParameterPlanner::Value ParameterPlanner::value_of(const Parameter& parameter) {
     }
   }
   return values_[parameter] = {matrix, {}};
+}
+
+std::optional<Matrix> ParameterPlanner::packed(const Parameter& parameter) const {
+  if (parameter->operation != Operation::tensor) return {};
+  const TensorPlace& place = layout_.places[layout_.index_of(parameter)];
+  if (!place.packed) return {};
+  return Matrix{{place.offset, Pool::packed}, place.rows, place.columns};
 }
 
 Matrix ParameterPlanner::stacked(const Parameter& parameter) {

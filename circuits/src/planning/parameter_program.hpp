@@ -3,6 +3,7 @@
 #include <plait/circuits/detail/layout.hpp>
 
 #include <map>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -28,6 +29,8 @@ enum class StepKind {
   /// target += the gradient of `apply`, from its input `left` and its result's gradient `right`.
   apply_gradient,
   row_maxima,
+  /// target = left, which is packed.
+  unpack,
 };
 
 struct ParameterStep {
@@ -77,6 +80,8 @@ class ParameterPlanner {
       : layout_(layout), differentiable_(differentiable) {}
 
   Matrix real(const Parameter& parameter) { return value_of(parameter).real; }
+  /// Nothing unless it is a tensor that the store holds packed.
+  std::optional<Matrix> packed(const Parameter& parameter) const;
   /// The real part's rows above the imaginary part's.
   Matrix stacked(const Parameter& parameter);
   /// The real matrix that acts on stacked vectors as the parameter does on complex ones.

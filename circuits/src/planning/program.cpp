@@ -2,6 +2,7 @@
 
 #include <plait/circuits/properties.hpp>
 #include <plait/core/machine.hpp>
+#include <plait/core/names.hpp>
 
 #include <algorithm>
 
@@ -18,17 +19,46 @@ void check_semiring(const Circuit& circuit, const ProgramOptions& options) {
   require_supported(circuit, Query::complete);
 }
 
-/// cuBLAS costs launches and a trip through memory, which only large layers repay.
+/// cuBLAS costs launches and a trip through memory, which only large layers repay, and only at
+/// full precision.
 void choose_products(Program& program) {
   const ProgramOptions& options = program.options;
-  if (options.products == Products::fused || options.compile.semiring == Semiring::max_product) {
+  require(options.products != Products::blas || options.multiply == Multiply::full,
+          "the products are to be the BLAS's and in ", name_of(options.multiply),
+          "; expected float, or fused products");
+  if (options.products == Products::fused || options.compile.semiring == Semiring::max_product ||
+      options.multiply != Multiply::full) {
     return;
   }
   for (Op& op : program.ops) {
-    const bool plain = op.kind == OpKind::tucker || (op.kind == OpKind::dense && op.groups == 1);
+    const bool plain = op.multiplies() && op.groups == 1;
     const bool large = Index{op.depth} * op.out.rows >= Index{1} << 16 && program.width >= 32;
-    op.by_blas = plain && (options.products == Products::blas || (options.blas_pays && large));
+    op.by_blas = plain && (options.products == Products::blas || (options.teams && large));
   }
+}
+
+/// Rows an odd number of cache lines apart fall into all sets of a cache, so that the columns of a
+/// few results stay in it together. The BLAS takes rows without gaps.
+int row_stride(const Program& program) {
+  const bool staggers = !program.options.teams && !program.uses_blas() && program.width >= 64;
+  return staggers ? program.width | 16 : program.width;
+}
+
+/// A convex operation's mantissas need no rescaling to stay in range, and a Hadamard product lifts
+/// its factors however small they are. A convex sum loses only terms that underflow, which is as
+/// much as the entries of a table and the aligned inputs of a mixture have lost already.
+void choose_normalization(Program& program) {
+  for (Op& op : program.ops) op.normalizes = !op.convex || op.out.form != Form::shared;
+  for (int reader = 0; reader < std::ssize(program.ops); ++reader) {
+    const Op& op = program.ops[reader];
+    for (const Edge& edge : program.inputs_of(reader)) {
+      Op& input = program.ops[edge.op];
+      const bool averages = op.kind == OpKind::dense && op.convex && !input.multiplies();
+      if (op.kind != OpKind::hadamard && !averages) input.normalizes = true;
+    }
+  }
+  for (const Edge& output : std::span(program.edges).subspan(program.first_output))
+    program.ops[output.op].normalizes = true;
 }
 
 }  // namespace
@@ -55,8 +85,7 @@ int training_piece(const Circuit& circuit, int parts, Index rows_per_group) {
 
 double Program::cost_of(int op) const {
   constexpr double passes = 8;
-  const bool multiplies = ops[op].kind == OpKind::dense || ops[op].kind == OpKind::tucker;
-  return ops[op].out.rows * (passes + (multiplies ? ops[op].depth : 0));
+  return ops[op].out.rows * (passes + (ops[op].multiplies() ? ops[op].depth : 0));
 }
 
 Index Program::work_rows(const Op& op) const {
@@ -66,11 +95,25 @@ Index Program::work_rows(const Op& op) const {
   return (Index{op.depth} * std::min(few_rows, width) - 1) / width + 1;
 }
 
+Index Program::backward_work_rows(const Op& op) const {
+  // The right operand of the forward product, and later the gradient of Tucker's.
+  if (op.by_blas) return op.depth;
+  // The transposed gradient of the result; then one group's, or one slice of the outer product's.
+  if (op.kind == OpKind::tucker) return op.out.rows + edges[op.first_edge + 1].slot.rows;
+  if (op.kind == OpKind::dense) return op.out.rows + (op.groups > 1 ? op.out.rows / op.groups : 0);
+  if (op.kind == OpKind::mixing) return op.edge_count;
+  return op.kind == OpKind::table ? op.out.rows : 0;
+}
+
+bool Program::uses_blas() const {
+  return std::any_of(ops.begin(), ops.end(), [](const Op& op) { return op.by_blas; });
+}
+
 double Program::entries() const {
   const bool differentiable = options.retention == Retention::gradient;
   const Index own = parameters.derived_size * (differentiable ? 2 : 1) + parameters.partial_size;
   const Index rows = arena_rows + (options.retention == Retention::query ? std::ssize(ops) : 0);
-  return static_cast<double>(rows) * width * tiles() + static_cast<double>(own);
+  return static_cast<double>(rows) * stride * tiles() + static_cast<double>(own);
 }
 
 Program make_program(const Circuit& circuit, const TensorLayout& layout,
@@ -92,7 +135,10 @@ Program make_program(const Circuit& circuit, const TensorLayout& layout,
   lower(program, layout);
   cut_into_rounds(program, layout.ownership);
   choose_products(program);
+  program.stride = row_stride(program);
+  choose_normalization(program);
   schedule(program);
+  if (options.retention >= Retention::gradient) schedule_backward(program);
   lay_out_arena(program);
   return program;
 }

@@ -3,6 +3,8 @@
 #include <plait/circuits/compiler.hpp>
 #include <plait/circuits/detail/layout.hpp>
 
+#include <plait/core/multiply.hpp>
+
 #include <Kokkos_Macros.hpp>
 #include <span>
 #include <vector>
@@ -19,7 +21,8 @@ namespace plait::circuits::detail {
 inline constexpr int few_rows = 8;
 
 enum class Form {
-  /// One exponent for all units, which brings the largest mantissa near 1: what sums read.
+  /// One exponent for all units: what sums read. No mantissa is far above 1, and if the operation
+  /// `normalizes`, the largest is near it.
   shared,
   /// An exponent for each unit, so that products of very unequal units lose nothing.
   separate,
@@ -103,8 +106,15 @@ struct Op {
   /// Dense: the vectors that are multiplied, y[q, o] = Σ W[o, j] x[j, q].
   int groups = 1;
   /// The BLAS multiplies before the stage: into the result if dense, and for Tucker by the slow
-  /// input alone, into `work`.
+  /// input alone, into `work`. Going backward, it multiplies after the stage.
   bool by_blas = false;
+  /// The weights of each unit are a distribution, so its value lies among those that it weighs.
+  bool convex = false;
+  bool normalizes = true;
+  /// The result stays in the arena until the next batch, and so leaves the cache.
+  bool kept = false;
+  /// The backward pass computes the result again, which costs less than fetching it.
+  bool recomputed = false;
   /// Gather: where `Program::sources` has an edge and a row for each row.
   Index first_source = 0;
 
@@ -113,9 +123,24 @@ struct Op {
   /// Tables: the units' values where the variable is missing.
   Location integral{};
   Location integral_gradient{};
-  /// The weights that the task reads next.
-  Location upcoming{};
-  Index upcoming_size = 0;
+
+  KOKKOS_FUNCTION bool multiplies() const {
+    return kind == OpKind::dense || kind == OpKind::tucker;
+  }
+  KOKKOS_FUNCTION bool is_real_hadamard() const {
+    return kind == OpKind::hadamard && out.rows == out.units;
+  }
+  KOKKOS_FUNCTION bool has_gradient() const {
+    return gradient.offset >= 0 || integral_gradient.offset >= 0;
+  }
+};
+
+/// Some columns of the gradient of an operation's weights. Those of Tucker are whole units of its
+/// slow input, and an operation that does not multiply has one piece.
+struct GradientPiece {
+  int op;
+  int first;
+  int end;
 };
 
 struct DensityGroup {
@@ -126,6 +151,7 @@ struct DensityGroup {
 
 /// A run of one stage's tasks.
 struct Stage {
+  int index;
   int first_task;
   int tasks;
 };
@@ -162,8 +188,11 @@ struct ProgramOptions {
   int batch = 128;
   Retention retention = Retention::nothing;
   Products products = Products::automatic;
-  /// Whether `Products::automatic` gives large layers to the BLAS.
-  bool blas_pays = false;
+  Multiply multiply = Multiply::full;
+  /// Whether every result must be there after a pass, as a plan's `layer_values` needs.
+  bool shows_layers = false;
+  /// Blocks are teams, of which thousands run at once and none has a cache to itself.
+  bool teams = false;
   /// Threads, or a GPU's resident blocks. It changes no result.
   int concurrency = 1;
 };
@@ -174,6 +203,8 @@ struct Program {
   bool complex = false;
   /// Data rows per tile.
   int width = 0;
+  /// From one arena row to the next.
+  int stride = 0;
   /// Tiles go round this many copies of the gradient, which lets them run at the same time.
   int gradient_copies = 1;
 
@@ -207,14 +238,35 @@ struct Program {
   std::vector<int> stage_starts{0};
   Index arena_rows = 0;
 
+  /// The same for the backward pass, where ~op computes a result again. Such results lie elsewhere
+  /// then, and so it has its own operations and edges.
+  std::vector<int> backward_order{};
+  std::vector<int> backward_starts{0};
+  std::vector<Op> backward_ops{};
+  std::vector<Edge> backward_edges{};
+  /// If `defers_gradients`, what follows the tasks of a stage, and where each task's share starts.
+  std::vector<GradientPiece> gradient_pieces{};
+  std::vector<int> piece_starts{0};
+
+  /// Whether the parameters' gradients have a launch of their own after each stage. The stage can
+  /// then take all tiles at once, since no two of them add to one place.
+  bool defers_gradients() const {
+    return options.teams && options.retention == Retention::gradient;
+  }
+  bool uses_blas() const;
+  std::span<const int> ops_of(int first_task, int end_task) const {
+    const int first = task_starts[first_task];
+    return std::span(order).subspan(first, task_starts[end_task] - first);
+  }
   int tiles() const { return (options.batch - 1) / width + 1; }
   std::span<const Edge> inputs_of(int op) const {
     return std::span(edges).subspan(ops[op].first_edge, ops[op].edge_count);
   }
   /// In multiply-adds for one data row, forward.
   double cost_of(int op) const;
-  /// The arena rows of `op.work`.
+  /// The arena rows of `op.work` and of `op.backward_work`.
   Index work_rows(const Op& op) const;
+  Index backward_work_rows(const Op& op) const;
   /// The entries of the workspace.
   double entries() const;
 };
@@ -232,6 +284,7 @@ int training_piece(const Circuit& circuit, int parts, Index rows_per_group);
 void lower(Program& program, const TensorLayout& layout);
 void cut_into_rounds(Program& program, const Ownership& ownership);
 void schedule(Program& program);
+void schedule_backward(Program& program);
 void lay_out_arena(Program& program);
 
 }  // namespace plait::circuits::detail

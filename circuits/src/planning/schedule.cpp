@@ -64,7 +64,10 @@ void schedule_levels(Program& program, const std::vector<int>& depths) {
         end_stage(program);
         entries = 0;
       }
-      entries += program.work_rows(program.ops[op]) * program.width * program.tiles();
+      const bool backward = program.options.retention >= Retention::gradient;
+      entries += std::max(program.work_rows(program.ops[op]),
+                          backward ? program.backward_work_rows(program.ops[op]) : 0) *
+                 program.width * program.tiles();
       add_task(program, {op});
     }
     end_stage(program);
@@ -166,25 +169,10 @@ class BandScheduler {
   std::vector<std::vector<int>> levels_;
 };
 
-void link_upcoming_weights(Program& program) {
-  const Op* next = nullptr;
-  for (auto index = program.order.rbegin(); index != program.order.rend(); ++index) {
-    Op& op = program.ops[*index];
-    if (op.kind != OpKind::dense) continue;
-    if (next != nullptr) {
-      constexpr Index most_entries = 1 << 14;
-      op.upcoming = next->weights;
-      op.upcoming_size = std::min(most_entries, Index{next->depth} * next->out.rows / next->groups);
-    }
-    next = &op;
-  }
-}
-
 }  // namespace
 
 void schedule(Program& program) {
-  const bool by_blas =
-      std::any_of(program.ops.begin(), program.ops.end(), [](auto& op) { return op.by_blas; });
+  const bool by_blas = program.uses_blas();
   for (int index = 0; index < std::ssize(program.rounds); ++index) {
     const std::vector<int> depths = depths_of(program, index);
     Round& round = program.rounds[index];
@@ -198,7 +186,6 @@ void schedule(Program& program) {
     }
     round.end_stage = static_cast<int>(program.stage_starts.size()) - 1;
   }
-  link_upcoming_weights(program);
 }
 
 }  // namespace plait::circuits::detail

@@ -19,6 +19,8 @@ struct TensorPlace {
   double unit = 1;
   /// Its place in the optimiser's arrays.
   Index state_offset = 0;
+  /// Whether `offset` counts in the store's array of bf16.
+  bool packed = false;
 };
 
 /// Starts every matrix on a cache line.
@@ -50,6 +52,21 @@ class TensorLayout {
       size += padded_size(places.back().extent);
       whole_offsets.push_back(whole_offsets.back() + padded_size(extent));
     }
+    packable_.resize(tensors.size());
+    for (const Layer& layer : circuit.layers()) {
+      if (is_packable(layer)) packable_[index_of(layer.parameters[0])] = true;
+    }
+  }
+
+  /// Moves the weights of products and the tables of values to an array of their own.
+  void pack() {
+    size = 0;
+    for (std::size_t i = 0; i < places.size(); ++i) {
+      places[i].packed = packable_[i];
+      Index& end = packable_[i] ? packed_size : size;
+      places[i].offset = end;
+      end += padded_size(places[i].extent);
+    }
   }
 
   bool is_local(int tensor) const { return ownership.owner_of(tensor) == ownership.part; }
@@ -65,10 +82,21 @@ class TensorLayout {
   Ownership ownership;
   std::vector<TensorPlace> places;
   Index size = 0;
+  Index packed_size = 0;
   /// The places in a layout of one part, and then its size.
   std::vector<Index> whole_offsets{0};
 
  private:
+  static bool is_packable(const Layer& layer) {
+    const LayerKind kind = layer.kind;
+    const bool table = kind == LayerKind::categorical || kind == LayerKind::embedding;
+    const bool product = kind == LayerKind::sum || kind == LayerKind::contraction ||
+                         kind == LayerKind::tucker || kind == LayerKind::cp_transposed;
+    return (product || (table && !layer.logarithmic)) &&
+           layer.parameters[0]->operation == Operation::tensor;
+  }
+
+  std::vector<bool> packable_;
   std::unordered_map<const ParameterNode*, int> indices_;
 };
 

@@ -22,8 +22,9 @@ struct MoveCutRows {
     T* const held = workspace.row(tile, piece.first);
     T* const sent = buffer + (piece.offset * tiles + Index{tile} * piece.rows) * workspace.width;
     block.template for_each_slice<T>(piece.rows, workspace.width, [&](int m, auto at) PLAIT_INLINE {
-      const Index row = Index{m} * workspace.width;
-      at.store((outward ? sent : held) + row, at.load((outward ? held : sent) + row));
+      T* const near = held + Index{m} * workspace.stride;
+      T* const far = sent + Index{m} * workspace.width;
+      at.store(outward ? far : near, at.load(outward ? near : far));
     });
   }
 };

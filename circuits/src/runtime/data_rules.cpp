@@ -44,12 +44,16 @@ DataRules::DataRules(const Exec& exec, const Circuit& circuit)
       device_rules_(upload(exec, "plait::circuits::column_rules", rules_)),
       why_not_missing_(why_unsupported(circuit, Query::marginal).value_or("")) {}
 
+void DataRules::check_width(Index columns) const {
+  require(columns == variables(), "the data have ", columns, " columns; expected ", variables(),
+          ", one for each variable");
+}
+
 template <class T>
 void DataRules::check(const Exec& exec, const Array<const T, 2>& data, Index first_row) const {
-  require(extent(data, 1) == variables(), "the data have ", extent(data, 1), " columns; expected ",
-          variables(), ", one for each variable");
-  const Index position =
-      first_refused_entry(exec, data.data(), extent(data, 0), variables(), device_rules_.data());
+  check_width(extent(data, 1));
+  const Index position = first_refused_entry(exec, data.data(), extent(data, 0), variables(),
+                                             device_rules_.data(), partials_);
   if (position == size_of(data)) return;
   T value{};
   plait::copy(exec, std::span(&value, 1), std::span(data.data() + position, 1));

@@ -20,11 +20,17 @@ class DataRules {
   template <class T>
   void check(const Exec& exec, const Array<const T, 2>& data, Index first_row) const;
 
+  /// The first half of that, which needs no launch.
+  void check_width(Index columns) const;
+
+  const ColumnRule* on_device() const { return device_rules_.data(); }
+
  private:
   int variables() const { return static_cast<int>(rules_.size()); }
 
   std::vector<ColumnRule> rules_;
   Array<ColumnRule, 1> device_rules_;
+  patterns::Workspace partials_;
   std::string why_not_missing_;
 };
 

@@ -14,11 +14,20 @@ Array<T, 1> upload_as(const Exec& exec, const std::string& label,
   return upload(exec, label, std::vector<T>(values.begin(), values.end()));
 }
 
+/// Double ignores the precision, and packed weights fix it for the passes that read them so.
+template <class T>
+ProgramOptions for_store(const StoreState<T>& state, ProgramOptions options) {
+  if (state.layout.packed_size > 0 && options.retention != Retention::query)
+    options.multiply = Multiply::bf16;
+  if (std::is_same_v<T, double>) options.multiply = Multiply::full;
+  return options;
+}
+
 }  // namespace
 
 ProgramOptions for_space(const Exec& exec, ProgramOptions options) {
   options.concurrency = concurrent_blocks(exec);
-  options.blas_pays = default_form<> == KernelForm::portable;
+  options.teams = default_form<> == KernelForm::portable;
   return options;
 }
 
@@ -26,7 +35,8 @@ template <class T>
 Engine<T>::Engine(const Exec& exec, const Circuit& circuit, ParameterStore<T> store,
                   ProgramOptions options)
     : store_(std::move(store)),
-      program_(make_program(circuit, store_.state().layout, for_space(exec, options))),
+      program_(make_program(circuit, store_.state().layout,
+                            for_store(store_.state(), for_space(exec, options)))),
       outputs_(circuit.output_units()),
       rules_(exec, circuit) {
   require_memory(text("a circuit's workspace for a batch of ", batch()),
@@ -42,12 +52,9 @@ Engine<T>::Engine(const Exec& exec, const Circuit& circuit, ParameterStore<T> st
 template <class T>
 void Engine<T>::upload_tables(const Exec& exec) {
   const std::string label = "plait::circuits::program";
-  ops_ = upload(exec, label, program_.ops);
-  edges_ = upload(exec, label, program_.edges);
   pulls_ = upload(exec, label, program_.pulls);
   sources_ = upload(exec, label, program_.sources);
-  order_ = upload(exec, label, program_.order);
-  task_starts_ = upload(exec, label, program_.task_starts);
+  gradient_pieces_ = upload(exec, label, program_.gradient_pieces);
   leaves_ = upload(exec, label, program_.density_leaves);
   fixed_values_ = upload_as<T>(exec, label, program_.fixed_values);
   const ParameterProgram& parameters = program_.parameters;
@@ -55,13 +62,29 @@ void Engine<T>::upload_tables(const Exec& exec) {
                  upload(exec, label, parameters.forward.starts)};
   gradient_steps_ = {upload(exec, label, parameters.backward.steps),
                      upload(exec, label, parameters.backward.starts)};
-  tables_ = {ops_.data(),
-             edges_.data(),
-             pulls_.data(),
-             sources_.data(),
-             order_.data(),
-             task_starts_.data(),
-             program_.options.compile.semiring == Semiring::max_product};
+  forward_ = upload_pass(exec, program_.ops, program_.edges, program_.order, program_.task_starts);
+  if (program_.options.retention < Retention::gradient) return;
+  backward_ = upload_pass(exec, program_.backward_ops, program_.backward_edges,
+                          program_.backward_order, program_.backward_starts);
+}
+
+template <class T>
+typename Engine<T>::DevicePass Engine<T>::upload_pass(const Exec& exec, const std::vector<Op>& ops,
+                                                      const std::vector<Edge>& edges,
+                                                      const std::vector<int>& order,
+                                                      const std::vector<int>& starts) const {
+  const std::string label = "plait::circuits::program";
+  DevicePass pass{upload(exec, label, ops), upload(exec, label, edges), upload(exec, label, order),
+                  upload(exec, label, starts)};
+  pass.tables = {pass.ops.data(),
+                 pass.edges.data(),
+                 pulls_.data(),
+                 sources_.data(),
+                 pass.order.data(),
+                 pass.task_starts.data(),
+                 program_.options.compile.semiring == Semiring::max_product,
+                 program_.options.multiply};
+  return pass;
 }
 
 template <class T>
@@ -69,7 +92,8 @@ void Engine<T>::allocate_workspace(const Exec& exec) {
   const ParameterProgram& parameters = program_.parameters;
   const Retention retention = program_.options.retention;
   const Index columns = Index{program_.tiles()} * program_.width;
-  arena_ = zeros<T>(exec, "plait::circuits::arena", columns * program_.arena_rows);
+  arena_ = zeros<T>(exec, "plait::circuits::arena",
+                    program_.tiles() * program_.arena_rows * program_.stride);
   constants_ = upload_as<T>(exec, "plait::circuits::constants", parameters.constants);
   derived_ = allocate<T>(exec, "plait::circuits::derived_parameters", parameters.derived_size);
   if (retention == Retention::gradient) {
@@ -77,19 +101,28 @@ void Engine<T>::allocate_workspace(const Exec& exec) {
                              parameters.derived_size + parameters.partial_size);
   }
   if (retention == Retention::query) {
-    choices_ = allocate<int>(exec, "plait::circuits::choices", columns * size_of(ops_));
+    choices_ = allocate<int>(exec, "plait::circuits::choices", columns * std::ssize(program_.ops));
   }
   StoreState<T>& state = store_.state();
   state.activate(exec);
+  values_ = state.values;
   T* const own = own_gradient_.data();
   workspace_ = {arena_.data(),
                 program_.arena_rows,
                 program_.width,
+                program_.stride,
                 0,
-                {state.values.data(), derived_.data(), constants_.data(), state.gradient.data(),
-                 own, own == nullptr ? own : own + parameters.derived_size},
+                {values_.data(), derived_.data(), constants_.data(), state.gradient.data(), own,
+                 own == nullptr ? own : own + parameters.derived_size},
+                state.packed.data(),
                 choices_.data(),
-                static_cast<int>(ops_.size())};
+                static_cast<int>(program_.ops.size())};
+}
+
+template <class T>
+void Engine<T>::mark_refused_rows(const Exec& exec) {
+  row_marks_ = zeros<Index>(exec, "plait::circuits::refused_rows", batch());
+  refused_ = {rules_.on_device(), row_marks_.data()};
 }
 
 template <class T>
@@ -114,7 +147,7 @@ void Engine<T>::run_densities(const Exec& exec, DensityTask task, const Completi
   for (const DensityGroup& group : program_.density_groups) {
     group.density->kernels->run(
         exec, DensityCall<T>{task, leaves_.data() + group.first, group.count, workspace_,
-                             tables_.maximize, completion, em});
+                             tables().maximize, completion, em});
   }
 }
 
@@ -122,14 +155,15 @@ template <class T>
 void Engine<T>::forward(const Exec& exec, const BatchRows<T>& rows) {
   refresh_parameters(exec);
   workspace_.batch = rows.count;
-  load_batch(exec, workspace_, rows, variables(), fixed_values_.data(),
-             static_cast<int>(fixed_values_.size()));
+  ++refused_.batch;
+  load_batch<T>(exec, workspace_, rows, variables(),
+                std::span<const T>(fixed_values_.data(), fixed_values_.size()), refused_);
   run_densities(exec, DensityTask::evaluate);
   for (int index = 0; index < std::ssize(program_.rounds); ++index) {
     const Round& round = program_.rounds[index];
     for (int i = round.first_stage; i < round.end_stage && rows.count > 0; ++i) {
-      blas_products_.run(exec, i, workspace_.tiles());
-      run_forward(exec, tables_, workspace_, stage(i));
+      blas_products_.forward(exec, i, workspace_.tiles());
+      run_forward(exec, tables(), workspace_, stage(i));
     }
     cut_.send_results(exec, workspace_, index);
   }
@@ -138,7 +172,7 @@ void Engine<T>::forward(const Exec& exec, const BatchRows<T>& rows) {
 template <class T>
 void Engine<T>::read_outputs(const Exec& exec, T* values, T* phases, ResultForm form) const {
   for (const Edge& output : std::span(program_.edges).subspan(program_.first_output)) {
-    read_slot(exec, workspace_, output.slot, {values, phases, outputs_, form});
+    read_slot(exec, workspace_, output.slot, {values, phases, outputs_, form, refused_});
     values += output.slot.units;
     if (phases != nullptr) phases += output.slot.units;
   }
@@ -195,11 +229,26 @@ void Engine<T>::evaluate_in_group(const Exec& exec, const Array<const T, 2>& dat
 }
 
 template <class T>
+void Engine<T>::run_backward_stage(const Exec& exec, Stage tasks) const {
+  const ProgramTables& tables = backward_.tables;
+  const bool defers = program_.defers_gradients();
+  const bool adds = program_.options.retention == Retention::gradient && !defers;
+  run_backward(exec, tables, workspace_, tasks, adds ? program_.gradient_copies : 0);
+  if (defers) {
+    const int first = program_.piece_starts[tasks.first_task];
+    const std::span<const GradientPiece> pieces(
+        gradient_pieces_.data() + first,
+        program_.piece_starts[tasks.first_task + tasks.tasks] - first);
+    add_gradient_pieces(exec, tables, workspace_, pieces, program_.gradient_copies);
+  }
+  blas_products_.backward(exec, tasks.index, workspace_.tiles());
+  if (blas_products_.has_tucker(tasks.index))
+    split_outer_gradients(exec, tables, workspace_, tasks);
+}
+
+template <class T>
 void Engine<T>::run_backward_stages(const Exec& exec, const Round& round) const {
-  const bool for_parameters = program_.options.retention == Retention::gradient;
-  const int copies = for_parameters ? program_.gradient_copies : workspace_.tiles();
-  for (int i = round.end_stage - 1; i >= round.first_stage; --i)
-    run_backward(exec, tables_, workspace_, stage(i), copies);
+  for (int i = round.end_stage - 1; i >= round.first_stage; --i) run_backward_stage(exec, stage(i));
 }
 
 template <class T>
@@ -227,8 +276,7 @@ void Engine<T>::backward(const Exec& exec, const T* weights, const BackwardChunk
   start_backward(exec, weights);
   for (int chunk = 0; chunk < BackwardChunks::count; ++chunk) {
     if (chunk > 0) after_chunk(chunk - 1);
-    for (const Stage& tasks : chunks.launches[chunk])
-      run_backward(exec, tables_, workspace_, tasks, program_.gradient_copies);
+    for (const Stage& tasks : chunks.launches[chunk]) run_backward_stage(exec, tasks);
   }
   run_densities(exec, DensityTask::gradient);
 }
@@ -242,7 +290,7 @@ void Engine<T>::finish_gradient(const Exec& exec) {
 template <class T>
 void Engine<T>::top_down(const Exec& exec, const Completion<T>& completion) const {
   for (int i = stages() - 1; i >= 0; --i) {
-    run_top_down(exec, tables_, workspace_, stage(i), completion);
+    run_top_down(exec, tables(), workspace_, stage(i), completion);
   }
   run_densities(exec, DensityTask::complete, completion);
 }

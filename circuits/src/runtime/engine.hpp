@@ -19,7 +19,7 @@ class Engine {
   Engine(const Exec& exec, const Circuit& circuit, ParameterStore<T> store, ProgramOptions options);
 
   const Program& program() const { return program_; }
-  const ProgramTables& tables() const { return tables_; }
+  const ProgramTables& tables() const { return forward_.tables; }
   const Workspace<T>& workspace() const { return workspace_; }
   const Division& division() const { return store_.state().division; }
   int batch() const { return program_.options.batch; }
@@ -27,8 +27,11 @@ class Engine {
   int outputs() const { return outputs_; }
 
   void check(const Exec& exec, const Array<const T, 2>& data, Index first_row = 0) const {
-    rules_.check<T>(exec, data, first_row);
+    refused_.marks == nullptr ? rules_.check<T>(exec, data, first_row)
+                              : rules_.check_width(extent(data, 1));
   }
+  /// From now on, `check` leaves the values to the forward pass, and refused rows get NaN.
+  void mark_refused_rows(const Exec& exec);
 
   void forward(const Exec& exec, const BatchRows<T>& rows);
   /// [batch, outputs], row-major; `phases` may be null.
@@ -61,19 +64,31 @@ class Engine {
     Array<int, 1> starts;
   };
 
+  struct DevicePass {
+    Array<Op, 1> ops;
+    Array<Edge, 1> edges;
+    Array<int, 1> order;
+    Array<int, 1> task_starts;
+    ProgramTables tables{};
+  };
+
   void upload_tables(const Exec& exec);
+  DevicePass upload_pass(const Exec& exec, const std::vector<Op>& ops,
+                         const std::vector<Edge>& edges, const std::vector<int>& order,
+                         const std::vector<int>& starts) const;
   void allocate_workspace(const Exec& exec);
   void refresh_parameters(const Exec& exec);
   void evaluate_in_group(const Exec& exec, const Array<const T, 2>& data, T* values, T* phases,
                          ResultForm form);
   /// All of a backward pass up to the first round's stages.
   void start_backward(const Exec& exec, const T* weights);
+  void run_backward_stage(const Exec& exec, Stage tasks) const;
   void run_backward_stages(const Exec& exec, const Round& round) const;
   void run_steps(const Exec& exec, const DeviceSteps& lists) const;
   int stages() const { return static_cast<int>(program_.stage_starts.size()) - 1; }
   Stage stage(int index) const {
     const int first = program_.stage_starts[index];
-    return {first, program_.stage_starts[index + 1] - first};
+    return {index, first, program_.stage_starts[index + 1] - first};
   }
 
   ParameterStore<T> store_;
@@ -82,23 +97,25 @@ class Engine {
   DataRules rules_;
   Index derived_at_ = 0;
 
-  Array<Op, 1> ops_;
-  Array<Edge, 1> edges_;
+  DevicePass forward_;
+  DevicePass backward_;
   Array<Index, 1> pulls_;
   Array<int, 1> sources_;
-  Array<int, 1> order_;
-  Array<int, 1> task_starts_;
+  Array<GradientPiece, 1> gradient_pieces_;
   Array<DensityLeaf, 1> leaves_;
   Array<T, 1> fixed_values_;
   DeviceSteps derivation_;
   DeviceSteps gradient_steps_;
-  ProgramTables tables_{};
 
+  /// The store's, which it lets go of if it is packed later.
+  Array<T, 1> values_;
   Array<T, 1> arena_;
   Array<T, 1> constants_;
   Array<T, 1> derived_;
   Array<T, 1> own_gradient_;
   Array<int, 1> choices_;
+  Array<Index, 1> row_marks_;
+  RowMarks refused_;
   Workspace<T> workspace_{};
   BlasProducts<T> blas_products_;
   CutExchange<T> cut_;

@@ -1,4 +1,5 @@
 #include <plait/core/collectives.hpp>
+#include <plait/core/machine.hpp>
 #include <plait/core/memory.hpp>
 
 #include <algorithm>
@@ -15,25 +16,67 @@ std::vector<T> transposed_copy(const Values& values, Index rows) {
   std::vector<T> result(values.size());
   for (Index i = 0; i < rows; ++i) {
     for (Index j = 0; j < columns; ++j)
-      result[j * rows + i] = static_cast<T>(values[i * columns + j]);
+      result[j * rows + i] = static_cast<T>(widened(values[i * columns + j]));
   }
   return result;
 }
 
-template <class T>
-std::vector<T> rows_on_host(const Exec& exec, std::span<T> stored, const Parameter& tensor) {
-  std::vector<T> columns(stored.size());
+template <class T, class Entry>
+std::vector<T> rows_on_host(const Exec& exec, std::span<Entry> stored, const Parameter& tensor) {
+  std::vector<Entry> columns(stored.size());
   plait::copy(exec, columns, stored);
   exec.fence();
   return transposed_copy<T>(columns, tensor->columns);
 }
 
-template <class T, class Values>
-void write_rows(const Exec& exec, detail::StoreState<T>& state, int tensor, const Values& rows) {
-  const std::vector<T> columns = transposed_copy<T>(rows, state.layout.tensors[tensor]->rows);
-  plait::copy(exec, state.part(state.raw, tensor), columns);
+/// Calls `visit(tensors)` for each run of consecutive tensors that `belongs`.
+template <class Belongs, class Visit>
+void for_runs(int count, const Belongs& belongs, const Visit& visit) {
+  for (int first = 0, end = 0; first < count; first = end + 1) {
+    for (end = first; end < count && belongs(end);) ++end;
+    if (end > first) visit(Interval{first, end});
+  }
+}
+
+/// Calls `visit(tensors, entries)` for windows of some megabytes, or of one larger tensor.
+template <class Visit>
+void for_windows(const std::vector<detail::TensorPlace>& places, Interval tensors,
+                 const Visit& visit) {
+  constexpr Index most_entries = std::max(Index{1} << 21, work_sizes<>.buffer_entries);
+  const auto end_of = [&](Index i) { return places[i].offset + places[i].extent; };
+  for (Index first = tensors.begin, end = first; first < tensors.end; first = end) {
+    ++end;
+    while (end < tensors.end && end_of(end) - places[first].offset <= most_entries) ++end;
+    visit(Interval{first, end}, Interval{places[first].offset, end_of(end - 1)});
+  }
+}
+
+/// Reads the tensors that lie in `target`, which starts at the first of them.
+template <class T>
+void read_window(const Exec& exec, const std::vector<detail::TensorPlace>& places, Interval tensors,
+                 const typename detail::StoreState<T>::Reader& read, std::span<T> target,
+                 std::vector<T>& staging) {
+  staging.assign(target.size(), T{0});
+  for (Index i = tensors.begin; i < tensors.end; ++i) {
+    const detail::TensorPlace& place = places[i];
+    if (place.extent == 0) continue;
+    read(static_cast<int>(i),
+         std::span(staging).subspan(place.offset - places[tensors.begin].offset,
+                                    Index{place.rows} * place.columns));
+  }
+  plait::copy(exec, target, staging);
   exec.fence();
-  state.versions[tensor] = ++state.clock;
+}
+
+int most_rows_of(const detail::TensorLayout& layout) {
+  int most = 1;
+  for (const detail::TensorPlace& place : layout.places) most = std::max(most, place.rows);
+  return most;
+}
+
+std::string name_of_store(const Circuit& circuit, const detail::Division& division) {
+  return text(division.is_split() ? "a part of " : "", "a circuit of ", circuit.parameter_count(),
+              " parameters");
 }
 
 }  // namespace
@@ -42,13 +85,98 @@ template <class T>
 detail::StoreState<T>::StoreState(const Exec& exec, const Circuit& circuit, Division ranks)
     : division(std::move(ranks)),
       layout(circuit, division.ownership),
+      most_rows(most_rows_of(layout)),
       versions(layout.tensors.size(), 1) {
-  require_memory(text(division.is_split() ? "a part of " : "", "a circuit of ",
-                      circuit.parameter_count(), " parameters"),
-                 array_bytes());
+  require_memory(name_of_store(circuit, division), array_bytes());
   places = upload(exec, "plait::circuits::tensor_places", layout.places);
   raw = zeros<T>(exec, "plait::circuits::raw_parameters", layout.size);
-  for (const TensorPlace& place : layout.places) most_rows = std::max(most_rows, place.rows);
+}
+
+template <class T>
+detail::StoreState<T>::StoreState(const Exec& exec, const Circuit& circuit, Division ranks,
+                                  const Reader& read)
+    : division(std::move(ranks)),
+      layout(circuit, division.ownership),
+      most_rows(most_rows_of(layout)),
+      frozen(true),
+      versions(layout.tensors.size(), 1),
+      activated_at(clock) {
+  const std::vector<TensorPlace> plain = layout.places;
+  const Interval tensors{0, std::ssize(plain)};
+  std::vector<TensorPlace> in_window = plain;
+  Index longest = 0;
+  for_windows(plain, tensors, [&](Interval window, Interval entries) {
+    longest = std::max(longest, entries.size());
+    for (Index i = window.begin; i < window.end; ++i) in_window[i].offset -= entries.begin;
+  });
+  allocate_packed(exec);
+  const auto window_places = upload(exec, "plait::circuits::tensor_places", in_window);
+  const auto numbers = allocate<T>(exec, "plait::circuits::raw_parameters", longest);
+  std::vector<T> staging;
+  for_windows(plain, tensors, [&](Interval window, Interval entries) {
+    read_window<T>(exec, plain, window, read, std::span(numbers.data(), entries.size()), staging);
+    const TensorRange<T> source{window_places.data(),
+                                static_cast<int>(window.begin),
+                                static_cast<int>(window.size()),
+                                most_rows,
+                                numbers.data(),
+                                numbers.data(),
+                                nullptr};
+    activate_tensors(exec, source);
+    pack_tensors(exec, source, {places.data() + window.begin, values.data(), packed.data()});
+  });
+  exec.fence();
+}
+
+template <class T>
+void detail::StoreState<T>::allocate_packed(const Exec& exec) {
+  TensorLayout smaller = layout;
+  smaller.pack();
+  require_memory(
+      "a circuit's packed parameters",
+      static_cast<double>(smaller.size * sizeof(T) + smaller.packed_size * sizeof(Bf16)));
+  // All or nothing, so that a store without the room stays as it was.
+  auto arrays =
+      std::tuple(upload(exec, "plait::circuits::tensor_places", smaller.places),
+                 allocate<T>(exec, "plait::circuits::parameter_values", smaller.size),
+                 allocate<Bf16>(exec, "plait::circuits::packed_parameters", smaller.packed_size));
+  std::tie(places, values, packed) = arrays;
+  layout = std::move(smaller);
+}
+
+template <class T>
+void detail::StoreState<T>::pack(const Exec& exec) {
+  if (layout.packed_size > 0) return;
+  const TensorRange<T> source = all();
+  const std::pair alive(places, values);
+  allocate_packed(exec);
+  pack_tensors(exec, source, {places.data(), values.data(), packed.data()});
+  exec.fence();
+}
+
+template <class T>
+void detail::StoreState<T>::read_raw(const Exec& exec, Interval tensors, const Reader& read) {
+  std::vector<T> staging;
+  for_windows(layout.places, tensors, [&](Interval window, Interval entries) {
+    read_window<T>(exec, layout.places, window, read,
+                   std::span(raw.data() + entries.begin, entries.size()), staging);
+  });
+  std::fill_n(versions.begin() + tensors.begin, tensors.size(), ++clock);
+}
+
+template <class T>
+std::function<std::vector<T>(const Parameter&)> detail::values_on_host(const Exec& exec,
+                                                                       StoreState<T>& state) {
+  state.activate(exec);
+  return [&state, values = to_host(exec, state.values),
+          packed = to_host(exec, state.packed)](const Parameter& tensor) {
+    const TensorPlace& place = state.layout.places[state.local_index(tensor)];
+    if (place.packed)
+      return transposed_copy<T>(std::span(packed.data() + place.offset, tensor->size()),
+                                place.columns);
+    return transposed_copy<T>(std::span(values.data() + place.offset, tensor->size()),
+                              place.columns);
+  };
 }
 
 template <class T>
@@ -85,13 +213,9 @@ void detail::StoreState<T>::activate(const Exec& exec) {
     require_memory("a circuit's activated parameters", array_bytes());
     values = allocate<T>(exec, "plait::circuits::parameter_values", layout.size);
   }
-  const auto is_stale = [this](Index version) { return version > activated_at; };
-  for (auto next = versions.begin(); next != versions.end();) {
-    const auto first = std::find_if(next, versions.end(), is_stale);
-    next = std::find_if_not(first, versions.end(), is_stale);
-    activate_tensors(
-        exec, range(static_cast<int>(first - versions.begin()), static_cast<int>(next - first)));
-  }
+  for_runs(
+      static_cast<int>(versions.size()), [&](int i) { return versions[i] > activated_at; },
+      [&](Interval stale) { activate_tensors(exec, range(stale)); });
   activated_at = clock;
 }
 
@@ -112,12 +236,17 @@ ParameterStore<T>::ParameterStore(const Exec& exec, const Circuit& circuit, std:
     state_ = std::make_shared<detail::StoreState<T>>(
         exec, circuit, detail::divide(circuit, ranks, split, sizeof(T)));
     initialize_tensors(exec, state_->all(), Random{seed}.stream(0));
-    for (int i = 0; i < std::ssize(state_->versions); ++i) {
-      const std::vector<double>& given = state_->layout.tensors[i]->values;
-      if (given.empty() || !state_->layout.is_local(i)) continue;
-      write_rows(exec, *state_, i, given);
-      deactivate_tensors(exec, state_->range(i, 1));
-    }
+    const std::vector<Parameter>& tensors = state_->layout.tensors;
+    const auto read = [&](int i, std::span<T> numbers) {
+      const std::vector<T> columns = transposed_copy<T>(tensors[i]->values, tensors[i]->rows);
+      std::copy(columns.begin(), columns.end(), numbers.begin());
+    };
+    for_runs(
+        static_cast<int>(tensors.size()), [&](int i) { return !tensors[i]->values.empty(); },
+        [&](Interval given) {
+          state_->read_raw(exec, given, read);
+          deactivate_tensors(exec, state_->range(given));
+        });
   });
 }
 
@@ -151,13 +280,16 @@ Index ParameterStore<T>::version(const Parameter& tensor) const {
 template <class T>
 std::vector<T> ParameterStore<T>::raw(const Exec& exec, const Parameter& tensor) const {
   state_->require_raw();
-  return rows_on_host(exec, state_->part(state_->raw, state_->local_index(tensor)), tensor);
+  return rows_on_host<T>(exec, state_->part(state_->raw, state_->local_index(tensor)), tensor);
 }
 
 template <class T>
 std::vector<T> ParameterStore<T>::values(const Exec& exec, const Parameter& tensor) const {
   state_->activate(exec);
-  return rows_on_host(exec, state_->part(state_->values, state_->local_index(tensor)), tensor);
+  const int index = state_->local_index(tensor);
+  if (state_->layout.places[index].packed)
+    return rows_on_host<T>(exec, state_->part(state_->packed, index), tensor);
+  return rows_on_host<T>(exec, state_->part(state_->values, index), tensor);
 }
 
 template <class T>
@@ -166,7 +298,10 @@ void ParameterStore<T>::set_raw(const Exec& exec, const Parameter& tensor,
   state_->require_raw();
   const int index = state_->local_index(tensor);
   require_shape("a tensor's raw numbers", {std::ssize(raw)}, {tensor->size()});
-  write_rows(exec, *state_, index, raw);
+  const std::vector<T> columns = transposed_copy<T>(raw, tensor->rows);
+  plait::copy(exec, state_->part(state_->raw, index), columns);
+  exec.fence();
+  state_->versions[index] = ++state_->clock;
 }
 
 template <class T>
@@ -189,8 +324,8 @@ std::vector<T> ParameterStore<T>::gradient(const Exec& exec, const Parameter& te
   state_->allocate_gradient(exec);
   state_->activate(exec);
   const auto columns = allocate<T>(exec, "plait::circuits::raw_gradient", tensor->size());
-  raw_gradient(exec, state_->range(index, 1), columns.data());
-  return rows_on_host(exec, std::span(columns.data(), columns.size()), tensor);
+  raw_gradient(exec, state_->range({index, index + 1}), columns.data());
+  return rows_on_host<T>(exec, std::span(columns.data(), columns.size()), tensor);
 }
 
 template <class T>
@@ -208,6 +343,16 @@ void ParameterStore<T>::freeze(const Exec& exec) const {
   state_->frozen = true;
 }
 
+template <class T>
+void ParameterStore<T>::freeze(const Exec& exec, Multiply multiply) const {
+  freeze(exec);
+  if (detail::packs<T>(multiply)) state_->pack(exec);
+}
+
+template std::function<std::vector<float>(const Parameter&)> detail::values_on_host(
+    const Exec&, StoreState<float>&);
+template std::function<std::vector<double>(const Parameter&)> detail::values_on_host(
+    const Exec&, StoreState<double>&);
 template struct detail::StoreState<float>;
 template struct detail::StoreState<double>;
 template class ParameterStore<float>;

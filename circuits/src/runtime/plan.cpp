@@ -9,7 +9,9 @@ detail::ProgramOptions program_options(const PlanOptions& options) {
   return {.compile = {options.semiring, options.fold, options.optimize},
           .batch = options.batch,
           .retention = static_cast<detail::Retention>(options.purpose),
-          .products = options.products};
+          .products = options.products,
+          .multiply = options.multiply,
+          .shows_layers = true};
 }
 
 detail::ResultForm result_form(const detail::Program& program) {
@@ -34,7 +36,10 @@ Plan<T>::Plan(const Exec& exec, const Circuit& circuit, const ParameterStore<T>&
   store.state().division.world.fail_together([&] {
     if (options.purpose != Purpose::evaluate)
       store.state().require_whole("a plan that keeps its layers");
+    require(options.check_data || options.purpose == Purpose::evaluate,
+            "a plan that keeps its layers is not to check its data; expected Purpose::evaluate");
     engine_ = std::make_unique<detail::Engine<T>>(exec, circuit, store, program_options(options));
+    if (!options.check_data && !engine_->division().is_split()) engine_->mark_refused_rows(exec);
   });
 }
 

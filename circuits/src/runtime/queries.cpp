@@ -79,7 +79,9 @@ struct Queries<T>::State {
         detail::ProgramOptions{
             {maximizes ? Semiring::max_product : Semiring::lse_sum, options.fold, options.optimize},
             options.batch,
-            query == Query::marginal ? detail::Retention::nothing : detail::Retention::query});
+            query == Query::marginal ? detail::Retention::nothing : detail::Retention::query,
+            Products::automatic,
+            query == Query::marginal ? options.multiply : Multiply::full});
     shares = allocate<T>(exec, "plait::circuits::shares", Index{options.batch} * outputs);
     prior_at = 0;
     return *engine;

@@ -12,16 +12,23 @@ namespace plait::circuits::detail {
 /// Three arrays with one layout. The values and the gradient are allocated when first needed.
 template <class T>
 struct StoreState {
+  /// Fills a tensor's raw numbers on the host, column by column.
+  using Reader = std::function<void(int tensor, std::span<T> numbers)>;
+
   /// With all raw numbers 0.
   StoreState(const Exec& exec, const Circuit& circuit, Division ranks = {});
+  /// Frozen and packed. It never holds more than a few of the tensors in T.
+  StoreState(const Exec& exec, const Circuit& circuit, Division ranks, const Reader& read);
 
   Division division;
   TensorLayout layout;
   Array<TensorPlace, 1> places;
-  int most_rows = 1;
+  int most_rows;
   Array<T, 1> raw;
   Array<T, 1> values;
   Array<T, 1> gradient;
+  /// In a packed store, the tensors that are not in `values`.
+  Array<Bf16, 1> packed;
   bool frozen = false;
 
   /// A tensor's version is the value of `clock` when it last changed.
@@ -29,11 +36,18 @@ struct StoreState {
   std::vector<Index> versions;
   Index activated_at = 0;
 
-  TensorRange<T> all() const { return range(0, static_cast<int>(versions.size())); }
-  TensorRange<T> range(int first, int count) const {
-    return {places.data(), first, count, most_rows, raw.data(), values.data(), gradient.data()};
+  TensorRange<T> all() const { return range({0, std::ssize(versions)}); }
+  TensorRange<T> range(Interval tensors) const {
+    return {places.data(),
+            static_cast<int>(tensors.begin),
+            static_cast<int>(tensors.size()),
+            most_rows,
+            raw.data(),
+            values.data(),
+            gradient.data()};
   }
-  std::span<T> part(const Array<T, 1>& array, int tensor) const {
+  template <class View>
+  std::span<typename View::value_type> part(const View& array, int tensor) const {
     const TensorPlace& place = layout.places[tensor];
     return {array.data() + place.offset, static_cast<std::size_t>(place.rows) * place.columns};
   }
@@ -49,6 +63,24 @@ struct StoreState {
   void activate(const Exec& exec);
   /// Records that every tensor changed, and whether its values did so with it.
   void touch_all(bool activated);
+  /// Sets the raw numbers of consecutive tensors, with few copies to the device.
+  void read_raw(const Exec& exec, Interval tensors, const Reader& read);
+  /// Lays a frozen store out anew, with its weights in bf16.
+  void pack(const Exec& exec);
+
+ private:
+  void allocate_packed(const Exec& exec);
 };
+
+/// Only float is rounded.
+template <class T>
+bool packs(Multiply multiply) {
+  return std::is_same_v<T, float> && multiply == Multiply::bf16;
+}
+
+/// The values of many tensors, row-major, from one copy to the host.
+template <class T>
+std::function<std::vector<T>(const Parameter&)> values_on_host(const Exec& exec,
+                                                               StoreState<T>& state);
 
 }  // namespace plait::circuits::detail

@@ -11,6 +11,25 @@ namespace {
 using test::error_of;
 using ::testing::HasSubstr;
 
+TEST(ModelFiles, LoadPackedAsFreezingPacksThem) {
+  // Over two million parameters, which are read in several windows.
+  const Circuit circuit = image_circuit(
+      {1, 2, 2}, ImageGraph::quad_tree_2,
+      {.units = 8,
+       .inputs = {categorical(200'000), gaussian(), categorical(3), categorical(90'000)}});
+  const test::TemporaryFolder folder;
+  const Model<float> model{circuit, ParameterStore<float>(Exec(), circuit)};
+  save_model(Exec(), folder / "m.h5", model);
+  const auto plain = load_frozen_model<float>(Exec(), folder / "m.h5", Multiply::full);
+  const auto packed = load_frozen_model<float>(Exec(), folder / "m.h5", Multiply::bf16);
+  const Table rows = random_rows(11, 4, 3);
+  EXPECT_EQ(log_values(plain.circuit, plain.store, rows), log_values(circuit, model.store, rows));
+  model.store.freeze(Exec(), Multiply::bf16);
+  EXPECT_EQ(log_values(packed.circuit, packed.store, rows), log_values(circuit, model.store, rows));
+  EXPECT_NE(log_values(packed.circuit, packed.store, rows),
+            log_values(plain.circuit, plain.store, rows));
+}
+
 TEST(ModelFiles, KeepValuesSharingAndProperties) {
   const Circuit mixed =
       tabular_circuit({.layer = SumProduct::tucker,

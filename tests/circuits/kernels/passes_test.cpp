@@ -1,4 +1,5 @@
 #include <plait/circuits/operators.hpp>
+#include <plait/circuits/training.hpp>
 
 #include <numeric>
 
@@ -41,6 +42,26 @@ TEST(Forward, MatchesPlainLoopsWhereNoTileFits) {
       }
     }
   }
+}
+
+TEST(Forward, TakesLargeWeightsInSlabs) {
+  const Circuit circuit =
+      image_circuit({1, 1, 2}, ImageGraph::quad_graph, {.units = 200, .inputs = {categorical(5)}});
+  expect_reference_values<float>(circuit, random_rows(21, 2, 5), {});
+}
+
+/// Its weights and probabilities span about 50 nats, so that results between two rescalings span
+/// most of a float's range.
+Circuit steep_circuit(SumProduct layer) {
+  const Parameterization steep{.scale = 10};
+  return image_circuit(
+      {1, 2, 4}, ImageGraph::quad_graph,
+      {.layer = layer, .units = 3, .inputs = {categorical(9, steep)}, .weights = steep});
+}
+
+TEST(Forward, KeepsTheRangeOfSteepWeights) {
+  for (const SumProduct layer : all_blocks)
+    expect_reference_values<float>(steep_circuit(layer), random_rows(70, 8, 9), {});
 }
 
 TEST(Forward, MatchesPlainLoopsForEveryInputAndArity) {
@@ -151,6 +172,84 @@ TEST(Backward, MatchesFiniteDifferencesWhereNoTileFits) {
         expect_gradient(circuit, random_rows(batch, 4, 4), true, Products::blas);
       }
     }
+  }
+}
+
+TEST(Backward, MatchesFiniteDifferencesWithWeightsInPieces) {
+  for (const auto& [layer, units] : {std::pair{SumProduct::cp, 70}, {SumProduct::tucker, 9}}) {
+    expect_gradient(image_circuit({1, 2, 2}, ImageGraph::quad_tree_2,
+                                  {.layer = layer, .units = units, .inputs = {categorical(3)}}),
+                    random_rows(20, 4, 3));
+  }
+}
+
+/// Of the mean log-likelihood, tensor after tensor.
+template <class T>
+Row mean_gradient(const Circuit& circuit, const ParameterStore<T>& store, const Table& rows,
+                  Products products = Products::automatic) {
+  const Exec exec;
+  const int batch = static_cast<int>(rows.size());
+  Plan<T> plan(exec, circuit, store,
+               {.batch = batch, .purpose = Purpose::gradient, .products = products});
+  plan.evaluate(exec, on_device<T>(rows));
+  store.clear_gradient(exec);
+  plan.backward(exec, upload(exec, "weights", std::vector<T>(batch, T{1} / batch), batch, 1));
+  Row all;
+  for (const Parameter& tensor : circuit.tensors()) {
+    for (const T slope : store.gradient(exec, tensor)) all.push_back(slope);
+  }
+  store.clear_gradient(exec);
+  return all;
+}
+
+TEST(Backward, KeepsTheRangeOfSteepWeightsInFloat) {
+  for (const SumProduct layer : all_blocks) {
+    const Circuit circuit = steep_circuit(layer);
+    const ParameterStore<float> store(Exec(), circuit, 3);
+    const ParameterStore<double> wide(Exec(), circuit);
+    for (const Parameter& tensor : circuit.tensors()) {
+      const std::vector<float> raw = store.raw(Exec(), tensor);
+      wide.set_raw(Exec(), tensor, Row(raw.begin(), raw.end()));
+    }
+    const Table rows = random_rows(70, 8, 9);
+    EXPECT_TRUE(
+        all_close(mean_gradient(circuit, store, rows), mean_gradient(circuit, wide, rows), 1e-5));
+  }
+}
+
+TEST(Backward, IsTheSameByTheBlasWhenTilesOutnumberTheGradientsCopies) {
+  for (const SumProduct layer : {SumProduct::cp, SumProduct::tucker}) {
+    const Circuit circuit = image_circuit({1, 1, 3}, ImageGraph::quad_tree_2,
+                                          {.layer = layer, .units = 2, .inputs = {categorical(3)}});
+    const ParameterStore<double> store(Exec(), circuit);
+    const Table rows = random_rows(65 * 64 + 5, 3, 3);
+    EXPECT_TRUE(all_close(mean_gradient(circuit, store, rows, Products::blas),
+                          mean_gradient(circuit, store, rows, Products::fused), 1e-12));
+  }
+}
+
+// A plan keeps every result. Training computes some again, once they outgrow the cache.
+TEST(Backward, InTrainingIsThatOfAPlan) {
+  for (const SumProduct layer : {SumProduct::cp, SumProduct::cp_transposed}) {
+    const Circuit circuit =
+        image_circuit({1, 8, 8}, ImageGraph::quad_graph,
+                      {.layer = layer, .units = 12, .inputs = {categorical(4)}});
+    const ParameterStore<double> store(Exec(), circuit);
+    const Table rows = with_gaps(random_rows(530, 64, 4));
+    const auto raw_numbers = [&] {
+      Row all;
+      for (const Parameter& tensor : circuit.tensors()) {
+        for (const double number : store.raw(Exec(), tensor)) all.push_back(number);
+      }
+      return all;
+    };
+    Row expected = mean_gradient(circuit, store, rows);
+    std::transform(expected.begin(), expected.end(), raw_numbers().begin(), expected.begin(),
+                   std::plus<>());
+    train(
+        Exec(), circuit, store, on_device(rows),
+        {.optimizer = Optimizer::sgd, .epochs = 1, .batch = 0, .learning_rate = 1, .score = false});
+    EXPECT_TRUE(all_close(raw_numbers(), expected, 1e-12));
   }
 }
 

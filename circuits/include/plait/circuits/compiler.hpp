@@ -15,9 +15,9 @@ enum class Semiring {
 };
 Names names_of(Semiring);
 
-/// What computes the forward products of sum and Tucker layers.
+/// What computes the products of sum and Tucker layers.
 enum class Products {
-  automatic,  ///< on a GPU, cuBLAS for large layers; else `fused`
+  automatic,  ///< on a GPU, cuBLAS for large layers at full precision; else `fused`
   fused,      ///< Plait's own product
   blas,       ///< the BLAS, wherever a layer is a plain product
 };

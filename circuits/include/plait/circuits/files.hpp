@@ -30,6 +30,13 @@ template <class T>
 Model<T> load_model(const Exec& exec, const std::string& path, const Communicator& ranks,
                     const SplitOptions& split, const Densities& densities = {});
 
+/// `load_model` and `ParameterStore::freeze`. With bf16 it packs a few tensors at a time, so that
+/// the floats of an HDF5 file are never all in memory.
+template <class T>
+Model<T> load_frozen_model(const Exec& exec, const std::string& path, Multiply multiply,
+                           const Communicator& ranks = {}, const SplitOptions& split = {},
+                           const Densities& densities = {});
+
 /// `io::save`: a JSON layer list if the extension is .json, else HDF5, to which each part of a
 /// split store is written by a rank that holds it.
 template <class T>
@@ -136,9 +143,9 @@ struct plait::io::ModelFormat<plait::circuits::Model<T>> {
   static void write(const Exec& exec, const Group& file, const Model& model);
   static Model read(const Exec& exec, const StoredFile& file,
                     const circuits::Densities& densities = {}, const Communicator& ranks = {},
-                    const circuits::SplitOptions& split = {});
+                    const circuits::SplitOptions& split = {}, Multiply held = Multiply::full);
   static std::string to_json(const Exec& exec, const Model& model);
   static Model from_json(const Exec& exec, const std::string& path,
                          const circuits::Densities& densities = {}, const Communicator& ranks = {},
-                         const circuits::SplitOptions& split = {});
+                         const circuits::SplitOptions& split = {}, Multiply held = Multiply::full);
 };

@@ -3,6 +3,7 @@
 #include <plait/circuits/split.hpp>
 #include <plait/core/array.hpp>
 #include <plait/core/communicator.hpp>
+#include <plait/core/multiply.hpp>
 
 #include <cstdint>
 #include <memory>
@@ -52,6 +53,10 @@ class ParameterStore {
   /// Keeps only the activated values, in the place of the raw ones if no plan exists yet. That
   /// halves the memory for inference; a frozen store can no longer be trained or saved.
   void freeze(const Exec& exec) const;
+  /// With bf16, a float store then packs its sums' weights and its tables in that type, which
+  /// halves it again. Later plans and queries multiply in bf16 whatever their options; earlier ones
+  /// keep the floats alive. `load_frozen_model` gets there without holding the floats.
+  void freeze(const Exec& exec, Multiply multiply) const;
 
   explicit ParameterStore(std::shared_ptr<detail::StoreState<T>> state)
       : state_(std::move(state)) {}

@@ -27,6 +27,12 @@ struct PlanOptions {
   int batch = 128;
   Purpose purpose = Purpose::evaluate;
   Products products = Products::automatic;
+  /// Of the sum and Tucker layers, in both passes.
+  Multiply multiply = Multiply::full;
+  /// The check of the data is the one thing in `evaluate` that waits for the device. Without it, a
+  /// row with a value that an input cannot take gets NaN. Only for `Purpose::evaluate`; a store
+  /// that is split over ranks checks in any case.
+  bool check_data = true;
 };
 
 /// The bytes of a store's raw numbers, and of a plan's own workspace.

@@ -17,6 +17,9 @@ struct QueryOptions {
   std::uint64_t seed = 0;
   bool fold = true;
   bool optimize = true;
+  /// Of the sum and Tucker layers in marginals and conditionals. The other queries multiply in full
+  /// precision.
+  Multiply multiply = Multiply::full;
 };
 
 /// Exact inference in the distribution that a circuit is proportional to. Data are

@@ -64,6 +64,9 @@ struct TrainOptions {
   /// Each rank passes only its own rows and labels, and the data are those of all in rank order.
   /// Otherwise every rank passes all the data.
   bool own_rows = false;
+  /// Of the sum and Tucker layers, in both passes. Parameters, gradients and the optimiser's state
+  /// stay in T.
+  Multiply multiply = Multiply::full;
 };
 
 /// A rank's own rows, which need not fit in memory.

@@ -44,14 +44,14 @@ struct DensityKernel {
 
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block) const {
-    const DensityLeaf& leaf = call.leaves[block.index()];
-    if (call.task == DensityTask::maximize) return maximize(block, leaf);
-    for (int tile = 0; tile < call.workspace.tiles(); ++tile) {
-      if (call.task == DensityTask::evaluate) evaluate(block, leaf, tile);
-      if (call.task == DensityTask::gradient) add_gradient(block, leaf, tile);
-      if (call.task == DensityTask::complete) complete(block, leaf, tile);
-      if (call.task == DensityTask::weigh_means) weigh_means(block, leaf, tile);
-    }
+    const DensityLeaf& leaf = call.leaves[block.index() % call.count];
+    const auto tile = static_cast<int>(block.index() / call.count);
+    if (call.task == DensityTask::evaluate) evaluate(block, leaf, tile);
+    if (call.task == DensityTask::complete) complete(block, leaf, tile);
+    if (call.task == DensityTask::weigh_means) weigh_means(block, leaf, tile);
+    if (call.task == DensityTask::maximize) maximize(block, leaf);
+    for (int i = 0; call.task == DensityTask::gradient && i < call.workspace.tiles(); ++i)
+      add_gradient(block, leaf, i);
   }
 
   template <class L>
@@ -223,8 +223,11 @@ class KernelsOf final : public DensityKernels {
  private:
   template <class T>
   void launch(const Exec& exec, const DensityCall<T>& call) const {
+    const bool writes_parameters =
+        call.task == DensityTask::gradient || call.task == DensityTask::maximize;
     for_each_block("plait::circuits::density", exec,
-                   {.blocks = call.count, .flush_subnormals = true},
+                   {.blocks = Index{call.count} * (writes_parameters ? 1 : call.workspace.tiles()),
+                    .flush_subnormals = true},
                    DensityKernel<Model, T>{model_, call});
   }
 

@@ -5,7 +5,16 @@
 namespace plait::circuits::detail {
 
 /// The arrays that hold parameters. A matrix lies column by column, so that its units are fastest.
-enum class Pool { values, derived, constants, gradient, derived_gradient, partial_gradient };
+enum class Pool {
+  values,
+  derived,
+  constants,
+  gradient,
+  derived_gradient,
+  partial_gradient,
+  packed
+};
+/// All but `packed`, which holds bf16.
 inline constexpr int pool_count = 6;
 
 /// A negative offset stands for none.

@@ -2,6 +2,7 @@
 
 #include <plait/circuits/detail/layout.hpp>
 #include <plait/core/execution.hpp>
+#include <plait/core/multiply.hpp>
 #include <plait/core/random.hpp>
 
 namespace plait::circuits::detail {
@@ -13,8 +14,11 @@ struct Workspace {
   T* arena;
   Index arena_rows;
   int width;
+  /// From one row of an arena to the next.
+  int stride;
   int batch;
   T* pools[pool_count];
+  const Bf16* packed;
   /// Per operation and data row: the unit that a top-down pass chose, or −1.
   int* choices;
   int ops;
@@ -22,7 +26,7 @@ struct Workspace {
   KOKKOS_FUNCTION int tiles() const { return ceil_div(batch, width); }
   KOKKOS_FUNCTION int columns(int tile) const { return simd::min(width, batch - tile * width); }
   KOKKOS_FUNCTION T* row(int tile, Index row) const {
-    return arena + (tile * arena_rows + row) * width;
+    return arena + (tile * arena_rows + row) * stride;
   }
   KOKKOS_FUNCTION T* at(Location location) const {
     return location.offset < 0 ? nullptr : pools[static_cast<int>(location.pool)] + location.offset;

@@ -1,0 +1,109 @@
+#pragma once
+
+#include "kernels/tile.hpp"
+
+namespace plait::circuits::detail {
+
+/// The forward steps that the backward pass may take again, and the rescaling of results.
+template <class T, class Block>
+struct LightSteps : Tile<T, Block> {
+  using Base = Tile<T, Block>;
+  using Base::block, Base::workspace, Base::stride, Base::columns;
+  using Base::for_lanes, Base::row, Base::edge, Base::exponents;
+  using typename Base::At;
+  using typename Base::L;
+
+  /// Lifts a product of two small mantissas clear of underflow.
+  static constexpr T lift = T(0x1p60);
+  static constexpr T lift_exponent = 2 * 60;
+  /// For `factors` below: relative to the exponents that the result already has.
+  static constexpr int own_exponents = -1;
+
+  KOKKOS_FUNCTION explicit LightSteps(const Base& tile) : Base(tile) {}
+
+  KOKKOS_FORCEINLINE_FUNCTION static L finished_exponent(L magnitude, L exponent) {
+    const L lowest = simd::broadcast<L>(exponent_of_zero<T>);
+    return magnitude > T{0} ? simd::max(exponent, lowest) : lowest;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION L exponent_before(const Op& op, int factors, At at) const {
+    L exponent = factors < 0 ? at.load(exponents(op.out)) : L{};
+    for (int h = 0; h < factors; ++h) exponent += at.load(exponents(edge(op, h).slot));
+    return exponent;
+  }
+
+  /// Gives the result its exponents, and if it `normalizes`, brings the largest mantissa of each
+  /// data row into [1, 2). Until then, the mantissas are relative to the exponents of the first
+  /// `factors` inputs plus `offset`.
+  KOKKOS_FUNCTION void finish(const Op& op, int factors, T offset = 0) const {
+    if (op.normalizes) return normalize(op, factors, offset, Rows<T>{row(op.out.first), stride});
+    for_lanes([&](At at) PLAIT_INLINE {
+      at.store(exponents(op.out), exponent_before(op, factors, at) + offset);
+    });
+  }
+
+  /// `make(m, at)` returns a mantissa, which it has written.
+  template <class Make>
+  KOKKOS_FUNCTION void normalize(const Op& op, int factors, T offset, const Make make) const {
+    T* const first = row(op.out.first);
+    const int rows = op.out.rows;
+    const Index step = stride;
+    for_lanes([&](At at) PLAIT_INLINE {
+      const auto size = [&](int m) PLAIT_INLINE { return simd::abs(make(m, at)); };
+      L top{};
+      // Four rows a step, so that the running maximum is not what the loop waits for.
+      int next = 0;
+      for (; next + 4 <= rows; next += 4) {
+        top = simd::max(top, simd::max(simd::max(size(next), size(next + 1)),
+                                       simd::max(size(next + 2), size(next + 3))));
+      }
+      for (; next < rows; ++next) top = simd::max(top, size(next));
+      const L shift = simd::exponent_of(top);
+      const L factor = simd::power_of_two(-shift);
+      const auto scale = [&](int m) PLAIT_INLINE {
+        at.store(first + m * step, at.load(first + m * step) * factor);
+      };
+      for (next = 0; next + 4 <= rows; next += 4) {
+        scale(next);
+        scale(next + 1);
+        scale(next + 2);
+        scale(next + 3);
+      }
+      for (; next < rows; ++next) scale(next);
+      at.store(exponents(op.out),
+               finished_exponent(top, exponent_before(op, factors, at) + (shift + offset)));
+    });
+  }
+
+  KOKKOS_FUNCTION void table(const Op& op) const {
+    const T* const integral = workspace.at(op.integral);
+    T* const picked = row(op.work);
+    const Index rows = op.out.rows;
+    this->for_strips([&](const Base& strip) {
+      const T* const data = strip.row(op.column);
+      this->with_entries(op.weights, [&](const auto* entries) {
+        strip.for_picks(data, op.out.rows, [=](int b, int state, At at) PLAIT_INLINE {
+          at.store(picked + b * rows,
+                   state < 0 ? at.load(integral) : simd::load_widened(at, entries + rows * state));
+        });
+      });
+      block.transpose(strip.columns, op.out.rows, Rows<T>{picked, rows},
+                      StoreRows<T>{strip.row(op.out.first), stride});
+      if (op.out.form == Form::shared) LightSteps(strip).finish(op, 0);
+    });
+  }
+
+  /// Of real values with shared exponents. The result may lie where a factor does.
+  KOKKOS_FUNCTION void hadamard(const Op& op) const {
+    const Rows<T> x{row(edge(op, 0).slot.first), stride};
+    const Rows<T> y{row(edge(op, 1).slot.first), stride};
+    const StoreRows<T> target{row(op.out.first), stride};
+    normalize(op, 2, -lift_exponent, [=](int m, At at) PLAIT_INLINE {
+      const L product = (x(m, at) * (lift * lift)) * y(m, at);
+      target(m, at, product);
+      return product;
+    });
+  }
+};
+
+}  // namespace plait::circuits::detail
