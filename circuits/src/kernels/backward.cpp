@@ -1,6 +1,7 @@
 #include "kernels/gradient_tile.hpp"
 #include "kernels/light_steps.hpp"
 #include "kernels/lookahead.hpp"
+#include "kernels/tucker.hpp"
 
 namespace plait::circuits::detail {
 namespace {
@@ -216,35 +217,11 @@ struct BackwardTile : Tile<T, Block> {
     }
   }
 
-  /// One slice of the weights, for one unit of the slow input, at a time.
   KOKKOS_FUNCTION void tucker(const Op& op) const {
-    const Edge slow = edge(op, 0);
-    const Edge fast = edge(op, 1);
-    const int outputs = op.out.rows;
-    const int inner = fast.slot.units;
-    const Index slice = Index{inner} * outputs;
-    const T* const weights = workspace.at(op.weights);
-    const Rows<T> values{row(fast.slot.first), stride};
-    const Rows<T> sums{row(fast.adjoint), stride};
-    const StoreRows<T> target{row(fast.adjoint), stride};
-    T* const partial = row(op.backward_work + outputs);
     transpose_adjoint(op);
-    for (int i = 0; i < slow.slot.units; ++i) {
-      block.multiply(
-          {inner, columns, outputs}, Rows<T>{weights + i * slice, outputs},
-          Rows<T>{row(op.adjoint), stride}, StoreRows<T>{partial, stride},
-          {weights + (i + 1) * slice, i + 1 < slow.slot.units ? slice * Index{sizeof(T)} : 0});
-      for_lanes([&](At at) PLAIT_INLINE {
-        const L x = at.load(row(slow.slot.first + i));
-        L sum{};
-        for (int j = 0; j < inner; ++j) {
-          const L term = at.load(partial + j * sums.stride);
-          sum += term * values(j, at);
-          target(j, at, (i == 0 ? L{} : sums(j, at)) + term * x);
-        }
-        at.store(row(slow.adjoint + i), sum);
-      });
-    }
+    if (op.piece_depth > 0) return;
+    tucker_to_inputs<T, Block>(*this, op, 0, edge(op, 0).slot.units, op.backward_work + op.out.rows,
+                               edge(op, 1).adjoint);
   }
 
   /// It leaves each input's alignment in a work row.

@@ -1,25 +1,10 @@
 #include "kernels/few_rows.hpp"
 #include "kernels/light_steps.hpp"
 #include "kernels/lookahead.hpp"
+#include "kernels/tucker.hpp"
 
 namespace plait::circuits::detail {
 namespace {
-
-/// Divides any int from 0 up by a multiplication.
-class Divisor {
- public:
-  KOKKOS_FUNCTION explicit Divisor(int divisor) {
-    while ((Index{1} << (shift_ - 31)) < divisor) ++shift_;
-    factor_ = (std::uint64_t{1} << shift_) / divisor + 1;
-  }
-  KOKKOS_FORCEINLINE_FUNCTION int quotient(int number) const {
-    return static_cast<int>(number * factor_ >> shift_);
-  }
-
- private:
-  int shift_ = 31;
-  std::uint64_t factor_;
-};
 
 template <class T, class Block>
 struct ForwardTile : LightSteps<T, Block> {
@@ -139,7 +124,7 @@ struct ForwardTile : LightSteps<T, Block> {
   }
 
   KOKKOS_FUNCTION bool lanes_along_units(int outputs) const {
-    return columns <= few_rows && outputs > columns && !tables.maximize;
+    return simd::width<L> > 1 && columns <= few_rows && outputs > columns && !tables.maximize;
   }
 
   /// The product of the weights with the rows `right_from(first)` of the right operand, for one
@@ -197,33 +182,37 @@ struct ForwardTile : LightSteps<T, Block> {
         op.weights, [&](const auto* weights) { weigh(op, group, weights, right_from, upcoming); });
   }
 
-  KOKKOS_FUNCTION void weigh_few(const Op& op, int group, FewRows<T> inputs,
+  template <class Entry>
+  KOKKOS_FUNCTION void weigh_few(const Op& op, int group, const Entry* weights, FewRows<T> inputs,
                                  const Upcoming& upcoming) const {
     const int outputs = op.out.rows / op.groups;
     T* const out = row(op.out.first);
-    this->with_entries(op.weights, [&](const auto* weights) {
-      using Entry = std::remove_cvref_t<decltype(*weights)>;
-      if constexpr (simd::width < L >> 1) {
-        // Only the block's product rounds weights, and it has the faster bf16 for several rows.
-        if (std::is_same_v<Entry, Bf16> ? columns <= 2 : tables.multiply == Multiply::full) {
-          const Index size = Index{outputs} * op.depth;
-          const Index fetched = simd::min(size, +slab_entries);
-          const Index step = stride;
-          return FewRowsProduct<L, Entry>(
-                     columns,
-                     {weights + fetched, (size - fetched) * Index{sizeof(Entry)}, &upcoming})
-              .run(outputs, op.depth, inputs, weights,
-                   [&](int b, int m, T sum) { out[dense_row(op, group, m) * step + b] = sum; });
-        }
-      }
-      block.multiply(
-          {columns, outputs, op.depth}, inputs, Rows<Entry>{weights, outputs},
-          [&](int b, At at, L sum) {
-            for (int i = 0; i < at.count; ++i)
-              out[dense_row(op, group, at.first + i) * stride + b] = simd::entry(sum, i);
-          },
-          upcoming);
-    });
+    const auto put = [&op, out, group, step = stride](int b, int m, T sum) {
+      out[dense_row(op, group, m) * step + b] = sum;
+    };
+    // Only the block's product rounds weights, and it has the faster bf16 for several rows.
+    if (std::is_same_v<Entry, Bf16> ? columns <= 2 : tables.multiply == Multiply::full) {
+      const Index size = Index{outputs} * op.depth;
+      const Index fetched = simd::min(size, +slab_entries);
+      const Upcoming wanted{weights + fetched, (size - fetched) * Index{sizeof(Entry)}, &upcoming};
+      return FewRowsProduct<L, Entry>(columns, wanted).run(outputs, op.depth, inputs, weights, put);
+    }
+    block.multiply(
+        {columns, outputs, op.depth}, inputs, Rows<Entry>{weights, outputs},
+        [&](int b, At at, L sum) {
+          for (int i = 0; i < at.count; ++i) put(b, at.first + i, simd::entry(sum, i));
+        },
+        upcoming);
+  }
+
+  KOKKOS_FUNCTION void weigh_few([[maybe_unused]] const Op& op, [[maybe_unused]] int group,
+                                 [[maybe_unused]] FewRows<T> inputs,
+                                 [[maybe_unused]] const Upcoming& upcoming) const {
+    if constexpr (simd::width < L >> 1) {
+      this->with_entries(op.weights, [&](const auto* weights) {
+        weigh_few(op, group, weights, inputs, upcoming);
+      });
+    }
   }
 
   KOKKOS_FUNCTION void dense(const Op& op, const Upcoming& upcoming) const {
@@ -243,20 +232,6 @@ struct ForwardTile : LightSteps<T, Block> {
     }
     finish(op, 1);
   }
-
-  /// The rows of an outer product, from `first` on.
-  struct OuterRows {
-    Rows<T> slow;
-    Rows<T> fast;
-    int inner;
-    Divisor divisor;
-    int first;
-
-    KOKKOS_FORCEINLINE_FUNCTION L operator()(int k, At at) const {
-      const int i = divisor.quotient(first + k);
-      return slow(i, at) * fast(first + k - i * inner, at);
-    }
-  };
 
   /// The depth from which a host product repays its start and end.
   static constexpr int least_slice = 32;
@@ -298,6 +273,12 @@ struct ForwardTile : LightSteps<T, Block> {
         }
         at.store(row(op.out.first + m), sum);
       });
+    } else if (op.piece_depth > 0) {
+      for_rows(op.out.rows, [&](int m, At at) {
+        L sum{};
+        for (Index i = 0; i < op.pieces(); ++i) sum += at.load(row(op.work + i * op.out.rows + m));
+        at.store(row(op.out.first + m), sum);
+      });
     } else if (lanes_along_units(op.out.rows)) {
       // Each data row's outer product starts as its fast input, in the place of the last slice.
       T* const outer = row(op.work);
@@ -317,13 +298,8 @@ struct ForwardTile : LightSteps<T, Block> {
       this->with_entries(op.weights,
                          [&](const auto* weights) { weigh_slices(op, weights, upcoming); });
     } else {
-      const Divisor divisor(inner);
       weigh_many(
-          op, 0,
-          [&](int first) {
-            return OuterRows{slow, fast, inner, divisor, first};
-          },
-          upcoming);
+          op, 0, [&](int first) { return OuterRows<T>(*this, op, first); }, upcoming);
     }
     finish(op, 2);
   }

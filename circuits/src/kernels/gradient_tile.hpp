@@ -15,7 +15,7 @@ struct GradientTile : Tile<T, Block> {
 
   KOKKOS_FUNCTION explicit GradientTile(const Base& tile) : Base(tile) {}
 
-  /// `first` and `end` are those of a `GradientPiece`.
+  /// `first` and `end` are those of a `WeightPiece`.
   KOKKOS_FUNCTION void add(const Op& op, int first, int end, const Upcoming& upcoming) const {
     if (op.kind == OpKind::table) table(op, row(op.backward_work));
     if (op.kind == OpKind::dense) dense(op, first, end, upcoming);

@@ -24,6 +24,11 @@ template <class T>
 void run_forward(const Exec& exec, const ProgramTables& tables, const Workspace<T>& workspace,
                  Stage stage);
 
+/// Before the stage of Tucker operations with a `piece_depth`.
+template <class T>
+void multiply_pieces(const Exec& exec, const ProgramTables& tables, const Workspace<T>& workspace,
+                     std::span<const WeightPiece> pieces);
+
 /// The backward functions take the program's backward tables.
 ///
 /// With `gradient_copies` of 0 it leaves the parameters' gradients to `add_gradient_pieces`, and
@@ -34,13 +39,17 @@ void run_backward(const Exec& exec, const ProgramTables& tables, const Workspace
 
 template <class T>
 void add_gradient_pieces(const Exec& exec, const ProgramTables& tables,
-                         const Workspace<T>& workspace, std::span<const GradientPiece> pieces,
+                         const Workspace<T>& workspace, std::span<const WeightPiece> pieces,
                          int gradient_copies);
 
-/// After the BLAS has made the gradients of the stage's outer products, those of their factors.
 template <class T>
-void split_outer_gradients(const Exec& exec, const ProgramTables& tables,
-                           const Workspace<T>& workspace, Stage stage);
+void carry_pieces_back(const Exec& exec, const ProgramTables& tables, const Workspace<T>& workspace,
+                       std::span<const WeightPiece> pieces);
+
+/// Makes the gradients of the inputs of Tucker operations from what the BLAS or their pieces left.
+template <class T>
+void finish_tucker_inputs(const Exec& exec, const ProgramTables& tables,
+                          const Workspace<T>& workspace, Stage stage);
 
 /// From the units chosen in its readers, chooses those of each operation's inputs, or a value.
 template <class T>

@@ -60,7 +60,7 @@ void add_gradient_pieces(Program& program, int index) {
     step = (step + inner - 1) / inner * inner;
   }
   for (int first = 0; first < std::max(op.depth, 1); first += step)
-    program.gradient_pieces.push_back({index, first, std::min(first + step, op.depth)});
+    program.gradient_pieces.pieces.push_back({index, first, std::min(first + step, op.depth)});
 }
 
 }  // namespace
@@ -76,7 +76,7 @@ void schedule_backward(Program& program) {
       if (program.defers_gradients()) add_gradient_pieces(program, *op);
     }
     program.backward_starts.push_back(static_cast<int>(program.backward_order.size()));
-    program.piece_starts.push_back(static_cast<int>(program.gradient_pieces.size()));
+    program.gradient_pieces.end_task();
   }
 }
 

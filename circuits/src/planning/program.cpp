@@ -20,20 +20,22 @@ void check_semiring(const Circuit& circuit, const ProgramOptions& options) {
 }
 
 /// cuBLAS costs launches and a trip through memory, which only large layers repay, and only at
-/// full precision.
+/// full precision. Other Tucker layers of some size get one piece each for a start.
 void choose_products(Program& program) {
   const ProgramOptions& options = program.options;
   require(options.products != Products::blas || options.multiply == Multiply::full,
           "the products are to be the BLAS's and in ", name_of(options.multiply),
           "; expected float, or fused products");
-  if (options.products == Products::fused || options.compile.semiring == Semiring::max_product ||
-      options.multiply != Multiply::full) {
-    return;
-  }
+  if (options.compile.semiring == Semiring::max_product) return;
+  const bool may_use_blas =
+      options.products != Products::fused && options.multiply == Multiply::full;
   for (Op& op : program.ops) {
     const bool plain = op.multiplies() && op.groups == 1;
     const bool large = Index{op.depth} * op.out.rows >= Index{1} << 16 && program.width >= 32;
-    op.by_blas = plain && (options.products == Products::blas || (options.teams && large));
+    op.by_blas =
+        plain && may_use_blas && (options.products == Products::blas || (options.teams && large));
+    if (options.teams && op.kind == OpKind::tucker && !op.by_blas && op.depth >= 64)
+      op.piece_depth = op.depth;
   }
 }
 
@@ -91,6 +93,7 @@ double Program::cost_of(int op) const {
 Index Program::work_rows(const Op& op) const {
   if (op.kind != OpKind::tucker) return op.kind == OpKind::table ? op.out.rows : 0;
   if (op.by_blas) return Index{edges[op.first_edge + 1].slot.rows} * op.out.rows;
+  if (op.piece_depth > 0) return Index{op.pieces()} * op.out.rows;
   // Room for the outer product of a few data rows.
   return (Index{op.depth} * std::min(few_rows, width) - 1) / width + 1;
 }
@@ -99,7 +102,11 @@ Index Program::backward_work_rows(const Op& op) const {
   // The right operand of the forward product, and later the gradient of Tucker's.
   if (op.by_blas) return op.depth;
   // The transposed gradient of the result; then one group's, or one slice of the outer product's.
-  if (op.kind == OpKind::tucker) return op.out.rows + edges[op.first_edge + 1].slot.rows;
+  // Each piece has such a slice, and a share of the fast input's gradient.
+  if (op.kind == OpKind::tucker) {
+    const Index slices = op.piece_depth > 0 ? 2 * op.pieces() : 1;
+    return op.out.rows + slices * edges[op.first_edge + 1].slot.rows;
+  }
   if (op.kind == OpKind::dense) return op.out.rows + (op.groups > 1 ? op.out.rows / op.groups : 0);
   if (op.kind == OpKind::mixing) return op.edge_count;
   return op.kind == OpKind::table ? op.out.rows : 0;

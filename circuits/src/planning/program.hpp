@@ -108,6 +108,9 @@ struct Op {
   /// The BLAS multiplies before the stage: into the result if dense, and for Tucker by the slow
   /// input alone, into `work`. Going backward, it multiplies after the stage.
   bool by_blas = false;
+  /// If not 0, a Tucker operation multiplies in the same places as the BLAS would, in pieces of so
+  /// many columns of its weights, each on a block of its own.
+  int piece_depth = 0;
   /// The weights of each unit are a distribution, so its value lies among those that it weighs.
   bool convex = false;
   bool normalizes = true;
@@ -127,6 +130,7 @@ struct Op {
   KOKKOS_FUNCTION bool multiplies() const {
     return kind == OpKind::dense || kind == OpKind::tucker;
   }
+  KOKKOS_FUNCTION int pieces() const { return (depth - 1) / piece_depth + 1; }
   KOKKOS_FUNCTION bool is_real_hadamard() const {
     return kind == OpKind::hadamard && out.rows == out.units;
   }
@@ -135,12 +139,20 @@ struct Op {
   }
 };
 
-/// Some columns of the gradient of an operation's weights. Those of Tucker are whole units of its
+/// Some columns of an operation's weights. Those of Tucker are whole units of its
 /// slow input, and an operation that does not multiply has one piece.
-struct GradientPiece {
+struct WeightPiece {
   int op;
   int first;
   int end;
+};
+
+/// The pieces of a launch beside each stage, and where each task's start.
+struct PieceList {
+  std::vector<WeightPiece> pieces{};
+  std::vector<int> starts{0};
+
+  void end_task() { starts.push_back(static_cast<int>(pieces.size())); }
 };
 
 struct DensityGroup {
@@ -244,9 +256,9 @@ struct Program {
   std::vector<int> backward_starts{0};
   std::vector<Op> backward_ops{};
   std::vector<Edge> backward_edges{};
-  /// If `defers_gradients`, what follows the tasks of a stage, and where each task's share starts.
-  std::vector<GradientPiece> gradient_pieces{};
-  std::vector<int> piece_starts{0};
+  /// Of the operations with a `piece_depth`; and if `defers_gradients`, of the gradients.
+  PieceList tucker_pieces{};
+  PieceList gradient_pieces{};
 
   /// Whether the parameters' gradients have a launch of their own after each stage. The stage can
   /// then take all tiles at once, since no two of them add to one place.

@@ -1,3 +1,5 @@
+#include <plait/core/machine.hpp>
+
 #include <algorithm>
 #include <map>
 
@@ -53,11 +55,37 @@ std::vector<std::vector<int>> levels_of(const std::vector<int>& depths) {
   return levels;
 }
 
+/// The few Tucker layers near a root would each keep one block busy for long, and leave the rest
+/// idle.
+void cut_into_pieces(Program& program, const std::vector<int>& level) {
+  const auto in_pieces = [&](int op) { return program.ops[op].piece_depth > 0; };
+  const Index blocks = std::count_if(level.begin(), level.end(), in_pieces) * program.tiles();
+  for (const int op : level) {
+    if (!in_pieces(op)) continue;
+    const auto inputs = program.inputs_of(op);
+    const Index wanted = std::max<Index>(1, work_sizes<>.blocks_to_fill / blocks);
+    program.ops[op].piece_depth = ceil_div(inputs[0].slot.units, wanted) * inputs[1].slot.units;
+  }
+}
+
+void list_pieces(Program& program) {
+  for (int task = 0; task + 1 < std::ssize(program.task_starts); ++task) {
+    for (const int index : program.ops_of(task, task + 1)) {
+      const Op& op = program.ops[index];
+      for (int first = 0; op.piece_depth > 0 && first < op.depth; first += op.piece_depth)
+        program.tucker_pieces.pieces.push_back(
+            {index, first, std::min(first + op.piece_depth, op.depth)});
+    }
+    program.tucker_pieces.end_task();
+  }
+}
+
 /// A task per operation, so that a stage's products are independent and can run before it. A level
 /// is cut where its work rows would take much memory.
 void schedule_levels(Program& program, const std::vector<int>& depths) {
   constexpr Index most_entries = Index{1} << 26;
   for (const std::vector<int>& level : levels_of(depths)) {
+    cut_into_pieces(program, level);
     Index entries = 0;
     for (const int op : level) {
       if (entries > most_entries) {
@@ -172,12 +200,13 @@ class BandScheduler {
 }  // namespace
 
 void schedule(Program& program) {
-  const bool by_blas = program.uses_blas();
+  const bool by_levels = std::any_of(program.ops.begin(), program.ops.end(),
+                                     [](const Op& op) { return op.by_blas || op.piece_depth > 0; });
   for (int index = 0; index < std::ssize(program.rounds); ++index) {
     const std::vector<int> depths = depths_of(program, index);
     Round& round = program.rounds[index];
     round.first_stage = static_cast<int>(program.stage_starts.size()) - 1;
-    if (by_blas) {
+    if (by_levels) {
       schedule_levels(program, depths);
     } else if (program.options.compile.fold && program.options.compile.optimize) {
       BandScheduler(program, depths).run();
@@ -186,6 +215,7 @@ void schedule(Program& program) {
     }
     round.end_stage = static_cast<int>(program.stage_starts.size()) - 1;
   }
+  list_pieces(program);
 }
 
 }  // namespace plait::circuits::detail

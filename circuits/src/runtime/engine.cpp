@@ -14,6 +14,12 @@ Array<T, 1> upload_as(const Exec& exec, const std::string& label,
   return upload(exec, label, std::vector<T>(values.begin(), values.end()));
 }
 
+std::span<const WeightPiece> pieces_of(Stage tasks, const PieceList& list,
+                                       const Array<WeightPiece, 1>& on_device) {
+  return {on_device.data() + list.starts[tasks.first_task],
+          on_device.data() + list.starts[tasks.first_task + tasks.tasks]};
+}
+
 /// Double ignores the precision, and packed weights fix it for the passes that read them so.
 template <class T>
 ProgramOptions for_store(const StoreState<T>& state, ProgramOptions options) {
@@ -54,7 +60,8 @@ void Engine<T>::upload_tables(const Exec& exec) {
   const std::string label = "plait::circuits::program";
   pulls_ = upload(exec, label, program_.pulls);
   sources_ = upload(exec, label, program_.sources);
-  gradient_pieces_ = upload(exec, label, program_.gradient_pieces);
+  tucker_pieces_ = upload(exec, label, program_.tucker_pieces.pieces);
+  gradient_pieces_ = upload(exec, label, program_.gradient_pieces.pieces);
   leaves_ = upload(exec, label, program_.density_leaves);
   fixed_values_ = upload_as<T>(exec, label, program_.fixed_values);
   const ParameterProgram& parameters = program_.parameters;
@@ -163,6 +170,8 @@ void Engine<T>::forward(const Exec& exec, const BatchRows<T>& rows) {
     const Round& round = program_.rounds[index];
     for (int i = round.first_stage; i < round.end_stage && rows.count > 0; ++i) {
       blas_products_.forward(exec, i, workspace_.tiles());
+      multiply_pieces(exec, tables(), workspace_,
+                      pieces_of(stage(i), program_.tucker_pieces, tucker_pieces_));
       run_forward(exec, tables(), workspace_, stage(i));
     }
     cut_.send_results(exec, workspace_, index);
@@ -231,19 +240,17 @@ void Engine<T>::evaluate_in_group(const Exec& exec, const Array<const T, 2>& dat
 template <class T>
 void Engine<T>::run_backward_stage(const Exec& exec, Stage tasks) const {
   const ProgramTables& tables = backward_.tables;
-  const bool defers = program_.defers_gradients();
-  const bool adds = program_.options.retention == Retention::gradient && !defers;
+  const bool adds =
+      program_.options.retention == Retention::gradient && !program_.defers_gradients();
   run_backward(exec, tables, workspace_, tasks, adds ? program_.gradient_copies : 0);
-  if (defers) {
-    const int first = program_.piece_starts[tasks.first_task];
-    const std::span<const GradientPiece> pieces(
-        gradient_pieces_.data() + first,
-        program_.piece_starts[tasks.first_task + tasks.tasks] - first);
-    add_gradient_pieces(exec, tables, workspace_, pieces, program_.gradient_copies);
-  }
+  add_gradient_pieces(exec, tables, workspace_,
+                      pieces_of(tasks, program_.gradient_pieces, gradient_pieces_),
+                      program_.gradient_copies);
+  const auto pieces = pieces_of(tasks, program_.tucker_pieces, tucker_pieces_);
+  carry_pieces_back(exec, tables, workspace_, pieces);
   blas_products_.backward(exec, tasks.index, workspace_.tiles());
-  if (blas_products_.has_tucker(tasks.index))
-    split_outer_gradients(exec, tables, workspace_, tasks);
+  if (!pieces.empty() || blas_products_.has_tucker(tasks.index))
+    finish_tucker_inputs(exec, tables, workspace_, tasks);
 }
 
 template <class T>

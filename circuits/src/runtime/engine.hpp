@@ -101,7 +101,8 @@ class Engine {
   DevicePass backward_;
   Array<Index, 1> pulls_;
   Array<int, 1> sources_;
-  Array<GradientPiece, 1> gradient_pieces_;
+  Array<WeightPiece, 1> tucker_pieces_;
+  Array<WeightPiece, 1> gradient_pieces_;
   Array<DensityLeaf, 1> leaves_;
   Array<T, 1> fixed_values_;
   DeviceSteps derivation_;

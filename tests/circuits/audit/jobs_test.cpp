@@ -4,7 +4,7 @@
 
 #include "support/audit.hpp"
 
-// The benchmarks' circuits with fewer units, which can only leave a launch with fewer blocks.
+// The benchmarks' circuits with fewer units and rows, which can only leave a launch fewer blocks.
 namespace plait::circuits {
 namespace {
 
@@ -19,12 +19,12 @@ Array<float, 2> images(const Exec& exec, Index rows) {
   return upload(exec, "images", std::vector<float>(pixels.begin(), pixels.end()), rows, 784);
 }
 
-void audit_forward(const Circuit& circuit, int batch) {
+void audit_forward(const Circuit& circuit, PlanOptions options) {
   const Exec exec;
   const ParameterStore<float> store(exec, circuit);
   store.freeze(exec);
-  Plan<float> plan(exec, circuit, store, {.batch = batch});
-  const auto rows = images(exec, batch);
+  Plan<float> plan(exec, circuit, store, options);
+  const auto rows = images(exec, options.batch);
   const auto results = plan.evaluate(exec, rows);
   DeviceAudit::audit_step([&] { plan.evaluate(exec, rows, results); });
 }
@@ -32,24 +32,43 @@ void audit_forward(const Circuit& circuit, int batch) {
 void audit_training(const Circuit& circuit, Optimizer optimizer) {
   const Exec exec;
   const ParameterStore<float> store(exec, circuit);
-  const auto rows = images(exec, 768);
-  DeviceAudit::audit_round("plait::circuits::load_batch",
-                           [&] { train(exec, circuit, store, rows, {.optimizer = optimizer}); });
+  const auto rows = images(exec, 3 * 32);
+  DeviceAudit::audit_round("plait::circuits::load_batch", [&] {
+    train(exec, circuit, store, rows, {.optimizer = optimizer, .batch = 32, .score = false});
+  });
 }
 
-TEST_F(DeviceAudit, DISABLED_TuckerForward) {
-  audit_forward(quad_graph(SumProduct::tucker, 16), 128);
+TEST_F(DeviceAudit, TuckerForward) { audit_forward(quad_graph(SumProduct::tucker, 8), {}); }
+
+TEST_F(DeviceAudit, TuckerForwardOfOneRow) {
+  audit_forward(quad_graph(SumProduct::tucker, 8), {.batch = 1});
 }
 
-TEST_F(DeviceAudit, DISABLED_TuckerForwardOfOneRow) {
-  audit_forward(quad_graph(SumProduct::tucker, 16), 1);
+TEST_F(DeviceAudit, CpForward) { audit_forward(quad_graph(SumProduct::cp, 8), {}); }
+
+TEST_F(DeviceAudit, UncheckedForwardWaitsForNothing) {
+  const Circuit circuit = image_circuit({1, 4, 4}, ImageGraph::quad_graph, {.units = 2});
+  Plan<float> plan(exec, circuit, ParameterStore<float>(exec, circuit), {.check_data = false});
+  const auto rows = zeros<float>(exec, "rows", 5, 16);
+  const auto results = plan.evaluate(exec, rows);
+  const test::AuditCounts counts = count([&] { plan.evaluate(exec, rows, results); });
+  EXPECT_EQ(counts.fences, 0);
+  EXPECT_EQ(counts.bytes, 0);
+  EXPECT_TRUE(counts.allocations.empty());
 }
 
-TEST_F(DeviceAudit, CpForward) { audit_forward(quad_graph(SumProduct::cp, 16), 128); }
+TEST_F(DeviceAudit, GivenTensorsAreUploadedTogether) {
+  Circuit circuit(1);
+  int last = circuit.add_input(0, 1, categorical(2));
+  for (int i = 0; i < 500; ++i)
+    last = circuit.add({.inputs = {last}, .parameters = {tensor_from(1, 1, {2})}});
+  circuit.add_output(last);
+  EXPECT_LT(count([&] { const ParameterStore<float> store(exec, circuit); }).fences, 10);
+}
 
-TEST_F(DeviceAudit, CpAdamStep) { audit_training(quad_graph(SumProduct::cp, 8), Optimizer::adam); }
+TEST_F(DeviceAudit, CpAdamStep) { audit_training(quad_graph(SumProduct::cp, 4), Optimizer::adam); }
 
-TEST_F(DeviceAudit, DISABLED_TuckerEmStep) {
+TEST_F(DeviceAudit, TuckerEmStep) {
   audit_training(quad_graph(SumProduct::tucker, 8), Optimizer::em);
 }
 

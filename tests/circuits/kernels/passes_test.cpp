@@ -217,10 +217,11 @@ TEST(Backward, KeepsTheRangeOfSteepWeightsInFloat) {
   }
 }
 
+// So many tiles also give a team's piece of a Tucker layer several units.
 TEST(Backward, IsTheSameByTheBlasWhenTilesOutnumberTheGradientsCopies) {
   for (const SumProduct layer : {SumProduct::cp, SumProduct::tucker}) {
     const Circuit circuit = image_circuit({1, 1, 3}, ImageGraph::quad_tree_2,
-                                          {.layer = layer, .units = 2, .inputs = {categorical(3)}});
+                                          {.layer = layer, .units = 9, .inputs = {categorical(3)}});
     const ParameterStore<double> store(Exec(), circuit);
     const Table rows = random_rows(65 * 64 + 5, 3, 3);
     EXPECT_TRUE(all_close(mean_gradient(circuit, store, rows, Products::blas),

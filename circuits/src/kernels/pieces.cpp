@@ -1,0 +1,175 @@
+// The launches beside a stage, which spread one operation over several blocks.
+
+#include "kernels/gradient_tile.hpp"
+#include "kernels/tucker.hpp"
+
+namespace plait::circuits::detail {
+namespace {
+
+template <class T>
+struct AddPieces {
+  ProgramTables tables;
+  Workspace<T> workspace;
+  const WeightPiece* pieces;
+  int copies;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    const WeightPiece piece = pieces[block.index() / copies];
+    const auto copy = static_cast<int>(block.index() % copies);
+    for (int index = copy; index < workspace.tiles(); index += copies) {
+      const Tile<T, Block> tile(block, tables, workspace, index, copy);
+      GradientTile<T, Block>(tile).add(tables.ops[piece.op], piece.first, piece.end, {});
+    }
+  }
+};
+
+template <class T, class Shape>
+struct MultiplyPieces {
+  ProgramTables tables;
+  Workspace<T> workspace;
+  const WeightPiece* pieces;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    const WeightPiece piece = pieces[block.index() / workspace.tiles()];
+    const Tile<T, Block> tile(block, tables, workspace,
+                              static_cast<int>(block.index() % workspace.tiles()));
+    const Op& op = tables.ops[piece.op];
+    const int outputs = op.out.rows;
+    T* const sums = tile.row(op.work + Index{piece.first / op.piece_depth} * outputs);
+    tile.with_entries(op.weights, [&](const auto* weights) {
+      using Entry = std::remove_cvref_t<decltype(*weights)>;
+      block.multiply(Shape{ProductShape{outputs, tile.columns, piece.end - piece.first}},
+                     Transposed<Entry>{weights + Index{piece.first} * outputs, outputs},
+                     OuterRows<T>(tile, op, piece.first), StoreRows<T>{sums, tile.stride});
+    });
+  }
+};
+
+/// The first of a piece's work rows in the backward pass.
+KOKKOS_INLINE_FUNCTION Index rows_of_piece(const Op& op, int inner, int piece) {
+  return op.backward_work + op.out.rows + Index{2} * inner * piece;
+}
+
+template <class T>
+struct PiecesToInputs {
+  ProgramTables tables;
+  Workspace<T> workspace;
+  const WeightPiece* pieces;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    const WeightPiece piece = pieces[block.index() / workspace.tiles()];
+    const Tile<T, Block> tile(block, tables, workspace,
+                              static_cast<int>(block.index() % workspace.tiles()));
+    const Op& op = tables.ops[piece.op];
+    const int inner = tile.edge(op, 1).slot.units;
+    const Index work = rows_of_piece(op, inner, piece.first / op.piece_depth);
+    tucker_to_inputs(tile, op, piece.first / inner, piece.end / inner, work, work + inner);
+  }
+};
+
+/// With the BLAS or pieces, a task is one operation. A block takes one input of one tile.
+template <class T>
+struct FinishTuckerInputs {
+  ProgramTables tables;
+  Workspace<T> workspace;
+  int first_task;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    const auto h = static_cast<int>(block.index() % 2);
+    const Index task = first_task + block.index() / 2 / workspace.tiles();
+    if (tables.task_starts[task] == tables.task_starts[task + 1]) return;
+    const Op& op = tables.ops[tables.order[tables.task_starts[task]]];
+    if (op.kind != OpKind::tucker || !(op.by_blas || (op.piece_depth > 0 && h == 1))) return;
+    const Tile<T, Block> tile(block, tables, workspace,
+                              static_cast<int>(block.index() / 2 % workspace.tiles()));
+    const Edge own = tile.edge(op, h);
+    const Slot other = tile.edge(op, 1 - h).slot;
+    const Index own_step = h == 0 ? other.units : 1;
+    const Index other_step = h == 0 ? 1 : own.slot.units;
+    tile.for_rows(own.slot.units, [&](int i, auto at) PLAIT_INLINE {
+      simd::LaneOf<decltype(at)> sum{};
+      const int inner = own.slot.units;
+      for (int piece = 0; !op.by_blas && piece < op.pieces(); ++piece)
+        sum += at.load(tile.row(rows_of_piece(op, inner, piece) + inner + i));
+      for (int j = 0; op.by_blas && j < other.units; ++j) {
+        sum += at.load(tile.row(op.backward_work + i * own_step + j * other_step)) *
+               at.load(tile.row(other.first + j));
+      }
+      at.store(tile.row(own.adjoint + i), sum);
+    });
+  }
+};
+
+}  // namespace
+
+template <class T>
+void add_gradient_pieces(const Exec& exec, const ProgramTables& tables,
+                         const Workspace<T>& workspace, std::span<const WeightPiece> pieces,
+                         int gradient_copies) {
+  for_each_block("plait::circuits::add_gradients", exec,
+                 {.blocks = std::ssize(pieces) * gradient_copies,
+                  .flush_subnormals = true,
+                  .multiply = tables.multiply},
+                 AddPieces<T>{tables, workspace, pieces.data(), gradient_copies});
+}
+
+// Only teams have pieces, so the host compiles none of their products.
+template <class T>
+void multiply_pieces([[maybe_unused]] const Exec& exec,
+                     [[maybe_unused]] const ProgramTables& tables,
+                     [[maybe_unused]] const Workspace<T>& workspace,
+                     [[maybe_unused]] std::span<const WeightPiece> pieces) {
+  if constexpr (default_form<> == KernelForm::portable) {
+    const std::string label = "plait::circuits::tucker_forward";
+    const BlockLaunch launch{.blocks = std::ssize(pieces) * workspace.tiles(),
+                             .flush_subnormals = true,
+                             .multiply = tables.multiply};
+    if (workspace.columns(0) > 64) {
+      for_each_block(label, exec, launch,
+                     MultiplyPieces<T, LargeShape>{tables, workspace, pieces.data()});
+    } else {
+      for_each_block(label, exec, launch,
+                     MultiplyPieces<T, ProductShape>{tables, workspace, pieces.data()});
+    }
+  }
+}
+
+template <class T>
+void carry_pieces_back(const Exec& exec, const ProgramTables& tables, const Workspace<T>& workspace,
+                       std::span<const WeightPiece> pieces) {
+  for_each_block("plait::circuits::tucker_backward", exec,
+                 {.blocks = std::ssize(pieces) * workspace.tiles(),
+                  .flush_subnormals = true,
+                  .multiply = tables.multiply},
+                 PiecesToInputs<T>{tables, workspace, pieces.data()});
+}
+
+template <class T>
+void finish_tucker_inputs(const Exec& exec, const ProgramTables& tables,
+                          const Workspace<T>& workspace, Stage stage) {
+  for_each_block("plait::circuits::finish_tucker_inputs", exec,
+                 {.blocks = Index{2} * stage.tasks * workspace.tiles(),
+                  .flush_subnormals = true,
+                  .multiplies = false},
+                 FinishTuckerInputs<T>{tables, workspace, stage.first_task});
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define PLAIT_INSTANTIATE(T)                                                                \
+  template void add_gradient_pieces(const Exec&, const ProgramTables&, const Workspace<T>&, \
+                                    std::span<const WeightPiece>, int);                     \
+  template void multiply_pieces(const Exec&, const ProgramTables&, const Workspace<T>&,     \
+                                std::span<const WeightPiece>);                              \
+  template void carry_pieces_back(const Exec&, const ProgramTables&, const Workspace<T>&,   \
+                                  std::span<const WeightPiece>);                            \
+  template void finish_tucker_inputs(const Exec&, const ProgramTables&, const Workspace<T>&, Stage);
+// NOLINTEND(bugprone-macro-parentheses)
+PLAIT_INSTANTIATE(float)
+PLAIT_INSTANTIATE(double)
+#undef PLAIT_INSTANTIATE
+
+}  // namespace plait::circuits::detail
