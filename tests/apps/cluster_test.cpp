@@ -19,7 +19,7 @@ class Cluster : public CommandLine {
 
 TEST_F(Cluster, ProcessesThatMpiDoesNotJoinWarnOnceWithTheRemedy) {
   const auto warning = [&](const std::string& variables) {
-    const std::string said = run("info", {.prefix = variables}).err;
+    std::string said = run("info", {.prefix = variables}).err;
     EXPECT_EQ(said.find("plait: warning"), said.rfind("plait: warning")) << said;
     return said;
   };

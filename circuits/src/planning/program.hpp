@@ -7,6 +7,7 @@
 
 #include <Kokkos_Macros.hpp>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "planning/parameter_program.hpp"
@@ -179,7 +180,10 @@ struct Crossing {
   /// In the arena of this rank, if it takes part.
   Index first = 0;
 
-  auto operator<=>(const Crossing&) const = default;
+  bool operator==(const Crossing&) const = default;
+  bool operator<(const Crossing& other) const {
+    return std::tie(from, to, op, edge) < std::tie(other.from, other.to, other.op, other.edge);
+  }
 };
 
 /// The operations that can run once earlier rounds' results have crossed. A whole circuit has one.

@@ -265,7 +265,7 @@ template <class T>
 ParameterStore<T> ParameterStore<T>::whole(const Exec& exec, const Circuit& circuit) const {
   if (parts() == 1) return *this;
   return state_->division.world.fail_together([&] {
-    const ParameterStore all(std::make_shared<detail::StoreState<T>>(exec, circuit));
+    ParameterStore all(std::make_shared<detail::StoreState<T>>(exec, circuit));
     all.copy_shared(exec, *this);
     all_reduce(exec, state_->division.group, all.state().raw);
     return all;

@@ -96,7 +96,7 @@ bool Solver<T>::review(int seat, Run& run) {
 }
 
 template <class T>
-void Solver<T>::load(int seat, Run& run, std::vector<int> active, Index active_count) {
+void Solver<T>::load(int seat, Run& run, std::vector<int>&& active, Index active_count) {
   run.active = std::move(active);
   run.active_count = active_count;
   run.used = 0;

@@ -51,7 +51,7 @@ class Solver {
   void start(int seat, Run& run);
   /// After a round. Returns whether the problem is solved, or as far as it can be.
   bool review(int seat, Run& run);
-  void load(int seat, Run& run, std::vector<int> active, Index active_count);
+  void load(int seat, Run& run, std::vector<int>&& active, Index active_count);
   void renew_budget(Run& run, Index support) const;
   double cost_of(const RoundStatus& status, const Run& run) const;
   void require_precision(int seat, Run& run) const;
