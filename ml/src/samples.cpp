@@ -11,14 +11,14 @@
 namespace plait::ml {
 namespace {
 
-constexpr int checked_together = 1 << 16;
+constexpr int checked_together = default_form<> == KernelForm::portable ? 1 << 12 : 1 << 16;
 
 template <class T>
-struct CountBadValues {
+struct MarkBadValues {
   const T* values;
   Index size;
   T largest;
-  int* counts;
+  int* marks;
 
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block) const {
@@ -28,7 +28,7 @@ struct CountBadValues {
     const T bad = block.template sum<T>(count, [&](auto at) PLAIT_INLINE {
       return simd::abs(at.load(values + first)) <= largest ? L{} : simd::broadcast<L>(1);
     });
-    block.single([&] { counts[block.index()] = static_cast<int>(bad); });
+    block.single([&] { marks[block.index()] = bad > 0 ? 1 : 0; });
   }
 };
 
@@ -38,14 +38,14 @@ struct CountBadRows {
   Index entries;
   Index features;
 
-  KOKKOS_FUNCTION void operator()(Index row, Index& bad) const {
+  KOKKOS_FUNCTION Index operator()(Index row) const {
     bool sound =
         0 <= offsets[row] && offsets[row] <= offsets[row + 1] && offsets[row + 1] <= entries;
     int previous = -1;
     for (Index e = offsets[row]; sound && e < offsets[row + 1]; previous = columns[e++]) {
       sound = previous < columns[e] && columns[e] < features;
     }
-    bad += sound ? 0 : 1;
+    return sound ? 0 : 1;
   }
 };
 
@@ -53,11 +53,10 @@ template <class T>
 void require_compressed_rows(const Exec& exec, const Samples<T>& samples) {
   require_shape("the values of sparse samples", shape_of(samples.values),
                 shape_of(samples.columns));
-  Index bad = 0;
-  Kokkos::parallel_reduce("plait::ml::check_sparse_rows", Range<>(exec, 0, samples.rows),
-                          CountBadRows{samples.offsets.data(), samples.columns.data(),
-                                       size_of(samples.columns), samples.features},
-                          bad);
+  const CountBadRows count{samples.offsets.data(), samples.columns.data(), size_of(samples.columns),
+                           samples.features};
+  const Index bad = patterns::reduce("plait::ml::check_sparse_rows", exec,
+                                     patterns::generate(samples.rows, count));
   require(bad == 0, bad, " rows of the sparse samples are malformed; expected ascending offsets, ",
           "and ascending columns below ", samples.features);
 }
@@ -96,15 +95,15 @@ void require_values(const Exec& exec, const Samples<T>& given, double largest, I
   const T* const values = samples.is_sparse() ? samples.values.data() : samples.dense.data();
   const Index size = samples.is_sparse() ? size_of(samples.values) : size_of(samples.dense);
   const auto limit = static_cast<T>(largest);
-  const auto counts =
-      allocate<int>(exec, "plait::ml::bad_value_counts", ceil_div(size, checked_together));
-  for_each_block("plait::ml::check_values", exec, {.blocks = size_of(counts)},
-                 CountBadValues<T>{values, size, limit, counts.data()});
+  const auto marks =
+      allocate<int>(exec, "plait::ml::bad_value_marks", ceil_div(size, checked_together));
+  for_each_block("plait::ml::check_values", exec, {.blocks = size_of(marks), .multiplies = false},
+                 MarkBadValues<T>{values, size, limit, marks.data()});
 
-  const auto bad = download(exec, counts);
-  const auto block = std::find_if(bad.begin(), bad.end(), [](int count) { return count > 0; });
-  if (block == bad.end()) return;
-  const Index first = (block - bad.begin()) * checked_together;
+  const auto worst = patterns::reduce("plait::ml::check_values", exec, patterns::indexed(marks),
+                                      patterns::ArgMax{});
+  if (worst.value <= 0) return;
+  const Index first = worst.index * checked_together;
   const auto part = download(
       exec, Array<const T, 1>(values + first, std::min<Index>(checked_together, size - first)));
   const auto value =

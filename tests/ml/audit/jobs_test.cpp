@@ -53,8 +53,8 @@ TEST_F(DeviceAudit, KMeansWithManyClusters) {
   });
 }
 
-// A step of conjugate gradients, from one product to the next.
-TEST_F(DeviceAudit, LinearModelOnSparseRows) {
+std::pair<Samples<float>, Targets> sparse_rows(DeviceAudit& audit) {
+  const Exec& exec = audit.exec;
   constexpr Index side = 32768;
   constexpr Index entries = 32;
   std::vector<Index> offsets(side + 1);
@@ -64,16 +64,33 @@ TEST_F(DeviceAudit, LinearModelOnSparseRows) {
     columns[e] =
         static_cast<int>(e % entries * (side / entries) + e * 7 / entries % (side / entries));
   const Samples<float> samples(side, upload(exec, "offsets", offsets),
-                               upload(exec, "columns", columns), noise(0, 1, side * entries));
-  const Targets targets =
-      TrainingSet<float>(Matrix<float>(exec, side, 1), Vector<int>(exec, noise<int>(0, 2, side)))
-          .targets();
-  audit_round("plait::ml::linear_curvatures", [&] { Linear<float>::fit(exec, samples, targets); });
+                               upload(exec, "columns", columns), audit.noise(0, 1, side * entries));
+  const Targets targets = TrainingSet<float>(Matrix<float>(exec, side, 1),
+                                             Vector<int>(exec, audit.noise<int>(0, 2, side)))
+                              .targets();
+  return {samples, targets};
+}
+
+// A step of conjugate gradients, from one product to the next.
+TEST_F(DeviceAudit, LinearModelOnSparseRows) {
+  const auto data = sparse_rows(*this);
+  audit_round("plait::ml::linear_curvatures",
+              [&] { Linear<float>::fit(exec, data.first, data.second); });
+}
+
+// The predictions are a new array.
+TEST_F(DeviceAudit, PredictionOfSparseRows) {
+  const auto data = sparse_rows(*this);
+  const auto model = Linear<float>::fit(exec, data.first, data.second, {.max_iterations = 1}).model;
+  audit_call([&] { model.predict(exec, data.first); }, {.allocations = AuditLimits::none});
 }
 
 TEST_F(DeviceAudit, RbmUpdate) {
   const auto samples = noise(0, 1, 1024, pixels);
-  audit_round("plait::ml::gather_rows", [&] { Rbm<float>::fit(exec, samples, {.hidden = 512}); });
+  for (const bool persistent : {false, true}) {
+    audit_round("plait::ml::gather_rows",
+                [&] { Rbm<float>::fit(exec, samples, {.hidden = 512, .persistent = persistent}); });
+  }
 }
 
 // A fit in one or two passes has no step, so all of it is audited. It makes its model's arrays.
