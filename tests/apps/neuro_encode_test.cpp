@@ -69,6 +69,22 @@ TEST_F(NeuroEncode, BatchesThreadsAndRanksLeaveTheResultAlone) {
   expect_same("--grid 1,1,3 --batch 4", 3);
 }
 
+TEST_F(NeuroEncode, AWorkingSetReachesTheSameMinimumOnAnyNumberOfThreads) {
+  save_random("x.npy", {2, 40, 30, 1});
+  save_random("d.npy", {9, 5, 4, 1}, 0.4);
+  const std::string encode =
+      "encode --data @x.npy --dictionary @d.npy --stride 1 --lambda 0.3 --signed --tol 1e-7 ";
+  const auto all_units = report(encode + "--no-working-set");
+  const auto by_default = report(encode + "--output @a.npy");
+  EXPECT_NEAR(by_default["energy"].get<double>() / all_units["energy"].get<double>(), 1, 1e-5);
+  EXPECT_LT(by_default["steps"], all_units["steps"]);
+  EXPECT_EQ(run(encode + "--working-set --output @b.npy", {.prefix = "OMP_NUM_THREADS=3"}).status,
+            0);
+  EXPECT_EQ(values("b.npy"), values("a.npy"));
+  EXPECT_TRUE(refused(run(encode + "--working-set --threshold hard"), "a hard or firm threshold"));
+  EXPECT_TRUE(refused(run(encode + "--working-set --no-working-set"), "expected either"));
+}
+
 TEST_F(NeuroEncode, ReadsThreeAxesByTheDictionarysChannels) {
   save_random("stack.npy", {6, 9, 8});
   save_random("one.npy", {4, 2, 2, 1});

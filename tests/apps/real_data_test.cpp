@@ -78,7 +78,7 @@ TEST_F(RealData, ACodeDoesNotDependOnItsBatch) {
   for (int p = 0; p < 256; ++p) images[p] *= 1000;
   save("x.npy", images, {3, 16, 16});
   save_random("d.npy", {8, 4, 4, 1}, 0.3);
-  for (const char* solver : {"fista", "lca", "lca --adaptive"}) {
+  for (const char* solver : {"fista", "fista --no-working-set", "lca", "lca --adaptive"}) {
     const std::string encode = text(
         "neuro encode --data @x.npy --dictionary @d.npy --stride 2 --lambda 0.1 --precision double "
         "--solver ",

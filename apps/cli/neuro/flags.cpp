@@ -132,6 +132,8 @@ neuro::SolverOptions SolverFlags::options(const neuro::SolverOptions& standard) 
   chosen.solver = named<neuro::Solver>(solver, "--solver");
   chosen.steps = steps.value_or(standard.steps);
   chosen.tolerance = tolerance.value_or(steps ? 0 : standard.tolerance);
+  require(!working_set || !no_working_set, "expected either --working-set or --no-working-set");
+  if (working_set || no_working_set) chosen.working_set = working_set;
   chosen.self_interaction = !no_self_interaction;
   if (adaptive) chosen.adaptive.emplace();
   if (const std::vector<double>& given = adaptive_step; !given.empty()) {
@@ -165,6 +167,11 @@ void add_solver_flags(const Command& command, SolverFlags& flags,
       .option("--tau", flags.others.tau,
               "The time constant in steps (default: from the dictionary's norm)")
       .above(0);
+  command.flag(
+      "--working-set", flags.working_set,
+      "FISTA: step only the units that are active or about to be (default from 64 steps on)");
+  command.flag("--no-working-set", flags.no_working_set,
+               "FISTA: step all units, at one fixed size");
   command.option("--momentum", flags.others.momentum, "Momentum LCA's share of the last drive");
   command.flag("--no-self-interaction", flags.no_self_interaction, "LCA: leave a out of the drive");
   command.flag("--adaptive", flags.adaptive, "PetaVision's adaptive time step");

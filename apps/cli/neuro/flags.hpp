@@ -70,6 +70,8 @@ struct SolverFlags {
   std::optional<int> steps;
   std::optional<double> tolerance;
   neuro::SolverOptions others;
+  bool working_set = false;
+  bool no_working_set = false;
   bool no_self_interaction = false;
   bool adaptive = false;
   std::vector<double> adaptive_step;

@@ -29,6 +29,7 @@ io::Settings training_settings(BatchShape batch, const TrainingOptions& options)
                         {"renew_after", learning.renew_after},
                         {"lagged_residual", learning.lagged_residual},
                         {"seed", static_cast<Index>(learning.seed)}};
+  if (solver.working_set) settings["working_set"] = *solver.working_set;
   if (const auto& step = solver.adaptive) {
     settings["adaptive_step"] = text(step->minimum, ',', step->first_cap, ',', step->fraction, ',',
                                      step->cap_growth, ',', step->knee, ',', step->slope);

@@ -38,6 +38,35 @@ KOKKOS_FORCEINLINE_FUNCTION int list_site(const Update& update, const T* potenti
   return count;
 }
 
+/// Appends the working set of one site, and returns its size. It overwrites the drives.
+template <class L, class T>
+KOKKOS_FORCEINLINE_FUNCTION int admit_site(T* drives, const T* potentials, const T* memory,
+                                           int atoms, const Transfer<T> transfer,
+                                           ActiveUnit<T>* units) {
+  L strongest{};
+  simd::for_each_slice<L>(atoms, [&](simd::Slice<L> at) PLAIT_INLINE {
+    const auto silent = simd::abs(at.load(potentials)) + simd::abs(at.load(memory)) == T{0};
+    const L size = transfer.size(at.load(drives));
+    strongest = simd::max(strongest, silent ? size : L{});
+    simd::store(drives + at.first, silent ? size : simd::broadcast<L>(simd::infinity<T>));
+  });
+  // Neighbouring units explain the same pixels, so most that exceed the level would soon fall
+  // silent again. Half the greatest excess suits both sparse and dense codes.
+  const T excess = simd::max(simd::max_of(strongest) - transfer.level, T{0});
+  const T bar = transfer.level + excess / 2;
+  int count = 0;
+  simd::for_each_slice<L>(atoms, [&](simd::Slice<L> at) PLAIT_INLINE {
+    const L size = simd::load<L>(drives + at.first);
+    for (std::uint32_t rest = simd::mask_bits(size > bar); rest != 0; rest &= rest - 1) {
+      units[count++] = {at.first + simd::lowest_bit(rest), 0};
+    }
+  });
+  return count;
+}
+
+/// What a pass over the sites does before it lists their units.
+enum class Pass { list, step, admit };
+
 /// The step of one site's potentials. It holds copies, which stay in registers along the row.
 template <class T>
 struct SiteStep {
@@ -102,11 +131,11 @@ struct SiteKernel : Analysis<T> {
             entries / parts * Index{sizeof(T)}};
   }
 
-  /// Lists sites from `packed` on, after a step with their rows of `drives` if `Steps`. Returns
-  /// where the next list may start.
-  template <bool Steps, class Block>
-  KOKKOS_FORCEINLINE_FUNCTION Index list(const Block& block, Index first, int count,
-                                         const T* drives, Index packed) const {
+  /// Lists sites from `packed` on, and returns where the next list may start. Each has a row of
+  /// `drives`, if the pass needs them.
+  template <Pass Kind, class Block>
+  KOKKOS_FORCEINLINE_FUNCTION Index list(const Block& block, Index first, int count, T* drives,
+                                         Index packed) const {
     using L = typename Block::template Lane<T>;
     const int atoms = this->shape.atoms;
     block.for_each(count, [&](int m) {
@@ -114,12 +143,15 @@ struct SiteKernel : Analysis<T> {
       const Index start = simd::width<L> == 1 ? (first + m) * atoms : packed;
       const Site site = this->sites[first + m];
       const SiteStep<T> step(*this, site);
-      const T* const own = drives + (Steps ? Index{m} * padded_atoms() : 0);
+      T* const own = drives + (Kind == Pass::list ? 0 : Index{m} * padded_atoms());
       const auto update = [&](simd::Slice<L> at) PLAIT_INLINE {
-        return Steps ? step(at, at.load(own)) : at.load(step.potentials);
+        return Kind == Pass::step ? step(at, at.load(own)) : at.load(step.potentials);
       };
+      ActiveUnit<T>* const units = this->code.units + start;
       const int listed =
-          list_site<L>(update, step.potentials, atoms, step.transfer, this->code.units + start);
+          Kind == Pass::admit
+              ? admit_site<L>(own, step.potentials, step.memory, atoms, step.transfer, units)
+              : list_site<L>(update, step.potentials, atoms, step.transfer, units);
       this->code.runs[site.index] = {start, listed};
       packed += listed;
     });
@@ -129,22 +161,23 @@ struct SiteKernel : Analysis<T> {
 
 /// A team steps in the product's epilogue. A lone thread leaves the drives in cache, and then steps
 /// and lists a site in one pass.
-template <class T, bool Steps>
+template <class T, Pass Kind>
 struct AnalyseSites : SiteKernel<T> {
+  static constexpr bool steps_in_product = team_form && Kind == Pass::step;
+  static constexpr Pass after_product = steps_in_product ? Pass::list : Kind;
   int block_sites;
 
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block) const {
     const Index first = this->first_site + block.index() * block_sites;
     const auto count = static_cast<int>(simd::min<Index>(block_sites, this->end_site - first));
-    if constexpr (Steps) {
+    if constexpr (Kind != Pass::list) {
       for (int atom = 0; atom < this->shape.atoms; atom += atom_group<T>) {
         correlate(block, this->sites + first, count, atom);
       }
     }
-    constexpr bool steps_now = Steps && !team_form;
-    this->template list<steps_now>(block, first, count, block.template scratch<T>(),
-                                   first * this->shape.atoms);
+    this->template list<after_product>(block, first, count, block.template scratch<T>(),
+                                       first * this->shape.atoms);
   }
 
   template <class Block>
@@ -155,7 +188,7 @@ struct AnalyseSites : SiteKernel<T> {
     const PatchesInPlace<T> patches{
         this->residual, own, {.run = tile.run(), .run_stride = tile.row_stride()}};
     const Rows<T> columns = this->atom_panel(this->atom_columns, tile.depth(), first_atom);
-    if constexpr (team_form) {
+    if constexpr (steps_in_product) {
       const int atoms = simd::min(int{atom_group<T>}, tile.atoms - first_atom);
       block.multiply({count, atoms, tile.depth()}, patches, columns,
                      [&](int m, simd::Slice<L> at, L drive) {
@@ -169,8 +202,8 @@ struct AnalyseSites : SiteKernel<T> {
   }
 };
 
-/// The same step by the method of `quads.hpp`, for a lone thread.
-template <class T>
+/// The same pass by the method of `quads.hpp`, for a lone thread.
+template <class T, Pass Kind>
 struct AnalyseQuads : SiteKernel<T> {
   static constexpr int block_quads = 24;
 
@@ -212,14 +245,14 @@ struct AnalyseQuads : SiteKernel<T> {
     for (int q = 0; q < count; ++q) {
       T* const drives = sums + Index{q} * sums_per_quad();
       interpolate_drives<L>(drives, padded);
-      packed = this->template list<true>(block, starts[q], sites_in(q, q + 1), drives, packed);
+      packed = this->template list<Kind>(block, starts[q], sites_in(q, q + 1), drives, packed);
     }
   }
 };
 
-template <class T>
+template <Pass Kind, class T>
 void launch_on_quads(const char* label, const Exec& exec, const Analysis<T>& analysis) {
-  const AnalyseQuads<T> kernel{{analysis}};
+  const AnalyseQuads<T, Kind> kernel{{analysis}};
   const Index per_quad =
       kernel.sums_per_quad() + quad_points * QuadShape<T>(analysis.shape).pixels_stride();
   for_each_block(label, exec,
@@ -229,11 +262,12 @@ void launch_on_quads(const char* label, const Exec& exec, const Analysis<T>& ana
                  kernel);
 }
 
-template <bool Steps, class T>
+template <Pass Kind, class T>
 void launch_on_sites(const char* label, const Exec& exec, const Analysis<T>& analysis) {
   const int block_sites = tile_sizes<T>.scratch_rows;
-  const AnalyseSites<T, Steps> kernel{{analysis}, block_sites};
-  const Index drives = Steps && !team_form ? Index{block_sites} * kernel.padded_atoms() : 0;
+  const AnalyseSites<T, Kind> kernel{{analysis}, block_sites};
+  const Index drives =
+      kernel.after_product == Pass::list ? 0 : Index{block_sites} * kernel.padded_atoms();
   for_each_block(label, exec,
                  {.blocks = ceil_div(analysis.end_site - analysis.first_site, block_sites),
                   .scratch_bytes = drives * Index{sizeof(T)},
@@ -241,25 +275,35 @@ void launch_on_sites(const char* label, const Exec& exec, const Analysis<T>& ana
                  kernel);
 }
 
+template <Pass Kind, class T>
+void launch_with_drives(const char* label, const Exec& exec, const Analysis<T>& analysis) {
+  if constexpr (!team_form) {
+    if (quads_pay<T>(analysis.shape)) return launch_on_quads<Kind>(label, exec, analysis);
+  }
+  launch_on_sites<Kind>(label, exec, analysis);
+}
+
 }  // namespace
 
 template <class T>
 void analyse(const Exec& exec, const Analysis<T>& analysis) {
-  if constexpr (!team_form) {
-    if (quads_pay<T>(analysis.shape)) {
-      return launch_on_quads("plait::neuro::analyse", exec, analysis);
-    }
-  }
-  launch_on_sites<true>("plait::neuro::analyse", exec, analysis);
+  launch_with_drives<Pass::step>("plait::neuro::analyse", exec, analysis);
+}
+
+template <class T>
+void admit_units(const Exec& exec, const Analysis<T>& analysis) {
+  launch_with_drives<Pass::admit>("plait::neuro::admit_units", exec, analysis);
 }
 
 template <class T>
 void list_active_units(const Exec& exec, const Analysis<T>& analysis) {
-  launch_on_sites<false>("plait::neuro::list_active_units", exec, analysis);
+  launch_on_sites<Pass::list>("plait::neuro::list_active_units", exec, analysis);
 }
 
 template void analyse(const Exec&, const Analysis<float>&);
 template void analyse(const Exec&, const Analysis<double>&);
+template void admit_units(const Exec&, const Analysis<float>&);
+template void admit_units(const Exec&, const Analysis<double>&);
 template void list_active_units(const Exec&, const Analysis<float>&);
 template void list_active_units(const Exec&, const Analysis<double>&);
 

@@ -51,6 +51,11 @@ void analyse(const Exec& exec, const Analysis<T>& analysis);
 template <class T>
 void list_active_units(const Exec& exec, const Analysis<T>& analysis);
 
+/// Takes no step, and lists a working set: the units whose potential or memory is not zero, and the
+/// others of each site whose drive most exceeds the transfer's level.
+template <class T>
+void admit_units(const Exec& exec, const Analysis<T>& analysis);
+
 /// out = weight · mask · (target − D a) with this rank's sites and pixels alone, so that the sum
 /// over overlapping tiles is the residual. Null pointers leave their terms out.
 template <class T>

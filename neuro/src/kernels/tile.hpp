@@ -134,6 +134,11 @@ struct PaddedAtoms {
   explicit PaddedAtoms(const TileShape& shape)
       : run(round_up(shape.run(), lane_width<T>)),
         length(round_up(shape.patch.rows * run, lanes_at_once * lane_width<T>)) {}
+
+  /// Where an entry lies from the corner of a patch; those past the last row lie in that row.
+  KOKKOS_FUNCTION Index offset_in_patch(const TileShape& shape, int entry) const {
+    return simd::min(entry / run, shape.patch.rows - 1) * shape.row_stride() + entry % run;
+  }
 };
 
 /// The analysis reads atoms as columns, in groups [depth, atom_group] that need no packing.

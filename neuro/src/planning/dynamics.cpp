@@ -48,19 +48,23 @@ Dynamics<T>::Dynamics(const Exec& exec, BatchShape batch, const std::vector<Laye
   for (const Layer<T>& layer : layers) dictionaries_.push_back(layer.dictionary);
   const bool with_memory = options.solver == Solver::fista || options.momentum > 0;
   check_dictionaries(exec, batch.channels);
-  double bytes = 0;
+  const bool with_working_set = uses_working_set(options, network);
+  double bytes = with_working_set ? WorkingSet<T>::bytes_needed(tiling_.layers.front()) : 0;
   for (std::size_t l = 0; l < layers.size(); ++l) {
     bytes += LayerState<T>::bytes_needed(network[l], tiling_.layers[l], with_memory);
   }
   require_memory("sparse coding", bytes);
 
   for (std::size_t l = 0; l < layers.size(); ++l) {
-    const LayerPlace place{grid_,
-
-                           tiling_.layers[l],
+    const LayerPlace place{grid_, tiling_.layers[l],
                            l + 1 < layers.size() ? &tiling_.layers[l + 1] : nullptr};
     layers_.emplace_back(exec, network[l], place, with_memory);
-    if (!options.tau) probes_.emplace_back(exec, network[l], place.tile.input);
+    if (!options.tau && !with_working_set) probes_.emplace_back(exec, network[l], place.tile.input);
+  }
+  if (with_working_set) {
+    working_set_.emplace(exec, layers_.front());
+    constexpr T least = simd::smallest_normal<T>;
+    layers_.front().transfer = {least, least, 1, 0, network.front().sparsity.signed_codes};
   }
   const auto samples = static_cast<std::size_t>(layers_.front().shape.samples);
   errors_.resize(samples);
@@ -126,6 +130,7 @@ void Dynamics<T>::reload_dictionaries(const Exec& exec) {
   const ProfileRegion region("plait::neuro::load_dictionaries");
   for (std::size_t l = 0; l < layers_.size(); ++l) {
     layers_[l].load_atoms(exec, dictionaries_[l].data());
+    if (working_set_) continue;
     step_sizes_[l] = step_size(exec, l);
     layers_[l].transfer =
         transfer_of<T>(layers_[l].spec.sparsity, is_proximal(options_.solver) ? step_sizes_[l] : 1);
@@ -374,9 +379,7 @@ void Dynamics<T>::check_convergence(Descent& descent, double now) const {
 }
 
 template <class T>
-Settled Dynamics<T>::settle(const Exec& exec) {
-  require_images();
-  const ProfileRegion region("plait::neuro::settle");
+Settled Dynamics<T>::step_all_units(const Exec& exec) {
   Settled result;
   for (Descent& descent : descents_) {
     descent.last_energy = simd::infinity<double>;
@@ -398,6 +401,16 @@ Settled Dynamics<T>::settle(const Exec& exec) {
       result.converged = result.converged && descents_[i].converged;
     }
   }
+  return result;
+}
+
+template <class T>
+Settled Dynamics<T>::settle(const Exec& exec) {
+  require_images();
+  const ProfileRegion region("plait::neuro::settle");
+  Settled result =
+      working_set_ ? working_set_->settle(exec, layers_.front(), images_.data(), options_, grid_)
+                   : step_all_units(exec);
   const Totals sums = totals(exec);
   // A non-negative code that oscillates stays bounded, but ends worse than it began.
   require_stable(sums[energy], result.steps >= 5 * steps_per_check ? 2 : 1e4, result.steps);

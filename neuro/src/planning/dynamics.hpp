@@ -7,6 +7,7 @@
 #include "planning/layer_state.hpp"
 #include "planning/norm_probe.hpp"
 #include "planning/step_control.hpp"
+#include "planning/working_set.hpp"
 
 namespace plait::neuro::detail {
 
@@ -86,6 +87,7 @@ class Dynamics {
   void restart(const Exec& exec);
   void set_sample_rules(const Exec& exec);
   void step(const Exec& exec);
+  Settled step_all_units(const Exec& exec);
   void adapt_time_steps(const Exec& exec);
   void measure_samples(const Exec& exec);
   Totals own_totals(const Exec& exec);
@@ -105,6 +107,8 @@ class Dynamics {
   std::vector<Array<const T, 4>> dictionaries_;
   std::vector<LayerState<T>> layers_;
   std::vector<NormProbe<T>> probes_;
+  /// If there is one it takes all steps, and the potentials are the code.
+  std::optional<WorkingSet<T>> working_set_;
   /// 1/tau per layer.
   std::vector<double> step_sizes_;
   CouplingTerms* coupling_ = nullptr;

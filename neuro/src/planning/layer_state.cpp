@@ -193,6 +193,16 @@ void LayerState<T>::step(const Exec& exec, SiteSet set, const Recurrence<T>& rul
 }
 
 template <class T>
+void LayerState<T>::admit_units(const Exec& exec, const T* residual) {
+  Analysis<T> work = analysis(0, shape.all_sites());
+  work.quad_starts = quad_starts_.data();
+  work.quads = size_of(quad_starts_) - 1;
+  work.residual = residual;
+  work.transfer.level = static_cast<T>(spec.sparsity.lambda);
+  detail::admit_units(exec, work);
+}
+
+template <class T>
 void LayerState<T>::list_code(const Exec& exec) {
   list_active_units(exec, analysis(0, shape.all_sites()));
 }

@@ -33,6 +33,8 @@ class LayerState {
 
   void step(const Exec& exec, SiteSet set, const Recurrence<T>& rule,
             const Recurrence<T>* rule_per_sample = nullptr, const T* feedback = nullptr);
+  /// Lists a working set, by the drives of a padded tile.
+  void admit_units(const Exec& exec, const T* residual);
   /// Makes the code the threshold of the potentials, or empty.
   void list_code(const Exec& exec);
   void clear_code(const Exec& exec);
@@ -53,6 +55,9 @@ class LayerState {
   const T* older_residual() const { return older_residual_.data(); }
   const Site* sites() const { return sites_.data(); }
   SparseCode<T> code() const { return {runs_.data(), units_.data()}; }
+  const T* atom_rows() const { return atom_rows_.data(); }
+  /// A new one, of zeros.
+  Array<T, 1> padded_tile(const Exec& exec, const std::string& label) const;
 
   LayerSpec spec;
   TileShape shape;
@@ -62,7 +67,6 @@ class LayerState {
 
  private:
   Analysis<T> analysis(Index first_site, Index end_site) const;
-  Array<T, 1> padded_tile(const Exec& exec, const std::string& label) const;
   void start_exchange(const Exec& exec, const Array<T, 1>& tile);
 
   Array<Site, 1> sites_;

@@ -24,7 +24,10 @@ Plasticity<T>::Plasticity(const Exec& exec, BatchShape batch, const std::vector<
     plait::copy(exec, own.dictionary, layers[l].dictionary);
     layers_[l].dictionary = own.dictionary;
   }
-  dynamics_ = std::make_shared<Dynamics<T>>(exec, batch, layers_, solver, distribution, muggle);
+  dynamics_ = std::make_shared<Dynamics<T>>(
+      exec, batch, layers_,
+      options.lagged_residual ? without_working_set(solver, "a lagged residual") : solver,
+      distribution, muggle);
   for (std::size_t l = 0; l < layers.size(); ++l) {
     Synapses& own = synapses_[l];
     const TileShape& shape = dynamics_->layers()[l].shape;

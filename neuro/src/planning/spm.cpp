@@ -83,7 +83,7 @@ SpmLearner<T>::SpmLearner(const Exec& exec, BatchShape frames, const SpmModel<T>
                            {exec,
                             stacked_shape(frames, model, solver),
                             model.layers,
-                            solver,
+                            detail::without_working_set(solver, "coupled codes"),
                             learning,
                             distribution,
                             {coupling.muggle_weight, coupling.contrast}}});

@@ -24,12 +24,6 @@ void StepClock::observe(double energy) {
   last_energy_ = energy;
 }
 
-double Extrapolation::next() {
-  const double before = t_;
-  t_ = (1 + std::sqrt(1 + 4 * before * before)) / 2;
-  return std::max(0.0, (before - 1) / t_);
-}
-
 double largest_eigenvalue(std::span<const double> diagonal, std::span<const double> coupling) {
   // x lies above all eigenvalues exactly when x·I − A has only positive pivots.
   const auto lies_above = [&](double x) {

@@ -83,6 +83,32 @@ TEST(Ranks, EncodeWideLayersLikeOneRank) {
   expect_codes_of_one_rank({{192, {6, 6}, {2, 2}, {0.3}}, {48, {1, 3}, {1, 1}, {0.05}, 0.5}});
 }
 
+TEST(Ranks, KeepTheWorkingSetOfOneRank) {
+  const Exec exec;
+  const Doubles image = random_doubles(entries_of(shared_batch), 1);
+  Doubles mask = random_doubles(entries_of(shared_batch), 2);
+  for (double& seen : mask) seen = seen > -0.5 ? 1 : 0;
+  const auto layers = device_layers<double>(
+      plain_layers({{5, {4, 5}, {1, 2}, {.lambda = 0.6, .signed_codes = true}}}, shared_batch));
+  const auto settled = [&](const neuro::Distribution& distribution) {
+    neuro::Coder<double> coder(exec, shared_batch, layers, {.working_set = true}, distribution);
+    const neuro::Tiling& tiling = coder.tiling();
+    coder.set_images(exec, own_images<double>(image, tiling), own_images<double>(mask, tiling));
+    const neuro::Settled result = coder.settle(exec);
+    return std::tuple(result, download(exec, coder.codes(exec)), tiling);
+  };
+  const auto expected = settled({});
+  EXPECT_TRUE(std::get<0>(expected).converged);
+  on_every_grid([&](const neuro::Distribution& distribution) {
+    const auto [result, code, tiling] = settled(distribution);
+    const neuro::LayerTile& tile = tiling.layers.front();
+    EXPECT_EQ(result.steps, std::get<0>(expected).steps);
+    EXPECT_EQ(result.active_units, std::get<0>(expected).active_units);
+    EXPECT_TRUE(all_close(
+        code, own_part(std::get<1>(expected), tile.code, tiling.samples, tile.sites), 1e-10));
+  });
+}
+
 TEST(Ranks, LearnLikeOneRank) {
   const Exec exec;
   auto plain = plain_layers(two_layers, shared_batch);

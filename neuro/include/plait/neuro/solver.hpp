@@ -56,6 +56,10 @@ struct SolverOptions {
   double initial_potential = 0;
   /// Potentials carry over from one batch of images to the next.
   bool warm_start = false;
+  /// FISTA steps only the units that are active or about to be, at a step size that follows their
+  /// curvature: the same minimum, sooner. The potentials are then the code itself. It serves one
+  /// layer with a soft threshold and no `tau`, and there by default runs of 64 steps or more.
+  std::optional<bool> working_set;
 };
 
 void validate(const SolverOptions& options);
