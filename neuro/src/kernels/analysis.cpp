@@ -1,18 +1,8 @@
-#include "kernels/kernels.hpp"
 #include "kernels/quads.hpp"
+#include "kernels/team_analysis.hpp"
 
 namespace plait::neuro::detail {
 namespace {
-
-template <class T>
-struct PatchesInPlace {
-  const T* residual;
-  const Site* sites;
-  DepthLayout layout;
-
-  KOKKOS_FORCEINLINE_FUNCTION const T* row(int m) const { return residual + sites[m].patch; }
-  KOKKOS_FORCEINLINE_FUNCTION DepthLayout depth_layout() const { return layout; }
-};
 
 /// Appends the active units of one site, and returns their number. `update(at)` returns each lane
 /// of the potentials, once, after which they hold it.
@@ -50,10 +40,7 @@ KOKKOS_FORCEINLINE_FUNCTION int admit_site(T* drives, const T* potentials, const
     strongest = simd::max(strongest, silent ? size : L{});
     simd::store(drives + at.first, silent ? size : simd::broadcast<L>(simd::infinity<T>));
   });
-  // Neighbouring units explain the same pixels, so most that exceed the level would soon fall
-  // silent again. Half the greatest excess suits both sparse and dense codes.
-  const T excess = simd::max(simd::max_of(strongest) - transfer.level, T{0});
-  const T bar = transfer.level + excess / 2;
+  const T bar = admission_bar(simd::max_of(strongest), transfer.level);
   int count = 0;
   simd::for_each_slice<L>(atoms, [&](simd::Slice<L> at) PLAIT_INLINE {
     const L size = simd::load<L>(drives + at.first);
@@ -64,64 +51,8 @@ KOKKOS_FORCEINLINE_FUNCTION int admit_site(T* drives, const T* potentials, const
   return count;
 }
 
-/// What a pass over the sites does before it lists their units.
-enum class Pass { list, step, admit };
-
-/// The step of one site's potentials. It holds copies, which stay in registers along the row.
 template <class T>
-struct SiteStep {
-  Recurrence<T> terms;
-  Transfer<T> transfer;
-  T* potentials;
-  T* memory;
-  const T* feedback;
-  const T* bias;
-  bool pushes;
-
-  KOKKOS_FORCEINLINE_FUNCTION SiteStep(const Analysis<T>& all, const Site& site)
-      : terms(all.rule_per_sample == nullptr
-                  ? all.rule
-                  : all.rule_per_sample[site.index / all.shape.sample_sites()]),
-        transfer(all.transfer),
-        potentials(all.potentials + site.index * all.shape.atoms),
-        memory(all.memory == nullptr ? nullptr : all.memory + site.index * all.shape.atoms),
-        feedback(all.feedback == nullptr ? nullptr : all.feedback + site.above),
-        bias(all.bias == nullptr ? nullptr : all.bias + site.index * all.shape.atoms),
-        pushes(all.rule.sign != 0) {}
-
-  /// Stores the new potentials and returns them.
-  template <class L>
-  KOKKOS_FORCEINLINE_FUNCTION L operator()(simd::Slice<L> at, L drive) const {
-    if (feedback != nullptr) drive -= at.load(feedback);
-    if (bias != nullptr) drive += at.load(bias);
-    const L u = at.load(potentials);
-    const L a = transfer(u);
-    L next = terms.keep * u + terms.activity * a + terms.drive * drive;
-    if (pushes) {
-      const L push = simd::broadcast<L>(terms.sign);
-      next += a > T{0} ? push : a < T{0} ? -push : L{};
-    }
-    if (memory != nullptr) {
-      next += terms.recall * at.load(memory);
-      at.store(memory, terms.store_activity * a + terms.store_drive * drive);
-    }
-    at.store(potentials, next);
-    return next;
-  }
-};
-
-template <class T>
-struct SiteKernel : Analysis<T> {
-  KOKKOS_FUNCTION int padded_atoms() const {
-    return round_up(this->shape.atoms, int{lane_width<T>});
-  }
-
-  /// The atoms from `first_atom` on, of a matrix that `pack_atoms` made.
-  KOKKOS_FUNCTION Rows<T> atom_panel(const T* matrix, int depth, int first_atom) const {
-    return {matrix + Index{first_atom} * depth,
-            simd::min(int{atom_group<T>}, padded_atoms() - first_atom)};
-  }
-
+struct SiteKernel : AnalysisOperands<T> {
   /// One of `parts` of the potentials of listed sites, if those lie close together.
   KOKKOS_FUNCTION Upcoming potentials_of(const Site* own, int count, int part, int parts) const {
     const Index spanned = own[count - 1].index - own[0].index + 1;
@@ -139,32 +70,27 @@ struct SiteKernel : Analysis<T> {
     using L = typename Block::template Lane<T>;
     const int atoms = this->shape.atoms;
     block.for_each(count, [&](int m) {
-      // A lone thread keeps the lists close together; the threads of a team each have their slot.
-      const Index start = simd::width<L> == 1 ? (first + m) * atoms : packed;
       const Site site = this->sites[first + m];
       const SiteStep<T> step(*this, site);
-      T* const own = drives + (Kind == Pass::list ? 0 : Index{m} * padded_atoms());
+      T* const own = drives + (Kind == Pass::list ? 0 : Index{m} * this->padded_atoms());
       const auto update = [&](simd::Slice<L> at) PLAIT_INLINE {
         return Kind == Pass::step ? step(at, at.load(own)) : at.load(step.potentials);
       };
-      ActiveUnit<T>* const units = this->code.units + start;
+      ActiveUnit<T>* const units = this->code.units + packed;
       const int listed =
           Kind == Pass::admit
               ? admit_site<L>(own, step.potentials, step.memory, atoms, step.transfer, units)
               : list_site<L>(update, step.potentials, atoms, step.transfer, units);
-      this->code.runs[site.index] = {start, listed};
+      this->code.runs[site.index] = {packed, listed};
       packed += listed;
     });
     return packed;
   }
 };
 
-/// A team steps in the product's epilogue. A lone thread leaves the drives in cache, and then steps
-/// and lists a site in one pass.
+/// A lone thread leaves the drives in cache, and then steps and lists a site in one pass.
 template <class T, Pass Kind>
 struct AnalyseSites : SiteKernel<T> {
-  static constexpr bool steps_in_product = team_form && Kind == Pass::step;
-  static constexpr Pass after_product = steps_in_product ? Pass::list : Kind;
   int block_sites;
 
   template <class Block>
@@ -176,33 +102,23 @@ struct AnalyseSites : SiteKernel<T> {
         correlate(block, this->sites + first, count, atom);
       }
     }
-    this->template list<after_product>(block, first, count, block.template scratch<T>(),
-                                       first * this->shape.atoms);
+    this->template list<Kind>(block, first, count, block.template scratch<T>(),
+                              first * this->shape.atoms);
   }
 
   template <class Block>
   KOKKOS_FUNCTION void correlate(const Block& block, const Site* own, int count,
                                  int first_atom) const {
-    using L = typename Block::template Lane<T>;
     const TileShape& tile = this->shape;
-    const PatchesInPlace<T> patches{
-        this->residual, own, {.run = tile.run(), .run_stride = tile.row_stride()}};
     const Rows<T> columns = this->atom_panel(this->atom_columns, tile.depth(), first_atom);
-    if constexpr (steps_in_product) {
-      const int atoms = simd::min(int{atom_group<T>}, tile.atoms - first_atom);
-      block.multiply({count, atoms, tile.depth()}, patches, columns,
-                     [&](int m, simd::Slice<L> at, L drive) {
-                       SiteStep<T>(*this, own[m])(simd::Slice<L>{first_atom + at.first, 1}, drive);
-                     });
-    } else {
-      block.multiply({count, static_cast<int>(columns.stride), tile.depth()}, patches, columns,
-                     StoreRows<T>{block.template scratch<T>() + first_atom, this->padded_atoms()},
-                     first_atom == 0 ? this->potentials_of(own, count, 0, 1) : Upcoming{});
-    }
+    block.multiply({count, static_cast<int>(columns.stride), tile.depth()}, this->patches(own),
+                   columns,
+                   StoreRows<T>{block.template scratch<T>() + first_atom, this->padded_atoms()},
+                   first_atom == 0 ? this->potentials_of(own, count, 0, 1) : Upcoming{});
   }
 };
 
-/// The same pass by the method of `quads.hpp`, for a lone thread.
+/// The same pass by the method of `quads.hpp`.
 template <class T, Pass Kind>
 struct AnalyseQuads : SiteKernel<T> {
   static constexpr int block_quads = 24;
@@ -252,7 +168,7 @@ struct AnalyseQuads : SiteKernel<T> {
 
 template <Pass Kind, class T>
 void launch_on_quads(const char* label, const Exec& exec, const Analysis<T>& analysis) {
-  const AnalyseQuads<T, Kind> kernel{{analysis}};
+  const AnalyseQuads<T, Kind> kernel{{{analysis}}};
   const Index per_quad =
       kernel.sums_per_quad() + quad_points * QuadShape<T>(analysis.shape).pixels_stride();
   for_each_block(label, exec,
@@ -265,9 +181,8 @@ void launch_on_quads(const char* label, const Exec& exec, const Analysis<T>& ana
 template <Pass Kind, class T>
 void launch_on_sites(const char* label, const Exec& exec, const Analysis<T>& analysis) {
   const int block_sites = tile_sizes<T>.scratch_rows;
-  const AnalyseSites<T, Kind> kernel{{analysis}, block_sites};
-  const Index drives =
-      kernel.after_product == Pass::list ? 0 : Index{block_sites} * kernel.padded_atoms();
+  const AnalyseSites<T, Kind> kernel{{{analysis}}, block_sites};
+  const Index drives = Kind == Pass::list ? 0 : Index{block_sites} * kernel.padded_atoms();
   for_each_block(label, exec,
                  {.blocks = ceil_div(analysis.end_site - analysis.first_site, block_sites),
                   .scratch_bytes = drives * Index{sizeof(T)},
@@ -276,28 +191,32 @@ void launch_on_sites(const char* label, const Exec& exec, const Analysis<T>& ana
 }
 
 template <Pass Kind, class T>
-void launch_with_drives(const char* label, const Exec& exec, const Analysis<T>& analysis) {
-  if constexpr (!team_form) {
-    if (quads_pay<T>(analysis.shape)) return launch_on_quads<Kind>(label, exec, analysis);
+void launch_pass(const char* label, const Exec& exec, const Analysis<T>& analysis) {
+  if constexpr (team_form) {
+    launch_on_teams<Kind>(label, exec, analysis);
+  } else {
+    if constexpr (Kind != Pass::list) {
+      if (quads_pay<T>(analysis.shape)) return launch_on_quads<Kind>(label, exec, analysis);
+    }
+    launch_on_sites<Kind>(label, exec, analysis);
   }
-  launch_on_sites<Kind>(label, exec, analysis);
 }
 
 }  // namespace
 
 template <class T>
 void analyse(const Exec& exec, const Analysis<T>& analysis) {
-  launch_with_drives<Pass::step>("plait::neuro::analyse", exec, analysis);
+  launch_pass<Pass::step>("plait::neuro::analyse", exec, analysis);
 }
 
 template <class T>
 void admit_units(const Exec& exec, const Analysis<T>& analysis) {
-  launch_with_drives<Pass::admit>("plait::neuro::admit_units", exec, analysis);
+  launch_pass<Pass::admit>("plait::neuro::admit_units", exec, analysis);
 }
 
 template <class T>
 void list_active_units(const Exec& exec, const Analysis<T>& analysis) {
-  launch_on_sites<Pass::list>("plait::neuro::list_active_units", exec, analysis);
+  launch_pass<Pass::list>("plait::neuro::list_active_units", exec, analysis);
 }
 
 template void analyse(const Exec&, const Analysis<float>&);

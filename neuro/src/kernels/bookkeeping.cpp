@@ -60,6 +60,18 @@ struct MeasureSiteRows {
   }
 };
 
+struct JoinRowMeasures {
+  const Measures* rows;
+  int count;
+  Measures* samples;
+
+  KOKKOS_FUNCTION void operator()(Index sample) const {
+    Measures sum;
+    for (int row = 0; row < count; ++row) sum += rows[sample * count + row];
+    samples[sample] = sum;
+  }
+};
+
 template <class T>
 struct ExpandSite {
   int atoms;
@@ -129,11 +141,13 @@ struct CropRow {
 
 template <class T>
 void measure(const Exec& exec, const TileShape& shape, const Sparsity& sparsity, SparseCode<T> code,
-             const T* residual, Measures* out) {
+             const T* residual, Measures* rows, Measures* samples) {
   for_each_block("plait::neuro::measure", exec,
                  {.blocks = shape.samples * shape.sites.rows,
                   .scratch_bytes = 3 * Index{sizeof(double)} * shape.sites.columns},
-                 MeasureSiteRows<T>{shape, sparsity, code, residual, out});
+                 MeasureSiteRows<T>{shape, sparsity, code, residual, rows});
+  Kokkos::parallel_for("plait::neuro::join_measures", Range<>(exec, 0, shape.samples),
+                       JoinRowMeasures{rows, shape.sites.rows, samples});
 }
 
 template <class T>
@@ -166,7 +180,7 @@ void crop_to_own(const Exec& exec, const TileShape& shape, const T* padded, T* o
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define PLAIT_INSTANTIATE(T)                                                                     \
   template void measure(const Exec&, const TileShape&, const Sparsity&, SparseCode<T>, const T*, \
-                        Measures*);                                                              \
+                        Measures*, Measures*);                                                   \
   template void expand_code(const Exec&, const TileShape&, SparseCode<T>, T*);                   \
   template void potentials_of_code(const Exec&, Index, Transfer<T>, const T*, T*);               \
   template void mark_visible(const Exec&, const TileShape&, const T*, T*);                       \

@@ -52,7 +52,7 @@ template <class T>
 void list_active_units(const Exec& exec, const Analysis<T>& analysis);
 
 /// Takes no step, and lists a working set: the units whose potential or memory is not zero, and the
-/// others of each site whose drive most exceeds the transfer's level.
+/// others of each site whose drive most exceeds the transfer's level. Their values are not set.
 template <class T>
 void admit_units(const Exec& exec, const Analysis<T>& analysis);
 
@@ -81,7 +81,7 @@ struct Measures {
   double active_units = 0;
   double code_squares = 0;
 
-  void operator+=(const Measures& other) {
+  KOKKOS_FUNCTION void operator+=(const Measures& other) {
     residual_squares += other.residual_squares;
     penalty += other.penalty;
     active_units += other.active_units;
@@ -89,10 +89,10 @@ struct Measures {
   }
 };
 
-/// `out` is [samples, site rows].
+/// `rows` is [samples, site rows], and `samples` gets the sum of each one's rows.
 template <class T>
 void measure(const Exec& exec, const TileShape& shape, const Sparsity& sparsity, SparseCode<T> code,
-             const T* residual, Measures* out);
+             const T* residual, Measures* rows, Measures* samples);
 
 /// The size of `atom_columns`, in the form that the analysis of this shape reads.
 template <class T>

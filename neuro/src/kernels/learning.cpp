@@ -3,33 +3,109 @@
 namespace plait::neuro::detail {
 namespace {
 
-/// The sites are summed in chunks whose number depends on the shape alone.
-int correlation_chunks(const TileShape& shape) {
-  const Index chunks = team_form ? simd::min<Index>(shape.all_sites() / 64, 64)
-                                 : simd::min<Index>(shape.all_sites() / 1024, 16);
-  return static_cast<int>(simd::max<Index>(chunks, 1));
+/// The entries of an atom that one block sums.
+template <class T>
+constexpr int correlation_block =
+    team_form ? work_sizes<>.block_threads : PaddedAtoms<T>::lanes_at_once* lane_width<T>;
+
+/// The blocks that share one chunk of sites.
+template <class T>
+Index blocks_per_chunk(const TileShape& shape) {
+  return Index{team_form ? shape.atoms : 1} *
+         ceil_div(PaddedAtoms<T>(shape).length, correlation_block<T>);
 }
 
-/// A task holds a few lanes of a site's patch in registers and adds them to each active atom. It
-/// owns those lanes of all atoms, which stay in the first-level cache.
+/// The sites are summed in chunks whose number depends on the shape alone.
+template <class T>
+int correlation_chunks(const TileShape& shape) {
+  const Index wanted =
+      team_form ? ceil_div(2 * work_sizes<>.blocks_to_fill, blocks_per_chunk<T>(shape)) : 16;
+  const Index most = shape.all_sites() / (team_form ? 64 : 1024);
+  return static_cast<int>(simd::max<Index>(simd::min(wanted, most), 1));
+}
+
 template <class T>
 struct CorrelateChunks : Correlation<T> {
+  static constexpr int block_entries = correlation_block<T>;
+  /// A team's scratch: a place in the image, a factor, a sum and an entry of a list per thread.
+  static constexpr Index scratch_bytes =
+      team_form ? block_entries * (sizeof(Index) + 2 * sizeof(T) + sizeof(int)) : 0;
   PaddedAtoms<T> padded;
   int chunks;
-  int block_entries;
 
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block) const {
-    using L = typename Block::template Lane<T>;
-    constexpr int lanes = simd::width<L> == 1 ? 1 : PaddedAtoms<T>::lanes_at_once;
-    const int first = static_cast<int>(block.index() / chunks) * block_entries;
-    const int tasks = simd::min(block_entries, padded.length - first) / (lanes * simd::width<L>);
-    block.for_each(tasks, [&](int task) {
-      sum_lanes<L, lanes>(block.index() % chunks, first + task * lanes * simd::width<L>);
-    });
+    const Index chunk = block.index() % chunks;
+    const Index part = block.index() / chunks;
+    if constexpr (team_form) {
+      sum_atom(block, chunk, static_cast<int>(part % this->shape.atoms),
+               static_cast<int>(part / this->shape.atoms) * block_entries);
+    } else {
+      sum_lanes<typename Block::template Lane<T>>(chunk, static_cast<int>(part) * block_entries);
+    }
   }
 
-  template <class L, int Lanes>
+  KOKKOS_FORCEINLINE_FUNCTION Index first_site(Index chunk) const {
+    return this->shape.all_sites() * chunk / chunks;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION T weight_of(const Site& site) const {
+    return site.index < this->first_muggle ? T{1} : this->muggle_weight;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION T raised(T value) const {
+    return this->power == 0 ? T{1} : this->power == 1 ? value : value * value;
+  }
+
+  /// A team takes one atom. Its threads look for that atom at a site each, and then each adds one
+  /// entry of the patches where it is active.
+  template <class Block>
+  KOKKOS_FUNCTION void sum_atom(const Block& block, Index chunk, int atom, int first_entry) const {
+    Index* const patches = block.template scratch<Index>();
+    T* const factors = reinterpret_cast<T*>(patches + block_entries);
+    T* const sums = factors + block_entries;
+    int* const listed = reinterpret_cast<int*>(sums + block_entries);
+    const int entries = simd::min(int{block_entries}, padded.length - first_entry);
+    block.for_each(entries, [&](int e) { sums[e] = 0; });
+    const Index end = first_site(chunk + 1);
+    for (Index first = first_site(chunk); first < end; first += block_entries) {
+      const auto count = static_cast<int>(simd::min<Index>(block_entries, end - first));
+      block.for_each(count, [&](int m) {
+        const Site site = this->sites[first + m];
+        const T activity = activity_of(this->code.runs[site.index], atom);
+        patches[m] = site.patch;
+        factors[m] = activity != 0 ? weight_of(site) * raised(activity) : T{0};
+      });
+      const int found = block.select(count, listed, [&](int m) { return factors[m] != 0; });
+      block.for_each(entries, [&](int e) {
+        const T* const pixel = this->image + padded.offset_in_patch(this->shape, first_entry + e);
+        T sum = 0;
+        for (int n = 0; n < found; ++n) sum += factors[listed[n]] * pixel[patches[listed[n]]];
+        sums[e] += sum;
+      });
+    }
+    block.for_each(entries,
+                   [&](int e) { this->workspace[place(chunk, atom, first_entry + e)] = sums[e]; });
+  }
+
+  /// A list is in the order of its atoms.
+  KOKKOS_FUNCTION T activity_of(ActiveRun active, int atom) const {
+    const ActiveUnit<T>* const units = this->code.units + active.first;
+    int low = 0;
+    for (int high = active.count; low < high;) {
+      const int middle = (low + high) / 2;
+      if (units[middle].atom < atom) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    return low < active.count && units[low].atom == atom ? units[low].value : T{0};
+  }
+
+  /// A lone thread holds a few lanes of a site's patch in registers and adds them to each active
+  /// atom. It owns those lanes of all atoms, which stay in the first-level cache.
+  template <class L, int Lanes = PaddedAtoms<T>::lanes_at_once>
   KOKKOS_FUNCTION void sum_lanes(Index chunk, int first_entry) const {
     constexpr int width = simd::width<L>;
     const TileShape& tile = this->shape;
@@ -37,26 +113,22 @@ struct CorrelateChunks : Correlation<T> {
     T* const sums = this->workspace + place(chunk, 0, first_entry);
     Index places[Lanes];
     for (int v = 0; v < Lanes; ++v) {
-      const int entry = first_entry + v * width;
-      places[v] = simd::min(entry / padded.run, tile.patch.rows - 1) * tile.row_stride() +
-                  entry % padded.run;
+      places[v] = padded.offset_in_patch(this->shape, first_entry + v * width);
       for (int k = 0; k < tile.atoms; ++k) simd::store(sums + k * atom_stride + v * width, L{});
     }
-    const Index end = tile.all_sites() * (chunk + 1) / chunks;
-    for (Index s = tile.all_sites() * chunk / chunks; s < end; ++s) {
+    const Index end = first_site(chunk + 1);
+    for (Index s = first_site(chunk); s < end; ++s) {
       const Site site = this->sites[s];
       const ActiveRun active = this->code.runs[site.index];
       if (active.count == 0) continue;
-      const T weight = site.index < this->first_muggle ? T{1} : this->muggle_weight;
+      const T weight = weight_of(site);
       L patch[Lanes];
       for (int v = 0; v < Lanes; ++v) {
         patch[v] = weight * simd::load<L>(this->image + site.patch + places[v]);
       }
       for (int n = 0; n < active.count; ++n) {
         const ActiveUnit<T> unit = this->code.units[active.first + n];
-        const T factor = this->power == 0   ? T{1}
-                         : this->power == 1 ? unit.value
-                                            : unit.value * unit.value;
+        const T factor = raised(unit.value);
         T* const atom = sums + unit.atom * atom_stride;
         for (int v = 0; v < Lanes; ++v) {
           simd::store(atom + v * width, simd::load<L>(atom + v * width) + factor * patch[v]);
@@ -76,23 +148,21 @@ template <class T>
 struct JoinChunks {
   CorrelateChunks<T> parts;
 
-  KOKKOS_FUNCTION void operator()(Index i) const {
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
     const TileShape& shape = parts.shape;
-    const auto entry = static_cast<int>(i % shape.depth());
-    const T* const first =
-        parts.workspace + parts.place(0, i / shape.depth(),
-                                      entry / shape.run() * parts.padded.run + entry % shape.run());
-    T sum = 0;
-    for (Index chunk = 0; chunk < parts.chunks; ++chunk) {
-      sum += first[chunk * shape.atoms * parts.block_entries];
-    }
-    parts.out[i] = sum;
+    const Index atom = block.index();
+    block.for_each(shape.depth(), [&](int entry) {
+      const int padded = entry / shape.run() * parts.padded.run + entry % shape.run();
+      const T* const first = parts.workspace + parts.place(0, atom, padded);
+      T sum = 0;
+      for (Index chunk = 0; chunk < parts.chunks; ++chunk) {
+        sum += first[chunk * shape.atoms * parts.block_entries];
+      }
+      parts.out[atom * shape.depth() + entry] = sum;
+    });
   }
 };
-
-template <class T>
-constexpr int correlation_block =
-    team_form ? work_sizes<>.block_threads : PaddedAtoms<T>::lanes_at_once* lane_width<T>;
 
 template <class T>
 struct DrawRenewal : Renewal<T> {
@@ -156,22 +226,22 @@ struct UpdateAtom : AtomUpdate<T> {
 
 template <class T>
 Index correlation_workspace(const TileShape& shape) {
-  return Index{correlation_chunks(shape)} * shape.atoms *
+  return Index{correlation_chunks<T>(shape)} * shape.atoms *
          round_up(PaddedAtoms<T>(shape).length, correlation_block<T>);
 }
 
 template <class T>
 void correlate(const Exec& exec, const Correlation<T>& correlation) {
   const TileShape& shape = correlation.shape;
-  const CorrelateChunks<T> parts{correlation, PaddedAtoms<T>(shape), correlation_chunks(shape),
-                                 correlation_block<T>};
-  for_each_block(
-      "plait::neuro::correlate", exec,
-      {.blocks = Index{parts.chunks} * ceil_div(parts.padded.length, parts.block_entries),
-       .flush_subnormals = true},
-      parts);
-  Kokkos::parallel_for("plait::neuro::join_correlations",
-                       Range<>(exec, 0, Index{shape.atoms} * shape.depth()), JoinChunks<T>{parts});
+  const CorrelateChunks<T> parts{correlation, PaddedAtoms<T>(shape), correlation_chunks<T>(shape)};
+  for_each_block("plait::neuro::correlate", exec,
+                 {.blocks = parts.chunks * blocks_per_chunk<T>(shape),
+                  .scratch_bytes = parts.scratch_bytes,
+                  .flush_subnormals = true,
+                  .multiplies = false},
+                 parts);
+  for_each_block("plait::neuro::join_correlations", exec,
+                 {.blocks = shape.atoms, .multiplies = false}, JoinChunks<T>{parts});
 }
 
 template <class T>

@@ -163,7 +163,12 @@ struct SynthesiseWindows : Synthesis<T> {
 /// Large windows visit few sites twice; small ones stay in cache and keep all threads busy.
 Plane synthesis_window(const TileShape& shape, int threads) {
   const Plane image{shape.inside.rows(), shape.inside.columns()};
-  if (team_form) return {2, ceil_div(128, shape.channels)};
+  if (team_form) {
+    // Where pixels are few, a team takes half as many, so that more multiprocessors work.
+    const int columns = ceil_div(work_sizes<>.block_threads / 2, shape.channels);
+    const Index teams = shape.samples * ceil_div(image.rows, 2) * ceil_div(image.columns, columns);
+    return {teams < work_sizes<>.blocks_to_fill / 4 ? 1 : 2, columns};
+  }
   const int strips =
       ceil_div(image.columns, simd::max(4 * shape.patch.columns, 1024 / shape.channels));
   int bands = ceil_div(image.rows, 32);

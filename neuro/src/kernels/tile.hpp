@@ -9,6 +9,9 @@ namespace plait::neuro::detail {
 
 inline constexpr bool team_form = default_form<> == KernelForm::portable;
 
+/// The threads of a team that share the units of one site.
+inline constexpr int site_threads = team_form ? 8 : 1;
+
 template <class T>
 inline constexpr int lane_width = simd::width<simd::Lane<T>>;
 

@@ -3,8 +3,6 @@
 namespace plait::neuro::detail {
 namespace {
 
-/// The threads of a team that share the units of one site.
-constexpr int site_threads = team_form ? 8 : 1;
 constexpr int chunk_sites = team_form ? work_sizes<>.block_threads / site_threads : 512;
 
 /// A block's share of the sites and of the padded tile of one sample.

@@ -101,8 +101,7 @@ LayerState<T>::LayerState(const Exec& exec, const LayerSpec& layer, const LayerP
                           bool with_memory)
     : spec(layer),
       shape(tile_shape(layer, place.tile)),
-      host_row_measures_(shape.samples * shape.sites.rows),
-      sample_measures_(shape.samples),
+      host_measures_(shape.samples),
       halo_(exec, place.grid, place.tile.halo) {
   const Index units = shape.all_sites() * shape.atoms;
   potentials = allocate<T>(exec, "plait::neuro::potentials", units);
@@ -120,7 +119,9 @@ LayerState<T>::LayerState(const Exec& exec, const LayerSpec& layer, const LayerP
       zeros<T>(exec, "plait::neuro::atom_rows", Index{shape.atoms} * PaddedAtoms<T>(shape).length);
   residual_ = padded_tile(exec, "plait::neuro::residual");
   older_residual_ = padded_tile(exec, "plait::neuro::residual");
-  row_measures_ = allocate<Measures>(exec, "plait::neuro::measures", host_row_measures_.size());
+  row_measures_ =
+      allocate<Measures>(exec, "plait::neuro::measures", shape.samples * shape.sites.rows);
+  sample_measures_ = allocate<Measures>(exec, "plait::neuro::measures", shape.samples);
 }
 
 template <class T>
@@ -225,14 +226,11 @@ void LayerState<T>::start_residual(const Exec& exec, const T* target, Transfer<T
 template <class T>
 const std::vector<Measures>& LayerState<T>::measure(const Exec& exec) {
   halo_.finish(exec);
-  detail::measure(exec, shape, spec.sparsity, code(), residual(), row_measures_.data());
-  plait::copy(exec, host_row_measures_, row_measures_);
+  detail::measure(exec, shape, spec.sparsity, code(), residual(), row_measures_.data(),
+                  sample_measures_.data());
+  plait::copy(exec, host_measures_, sample_measures_);
   exec.fence();
-  std::fill(sample_measures_.begin(), sample_measures_.end(), Measures{});
-  for (std::size_t row = 0; row < host_row_measures_.size(); ++row) {
-    sample_measures_[row / shape.sites.rows] += host_row_measures_[row];
-  }
-  return sample_measures_;
+  return host_measures_;
 }
 
 template <class T>

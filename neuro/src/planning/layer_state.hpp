@@ -78,8 +78,8 @@ class LayerState {
   Array<T, 1> atom_columns_, atom_rows_;
   Array<T, 1> residual_, older_residual_, mask_;
   bool masked_ = false;
-  Array<Measures, 1> row_measures_;
-  std::vector<Measures> host_row_measures_, sample_measures_;
+  Array<Measures, 1> row_measures_, sample_measures_;
+  std::vector<Measures> host_measures_;
   HaloExchange<T> halo_;
 };
 

@@ -24,21 +24,31 @@ void audit_solver(DeviceAudit& audit, Solver solver, BatchShape batch, const Lay
   });
 }
 
-TEST_F(DeviceAudit, DISABLED_LcaStep) { audit_solver(*this, Solver::lca, one_image, usual_layer); }
+TEST_F(DeviceAudit, LcaStep) { audit_solver(*this, Solver::lca, one_image, usual_layer); }
 
-TEST_F(DeviceAudit, DISABLED_LcaStepOnSmallImages) {
+TEST_F(DeviceAudit, LcaStepOnSmallImages) {
   audit_solver(*this, Solver::lca, {16, 32, 32, 3}, usual_layer);
 }
 
-TEST_F(DeviceAudit, DISABLED_LcaStepWithLargePatches) {
+TEST_F(DeviceAudit, LcaStepWithLargePatches) {
   audit_solver(*this, Solver::lca, {1, 256, 256, 3}, {128, {12, 12}, {4, 4}, {.lambda = 1}});
 }
 
-TEST_F(DeviceAudit, DISABLED_FistaStep) {
-  audit_solver(*this, Solver::fista, one_image, usual_layer);
+TEST_F(DeviceAudit, FistaStep) { audit_solver(*this, Solver::fista, one_image, usual_layer); }
+
+// A quarter of the benchmark's image. A round is an admission, ten steps and a test of convergence.
+TEST_F(DeviceAudit, WorkingSetRound) {
+  constexpr BatchShape grey{1, 128, 128, 1};
+  const LayerSpec layer{36, {12, 12}, {1, 1}, {.lambda = 3.8, .signed_codes = true}};
+  Coder<float> coder(exec, grey, random_layers<float>(exec, {layer}, 1, 1), {.tolerance = 1e-12});
+  const auto given = images(*this, grey);
+  audit_round("plait::neuro::admit_units", [&] {
+    coder.set_images(exec, given);
+    coder.settle(exec);
+  });
 }
 
-TEST_F(DeviceAudit, DISABLED_DictionaryUpdate) {
+TEST_F(DeviceAudit, DictionaryUpdate) {
   Learner<float> learner(exec, one_image, random_layers<float>(exec, {usual_layer}, 3, 1),
                          {.solver = Solver::lca, .steps = 3, .tolerance = 0, .tau = 2});
   learner.coder().set_images(exec, images(*this, one_image));

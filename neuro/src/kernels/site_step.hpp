@@ -1,0 +1,90 @@
+#pragma once
+
+#include "kernels/kernels.hpp"
+
+/// What the analysis of a lone thread and that of a team share.
+namespace plait::neuro::detail {
+
+template <class T>
+struct PatchesInPlace {
+  const T* residual;
+  const Site* sites;
+  DepthLayout layout;
+
+  KOKKOS_FORCEINLINE_FUNCTION const T* row(int m) const { return residual + sites[m].patch; }
+  KOKKOS_FORCEINLINE_FUNCTION DepthLayout depth_layout() const { return layout; }
+};
+
+template <class T>
+struct AnalysisOperands : Analysis<T> {
+  KOKKOS_FUNCTION int padded_atoms() const {
+    return round_up(this->shape.atoms, int{lane_width<T>});
+  }
+
+  KOKKOS_FUNCTION PatchesInPlace<T> patches(const Site* own) const {
+    return {
+        this->residual, own, {.run = this->shape.run(), .run_stride = this->shape.row_stride()}};
+  }
+
+  /// The group of atoms that begins at `first_atom`, of a matrix that `pack_atoms` made.
+  KOKKOS_FUNCTION Rows<T> atom_panel(const T* matrix, int depth, int first_atom) const {
+    return {matrix + Index{first_atom} * depth,
+            simd::min(int{atom_group<T>}, padded_atoms() - first_atom)};
+  }
+};
+
+/// What a pass over the sites does before it lists their units.
+enum class Pass { list, step, admit };
+
+/// The step of one site's potentials. It holds copies, which stay in registers along the row.
+template <class T>
+struct SiteStep {
+  Recurrence<T> terms;
+  Transfer<T> transfer;
+  T* potentials;
+  T* memory;
+  const T* feedback;
+  const T* bias;
+  bool pushes;
+
+  KOKKOS_FORCEINLINE_FUNCTION SiteStep(const Analysis<T>& all, const Site& site)
+      : terms(all.rule_per_sample == nullptr
+                  ? all.rule
+                  : all.rule_per_sample[site.index / all.shape.sample_sites()]),
+        transfer(all.transfer),
+        potentials(all.potentials + site.index * all.shape.atoms),
+        memory(all.memory == nullptr ? nullptr : all.memory + site.index * all.shape.atoms),
+        feedback(all.feedback == nullptr ? nullptr : all.feedback + site.above),
+        bias(all.bias == nullptr ? nullptr : all.bias + site.index * all.shape.atoms),
+        pushes(all.rule.sign != 0) {}
+
+  /// Stores the new potentials and returns them.
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION L operator()(simd::Slice<L> at, L drive) const {
+    if (feedback != nullptr) drive -= at.load(feedback);
+    if (bias != nullptr) drive += at.load(bias);
+    const L u = at.load(potentials);
+    const L a = transfer(u);
+    L next = terms.keep * u + terms.activity * a + terms.drive * drive;
+    if (pushes) {
+      const L push = simd::broadcast<L>(terms.sign);
+      next += a > T{0} ? push : a < T{0} ? -push : L{};
+    }
+    if (memory != nullptr) {
+      next += terms.recall * at.load(memory);
+      at.store(memory, terms.store_activity * a + terms.store_drive * drive);
+    }
+    at.store(potentials, next);
+    return next;
+  }
+};
+
+/// What a silent unit's drive must exceed, given the strongest of its site. Those units explain the
+/// same pixels, so most that merely exceed `level` would soon fall silent again. Half the greatest
+/// excess suits both sparse and dense codes.
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T admission_bar(T strongest, T level) {
+  return level + simd::max(strongest - level, T{0}) / 2;
+}
+
+}  // namespace plait::neuro::detail
