@@ -32,7 +32,7 @@ KOKKOS_FORCEINLINE_FUNCTION int list_site(const Update& update, const T* potenti
 template <class L, class T>
 KOKKOS_FORCEINLINE_FUNCTION int admit_site(T* drives, const T* potentials, const T* memory,
                                            int atoms, const Transfer<T> transfer,
-                                           ActiveUnit<T>* units) {
+                                           AdmissionBar<T> bar_for, ActiveUnit<T>* units) {
   L strongest{};
   simd::for_each_slice<L>(atoms, [&](simd::Slice<L> at) PLAIT_INLINE {
     const auto silent = simd::abs(at.load(potentials)) + simd::abs(at.load(memory)) == T{0};
@@ -40,7 +40,7 @@ KOKKOS_FORCEINLINE_FUNCTION int admit_site(T* drives, const T* potentials, const
     strongest = simd::max(strongest, silent ? size : L{});
     simd::store(drives + at.first, silent ? size : simd::broadcast<L>(simd::infinity<T>));
   });
-  const T bar = admission_bar(simd::max_of(strongest), transfer.level);
+  const T bar = bar_for(simd::max_of(strongest));
   int count = 0;
   simd::for_each_slice<L>(atoms, [&](simd::Slice<L> at) PLAIT_INLINE {
     const L size = simd::load<L>(drives + at.first);
@@ -69,6 +69,7 @@ struct SiteKernel : AnalysisOperands<T> {
                                          Index packed) const {
     using L = typename Block::template Lane<T>;
     const int atoms = this->shape.atoms;
+    const AdmissionBar<T> bar_for(*this);
     block.for_each(count, [&](int m) {
       const Site site = this->sites[first + m];
       const SiteStep<T> step(*this, site);
@@ -77,10 +78,10 @@ struct SiteKernel : AnalysisOperands<T> {
         return Kind == Pass::step ? step(at, at.load(own)) : at.load(step.potentials);
       };
       ActiveUnit<T>* const units = this->code.units + packed;
-      const int listed =
-          Kind == Pass::admit
-              ? admit_site<L>(own, step.potentials, step.memory, atoms, step.transfer, units)
-              : list_site<L>(update, step.potentials, atoms, step.transfer, units);
+      const int listed = Kind == Pass::admit
+                             ? admit_site<L>(own, step.potentials, step.memory, atoms,
+                                             step.transfer, bar_for, units)
+                             : list_site<L>(update, step.potentials, atoms, step.transfer, units);
       this->code.runs[site.index] = {packed, listed};
       packed += listed;
     });

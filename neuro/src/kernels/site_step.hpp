@@ -1,5 +1,7 @@
 #pragma once
 
+#include <plait/core/simd_math.hpp>
+
 #include "kernels/kernels.hpp"
 
 /// What the analysis of a lone thread and that of a team share.
@@ -80,11 +82,22 @@ struct SiteStep {
 };
 
 /// What a silent unit's drive must exceed, given the strongest of its site. Those units explain the
-/// same pixels, so most that merely exceed `level` would soon fall silent again. Half the greatest
-/// excess suits both sparse and dense codes.
+/// same pixels, so most that merely exceed lambda would soon fall silent again.
 template <class T>
-KOKKOS_FORCEINLINE_FUNCTION T admission_bar(T strongest, T level) {
-  return level + simd::max(strongest - level, T{0}) / 2;
-}
+struct AdmissionBar {
+  T lambda;
+  /// Of the greatest excess. The more values a site has to itself, the more units it will need.
+  T share;
+
+  KOKKOS_FORCEINLINE_FUNCTION explicit AdmissionBar(const Analysis<T>& all)
+      : lambda(all.transfer.level),
+        share(static_cast<T>(0.4) *
+              (1 + 1 / simd::sqrt(static_cast<T>(all.shape.stride.rows * all.shape.stride.columns) *
+                                  static_cast<T>(all.shape.channels)))) {}
+
+  KOKKOS_FORCEINLINE_FUNCTION T operator()(T strongest) const {
+    return lambda + share * simd::max(strongest - lambda, T{0});
+  }
+};
 
 }  // namespace plait::neuro::detail

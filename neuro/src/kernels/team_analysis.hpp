@@ -94,7 +94,7 @@ struct ListSitesTogether : Analysis<T> {
     T most = 0;
     for (int i = 0; Admits && i < site_threads; ++i)
       most = simd::max(most, strongest[own.first_task + i]);
-    const T bar = admission_bar(most, this->transfer.level);
+    const T bar = Admits ? AdmissionBar<T>(*this)(most) : T{0};
     for (int atom = own.begin; atom < own.end; ++atom) {
       const T value = Admits ? own.slot[atom].value : this->transfer(own.potentials[atom]);
       if (Admits ? value > bar : value != 0) visit(atom, value);
