@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 import json
 import math
 import os
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -59,12 +58,16 @@ class Problem:
         )
 
 
-def torch_lca(files: tuple[Path, Path], stride: int, steps: int, updates: int) -> Measurement:
+def torch_lca(
+    files: tuple[Path, Path], stride: int, steps: int, updates: int, bf16: bool = False
+) -> Measurement:
     """The energy after `steps`; with `updates`, that of the last of as many rounds of learning."""
     import torch
     from torch.nn import functional, grad
 
     x, atoms = (torch.from_numpy(np.load(path)).permute(0, 3, 1, 2) for path in files)
+    if bf16:
+        x, atoms = x.bfloat16(), atoms.bfloat16()
     padding = (atoms.shape[2] - stride) // 2
     gain = 1 - math.exp(-1 / TAU)
 
@@ -87,7 +90,9 @@ def torch_lca(files: tuple[Path, Path], stride: int, steps: int, updates: int) -
         return atoms.contiguous(memory_format=torch.channels_last)
 
     with torch.inference_mode():
-        learn(atoms, *settle(atoms, 3))
+        warm = settle(atoms, 3)
+        if updates:
+            learn(atoms, *warm)
         start = time.perf_counter()
         for _ in range(max(updates, 1)):
             a, residual = settle(atoms, steps)
@@ -115,38 +120,22 @@ def per_step(measurement: Measurement, steps: int) -> Measurement:
     return replace(measurement, seconds=measurement.seconds / steps)
 
 
-def step_case(bench: Bench, name: str, problem: Problem, ratio: float | None = None) -> Case:
+def step_case(
+    bench: Bench, name: str, problem: Problem, ratio: float | None = None, bf16: bool = False
+) -> Case:
     def plait() -> Measurement:
         flags = encode_flags(bench, problem) + lca_flags(STEPS)
         return per_step(bench.measure(*flags, result="energy"), STEPS)
 
-    def torch() -> Measurement:
+    def torch(rounded: bool = False) -> Measurement:
         files = problem.files(bench)
-        return per_step(in_own_process(torch_lca, files, problem.stride, STEPS, 0), STEPS)
+        return per_step(in_own_process(torch_lca, files, problem.stride, STEPS, 0, rounded), STEPS)
 
-    return Case(name, plait, {"PyTorch": torch}, ratio, flops=problem.flops_per_step)
-
-
-def energy_case(bench: Bench, problem: Problem) -> Case:
-    """FISTA, with its estimate of the dictionary's norm, for the fewest steps that suffice."""
-
-    def fista(steps: int) -> Measurement:
-        return bench.measure(*encode_flags(bench, problem), "--steps", steps, result="energy")
-
-    @functools.cache
-    def enough_steps() -> int:
-        target = bench.plait(*encode_flags(bench, problem), *lca_flags(STEPS))["energy"]
-        low, high = 0, STEPS
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (low, middle) if fista(middle).result <= target else (middle, high)
-        return high
-
-    def torch() -> Measurement:
-        return in_own_process(torch_lca, problem.files(bench), problem.stride, STEPS, 0)
-
-    name = "LCA's final energy, best solver"
-    return Case(name, lambda: fista(enough_steps()), {"PyTorch": torch}, 15, tolerance=2e-3)
+    peers: dict[str, Callable[[], Measurement]] = {"PyTorch": torch}
+    if bf16:
+        peers["PyTorch in bf16"] = lambda: torch(True)
+    tolerance = 2e-2 if bf16 else 1e-4
+    return Case(name, plait, peers, ratio, flops=problem.flops_per_step, tolerance=tolerance)
 
 
 def learning_case(bench: Bench, problem: Problem) -> Case:
@@ -188,7 +177,7 @@ def ranks_case(bench: Bench, problem: Problem, steps: int = 100) -> Case:
 def cases(bench: Bench) -> Iterator[Case]:
     photograph = Problem(128)
     yield step_case(bench, "LCA step, 128×128", photograph, 4)
-    yield energy_case(bench, photograph)
+    yield step_case(bench, "LCA step, 128×128, with a bf16 peer", photograph, 4, bf16=True)
     yield step_case(bench, "LCA step, 16 images of 32×32", Problem(32, images=16))
     yield step_case(bench, "LCA step, 12×12 at stride 4", Problem(256, patch=12, stride=4))
     yield learning_case(bench, photograph)
