@@ -123,8 +123,10 @@ struct ForwardTile : LightSteps<T, Block> {
     });
   }
 
+  /// Such a product scatters its results, which a shallow one does not repay for many data rows.
   KOKKOS_FUNCTION bool lanes_along_units(int outputs) const {
-    return simd::width<L> > 1 && columns <= few_rows && outputs > columns && !tables.maximize;
+    return simd::width<L> > 1 && columns <= few_rows && outputs > (columns > 4 ? 32 : columns) &&
+           !tables.maximize;
   }
 
   /// The product of the weights with the rows `right_from(first)` of the right operand, for one
