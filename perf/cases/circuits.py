@@ -12,7 +12,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from harness import Bench, Case, Measurement, best_time, fashion_mnist, has_bf16_units, in_own_process
+from harness import (
+    Bench,
+    Case,
+    Measurement,
+    best_time,
+    fashion_mnist,
+    has_bf16_units,
+    in_own_process,
+)
 
 CONVERTER = Path(__file__).resolve().parents[2] / "apps" / "scripts" / "from_cirkit.py"
 

@@ -13,7 +13,7 @@ void forward(benchmark::State& state, SumProduct layer, PlanOptions options) {
   const Exec exec;
   const Circuit circuit = benchmark_circuit(layer);
   const ParameterStore<float> store(exec, circuit);
-  store.freeze(exec);
+  store.freeze(exec, options.multiply);
   Plan<float> plan(exec, circuit, store, options);
   const auto images = random_images(exec, options.batch);
   const auto results = plan.evaluate(exec, images);
@@ -27,6 +27,13 @@ void forward(benchmark::State& state, SumProduct layer, PlanOptions options) {
 
 BENCHMARK_CAPTURE(forward, tucker_128, SumProduct::tucker, {})->Apply(in_real_time);
 BENCHMARK_CAPTURE(forward, tucker_1, SumProduct::tucker, {.batch = 1})->Apply(in_real_time);
+BENCHMARK_CAPTURE(forward, tucker_128_tf32, SumProduct::tucker, {.multiply = Multiply::tf32})
+    ->Apply(in_real_time);
+BENCHMARK_CAPTURE(forward, tucker_128_bf16, SumProduct::tucker, {.multiply = Multiply::bf16})
+    ->Apply(in_real_time);
+BENCHMARK_CAPTURE(forward, tucker_1_bf16, SumProduct::tucker,
+                  {.batch = 1, .multiply = Multiply::bf16})
+    ->Apply(in_real_time);
 BENCHMARK_CAPTURE(forward, tucker_128_plain, SumProduct::tucker, {.fold = false, .optimize = false})
     ->Apply(in_real_time);
 BENCHMARK_CAPTURE(forward, tucker_128_folded, SumProduct::tucker, {.optimize = false})
