@@ -208,7 +208,7 @@ def fista_case(bench: Bench, problem: neuro.Problem) -> Case:
         lambda: plait.target, torch_fista, lambda: (problem.files(bench), problem.stride)
     )
     name = "Least energy, the LCA step's problem"
-    return Case(name, plait, {"PyTorch FISTA": torch}, 4, tolerance=GAP)
+    return Case(name, plait, {"PyTorch FISTA": torch}, tolerance=GAP)
 
 
 def cases(bench: Bench) -> Iterator[Case]:
