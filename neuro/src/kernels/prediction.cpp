@@ -32,9 +32,10 @@ struct ClipPixels {
 
 template <class T>
 struct StackPixel : ClipPixels<T> {
-  int visible_frames;
+  // Pointers first: icpx miscounts a kernel's size if a member lies in the padding of its base.
   T* stacked;
   T* mask;
+  int visible_frames;
 
   KOKKOS_FUNCTION void operator()(Index pixel) const {
     const Index frame_size = this->pixels * this->channels;
@@ -148,7 +149,7 @@ struct ReadOutSample : Readout<T> {
 template <class T>
 void stack_clips(const Exec& exec, const ClipFormat& format, const Array<const T, 5>& clips,
                  int visible_frames, T* stacked, T* mask) {
-  const StackPixel<T> kernel{{format, clips}, visible_frames, stacked, mask};
+  const StackPixel<T> kernel{{format, clips}, stacked, mask, visible_frames};
   Kokkos::parallel_for("plait::neuro::stack_clips",
                        Range<>(exec, 0, extent(clips, 0) * kernel.pixels), kernel);
 }

@@ -191,8 +191,9 @@ void Dynamics<T>::set_images(const Exec& exec, const Array<const T, 4>& images,
   const bool singly = options_.tolerance > 0 && coupling_ == nullptr && muggle_.copies() == 1;
   descents_.assign(singly ? tiling_.layers.front().input.samples : 1, {});
   if (sample_rules_.size() == 0 && (options_.adaptive || descents_.size() > 1)) {
-    host_sample_rules_.resize(errors_.size() * layers_.size());
-    sample_rules_ = allocate<Recurrence<T>>(exec, "plait::neuro::rules", host_sample_rules_.size());
+    const std::size_t rules = errors_.size() * layers_.size();
+    host_sample_rules_.resize(steps_per_check * rules);
+    sample_rules_ = allocate<Recurrence<T>>(exec, "plait::neuro::rules", rules);
   }
   forget_codes();
   restart(exec);
@@ -264,13 +265,19 @@ void Dynamics<T>::report_bad_pixel(const Exec& exec, const Array<const T, 4>& ma
 template <class T>
 void Dynamics<T>::set_sample_rules(const Exec& exec) {
   const std::size_t samples = errors_.size();
-  for (std::size_t i = 0; i < host_sample_rules_.size(); ++i) {
+  const std::size_t count = sample_rules_.size();
+  if (count == 0) return;
+  // A queued copy has yet to read its source, so steps take turns on stretches of the buffer.
+  if (rules_turn_ == 0) exec.fence();
+  const auto rules = std::span(host_sample_rules_).subspan(rules_turn_ * count, count);
+  rules_turn_ = (rules_turn_ + 1) % steps_per_check;
+  for (std::size_t i = 0; i < count; ++i) {
     const Descent& descent = descent_of(i % samples);
     const double time_step = options_.adaptive ? clocks_[i % samples].step() : 1;
-    host_sample_rules_[i] =
+    rules[i] =
         descent.converged ? Recurrence<T>{.keep = 1} : rule(i / samples, time_step, descent.weight);
   }
-  plait::copy(exec, sample_rules_, host_sample_rules_);
+  plait::copy(exec, sample_rules_, rules);
 }
 
 template <class T>
@@ -280,7 +287,7 @@ void Dynamics<T>::step(const Exec& exec) {
     for (Descent& descent : descents_) descent.weight = descent.extrapolation.next();
   }
   set_sample_rules(exec);
-  const std::size_t samples = host_sample_rules_.size() / layers_.size();
+  const std::size_t samples = sample_rules_.size() / layers_.size();
 
   for (const SiteSet set : {SiteSet::interior, SiteSet::boundary}) {
     if (set == SiteSet::boundary) {

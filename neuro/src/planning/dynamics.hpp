@@ -127,6 +127,7 @@ class Dynamics {
   Totals own_totals_{};
   std::vector<StepClock> clocks_;
   std::vector<Recurrence<T>> host_sample_rules_;
+  std::size_t rules_turn_ = 0;
   Array<Recurrence<T>, 1> sample_rules_;
 };
 
