@@ -8,6 +8,10 @@ function(plait_warnings target)
     target_compile_options(${target} PRIVATE "SHELL:-Xcudafe --diag_error=20011"
       "SHELL:-Xcudafe --diag_error=20014")
   endif()
+  # The device pass does not see the host's code, which may be all that reads a member.
+  if(kokkos_backend STREQUAL SYCL)
+    target_compile_options(${target} PRIVATE -Wno-unused-private-field)
+  endif()
   # GCC 12 sees an overlap in every "literal" + std::string.
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
     target_compile_options(${target} PRIVATE -Wno-restrict)

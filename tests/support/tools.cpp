@@ -56,10 +56,10 @@ void expect_on(const Exec& exec, const std::function<void(const Exec&)>& work) {
   const Listener listener(
       [&](const std::string& label, std::uint32_t instance) {
         if (!given) given = instance;
-        // Only the host can pack a View that lies in its own memory.
-        const bool host_packs = !on_host<> && label.ends_with("pack") &&
-                                instance == Kokkos::Tools::Experimental::device_id(HostExec());
-        if (instance != given && !host_packs) elsewhere.insert(label);
+        // Beside a device, arrays in the host's memory are packed and filled by the host.
+        const bool by_host =
+            !on_host<> && instance == Kokkos::Tools::Experimental::device_id(HostExec());
+        if (instance != given && !by_host) elsewhere.insert(label);
         check_label(label);
         ++launches;
       },
