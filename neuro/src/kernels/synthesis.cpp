@@ -1,3 +1,5 @@
+#include <plait/core/simd_fma.hpp>
+
 #include "kernels/kernels.hpp"
 
 namespace plait::neuro::detail {
@@ -124,8 +126,10 @@ struct SynthesiseWindows : Synthesis<T> {
       L patch[Count] = {};
       for (int n = 0; n < active.count; ++n) {
         const T* const atom = weights + Index{units[n].atom} * padded.length;
-        const T value = units[n].value;
-        for (int v = 0; v < Count; ++v) patch[v] += value * simd::load<L>(atom + v * width);
+        const L value = simd::broadcast<L>(units[n].value);
+        for (int v = 0; v < Count; ++v) {
+          patch[v] = simd::multiply_add(value, simd::load<L>(atom + v * width), patch[v]);
+        }
       }
       for (int v = 0; v < Count; ++v) {
         simd::store(corner + places[v], simd::load<L>(corner + places[v]) + patch[v]);
