@@ -27,7 +27,7 @@ def vectors(bench: Bench, rank: int) -> Path:
         factors = random.standard_normal((300_000, rank), np.float32)
         loadings = random.standard_normal((rank, 128), np.float32) / np.float32(rank**0.5)
         noise = random.standard_normal((300_000, 128), np.float32)
-        return factors @ loadings + np.float32(0.1) * noise
+        return np.asarray(factors @ loadings + np.float32(0.1) * noise)
 
     return bench.array_file(f"ml-vectors-{rank}.npy", make)
 

@@ -72,7 +72,9 @@ class FileEncoder {
       if (first == 0 || count - first < batch.samples) {
         batch.samples = std::min(batch.samples, count - first);
         const Stopwatch watch;
-        coder_.emplace(exec, batch, model_.layers, options_.solver, distribution);
+        coder_.emplace(exec, batch, model_.layers,
+                       detail::for_codes_alone(options_.solver, network_of(model_.layers)),
+                       distribution);
         result_.seconds += watch.seconds();
         result_.grid = distribution.grid = coder_->tiling().grid;
       }

@@ -81,7 +81,8 @@ EncodeResult encode_folder(const Exec& exec, const Model<T>& model, ImageSet<T>&
     }
     const Stopwatch watch;
     if (std::exchange(coded, dimensions_of(run)) != dimensions_of(run))
-      coder.emplace(exec, run, model.layers, options.solver);
+      coder.emplace(exec, run, model.layers,
+                    detail::for_codes_alone(options.solver, network_of(model.layers)));
     const Array<T, 4> prepared = neuro::prepare<T>(
         exec, HostArray<T, 4>(pixels.data(), run.samples, run.rows, run.columns, run.channels),
         model);

@@ -1,6 +1,7 @@
 #include "planning/working_set.hpp"
 
 #include <plait/core/collectives.hpp>
+#include <plait/neuro/coder.hpp>
 
 namespace plait::neuro::detail {
 namespace {
@@ -35,11 +36,19 @@ SolverOptions without_working_set(SolverOptions options, std::string_view obstac
 }
 
 bool uses_working_set(const SolverOptions& options, const Network& network) {
-  // A short run may end while the set still grows, and without a penalty every unit is active.
-  constexpr int fewest_steps = 64;
   const std::string_view obstacle = obstacle_to_working_set(options, network);
   return (obstacle.empty() ? options : without_working_set(options, obstacle))
-      .working_set.value_or(options.steps >= fewest_steps && network.front().sparsity.lambda > 0);
+      .working_set.value_or(false);
+}
+
+SolverOptions for_codes_alone(SolverOptions options, const Network& network) {
+  // A short run may end while the set still grows, and without a penalty every unit is active.
+  constexpr int fewest_steps = 64;
+  if (!options.working_set && !network.empty()) {
+    options.working_set = options.steps >= fewest_steps && network.front().sparsity.lambda > 0 &&
+                          obstacle_to_working_set(options, network).empty();
+  }
+  return options;
 }
 
 template <class T>

@@ -40,7 +40,8 @@ TEST_F(DeviceAudit, FistaStep) { audit_solver(*this, Solver::fista, one_image, u
 TEST_F(DeviceAudit, WorkingSetRound) {
   constexpr BatchShape grey{1, 128, 128, 1};
   const LayerSpec layer{36, {12, 12}, {1, 1}, {.lambda = 3.8, .signed_codes = true}};
-  Coder<float> coder(exec, grey, random_layers<float>(exec, {layer}, 1, 1), {.tolerance = 1e-12});
+  Coder<float> coder(exec, grey, random_layers<float>(exec, {layer}, 1, 1),
+                     {.tolerance = 1e-12, .working_set = true});
   const auto given = images(*this, grey);
   audit_round("plait::neuro::admit_units", [&] {
     coder.set_images(exec, given);

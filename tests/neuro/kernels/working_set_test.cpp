@@ -17,7 +17,8 @@ PlainLayer coherent_layer(const neuro::LayerSpec& spec, neuro::BatchShape batch)
 template <class T>
 neuro::Coder<T> started(const PlainLayer& layer, const Doubles& image,
                         const neuro::SolverOptions& options, const Doubles& mask = {}) {
-  neuro::Coder<T> coder(Exec(), layer.input, {layer.layer<T>()}, options);
+  neuro::Coder<T> coder(Exec(), layer.input, {layer.layer<T>()},
+                        neuro::detail::for_codes_alone(options, {layer.spec}));
   coder.set_images(Exec(), on_device<T>(image, layer.input),
                    mask.empty() ? Array<T, 4>() : on_device<T>(mask, layer.input));
   return coder;
@@ -98,6 +99,16 @@ TEST_F(WorkingSets, ServeLongRunsByDefaultAndNeedFewerSteps) {
   EXPECT_EQ(settled({.steps = 64}).energy, settled({.steps = 64, .working_set = true}).energy);
 }
 
+TEST_F(WorkingSets, ServeEncodeByDefaultAndLeaveACoderItsPotentials) {
+  const auto pixels = on_device<double>(image, layer.input);
+  EXPECT_EQ(neuro::encode<double>(exec, pixels, layer.layer<double>()).settled.energy,
+            settled({.working_set = true}).energy);
+  neuro::Coder<double> coder(exec, layer.input, {layer.layer<double>()});
+  coder.set_images(exec, pixels);
+  EXPECT_EQ(coder.settle(exec).energy, settled({.working_set = false}).energy);
+  EXPECT_NE(download(exec, coder.potentials(exec)), code_of(coder));
+}
+
 TEST_F(WorkingSets, NeverRaiseTheEnergy) {
   double last = settled({.steps = 0, .working_set = true}).energy;
   const double first = last;
@@ -146,7 +157,8 @@ TEST_F(WorkingSets, LeaveABlankImageSilent) {
 }
 
 TEST_F(WorkingSets, GoOnAfterTheDictionaryHasChanged) {
-  neuro::Learner<double> learner(exec, layer.input, {layer.layer<double>()}, {.tolerance = 1e-11});
+  neuro::Learner<double> learner(exec, layer.input, {layer.layer<double>()},
+                                 {.tolerance = 1e-11, .working_set = true});
   learner.coder().set_images(exec, on_device<double>(image, layer.input));
   learner.coder().settle(exec);
   learner.update(exec);

@@ -83,12 +83,15 @@ struct Encoding {
 
 namespace detail {
 
+/// For a caller that shows no potentials: an open choice falls on a working set where that pays.
+SolverOptions for_codes_alone(SolverOptions options, const Network& network);
+
 template <class T>
 Encoding<T> encode_with(const Exec& exec, const Array<const T, 4>& images,
                         const std::vector<Layer<T>>& layers, const SolverOptions& options) {
   Coder<T> coder(
       exec, {extent(images, 0), images.extent_int(1), images.extent_int(2), images.extent_int(3)},
-      layers, options);
+      layers, for_codes_alone(options, network_of(layers)));
   coder.set_images(exec, images);
   const Settled settled = coder.settle(exec);
   return {coder.codes(exec), settled};

@@ -58,7 +58,8 @@ struct SolverOptions {
   bool warm_start = false;
   /// FISTA steps only the units that are active or about to be, at a step size that follows their
   /// curvature: the same minimum, sooner. The potentials are then the code itself. It serves one
-  /// layer with a soft threshold and no `tau`, and there by default runs of 64 steps or more.
+  /// layer with a soft threshold and no `tau`, where `encode` and the encoding of files take it by
+  /// default for 64 steps or more. A `Coder` or a `Learner` takes it only if asked to.
   std::optional<bool> working_set;
 };
 
