@@ -169,7 +169,7 @@ void add_solver_flags(const Command& command, SolverFlags& flags,
       .above(0);
   command.flag(
       "--working-set", flags.working_set,
-      "FISTA: step only the units that are active or about to be (default from 64 steps on)");
+      "FISTA: step only the units that are active or about to be (encode: from 64 steps on)");
   command.flag("--no-working-set", flags.no_working_set,
                "FISTA: step all units, at one fixed size");
   command.option("--momentum", flags.others.momentum, "Momentum LCA's share of the last drive");
