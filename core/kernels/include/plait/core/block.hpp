@@ -77,19 +77,25 @@ struct RunHostBlock {
   }
 };
 
+/// A device's shared memory. The host's levels are alike, but Kokkos promises only 32 KiB of the
+/// first.
+template <class Space>
+inline constexpr int fast_level = on_host<Space> ? 1 : 0;
+
 template <class Member, class Kernel>
 struct RunTeamBlock {
   Kernel kernel;
   Index scratch_bytes;
-  int scratch_level;
+  bool fast_scratch;
   int staging_bytes;
   Multiply multiply;
 
   KOKKOS_FUNCTION void operator()(const Member& team) const {
-    void* const staging = aligned_scratch(team, 0, staging_bytes);
     // A level that is not a constant would move `team` from registers to memory.
-    void* const scratch = scratch_level == 0 ? aligned_scratch(team, 0, scratch_bytes)
-                                             : aligned_scratch(team, 1, scratch_bytes);
+    constexpr int fast = fast_level<typename Member::execution_space>;
+    void* const staging = aligned_scratch(team, fast, staging_bytes);
+    void* const scratch = fast_scratch ? aligned_scratch(team, fast, scratch_bytes)
+                                       : aligned_scratch(team, 1, scratch_bytes);
     kernel(TeamBlock<Member>(team, scratch, staging, multiply));
     team.team_barrier();
   }
@@ -124,17 +130,17 @@ void for_each_block(const std::string& label, const Space& exec, BlockLaunch lau
     constexpr Index fast_bytes = detail::team_staging_bytes + (12 << 10);
     const int staging_bytes =
         launch.multiplies ? detail::team_staging_bytes : detail::team_words_bytes;
-    const bool fast = staging_bytes + launch.scratch_bytes <= fast_bytes;
+    const bool fast = on_host<Space> || staging_bytes + launch.scratch_bytes <= fast_bytes;
     // Two host threads are enough to exercise the barriers.
     const int host_threads = exec.concurrency() % 2 == 0 ? 2 : 1;
     Policy policy(exec, blocks, on_host<Space> ? host_threads : threads);
-    policy.set_scratch_size(0, detail::per_team(staging_bytes + (fast ? launch.scratch_bytes : 0)));
+    policy.set_scratch_size(detail::fast_level<Space>,
+                            detail::per_team(staging_bytes + (fast ? launch.scratch_bytes : 0)));
     if (!fast) policy.set_scratch_size(1, detail::per_team(launch.scratch_bytes));
     detail::announce_blocks(blocks);
-    Kokkos::parallel_for(
-        label, policy,
-        detail::RunTeamBlock<typename Policy::member_type, Kernel>{
-            kernel, launch.scratch_bytes, fast ? 0 : 1, staging_bytes, launch.multiply});
+    Kokkos::parallel_for(label, policy,
+                         detail::RunTeamBlock<typename Policy::member_type, Kernel>{
+                             kernel, launch.scratch_bytes, fast, staging_bytes, launch.multiply});
   }
 }
 
