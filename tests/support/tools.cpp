@@ -102,7 +102,8 @@ void expect_all_ranks_to_fail_together(const std::function<double()>& work) {
   const Listener listener(
       [&](const std::string& /*label*/, std::uint32_t /*instance*/) { count(); },
       [&](const std::string& label, bool allocates) {
-        if (allocates && !is_kokkos_scratch(label)) count();
+        // A device's pool of staging buffers takes more than one run to settle.
+        if (allocates && !is_kokkos_scratch(label) && label != "plait::core::staging") count();
       });
   work();
   const std::vector<Index> all = world().all_gather<Index>(std::span(&events, 1));
