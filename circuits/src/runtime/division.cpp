@@ -17,10 +17,8 @@ Division divide(const Circuit& circuit, const Communicator& ranks, const SplitOp
   const int parts = partitioner.choose_parts(memory);
   if (parts == 1) return {};
   const int part = ranks.rank() % parts;
-  return {Ownership{partitioner.owners(parts), parts, part},
-          ranks,
-          ranks.split_in_step(ranks.rank() / parts),
-          ranks.split_in_step(part)};
+  return {Ownership{partitioner.owners(parts), parts, part}, ranks,
+          ranks.split_in_step(ranks.rank() / parts), ranks.split_in_step(part)};
 }
 
 }  // namespace plait::circuits::detail
