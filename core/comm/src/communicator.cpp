@@ -141,10 +141,21 @@ Pending Communicator::start_all_reduce(std::span<T> values, Reduction reduction)
 template <class T>
 Interval Communicator::sum_to_front(std::span<T> values, std::span<const int> parts) const {
   if (size_ == 1) return {0, std::ssize(values)};
-  const int start = starts_of(parts, size_, std::ssize(values))[rank_];
+  const std::vector<int> starts = starts_of(parts, size_, std::ssize(values));
+  const int start = starts[rank_];
   require_all_present();
   const PhaseTimer timer(*log_, Phase::all_reduce);
   log_->count_message(Phase::all_reduce, static_cast<Index>(values.size_bytes()));
+#ifdef MPICH
+  // Version 4.0 aborts if a part overlaps the front that it moves to.
+  for (int owner = 0; owner < size_ && !gpu_aware_; ++owner) {
+    if (starts[owner] == 0 || parts[owner] <= starts[owner]) continue;
+    MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()),
+                  mpi_type(values.data()), MPI_SUM, native());
+    std::shift_left(values.begin(), values.begin() + start + parts[rank_], start);
+    return {start, start + parts[rank_]};
+  }
+#endif
   MPI_Reduce_scatter(MPI_IN_PLACE, values.data(), parts.data(), mpi_type(values.data()), MPI_SUM,
                      native());
   return {start, start + parts[rank_]};
