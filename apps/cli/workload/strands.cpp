@@ -209,7 +209,7 @@ Traffic kmeans_traffic(const Problem& problem, int ranks) {
   // assignment. Once in a fit the ranks sum a count for each, whether rows are sparse, and the
   // inertia.
   const Index rounds = Index{problem.steps} + 1;
-  const Index per_round = workload_clusters * (features + 1) + 2;
+  const Index per_round = workload_clusters * (features + 1) + 3;
   const PhaseCost sums{.messages = rounds + 3,
                        .bytes = Index{sizeof(double)} * (per_round * rounds + ranks + 2)};
   return {text(ranks, " shares of the rows"),
