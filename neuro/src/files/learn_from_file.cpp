@@ -93,7 +93,8 @@ Trained<Model<T>> learn_from_file(const Exec& exec, const DataFile& data, bool g
             detail::random_crop(options.learning.seed, draw, whole, batch, tiling.pixels()));
         held.push_back({image, detail::with_surround(crops.back(), model.preparation, whole)});
       }
-      const auto parts = images.fetch(held, std::bind_front(&Standardizer<T>::read, &standardizer));
+      const auto parts = images.fetch(
+          held, [&](Index image, const Rectangle& area) { return standardizer.read(image, area); });
       pixels.clear();
       for (std::size_t i = 0; i < parts.size(); ++i) {
         const auto prepared =

@@ -28,7 +28,7 @@ inline Interval uneven_share(Index rows) {
 
 inline Array<double, 2> rows_in(const Table& rows, Interval share) {
   const auto all = on_device(rows);
-  const auto own = allocate<double>(Exec(), "own", share.size(), extent(all, 1));
+  auto own = allocate<double>(Exec(), "own", share.size(), extent(all, 1));
   plait::copy(Exec(), own, std::span(all.data() + share.begin * extent(all, 1), own.size()));
   Exec().fence();
   return own;
