@@ -45,4 +45,8 @@ if(PLAIT_BUILD_BENCHMARKS)
   add_subdirectory(perf)
 endif()
 
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/ApiReference.cmake)
+endif()
+
 include(cmake/Package.cmake)
