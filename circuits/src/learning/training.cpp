@@ -2,6 +2,7 @@
 #include <plait/circuits/queries.hpp>
 #include <plait/circuits/training.hpp>
 #include <plait/core/memory.hpp>
+#include <plait/core/watch.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -128,6 +129,7 @@ class Trainer {
       } else if (progress.due()) {
         progress.update(schedule_.rows_before(step + 1), note_of({mean_loss(), no_loss}));
       }
+      report_headway({"train", step + 1, "updates"});
       checkpoints->after_step(step + 1);
     }
     exec_.fence();

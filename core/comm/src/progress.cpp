@@ -1,5 +1,7 @@
 #include <plait/core/progress.hpp>
 
+#include <plait/core/watch.hpp>
+
 #include <fmt/format.h>
 
 #include <cmath>
@@ -30,6 +32,7 @@ bool Progress::due() const {
 }
 
 void Progress::update(Index done, std::string_view note) {
+  report_headway({task_, done, unit_});
   if (due()) print(done, note);
 }
 

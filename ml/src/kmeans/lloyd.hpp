@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/core/watch.hpp>
 #include <plait/ml/until_converged.hpp>
 
 #include "kmeans/steps.hpp"
@@ -53,6 +54,7 @@ class Lloyd {
 
   /// One round. Returns how far the centres moved.
   double step() {
+    report_headway({"k-means", rounds_, "rounds"});
     const bool selective = labels_ && !afresh_;
     nearest_.update(centres_, selective ? labels_->plan(centres_.exec()) : Array<const int, 1>());
     const NearestTotals totals = nearest_.totals(afresh_);

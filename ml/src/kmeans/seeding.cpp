@@ -1,5 +1,7 @@
 #include "kmeans/seeding.hpp"
 
+#include <plait/core/watch.hpp>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -31,7 +33,10 @@ class Seeding {
   Array<T, 2> choose(const Random& random) {
     fill(exec_, closest_, simd::infinity<T>);
     keep_best({random.below(split_.total, 0)});
-    for (int step = 1; step < clusters_; ++step) keep_best(draw(random.at_step(step)));
+    for (int step = 1; step < clusters_; ++step) {
+      report_headway({"k-means", step, "centres seeded"});
+      keep_best(draw(random.at_step(step)));
+    }
     return upload(exec_, "plait::ml::kmeans_seeds", chosen_, clusters_, samples_.features);
   }
 

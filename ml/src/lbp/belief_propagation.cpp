@@ -1,6 +1,7 @@
 #include <plait/ml/belief_propagation.hpp>
 
 #include <plait/core/memory.hpp>
+#include <plait/core/watch.hpp>
 #include <plait/ml/graph.hpp>
 
 #include <algorithm>
@@ -191,6 +192,7 @@ struct BeliefPropagation<T>::State {
     const double tolerance = options.tolerance.value_or(sizeof(T) == 4 ? 1e-5 : 1e-10);
     largest_change = 0;
     return until_converged({.tolerance = tolerance, .max_iterations = count}, [&] {
+      report_headway({"belief propagation", rounds, "rounds"});
       const Changes latest = round(exec, options, backwards);
       const T change = std::max(latest.of_messages, latest.of_damped_beliefs);
       largest_change = std::max(largest_change, change);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <plait/core/watch.hpp>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -156,6 +158,7 @@ class NewtonSolver {
     PerOutput<T> carried;
     PerOutput<bool> stopped = done_;
     for (int inner = 1; inner <= most_inner_steps; ++inner) {
+      report_headway({"linear", iterations_, "Newton steps"});
       combine(all(1), scaled_, carried, direction_, direction_);
       design_.times(direction_, along_);
       patterns::for_each_run("plait::ml::linear_curvatures", exec_, outputs_, design_.rows(),

@@ -1,5 +1,6 @@
 #include <plait/ml/gda.hpp>
 
+#include <plait/core/watch.hpp>
 #include <plait/ml/sum.hpp>
 
 #include <algorithm>
@@ -45,6 +46,7 @@ void sparse_scatter(const Batch<T>& batch, const Matrix<T>& centres, const Matri
   const auto part = Matrix<double>::uninitialized(scatter.exec(), scatter.extents());
   scatter.assign(0);
   for (Index first = 0; first < rows; first += step) {
+    report_headway({"gda", first, "rows"});
     const Matrix<T> dense = panel.slice(0, std::min(step, rows - first));
     expand_rows(batch.samples, first, dense);
     dense_scatter<T>(dense, batch.labels + first, centres, part, workspace);

@@ -183,7 +183,7 @@ void Machines<T>::keep_support(const Share<T>& own, const Communicator& ranks) {
   for (const Index size : own.class_sizes) numbers.emplace_back(size, -1);
   for (const Coefficient& entry : coefficients_) numbers[entry.of_class][entry.place] = 0;
   std::vector<Index>& offsets = fit_.model.class_offsets = {0};
-  std::vector<int> own_rows;
+  std::vector<int>& own_rows = fit_.support_rows;
   std::vector<Index> own_counts(classes_);
   for (int c = 0; c < classes_; ++c) {
     int count = 0;

@@ -1,5 +1,7 @@
 #include "svm/solver.hpp"
 
+#include <plait/core/watch.hpp>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -43,7 +45,8 @@ template <class T>
 void Solver<T>::solve(const Pose& pose, const Finish& finish) {
   std::vector<std::optional<Run>> runs(rounds_.seats());
   std::vector<int> taken;
-  for (Index next = 0;; taken.clear()) {
+  for (Index next = 0, round = 0;; taken.clear()) {
+    report_headway({"svm", round++, "rounds"});
     for (int seat = 0; seat < rounds_.seats(); ++seat) {
       std::optional<Run>& run = runs[seat];
       if (!run && next < problems_) {

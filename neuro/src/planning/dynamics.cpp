@@ -1,6 +1,7 @@
 #include "planning/dynamics.hpp"
 
 #include <plait/core/memory.hpp>
+#include <plait/core/watch.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -393,6 +394,7 @@ Settled Dynamics<T>::step_all_units(const Exec& exec) {
     descent.converged = false;
   }
   while (result.steps < options_.steps && !result.converged) {
+    report_headway({"settle", result.steps, "steps"});
     // The energy is summed over the ranks while the next step runs.
     const bool check = (result.steps + 1) % steps_per_check == 0;
     std::vector<double> now = check ? own_energies(exec) : std::vector<double>();

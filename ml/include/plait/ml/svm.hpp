@@ -108,6 +108,8 @@ struct SvmFit {
   /// Kernel rows computed, and times that a problem was shrunk.
   Index kernel_rows = 0;
   Index shrinks = 0;
+  /// Which of this rank's samples are support vectors, in the model's order.
+  std::vector<int> support_rows{};
 };
 
 }  // namespace plait::ml
