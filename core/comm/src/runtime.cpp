@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "launcher.hpp"
+#include "start_kokkos.hpp"
 
 namespace plait {
 namespace {
@@ -31,7 +32,9 @@ void warn_of(const detail::Launcher& launcher) {
   std::fputs(text("plait: warning: ", launcher.warning(), '\n').c_str(), stderr);
 }
 
-void start_kokkos(int& argc, char** argv) {
+}  // namespace
+
+void detail::start_kokkos(int& argc, char** argv) {
   // Kokkos's advice on thread binding would come before the output of every command.
   setenv("KOKKOS_DISABLE_WARNINGS", "TRUE", 0);
 #if KOKKOS_VERSION < 30700
@@ -58,8 +61,6 @@ void start_kokkos(int& argc, char** argv) {
   }
 }
 
-}  // namespace
-
 Runtime::Runtime(int& argc, char**& argv) {
   // A lone process skips MPI, whose start takes a third of a second and is refused on many login
   // nodes.
@@ -76,7 +77,7 @@ Runtime::Runtime(int& argc, char**& argv) {
 #endif
     if (launcher->several && !cannot_join && world_.size() == 1) warn_of(*launcher);
   }
-  start_kokkos(argc, argv);
+  detail::start_kokkos(argc, argv);
 }
 
 Runtime::~Runtime() {

@@ -59,6 +59,8 @@ QuietHdf5::QuietHdf5() {
 
 QuietHdf5::~QuietHdf5() { H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_); }
 
+void silence_hdf5() { H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr); }
+
 Hdf5Id::~Hdf5Id() {
   if (id_ < 0) return;
   const QuietHdf5 quiet;

@@ -1,12 +1,11 @@
 #include <plait/core/program.hpp>
 
 #include <plait/core/error.hpp>
+#include <plait/core/io/hdf5.hpp>
 #include <plait/core/io/warning.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/runtime.hpp>
 #include <plait/core/training_state.hpp>
-
-#include <hdf5.h>
 
 #include <algorithm>
 #include <csignal>
@@ -130,8 +129,7 @@ int run_program(const std::string& name, int argc, char** argv, const Program& p
   int status = 0;
   const Outcome outcome = outcome_of([&] {
     const Runtime runtime(argc, argv);
-    // After a corrupt file, HDF5 would also complain as it shuts down.
-    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+    io::silence_hdf5();
     io::set_warning_handler([name, root = runtime.world().is_root()](const std::string& message) {
       if (root) io::print_line(name + ": warning: " + message);
     });

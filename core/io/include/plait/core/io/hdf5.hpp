@@ -162,4 +162,7 @@ bool is_hdf5(const std::string& path);
 /// The kind of one of our files, for choosing its reader. Any other file is refused.
 FileKind kind_of(const std::string& path);
 
+/// For the owner of the process. After a corrupt file, HDF5 would complain as it shuts down.
+void silence_hdf5();
+
 }  // namespace plait::io
