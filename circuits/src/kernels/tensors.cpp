@@ -278,6 +278,11 @@ struct TensorBlock {
     });
   }
 
+  KOKKOS_FUNCTION void load(const T* source) const {
+    sweep(0, size, [&](Index i, At at) { at.store(raw + i, at.load(source + i)); });
+    activate();
+  }
+
   KOKKOS_FUNCTION void write_raw_gradient(T* target) const {
     with_raw_gradient([&](const auto& slope_at) {
       sweep(0, size, [&](Index i, At at) { at.store(target + i, slope_at(i, at)); });
@@ -377,7 +382,16 @@ struct TensorBlock {
   }
 };
 
-enum class TensorTask { initialize, activate, deactivate, ascend, maximize, raw_gradient, pack };
+enum class TensorTask {
+  initialize,
+  activate,
+  deactivate,
+  ascend,
+  maximize,
+  load,
+  raw_gradient,
+  pack
+};
 
 template <class T>
 struct TensorKernel {
@@ -386,12 +400,14 @@ struct TensorKernel {
   Random random{};
   AscentStep<T> ascent{};
   EmStep<T> em{};
+  const T* source = nullptr;
   T* target = nullptr;
   PackedTensors<T> packed{};
 
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block) const {
     const TensorBlock<T, Block> tensor(block, range);
+    const Index flat = tensor.place.flat_offset - range.places[range.first].flat_offset;
     switch (task) {
       case TensorTask::initialize:
         return tensor.initialize(random.at_step(range.first + block.index()));
@@ -403,8 +419,10 @@ struct TensorKernel {
         return tensor.ascend(ascent);
       case TensorTask::maximize:
         return tensor.maximize(em);
+      case TensorTask::load:
+        return tensor.load(source + flat);
       case TensorTask::raw_gradient:
-        return tensor.write_raw_gradient(target);
+        return tensor.write_raw_gradient(target + flat);
       case TensorTask::pack:
         return tensor.pack(packed, static_cast<int>(block.index()));
     }
@@ -453,9 +471,15 @@ void maximize_tensors(const Exec& exec, const TensorRange<T>& tensors, const EmS
 }
 
 template <class T>
-void raw_gradient(const Exec& exec, const TensorRange<T>& tensor, T* target) {
+void load_tensors(const Exec& exec, const TensorRange<T>& tensors, const T* source) {
+  launch_on_tensors<T>("plait::circuits::load", exec,
+                       {.task = TensorTask::load, .range = tensors, .source = source});
+}
+
+template <class T>
+void raw_gradient(const Exec& exec, const TensorRange<T>& tensors, T* target) {
   launch_on_tensors<T>("plait::circuits::raw_gradient", exec,
-                       {.task = TensorTask::raw_gradient, .range = tensor, .target = target});
+                       {.task = TensorTask::raw_gradient, .range = tensors, .target = target});
 }
 
 template <class T>
@@ -472,6 +496,7 @@ void pack_tensors(const Exec& exec, const TensorRange<T>& tensors, const PackedT
   template void ascend(const Exec&, const TensorRange<T>&, const AscentStep<T>&);          \
   template void maximize_tensors(const Exec&, const TensorRange<T>&, const EmStep<T>&);    \
   template void pack_tensors(const Exec&, const TensorRange<T>&, const PackedTensors<T>&); \
+  template void load_tensors(const Exec&, const TensorRange<T>&, const T*);                \
   template void raw_gradient(const Exec&, const TensorRange<T>&, T*);
 // NOLINTEND(bugprone-macro-parentheses)
 PLAIT_TENSOR_KERNELS(float)

@@ -49,9 +49,12 @@ void ascend(const Exec& exec, const TensorRange<T>& tensors, const AscentStep<T>
 template <class T>
 void maximize_tensors(const Exec& exec, const TensorRange<T>& tensors, const EmStep<T>& step);
 
-/// Writes one tensor's gradient with respect to its raw numbers.
+/// These two take the tensors one after another, without padding. The first sets the raw numbers
+/// and activates them, and the second writes the gradient with respect to them.
 template <class T>
-void raw_gradient(const Exec& exec, const TensorRange<T>& tensor, T* target);
+void load_tensors(const Exec& exec, const TensorRange<T>& tensors, const T* source);
+template <class T>
+void raw_gradient(const Exec& exec, const TensorRange<T>& tensors, T* target);
 
 /// The arrays of a packed store, and the places there of the tensors of a range.
 template <class T>

@@ -21,6 +21,8 @@ struct TensorPlace {
   Index state_offset = 0;
   /// Whether `offset` counts in the store's array of bf16.
   bool packed = false;
+  /// The entries of the tensors before it, without their padding.
+  Index flat_offset = 0;
 };
 
 /// Starts every matrix on a cache line.
@@ -49,6 +51,8 @@ class TensorLayout {
       places.push_back(is_local(index) ? TensorPlace{size, tensor->rows, tensor->columns, extent,
                                                      tensor->parameterization}
                                        : TensorPlace{size, 0, 0, 0, {Activation::none}});
+      places.back().flat_offset = flat_size;
+      flat_size += tensor->size();
       size += padded_size(places.back().extent);
       whole_offsets.push_back(whole_offsets.back() + padded_size(extent));
     }
@@ -83,6 +87,7 @@ class TensorLayout {
   std::vector<TensorPlace> places;
   Index size = 0;
   Index packed_size = 0;
+  Index flat_size = 0;
   /// The places in a layout of one part, and then its size.
   std::vector<Index> whole_offsets{0};
 

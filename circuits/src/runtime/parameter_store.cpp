@@ -207,12 +207,23 @@ void detail::StoreState<T>::allocate_gradient(const Exec& exec) {
 }
 
 template <class T>
+void detail::StoreState<T>::allocate_values(const Exec& exec) {
+  if (values.size() == raw.size()) return;
+  require_memory("a circuit's activated parameters", array_bytes());
+  values = allocate<T>(exec, "plait::circuits::parameter_values", layout.size);
+}
+
+template <class T>
+void detail::StoreState<T>::require_all_raw(const Shape& shape) const {
+  require_raw();
+  require_whole("an array of all raw numbers");
+  require_shape("the array of all raw numbers", shape, {layout.flat_size});
+}
+
+template <class T>
 void detail::StoreState<T>::activate(const Exec& exec) {
   if (activated_at == clock) return;
-  if (values.size() != raw.size()) {
-    require_memory("a circuit's activated parameters", array_bytes());
-    values = allocate<T>(exec, "plait::circuits::parameter_values", layout.size);
-  }
+  allocate_values(exec);
   for_runs(
       static_cast<int>(versions.size()), [&](int i) { return versions[i] > activated_at; },
       [&](Interval stale) { activate_tensors(exec, range(stale)); });
@@ -331,6 +342,36 @@ std::vector<T> ParameterStore<T>::gradient(const Exec& exec, const Parameter& te
 template <class T>
 void ParameterStore<T>::clear_gradient(const Exec& exec) const {
   fill(exec, state_->gradient, T{0});
+}
+
+template <class T>
+void ParameterStore<T>::read_all_raw(const Exec& exec, const AnyView<T, 1>& into) const {
+  state_->require_all_raw(into.shape());
+  const Array<T, 1> flat = into.packed(exec);
+  for (int i = 0; i < std::ssize(state_->layout.places); ++i) {
+    const std::span<T> numbers = state_->part(state_->raw, i);
+    plait::copy(exec, std::span(flat.data() + state_->layout.places[i].flat_offset, numbers.size()),
+                numbers);
+  }
+  into.unpack(exec, flat);
+}
+
+template <class T>
+void ParameterStore<T>::set_all_raw(const Exec& exec, const AnyView<const T, 1>& raw) const {
+  state_->require_all_raw(raw.shape());
+  state_->allocate_values(exec);
+  load_tensors(exec, state_->all(), raw.packed(exec).data());
+  state_->touch_all(true);
+}
+
+template <class T>
+void ParameterStore<T>::read_all_gradients(const Exec& exec, const AnyView<T, 1>& into) const {
+  state_->require_all_raw(into.shape());
+  state_->allocate_gradient(exec);
+  state_->activate(exec);
+  const Array<T, 1> flat = into.packed(exec);
+  raw_gradient(exec, state_->all(), flat.data());
+  into.unpack(exec, flat);
 }
 
 template <class T>

@@ -58,6 +58,9 @@ struct StoreState {
   void require_raw() const;
   /// Refuses a store that is split over ranks.
   void require_whole(std::string_view work) const;
+  /// Refuses an array that cannot stand for all raw numbers.
+  void require_all_raw(const Shape& shape) const;
+  void allocate_values(const Exec& exec);
   void allocate_gradient(const Exec& exec);
   /// Brings the values up to date.
   void activate(const Exec& exec);

@@ -160,6 +160,37 @@ Table with_gaps(Table rows) {
   return rows;
 }
 
+TEST(Backward, AllTensorsAtOnceAreEachOneColumnByColumn) {
+  const Exec exec;
+  const Circuit circuit =
+      image_circuit({1, 2, 3}, ImageGraph::quad_graph, {.units = 5, .inputs = {categorical(7)}});
+  const ParameterStore<double> source(exec, circuit, 1);
+  const ParameterStore<double> target(exec, circuit, 2);
+  const auto all = allocate<double>(exec, "all", circuit.parameter_count());
+  const auto joined = [&](const auto& numbers_of) {
+    Row flat;
+    for (const Parameter& tensor : circuit.tensors()) {
+      const Row rows = numbers_of(tensor);
+      for (Index i = 0; i < tensor->size(); ++i)
+        flat.push_back(rows[i % tensor->rows * tensor->columns + i / tensor->rows]);
+    }
+    return flat;
+  };
+  source.read_all_raw(exec, all);
+  EXPECT_EQ(download(exec, all),
+            joined([&](const Parameter& tensor) { return source.raw(exec, tensor); }));
+
+  target.set_all_raw(exec, all);
+  for (const ParameterStore<double>& store : {source, target}) {
+    Plan<double> plan(exec, circuit, store, {.batch = 4, .purpose = Purpose::gradient});
+    plan.evaluate(exec, on_device(random_rows(4, 6, 7)));
+    plan.backward(exec, upload(exec, "weights", Row{1, -2, 3, 4}, 4, 1));
+  }
+  target.read_all_gradients(exec, all);
+  EXPECT_EQ(download(exec, all),
+            joined([&](const Parameter& tensor) { return source.gradient(exec, tensor); }));
+}
+
 TEST(Backward, MatchesFiniteDifferencesWhereNoTileFits) {
   for (const SumProduct layer : all_blocks) {
     for (const auto& [units, batch] : {std::pair{1, 3}, {3, 150}, {17, 1}, {17, 17}}) {

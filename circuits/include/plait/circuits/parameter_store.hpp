@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/circuits/split.hpp>
+#include <plait/core/any_view.hpp>
 #include <plait/core/array.hpp>
 #include <plait/core/communicator.hpp>
 #include <plait/core/multiply.hpp>
@@ -49,6 +50,13 @@ class ParameterStore {
   /// What `Plan::backward` has summed since the last clearing, with respect to the raw numbers.
   std::vector<T> gradient(const Exec& exec, const Parameter& tensor) const;
   void clear_gradient(const Exec& exec) const;
+
+  /// All tensors at once, for an optimiser or a network of your own. The array has
+  /// `parameter_count()` entries of the store's circuit: its `tensors()` one after another, each
+  /// column by column, as in a model file. The store must be of one part.
+  void read_all_raw(const Exec& exec, const AnyView<T, 1>& into) const;
+  void set_all_raw(const Exec& exec, const AnyView<const T, 1>& raw) const;
+  void read_all_gradients(const Exec& exec, const AnyView<T, 1>& into) const;
 
   /// Keeps only the activated values, in the place of the raw ones if no plan exists yet. That
   /// halves the memory for inference; a frozen store can no longer be trained or saved.
