@@ -1,5 +1,7 @@
 #include "support/command.hpp"
 
+#include <plait/core/io/data.hpp>
+
 namespace plait::test {
 namespace {
 
@@ -42,6 +44,19 @@ TEST_F(DataCommand, ConvertsThroughHdf5WithoutLoss) {
   EXPECT_EQ(read_bytes(folder / "y.csv"), "cat\n'=dog\ncat\n");
   EXPECT_EQ(run_plait({"data", "describe", "--model", folder / "x.h5", "--json"}).json().at("kind"),
             "array");
+}
+
+TEST_F(DataCommand, GivesRowsAnotherShape) {
+  write_bytes(table, "1,2,3,4,5,6\n7,8,9,10,11,12\n");
+  const auto convert = [&](const std::string& shape) {
+    return run_plait(
+        {"data", "convert", "--data", table, "--shape", shape, "--output", folder / "x.npy"});
+  };
+  EXPECT_TRUE(refused(convert("2,2"), "a row has 6 values"));
+  ASSERT_EQ(convert("3,2").status, 0);
+  const auto written = io::read_data<float>(folder / "x.npy");
+  EXPECT_EQ(written.shape, (Shape{2, 3, 2}));
+  EXPECT_EQ(written.values(1, 2), 9);
 }
 
 TEST_F(DataCommand, RefusesInOneLineAndWritesNothing) {

@@ -93,6 +93,7 @@ struct ConvertFlags {
   std::string output;
   std::string labels_output;
   std::optional<std::string> type;
+  std::vector<int> shape;
   std::string pvp = "dense";
 };
 
@@ -104,14 +105,17 @@ Report convert_data(const ConvertFlags& flags, const Communicator& world) {
                            .column_names = reader.columns().names};
   if (flags.pvp == "sparse") options.pvp = io::PvpKind::sparse_activity;
   if (flags.pvp == "weights") options.pvp = io::PvpKind::shared_weights;
-  io::convert(reader, flags.output, type, options, world);
+  Shape shape(flags.shape.begin(), flags.shape.end());
+  if (shape.empty()) shape.assign(reader.shape().begin() + 1, reader.shape().end());
+  io::convert(reader, flags.output, type, options, world, shape);
+  shape.insert(shape.begin(), reader.rows());
   if (!flags.labels_output.empty()) {
     world.fail_together([&] {
       if (!world.is_root()) return;
       io::write_labels(flags.labels_output, reader.labels(), {.settings = options.settings});
     });
   }
-  return {{"shape", reader.shape()}, {"type", type}};
+  return {{"shape", shape}, {"type", type}};
 }
 
 void add_convert(const Command& group) {
@@ -126,6 +130,7 @@ void add_convert(const Command& group) {
   add_output_flag(command, flags->labels_output, Output::array, "The labels", "--labels-output");
   command.option("--type", flags->type, "The type written; by default one that loses nothing")
       .one_of({"uint8", "int64", "float32", "float64"});
+  command.option("--shape", flags->shape, "Another shape for each row, such as 28,28");
   command.option("--pvp", flags->pvp, "What a pvp output holds")
       .one_of({"dense", "sparse", "weights"});
   command.action(

@@ -12,9 +12,7 @@ plait data convert --data "$data/t10k-images-idx3-ubyte.gz" --rows 64 --output m
 plait ml fit kmeans --data "$data/train-images-idx3-ubyte.gz" --rows 5000 --clusters 32 \
   --output clusters.h5
 
-plait data convert --data clusters.h5:/centres --output centres.npy
-LC_ALL=C sed '1s/(32, 784, )/(32,28,28,)/' centres.npy >pictures.npy
-plait data convert --data pictures.npy --output ml-centres.png
+plait data convert --data clusters.h5:/centres --shape 28,28 --output ml-centres.png
 
 plait ml cross-validate svm "${train[@]}" --rows 5000 --divide-by 255 --C 0.5,10 --folds 3 \
   --output svm.h5

@@ -50,9 +50,9 @@ bool can_hold(double value) {
 }
 
 template <class T>
-void convert_to(DataReader& reader, const std::string& path, const std::string& type,
-                const WriteOptions& options, const Communicator& ranks) {
-  ArrayWriter<T> writer(path, reader.shape(), options, ranks);
+void convert_to(DataReader& reader, const std::string& path, const Shape& shape,
+                const std::string& type, const WriteOptions& options, const Communicator& ranks) {
+  ArrayWriter<T> writer(path, shape, options, ranks);
   const Index width = reader.columns().count;
   std::vector<double> block;
   std::vector<T> converted;
@@ -155,13 +155,23 @@ std::string lossless_type(const DataReader& reader) {
 
 void convert(DataReader& reader, const std::string& path, const std::string& type,
              const WriteOptions& options, const Communicator& ranks) {
+  convert(reader, path, type, options, ranks, {reader.shape().begin() + 1, reader.shape().end()});
+}
+
+void convert(DataReader& reader, const std::string& path, const std::string& type,
+             const WriteOptions& options, const Communicator& ranks, const Shape& row_shape) {
   ranks.fail_together([&] {
-    if (type == "uint8") return convert_to<std::uint8_t>(reader, path, type, options, ranks);
-    if (type == "int64") return convert_to<Index>(reader, path, type, options, ranks);
-    if (type == "float32") return convert_to<float>(reader, path, type, options, ranks);
+    require(entry_count(row_shape) == reader.columns().count, reader.path(), ": a row has ",
+            reader.columns().count, " values; the shape ", shape_text(row_shape), " has ",
+            entry_count(row_shape));
+    Shape shape = row_shape;
+    shape.insert(shape.begin(), reader.rows());
+    if (type == "uint8") return convert_to<std::uint8_t>(reader, path, shape, type, options, ranks);
+    if (type == "int64") return convert_to<Index>(reader, path, shape, type, options, ranks);
+    if (type == "float32") return convert_to<float>(reader, path, shape, type, options, ranks);
     require(type == "float64", "the type is '", type,
             "'; expected uint8, int64, float32 or float64");
-    convert_to<double>(reader, path, type, options, ranks);
+    convert_to<double>(reader, path, shape, type, options, ranks);
   });
 }
 

@@ -33,5 +33,8 @@ std::string lossless_type(const DataReader& reader);
 /// that an integer type cannot hold is refused. Collective.
 void convert(DataReader& reader, const std::string& path, const std::string& type,
              const WriteOptions& options = {}, const Communicator& ranks = {});
+/// The same, with each row in another shape.
+void convert(DataReader& reader, const std::string& path, const std::string& type,
+             const WriteOptions& options, const Communicator& ranks, const Shape& row_shape);
 
 }  // namespace plait::io
