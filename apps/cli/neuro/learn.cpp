@@ -1,4 +1,5 @@
 #include <plait/core/io/output.hpp>
+#include <plait/neuro/defaults.hpp>
 
 #include <nlohmann/json.hpp>
 
@@ -6,13 +7,6 @@
 
 namespace plait::cli {
 namespace {
-
-constexpr neuro::LayerSpec standard_image_layer{
-    .atoms = 64, .patch = {12, 12}, .stride = {2, 2}, .sparsity = {1.5}};
-constexpr neuro::Preparation standard_preparation{.local_mean = 5};
-constexpr neuro::LayerSpec standard_signal_layer{
-    .atoms = 32, .patch = {1, 32}, .stride = {1, 1}, .sparsity = {2}};
-constexpr neuro::Plane standard_signal_crop{1, 512};
 
 struct LearnFlags {
   DataFlags data;
@@ -28,11 +22,9 @@ Report run_learn(const LearnFlags& flags, const Invocation& invocation) {
   const bool continues = !flags.init.empty();
   LayerFlags layer = flags.layer;
   layer.signal = flags.preparation.signal;
-  const neuro::Network network =
-      layer.network(ranks, layer.signal ? standard_signal_layer : standard_image_layer);
-  neuro::Preparation usual = standard_preparation;
-  // A signal loses its drift, but nothing that an atom could span.
-  if (layer.signal) usual.local_mean = std::min(2 * network.front().patch.columns, 1024);
+  const neuro::Network network = layer.network(
+      ranks, layer.signal ? neuro::standard_signal_layer : neuro::standard_image_layer);
+  const neuro::Preparation usual = neuro::standard_preparation(network.front(), layer.signal);
   neuro::Model<T> start{{}, flags.preparation.applied_to(usual)};
   if (continues) start = read_model<T>({flags.init}, layer, flags.preparation, ranks);
   const std::string extension = io::extension_of(flags.output);
@@ -42,7 +34,8 @@ Report run_learn(const LearnFlags& flags, const Invocation& invocation) {
 
   neuro::TrainingOptions options = flags.learning.options(invocation);
   options.fit_scale = !continues && !flags.preparation.scale;
-  if (start.preparation.signal && flags.learning.crop.empty()) options.crop = standard_signal_crop;
+  if (start.preparation.signal && flags.learning.crop.empty())
+    options.crop = neuro::standard_signal_crop;
   const auto initial = [&](int channels) {
     if (!continues)
       start.layers = neuro::random_layers<T>(Exec(), network, channels, invocation.seed);
@@ -66,15 +59,15 @@ void add_learn_command(const Command& neuro) {
   const Command command = neuro.add("learn", "Learn dictionaries from images or signals");
   const auto flags = std::make_shared<LearnFlags>();
   add_data_flags(command, flags->data).required();
-  add_layer_flags(command, flags->layer, standard_image_layer, true);
+  add_layer_flags(command, flags->layer, neuro::standard_image_layer, true);
   reads_file(command.option("--init", flags->init,
                             "A model or dictionary to go on from, read as `encode` reads it"),
              InputRole::updated);
   flags->preparation.add_switches(command);
   command
       .option("--local-mean", flags->preparation.local_mean,
-              text("Take away the mean within this radius (default ",
-                   standard_preparation.local_mean, "; for a signal, twice the patch)"))
+              text("Take away the mean within this radius (default ", neuro::standard_local_mean,
+                   "; for a signal, twice the patch)"))
       .at_least(0);
   command
       .option("--scale", flags->preparation.scale,

@@ -1,3 +1,4 @@
+#include <plait/neuro/defaults.hpp>
 #include <plait/neuro/moving_scene.hpp>
 
 #include <nlohmann/json.hpp>
@@ -6,9 +7,6 @@
 
 namespace plait::cli {
 namespace {
-
-constexpr neuro::LayerSpec standard_clip_layer{
-    .atoms = 64, .patch = {6, 6}, .stride = {2, 2}, .sparsity = {1}};
 
 struct ClipFlags {
   DataFlags data;
@@ -52,8 +50,8 @@ Report run_spm_train(const SpmTrainFlags& flags, const Invocation& invocation) {
     neuro::ClipFormat format = flags.format;
     format.differences = !flags.raw_frames;
     format.scale = flags.scale.value_or(1);
-    return neuro::random_spm<T>(Exec(), flags.layer.network(ranks, standard_clip_layer), channels,
-                                format, {}, invocation.seed);
+    return neuro::random_spm<T>(Exec(), flags.layer.network(ranks, neuro::standard_clip_layer),
+                                channels, format, {}, invocation.seed);
   };
   neuro::TrainingOptions options = flags.learning.options(invocation);
   options.fit_scale = flags.init.empty() && !flags.scale;
@@ -71,7 +69,7 @@ void add_spm_train_command(const Command& spm) {
   const Command command = spm.add("train", "Train on a video, a folder of frames or an array");
   const auto flags = std::make_shared<SpmTrainFlags>();
   add_clip_flags(command, flags->clips);
-  add_layer_flags(command, flags->layer, standard_clip_layer, true);
+  add_layer_flags(command, flags->layer, neuro::standard_clip_layer, true);
   reads_file(command.option("--init", flags->init,
                             "A model to go on from; it keeps its layers and format"),
              InputRole::updated);
@@ -145,13 +143,14 @@ void add_spm_predict_command(const Command& spm) {
   neuro::PredictOptions& options = flags->others;
   reads_file(command.option("--model", flags->model, "A model from `spm train`")).required();
   add_clip_flags(command, flags->clips);
-  add_sparsity_flags(command, flags->layer, standard_clip_layer);
+  add_sparsity_flags(command, flags->layer, neuro::standard_clip_layer);
   add_solver_flags(command, flags->solver);
   command.option("--batch", options.batch, "Clips that settle together; 0 chooses").at_least(0);
   command.option("--every", options.every, "Take every n-th clip").at_least(1);
   reads_file(command.option("--regions", options.regions,
                             "Per frame or clip, an image that is not zero on the object"));
-  add_output_flag(command, options.forecasts, Output::array, "The forecasts [clips, H, W, C]");
+  add_output_flag(command, options.forecasts, Output::array,
+                  "The forecasts [clips x future, H, W, C]");
   add_output_flag(command, options.labels, Output::array, "The predicted labels",
                   "--output-labels");
   add_output_flag(command, options.picture, Output::picture, "Rows of past, forecast and truth",

@@ -14,6 +14,7 @@
 #include <limits>
 
 #include "codecs.hpp"
+#include "memory_file.hpp"
 #include "rounding.hpp"
 #include "source.hpp"
 #include "threads.hpp"
@@ -52,6 +53,7 @@ using Opened = std::variant<std::unique_ptr<Source>, LineReader>;
 /// The content decides where it can, since extensions are often absent or wrong.
 Opened open_any(const std::string& path, std::optional<Index> rows,
                 const Communicator& ranks = {}) {
+  if (const MemoryFile* file = MemoryFile::find(path)) return open_memory(*file);
   std::error_code ignored;
   if (std::filesystem::is_directory(path, ignored))
     return codecs_for(path).open_image_folder(path, rows, ranks);
@@ -113,6 +115,8 @@ void require_present_labels(const std::string& path, const Labels& labels) {
 
 Labels open_labels(const std::string& path, const TextOptions& options,
                    std::optional<Index> expected) {
+  const MemoryFile* const held = MemoryFile::find(path);
+  if (held != nullptr && held->labels.size() > 0) return held->labels;
   Opened opened = open_any(path, std::nullopt);
   if (auto* lines = std::get_if<LineReader>(&opened)) {
     if (!is_libsvm(*lines, options)) return read_label_lines(std::move(*lines), options, expected);

@@ -13,6 +13,7 @@
 #include "codecs.hpp"
 #include "elements.hpp"
 #include "encoders.hpp"
+#include "memory_file.hpp"
 #include "words.hpp"
 
 namespace plait::io {
@@ -243,11 +244,13 @@ struct ArrayWriter<T>::State {
   std::optional<RawOutput> raw;
   std::optional<StoredFile> file;
   std::optional<Dataset> dataset;
+  std::optional<MemoryOutput<T>> memory;
 
   void write(const Box& box, std::span<const T> values, Transfer transfer) {
     const PhaseTimer timer(ranks.log(), Phase::io);
-    raw ? raw->write(box, values.data()) : dataset->write(box, values, transfer);
     written += std::ssize(values);
+    if (memory) return memory->write(box, values.data());
+    raw ? raw->write(box, values.data()) : dataset->write(box, values, transfer);
   }
 };
 
@@ -257,8 +260,10 @@ ArrayWriter<T>::ArrayWriter(const std::string& path, const Shape& shape,
   const PhaseTimer timer(ranks.log(), Phase::io);
   ranks.fail_together([&] {
     state_.reset(new State{path, shape, ranks});
-    const OutputFormat format = output_format(path);
     require(!shape.empty(), path, ": got a shape with no axes; expected at least one");
+    if (MemoryFile* file = MemoryFile::find(path))
+      return void(state_->memory.emplace(*file, shape));
+    const OutputFormat format = output_format(path);
     require(options.column_names.empty() || std::ssize(options.column_names) == row_size(shape),
             path, ": got ", options.column_names.size(), " names for ", row_size(shape),
             " columns");
@@ -306,6 +311,7 @@ void ArrayWriter<T>::commit() {
     const Index written = state.ranks.reduced(state.written);
     require(written == entry_count(state.shape), state.path, ": got ", written,
             " entries for the shape ", shape_text(state.shape));
+    if (state.memory) return state.memory->commit(state.ranks);
     state.dataset.reset();
     state.raw ? state.raw->commit() : state.file->commit();
   });
@@ -344,6 +350,11 @@ void write_labels(const std::string& path, const Labels& labels, const WriteOpti
                   const Communicator& ranks) {
   const PhaseTimer timer(ranks.log(), Phase::io);
   ranks.fail_together([&] {
+    if (MemoryFile* file = MemoryFile::find(path)) {
+      file->labels.values = ranks.all_gather<double>(labels.values);
+      file->labels.names = labels.names;
+      return;
+    }
     if (ranks.reduced(labels.is_text() ? 1 : 0) > 0) {
       const OutputFormat format = output_format(path);
       require(format != OutputFormat::pvp && format != OutputFormat::png, path,
@@ -363,6 +374,7 @@ void write_labels(const std::string& path, const Labels& labels, const WriteOpti
 }
 
 void require_array_output(const std::string& path) {
+  if (MemoryFile::find(path) != nullptr) return;
   require_writable(path);
   output_format(path);
 }
