@@ -4,7 +4,7 @@ from spack.package import depends_on, variant, version
 from spack_repo.builtin.build_systems.cmake import CMakePackage
 
 
-class Plait(CMakePackage):  # type: ignore[misc]
+class Plait(CMakePackage):
     """Parallel patterns, probabilistic circuits and sparse coding on Kokkos."""
 
     # Built from a checkout, with `spack develop`.

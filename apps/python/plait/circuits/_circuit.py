@@ -1,0 +1,274 @@
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy.special import logsumexp, softmax
+
+from plait import _core
+from plait._arrays import (
+    Array,
+    ArrayLike,
+    Path,
+    dtype_of,
+    from_labels,
+    is_double,
+    on_host,
+    path_or_array,
+    reals,
+    seed_of,
+    to_labels,
+)
+from plait._files import bytes_of, from_bytes
+from plait._ranks import Comm, failing_together, gathered, handle_of, require_same
+from plait.circuits._tables import columns_of, frame_of, is_frame, rows_of
+
+Variable = int | str
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    """What `Circuit.train` did. Losses are means per row, in nats."""
+
+    losses: Array
+    """By epoch, taken as it went."""
+    validation_losses: Array
+    """By epoch; NaN without validation rows."""
+    steps: int
+    log_likelihood: float
+    """The mean over the training rows, with the final parameters."""
+    seconds: float
+
+
+class Circuit:
+    """A circuit with its parameters. Get one from `build`, `Builder`, `load` or an operator.
+
+    Data X are [rows, variables], pictures of the circuit's image shape with their channels first or
+    last, or a pandas frame, whose columns are matched by name. NaN is a missing value, which is
+    summed or integrated out. A frame gives a frame back.
+
+    The queries take the options `batch` (rows at once, 128), `multiply` ("float", "tf32" or "bf16")
+    and `unseen` ("refuse" or "missing", for a value that a variable's input cannot take). Those
+    that fill in values also take `output`, the output unit to ask in place of the sum of all.
+    """
+
+    def __init__(self, model: _core.CircuitModel) -> None:
+        self._model = model
+
+    def __repr__(self) -> str:
+        return (
+            f"<Circuit of {self.variables} variables, {self._model.structure.layers} layers, "
+            f"{self.parameter_count} parameters and {self.outputs} output units>"
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return unpickle_circuit, (bytes_of(self.save), self.dtype.name)
+
+    def save(self, path: Path) -> None:
+        """Writes the model for `plait.load`, the command and C++: HDF5, or JSON by that
+        extension."""
+        self._model.save(os.fspath(path))
+
+    @property
+    def variables(self) -> int:
+        """The number of columns of the data."""
+        return self._model.structure.variables
+
+    @property
+    def outputs(self) -> int:
+        """The number of output units, which is that of the classes."""
+        return self._model.structure.output_units
+
+    @property
+    def image_shape(self) -> tuple[int, int, int] | None:
+        """(channels, height, width), if the variables are pixels."""
+        image = self._model.structure.image
+        return None if image is None else (image.channels, image.height, image.width)
+
+    @property
+    def classes(self) -> Array:
+        """The label of each output unit."""
+        labels = from_labels(self._model.classes)
+        return labels if labels.size else np.arange(self.outputs)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type that it computes in."""
+        return dtype_of(self._model)
+
+    @property
+    def parameter_count(self) -> int:
+        """The number of learned numbers."""
+        return self._model.structure.parameter_count()
+
+    @property
+    def tensor_shapes(self) -> list[tuple[int, int]]:
+        """(units, columns) of each learned tensor, in the order in which layers first use them."""
+        return self._model.structure.tensor_shapes()
+
+    def values(self, tensor: int) -> Array:
+        """A copy of a tensor after its activation, such as a sum layer's weights."""
+        return self._model.values(range(len(self.tensor_shapes))[tensor])
+
+    def raw_parameters(self) -> Array:
+        """A copy of all learned numbers before activation: the tensors one after another, each
+        column by column."""
+        return _core.raw_numbers(self._model)
+
+    def set_raw_parameters(self, raw: ArrayLike) -> None:
+        """The reverse of `raw_parameters`."""
+        _core.set_raw_numbers(self._model, reals(raw, self.dtype))
+
+    def train(
+        self,
+        X: ArrayLike,
+        y: ArrayLike = None,
+        *,
+        optimizer: str = "adam",
+        epochs: int = 10,
+        batch: int = 256,
+        learning_rate: float | None = None,
+        validation: float = 0.0,
+        seed: int = 0,
+        checkpoint: Path | None = None,
+        comm: Comm = None,
+        **options: Any,
+    ) -> TrainResult:
+        """Fits the parameters in place, as `plait circuit train` does.
+
+        `y` gives each row's class, for a circuit of several output units. `optimizer` is "adam",
+        "sgd" or "em". `batch` counts the rows of all ranks, and 0 is all rows. `validation` is the
+        share of the rows that is held out to pick the best epoch. A `checkpoint` file is written as
+        training goes, and resumed if it exists. With `comm`, every rank has the same circuit and
+        passes its own rows.
+
+        Further options, named as the command's flags: `loss`, `steps`, `final_learning_rate`,
+        `momentum`, `pseudocount`, `patience`, `shuffle`, `multiply`, `split`, `checkpoint_every`
+        (seconds) and `restart`. With `validation_rows`, the last so many rows are held out, and
+        `score=False` spares the last pass for `TrainResult.log_likelihood`.
+        """
+        with failing_together(comm):
+            rows, _ = self._rows(X)
+            labels = np.empty(0) if y is None else np.asarray(y)
+            if y is not None and labels.shape != (rows.shape[0],):
+                raise _core.Error(f"y has shape {labels.shape}; expected ({rows.shape[0]},)")
+        if comm is not None:
+            require_same(comm, "the circuit's parameters", self.raw_parameters())
+        seen = [own for own in gathered(comm, np.unique(labels)) if own.size]
+        classes = np.unique(np.concatenate(seen or [labels]))
+        options |= {
+            "optimizer": optimizer,
+            "epochs": epochs,
+            "batch": batch,
+            "learning_rate": learning_rate,
+            "validation": validation,
+            "seed": seed,
+            "checkpoint": None if checkpoint is None else os.fspath(checkpoint),
+        }
+        ranks = handle_of(comm)
+        report = self._model.train(rows, to_labels(labels), to_labels(classes), options, ranks)
+        if not self._model.columns.names and (names := columns_of(X).names):
+            self._model.columns.count, self._model.columns.names = len(names), names
+        return TrainResult(**report)
+
+    def evaluate(
+        self, X: ArrayLike, semiring: str = "lse-sum", *, batch: int = 128, multiply: str = "float"
+    ) -> Array:
+        """[rows, outputs]: the circuit's own values, not normalised.
+
+        They are logarithms with "lse-sum" and "max-product", complex logarithms with
+        "complex-lse-sum", and plain numbers with "sum-product".
+        """
+        options = {"semiring": semiring, "batch": batch, "multiply": multiply}
+        report = self._model.evaluate(self._rows(X)[0], options)
+        values: Array = report["values"]
+        return values + 1j * report["phases"] if semiring == "complex-lse-sum" else values
+
+    def log_likelihood(self, X: ArrayLike, **options: Any) -> Array:
+        """[rows, outputs]: ln p(the observed values), normalised for each output unit."""
+        return self._query("marginal", X, options)[0]
+
+    def log_conditional(self, X: ArrayLike, given: Iterable[Variable], **options: Any) -> Array:
+        """[rows, outputs]: ln p(the other observed values | those of the `given` variables)."""
+        return self._query("conditional", X, options | {"given": self._positions(given)})[0]
+
+    def log_partition(self) -> Array:
+        """ln Z of each output unit."""
+        return self._model.query("partition", 0, {})
+
+    def score_samples(self, X: ArrayLike, **options: Any) -> Array:
+        """[rows]: the log-likelihood under the even mixture of the output units."""
+        logs = self.log_likelihood(X, **options)
+        if self.outputs == 1:
+            return logs[:, 0]
+        return np.asarray(logsumexp(logs, axis=1) - np.log(self.outputs), self.dtype)
+
+    def predict(self, X: ArrayLike, **options: Any) -> Array:
+        """The likeliest class of each row, with equal priors."""
+        return np.asarray(self.classes[self.log_likelihood(X, **options).argmax(axis=1)])
+
+    def predict_proba(self, X: ArrayLike, **options: Any) -> Array:
+        """[rows, classes], with equal priors."""
+        return np.asarray(softmax(self.log_likelihood(X, **options), axis=1))
+
+    def posterior(self, X: ArrayLike, **options: Any) -> Array:
+        """[rows, variables, most states]: p(variable = state | the observed values). Continuous
+        variables get NaN."""
+        return self._query("posterior", X, options)[0]
+
+    def expectation(self, X: ArrayLike, **options: Any) -> ArrayLike:
+        """Rows with each missing value replaced by its mean, given the observed ones. A column of
+        text gets its likeliest category."""
+        return self._fill("expectation", X, options)
+
+    def complete(self, X: ArrayLike, **options: Any) -> ArrayLike:
+        """Rows with their missing values filled in by max-product. That is the likeliest completion
+        if the circuit is deterministic."""
+        return self._fill("complete", X, options)
+
+    def sample(self, X: int | ArrayLike = 1, seed: Any = None, **options: Any) -> ArrayLike:
+        """So many new rows, or the given rows with their missing values drawn. New rows of a
+        circuit with columns of text are a frame."""
+        options["seed"] = seed_of(seed)
+        if not isinstance(X, int | np.integer):
+            return self._fill("sample", X, options)
+        rows = self._model.query("sample", int(X), options)
+        return frame_of(rows, self._model.columns) if self._model.columns.categories else rows
+
+    def _rows(self, X: ArrayLike) -> tuple[ArrayLike, _core.Columns]:
+        if np.ndim(X) > 2 and self.image_shape is not None:
+            return self._model.rows_of_pictures(path_or_array(on_host(X))), self._model.columns
+        rows, columns = rows_of(X, self._model.columns, self.dtype)
+        return rows.reshape(len(rows), -1) if rows.ndim > 2 else rows, columns
+
+    def _query(self, name: str, X: ArrayLike, options: dict[str, Any]) -> tuple[Array, Any]:
+        rows, columns = self._rows(X)
+        return self._model.query(name, rows, options | {"columns": columns}), columns
+
+    def _fill(self, name: str, X: ArrayLike, options: dict[str, Any]) -> ArrayLike:
+        rows, columns = self._query(name, X, options)
+        return frame_of(rows, columns, X.index) if is_frame(X) else rows
+
+    def _positions(self, variables: Iterable[Variable]) -> Sequence[int]:
+        names = self._model.columns.names
+        listed = [variables] if isinstance(variables, str) else list(variables)
+        if absent := [v for v in listed if isinstance(v, str) and v not in names]:
+            raise _core.Error(f"the circuit has no column {absent[0]!r}; it has {names}")
+        return [names.index(v) if isinstance(v, str) else v for v in listed]
+
+
+def load(path: Path, dtype: DTypeLike = np.float32, *, frozen: str | None = None) -> Circuit:
+    """The circuit in an HDF5 or JSON file.
+
+    A frozen one can be neither trained nor saved. `frozen="float"` takes half the memory, and
+    "bf16" a quarter, with all products in that type.
+    """
+    return Circuit(_core.CircuitModel.load(os.fspath(path), is_double(dtype), frozen))
+
+
+def unpickle_circuit(content: bytes, dtype: str) -> Circuit:
+    return from_bytes(content, lambda path: load(path, dtype))

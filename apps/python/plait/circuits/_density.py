@@ -1,0 +1,148 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from plait import _core
+from plait._arrays import (
+    Array,
+    ArrayLike,
+    Path,
+    from_dlpack,
+    is_double,
+    is_on_device,
+    on_host,
+    seed_of,
+)
+from plait._ranks import Comm, failing_together, gathered, handle_of, of_root
+from plait.circuits._circuit import Circuit
+from plait.circuits._tables import columns_of, is_frame, rows_of
+
+
+def checked(x: ArrayLike, least_rows: int = 1) -> ArrayLike:
+    x = on_host(x) if np.ma.isMaskedArray(x) else from_dlpack(x)
+    if is_frame(x) or is_on_device(x):
+        return x
+    return check_array(
+        x,
+        accept_sparse="csr",
+        ensure_all_finite="allow-nan",
+        allow_nd=True,
+        ensure_min_samples=least_rows,
+    )
+
+
+def rows_of_all(x: ArrayLike, comm: Comm) -> ArrayLike:
+    if comm is None or x is None:
+        return x
+    if not is_frame(x):
+        return np.concatenate(gathered(comm, on_host(x)))
+    import pandas
+
+    return pandas.concat(gathered(comm, x))
+
+
+class DensityEstimator(DensityMixin, BaseEstimator):
+    """Chooses, builds and trains a circuit for a table or for images, as `plait circuit fit` does.
+
+    X is an array [rows, variables], a pandas frame, which may hold text, or pictures [N, H, W],
+    [N, H, W, C] or [N, C, H, W]. NaN is a missing value. `shape` says that flat rows are images of
+    (height, width) or (channels, height, width). `effort` multiplies the work that the search may
+    spend. `validation_fraction` is held out, up to 5,000 rows, unless `fit` is given `X_val`.
+
+    After `fit`: `circuit_` for all further queries, `validation_log_likelihood_`, `best_` and
+    `candidates_`, which describe the chosen circuit and all that were tried.
+    """
+
+    def __init__(
+        self,
+        *,
+        effort: float = 1.0,
+        validation_fraction: float = 0.1,
+        shape: Sequence[int] | None = None,
+        random_state: Any = 0,
+        dtype: str = "float32",
+    ) -> None:
+        self.effort = effort
+        self.validation_fraction = validation_fraction
+        self.shape = shape
+        self.random_state = random_state
+        self.dtype = dtype
+
+    def fit(
+        self, X: ArrayLike, y: None = None, *, X_val: ArrayLike = None, comm: Comm = None
+    ) -> Self:
+        """Searches for the circuit that does best on the validation rows. With `comm` each rank
+        passes its own rows, and all ranks then hold all."""
+        is_double(self.dtype)
+        with failing_together(comm):
+            x = checked(X, least_rows=2 if comm is None else 0)
+            held_out = None if X_val is None else checked(X_val, least_rows=int(comm is None))
+        x, held_out = rows_of_all(x, comm), rows_of_all(held_out, comm)
+        columns = columns_of(x)
+        options = {
+            "effort": self.effort,
+            "validation_fraction": self.validation_fraction,
+            "shape": self.shape,
+            "seed": of_root(comm, seed_of(self.random_state)),
+            "columns": columns,
+        }
+        rows = self._rows(x, columns)
+        validation = None if held_out is None else self._rows(held_out, columns)
+        model, candidates = _core.CircuitModel.fit(rows, validation, options, handle_of(comm))
+        self.circuit_ = Circuit(model)
+        self.best_, *self.candidates_ = candidates
+        self.validation_log_likelihood_: float = self.best_["validation_log_likelihood"]
+        self.n_features_in_ = self.circuit_.variables
+        self.__dict__.pop("feature_names_in_", None)
+        if columns.names:
+            self.feature_names_in_ = np.array(columns.names, dtype=object)
+        return self
+
+    def score_samples(self, X: ArrayLike) -> Array:
+        """The log-likelihood of each row's observed values."""
+        x = self._queried(X)
+        return self.circuit_.score_samples(x)
+
+    def score(self, X: ArrayLike, y: None = None) -> float:
+        """The mean log-likelihood."""
+        return float(self.score_samples(X).mean(dtype=np.float64))
+
+    def impute(self, X: ArrayLike) -> ArrayLike:
+        """Rows with each missing value replaced by its mean, or its likeliest text."""
+        x = self._queried(X)
+        return self.circuit_.expectation(x)
+
+    def sample(self, n_samples: int = 1, random_state: Any = None) -> ArrayLike:
+        """New rows: a frame if X held text, and else an array."""
+        check_is_fitted(self)
+        return self.circuit_.sample(n_samples, random_state)
+
+    def save(self, path: Path) -> None:
+        """Writes the circuit for `plait.load`, the command and C++."""
+        check_is_fitted(self)
+        self.circuit_.save(path)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def _rows(self, x: ArrayLike, columns: _core.Columns) -> ArrayLike:
+        rows = rows_of(x, columns, self.dtype)[0]
+        return rows if rows.ndim == 2 else np.ascontiguousarray(on_host(rows))
+
+    def _queried(self, X: ArrayLike) -> ArrayLike:
+        check_is_fitted(self)
+        x = checked(X)
+        if not is_frame(x) and x.ndim == 2 and x.shape[1] != self.n_features_in_:
+            raise _core.Error(
+                f"X has {x.shape[1]} features, but DensityEstimator is expecting "
+                f"{self.n_features_in_} features as input"
+            )
+        return x

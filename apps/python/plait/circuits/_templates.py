@@ -1,0 +1,149 @@
+"""New circuits, with random parameters."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from plait import _core
+from plait._arrays import ArrayLike, is_double, on_host
+from plait.circuits._circuit import Circuit
+from plait.circuits._graphs import RegionGraph
+from plait.circuits._inputs import Table
+
+Inputs = str | Sequence[str] | None
+Template = Callable[[list[_core.Input], dict[str, Any]], _core.Structure]
+
+
+def from_template(
+    template: Template,
+    variables: int,
+    inputs: Inputs,
+    options: dict[str, Any],
+    image: _core.ImageShape | None = None,
+) -> Circuit:
+    dtype, seed = options.pop("dtype", np.float32), options.pop("seed", 0)
+    table = Table(options.pop("data", None), dtype)
+    of_inputs = {name: options.pop(name, None) for name in ("categories", "input_init")}
+    if options.get("complex"):
+        of_inputs["complex"] = True
+        options.setdefault("activation", "none")
+    structure = template(table.inputs(inputs, variables, of_inputs), options)
+    structure.image = image
+    model = _core.CircuitModel.initialized(structure, seed, is_double(dtype))
+    kept, seen = model.columns, table.columns
+    kept.count, kept.names, kept.categories = seen.count, seen.names, seen.categories
+    return Circuit(model)
+
+
+def build(
+    graph: RegionGraph,
+    inputs: Inputs = None,
+    *,
+    units: int = 64,
+    layer: str = "cp",
+    classes: int = 1,
+    **options: Any,
+) -> Circuit:
+    """A circuit on a region graph, as `plait circuit new` builds it.
+
+    `inputs` is one specification for all variables or one for each: "categorical", "logits",
+    "binomial", "embedding" or "polynomial", with a size after a colon as in "categorical:2";
+    "gaussian", "count" or "integer"; or "auto". The default is "categorical", with 256 categories.
+    With `data=` [rows, variables] it is "auto", and inputs start at the scale of their columns.
+    `layer` is "cp", "cp-t" or "tucker".
+
+    Further options: `seed`, `dtype`, `input_units`, `categories`, `mixing`, `complex`, and for the
+    sums' weights `activation`, `init` and `init_scale`, or for the inputs `input_init`.
+    """
+    if np.ndim(pictures := options.get("data", ())) > 2:
+        # Any circuit on the graph lines pictures up with its variables.
+        options["data"] = build(graph, "gaussian", units=1)._rows(pictures)[0]
+    options |= {"units": units, "layer": layer, "classes": classes}
+    return from_template(graph._graph.build, graph.variables, inputs, options, graph._image)
+
+
+def hidden_markov_model(
+    steps: int, inputs: Inputs = None, *, units: int = 64, homogeneous: bool = False, **options: Any
+) -> Circuit:
+    """A chain with `units` hidden states. With `homogeneous`, all steps share their parameters. The
+    rest is as in `build`."""
+
+    def template(chosen: list[_core.Input], rest: dict[str, Any]) -> _core.Structure:
+        shared = chosen[:1] if homogeneous else chosen
+        return _core.Structure.hidden_markov_model(steps, shared, rest, homogeneous)
+
+    return from_template(template, steps, inputs, options | {"units": units})
+
+
+def mixture_model(
+    variables: int, inputs: Inputs = None, *, units: int = 64, **options: Any
+) -> Circuit:
+    """`units` components, in each of which the variables are independent. The rest is as in
+    `build`."""
+    template = functools.partial(_core.Structure.mixture_model, variables)
+    return from_template(template, variables, inputs, options | {"units": units})
+
+
+class Builder:
+    """Builds a circuit over so many variables layer by layer. Each method adds a layer, a vector of
+    units, and returns its number. Where weights are not given they are random, with the options
+    `activation` ("softmax"), `init`, `init_scale` and `complex`."""
+
+    def __init__(self, variables: int) -> None:
+        self._structure = _core.Structure(variables)
+
+    def input(self, variable: int, units: int, kind: str = "categorical", **options: Any) -> int:
+        """Distributions over one variable. `kind` is as in `build`, without "auto"."""
+        return self._structure.add_input(
+            variable, units, _core.Input.named([kind], None, options)[0]
+        )
+
+    def categorical(self, variable: int, probabilities: ArrayLike) -> int:
+        """An input that starts from [units, categories] probabilities."""
+        return self._with_values("categorical", [], variable, probabilities, "softmax")
+
+    def hadamard(self, *layers: int) -> int:
+        """The product of layers, unit by unit."""
+        return self._structure.add_hadamard(layers)
+
+    def kronecker(self, *layers: int) -> int:
+        """The products of all combinations of units, with the first layer slowest."""
+        return self._structure.add_kronecker(layers)
+
+    def sum(self, *layers: int, units: int = 1, weights: ArrayLike = None, **options: Any) -> int:
+        """Weighted sums of all units of these layers. `weights` is [units, their units]."""
+        if weights is None:
+            return self._structure.add_sum(layers, units, options)
+        return self._with_values("sum", layers, -1, weights, **options)
+
+    def mixing(self, *layers: int, weights: ArrayLike = None, **options: Any) -> int:
+        """Weighted sums of layers, unit by unit. `weights` is [units, layers]."""
+        if weights is None:
+            return self._structure.add_mixing(layers, options)
+        return self._with_values("mixing", layers, -1, weights, **options)
+
+    def finish(self, *outputs: int, seed: int = 0, dtype: DTypeLike = np.float32) -> Circuit:
+        """The circuit with these layers as its outputs, by default the last."""
+        structure = _core.Structure(self._structure)
+        for layer in outputs or [structure.layers - 1]:
+            structure.add_output(layer)
+        return Circuit(_core.CircuitModel.initialized(structure, seed, is_double(dtype)))
+
+    def _with_values(
+        self,
+        kind: str,
+        layers: Sequence[int],
+        variable: int,
+        values: ArrayLike,
+        activation: str = "softmax",
+    ) -> int:
+        matrix = np.atleast_2d(on_host(values))
+        flat = matrix.ravel().tolist()
+        return self._structure.add_with_values(
+            kind, layers, variable, flat, len(matrix), activation
+        )

@@ -1,0 +1,31 @@
+"""Estimators under scikit-learn's names and arguments, and belief propagation.
+
+An estimator computes in float32 if that holds its training data's type, and else in float64. With
+`fit(..., comm=...)` each rank of an mpi4py communicator passes its own rows, and all get the same
+model. An argument that would change the model in a way that Plait lacks is refused by name; one
+that only picks among scikit-learn's algorithms has no effect.
+"""
+
+from plait.ml._beliefs import Beliefs, FactorGraph, belief_propagation
+from plait.ml._kmeans import KMeans
+from plait.ml._linear import LinearSVC, LinearSVR, LogisticRegression
+from plait.ml._load import load
+from plait.ml._rbm import BernoulliRBM
+from plait.ml._statistics import GaussianNB, LinearDiscriminantAnalysis, MultinomialNB
+from plait.ml._svm import SVC
+
+__all__ = [
+    "SVC",
+    "Beliefs",
+    "BernoulliRBM",
+    "FactorGraph",
+    "GaussianNB",
+    "KMeans",
+    "LinearDiscriminantAnalysis",
+    "LinearSVC",
+    "LinearSVR",
+    "LogisticRegression",
+    "MultinomialNB",
+    "belief_propagation",
+    "load",
+]

@@ -1,0 +1,186 @@
+"""The classifiers that are fitted from sums over each class."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import Tags, assert_all_finite
+
+from plait import _core
+from plait._arrays import Array, ArrayLike
+from plait._ranks import Comm
+from plait.ml._classifier import ProbabilisticClassifier
+
+
+class LinearDiscriminantAnalysis(ProbabilisticClassifier):
+    """Gaussian discriminant analysis, with the arguments of scikit-learn's class of this name.
+
+    Whatever `solver` says, the model is that of "lsqr": the covariance is by maximum likelihood,
+    `shrinkage` is a number from 0 to 1, and there is no `transform` for `n_components` to act on.
+
+    After `fit`: `classes_`, `priors_`, `means_`, `covariance_`, `coef_` and `intercept_`.
+    """
+
+    _supported = {"priors": (None,), "covariance_estimator": (None,)}
+
+    def __init__(
+        self,
+        solver: str = "lsqr",
+        shrinkage: float | None = None,
+        priors: None = None,
+        n_components: int | None = None,
+        store_covariance: bool = False,
+        tol: float = 1e-4,
+        covariance_estimator: None = None,
+    ) -> None:
+        self.solver = solver
+        self.shrinkage = shrinkage
+        self.priors = priors
+        self.n_components = n_components
+        self.store_covariance = store_covariance
+        self.tol = tol
+        self.covariance_estimator = covariance_estimator
+
+    def fit(self, X: ArrayLike, y: ArrayLike, *, comm: Comm = None) -> Self:
+        """Fits a Gaussian to each class, all with one covariance."""
+        self._fit(_core.fit_gda, lambda _: {"shrinkage": self.shrinkage}, X, y, None, comm)
+        return self
+
+    def decision_function(self, X: ArrayLike) -> Array:
+        """Log posteriors up to a constant of each row; for two classes, the second's log odds."""
+        x = self.prepare(X)
+        assert_all_finite(x)
+        values: Array = x @ self.coef_.T + self.intercept_
+        return values[:, 0] if values.shape[1] == 1 else values
+
+    @property
+    def priors_(self) -> Array:
+        """[classes]."""
+        return np.asarray(self._parameter("priors"))
+
+    @property
+    def means_(self) -> Array:
+        """[classes, features]."""
+        return np.asarray(self._parameter("means"))
+
+    @property
+    def covariance_(self) -> Array:
+        """[features, features]."""
+        return np.asarray(self._parameter("covariance"))
+
+    @property
+    def coef_(self) -> Array:
+        """[classes, features], or one row for two classes."""
+        return np.asarray(self._by_output(self._parameter("weights")))
+
+    @property
+    def intercept_(self) -> Array:
+        """One for each row of `coef_`."""
+        at_origin = self._parameter("weights") @ self._parameter("origin")
+        return self._by_output(self._parameter("biases") - at_origin)
+
+    @staticmethod
+    def _by_output(by_class: Array) -> Array:
+        return np.diff(by_class, axis=0) if len(by_class) == 2 else by_class
+
+
+def log_priors(priors: ArrayLike | None) -> list[float] | None:
+    if priors is None:
+        return None
+    given = np.asarray(priors, dtype=np.float64)
+    if given.ndim != 1 or not (given.size and np.all(given > 0) and np.isclose(given.sum(), 1)):
+        raise _core.Error(f"the priors are {priors}; expected numbers above 0 that sum to 1")
+    return [float(value) for value in np.log(given)]
+
+
+class MultinomialNB(ProbabilisticClassifier):
+    """Naive Bayes on counts, with the arguments of `sklearn.naive_bayes.MultinomialNB`.
+
+    After `fit`: `classes_`, `class_log_prior_` and `feature_log_prob_`.
+    """
+
+    _takes_counts = True
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 1.0,
+        force_alpha: bool = True,
+        fit_prior: bool = True,
+        class_prior: ArrayLike = None,
+    ) -> None:
+        self.alpha = alpha
+        self.force_alpha = force_alpha
+        self.fit_prior = fit_prior
+        self.class_prior = class_prior
+
+    def fit(self, X: ArrayLike, y: ArrayLike, *, comm: Comm = None) -> Self:
+        """Sums the counts of each class."""
+
+        def options(_: ArrayLike) -> dict[str, Any]:
+            priors = self.class_prior
+            if priors is None and not self.fit_prior:
+                priors = np.full(len(self.classes_), 1 / len(self.classes_))
+            alpha = self.alpha if self.force_alpha else max(self.alpha, 1e-10)
+            return {"likelihood": "multinomial", "alpha": alpha, "log_priors": log_priors(priors)}
+
+        self._fit(_core.fit_naive_bayes, options, X, y, None, comm)
+        return self
+
+    @property
+    def class_log_prior_(self) -> Array:
+        """[classes]."""
+        return np.asarray(self._parameter("log_priors"))
+
+    @property
+    def feature_log_prob_(self) -> Array:
+        """[classes, features]."""
+        return np.asarray(self._parameter("log_probabilities"))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        tags.classifier_tags.poor_score = True
+        return tags
+
+
+class GaussianNB(ProbabilisticClassifier):
+    """Gaussian naive Bayes, with the arguments of `sklearn.naive_bayes.GaussianNB`.
+
+    After `fit`: `classes_`, `class_prior_`, `theta_` and `var_`.
+    """
+
+    def __init__(
+        self,
+        *,
+        priors: ArrayLike = None,
+        var_smoothing: float = 1e-9,
+    ) -> None:
+        self.priors = priors
+        self.var_smoothing = var_smoothing
+
+    def fit(self, X: ArrayLike, y: ArrayLike, *, comm: Comm = None) -> Self:
+        """Takes the mean and variance of each feature in each class."""
+        options = {
+            "likelihood": "gaussian",
+            "var_smoothing": self.var_smoothing,
+            "log_priors": log_priors(self.priors),
+        }
+        self._fit(_core.fit_naive_bayes, lambda _: options, X, y, None, comm)
+        return self
+
+    @property
+    def class_prior_(self) -> Array:
+        """[classes]."""
+        return np.asarray(np.exp(self._parameter("log_priors")))
+
+    @property
+    def theta_(self) -> Array:
+        """[classes, features]: the means."""
+        return np.asarray(self._parameter("means"))
+
+    @property
+    def var_(self) -> Array:
+        """[classes, features]: the variances, smoothed."""
+        return np.asarray(self._parameter("variances"))

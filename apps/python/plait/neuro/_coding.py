@@ -1,0 +1,133 @@
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from plait import _core
+from plait._arrays import Array, ArrayLike, Path
+from plait._files import read
+from plait._ranks import Comm
+from plait.neuro._jobs import run_job
+from plait.neuro._models import Forecaster, Layer, Model, Sides, changed, load
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """The result of `encode`. Sums are over all images."""
+
+    codes: Array = field(repr=False)
+    """[N, site rows, site columns, atoms], or pooled [N, grid rows, grid columns, atoms]."""
+    energy: float
+    squared_error: float
+    active_fraction: float
+    steps: int
+    converged: bool
+    seconds: float
+    reconstruction: Array = field(default_factory=lambda: np.empty(0), repr=False)
+    """In the units of the data; empty unless it was asked for."""
+
+
+def model_of(given: ArrayLike | Path | Model) -> Model:
+    if isinstance(given, str | os.PathLike):
+        stored = _core.kind_of_file(os.fspath(given)).startswith("neuro")
+        given = load(given) if stored else read(given)
+    if isinstance(given, Forecaster):
+        raise _core.Error("the model is a Forecaster; expected a Model or a dictionary")
+    if isinstance(given, Model):
+        return given
+    return Model([given if isinstance(given, Layer) else Layer(given)])
+
+
+def lined_up(data: ArrayLike, model: Model) -> tuple[ArrayLike, Model]:
+    """A frame's columns in the order of the model's channels, which get their names if they lack
+    them."""
+    names = list(getattr(data, "columns", []))
+    if not (model.signal and names and all(isinstance(name, str) for name in names)):
+        return data, model
+    if absent := [name for name in model.channels if name not in names]:
+        raise _core.Error(f"the signal lacks the model's channel {absent[0]!r}; it has {names}")
+    return data[model.channels or names], replace(model, channels=model.channels or names)
+
+
+def encode(
+    images: ArrayLike | Path,
+    dictionary: ArrayLike | Path | Model,
+    stride: Sides | None = None,
+    lam: float | None = None,
+    solver: str = "fista",
+    tau: float | None = None,
+    steps: int | None = None,
+    *,
+    tol: float | None = None,
+    mask: ArrayLike | Path = None,
+    reconstruct: bool = False,
+    pool: str | None = None,
+    pool_grid: Sides = 4,
+    dtype: DTypeLike | None = None,
+    comm: Comm = None,
+    **options: Any,
+) -> Encoding:
+    """Finds the sparse codes of images or signals, as `plait neuro encode` does.
+
+    `dictionary` is an array [atoms, rows, columns, channels], a `Model` or the path of either.
+    `stride` and `lam` default to the model's, or to 2 and 1. `solver` is "fista", "lca", "ista" or
+    "petavision-ista", and `tau` its time constant in steps. An image stops once ten steps change
+    its energy by less than the share `tol` (1e-4); `steps` without `tol` runs exactly so many.
+
+    `mask` is zero at missing pixels, which `reconstruct` then fills in. `pool` ("max" or "mean")
+    pools the codes over a grid. It computes in float32, unless both arrays are float64.
+
+    Further options are the fields of `Layer` and `Model`, such as `signed`, `local_mean` or
+    `signal`; `layer`, whose codes are returned, from 0; `start`, codes to start from; `batch`; and
+    the solver's `momentum`, `adaptive`, `self_interaction`, `initial_potential`, `warm_start` and
+    `working_set`.
+    """
+    options |= {"stride": stride, "lam": lam}
+    images, model = lined_up(images, changed(model_of(dictionary), options))
+    options |= {"solver": solver, "tau": tau, "steps": steps, "tol": tol, "mask": mask}
+    options |= {"reconstruct": reconstruct, "pool": pool, "pool_grid": pool_grid}
+    report = run_job(_core.encode, images, model, options, dtype, comm)
+    if reconstruct and report["reconstruction"].size == np.size(images):
+        report["reconstruction"] = report["reconstruction"].reshape(np.shape(images))
+    return Encoding(**report)
+
+
+def learn(
+    images: ArrayLike | Path,
+    atoms: int | None = None,
+    patch: Sides | None = None,
+    stride: Sides | None = None,
+    lam: float | None = None,
+    *,
+    init: ArrayLike | Path | Model = None,
+    updates: int = 300,
+    batch: int = 16,
+    crop: Sides | None = None,
+    seed: int = 0,
+    checkpoint: Path | None = None,
+    dtype: DTypeLike | None = None,
+    comm: Comm = None,
+    **options: Any,
+) -> Model:
+    """Learns a dictionary from random crops, as `plait neuro learn` does.
+
+    The defaults are 64 atoms of 12 × 12 at stride 2 with `lam` 1.5, on crops of 32 × 32; with
+    `signal=True`, 32 atoms of 32 steps at stride 1 with `lam` 2. A `crop` of 0 takes whole images.
+    The data lose their local mean and are scaled to a unit mean square, unless `local_mean` and
+    `scale` say otherwise. `init` is a model or dictionary to go on from, as `encode` reads it. For
+    several layers, give `layers=[Layer(atoms=..., patch=...), ...]`.
+
+    Further options are the fields of `Layer` and `Model`; `learning_rate`, `rate_half_life`,
+    `learning_momentum`, `weight_decay`, `update_scale`, `renew_after` and `lagged_residual`; the
+    solver's, as in `encode`; and `checkpoint_every` (seconds) and `restart`.
+    """
+    options |= {"atoms": atoms, "patch": patch, "stride": stride, "lam": lam}
+    start = changed(Model([Layer()]) if init is None else model_of(init), options)
+    images, start = lined_up(images, start)
+    options |= {"updates": updates, "batch": batch, "crop": crop}
+    options |= {"seed": seed, "checkpoint": checkpoint}
+    return Model._from_dicts(run_job(_core.learn, images, start, options, dtype, comm))

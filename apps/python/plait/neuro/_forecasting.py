@@ -1,0 +1,92 @@
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from plait import _core
+from plait._arrays import Array, ArrayLike, Path, from_labels, to_labels
+from plait._ranks import Comm, of_root
+from plait.neuro._jobs import run_job
+from plait.neuro._models import Forecaster, Layer, changed, load
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """The result of `forecast`."""
+
+    frames: Array = field(repr=False)
+    """[clips, future frames, H, W, C]."""
+    labels: Array | None
+    """Of each clip, if the model was trained with labels."""
+    energy: float
+    active_fraction: float
+    steps: int
+    converged: bool
+    seconds: float
+    forecast_error: float | None = None
+    """The mean squared error, where the data hold the future."""
+    repeat_error: float | None = None
+    """That of repeating the last frame."""
+
+
+def forecaster_of(given: Forecaster | Path) -> Forecaster:
+    model = load(given) if isinstance(given, str | os.PathLike) else given
+    if not isinstance(model, Forecaster):
+        raise _core.Error(f"the model is a {type(model).__name__}; expected a Forecaster")
+    return model
+
+
+def train_forecaster(
+    clips: ArrayLike | Path,
+    labels: ArrayLike = None,
+    *,
+    init: Forecaster | Path | None = None,
+    updates: int = 300,
+    seed: int = 0,
+    dtype: DTypeLike | None = None,
+    comm: Comm = None,
+    **options: Any,
+) -> Forecaster:
+    """Trains a Sparse Prediction Machine, as `plait neuro spm train` does.
+
+    `clips` is a sequence of frames [T, H, W] or [T, H, W, C], a video or a folder, whose clips are
+    all its runs of consecutive frames; or an array of clips [N, T, H, W, C]. `labels` go with the
+    first axis. The defaults are 64 atoms of 6 × 6 at stride 2 with `lam` 1, and one frame forecast
+    from seven. `init` is a model to go on from.
+
+    Further options are the fields of `Layer` and `Forecaster`, such as `atoms` or `past`; those of
+    `learn`; `muggle_weight`, `coupling`, `contrast`, `label_weight` and `readout_rate`; and for the
+    frames `first`, `grey` and `shrink`.
+    """
+    start = changed(Forecaster([Layer()]) if init is None else forecaster_of(init), options)
+    options |= {"updates": updates, "seed": seed}
+    if labels is not None:
+        options["labels"] = to_labels(np.asarray(labels))
+    return Forecaster._from_dicts(run_job(_core.train_spm, clips, start, options, dtype, comm))
+
+
+def forecast(
+    clips: ArrayLike | Path,
+    model: Forecaster | Path,
+    *,
+    every: int = 1,
+    dtype: DTypeLike | None = None,
+    comm: Comm = None,
+    **options: Any,
+) -> Forecast:
+    """Forecasts the future of each clip from its past, as `plait neuro spm predict` does.
+
+    `clips` is as in `train_forecaster`, and `every` takes each n-th clip. Data too short to hold a
+    future give one forecast from their last frames. Further options are `lam`, `batch`, the
+    solver's as in `encode`, and `first`, `grey` and `shrink`.
+    """
+    machine = changed(forecaster_of(model), options)
+    report = run_job(_core.forecast, clips, machine, options | {"every": every}, dtype, comm)
+    report["frames"] = report["frames"].reshape(-1, machine.future, *report["frames"].shape[1:])
+    labels = of_root(comm, from_labels(report["labels"]))
+    report["labels"] = labels if labels.size else None
+    return Forecast(**report)

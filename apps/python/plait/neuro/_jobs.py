@@ -1,0 +1,45 @@
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from plait._arrays import ArrayLike, is_double, path_or_array
+from plait._ranks import Comm, failing_together, handle_of, require_same
+from plait.neuro._models import Dicts, Network, sides_of
+
+Result = TypeVar("Result")
+
+
+def run_job(
+    job: Callable[[Any, Dicts, dict[str, Any], bool, int | None], Result],
+    data: ArrayLike,
+    model: Network,
+    options: dict[str, Any],
+    dtype: DTypeLike | None,
+    comm: Comm,
+) -> Result:
+    """Without a `dtype` it is float32, unless the data and any dictionary are float64."""
+    with failing_together(comm):
+        source = path_or_array(data)
+        if dtype is None:
+            types = [x.dtype for x in (source, model.dictionary) if isinstance(x, np.ndarray)]
+            dtype = np.float64 if types and all(t == np.float64 for t in types) else np.float32
+        dicts = model._as_dicts(dtype)
+        for name, convert in CONVERSIONS.items():
+            if options.get(name) is not None:
+                options[name] = convert(options[name])
+    require_same(comm, "their data", source)
+    return job(source, dicts, options, is_double(dtype), handle_of(comm))
+
+
+CONVERSIONS: dict[str, Callable[[Any], Any]] = {
+    "checkpoint": os.fspath,
+    "crop": sides_of,
+    "mask": path_or_array,
+    "pool_grid": sides_of,
+    "start": path_or_array,
+}

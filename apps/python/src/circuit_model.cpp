@@ -1,0 +1,110 @@
+#include "circuit_model.hpp"
+
+#include <plait/circuits/operators.hpp>
+
+namespace plait::python {
+namespace {
+
+using circuits::Circuit;
+
+template <class T>
+CircuitModel with_store(const Circuit& circuit, const circuits::ParameterStore<T>& store,
+                        const io::Columns& columns = {}) {
+  circuits::Model<T> model{circuit, store};
+  model.columns = columns;
+  return CircuitModel::of(std::move(model));
+}
+
+CircuitModel initialized(const Circuit& circuit, std::uint64_t seed, bool in_double) {
+  return run([&](const Call& call) {
+    return with_precision(in_double, [&]<class T>(T) {
+      return with_store(circuit, circuits::ParameterStore<T>(call.exec, circuit, seed));
+    });
+  });
+}
+
+CircuitModel load_circuit(const std::string& path, bool in_double,
+                          const std::optional<std::string>& frozen) {
+  return run([&](const Call& call) {
+    return with_precision(in_double, [&]<class T>(T) {
+      return CircuitModel::of(frozen ? circuits::load_frozen_model<T>(
+                                           call.exec, path, named<Multiply>(*frozen, "frozen"))
+                                     : circuits::load_model<T>(call.exec, path));
+    });
+  });
+}
+
+/// What an operator made of one circuit, on the very same parameters.
+CircuitModel sharing(const CircuitModel& operand, const Circuit& result) {
+  return operand.visit(
+      [&](auto& held) { return with_store(result, held.model.store, held.model.columns); });
+}
+
+/// What an operator made of several, on a copy of their parameters.
+CircuitModel copying(const std::vector<CircuitModel>& operands, const Circuit& result) {
+  require(!operands.empty(), "there are no circuits; expected at least one");
+  return operands.front().run_with({}, [&]<class T>(const Call& call, CompiledModel<T>& first) {
+    const circuits::ParameterStore<T> store(call.exec, result);
+    for (const CircuitModel& operand : operands) {
+      const auto* const same = std::get_if<std::shared_ptr<CompiledModel<T>>>(&operand.any);
+      if (same == nullptr) fail("the circuits are of float32 and float64; expected one dtype");
+      store.copy_shared(call.exec, (*same)->model.store);
+    }
+    return with_store(result, store, first.model.columns);
+  });
+}
+
+/// A tensor's values after activation.
+Numbers values_of(const CircuitModel& self, std::size_t index) {
+  return self.run_with({}, [&](const Call& call, auto& held) {
+    const circuits::Parameter tensor = held.model.circuit.tensors().at(index);
+    return numbers_of(held.model.store.values(call.exec, tensor), {tensor->rows, tensor->columns});
+  });
+}
+
+void bind_operators(nb::class_<Circuit> type) {
+  using Variables = std::optional<std::vector<int>>;
+  type.def("integrate",
+           [](const Circuit& circuit, const Variables& variables) {
+             return variables ? integrate(circuit, *variables) : integrate(circuit);
+           })
+      .def("multiply", circuits::multiply)
+      .def("conjugate", circuits::conjugate)
+      .def("square", circuits::square)
+      .def("evidence", circuits::evidence)
+      .def("differentiate", circuits::differentiate)
+      .def_static("concatenate", circuits::concatenate);
+}
+
+}  // namespace
+
+void bind_circuits(nb::module_& module) {
+  bind_operators(nb::borrow<nb::class_<Circuit>>(module.attr("Structure")));
+  CircuitClass type(module, "CircuitModel");
+  type.def_static("initialized", initialized)
+      .def_static("load", load_circuit)
+      .def_static("copying", copying)
+      .def("sharing", sharing)
+      .def("values", values_of)
+      .def("save",
+           [](const CircuitModel& self, const std::string& path) {
+             self.run_with({}, [&](const Call& call, auto& held) {
+               save_model(call.exec, path, held.model);
+             });
+           })
+      .def_prop_ro("structure", &CircuitModel::circuit)
+      .def_prop_ro("is_double", [](const CircuitModel& self) { return self.any.index() == 1; })
+      .def_prop_ro(
+          "columns",
+          [](const CircuitModel& self) -> io::Columns& {
+            return self.visit([](auto& held) -> io::Columns& { return held.model.columns; });
+          })
+      .def_prop_ro("classes", [](const CircuitModel& self) {
+        return self.visit([](auto& held) { return held.model.classes; });
+      });
+  bind_circuit_queries(type);
+  bind_circuit_training(type);
+  bind_circuit_gradients(module);
+}
+
+}  // namespace plait::python

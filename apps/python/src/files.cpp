@@ -1,0 +1,46 @@
+#include <plait/core/io/data.hpp>
+#include <plait/core/io/hdf5.hpp>
+
+#include "values.hpp"
+
+namespace plait::python {
+namespace {
+
+Numbers read_array(const std::string& path, std::optional<Index> rows, bool in_double) {
+  return run([&](const Call& call) {
+    return with_precision(in_double, [&]<class T>(T) {
+      const io::Data<T> data = io::read_data<T>(path, {.rows = rows, .allow_missing = true});
+      Numbers values = numbers_of(call.exec, data.values);
+      values.shape = data.shape;
+      return values;
+    });
+  });
+}
+
+/// Empty for a file that is not HDF5.
+std::string kind_of_file(const std::string& path) {
+  return run([&](const Call& /*call*/) {
+    return io::is_hdf5(path) ? io::kind_of(path).name : std::string();
+  });
+}
+
+}  // namespace
+
+void bind_files(nb::module_& module) {
+  nb::class_<io::Labels>(module, "Labels")
+      .def(nb::init<>())
+      .def_rw("values", &io::Labels::values)
+      .def_rw("names", &io::Labels::names);
+  nb::class_<io::Columns>(module, "Columns")
+      .def(nb::init<>())
+      .def_rw("count", &io::Columns::count)
+      .def_rw("names", &io::Columns::names)
+      .def_rw("categories", &io::Columns::categories);
+  module.def("read_array", read_array);
+  module.def("read_labels", [](const std::string& path) {
+    return run([&](const Call& /*call*/) { return io::read_labels(path); });
+  });
+  module.def("kind_of_file", kind_of_file);
+}
+
+}  // namespace plait::python

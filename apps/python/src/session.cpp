@@ -1,0 +1,202 @@
+#include "session.hpp"
+
+#include <plait/core/guest.hpp>
+#include <plait/core/io/hdf5.hpp>
+#include <plait/core/io/warning.hpp>
+#include <plait/core/runtime.hpp>
+#include <plait/core/watch.hpp>
+
+#include <unistd.h>
+
+#include <atomic>
+#include <cctype>
+#include <cstdlib>
+#include <sstream>
+#include <thread>
+
+#include "values.hpp"
+
+namespace plait::python {
+namespace {
+
+struct Session {
+  GuestRuntime runtime;
+  GuestRuntime::Turn fork_turn;
+  /// The thread that is ending the interpreter, once one is.
+  std::atomic<std::thread::id> leaver;
+  std::atomic<double> progress_after = 2;
+  std::vector<std::string> warnings;
+  std::once_flag started;
+};
+
+/// Never destroyed, since a daemon thread may outlive the static objects.
+Session& session() {
+  static auto* const only = new Session;
+  return *only;
+}
+
+bool is_left_behind() {
+  const std::thread::id leaver = session().leaver;
+  return leaver != std::thread::id() && leaver != std::this_thread::get_id();
+}
+
+/// Python ends such a thread where it takes the lock, by an unwinding that C++ does not survive.
+void sleep_if_left_behind() {
+  while (is_left_behind()) pause();
+}
+
+/// The library's messages name the command's flags: "--max-iter" becomes "max_iter".
+std::string with_argument_names(std::string message) {
+  for (std::size_t at = 0; (at = message.find("--", at)) != std::string::npos; ++at) {
+    const bool starts_word = at == 0 || message[at - 1] == ' ' || message[at - 1] == '(';
+    if (!starts_word || std::isalpha(message[at + 2]) == 0) continue;
+    message.erase(at, 2);
+    for (; std::isalpha(message[at]) != 0 || message[at] == '-'; ++at) {
+      if (message[at] == '-') message[at] = '_';
+    }
+  }
+  return message;
+}
+
+/// Messages quote files, whose bytes may be anything.
+nb::object decoded(const std::string& message) {
+  return nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace"));
+}
+
+/// What happens between the steps of a call.
+class Attendant : public std::stringbuf {
+ public:
+  explicit Attendant(bool speaks) : speaks_(speaks) {}
+
+  void operator()(const Headway& headway) {
+    if (is_left_behind()) throw std::runtime_error("Python is exiting");
+    // A busy Python thread hands the lock over only every 5 ms.
+    if (since_signals_.seconds() < 0.1) return;
+    since_signals_ = {};
+    // A job's own lines, which say more, come every 2 s.
+    if (since_line_.seconds() > (has_spoken_ ? 3 : 1.5 * session().progress_after)) {
+      say(text(headway.task, ": ", headway.done, ' ', headway.unit, " after ",
+               std::lround(since_start_.seconds()), " s\n"));
+    }
+    const nb::gil_scoped_acquire lock;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  }
+
+ private:
+  int sync() override {
+    say(str());
+    str({});
+    return 0;
+  }
+
+  void say(const std::string& lines) {
+    if (!speaks_ || since_start_.seconds() < session().progress_after || is_left_behind()) return;
+    since_line_ = {};
+    has_spoken_ = true;
+    const nb::gil_scoped_acquire lock;
+    const nb::handle stream = PySys_GetObject("stderr");
+    if (stream.is_valid() && !stream.is_none()) stream.attr("write")(decoded(lines));
+  }
+
+  bool speaks_;
+  bool has_spoken_ = false;
+  Stopwatch since_start_;
+  Stopwatch since_signals_;
+  Stopwatch since_line_;
+};
+
+void start() {
+  // This comes after the interpreter has freed its arrays, and before Kokkos's own static objects.
+  std::atexit([] { session().runtime.finish(); });
+  io::silence_hdf5();
+  io::set_warning_handler(
+      [](const std::string& message) { session().warnings.push_back(message); });
+}
+
+std::vector<std::string> attend(Ranks ranks, const std::function<void(const Call&)>& work) {
+  const GuestRuntime::Turn turn = session().runtime.take_turn();
+  if (is_left_behind()) return {};
+  std::call_once(session().started, start);
+  Call call{Exec(), ranks ? communicator_of_handle(*ranks) : Communicator()};
+  Attendant attendant(call.ranks.is_root());
+  std::ostream progress(&attendant);
+  // A Ctrl-C may land in `sys.stderr.write`.
+  progress.exceptions(std::ios::badbit);
+  if (call.ranks.is_root()) call.progress.stream = &progress;
+  const Watch watch(std::ref(attendant));
+  call.ranks.fail_together([&] { work(call); });
+  call.exec.fence();
+  return std::exchange(session().warnings, {});
+}
+
+template <class Exception>
+void add_exception(nb::module_& module, const char* name, nb::handle base, const char* doc) {
+  const nb::object type =
+      nb::steal(PyErr_NewExceptionWithDoc(text("plait.", name).c_str(), doc, base.ptr(), nullptr));
+  module.attr(name) = type;
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void* python_type) {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const Exception& exception) {
+          PyErr_SetObject(static_cast<PyObject*>(python_type),
+                          decoded(with_argument_names(exception.what())).ptr());
+        }
+      },
+      type.ptr());
+}
+
+}  // namespace
+
+void run_unlocked(Ranks ranks, const std::function<void(const Call&)>& work) {
+  std::vector<std::string> warnings;
+  std::exception_ptr failure;
+  {
+    const nb::gil_scoped_release unlocked;
+    try {
+      warnings = attend(ranks, work);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    sleep_if_left_behind();
+  }
+  if (failure) std::rethrow_exception(failure);
+  for (const std::string& warning : warnings)
+    nb::module_::import_("warnings").attr("warn")(decoded(with_argument_names(warning)));
+}
+
+void bind_session(nb::module_& module) {
+  using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+  session();
+  add_exception<Error>(module, "Error", PyExc_ValueError, "A wrong shape, value or file.");
+  add_exception<Fault>(module, "Fault", PyExc_OSError,
+                       "A failure of the machine, such as a full disk.");
+
+  module.attr("version") = PLAIT_VERSION;
+  module.attr("on_host") = on_host<>;
+  module.def("build_info", [] {
+    return run([](const Call& /*call*/) {
+      const BuildInfo info = build_info();
+      return Report{{"version", info.version},
+                    {"execution_space", info.execution_space},
+                    {"simd", info.simd},
+                    {"kokkos_version", info.kokkos_version},
+                    {"threads", Index{info.threads}},
+                    {"mpi", info.mpi}};
+    });
+  });
+  module.def("set_progress_delay", [](double seconds) { session().progress_after = seconds; });
+  module.def(
+      "before_exit",
+      [] {
+        session().leaver = std::this_thread::get_id();
+        session().runtime.wait();
+      },
+      Unlocked());
+  module.def(
+      "before_fork", [] { session().fork_turn = session().runtime.before_fork(); }, Unlocked());
+  module.def("after_fork_in_parent", [] { session().fork_turn = {}; });
+  module.def("after_fork_in_child", [] { session().runtime.after_fork(session().fork_turn); });
+}
+
+}  // namespace plait::python
