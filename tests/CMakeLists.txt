@@ -107,3 +107,11 @@ target_compile_definitions(test_apps PRIVATE PLAIT_MOCKS="$<TARGET_FILE_DIR:no_l
 add_test(NAME apps COMMAND test_apps)
 set_tests_properties(apps PROPERTIES
   ENVIRONMENT "${environment};ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0")
+
+# The interpreter needs what tests/python/requirements.txt lists.
+if(PLAIT_BUILD_PYTHON)
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  add_test(NAME python COMMAND Python::Interpreter -m pytest --quiet ${CMAKE_CURRENT_SOURCE_DIR}/python)
+  set_property(TEST python PROPERTY ENVIRONMENT ${environment} PYTHONPATH=${PROJECT_BINARY_DIR}/python
+    PLAIT_COMMAND=$<TARGET_FILE:plait> PLAIT_MPIEXEC=${MPIEXEC_EXECUTABLE})
+endif()

@@ -1,0 +1,30 @@
+import pytest
+from plait import circuits, ml
+from sklearn.utils.estimator_checks import check_estimator
+
+INEXACT = "The solver stops at its tolerance, and the check wants seven digits."
+WEIGHTS = {
+    "check_sample_weight_equivalence_on_dense_data": INEXACT,
+    "check_sample_weight_equivalence_on_sparse_data": INEXACT,
+}
+# Each estimator with its defaults, and the checks that it is known to fail.
+EXPECTED_FAILURES = {
+    ml.KMeans(): {},
+    ml.SVC(): WEIGHTS,
+    ml.LogisticRegression(): WEIGHTS,
+    ml.LinearSVC(): WEIGHTS,
+    ml.LinearSVR(): WEIGHTS,
+    ml.LinearDiscriminantAnalysis(): {},
+    ml.MultinomialNB(): {},
+    ml.GaussianNB(): {},
+    ml.BernoulliRBM(): {},
+    circuits.DensityEstimator(effort=0.01): {},
+}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("estimator", EXPECTED_FAILURES, ids=repr)
+def test_exactly_the_listed_checks_fail(estimator):
+    results = check_estimator(estimator, on_fail=None)
+    failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
+    assert failed.keys() == EXPECTED_FAILURES[estimator].keys(), failed

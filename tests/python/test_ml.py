@@ -1,0 +1,223 @@
+"""The estimators against scikit-learn's, and their files against the command."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import plait
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+from plait import ml
+from sklearn import cluster, discriminant_analysis, linear_model, naive_bayes, neural_network, svm
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+STORED = Path(__file__).parents[1] / "data" / "stored"
+TIGHT = {"tol": 1e-12, "max_iter": 100_000}
+
+
+def first_classes(digits, count):
+    x, y = digits
+    return x[y < count], np.array(["cat", "dog", "eel", "fox"])[y[y < count]]
+
+
+def assert_same(ours, theirs, names, tolerance):
+    for name in names.split():
+        assert_allclose(getattr(ours, name), getattr(theirs, name), atol=tolerance, err_msg=name)
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, scipy.sparse.csc_array])
+def test_kmeans_takes_lloyds_steps(digits, form):
+    x = digits[0] + np.random.default_rng(0).random(digits[0].shape) * 1e-3
+    settings = {"n_clusters": 10, "init": x[:10], "n_init": 1, "tol": 0}
+    ours, theirs = ml.KMeans(**settings).fit(form(x)), cluster.KMeans(**settings).fit(x)
+    assert_same(ours, theirs, "cluster_centers_ labels_ inertia_", 1e-8)
+    assert_allclose(ours.transform(form(x)), theirs.transform(x), atol=1e-6)
+    assert ours.score(form(x)) == pytest.approx(theirs.score(x))
+
+
+@pytest.mark.parametrize("init", ["k-means++", "random"])
+def test_kmeans_keeps_the_best_of_its_starts(digits, init):
+    fit = lambda n: ml.KMeans(10, init=init, n_init=n, random_state=1).fit(digits[0])  # noqa: E731
+    assert fit(10).inertia_ < fit(1).inertia_
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
+def test_svc_has_libsvms_signs_and_layout(digits, classes, kernel):
+    x, y = first_classes(digits, classes)
+    settings = {"kernel": kernel, "C": 0.05, "tol": 1e-7, "class_weight": {"cat": 2}}
+    ours, theirs = ml.SVC(**settings).fit(x, y), svm.SVC(**settings).fit(x, y)
+    names = "support_ n_support_ support_vectors_ dual_coef_ intercept_"
+    assert_same(ours, theirs, names + " coef_" * (kernel == "linear"), 1e-4)
+    assert_array_equal(ours.predict(x), theirs.predict(x))
+    for shape in ("ovr", "ovo"):
+        ours.decision_function_shape = theirs.decision_function_shape = shape
+        assert_allclose(ours.decision_function(x), theirs.decision_function(x), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "ours, theirs, classes",
+    [
+        (
+            ml.LogisticRegression,
+            lambda **s: linear_model.LogisticRegression(solver="liblinear", **s),
+            2,
+        ),
+        (ml.LinearSVC, svm.LinearSVC, 2),
+        (ml.LinearSVC, svm.LinearSVC, 4),
+    ],
+)
+def test_linear_classifiers_reach_liblinears_weights(digits, ours, theirs, classes):
+    x, y = first_classes(digits, classes)
+    weights = np.random.default_rng(0).random(len(y))
+    fits = [
+        make(C=0.5, **TIGHT).fit(scipy.sparse.csr_array(x), y, weights) for make in (ours, theirs)
+    ]
+    assert_same(*fits, "coef_ intercept_", 1e-4)
+    assert_allclose(fits[0].decision_function(x), fits[1].decision_function(x), atol=1e-3)
+
+
+def test_linear_svr_is_ridge_with_a_penalised_intercept(digits):
+    x, y = digits
+    model = ml.LinearSVR(C=2, **TIGHT).fit(x, y)
+    design = np.c_[x, np.ones(len(x))]
+    exact = np.linalg.solve(design.T @ design + np.eye(65) / 4, design.T @ y)
+    assert_allclose(np.r_[model.coef_, model.intercept_], exact, atol=1e-4)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize(
+    "name, module, settings, attributes",
+    [
+        ("MultinomialNB", naive_bayes, {"alpha": 0.5}, "class_log_prior_ feature_log_prob_"),
+        ("MultinomialNB", naive_bayes, {"fit_prior": False}, "class_log_prior_"),
+        ("GaussianNB", naive_bayes, {"var_smoothing": 0.01}, "class_prior_ theta_ var_"),
+        (
+            "LinearDiscriminantAnalysis",
+            discriminant_analysis,
+            {"solver": "lsqr", "shrinkage": 0.2},
+            "priors_ means_ covariance_",
+        ),
+    ],
+)
+def test_models_from_sums_equal_scikit_learns(digits, classes, name, module, settings, attributes):
+    x, y = first_classes(digits, classes)
+    ours, theirs = (getattr(owner, name)(**settings).fit(x, y) for owner in (ml, module))
+    assert_same(ours, theirs, attributes, 1e-9)
+    assert_allclose(ours.predict_proba(x), theirs.predict_proba(x), atol=1e-8)
+    if hasattr(theirs, "decision_function") and classes == 2:
+        assert_allclose(ours.decision_function(x), theirs.decision_function(x), atol=1e-6)
+
+
+def test_rbm_learns_as_well_as_scikit_learns(digits):
+    x = (digits[0] > 0.5).astype(float)
+    settings = {"n_components": 32, "n_iter": 20, "random_state": 0}
+    ours, theirs = (
+        ml.BernoulliRBM(**settings).fit(x),
+        neural_network.BernoulliRBM(**settings).fit(x),
+    )
+    target = theirs.score_samples(np.tile(x, (20, 1))).mean()
+    for name in ("components_", "intercept_hidden_", "intercept_visible_"):
+        setattr(theirs, name, getattr(ours, name))
+    assert_allclose(ours.transform(x), theirs.transform(x), atol=1e-9)
+    reached = theirs.score_samples(np.tile(x, (20, 1))).mean()
+    assert reached > 1.15 * target
+    assert ours.score_samples(x).mean() == pytest.approx(reached, rel=0.2)
+    assert (ours.gibbs(x) == x).mean() > 0.8
+
+
+def test_a_search_over_a_pipeline_runs_in_processes_and_pickles(digits):
+    x, y = digits
+    searches = [
+        GridSearchCV(make_pipeline(StandardScaler(), owner.SVC()), {"svc__C": [0.01, 10]}, cv=3)
+        for owner in (ml, svm)
+    ]
+    ours = pickle.loads(pickle.dumps(searches[0].set_params(n_jobs=2).fit(x, y)))
+    theirs = searches[1].fit(x, y)
+    assert ours.best_params_ == {"svc__C": 10}
+    assert ours.best_score_ == pytest.approx(theirs.best_score_, abs=0.005)
+    assert_array_equal(ours.predict(x), theirs.predict(x))
+
+
+@pytest.mark.parametrize(
+    "words, kind",
+    [
+        ("svm --probability --standardize", ml.SVC),
+        ("linear --divide-by 16", ml.LogisticRegression),
+        ("linear --loss hinge --probability", ml.LinearSVC),
+        ("gda --standardize", ml.LinearDiscriminantAnalysis),
+        ("naive-bayes", ml.MultinomialNB),
+        ("naive-bayes --likelihood gaussian", ml.GaussianNB),
+    ],
+)
+def test_the_commands_classifiers_predict_alike_here(digits, command, words, kind):
+    x, y = first_classes(digits, 3)
+    command(f"ml fit {words} --data x.npy --labels y.npy --output m.h5", x=x, y=y)
+    command("ml predict --model m.h5 --data x.npy --output z.npy --probabilities p.npy")
+    model = plait.load("m.h5")
+    assert type(model) is kind
+    assert_array_equal(model.predict(x), np.load("z.npy"))
+    assert_array_equal(model.predict_proba(x), np.load("p.npy"))
+    if hasattr(model, "decision_function"):
+        assert_array_equal(model.classes_[model.decision_function(x).argmax(1)], model.predict(x))
+
+
+@pytest.mark.parametrize(
+    "kind", [ml.SVC, ml.LinearSVC, ml.LinearDiscriminantAnalysis, ml.GaussianNB, ml.KMeans]
+)
+def test_the_command_lines_a_file_up_with_a_frames_names(digits, command, kind):
+    x, y = first_classes(digits, 3)
+    frame = pd.DataFrame(x.astype(np.float32)).add_prefix("pixel ")
+    model = kind().fit(frame, y)
+    model.save(Path("m.h5"))
+    frame.iloc[:, ::-1].to_csv("x.csv", index=False)
+    command("ml predict --model m.h5 --data x.csv --output z.npy")
+    assert_array_equal(np.load("z.npy"), model.predict(frame))
+    assert_array_equal(plait.load("m.h5").feature_names_in_, frame.columns)
+
+
+def test_a_seed_gives_the_commands_clusters(digits, command):
+    x = digits[0].astype(np.float32)
+    report = command("ml fit kmeans --data x.npy --clusters 7 --seed 3", x=x)
+    assert ml.KMeans(7, tol=0, random_state=3).fit(x).inertia_ == report["inertia"]
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*.h5")), ids=lambda path: path.stem)
+def test_every_stored_model_opens_and_is_saved_as_its_kind(command, path):
+    if "checkpoint" in path.stem or "array" in path.stem:
+        with pytest.raises(plait.Error, match="expected a model"):
+            plait.load(path)
+        return
+    pickle.loads(pickle.dumps(plait.load(path))).save("again.h5")
+    before, after = (command(f"data describe --model {name}") for name in (path, "again.h5"))
+    for key in ("kind", "format_version", "contents"):
+        assert before[key] == after[key]
+
+
+@pytest.mark.parametrize(
+    "estimator, words",
+    [
+        (ml.LogisticRegression(penalty="l1"), "penalty is 'l1'"),
+        (ml.LinearSVC(fit_intercept=False), "fit_intercept is False"),
+        (ml.SVC(kernel="sigmoid"), "kernel.*sigmoid"),
+        (ml.SVC(C=-1), "C is -1"),
+        (ml.SVC(gamma="wide"), "gamma is 'wide'"),
+        (ml.SVC(class_weight={"one": 2}), "class_weight names"),
+        (ml.KMeans(2.5), "n_clusters is 2.5"),
+        (ml.KMeans(601), "601"),
+        (ml.GaussianNB(priors=[0.5, 0.5]), "priors"),
+    ],
+)
+def test_a_bad_argument_is_refused_by_name(digits, estimator, words):
+    with pytest.raises(plait.Error, match=words):
+        estimator.fit(*digits)
+
+
+def test_a_fit_that_is_cut_short_warns(digits):
+    with pytest.warns(ConvergenceWarning):
+        ml.LogisticRegression(max_iter=1).fit(*digits)

@@ -1,0 +1,115 @@
+"""Sparse coding against plain loops, and against the command."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import plait
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from plait import neuro
+
+
+@pytest.fixture
+def atoms():
+    atoms = np.random.default_rng(0).standard_normal((6, 4, 4, 3))
+    return atoms / np.sqrt((atoms**2).sum((1, 2, 3), keepdims=True))
+
+
+def test_lca_takes_the_steps_of_plain_loops(photograph, atoms):
+    x = photograph[:8, :6] / 64
+    placed = np.zeros((4, 3, 6, 10, 8, 3))
+    for i, j in np.ndindex(4, 3):
+        placed[i, j, :, 2 * i : 2 * i + 4, 2 * j : 2 * j + 4] = atoms
+    d = placed[..., 1:-1, 1:-1, :].reshape(72, -1)
+    u = a = np.zeros(72)
+    for _ in range(50):
+        u = u + (1 - np.exp(-1 / 20)) * (d @ (x.ravel() - a @ d) + a - u)
+        a = np.maximum(u - 0.3, 0)
+    result = neuro.encode(
+        x, atoms, stride=2, lam=0.3, solver="lca", tau=20, steps=50, reconstruct=True
+    )
+    assert a.any()
+    assert_allclose(result.codes, a.reshape(1, 4, 3, 6), atol=1e-10)
+    assert_allclose(result.reconstruction, (a @ d).reshape(x.shape), atol=1e-10)
+    assert result.energy == pytest.approx(np.square(x.ravel() - a @ d).sum() / 2 + 0.3 * a.sum())
+
+
+def test_learning_inpainting_and_pooling_equal_the_commands(photograph, command):
+    images = photograph.reshape(4, 16, 64, 3)
+    mask = np.random.default_rng(0).random((16, 64)) > 0.3
+    model = neuro.learn(images, atoms=8, patch=6, updates=12, batch=4, seed=2, grey=True)
+    flags = "--atoms 8 --patch 6 --updates 12 --batch 4 --seed 2 --grey"
+    report = command(f"neuro learn --data x.npy {flags} --output theirs.h5", x=images, mask=mask)
+    assert model.energies[-1] == report["energy"]
+    assert_array_equal(model.dictionary, plait.load("theirs.h5").dictionary)
+
+    pickle.loads(pickle.dumps(model)).save("ours.h5")
+    flags = "--mask mask.npy --lambda 0.5 --pool mean --pool-grid 2,3 --reconstruction r.npy"
+    command(f"neuro encode --model ours.h5 --data x.npy {flags} --output a.npy")
+    settings = {"mask": mask, "lam": 0.5, "pool": "mean", "pool_grid": (2, 3), "reconstruct": True}
+    for result in (
+        neuro.encode(images, model, **settings),
+        neuro.encode("x.npy", "theirs.h5", **settings),
+    ):
+        assert result.codes.any()
+        assert_array_equal(result.codes, np.load("a.npy"))
+        assert_array_equal(result.reconstruction, np.load("r.npy"))
+
+
+def test_several_layers_are_learned_and_a_checkpoint_resumes(photograph):
+    layers = [neuro.Layer(atoms=6, patch=4), neuro.Layer(atoms=5, patch=2, lam=0.1)]
+    settings = {"layers": layers, "batch": 2, "crop": 16}
+    whole = neuro.learn(photograph, updates=6, **settings)
+    neuro.learn(photograph, updates=3, checkpoint="c.h5", **settings)
+    resumed = neuro.learn(photograph, updates=6, checkpoint="c.h5", **settings)
+    assert_array_equal(resumed.layers[1].dictionary, whole.layers[1].dictionary)
+    assert neuro.encode(photograph, whole, layer=1, steps=5).codes.shape == (1, 16, 16, 5)
+
+
+def test_a_frame_of_signals_is_matched_by_name():
+    time = np.arange(600)
+    frame = pd.DataFrame({"slow": np.sin(time / 9), "fast": np.sin(time / 2)})
+    model = neuro.learn(frame, atoms=4, patch=16, signal=True, updates=10, batch=2)
+    assert model.dictionary.shape == (4, 1, 16, 2)
+    codes = neuro.encode(frame, model, steps=30).codes
+    assert codes.any()
+    assert_array_equal(neuro.encode(frame[["fast", "slow"]], model, steps=30).codes, codes)
+
+
+def test_forecasts_and_labels_equal_the_commands(command):
+    command("neuro spm scenes --count 12 --side 16 --frames 5 --output x.npy --output-labels n.npy")
+    clips, labels = np.load("x.npy"), np.array(["east", "south", "west", "north"])[np.load("n.npy")]
+    model = neuro.train_forecaster(clips, labels, atoms=8, past=3, future=2, updates=6, batch=4)
+    flags = "--labels y.npy --atoms 8 --past 3 --future 2 --updates 6 --batch 4 --output theirs.h5"
+    command(f"neuro spm train --data x.npy {flags}", y=labels)
+    model.save("ours.h5")
+    flags = "--steps 20 --output f.npy --output-labels z.npy"
+    report = command(f"neuro spm predict --model ours.h5 --data x.npy {flags}")
+    result = neuro.forecast(clips, plait.load("theirs.h5"), steps=20)
+    assert_array_equal(result.frames, np.load("f.npy").reshape(12, 2, 16, 16, 1))
+    assert_array_equal(result.labels, np.load("z.npy"))
+    assert result.forecast_error == pytest.approx(
+        np.square(result.frames - clips[:, 3:]).mean(), 1e-5
+    )
+    assert result.forecast_error == report["forecast_error"]
+    one = neuro.forecast(clips[0, :3], model, steps=20)
+    assert one.forecast_error is None
+    assert_allclose(one.frames[0], result.frames[0], atol=1e-2)
+
+
+def test_bad_arrays_and_options_are_refused_by_name(photograph, atoms):
+    holed = photograph.astype(float)
+    holed[3, 4] = np.nan
+    with pytest.raises(plait.Error, match="<images>.*is missing"):
+        neuro.encode(holed, atoms)
+    with pytest.raises(plait.Error, match="the same channels"):
+        neuro.encode(photograph[None, ..., :2], atoms)
+    with pytest.raises(plait.Error, match="<mask>"):
+        neuro.encode(photograph, atoms, mask=np.ones((5, 5)))
+    with pytest.raises(plait.Error, match="atoms and patch cannot"):
+        neuro.learn(photograph, atoms=3, init=atoms)
+    with pytest.raises(plait.Error, match="stride"):
+        neuro.Model([neuro.Layer(atoms, stride=0)]).save("m.h5")
+    with pytest.raises(TypeError, match="no option 'lambda_'"):
+        neuro.encode(photograph, atoms, lambda_=1)
