@@ -218,6 +218,22 @@ def test_a_bad_argument_is_refused_by_name(digits, estimator, words):
         estimator.fit(*digits)
 
 
+@pytest.mark.parametrize(
+    "classes",
+    [
+        np.int8([-128, -1, 127]),
+        np.uint64([3, 5, 9]),
+        np.int64([-(10**9), 0, 7]),
+        np.float32([1, 2, 4]),
+    ],
+)
+def test_labels_come_back_as_they_were_given(classes):
+    x, y = np.arange(6.0)[:, None] // 2, np.repeat(classes[::-1], 2)
+    model = ml.GaussianNB().fit(x, y)
+    assert_array_equal(model.classes_, classes, strict=True)
+    assert_array_equal(model.predict(x), y, strict=True)
+
+
 def test_a_fit_that_is_cut_short_warns(digits):
     with pytest.warns(ConvergenceWarning):
         ml.LogisticRegression(max_iter=1).fit(*digits)

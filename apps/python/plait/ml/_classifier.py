@@ -56,12 +56,16 @@ def weights_of(sample_weight: ArrayLike | None, rows: int) -> Array | None:
 
 def encode(y: Array) -> tuple[Array, Array]:
     """The sorted classes, and each row's position among them."""
-    if y.dtype.kind in "iu" and len(y) and y.min() >= 0 and y.max() < MOST_COUNTED_LABEL:
+    if (
+        y.dtype.kind in "iu"
+        and len(y)
+        and max(-(low := int(y.min())), y.max()) < MOST_COUNTED_LABEL
+    ):
         # A sort would take a tenth of the time of a naive Bayes fit.
-        numbers = y.astype(np.intp, copy=False)
+        numbers = np.subtract(y, low, dtype=np.intp)
         present = np.bincount(numbers) > 0
         positions = np.cumsum(present, dtype=np.int32) - 1
-        return np.flatnonzero(present).astype(y.dtype), positions.take(numbers)
+        return (np.flatnonzero(present) + low).astype(y.dtype), positions.take(numbers)
     if len(y):
         check_classification_targets(y)
     return np.unique(y, return_inverse=True)
