@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import sys
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,7 @@ from harness import Bench, Case, Measurement, best_time, fashion_mnist, in_own_p
 from cases import ml, ml_linear, neuro
 
 # Takes the package and the job's arrays, and returns the call, which returns its result.
-Job = Callable[..., Callable[[], float | None]]
+Job = Callable[..., Callable[[], Measurement | float | None]]
 CP_ROWS = 1024
 
 
@@ -43,18 +44,21 @@ def evaluate(plait: Any, path: Path, x: Any) -> Callable[[], float]:
     return lambda: float(circuit.evaluate(x).mean(dtype=np.float64))
 
 
-def train(plait: Any, path: Path, x: Any) -> Callable[[], None]:
+def train(plait: Any, path: Path, x: Any) -> Callable[[], Measurement]:
+    """The command's `seconds` leave out compiling the circuit, so these do too."""
     circuit = plait.circuits.load(path)
 
-    def call() -> None:
-        circuit.train(x, epochs=5, score=False)
+    def call() -> Measurement:
+        result = circuit.train(x, epochs=2)
+        return Measurement(result.seconds, result.log_likelihood)
 
     return call
 
 
 def lca(plait: Any, images: Any, atoms: Any) -> Callable[[], float]:
     settings = {"lam": neuro.LAMBDA, "solver": "lca", "tau": neuro.TAU, "steps": neuro.STEPS}
-    return lambda: float(plait.neuro.encode(images, atoms, stride=2, **settings).energy)
+    encode = plait.neuro.encode
+    return lambda: float(encode(images, atoms, stride=2, **settings).energy)
 
 
 def time_call(build: Path, job: Job, files: tuple[Path, ...]) -> Measurement:
@@ -62,10 +66,14 @@ def time_call(build: Path, job: Job, files: tuple[Path, ...]) -> Measurement:
     sys.path.insert(0, str(build / "python"))
     plait = importlib.import_module("plait")
     plait.show_progress(None)
-    plait.build_info()
+    # scikit-learn's first check of an array looks for plug-ins.
+    plait.ml.KMeans(1).fit(np.zeros((1, 1)))
     call = job(plait, *(np.load(file) if file.suffix == ".npy" else file for file in files))
+    # The threads of NumPy and SciPy spin for a while after their import.
+    time.sleep(0.3)
     results = []
-    return Measurement(best_time(lambda: results.append(call()), 1), results[0])
+    seconds = best_time(lambda: results.append(call()), 1)
+    return results[0] if isinstance(results[0], Measurement) else Measurement(seconds, results[0])
 
 
 def cp_files(bench: Bench) -> tuple[Path, Path]:
@@ -112,7 +120,8 @@ def cases(bench: Bench) -> Iterator[Case]:
     circuit = partial(cp_files, bench)
     forward = "circuit eval --model {0} --data {1}"
     yield case("CP forward", evaluate, circuit, forward, "mean_log_likelihood")
-    yield case("CP Adam", train, circuit, "circuit train --model {0} --data {1} --epochs 5")
+    adam = "circuit train --model {0} --data {1} --epochs 2"
+    yield case("CP Adam", train, circuit, adam, "mean_log_likelihood")
     steps = " ".join(map(str, neuro.lca_flags(neuro.STEPS)))
     encode = f"neuro encode --data {{0}} --dictionary {{1}} --lambda {neuro.LAMBDA} {steps}"
     yield case("LCA", lca, partial(neuro.Problem(128).files, bench), encode, "energy")
