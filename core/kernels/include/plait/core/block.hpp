@@ -125,7 +125,8 @@ void for_each_block(const std::string& label, const Space& exec, BlockLaunch lau
         label, policy, detail::RunHostBlock<typename Policy::member_type, Kernel>{kernel, launch});
   } else {
     constexpr int threads = work_sizes<Form>.block_threads;
-    using Policy = Kokkos::TeamPolicy<Space, Kokkos::LaunchBounds<threads, 1>>;
+    using Policy =
+        Kokkos::TeamPolicy<Space, Kokkos::LaunchBounds<threads, 1>, detail::AsArgument<Kernel>>;
     // With what Kokkos adds, this is just within the 48 KiB that any CUDA block may have.
     constexpr Index fast_bytes = detail::team_staging_bytes + (12 << 10);
     const int staging_bytes =

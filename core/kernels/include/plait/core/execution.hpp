@@ -21,6 +21,17 @@ inline constexpr bool on_host = std::is_same_v<typename Space::memory_space, Kok
 template <class Space = Exec>
 using Range = Kokkos::RangePolicy<Space, Kokkos::IndexType<Index>>;
 
+namespace detail {
+
+/// A trait for a policy. Without it, CUDA gets a functor of 512 bytes or more through constant
+/// memory, and the host waits for the last such kernel to end. A kernel's arguments may take 4 KiB.
+template <class Functor>
+using AsArgument = std::conditional_t<sizeof(Functor) <= 3584,
+                                      Kokkos::Experimental::WorkItemProperty::HintLightWeight_t,
+                                      Kokkos::Experimental::WorkItemProperty::None_t>;
+
+}  // namespace detail
+
 template <class A, class B>
 KOKKOS_INLINE_FUNCTION constexpr A ceil_div(A count, B size) {
   return static_cast<A>((count + size - 1) / size);

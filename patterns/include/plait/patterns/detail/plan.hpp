@@ -97,7 +97,9 @@ template <class Step>
 Index launch_items(const std::string& label, const Exec& exec, Index items, const Step& step) {
   if (items <= 0) return 0;
   plait::detail::announce_items<Exec>(items);
-  Kokkos::parallel_for(label, Range<>(exec, 0, items), step);
+  using Policy =
+      Kokkos::RangePolicy<Exec, Kokkos::IndexType<Index>, plait::detail::AsArgument<Step>>;
+  Kokkos::parallel_for(label, Policy(exec, 0, items), step);
   return 1;
 }
 
