@@ -96,13 +96,13 @@ plait_executable(test_apps GLOB apps/*.cpp support/command.cpp LINK plait::neuro
 target_compile_definitions(test_apps PRIVATE PLAIT_COMMAND="$<TARGET_FILE:plait>"
   PLAIT_MPIEXEC="$<$<BOOL:${PLAIT_ENABLE_MPI}>:${MPIEXEC_EXECUTABLE}>")
 add_dependencies(test_apps plait)
-foreach(mock no_locks png_log)
+foreach(mock no_locks png_log separate_memories)
   add_library(${mock} MODULE mocks/${mock}.cpp)
   target_link_libraries(${mock} PRIVATE ${CMAKE_DL_LIBS})
   target_compile_features(${mock} PRIVATE cxx_std_20)
   plait_warnings(${mock})
-  add_dependencies(test_apps ${mock})
 endforeach()
+add_dependencies(test_apps no_locks png_log)
 target_compile_definitions(test_apps PRIVATE PLAIT_MOCKS="$<TARGET_FILE_DIR:no_locks>")
 add_test(NAME apps COMMAND test_apps)
 set_tests_properties(apps PROPERTIES
