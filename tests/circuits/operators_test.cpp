@@ -253,5 +253,18 @@ TEST(Rules, EachFiresAndKeepsValues) {
   }
 }
 
+TEST(Rules, OptimisingKeepsLowRankFactorsApart) {
+  const auto through = [](int rank) {
+    Circuit circuit(1);
+    const int input =
+        circuit.add({.kind = LayerKind::embedding, .parameters = {tensor(8, 2)}, .variable = 0});
+    circuit.add_output(circuit.add_sum({circuit.add_sum({input}, rank)}, 8));
+    return circuit;
+  };
+  EXPECT_EQ(compile(through(3)).circuit.size(), 3);
+  EXPECT_EQ(compile(through(4)).circuit.size(), 2);
+  EXPECT_EQ(rewrite(through(3), {Rule::merge_sums}).size(), 2);
+}
+
 }  // namespace
 }  // namespace plait::circuits

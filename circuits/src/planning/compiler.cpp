@@ -42,6 +42,13 @@ std::optional<Layer> merge_sums(const Layer& outer, const Layer& inner) {
   return Layer{.inputs = inner.inputs, .parameters = {weights}};
 }
 
+/// Whether the two sums apart take fewer multiplications than their product would.
+bool is_low_rank(const Layer& outer, const Layer& inner) {
+  if (inner.kind != LayerKind::sum) return false;
+  const Parameter& first = inner.parameters[0];
+  return first->size() + outer.parameters[0]->size() < Index{outer.units} * first->columns;
+}
+
 std::optional<Layer> fuse_tucker(const Layer& outer, const Layer& inner) {
   if (inner.kind != LayerKind::kronecker) return {};
   return Layer{.kind = LayerKind::tucker, .inputs = inner.inputs, .parameters = outer.parameters};
@@ -59,7 +66,7 @@ bool has_rule(const std::vector<Rule>& rules, Rule rule) {
 
 /// Replaces outer layers by fused ones, which leaves the inner ones unused.
 void fuse_layers(std::vector<Layer>& layers, const std::vector<int>& outputs,
-                 const std::vector<Rule>& rules) {
+                 const std::vector<Rule>& rules, bool keep_low_rank) {
   std::vector<int> consumers(layers.size());
   for (const int output : outputs) ++consumers[output];
   for (const Layer& layer : layers) {
@@ -70,7 +77,7 @@ void fuse_layers(std::vector<Layer>& layers, const std::vector<int>& outputs,
     Layer& outer = layers[i];
     if (absorbed[i] || outer.kind != LayerKind::sum || outer.inputs.size() != 1) continue;
     const int inner = outer.inputs[0];
-    if (consumers[inner] != 1) continue;
+    if (consumers[inner] != 1 || (keep_low_rank && is_low_rank(outer, layers[inner]))) continue;
     std::optional<Layer> fused;
     if (has_rule(rules, Rule::merge_sums)) fused = merge_sums(outer, layers[inner]);
     if (!fused && has_rule(rules, Rule::tucker)) fused = fuse_tucker(outer, layers[inner]);
@@ -83,6 +90,31 @@ void fuse_layers(std::vector<Layer>& layers, const std::vector<int>& outputs,
   }
 }
 
+Circuit apply_rules(const Circuit& circuit, const std::vector<Rule>& rules, bool keep_low_rank) {
+  std::vector<Layer> layers = circuit.layers();
+  fuse_layers(layers, circuit.outputs(), rules, keep_low_rank);
+  ParameterRewriter rewritten(rules);
+  Circuit result(circuit.variables());
+  result.image = circuit.image;
+  std::vector<int> moved;
+  for (Layer& layer : layers) {
+    for (int& input : layer.inputs) input = moved[input];
+    for (Parameter& parameter : layer.parameters) parameter = rewritten(parameter);
+    const std::vector<Parameter> factors = split_kronecker(layer);
+    if (factors.empty() || !has_rule(rules, Rule::split_kronecker)) {
+      moved.push_back(result.add(std::move(layer)));
+      continue;
+    }
+    int last = layer.inputs[0];
+    for (const Parameter& factor : factors) {
+      last = result.add({.kind = LayerKind::contraction, .inputs = {last}, .parameters = {factor}});
+    }
+    moved.push_back(last);
+  }
+  for (const int output : circuit.outputs()) result.add_output(moved[output]);
+  return pruned(result);
+}
+
 Circuit optimized(Circuit circuit, Semiring semiring) {
   const std::vector<Rule> splitting{Rule::log_softmax, Rule::sum_of_pairs, Rule::split_kronecker};
   std::vector<Rule> fusion{Rule::tucker, Rule::cp_transposed};
@@ -92,7 +124,7 @@ Circuit optimized(Circuit circuit, Semiring semiring) {
   for (int round = 0; round < most_rounds; ++round) {
     const int before = circuit.size();
     const Circuit split = rewrite(circuit, splitting);
-    circuit = rewrite(split, fusion);
+    circuit = apply_rules(split, fusion, true);
     if (split.size() == before && circuit.size() == before) break;
   }
   return circuit;
@@ -140,28 +172,7 @@ Parameter ParameterRewriter::operator()(const Parameter& parameter) {
 }
 
 Circuit rewrite(const Circuit& circuit, const std::vector<Rule>& rules) {
-  std::vector<Layer> layers = circuit.layers();
-  fuse_layers(layers, circuit.outputs(), rules);
-  ParameterRewriter rewritten(rules);
-  Circuit result(circuit.variables());
-  result.image = circuit.image;
-  std::vector<int> moved;
-  for (Layer& layer : layers) {
-    for (int& input : layer.inputs) input = moved[input];
-    for (Parameter& parameter : layer.parameters) parameter = rewritten(parameter);
-    const std::vector<Parameter> factors = split_kronecker(layer);
-    if (factors.empty() || !has_rule(rules, Rule::split_kronecker)) {
-      moved.push_back(result.add(std::move(layer)));
-      continue;
-    }
-    int last = layer.inputs[0];
-    for (const Parameter& factor : factors) {
-      last = result.add({.kind = LayerKind::contraction, .inputs = {last}, .parameters = {factor}});
-    }
-    moved.push_back(last);
-  }
-  for (const int output : circuit.outputs()) result.add_output(moved[output]);
-  return pruned(result);
+  return apply_rules(circuit, rules, false);
 }
 
 CompiledCircuit compile(const Circuit& circuit, const CompileOptions& options) {
