@@ -27,6 +27,7 @@ class Hdf5Source : public Source {
         dataset_(file.dataset(name_)),
         layout_(file.layout_of(name_)) {
     format = "hdf5";
+    seekable = true;
     stored_type = dataset_.stored_type();
     shape = dataset_.shape();
     require(!shape.empty(), path_, ':', name_, ": is a single value; expected an array");

@@ -17,6 +17,7 @@ class MemorySource : public Source {
  public:
   explicit MemorySource(const MemoryFile& file) : entries_(file.values) {
     format = "memory";
+    seekable = true;
     shape = file.shape;
     std::visit(
         [&]<class T>(std::span<const T> /*any*/) { stored_type = ElementType::of<T>().name(); },

@@ -43,6 +43,7 @@ class ArraySource : public Source {
   ArraySource(InputFile file, ArrayLayout layout, const char* name)
       : file_(std::move(file)), layout_(std::move(layout)), end_(checked_end(file_, layout_)) {
     format = name;
+    seekable = !file_.is_gzip();
     stored_type = layout_.type.name();
     shape = layout_.shape;
     // Column-major rows are spread over the whole file, and gzip cannot jump.

@@ -75,6 +75,7 @@ std::unique_ptr<Source> open_npz(const std::string& path, const std::string& nam
   if (!is_npy(file.head(8))) file.refuse("is no npy array");
   auto source = open_npy(std::move(file));
   source->format = "npz";
+  source->seekable = false;
   return source;
 }
 

@@ -264,6 +264,7 @@ const Shape& DataReader::shape() const { return state_->shape; }
 const Columns& DataReader::columns() const { return state_->source->columns; }
 bool DataReader::is_sparse() const { return state_->source->non_zeros >= 0; }
 bool DataReader::is_folder() const { return format() == "image folder"; }
+bool DataReader::is_seekable() const { return state_->source->seekable; }
 bool DataReader::is_channels_last() const {
   return state_->source->channels_last && shape().size() == 4;
 }

@@ -57,6 +57,7 @@ class Source {
   bool chose_columns = false;
   /// Whether the format itself says that the axes are [N, H, W, C].
   bool channels_last = false;
+  bool seekable = false;
   /// Whether it holds text in `labels`, and no numbers.
   bool only_text = false;
 };

@@ -56,10 +56,7 @@ BatchShape ImageSet<T>::open_each_image(const DataFile& folder) {
 
 template <class T>
 void ImageSet<T>::keep_in_memory() {
-  const bool seekable = file_ && !file_->reader().path().ends_with(".gz") &&
-                        (file_->reader().format() == "npy" || file_->reader().format() == "hdf5" ||
-                         file_->reader().format() == "memory");
-  if (seekable) return;
+  if (file_ && file_->reader().is_seekable()) return;
   double pixels = 0;
   for (Index i = sharing_.rank(); i < count(); i += sharing_.size())
     pixels += static_cast<double>(whole_area(shape(i)).size());

@@ -78,6 +78,13 @@ TEST_F(BinaryFiles, IdxWithAndWithoutGzip) {
   EXPECT_TRUE(mentions(refusal_of(saved("a-idx2.gz", packed)), "corrupt"));
 }
 
+TEST_F(BinaryFiles, WhatIsSeekableDoesNotFollowFromTheName) {
+  const std::string npy = npy_bytes("<f4", "2,", "12345678");
+  EXPECT_TRUE(io::DataReader(saved("a.npy", npy)).is_seekable());
+  EXPECT_FALSE(io::DataReader(saved("a.npy", gzipped(npy))).is_seekable());
+  EXPECT_FALSE(io::DataReader(saved("a.csv", "1,2\n")).is_seekable());
+}
+
 TEST_F(BinaryFiles, AHeaderThatClaimsTooMuchIsRefused) {
   for (const char* shape : {"3,", "100000000000, 100000000000", "9223372036854775807, 2"}) {
     EXPECT_TRUE(mentions(refusal_of(saved("a.npy", npy_bytes("<f4", shape, "12345678"))),

@@ -88,6 +88,8 @@ class DataReader {
   /// Whether the file stores only non-zeros. Either `read` works on either kind of file.
   bool is_sparse() const;
   bool is_folder() const;
+  /// Whether any part can be read without decoding or inflating others, as in npy and HDF5.
+  bool is_seekable() const;
   /// Whether the format itself says that the axes are [N, H, W, C], as pictures, video and pvp do.
   bool is_channels_last() const;
   /// Those of all rows; empty if there are none.
