@@ -1,5 +1,7 @@
 #include "neuro/flags.hpp"
 
+#include <plait/neuro/defaults.hpp>
+
 #include <nlohmann/json.hpp>
 
 #include "commands.hpp"
@@ -35,7 +37,7 @@ neuro::LayerSpec LayerFlags::applied_to(neuro::LayerSpec layer) const {
   sparsity.lambda = lambda.value_or(sparsity.lambda);
   if (threshold) {
     sparsity.threshold = named<neuro::Threshold>(*threshold, "--threshold");
-    sparsity.width = sparsity.threshold == neuro::Threshold::firm ? sparsity.lambda : 0;
+    sparsity.width = neuro::standard_width(sparsity);
   }
   sparsity.width = width.value_or(sparsity.width);
   sparsity.signed_codes = sparsity.signed_codes || signed_codes;
@@ -130,8 +132,9 @@ template neuro::Model<double> read_model(const std::vector<std::string>&, LayerF
 neuro::SolverOptions SolverFlags::options(const neuro::SolverOptions& standard) const {
   neuro::SolverOptions chosen = others;
   chosen.solver = named<neuro::Solver>(solver, "--solver");
-  chosen.steps = steps.value_or(standard.steps);
-  chosen.tolerance = tolerance.value_or(steps ? 0 : standard.tolerance);
+  chosen.steps = standard.steps;
+  chosen.tolerance = standard.tolerance;
+  neuro::choose_stop(chosen, steps, tolerance);
   require(!working_set || !no_working_set, "expected either --working-set or --no-working-set");
   if (working_set || no_working_set) chosen.working_set = working_set;
   chosen.self_interaction = !no_self_interaction;

@@ -5,14 +5,15 @@
 namespace plait::python {
 namespace {
 
-/// A number of steps without a tolerance means exactly that many.
 void read_solver(Options& options, neuro::SolverOptions& solver) {
-  if (options.has("steps")) solver.tolerance = 0;
+  std::optional<int> steps;
+  std::optional<double> tolerance;
   bool adaptive = false;
-  options("solver", solver.solver)("steps", solver.steps)("tol", solver.tolerance)(
-      "tau", solver.tau)("momentum", solver.momentum)("self_interaction", solver.self_interaction)(
+  options("solver", solver.solver)("steps", steps)("tol", tolerance)("tau", solver.tau)(
+      "momentum", solver.momentum)("self_interaction", solver.self_interaction)(
       "adaptive", adaptive)("initial_potential", solver.initial_potential)(
       "warm_start", solver.warm_start)("working_set", solver.working_set);
+  neuro::choose_stop(solver, steps, tolerance);
   if (adaptive) solver.adaptive.emplace();
 }
 

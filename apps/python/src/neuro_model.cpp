@@ -67,7 +67,7 @@ ModelArgument::ModelArgument(const ModelDicts& given, bool of_clips, bool learns
     Options options(fields);
     options("dictionary", dictionary)("atoms", layer.atoms)("lam", sparsity.lambda)(
         "threshold", sparsity.threshold)("signed", sparsity.signed_codes)("weight", layer.weight);
-    if (sparsity.threshold == neuro::Threshold::firm) sparsity.width = sparsity.lambda;
+    sparsity.width = neuro::standard_width(sparsity);
     options("width", sparsity.width);
     read_plane(options, "patch", layer.patch);
     read_plane(options, "stride", layer.stride);

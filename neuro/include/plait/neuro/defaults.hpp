@@ -1,8 +1,10 @@
 #pragma once
 
 #include <plait/neuro/preparation.hpp>
+#include <plait/neuro/solver.hpp>
 
 #include <algorithm>
+#include <optional>
 
 /// What is learned where the user chooses nothing.
 namespace plait::neuro {
@@ -21,6 +23,18 @@ inline Preparation standard_preparation(const LayerSpec& first_layer, bool signa
   return {
       .local_mean = signal ? std::min(2 * first_layer.patch.columns, 1024) : standard_local_mean,
       .signal = signal};
+}
+
+/// A firm threshold's ramp is as wide as lambda; the others have none.
+inline double standard_width(const Sparsity& sparsity) {
+  return sparsity.threshold == Threshold::firm ? sparsity.lambda : 0;
+}
+
+/// A number of steps without a tolerance means exactly that many.
+inline void choose_stop(SolverOptions& solver, std::optional<int> steps,
+                        std::optional<double> tolerance) {
+  solver.steps = steps.value_or(solver.steps);
+  solver.tolerance = tolerance.value_or(steps ? 0 : solver.tolerance);
 }
 
 }  // namespace plait::neuro
