@@ -102,24 +102,29 @@ AnyDifferentiable differentiable(const CircuitModel& model, int batch,
   });
 }
 
-/// The model's store may hold the tensors of other circuits too, so these go through one that has
-/// only its own.
+/// After an operator, a model's store holds the tensors of other circuits too.
+template <class T>
+circuits::ParameterStore<T> own_store(const Exec& exec, const circuits::Model<T>& model) {
+  if (model.store.is_of(model.circuit)) return model.store;
+  const circuits::ParameterStore<T> own(exec, model.circuit);
+  own.copy_shared(exec, model.store);
+  return own;
+}
+
 Numbers raw_numbers(const CircuitModel& self) {
   return self.run_with({}, [&]<class T>(const Call& call, CompiledModel<T>& held) {
-    const circuits::ParameterStore<T> own(call.exec, held.model.circuit);
-    own.copy_shared(call.exec, held.model.store);
     const auto raw =
         allocate<T>(call.exec, "plait::python::raw", held.model.circuit.parameter_count());
-    own.read_all_raw(call.exec, raw);
+    own_store(call.exec, held.model).read_all_raw(call.exec, raw);
     return numbers_of(call.exec, raw);
   });
 }
 
 void set_raw_numbers(const CircuitModel& self, const Tensor& raw) {
   self.run_with({}, [&]<class T>(const Call& call, CompiledModel<T>& held) {
-    const circuits::ParameterStore<T> own(call.exec, held.model.circuit);
+    const circuits::ParameterStore<T> own = own_store(call.exec, held.model);
     own.set_all_raw(call.exec, view_of<const T, 1>(raw, "the parameters"));
-    held.model.store.copy_shared(call.exec, own);
+    if (!held.model.store.is_of(held.model.circuit)) held.model.store.copy_shared(call.exec, own);
   });
 }
 

@@ -273,6 +273,11 @@ bool ParameterStore<T>::holds(const Parameter& tensor) const {
 }
 
 template <class T>
+bool ParameterStore<T>::is_of(const Circuit& circuit) const {
+  return state_->layout.tensors == circuit.tensors();
+}
+
+template <class T>
 ParameterStore<T> ParameterStore<T>::whole(const Exec& exec, const Circuit& circuit) const {
   if (parts() == 1) return *this;
   return state_->division.world.fail_together([&] {

@@ -166,6 +166,9 @@ TEST(Backward, AllTensorsAtOnceAreEachOneColumnByColumn) {
       image_circuit({1, 2, 3}, ImageGraph::quad_graph, {.units = 5, .inputs = {categorical(7)}});
   const ParameterStore<double> source(exec, circuit, 1);
   const ParameterStore<double> target(exec, circuit, 2);
+  EXPECT_TRUE(source.is_of(circuit));
+  EXPECT_FALSE(source.is_of(
+      image_circuit({1, 2, 3}, ImageGraph::quad_graph, {.units = 5, .inputs = {categorical(7)}})));
   const auto all = allocate<double>(exec, "all", circuit.parameter_count());
   const auto joined = [&](const auto& numbers_of) {
     Row flat;

@@ -36,6 +36,8 @@ class ParameterStore {
   int parts() const;
   /// Whether this rank has the tensor's numbers. The functions below refuse one that it has not.
   bool holds(const Parameter& tensor) const;
+  /// Whether its tensors are just the circuit's, in their order.
+  bool is_of(const Circuit& circuit) const;
   /// Itself if it has one part, else a copy of all the circuit's tensors on every rank. Collective.
   ParameterStore whole(const Exec& exec, const Circuit& circuit) const;
 
