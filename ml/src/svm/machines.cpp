@@ -183,7 +183,6 @@ void Machines<T>::keep_support(const Share<T>& own, const Communicator& ranks) {
   for (const Index size : own.class_sizes) numbers.emplace_back(size, -1);
   for (const Coefficient& entry : coefficients_) numbers[entry.of_class][entry.place] = 0;
   std::vector<Index>& offsets = fit_.model.class_offsets = {0};
-  std::vector<int>& own_rows = fit_.support_rows;
   std::vector<Index> own_counts(classes_);
   for (int c = 0; c < classes_; ++c) {
     int count = 0;
@@ -191,7 +190,7 @@ void Machines<T>::keep_support(const Share<T>& own, const Communicator& ranks) {
     offsets.push_back(offsets.back() + count);
     for (const ClassRow& row : own.rows[c]) {
       if (numbers[c][row.place] < 0) continue;
-      own_rows.push_back(row.row);
+      fit_.support_rows.push_back(row.row);
       ++own_counts[c];
     }
   }
@@ -204,8 +203,8 @@ void Machines<T>::keep_support(const Share<T>& own, const Communicator& ranks) {
   }
   fit_.model.coefficients =
       upload(exec_, "plait::ml::svm_coefficients", table, classes_ - 1, support);
-  fit_.model.support =
-      samples_of_all_ranks(exec_, chosen_rows(exec_, own.samples, own_rows), ranks, own_counts);
+  fit_.model.support = samples_of_all_ranks(
+      exec_, chosen_rows(exec_, own.samples, fit_.support_rows), ranks, own_counts);
 }
 
 template class Machines<float>;
