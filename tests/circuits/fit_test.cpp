@@ -100,6 +100,12 @@ TEST(CircuitFit, ComesNearTheEntropyAndKeepsProbabilityForTheUnseen) {
   EXPECT_NEAR(std::exp(logs[0]) + std::exp(logs[1]) + std::exp(logs[2]), 1, 2e-6);
   EXPECT_NEAR(logs[2], std::log(0.01 / 601), 1e-4);
   EXPECT_TRUE(std::isfinite(logs[1]) && std::isfinite(logs[3]));
+
+  std::vector<float> values{0, 1, 7, 0, 1, 8, 0, 1, 9};
+  const UnseenValues unseen = hide_unseen<float>(found.model, values);
+  std::vector<float> second_row{0, 1, 0};
+  restore_unseen<float>(found.model, unseen, second_row, 3);
+  EXPECT_EQ(second_row, (std::vector<float>{0, 1, 8}));
 }
 
 }  // namespace

@@ -96,7 +96,10 @@ Report answer(Query query, const QueryFlags& flags, const Invocation& invocation
       auto values = answer_rows(job, queries, query, piece, first,
                                 std::min<Index>(job.batch(), piece.rows.end - first));
       seconds += watch.seconds();
-      if (query != Query::posterior) job.restore_unseen(piece, first, values);
+      if (query != Query::posterior) {
+        circuits::restore_unseen<T>(job.model, piece.unseen, values,
+                                    (first - piece.rows.begin) * job.variables());
+      }
       file.add(first, values);
     }
   });

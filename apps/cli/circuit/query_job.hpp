@@ -112,16 +112,6 @@ struct Job {
     return reader ? warn_of_unseen(model, *reader, flags.data.path, world) : 0;
   }
 
-  /// A model with a probability for unseen values has observed them, so filled-in rows keep them.
-  void restore_unseen(const Piece<T>& piece, Index first_row, std::vector<T>& filled) const {
-    if (model.unseen.empty()) return;
-    const Index first = (first_row - piece.rows.begin) * variables();
-    const std::vector<Index>& at = piece.unseen.positions;
-    for (auto i = std::lower_bound(at.begin(), at.end(), first);
-         i != at.end() && *i < first + std::ssize(filled); ++i)
-      filled[*i - first] = static_cast<T>(piece.unseen.values[i - at.begin()]);
-  }
-
   circuits::Queries<T> queries(std::uint64_t seed) const {
     return {model.circuit,
             model.store,

@@ -29,8 +29,7 @@ class Scores {
 
   /// [rows, classes] logarithms of the circuit, which become those of the model.
   void add(const Piece<T>& piece, std::vector<T> logs) {
-    const auto terms = circuits::unseen_terms<T>(job_.model, piece.values, piece.unseen, given_);
-    for (std::size_t i = 0; i < logs.size(); ++i) logs[i] += static_cast<T>(terms[i / units_]);
+    circuits::add_unseen_terms<T>(job_.model, piece.values, piece.unseen, logs, given_);
     std::span<const int> labels = labels_;
     if (labelled_)
       labels = labels.subspan(piece.rows.begin - job_.data.rows.begin, piece.rows.size());

@@ -63,16 +63,12 @@ class SeenRows {
   Numbers scored(const Exec& exec, const Array<T, 2>& logs, const std::vector<int>& given) const {
     if (model_.unseen.empty()) return numbers_of(exec, logs);
     std::vector<T> sums = download(exec, logs);
-    const std::vector<double> terms = unseen_terms<T>(model_, values_, unseen_, given);
-    for (std::size_t i = 0; i < sums.size(); ++i)
-      sums[i] += static_cast<T>(terms[i / logs.extent(1)]);
+    add_unseen_terms<T>(model_, values_, unseen_, sums, given);
     return numbers_of(std::move(sums), shape_of(logs));
   }
 
-  /// A model with a probability for unseen values has observed them, so they stay.
   Numbers filled(std::vector<T> values) const {
-    for (std::size_t i = 0; !model_.unseen.empty() && i < unseen_.values.size(); ++i)
-      values[unseen_.positions[i]] = static_cast<T>(unseen_.values[i]);
+    restore_unseen<T>(model_, unseen_, values);
     return numbers_of(std::move(values), shape_of(rows_));
   }
 

@@ -87,6 +87,26 @@ std::vector<double> unseen_terms(const Model<T>& model, std::span<const T> rows,
 }
 
 template <class T>
+void add_unseen_terms(const Model<T>& model, std::span<const T> rows, const UnseenValues& unseen,
+                      std::span<T> logs, const std::vector<int>& given) {
+  if (model.unseen.empty()) return;
+  const std::vector<double> terms = unseen_terms(model, rows, unseen, given);
+  const int units = model.circuit.output_units();
+  require_shape("the logarithms", {std::ssize(logs)}, {std::ssize(terms) * units});
+  for (Index i = 0; i < std::ssize(logs); ++i) logs[i] += static_cast<T>(terms[i / units]);
+}
+
+template <class T>
+void restore_unseen(const Model<T>& model, const UnseenValues& unseen, std::span<T> filled,
+                    Index first) {
+  if (model.unseen.empty()) return;
+  const std::vector<Index>& at = unseen.positions;
+  for (auto i = std::lower_bound(at.begin(), at.end(), first);
+       i != at.end() && *i < first + std::ssize(filled); ++i)
+    filled[*i - first] = static_cast<T>(unseen.values[i - at.begin()]);
+}
+
+template <class T>
 std::vector<T> log_likelihoods(const Exec& exec, const Model<T>& model,
                                const std::type_identity_t<AnyView<const T, 2>>& data,
                                Unseen policy) {
@@ -94,13 +114,11 @@ std::vector<T> log_likelihoods(const Exec& exec, const Model<T>& model,
     require_shape("the data", data.shape(), {data.extent(0), model.circuit.variables()});
     std::vector<T> rows = download(exec, data.packed(exec));
     const UnseenValues unseen = hide_unseen<T>(model, rows, policy);
-    const std::vector<double> terms = unseen_terms<T>(model, rows, unseen);
     std::vector<T> logs =
         download(exec, Queries<T>(model.circuit, model.store)
                            .log_marginal(exec, upload(exec, "plait::circuits::rows", rows,
                                                       data.extent(0), data.extent(1))));
-    for (std::size_t i = 0; i < logs.size(); ++i)
-      logs[i] += static_cast<T>(terms[i / model.circuit.output_units()]);
+    add_unseen_terms<T>(model, rows, unseen, logs);
     return logs;
   });
 }
@@ -127,6 +145,9 @@ std::vector<T> impute(const Exec& exec, Queries<T>& queries, const io::Columns& 
                                     Index);                                                       \
   template std::vector<double> unseen_terms(const Model<T>&, std::span<const T>,                  \
                                             const UnseenValues&, const std::vector<int>&);        \
+  template void add_unseen_terms(const Model<T>&, std::span<const T>, const UnseenValues&,        \
+                                 std::span<T>, const std::vector<int>&);                          \
+  template void restore_unseen(const Model<T>&, const UnseenValues&, std::span<T>, Index);        \
   template std::vector<T> log_likelihoods(const Exec&, const Model<T>&,                           \
                                           const AnyView<const T, 2>&, Unseen);                    \
   template std::vector<T> impute(const Exec&, Queries<T>&, const io::Columns&,                    \

@@ -45,7 +45,19 @@ template <class T>
 std::vector<double> unseen_terms(const Model<T>& model, std::span<const T> rows,
                                  const UnseenValues& unseen, const std::vector<int>& given = {});
 
-/// ln p(the observed values), as [rows, output units]: the two steps above and a marginal query.
+/// Adds those terms to [rows, output units] logarithms of the circuit, which become the model's.
+template <class T>
+void add_unseen_terms(const Model<T>& model, std::span<const T> rows, const UnseenValues& unseen,
+                      std::span<T> logs, const std::vector<int>& given = {});
+
+/// A model with a probability for unseen values has observed them, so this puts them back into
+/// filled-in rows. `filled` starts at the position `first` of the data.
+template <class T>
+void restore_unseen(const Model<T>& model, const UnseenValues& unseen, std::span<T> filled,
+                    Index first = 0);
+
+/// ln p(the observed values), as [rows, output units]: `hide_unseen`, a marginal query and
+/// `add_unseen_terms`.
 template <class T>
 std::vector<T> log_likelihoods(const Exec& exec, const Model<T>& model,
                                const std::type_identity_t<AnyView<const T, 2>>& data,
