@@ -3,61 +3,74 @@
 namespace plait::python {
 namespace {
 
+/// Is offered all of a model's parameters and fetches one, since on a device that is a copy.
+struct Lookup {
+  Exec exec;
+  std::string_view wanted;
+  std::optional<Entry> found;
+
+  template <class Value>
+  Lookup& operator()(std::string_view name, const Value& value) {
+    if (name != wanted) return *this;
+    if constexpr (Kokkos::is_view<Value>::value) {
+      found = numbers_of(exec, value);
+    } else {
+      found = value;
+    }
+    return *this;
+  }
+};
+
 template <class T>
-Report parameters_of(const Exec& exec, const ml::KMeans<T>& model) {
-  return {{"centres", numbers_of(exec, model.centres)}};
+void offer(const ml::KMeans<T>& model, Lookup& lookup) {
+  lookup("centres", model.centres);
 }
 
 template <class T>
-Report parameters_of(const Exec& exec, const ml::Gda<T>& model) {
-  return {{"priors", numbers_of(exec, model.priors)},
-          {"means", numbers_of(exec, model.means)},
-          {"covariance", numbers_of(exec, model.covariance)},
-          {"weights", numbers_of(exec, model.weights)},
-          {"biases", numbers_of(exec, model.biases)},
-          {"origin", numbers_of(exec, model.origin)}};
+void offer(const ml::Gda<T>& model, Lookup& lookup) {
+  lookup("priors", model.priors)("means", model.means)("covariance", model.covariance);
+  lookup("weights", model.weights)("biases", model.biases)("origin", model.origin);
 }
 
 template <class T>
-Report parameters_of(const Exec& exec, const ml::NaiveBayes<T>& model) {
-  return {{"likelihood", name_of(model.likelihood)},
-          {"log_priors", numbers_of(exec, model.log_priors)},
-          {"log_probabilities", numbers_of(exec, model.log_probabilities)},
-          {"means", numbers_of(exec, model.means)},
-          {"variances", numbers_of(exec, model.variances)}};
+void offer(const ml::NaiveBayes<T>& model, Lookup& lookup) {
+  lookup("likelihood", name_of(model.likelihood))("log_priors", model.log_priors);
+  lookup("log_probabilities", model.log_probabilities);
+  lookup("means", model.means)("variances", model.variances);
 }
 
 template <class T>
-Report parameters_of(const Exec& exec, const ml::Svm<T>& model) {
-  const ml::Samples<T> support = prepare(exec, model.support);
-  return {{"kernel", name_of(model.kernel.kind)},
-          {"gamma", model.kernel.gamma},
-          {"degree", Index{model.kernel.degree}},
-          {"coef0", model.kernel.coef0},
-          {"origin", numbers_of(exec, model.origin)},
-          {"support", numbers_of(exec, support.dense)},
-          {"support_offsets", numbers_of(exec, Array<const Index, 1>(support.offsets))},
-          {"support_columns", numbers_of(exec, Array<const int, 1>(support.columns))},
-          {"support_values", numbers_of(exec, Array<const T, 1>(support.values))},
-          {"class_offsets", model.class_offsets},
-          {"coefficients", numbers_of(exec, model.coefficients)},
-          {"intercepts", numbers_of(exec, model.intercepts)},
-          {"sigmoids", numbers_of(exec, model.sigmoids)}};
+void offer(const ml::Svm<T>& model, Lookup& lookup) {
+  lookup("kernel", name_of(model.kernel.kind))("gamma", model.kernel.gamma);
+  lookup("degree", Index{model.kernel.degree})("coef0", model.kernel.coef0);
+  lookup("origin", model.origin)("class_offsets", model.class_offsets);
+  lookup("coefficients", model.coefficients)("intercepts", model.intercepts);
+  lookup("sigmoids", model.sigmoids);
+  if (lookup.found) return;
+  const ml::Samples<T> support = prepare(lookup.exec, model.support);
+  lookup("support", support.dense)("support_offsets", Array<const Index, 1>(support.offsets));
+  lookup("support_columns", Array<const int, 1>(support.columns));
+  lookup("support_values", Array<const T, 1>(support.values));
 }
 
 template <class T>
-Report parameters_of(const Exec& exec, const ml::Linear<T>& model) {
-  return {{"loss", name_of(model.loss)},
-          {"weights", numbers_of(exec, model.weights)},
-          {"intercepts", numbers_of(exec, model.intercepts)},
-          {"sigmoids", numbers_of(exec, model.sigmoids)}};
+void offer(const ml::Linear<T>& model, Lookup& lookup) {
+  lookup("loss", name_of(model.loss))("weights", model.weights);
+  lookup("intercepts", model.intercepts)("sigmoids", model.sigmoids);
 }
 
 template <class T>
-Report parameters_of(const Exec& exec, const ml::Rbm<T>& model) {
-  return {{"weights", numbers_of(exec, model.weights)},
-          {"visible_bias", numbers_of(exec, model.visible_bias)},
-          {"hidden_bias", numbers_of(exec, model.hidden_bias)}};
+void offer(const ml::Rbm<T>& model, Lookup& lookup) {
+  lookup("weights", model.weights);
+  lookup("visible_bias", model.visible_bias)("hidden_bias", model.hidden_bias);
+}
+
+template <class Model>
+Entry parameter_of(const Exec& exec, const Model& model, const std::string& name) {
+  Lookup lookup{exec, name};
+  offer(model, lookup);
+  if (!lookup.found) fail("a model of the kind ", Model::kind().name, " has no ", name);
+  return *lookup.found;
 }
 
 /// `method` is the name of a member that takes samples.
@@ -110,13 +123,13 @@ void bind_ml(nb::module_& module) {
                    [&](const auto& model) { return apply(call.exec, model, method, samples); });
              });
            })
-      .def(
-          "parameters",
-          [](MlModel& self) {
-            return run([&](const Call& call) {
-              return self.visit([&](const auto& model) { return parameters_of(call.exec, model); });
-            });
-          })
+      .def("parameter",
+           [](MlModel& self, const std::string& name) {
+             return run([&](const Call& call) {
+               return self.visit(
+                   [&](const auto& model) { return parameter_of(call.exec, model, name); });
+             });
+           })
       .def("preparation",
            [](MlModel& self) {
              const ml::Preparation preparation = self.info().preparation();

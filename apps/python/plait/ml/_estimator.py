@@ -95,7 +95,7 @@ class Estimator(BaseEstimator):
         return self._model
 
     def _parameter(self, name: str) -> Any:
-        value = self._fitted().parameters()[name]
+        value = self._fitted().parameter(name)
         if isinstance(value, np.ndarray):
             # On the host it is the model's own memory, and elsewhere a copy.
             value.flags.writeable = False
