@@ -106,7 +106,7 @@ AnyDifferentiable differentiable(const CircuitModel& model, int batch,
 template <class T>
 circuits::ParameterStore<T> own_store(const Exec& exec, const circuits::Model<T>& model) {
   if (model.store.is_of(model.circuit)) return model.store;
-  const circuits::ParameterStore<T> own(exec, model.circuit);
+  circuits::ParameterStore<T> own(exec, model.circuit);
   own.copy_shared(exec, model.store);
   return own;
 }
