@@ -14,19 +14,22 @@ class Differentiable {
   /// Returns a ticket, with which `backward` spares a second forward pass if no other came between.
   Index forward(const Exec& exec, const Tensor& raw, const Tensor& data,
                 const WritableTensor& results) {
-    const auto out = view_of<T, 2>(results, "the results").in_place("the results");
+    const auto target = view_of<T, 2>(results, "the results");
+    const auto out = target.packed(exec);
     ++ticket_;
     for_each_batch(exec, raw, data, true,
                    [&](auto& plan, Index /*group*/, Interval rows, const auto& batch) {
                      plan.evaluate(exec, batch, rows_of(out, rows));
                    });
+    target.unpack(exec, out);
     return ticket_;
   }
 
   void backward(const Exec& exec, const Tensor& raw, const Tensor& data, const Tensor& weights,
                 Index ticket, const WritableTensor& gradients) {
     const auto slopes = array_of<T, 2>(exec, weights, "the weights");
-    const auto out = view_of<T, 2>(gradients, "the gradients").in_place("the gradients");
+    const auto target = view_of<T, 2>(gradients, "the gradients");
+    const auto out = target.packed(exec);
     const Index each = extent(slopes, 0) / extent(out, 0);
     const bool fresh = ticket == ticket_++ && extent(out, 0) == 1 && each <= batch_;
     for_each_batch(exec, raw, data, !fresh,
@@ -37,6 +40,7 @@ class Differentiable {
                      if (rows.end == (group + 1) * each)
                        store_.read_all_gradients(exec, row_of(out, group));
                    });
+    target.unpack(exec, out);
   }
 
  private:
