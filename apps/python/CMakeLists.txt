@@ -8,6 +8,8 @@ nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NB_DOMAIN plait ${sources}
 target_link_libraries(plait_python PRIVATE plait::ml plait::circuits plait::neuro)
 # Another extension in the process may bring a Kokkos of its own.
 target_link_options(plait_python PRIVATE LINKER:--exclude-libs,ALL)
+# The command gets Intel's log and cos. Python has loaded the system's, which round otherwise.
+target_link_libraries(plait_python PRIVATE $<$<CXX_COMPILER_ID:IntelLLVM>:-l:libimf.a>)
 plait_warnings(plait_python)
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
 
