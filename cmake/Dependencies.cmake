@@ -19,6 +19,10 @@ include(${CMAKE_CURRENT_LIST_DIR}/CheckKokkos.cmake)
 include(CheckCXXSourceCompiles)
 block()
   set(CMAKE_REQUIRED_LIBRARIES Kokkos::kokkoskernels)
+  # A check would get nvcc's flags from Kokkos, but not the launcher that turns to nvcc.
+  if(kokkos_backend STREQUAL CUDA AND TARGET Kokkos::BLAS)
+    set(CMAKE_REQUIRED_LIBRARIES Kokkos::BLAS)
+  endif()
   check_cxx_source_compiles("extern \"C\" void dpstrf_(); int main() { dpstrf_(); }"
     PLAIT_BLAS_HAS_LAPACK)
 endblock()
