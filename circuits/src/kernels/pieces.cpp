@@ -3,6 +3,8 @@
 #include "kernels/gradient_tile.hpp"
 #include "kernels/tucker.hpp"
 
+#include <plait/core/detail/plain.hpp>
+
 namespace plait::circuits::detail {
 namespace {
 
@@ -39,7 +41,7 @@ struct MultiplyPieces {
     const int outputs = op.out.rows;
     T* const sums = tile.row(op.work + Index{piece.first / op.piece_depth} * outputs);
     tile.with_entries(op.weights, [&](const auto* weights) {
-      using Entry = std::remove_cvref_t<decltype(*weights)>;
+      using Entry = plait::detail::Plain<decltype(*weights)>;
       block.multiply(Shape{ProductShape{outputs, tile.columns, piece.end - piece.first}},
                      Transposed<Entry>{weights + Index{piece.first} * outputs, outputs},
                      OuterRows<T>(tile, op, piece.first), StoreRows<T>{sums, tile.stride});

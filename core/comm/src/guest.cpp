@@ -1,3 +1,4 @@
+#include <plait/core/detail/plain.hpp>
 #include <plait/core/guest.hpp>
 
 #include <plait/core/error.hpp>
@@ -45,7 +46,7 @@ void GuestRuntime::adopt_this_thread() {
 #if defined(KOKKOS_ENABLE_OPENMP) && KOKKOS_VERSION < 40000
   auto& pool = Kokkos::Impl::t_openmp_instance;
   if (thread_pool_ == nullptr) thread_pool_ = pool;
-  pool = static_cast<std::remove_reference_t<decltype(pool)>>(thread_pool_);
+  pool = static_cast<plait::detail::Plain<decltype(pool)>>(thread_pool_);
 #endif
 }
 

@@ -2,6 +2,7 @@
 
 #include <plait/core/any_view.hpp>
 #include <plait/core/communicator.hpp>
+#include <plait/core/detail/plain.hpp>
 #include <plait/ml/expressions.hpp>
 
 #include <concepts>
@@ -197,7 +198,7 @@ class Dense : public Expression<Dense<T, Rank>> {
   template <class Source>
   const Dense& assign(const Source& source) const {
     const auto& expression = detail::operand<Dense>(source);
-    using E = std::remove_cvref_t<decltype(expression)>;
+    using E = plait::detail::Plain<decltype(expression)>;
     static_assert(Rank == 2 || E::axes != Axes::matrix, "plait::ml: a matrix into a vector");
     const bool aliased = aliases(expression, true);
     const detail::Extents given = Rank == 1 && E::axes == Axes::row

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/core/detail/plain.hpp>
 #include <plait/core/simd_math.hpp>
 #include <plait/ml/detail/expression.hpp>
 
@@ -20,8 +21,8 @@ KOKKOS_FORCEINLINE_FUNCTION decltype(auto) operand(const E& value) {
     return (value);
   } else {
     using Other = typename Beside::value_type;
-    using T = std::conditional_t<std::is_floating_point_v<Other>, Other,
-                                 std::common_type_t<Other, E, int>>;
+    using Promoted = plait::detail::Common<plait::detail::Common<Other, E>, int>;
+    using T = std::conditional_t<std::is_floating_point_v<Other>, Other, Promoted>;
     return Number<T>{{}, static_cast<T>(value)};
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/core/detail/plain.hpp>
 #include <plait/patterns/collections.hpp>
 #include <plait/patterns/detail/op.hpp>
 
@@ -69,7 +70,7 @@ class Context {
   /// A copy of a host container's entries.
   template <class Values>
   auto upload(const Values& values) {
-    using T = std::remove_cvref_t<decltype(*values.data())>;
+    using T = plait::detail::Plain<decltype(*values.data())>;
     return Buffer<T>(copy_of(values.data(), static_cast<Index>(values.size()), sizeof(T)));
   }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/core/any_view.hpp>
+#include <plait/core/detail/plain.hpp>
 #include <plait/patterns/values.hpp>
 
 #include <utility>
@@ -20,7 +21,7 @@ namespace detail {
 
 template <class Function, class... Arguments>
 using ResultOf =
-    std::remove_cvref_t<decltype(std::declval<const Function&>()(std::declval<Arguments>()...))>;
+    plait::detail::Plain<decltype(std::declval<const Function&>()(std::declval<Arguments>()...))>;
 
 /// The size that two zipped sources share.
 inline Index common_size(Index first, Index second) {

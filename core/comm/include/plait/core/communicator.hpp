@@ -218,7 +218,7 @@ class Communicator {
       const auto call = [&] { work(); };
       run_together(detail::FunctionRef(&call));
     } else {
-      std::optional<std::remove_cv_t<Result>> result;
+      std::optional<std::remove_const_t<Result>> result;
       const auto call = [&] { result.emplace(work()); };
       run_together(detail::FunctionRef(&call));
       return std::move(*result);  // NOLINT(bugprone-unchecked-optional-access)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/core/detail/plain.hpp>
 #include <plait/core/detail/strided.hpp>
 #include <plait/core/detail/tool_events.hpp>
 #include <plait/core/error.hpp>
@@ -157,7 +158,7 @@ auto zeros(const Space& exec, const std::string& label, Extents... extents) {
 /// memories. The host may touch either side only after a fence of `exec`.
 template <class Target, class Source>
 void copy(const Exec& exec, Target&& target, const Source& source) {
-  using T = std::remove_cvref_t<decltype(*source.data())>;
+  using T = detail::Plain<decltype(*source.data())>;
   static_assert(std::is_same_v<decltype(target.data()), T*>, "plait::copy needs one entry type");
   require(target.size() == source.size(), "the target of a copy has ", target.size(),
           " entries; expected ", source.size());
@@ -201,7 +202,7 @@ auto upload(const Exec& exec, const std::string& label, const Container& values,
   if constexpr (sizeof...(Extents) == 0) {
     return upload(exec, label, values, values.size());
   } else {
-    auto array = allocate<std::remove_cvref_t<decltype(*values.data())>>(exec, label, extents...);
+    auto array = allocate<detail::Plain<decltype(*values.data())>>(exec, label, extents...);
     plait::copy(exec, array, values);
     exec.fence();
     return array;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/core/detail/plain.hpp>
 #include <plait/core/multiply.hpp>
 
 /// The operands of a block's product, out[m, n] = Σ_k left[m, k] · right[k, n].
@@ -132,7 +133,7 @@ struct Upcoming {
 };
 
 template <class Left>
-using EntryOfOperand = std::remove_cvref_t<decltype(*std::declval<const Left&>().row(0))>;
+using EntryOfOperand = plait::detail::Plain<decltype(*std::declval<const Left&>().row(0))>;
 template <class Left>
 using ScalarOfOperand = Widened<EntryOfOperand<Left>>;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/core/architecture.hpp>
+#include <plait/core/detail/plain.hpp>
 #include <plait/core/index.hpp>
 
 #include <Kokkos_Macros.hpp>
@@ -46,7 +47,7 @@ struct ScalarOf {
 };
 template <class L>
 struct ScalarOf<L, false> {
-  using type = std::remove_cvref_t<decltype(std::declval<L>()[0])>;
+  using type = plait::detail::Plain<decltype(std::declval<L>()[0])>;
 };
 
 template <class T>
@@ -61,7 +62,7 @@ template <class T>
 using Lane = typename detail::VectorOf<T, detail::native_width<T>>::type;
 
 template <class L>
-using Scalar = typename detail::ScalarOf<std::remove_cvref_t<L>>::type;
+using Scalar = typename detail::ScalarOf<plait::detail::Plain<L>>::type;
 
 template <class L>
 inline constexpr int width = static_cast<int>(sizeof(L) / sizeof(Scalar<L>));
@@ -307,7 +308,7 @@ struct Slice {
 
 /// The lane type of a slice, for generic lambdas: `using L = simd::LaneOf<decltype(at)>`.
 template <class SliceType>
-using LaneOf = typename std::remove_cvref_t<SliceType>::Lane;
+using LaneOf = typename plait::detail::Plain<SliceType>::Lane;
 
 /// Calls `body(slice)` along a row of `columns` entries.
 template <class L, class Body>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/core/detail/plain.hpp>
 #include <plait/patterns/patterns.hpp>
 
 #include <cmath>
@@ -148,7 +149,7 @@ using Unused = Number<char>;
 
 template <class Rule, class A, class B>
 struct Node : Expression<Node<Rule, A, B>> {
-  using value_type = std::remove_cvref_t<decltype(std::declval<const Rule&>().at(
+  using value_type = plait::detail::Plain<decltype(std::declval<const Rule&>().at(
       std::declval<const A&>(), std::declval<const B&>(), Index{}, Index{}))>;
   static constexpr Axes axes = Rule::template axes<A::axes, B::axes>;
   static constexpr bool in_kernel = A::in_kernel || B::in_kernel;

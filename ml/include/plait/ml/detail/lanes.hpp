@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/core/detail/plain.hpp>
 #include <plait/core/random.hpp>
 #include <plait/ml/expressions.hpp>
 
@@ -16,7 +17,7 @@ struct MatrixProduct : Rearranging {
   }
   template <class A, class B>
   KOKKOS_FUNCTION auto at(const A& a, const B& b, Index i, Index j) const {
-    std::common_type_t<typename A::value_type, typename B::value_type> total{};
+    plait::detail::Common<typename A::value_type, typename B::value_type> total{};
     for (Index k = 0; k < a.extents().columns; ++k) total += a.at(i, k) * b.at(k, j);
     return total;
   }
@@ -84,7 +85,7 @@ template <class T, class E>
 inline constexpr bool computes_in = false;
 template <class T, class Function, class A, class B>
 inline constexpr bool computes_in<T, Node<Entrywise<Function>, A, B>> =
-    std::is_same_v<T, std::common_type_t<typename A::value_type, typename B::value_type>>;
+    std::is_same_v<T, plait::detail::Common<typename A::value_type, typename B::value_type>>;
 
 /// The products whose entry (i, j) feeds entry (i, j) of E.
 template <class E>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/core/detail/host_entries.hpp>
+#include <plait/core/detail/plain.hpp>
 #include <plait/core/io/box.hpp>
 #include <plait/core/io/reader.hpp>
 #include <plait/core/io/settings.hpp>
@@ -76,7 +77,7 @@ class Group {
   /// `values` is a vector, a span of host memory or any View. Flat by default.
   template <class Values>
   void write(const std::string& name, const Values& values, const Shape& shape) const {
-    using T = std::remove_cvref_t<decltype(*values.data())>;
+    using T = plait::detail::Plain<decltype(*values.data())>;
     const auto entries = detail::host_entries(values);
     write_whole(name, std::span<const T>(entries.data(), entries.size()), shape);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/core/detail/host_entries.hpp>
+#include <plait/core/detail/plain.hpp>
 #include <plait/core/io/box.hpp>
 #include <plait/core/io/labels.hpp>
 #include <plait/core/io/pvp.hpp>
@@ -63,7 +64,7 @@ void write_shares(const std::string& path, std::span<const T> values, Shape shap
 template <class Values>
 void write_array(const std::string& path, const Values& values, const Shape& shape,
                  const WriteOptions& options = {}, const Communicator& ranks = {}) {
-  using T = std::remove_cvref_t<decltype(*values.data())>;
+  using T = plait::detail::Plain<decltype(*values.data())>;
   ranks.fail_together([&] {
     const auto entries = detail::host_entries(values);
     detail::write_shares(path, std::span<const T>(entries.data(), entries.size()), shape, options,
