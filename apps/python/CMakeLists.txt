@@ -4,7 +4,11 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
-nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NB_DOMAIN plait ${sources})
+# nvcc has no -Os.
+if(kokkos_backend STREQUAL CUDA)
+  set(optimisation NOMINSIZE)
+endif()
+nanobind_add_module(plait_python ${optimisation} NB_SUPPRESS_WARNINGS NB_DOMAIN plait ${sources})
 target_link_libraries(plait_python PRIVATE plait::ml plait::circuits plait::neuro)
 # Another extension in the process may bring a Kokkos of its own.
 target_link_options(plait_python PRIVATE LINKER:--exclude-libs,ALL)

@@ -63,9 +63,9 @@ Report propagate(const ml::FactorGraph& graph, const nb::dict& given, bool in_do
 
 }  // namespace
 
-void bind_beliefs(nb::module_& module) {
+void bind_beliefs(nb::module_& core) {
   using Graph = ml::FactorGraph;
-  nb::class_<Graph>(module, "FactorGraph")
+  nb::class_<Graph>(core, "FactorGraph")
       .def(nb::init<>())
       .def(nb::init<const Graph&>())
       .def_static("read",

@@ -134,9 +134,9 @@ void set_raw_numbers(const CircuitModel& self, const Tensor& raw) {
 
 }  // namespace
 
-void bind_circuit_gradients(nb::module_& module) {
-  module.def("raw_numbers", raw_numbers).def("set_raw_numbers", set_raw_numbers);
-  nb::class_<AnyDifferentiable>(module, "Differentiable")
+void bind_circuit_gradients(nb::module_& core) {
+  core.def("raw_numbers", raw_numbers).def("set_raw_numbers", set_raw_numbers);
+  nb::class_<AnyDifferentiable>(core, "Differentiable")
       .def_static("of", differentiable)
       .def("forward",
            [](const AnyDifferentiable& self, const Tensor& raw, const Tensor& data,

@@ -78,9 +78,9 @@ void bind_operators(nb::class_<Circuit> type) {
 
 }  // namespace
 
-void bind_circuits(nb::module_& module) {
-  bind_operators(nb::borrow<nb::class_<Circuit>>(module.attr("Structure")));
-  CircuitClass type(module, "CircuitModel");
+void bind_circuits(nb::module_& core) {
+  bind_operators(nb::borrow<nb::class_<Circuit>>(core.attr("Structure")));
+  CircuitClass type(core, "CircuitModel");
   type.def_static("initialized", initialized)
       .def_static("load", load_circuit)
       .def_static("copying", copying)
@@ -104,7 +104,7 @@ void bind_circuits(nb::module_& module) {
       });
   bind_circuit_queries(type);
   bind_circuit_training(type);
-  bind_circuit_gradients(module);
+  bind_circuit_gradients(core);
 }
 
 }  // namespace plait::python

@@ -50,6 +50,6 @@ using CircuitClass = nb::class_<CircuitModel>;
 
 void bind_circuit_queries(CircuitClass& type);
 void bind_circuit_training(CircuitClass& type);
-void bind_circuit_gradients(nb::module_& module);
+void bind_circuit_gradients(nb::module_& core);
 
 }  // namespace plait::python

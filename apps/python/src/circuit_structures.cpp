@@ -92,15 +92,15 @@ int add_with_values(Circuit& circuit, const std::string& kind, std::vector<int> 
   return circuit.add(std::move(layer));
 }
 
-void bind_region_graphs(nb::module_& module) {
+void bind_region_graphs(nb::module_& core) {
   using circuits::ImageShape;
   using Inputs = std::vector<circuits::Input>;
-  nb::class_<ImageShape>(module, "ImageShape")
+  nb::class_<ImageShape>(core, "ImageShape")
       .def(nb::init<int, int, int>())
       .def_ro("channels", &ImageShape::channels)
       .def_ro("height", &ImageShape::height)
       .def_ro("width", &ImageShape::width);
-  nb::class_<RegionGraph>(module, "RegionGraph")
+  nb::class_<RegionGraph>(core, "RegionGraph")
       .def_ro("variables", &RegionGraph::variables)
       .def_static("quad_graph", circuits::quad_graph)
       .def_static("quad_tree", circuits::quad_tree)
@@ -123,10 +123,10 @@ void bind_region_graphs(nb::module_& module) {
 
 }  // namespace
 
-void bind_structures(nb::module_& module) {
+void bind_structures(nb::module_& core) {
   using Inputs = std::vector<circuits::Input>;
-  nb::class_<circuits::Input>(module, "Input").def_static("named", inputs_named);
-  nb::class_<Circuit>(module, "Structure")
+  nb::class_<circuits::Input>(core, "Input").def_static("named", inputs_named);
+  nb::class_<Circuit>(core, "Structure")
       .def(nb::init<Index>())
       .def(nb::init<const Circuit&>())
       .def_static("hidden_markov_model",
@@ -164,7 +164,7 @@ void bind_structures(nb::module_& module) {
            })
       .def("add_with_values", add_with_values)
       .def("add_output", &Circuit::add_output);
-  bind_region_graphs(module);
+  bind_region_graphs(core);
 }
 
 }  // namespace plait::python

@@ -26,21 +26,21 @@ std::string kind_of_file(const std::string& path) {
 
 }  // namespace
 
-void bind_files(nb::module_& module) {
-  nb::class_<io::Labels>(module, "Labels")
+void bind_files(nb::module_& core) {
+  nb::class_<io::Labels>(core, "Labels")
       .def(nb::init<>())
       .def_rw("values", &io::Labels::values)
       .def_rw("names", &io::Labels::names);
-  nb::class_<io::Columns>(module, "Columns")
+  nb::class_<io::Columns>(core, "Columns")
       .def(nb::init<>())
       .def_rw("count", &io::Columns::count)
       .def_rw("names", &io::Columns::names)
       .def_rw("categories", &io::Columns::categories);
-  module.def("read_array", read_array);
-  module.def("read_labels", [](const std::string& path) {
+  core.def("read_array", read_array);
+  core.def("read_labels", [](const std::string& path) {
     return run([&](const Call& /*call*/) { return io::read_labels(path); });
   });
-  module.def("kind_of_file", kind_of_file);
+  core.def("kind_of_file", kind_of_file);
 }
 
 }  // namespace plait::python

@@ -148,15 +148,15 @@ Fitted fit_rbm(const SamplesArgument& x, const nb::dict& given, Ranks ranks) {
 
 }  // namespace
 
-void bind_ml_fits(nb::module_& module) {
-  nb::class_<TargetsArgument>(module, "Targets")
+void bind_ml_fits(nb::module_& core) {
+  nb::class_<TargetsArgument>(core, "Targets")
       .def(nb::init<Tensor, io::Labels, std::optional<Tensor>, bool>());
-  module.def("fit_kmeans", fit_kmeans);
-  module.def("fit_svm", fit_svm);
-  module.def("fit_linear", fit_linear);
-  module.def("fit_gda", fit_gda);
-  module.def("fit_naive_bayes", fit_naive_bayes);
-  module.def("fit_rbm", fit_rbm);
+  core.def("fit_kmeans", fit_kmeans);
+  core.def("fit_svm", fit_svm);
+  core.def("fit_linear", fit_linear);
+  core.def("fit_gda", fit_gda);
+  core.def("fit_naive_bayes", fit_naive_bayes);
+  core.def("fit_rbm", fit_rbm);
 }
 
 }  // namespace plait::python

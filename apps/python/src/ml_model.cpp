@@ -104,11 +104,11 @@ MlModel load_ml(const std::string& path, bool in_double) {
 
 }  // namespace
 
-void bind_ml(nb::module_& module) {
-  nb::class_<SamplesArgument>(module, "Samples")
+void bind_ml(nb::module_& core) {
+  nb::class_<SamplesArgument>(core, "Samples")
       .def(nb::init<Tensor>())
       .def(nb::init<Tensor, Tensor, Tensor, Index>());
-  nb::class_<MlModel>(module, "MlModel")
+  nb::class_<MlModel>(core, "MlModel")
       .def_static("load", load_ml)
       .def("save",
            [](MlModel& self, const std::string& path) {
@@ -141,7 +141,7 @@ void bind_ml(nb::module_& module) {
       .def_prop_ro("settings", [](MlModel& self) { return self.info().settings; })
       .def_prop_ro("classes", [](MlModel& self) { return self.info().classes; })
       .def_prop_ro("columns", [](MlModel& self) -> io::Columns& { return self.info().columns; });
-  bind_ml_fits(module);
+  bind_ml_fits(core);
 }
 
 }  // namespace plait::python

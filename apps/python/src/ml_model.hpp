@@ -40,6 +40,6 @@ struct MlModel {
   }
 };
 
-void bind_ml_fits(nb::module_& module);
+void bind_ml_fits(nb::module_& core);
 
 }  // namespace plait::python

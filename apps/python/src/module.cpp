@@ -1,15 +1,15 @@
 #include "session.hpp"
 
-NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
+NB_MODULE(_core, core) {  // NOLINT(performance-unnecessary-value-param)
   using namespace plait::python;
-  module.doc() = "The compiled part of Plait. Its names are private; _core.pyi lists them.";
+  core.doc() = "The compiled part of Plait. Its names are private; _core.pyi lists them.";
   // A notebook's last results outlive the interpreter, and are no fault.
   nb::set_leak_warnings(false);
-  bind_session(module);
-  bind_files(module);
-  bind_ml(module);
-  bind_beliefs(module);
-  bind_structures(module);
-  bind_circuits(module);
-  bind_neuro(module);
+  bind_session(core);
+  bind_files(core);
+  bind_ml(core);
+  bind_beliefs(core);
+  bind_structures(core);
+  bind_circuits(core);
+  bind_neuro(core);
 }

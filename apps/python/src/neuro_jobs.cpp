@@ -186,9 +186,9 @@ Report forecast_clips(const DataArgument& clips, const ModelDicts& dicts, const 
 
 }  // namespace
 
-void bind_neuro(nb::module_& module) {
-  bind_neuro_files(module);
-  module.def("encode", encode_images)
+void bind_neuro(nb::module_& core) {
+  bind_neuro_files(core);
+  core.def("encode", encode_images)
       .def("learn", learn_dictionaries)
       .def("train_spm", train_forecaster)
       .def("forecast", forecast_clips);

@@ -165,8 +165,8 @@ PLAIT_INSTANTIATE(float)
 PLAIT_INSTANTIATE(double)
 #undef PLAIT_INSTANTIATE
 
-void bind_neuro_files(nb::module_& module) {
-  module.def("load_neuro", load_neuro).def("save_neuro", save_neuro);
+void bind_neuro_files(nb::module_& core) {
+  core.def("load_neuro", load_neuro).def("save_neuro", save_neuro);
 }
 
 }  // namespace plait::python

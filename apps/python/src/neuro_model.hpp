@@ -48,6 +48,6 @@ ModelReports reports_of(const Exec& exec, const neuro::Model<T>& model);
 template <class T>
 ModelReports reports_of(const Exec& exec, const neuro::SpmModel<T>& model);
 
-void bind_neuro_files(nb::module_& module);
+void bind_neuro_files(nb::module_& core);
 
 }  // namespace plait::python

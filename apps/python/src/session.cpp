@@ -130,10 +130,10 @@ std::vector<std::string> attend(Ranks ranks, const std::function<void(const Call
 }
 
 template <class Exception>
-void add_exception(nb::module_& module, const char* name, nb::handle base, const char* doc) {
+void add_exception(nb::module_& core, const char* name, nb::handle base, const char* doc) {
   const nb::object type =
       nb::steal(PyErr_NewExceptionWithDoc(text("plait.", name).c_str(), doc, base.ptr(), nullptr));
-  module.attr(name) = type;
+  core.attr(name) = type;
   nb::register_exception_translator(
       [](const std::exception_ptr& thrown, void* python_type) {
         try {
@@ -165,16 +165,16 @@ void run_unlocked(Ranks ranks, const std::function<void(const Call&)>& work) {
     nb::module_::import_("warnings").attr("warn")(decoded(with_argument_names(warning)));
 }
 
-void bind_session(nb::module_& module) {
+void bind_session(nb::module_& core) {
   using Unlocked = nb::call_guard<nb::gil_scoped_release>;
   session();
-  add_exception<Error>(module, "Error", PyExc_ValueError, "A wrong shape, value or file.");
-  add_exception<Fault>(module, "Fault", PyExc_OSError,
+  add_exception<Error>(core, "Error", PyExc_ValueError, "A wrong shape, value or file.");
+  add_exception<Fault>(core, "Fault", PyExc_OSError,
                        "A failure of the machine, such as a full disk.");
 
-  module.attr("version") = PLAIT_VERSION;
-  module.attr("on_host") = on_host<>;
-  module.def("build_info", [] {
+  core.attr("version") = PLAIT_VERSION;
+  core.attr("on_host") = on_host<>;
+  core.def("build_info", [] {
     return run([](const Call& /*call*/) {
       const BuildInfo info = build_info();
       return Report{{"version", info.version},
@@ -185,18 +185,18 @@ void bind_session(nb::module_& module) {
                     {"mpi", info.mpi}};
     });
   });
-  module.def("set_progress_delay", [](double seconds) { session().progress_after = seconds; });
-  module.def(
+  core.def("set_progress_delay", [](double seconds) { session().progress_after = seconds; });
+  core.def(
       "before_exit",
       [] {
         session().leaver = std::this_thread::get_id();
         session().runtime.wait();
       },
       Unlocked());
-  module.def(
+  core.def(
       "before_fork", [] { session().fork_turn = session().runtime.before_fork(); }, Unlocked());
-  module.def("after_fork_in_parent", [] { session().fork_turn = {}; });
-  module.def("after_fork_in_child", [] { session().runtime.after_fork(session().fork_turn); });
+  core.def("after_fork_in_parent", [] { session().fork_turn = {}; });
+  core.def("after_fork_in_child", [] { session().runtime.after_fork(session().fork_turn); });
 }
 
 }  // namespace plait::python

@@ -44,12 +44,12 @@ auto run(const Work& work) {
   return run({}, work);
 }
 
-void bind_session(nb::module_& module);
-void bind_files(nb::module_& module);
-void bind_ml(nb::module_& module);
-void bind_beliefs(nb::module_& module);
-void bind_structures(nb::module_& module);
-void bind_circuits(nb::module_& module);
-void bind_neuro(nb::module_& module);
+void bind_session(nb::module_& core);
+void bind_files(nb::module_& core);
+void bind_ml(nb::module_& core);
+void bind_beliefs(nb::module_& core);
+void bind_structures(nb::module_& core);
+void bind_circuits(nb::module_& core);
+void bind_neuro(nb::module_& core);
 
 }  // namespace plait::python
