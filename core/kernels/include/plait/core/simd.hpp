@@ -55,6 +55,14 @@ inline constexpr int native_width = architecture.lane_bytes == 0
                                         ? 1
                                         : architecture.lane_bytes / static_cast<int>(sizeof(T));
 
+/// A list becomes a tree of shuffles. For entries set in a loop, GCC chains masked loads under
+/// AVX-512, and fetches each mask from wherever the linker has put it.
+template <class L, class Make, int... I>
+KOKKOS_FORCEINLINE_FUNCTION L lane_of_entries(const Make& make,
+                                              std::integer_sequence<int, I...> /*entries*/) {
+  return L{static_cast<typename ScalarOf<L>::type>(make(I))...};
+}
+
 }  // namespace detail
 
 /// The widest lane of T on the host.
@@ -117,9 +125,7 @@ KOKKOS_FORCEINLINE_FUNCTION L generate(const Make& make) {
   if constexpr (width<L> == 1) {
     return make(0);
   } else {
-    L lane{};
-    for (int i = 0; i < width<L>; ++i) lane[i] = make(i);
-    return lane;
+    return detail::lane_of_entries<L>(make, std::make_integer_sequence<int, width<L>>{});
   }
 }
 
