@@ -232,13 +232,29 @@ KOKKOS_FORCEINLINE_FUNCTION int lowest_bit(std::uint64_t bits) {
 #endif
 }
 
+/// `max` and `min` give `b` if the two are equal or either is NaN, as the instructions do. Beside a
+/// constant, GCC would otherwise compare and blend, which takes longer.
 template <class L>
 KOKKOS_FORCEINLINE_FUNCTION L max(L a, L b) {
+#if defined(PLAIT_AVX512)
+  if constexpr (std::is_same_v<L, Lane<float>>) return _mm512_maskz_max_ps(0xffff, a, b);
+  if constexpr (std::is_same_v<L, Lane<double>>) return _mm512_maskz_max_pd(0xff, a, b);
+#elif defined(PLAIT_AVX2)
+  if constexpr (std::is_same_v<L, Lane<float>>) return _mm256_max_ps(a, b);
+  if constexpr (std::is_same_v<L, Lane<double>>) return _mm256_max_pd(a, b);
+#endif
   return a > b ? a : b;
 }
 
 template <class L>
 KOKKOS_FORCEINLINE_FUNCTION L min(L a, L b) {
+#if defined(PLAIT_AVX512)
+  if constexpr (std::is_same_v<L, Lane<float>>) return _mm512_maskz_min_ps(0xffff, a, b);
+  if constexpr (std::is_same_v<L, Lane<double>>) return _mm512_maskz_min_pd(0xff, a, b);
+#elif defined(PLAIT_AVX2)
+  if constexpr (std::is_same_v<L, Lane<float>>) return _mm256_min_ps(a, b);
+  if constexpr (std::is_same_v<L, Lane<double>>) return _mm256_min_pd(a, b);
+#endif
   return a < b ? a : b;
 }
 
