@@ -276,7 +276,7 @@ class FactorLane {
     constexpr T trusted =
         simd::smallest_normal<T> / simd::epsilon<T> * FactorGraph::most_table_entries;
     if (simd::any(at_.inside_or(least, 1) < trusted)) return false;
-    for (int s = 0; s < axis.states; ++s) fresh_.set(s, simd::log(fresh_[s]));
+    for (int s = 0; s < axis.states; ++s) fresh_.set(s, simd::log_of_normal(fresh_[s]));
     return true;
   }
 

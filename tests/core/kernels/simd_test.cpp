@@ -72,6 +72,31 @@ TYPED_TEST(Lanes, ExpAndLogTreatSpecialValuesAsTheStandardLibrary) {
               ElementsAre(0, -inf, -inf, inf, IsNan(), IsNan(), IsNan()));
 }
 
+TYPED_TEST(Lanes, LogOfNormalIsLogFromTheSmallestNormalNumberToTheLargest) {
+  using T = TypeParam;
+  auto inputs = exponents<T>();
+  for (auto& x : inputs) x = std::max(std::exp(x), simd::smallest_normal<T>);
+  inputs.push_back(simd::largest<T>);
+  EXPECT_EQ(by_lanes(inputs, [](auto x) { return simd::log_of_normal(x); }),
+            by_lanes(inputs, lane_log));
+}
+
+TYPED_TEST(Lanes, MaxAndMinGiveTheSecondForATieOrNan) {
+  using T = TypeParam;
+  using L = simd::Lane<T>;
+  const auto first = [](L lane) { return simd::entry(lane, 0); };
+  const L zero{};
+  const L nan = simd::broadcast<L>(simd::not_a_number<T>);
+  const auto check = [&](const auto& pick) {
+    EXPECT_EQ(first(pick(nan, zero)), 0);
+    EXPECT_TRUE(std::isnan(first(pick(zero, nan))));
+    EXPECT_TRUE(std::signbit(first(pick(zero, -zero))));
+    EXPECT_FALSE(std::signbit(first(pick(-zero, zero))));
+  };
+  check([](L a, L b) { return simd::max(a, b); });
+  check([](L a, L b) { return simd::min(a, b); });
+}
+
 TYPED_TEST(Lanes, AbsClearsTheSignOfZero) {
   const std::vector<TypeParam> inputs{0.0, -0.0, -2.0};
   for (const TypeParam size : by_lanes(inputs, [](auto x) { return simd::abs(x); })) {

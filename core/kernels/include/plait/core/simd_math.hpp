@@ -73,23 +73,30 @@ KOKKOS_FORCEINLINE_FUNCTION L vector_exp(L x) {
   return times_power_of_two(exp_series<0, (F::single ? 7 : 13)>(r), n);
 }
 
+/// ln(x / 2^shift), for a positive normal x and a whole shift.
 template <class L>
-KOKKOS_FORCEINLINE_FUNCTION L vector_log(L x) {
+KOKKOS_FORCEINLINE_FUNCTION L shifted_log(L x, L shift) {
   using T = Scalar<L>;
   using F = Format<T>;
   using I = Integers<L>;
-  const auto subnormal = x < smallest_normal<T>;
-  const I bits = bit_cast<I>(subnormal ? simd::abs(x) * T(0x1p64) : x);
+  const I bits = bit_cast<I>(x);
   // x = 2^e · m with m in [√½, √2).
   const I e = (bits - bit_cast<I>(broadcast<L>(T(0.7071067811865476)))) >> F::mantissa_bits;
   const L f = bit_cast<L>(bits - e * (Scalar<I>{1} << F::mantissa_bits)) - T{1};
-  const L n = bit_cast<L>(e + bit_cast<I>(broadcast<L>(F::rounder))) -
-              (subnormal ? broadcast<L>(F::rounder + 64) : broadcast<L>(F::rounder));
+  const L n = bit_cast<L>(e + bit_cast<I>(broadcast<L>(F::rounder))) - (shift + F::rounder);
   // ln(1+f) = 2·atanh(s), with the leading 2s written as f − s·f to keep its last bits.
   const L s = f / (f + T{2});
   const L z = s * s;
   const L tail = s * (f - z * atanh_series<3, (F::single ? 9 : 21)>(z));
-  const L regular = n * F::ln2_high + (f - (tail - n * F::ln2_low));
+  return n * F::ln2_high + (f - (tail - n * F::ln2_low));
+}
+
+template <class L>
+KOKKOS_FORCEINLINE_FUNCTION L vector_log(L x) {
+  using T = Scalar<L>;
+  const auto subnormal = x < smallest_normal<T>;
+  const L regular =
+      shifted_log<L>(subnormal ? simd::abs(x) * T(0x1p64) : x, subnormal ? broadcast<L>(64) : L{});
   const L below = x == T{0} ? broadcast<L>(-infinity<T>) : broadcast<L>(not_a_number<T>);
   return x > T{0} ? (x < infinity<T> ? regular : x) : below;
 }
@@ -111,6 +118,16 @@ KOKKOS_FORCEINLINE_FUNCTION L log(L x) {
     return std::log(x);
   } else {
     return detail::vector_log(x);
+  }
+}
+
+/// The same as `log` for positive normal numbers, and quicker. Others give any value.
+template <class L>
+KOKKOS_FORCEINLINE_FUNCTION L log_of_normal(L x) {
+  if constexpr (width<L> == 1) {
+    return std::log(x);
+  } else {
+    return detail::shifted_log(x, L{});
   }
 }
 
