@@ -16,8 +16,7 @@ using At = simd::Slice<L>;
 
 constexpr int width = simd::width<L>;
 constexpr int most_words = 64;
-/// Whole lanes and whole tiles, few enough to share the first-level cache with the right panel.
-constexpr int rows_together = 48;
+static_assert(group_rows % width == 0);
 
 template <class Entry>
 KOKKOS_FORCEINLINE_FUNCTION Halves halves_of(At at, const Entry* row) {
@@ -32,41 +31,46 @@ KOKKOS_FORCEINLINE_FUNCTION Halves halves_of(At at, const Entry* row) {
   return simd::convert<Halves>(simd::bit_cast<Bits>(lane) >> 16U);
 }
 
-/// In the upper halves.
+/// Words with an entry of `even` in the lower half and one of `odd` in the upper.
 template <class Entry>
-KOKKOS_FORCEINLINE_FUNCTION Bits bf16_bits(At at, const Entry* row) {
-  if constexpr (std::is_same_v<Entry, Bf16>)
-    return simd::bit_cast<Bits>(simd::load_widened(at, row));
+KOKKOS_FORCEINLINE_FUNCTION L pairs_of(L even, L odd) {
+  if constexpr (std::is_same_v<Entry, float>) {
 #ifdef PLAIT_AVX512_BF16
-  return simd::convert<Bits>(halves_of(at, row)) << 16U;
+    const Bits in_turn = simd::iota<Bits>() * 0x10001U + (width << 16U);
+    return simd::bit_cast<L>(_mm512_permutexvar_epi16(
+        simd::bit_cast<__m512i>(in_turn), simd::bit_cast<__m512i>(_mm512_cvtne2ps_pbh(odd, even))));
 #else
-  return simd::bit_cast<Bits>(simd::round_to_bf16(simd::load_widened(at, row)));
+    even = simd::round_to_bf16(even);
+    odd = simd::round_to_bf16(odd);
 #endif
+  }
+  return simd::bit_cast<L>(simd::bit_cast<Bits>(odd) | simd::bit_cast<Bits>(even) >> 16U);
 }
 
-/// Packs `depth` rows of `columns` entries, which `row(k)` finds, into rows of words.
-template <int PerWord, class Row>
-void pack_across(int depth, int columns, const Row& row, float* words, int stride) {
-  for (int k = 0; k < depth; k += PerWord, words += stride) {
-    const auto* const even = row(k);
-    const auto* const odd = PerWord == 2 && k + 1 < depth ? row(k + 1) : nullptr;
+/// Packs `depth` rows of `columns` entries, `step` apart, into rows of words.
+template <int PerWord, class Entry>
+void pack_across(int depth, int columns, const Entry* entries, Index step, float* words,
+                 int stride) {
+  int k = 0;
+  for (; k + PerWord <= depth; k += PerWord, entries += PerWord * step, words += stride) {
     simd::for_each_slice<L>(columns, [&](At at) PLAIT_INLINE {
-      if constexpr (PerWord == 1) {
-        simd::store(words + at.first, simd::round_to_tf32(simd::load_widened(at, even)));
-      } else {
-        const Bits upper = odd == nullptr ? Bits{} : bf16_bits(at, odd);
-        simd::store(words + at.first, simd::bit_cast<L>(upper | bf16_bits(at, even) >> 16U));
-      }
+      const L first = simd::load_widened(at, entries);
+      simd::store(words + at.first,
+                  PerWord == 1 ? simd::round_to_tf32(first)
+                               : pairs_of<Entry>(first, simd::load_widened(at, entries + step)));
     });
   }
+  if (k == depth) return;
+  simd::for_each_slice<L>(columns, [&](At at) PLAIT_INLINE {
+    simd::store(words + at.first, pairs_of<Entry>(simd::load_widened(at, entries), L{}));
+  });
 }
 
 /// Packs `depth` consecutive entries into consecutive words.
 template <int PerWord, class Entry>
 void pack_along(int depth, const Entry* entries, float* words) {
   if constexpr (PerWord == 1) {
-    pack_across<1>(
-        1, depth, [&](int /*only*/) { return entries; }, words, 0);
+    pack_across<1>(1, depth, entries, 0, words, 0);
   } else {
     words[(depth - 1) / 2] = 0;
     simd::for_each_slice<L>(depth, [&](At at) PLAIT_INLINE {
@@ -80,16 +84,16 @@ void pack_along(int depth, const Entry* entries, float* words) {
 template <int PerWord, class Entry>
 Index pack_left(const Entry* const* rows, int count, DepthLayout layout, int first_k, int depth,
                 float* words, const float** listed) {
-  bool side_by_side = layout.step != 1;
-  for (int m = 1; m < count; ++m) side_by_side &= rows[m] == rows[m - 1] + 1;
+  const bool one_run = first_k + depth <= layout.run;
+  bool side_by_side = one_run && layout.step != 1;
+  for (int m = 1; side_by_side && m < count; ++m) side_by_side = rows[m] == rows[m - 1] + 1;
   if (side_by_side) {
-    pack_across<PerWord>(
-        depth, count, [&](int k) { return rows[0] + layout.offset(first_k + k); }, words,
-        rows_together);
+    const int stride = round_up(count, width);
+    pack_across<PerWord>(depth, count, rows[0] + first_k * layout.step, layout.step, words, stride);
     for (int m = 0; m < count; ++m) listed[m] = words + m;
-    return rows_together;
+    return stride;
   }
-  const bool contiguous = layout.step == 1 && first_k + depth <= layout.run;
+  const bool contiguous = one_run && layout.step == 1;
   for (int m = 0; m < count; ++m, words += most_words) {
     Entry gathered[PerWord * most_words];
     for (int k = 0; !contiguous && k < depth; ++k)
@@ -102,33 +106,31 @@ Index pack_left(const Entry* const* rows, int count, DepthLayout layout, int fir
 
 template <int PerWord, class Panel>
 void multiply_words(const Panel& panel, PrefetchCursor& prefetch) {
-  alignas(64) float left[rows_together * most_words];
+  alignas(64) float left[group_rows * most_words];
   alignas(64) float right[most_words * panel_columns<float>];
-  const float* listed[rows_together];
-  const int stride = round_up(panel.columns, width);
+  const float* listed[group_rows];
   PanelProduct<float> words{.left_rows = listed,
+                            .rows = panel.rows,
                             .right = right,
-                            .right_stride = stride,
-                            .columns = stride,
                             .sums_stride = panel.sums_stride,
-                            .accumulate = panel.accumulate,
-                            .factors = panel.factors};
+                            .accumulate = panel.accumulate};
   int done = 0;
   do {
     const int depth = std::min(PerWord * most_words, panel.depth - done);
     words.depth = ceil_div(depth, PerWord);
-    pack_across<PerWord>(
-        depth, panel.columns, [&](int k) { return panel.right + (done + k) * panel.right_stride; },
-        right, stride);
-    for (int top = 0; top < panel.rows; top += rows_together) {
-      words.rows = std::min(rows_together, panel.rows - top);
-      words.sums = panel.sums + top * panel.sums_stride;
-      if (depth == 0) {
-        std::fill_n(listed, words.rows, left);
-      } else {
-        words.layout.step = pack_left<PerWord>(panel.left_rows + top, words.rows, panel.layout,
-                                               panel.first_k + done, depth, left, listed);
-      }
+    if (depth == 0) {
+      std::fill_n(listed, panel.rows, left);
+    } else {
+      words.layout.step = pack_left<PerWord>(panel.left_rows, panel.rows, panel.layout,
+                                             panel.first_k + done, depth, left, listed);
+    }
+    for (int first = 0; first < panel.columns; first += panel_columns<float>) {
+      const int columns = std::min(panel_columns<float>, panel.columns - first);
+      words.right_stride = words.columns = round_up(columns, width);
+      words.sums = panel.sums + first;
+      words.factors = panel.factors == nullptr ? nullptr : panel.factors + first;
+      pack_across<PerWord>(depth, columns, panel.right + done * panel.right_stride + first,
+                           panel.right_stride, right, words.columns);
       (PerWord == 2 ? pair_micro_kernel : micro_kernel<float>)(words, prefetch);
     }
     done += depth;

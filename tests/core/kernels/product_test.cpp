@@ -25,6 +25,17 @@ std::vector<double> reference_product(ProductShape shape, const Left& left, cons
   return out;
 }
 
+/// An operand as the product sees it, by the standard library.
+template <class T>
+T rounded(T value, Multiply multiply) {
+  if (sizeof(T) != 4 || multiply == Multiply::full) return value;
+  const int bits = multiply == Multiply::bf16 ? 8 : 11;
+  int exponent = 0;
+  const T scaled = std::ldexp(std::frexp(value, &exponent), bits);
+  return std::ldexp(multiply == Multiply::bf16 ? std::nearbyint(scaled) : std::round(scaled),
+                    exponent - bits);
+}
+
 /// Overlapping windows on a signal, each made of runs of 5 entries.
 template <class T>
 struct Windows {
@@ -83,8 +94,8 @@ class FusedProduct : public ::testing::Test {
   }
 
   static std::vector<ProductShape> shapes() {
-    std::vector<ProductShape> all{{200, 130, 33}, {7, 64, 600}, {64, 256, 70},
-                                  {5, 4, 0},      {0, 3, 2},    {97, 81, 16}};
+    std::vector<ProductShape> all{{200, 130, 33}, {7, 64, 600}, {64, 256, 70}, {5, 4, 0},
+                                  {0, 3, 2},      {97, 81, 16}, {50, 192, 131}};
     for (const int rows : {1, 3, 17, 100}) {
       for (const int columns : {1, 3, 17, 48, 100}) all.push_back({rows, columns, 104 - rows});
     }
@@ -109,19 +120,24 @@ TYPED_TEST(FusedProduct, StoresOverOldEntriesAndAddsToThem) {
     const auto c = uniform_values<T>(shape.columns, 3);
     const auto factors = upload(Exec(), "factors", c);
     const auto out = allocate<T>(Exec(), "out", shape.rows, shape.columns);
-    fill(Exec(), out, simd::not_a_number<T>);
-    for_each_block<TypeParam::form>("product", Exec(), {.blocks = 1},
-                                    StoreThenAdd<T>{shape,
-                                                    {left.data(), shape.depth},
-                                                    {right.data(), shape.columns},
-                                                    out.data(),
-                                                    factors.data()});
-    EXPECT_TRUE(
-        all_close(download(Exec(), out),
-                  reference_product(
-                      shape, [&](int m, int k) { return a[m * shape.depth + k]; },
-                      [&](int k, int n) { return (2.0 + c[n]) * b[k * shape.columns + n]; }),
-                  3 * this->tolerance));
+    for (const Multiply multiply : {Multiply::full, Multiply::bf16, Multiply::tf32}) {
+      SCOPED_TRACE(name_of(multiply));
+      fill(Exec(), out, simd::not_a_number<T>);
+      for_each_block<TypeParam::form>("product", Exec(), {.blocks = 1, .multiply = multiply},
+                                      StoreThenAdd<T>{shape,
+                                                      {left.data(), shape.depth},
+                                                      {right.data(), shape.columns},
+                                                      out.data(),
+                                                      factors.data()});
+      EXPECT_TRUE(all_close(
+          download(Exec(), out),
+          reference_product(
+              shape, [&](int m, int k) { return rounded(a[m * shape.depth + k], multiply); },
+              [&](int k, int n) {
+                return (2.0 + c[n]) * rounded(b[k * shape.columns + n], multiply);
+              }),
+          3 * this->tolerance));
+    }
   }
 }
 
@@ -165,15 +181,6 @@ TYPED_TEST(FusedProduct, ReadsWindowsInPlaceAndPacksAGeneratedOperand) {
   }
 }
 
-/// To `bits` significant bits, by the standard library.
-float rounded(float value, Multiply multiply) {
-  const int bits = multiply == Multiply::bf16 ? 8 : 11;
-  int exponent = 0;
-  const float scaled = std::ldexp(std::frexp(value, &exponent), bits);
-  return std::ldexp(multiply == Multiply::bf16 ? std::nearbyint(scaled) : std::round(scaled),
-                    exponent - bits);
-}
-
 TEST(Multiply, RoundsTiesAndSpecialValuesAsTheHardwareDoes) {
   EXPECT_EQ(widened(to_bf16(1 + 0x1p-8F)), 1);
   EXPECT_EQ(widened(to_bf16(1 + 0x3p-8F)), 1 + 0x1p-6F);
@@ -199,9 +206,7 @@ TYPED_TEST(FusedProduct, RoundsFloatOperandsOfEveryKindAndSumsInFull) {
     const auto right = upload(Exec(), "right", b);
     for (const Multiply multiply : {Multiply::bf16, Multiply::tf32}) {
       SCOPED_TRACE(text(rows, " x ", columns, " x ", depth, " in ", name_of(multiply)));
-      const auto round = [&](T value) -> T {
-        return sizeof(T) == 4 ? rounded(static_cast<float>(value), multiply) : value;
-      };
+      const auto round = [&](T value) { return rounded(value, multiply); };
       const auto check = [&](const auto& lefts, const auto& rights, const auto& place) {
         EXPECT_TRUE(all_close(this->run(shape, lefts, rights, multiply),
                               reference_product(

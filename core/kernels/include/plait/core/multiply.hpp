@@ -26,6 +26,22 @@ template <class Entry>
 using Widened = std::conditional_t<std::is_same_v<Entry, Bf16>, float, Entry>;
 
 namespace simd {
+namespace detail {
+
+/// GCC would convert each half of a lane by itself, and join them.
+template <class Words, class Halves>
+KOKKOS_FORCEINLINE_FUNCTION Words zero_extended(Halves halves) {
+#if defined(PLAIT_AVX512)
+  if constexpr (sizeof(Words) == 64)
+    return bit_cast<Words>(_mm512_maskz_cvtepu16_epi32(0xffff, bit_cast<__m256i>(halves)));
+#elif defined(PLAIT_AVX2)
+  if constexpr (sizeof(Words) == 32)
+    return bit_cast<Words>(_mm256_cvtepu16_epi32(bit_cast<__m128i>(halves)));
+#endif
+  return convert<Words>(halves);
+}
+
+}  // namespace detail
 
 /// To the nearest bf16, ties to even and subnormal numbers to zero, as AVX-512 BF16 does.
 template <class L>
@@ -64,7 +80,7 @@ KOKKOS_FORCEINLINE_FUNCTION L load_widened(Slice<L> at, const Entry* row) {
     } else {
       memcpy(&halves, row + at.first, at.count * sizeof(Bf16));
     }
-    return bit_cast<L>(convert<Like<std::uint32_t, L>>(halves) << 16U);
+    return bit_cast<L>(detail::zero_extended<Like<std::uint32_t, L>>(halves) << 16U);
   } else {
     return at.load(row);
   }

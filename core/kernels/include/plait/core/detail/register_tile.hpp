@@ -8,6 +8,9 @@ namespace plait::detail {
 template <class T>
 inline constexpr int panel_columns = architecture.tile_lanes* simd::width<simd::Lane<T>>;
 
+/// The sums of a group of so many rows stay in cache across the whole depth.
+inline constexpr int group_rows = 96;
+
 /// Tiles of few lanes take more rows, to keep enough multiply-adds in flight.
 inline constexpr int most_tile_rows = architecture.tile_rows > 8 ? architecture.tile_rows : 8;
 
@@ -48,7 +51,8 @@ template <class T>
 void micro_kernel(const PanelProduct<T>& panel, PrefetchCursor& prefetch);
 /// Each entry of both operands is a pair of Bf16 along the depth, and `columns` is whole lanes.
 void pair_micro_kernel(const PanelProduct<float>& pairs, PrefetchCursor& prefetch);
-/// Rounds and packs both operands as `panel.multiply` says, for one of the two above.
+/// Rounds and packs both operands as `panel.multiply` says, for one of the two above. It takes up
+/// to `group_rows` rows and any number of columns, which share the packing of those rows.
 template <class LeftEntry, class RightEntry>
 void rounding_micro_kernel(const PanelProduct<float, LeftEntry, RightEntry>& panel,
                            PrefetchCursor& prefetch);

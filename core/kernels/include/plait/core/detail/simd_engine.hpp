@@ -10,8 +10,6 @@ namespace plait::detail {
 template <class T>
 class SimdEngine {
   using L = simd::Lane<T>;
-  /// The sums of a group of rows and columns stay in cache across the whole depth.
-  static constexpr int group_rows = 96;
   static constexpr int group_columns =
       round_up(512 / static_cast<int>(sizeof(T)), panel_columns<T>);
 
@@ -34,7 +32,9 @@ class SimdEngine {
     if (shape.rows <= 0 || shape.columns <= 0) return;
     alignas(64) T sums[group_rows * group_columns];
     const EntryOfOperand<Left>* left_rows[group_rows];
-    const bool in_place = reads_in_place(shape, right);
+    const bool rounds = std::is_same_v<T, float> && multiply != Multiply::full;
+    const bool in_place = reads_in_place(shape, right, rounds);
+    const int column_step = rounds && in_place ? group_columns : panel_columns<T>;
     const int depth_step = in_place ? 256 : architecture.panel_depth;
     const Index tiles_per_step =
         Index{ceil_div(shape.rows, architecture.tile_rows)} *
@@ -72,11 +72,11 @@ class SimdEngine {
             .multiply = multiply};
         do {
           panel.depth = simd::min(depth_step, shape.depth - panel.first_k);
-          for (int n = 0; n < columns; n += panel_columns<T>) {
+          for (int n = 0; n < columns; n += column_step) {
             panel.sums = target.data + n;
             if constexpr (scales) panel.factors = direct ? epilogue.factors + first + n : nullptr;
-            multiply_columns(panel, right, first + n, simd::min(panel_columns<T>, columns - n),
-                             in_place, prefetch);
+            multiply_columns(panel, right, first + n, simd::min(column_step, columns - n), in_place,
+                             prefetch);
           }
           panel.first_k += depth_step;
           panel.accumulate = true;
@@ -106,10 +106,13 @@ class SimdEngine {
   }
 
   /// Packing pays where many rows reuse a panel whose own rows lie far apart. Rows an odd number
-  /// of cache lines apart use all sets of the cache, and so may lie farther.
+  /// of cache lines apart use all sets of the cache, and so may lie farther. A product that rounds
+  /// packs anyway, as it does so.
   template <class Right>
-  static bool reads_in_place(ProductShape shape, [[maybe_unused]] const Right& right) {
+  static bool reads_in_place(ProductShape shape, [[maybe_unused]] const Right& right,
+                             [[maybe_unused]] bool rounds) {
     if constexpr (std::is_same_v<Right, Rows<T>>) {
+      if (rounds) return true;
       const bool staggered = right.stride * sizeof(T) % 128 == 64;
       return (masked_loads || shape.columns % simd::width<L> == 0) &&
              (right.stride <= (staggered ? 3 : 1) * group_columns ||
