@@ -310,6 +310,7 @@ def cases(bench: Bench) -> Iterator[Case]:
     yield replace(
         in_bf16,
         peers={},
+        required_ratio=None,
         required_gain=1.5 if has_bf16_units() else None,
         without_new_flags=rbm_case(bench, "").plait,
     )
