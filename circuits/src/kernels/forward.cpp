@@ -192,8 +192,12 @@ struct ForwardTile : LightSteps<T, Block> {
     const auto put = [&op, out, group, step = stride](int b, int m, T sum) {
       out[dense_row(op, group, m) * step + b] = sum;
     };
+    // A register tile that spans a row of weights reads them as they lie, too. From two cache lines
+    // a row it keeps up with memory, and is the faster.
+    const bool one_tile = outputs <= tile_sizes<T>.register_columns && outputs * sizeof(T) >= 128;
     // Only the block's product rounds weights, and it has the faster bf16 for several rows.
-    if (std::is_same_v<Entry, Bf16> ? columns <= 2 : tables.multiply == Multiply::full) {
+    if (std::is_same_v<Entry, Bf16> ? columns <= 2
+                                    : tables.multiply == Multiply::full && !one_tile) {
       const Index size = Index{outputs} * op.depth;
       const Index fetched = simd::min(size, +slab_entries);
       const Upcoming wanted{weights + fetched, (size - fetched) * Index{sizeof(Entry)}, &upcoming};
