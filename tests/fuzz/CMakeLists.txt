@@ -26,10 +26,10 @@ find_package(ZLIB REQUIRED)
 configure_file(${core}/kernels/config.hpp.in include/plait/core/config.hpp)
 
 set(sources boxes csv_layout csv_records csv_source elements input_file labels libsvm npy_idx output
-  pvp source text_columns warning words)
+  pvp source text_columns words)
 list(TRANSFORM sources PREPEND io/src/)
 list(APPEND sources comm/src/communicator kernels/src/error kernels/src/labels kernels/src/memory
-  kernels/src/names)
+  kernels/src/names kernels/src/warning)
 list(TRANSFORM sources REPLACE ".+" "${core}/\\0.cpp")
 add_library(parsers STATIC ${sources} one_thread.cpp)
 set_target_properties(parsers PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "mpi_status.hpp"
+
 namespace plait {
 namespace {
 
@@ -58,9 +60,11 @@ Pending Communicator::start_all_to_all(std::span<const std::byte> out,
     constexpr int tag = 7320;
     const auto requests = std::make_shared<std::vector<MPI_Request>>();
     requests->reserve(2 * Index{size_} + (std::ssize(out) * size_ + std::ssize(in)) / longest);
-    pending = Pending([requests, log = log_, phase] {
+    pending = Pending([requests, log = log_, comm = comm_, phase] {
       const PhaseTimer waiting(*log, phase);
-      MPI_Waitall(static_cast<int>(requests->size()), requests->data(), MPI_STATUSES_IGNORE);
+      detail::check_mpi(
+          MPI_Waitall(static_cast<int>(requests->size()), requests->data(), MPI_STATUSES_IGNORE),
+          *comm);
     });
     require_all_present();
     const PhaseTimer timer(*log_, phase);

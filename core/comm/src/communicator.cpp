@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "failure_votes.hpp"
+#include "mpi_status.hpp"
 
 namespace plait {
 
@@ -49,7 +50,8 @@ std::vector<int> starts_of(std::span<const int> parts, int ranks, Index entries)
 Communicator::Communicator(MPI_Comm comm) {
   require(comm != MPI_COMM_NULL, "the communicator is MPI_COMM_NULL; expected one with this rank");
   MPI_Comm duplicate = MPI_COMM_NULL;
-  MPI_Comm_dup(comm, &duplicate);
+  if (MPI_Comm_dup(comm, &duplicate) != MPI_SUCCESS)
+    throw Fault("MPI could not duplicate the communicator");
   own(duplicate);
 }
 
@@ -61,6 +63,8 @@ void Communicator::own(MPI_Comm comm) {
     if (finalized == 0) MPI_Comm_free(owned);
     delete owned;
   });
+  // After an error in a collective the other ranks cannot be told, and would wait for ever.
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_ARE_FATAL);
   MPI_Comm_rank(comm, &rank_);
   MPI_Comm_size(comm, &size_);
   votes_ = size_ > 1 ? std::make_shared<detail::FailureVotes>(comm_, log_) : nullptr;
@@ -125,9 +129,11 @@ Pending Communicator::start_all_reduce(std::span<T> values, Reduction reduction)
   }
   const auto requests = std::make_shared<std::vector<MPI_Request>>();
   requests->reserve(values.size() / longest_message + 1);
-  Pending pending([requests, log = log_] {
+  Pending pending([requests, log = log_, comm = comm_] {
     const PhaseTimer waiting(*log, Phase::all_reduce);
-    MPI_Waitall(static_cast<int>(requests->size()), requests->data(), MPI_STATUSES_IGNORE);
+    detail::check_mpi(
+        MPI_Waitall(static_cast<int>(requests->size()), requests->data(), MPI_STATUSES_IGNORE),
+        *comm);
   });
   require_all_present();
   const PhaseTimer timer(*log_, Phase::all_reduce);

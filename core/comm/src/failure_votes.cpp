@@ -6,6 +6,8 @@
 #include <cstdio>
 #include <limits>
 
+#include "mpi_status.hpp"
+
 #ifdef PLAIT_ENABLE_MPI
 namespace plait::detail {
 namespace {
@@ -96,7 +98,7 @@ void FailureVotes::start(std::span<double> values) {
 void FailureVotes::finish() noexcept {
   if (request_ == MPI_REQUEST_NULL) return;
   const PhaseTimer timer(*log_, Phase::all_reduce);
-  MPI_Wait(&request_, MPI_STATUS_IGNORE);
+  check_mpi(MPI_Wait(&request_, MPI_STATUS_IGNORE), *comm_);
   failed_ = ballot_[0] > 0;
   std::copy_n(ballot_.begin() + 1, sums_.size(), sums_.begin());
 }
@@ -144,7 +146,7 @@ void FailureVotes::agree(const std::exception_ptr& own, int depth) {
 }
 
 void FailureVotes::wait_answering(MPI_Request& request) {
-  for (int done = 0; done == 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE)) {
+  for (int done = 0; done == 0; check_mpi(MPI_Test(&request, &done, MPI_STATUS_IGNORE), *comm_)) {
     int arrived = 0;
     MPI_Status message;
     MPI_Iprobe(MPI_ANY_SOURCE, exchange_tag, *comm_, &arrived, &message);

@@ -4,7 +4,10 @@
 #include <plait/core/error.hpp>
 #include <plait/core/execution.hpp>
 
+#include <unistd.h>
+
 #include <array>
+#include <fstream>
 #include <memory>
 
 #ifdef KOKKOS_ENABLE_OPENMP
@@ -15,8 +18,25 @@
 
 namespace plait {
 
+namespace {
+
+/// By the kernel's flag PF_FORKNOEXEC, in the ninth field.
+[[maybe_unused]] bool is_forked_process() {
+  std::string status;
+  std::getline(std::ifstream("/proc/self/stat"), status, '\0');
+  std::istringstream fields(status.substr(status.rfind(')') + 1));
+  std::string skipped;
+  for (int field = 3; field < 9; ++field) fields >> skipped;
+  unsigned flags = 0;
+  fields >> flags;
+  return (flags & 0x40U) != 0;
+}
+
+}  // namespace
+
 GuestRuntime::GuestRuntime() {
 #ifdef KOKKOS_ENABLE_OPENMP
+  made_after_fork_ = is_forked_process();
   threads_ = omp_get_max_threads();
 #endif
 }
@@ -41,6 +61,14 @@ GuestRuntime::Turn GuestRuntime::take_turn() {
   return turn;
 }
 
+GuestRuntime::Turn GuestRuntime::try_turn() {
+  Turn turn(mutex_, std::try_to_lock);
+  if (turn.owns_lock()) adopt_this_thread();
+  return turn;
+}
+
+bool GuestRuntime::came_through_fork() const { return made_after_fork_ && gettid() == getpid(); }
+
 /// Kokkos 3 lets only the thread that started it launch kernels.
 void GuestRuntime::adopt_this_thread() {
 #if defined(KOKKOS_ENABLE_OPENMP) && KOKKOS_VERSION < 40000
@@ -53,7 +81,8 @@ void GuestRuntime::adopt_this_thread() {
 GuestRuntime::Turn GuestRuntime::before_fork() {
   Turn turn(mutex_);
 #ifdef KOKKOS_ENABLE_OPENMP
-  if (started_kokkos_) omp_pause_resource_all(omp_pause_soft);
+  // Another library may have started them. Those of an earlier fork are not there to be ended.
+  if (!came_through_fork()) omp_pause_resource_all(omp_pause_soft);
 #endif
   return turn;
 }

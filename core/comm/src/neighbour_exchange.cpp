@@ -3,6 +3,7 @@
 #include <plait/core/detail/mpi_buffer.hpp>
 
 #include "failure_votes.hpp"
+#include "mpi_status.hpp"
 
 #include <limits>
 #include <utility>
@@ -22,6 +23,7 @@ class detail::ExchangeRequests {
 
   void post(const Communicator& ranks, int peer, const void* out, void* in, int bytes) {
     constexpr int tag = FailureVotes::exchange_tag;
+    comm_ = ranks.native();
     MPI_Irecv(in, bytes, MPI_BYTE, peer, tag, ranks.native(), &requests_[posted_++]);
     MPI_Isend(out, bytes, MPI_BYTE, peer, tag, ranks.native(), &requests_[posted_++]);
     ranks.votes_->count_exchange(peer);
@@ -29,17 +31,21 @@ class detail::ExchangeRequests {
 
   void advance() {
     int done = 0;
-    if (posted_ > 0) MPI_Testall(posted_, requests_.data(), &done, MPI_STATUSES_IGNORE);
+    if (posted_ > 0)
+      check_mpi(MPI_Testall(posted_, requests_.data(), &done, MPI_STATUSES_IGNORE), comm_);
     if (done != 0) posted_ = 0;
   }
 
   void wait() {
-    if (posted_ > 0) MPI_Waitall(std::exchange(posted_, 0), requests_.data(), MPI_STATUSES_IGNORE);
+    if (posted_ > 0)
+      check_mpi(MPI_Waitall(std::exchange(posted_, 0), requests_.data(), MPI_STATUSES_IGNORE),
+                comm_);
   }
 
  private:
   std::vector<MPI_Request> requests_;
   int posted_ = 0;
+  MPI_Comm comm_ = MPI_COMM_NULL;
 #else
   // A lone rank has no neighbours.
   void reserve(std::size_t /*neighbours*/) {}

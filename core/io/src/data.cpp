@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <exception>
+#include <filesystem>
 
+#include "rounding.hpp"
 #include "threads.hpp"
 
 namespace plait::io {
@@ -58,7 +60,90 @@ std::span<T> make_room(const std::string& path, Data<T>& data) {
   return {data.values.data(), data.values.size()};
 }
 
+template <class T>
+Data<T> read_share(DataReader& reader, const Communicator& ranks, Storage storage) {
+  Data<T> data = share_without_values<T>(reader, ranks);
+  data.is_sparse = storage == Storage::as_stored && reader.is_sparse();
+  if (data.is_sparse) {
+    data.sparse = reader.read_sparse<T>(data.rows);
+  } else {
+    reader.read(data.rows, make_room(reader.path(), data));
+  }
+  return data;
+}
+
+/// Surveys all ranks' rows. While float is enough, this rank's are kept in `floats`, if given.
+Precision survey_rows(DataReader& reader, const Communicator& ranks, Data<float>* floats) {
+  const Interval own = ranks.share_of(reader.rows());
+  const Index width = reader.columns().count;
+  const bool sparse = floats != nullptr ? floats->is_sparse : reader.is_sparse();
+  PrecisionSurvey survey(reader.shape().size() <= 2);
+  std::vector<double> block;
+  const auto add_block = [&](Interval rows, bool keeps) {
+    if (!sparse) {
+      require_host_memory(reader.path() + ": one row", 8.0 * static_cast<double>(width));
+      block.resize(rows.size() * width);
+      reader.read(rows, std::span(block));
+      survey.add_rows(block, width);
+      if (keeps)
+        std::copy(block.begin(), block.end(),
+                  floats->values.data() + (rows.begin - own.begin) * width);
+      return;
+    }
+    const SparseRows<double> read = reader.read_sparse<double>(rows);
+    for (std::size_t e = 0; e < read.values.size(); ++e)
+      survey.add(read.columns[e], read.values[e]);
+    if (!keeps) return;
+    floats->sparse.offsets = read.offsets;
+    floats->sparse.columns = read.columns;
+    floats->sparse.values.assign(read.values.begin(), read.values.end());
+  };
+  // A share's first row is compared with the one before, as on one rank.
+  if (own.begin > 0) add_block({own.begin - 1, own.begin}, false);
+  const Index step = sparse ? (floats != nullptr ? own.size() : Index{1} << 14)
+                            : std::max<Index>(1, (Index{1} << 22) / width);
+  for (Index first = own.begin; first < own.end; first += step)
+    add_block({first, std::min(first + step, own.end)}, floats != nullptr);
+  return static_cast<Precision>(ranks.reduced(static_cast<int>(survey.needed()), Reduction::max));
+}
+
 }  // namespace
+
+Precision precision_for(const std::string& path, ReadOptions options, const Communicator& ranks) {
+  std::error_code absent;
+  // Pictures and frames are whole numbers of few bits, and costly to open.
+  if (std::filesystem::is_directory(path, absent) || is_video(path)) return Precision::float32;
+  if (std::filesystem::is_other(path, absent)) return Precision::float64;
+  const PhaseTimer timer(ranks.log(), Phase::io);
+  options.allow_missing = options.allow_text = true;
+  options.labels.clear();
+  try {
+    return ranks.fail_together([&] {
+      DataReader reader(path, options, ranks);
+      if (fits_in_float(reader.stored_type())) return Precision::float32;
+      return survey_rows(reader, ranks, nullptr);
+    });
+  } catch (const Error&) {
+    // The job may not read the cell at fault, and else refuses it in its own words.
+    return Precision::float64;
+  }
+}
+
+AnyData read_data_as_needed(const std::string& path, const ReadOptions& options,
+                            const Communicator& ranks, Storage storage) {
+  const PhaseTimer timer(ranks.log(), Phase::io);
+  return ranks.fail_together([&]() -> AnyData {
+    DataReader reader(path, options, ranks);
+    if (fits_in_float(reader.stored_type())) return read_share<float>(reader, ranks, storage);
+    {
+      Data<float> data = share_without_values<float>(reader, ranks);
+      data.is_sparse = storage == Storage::as_stored && reader.is_sparse();
+      if (!data.is_sparse) make_room(path, data);
+      if (survey_rows(reader, ranks, &data) == Precision::float32) return data;
+    }
+    return read_share<double>(reader, ranks, storage);
+  });
+}
 
 template <class T>
 Data<T> share_without_values(DataReader& reader, const Communicator& ranks) {
@@ -69,18 +154,10 @@ template <class T>
 Data<T> read_data(const std::string& path, const ReadOptions& options, const Communicator& ranks,
                   Storage storage) {
   const PhaseTimer timer(ranks.log(), Phase::io);
-  Data<T> data;
-  ranks.fail_together([&] {
+  return ranks.fail_together([&] {
     DataReader reader(path, options, ranks);
-    data = share_without_values<T>(reader, ranks);
-    data.is_sparse = storage == Storage::as_stored && reader.is_sparse();
-    if (data.is_sparse) {
-      data.sparse = reader.read_sparse<T>(data.rows);
-    } else {
-      reader.read(data.rows, make_room(path, data));
-    }
+    return read_share<T>(reader, ranks, storage);
   });
-  return data;
 }
 
 template <class T>

@@ -31,29 +31,35 @@ void FrameReader::read(Index frame, std::span<T> pixels) {
   if (stored_.empty()) return reader_.read({frame, frame + 1}, pixels);
   require_box(reader_.path(), frame_shape_, {{0, 0, 0}, frame_shape_}, std::ssize(pixels));
   reader_.read({frame, frame + 1}, std::span(stored_));
-  const Index width = reader_.shape()[2];
-  const Index channels = std::ssize(stored_) / (reader_.shape()[1] * width);
-  const bool to_luma = channels != frame_shape_[2];
+  const Shape& shape = reader_.shape();
+  shrink_frame<T>(stored_, {shape[1], shape[2], shape.size() == 4 ? shape[3] : 1}, frame_shape_[2],
+                  shrink_, pixels);
+}
+
+template <class T>
+void shrink_frame(std::span<const double> stored, const Shape& shape, Index channels, Index side,
+                  std::span<T> pixels) {
+  const bool to_luma = channels != shape[2];
   const auto mean_of_square = [&](Index top, Index left, Index channel) {
     double sum = 0;
-    for (Index y = top; y < top + shrink_; ++y) {
-      for (Index x = left; x < left + shrink_; ++x) {
-        const double* pixel = &stored_[(y * width + x) * channels];
+    for (Index y = top; y < top + side; ++y) {
+      for (Index x = left; x < left + side; ++x) {
+        const double* pixel = &stored[(y * shape[1] + x) * shape[2]];
         sum += to_luma ? 0.299 * pixel[0] + 0.587 * pixel[1] + 0.114 * pixel[2] : pixel[channel];
       }
     }
-    return static_cast<T>(sum / static_cast<double>(shrink_ * shrink_));
+    return static_cast<T>(sum / static_cast<double>(side * side));
   };
   auto target = pixels.begin();
-  for (Index y = 0; y < frame_shape_[0]; ++y) {
-    for (Index x = 0; x < frame_shape_[1]; ++x) {
-      for (Index c = 0; c < frame_shape_[2]; ++c) {
-        *target++ = mean_of_square(y * shrink_, x * shrink_, c);
-      }
+  for (Index y = 0; y < shape[0] / side; ++y) {
+    for (Index x = 0; x < shape[1] / side; ++x) {
+      for (Index c = 0; c < channels; ++c) *target++ = mean_of_square(y * side, x * side, c);
     }
   }
 }
 
+template void shrink_frame(std::span<const double>, const Shape&, Index, Index, std::span<float>);
+template void shrink_frame(std::span<const double>, const Shape&, Index, Index, std::span<double>);
 template void FrameReader::read(Index, std::span<float>);
 template void FrameReader::read(Index, std::span<double>);
 

@@ -2,6 +2,18 @@
 
 namespace plait::io {
 
+Precision stored_precision(const std::string& path, const Names& datasets) {
+  const StoredFile file = StoredFile::open(path, kind_of(path));
+  for (const std::string& name : datasets) {
+    if (file.has(name) && file.dataset(name).stored_type() == "float32") return Precision::float32;
+  }
+  const Settings settings = file.settings();
+  const auto noted = settings.find("precision");
+  return noted != settings.end() && setting_text(noted->second) == name_of(Precision::float32)
+             ? Precision::float32
+             : Precision::float64;
+}
+
 void detail::naming_file(const std::string& path, const std::function<void()>& read) {
   try {
     read();

@@ -75,8 +75,7 @@ Opened open_any(const std::string& path, std::optional<Index> rows,
   if (is_idx(head)) return open_idx(std::move(file));
   if (is_hdf5(path)) return open_hdf5(path, "");
   refuse_foreign(file, head);
-  if (is_one_of(extension, {"avi", "mp4", "m4v", "mov", "mkv", "webm", "mpg", "mpeg", "ts", "mts",
-                            "ogv", "wmv", "flv", "y4m", "gif"})) {
+  if (is_video(path)) {
     if (file.is_gzip()) file.refuse("is a gzipped video; expected a plain file");
     return codecs_for(path).open_video(path, rows);
   }
@@ -155,6 +154,11 @@ uLong with_checksum(uLong checksum, const std::vector<T>& values) {
 }
 
 }  // namespace
+
+bool is_video(const std::string& path) {
+  return is_one_of(extension_of(path), {"avi", "mp4", "m4v", "mov", "mkv", "webm", "mpg", "mpeg",
+                                        "ts", "mts", "ogv", "wmv", "flv", "y4m", "gif"});
+}
 
 struct DataReader::State {
   std::string path;

@@ -122,12 +122,6 @@ std::string shown_list(const std::vector<std::string>& words) {
   return words.size() > most ? list + ", ..." : list;
 }
 
-void print_line(std::string line) {
-  std::replace_if(
-      line.begin(), line.end(), [](unsigned char c) { return c < ' '; }, ' ');
-  std::fputs((line + "\n").c_str(), stderr);
-}
-
 std::string_view take_word(std::string_view& rest) {
   const auto first = std::find_if_not(rest.begin(), rest.end(), [](char c) { return is_blank(c); });
   const auto last = std::find_if(first, rest.end(), [](char c) { return is_blank(c); });

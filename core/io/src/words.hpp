@@ -21,10 +21,6 @@ std::string shown(std::string_view word);
 /// The first few, each `shown`.
 std::string shown_list(const std::vector<std::string>& words);
 
-/// To standard error. Paths and file contents may hold line breaks and terminal codes, which become
-/// blanks.
-void print_line(std::string line);
-
 /// Removes the first blank-separated word from `rest` and returns it; empty at the end.
 std::string_view take_word(std::string_view& rest);
 

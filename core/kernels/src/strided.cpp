@@ -125,7 +125,7 @@ void refuse_layout(std::string_view operand, const Strided& entries) {
   fail(operand, " has gaps, another layout or another memory space (shape ",
        shape_text({entries.extents, axes}), ", strides ", shape_text({entries.strides, axes}),
        "); it is used in place, so expected a contiguous row-major array in ", Memory::name(),
-       " memory");
+       " memory (to_device makes such a copy)");
 }
 
 }  // namespace plait::detail

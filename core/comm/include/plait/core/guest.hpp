@@ -20,6 +20,8 @@ class GuestRuntime {
 
   /// Waits for the turn of any other thread to end. The first turn starts Kokkos.
   [[nodiscard]] Turn take_turn();
+  /// A turn that owns no lock if another thread has its own now.
+  [[nodiscard]] Turn try_turn();
   /// Only waits.
   void wait() { const Turn turn(mutex_); }
   /// A child process has none of its parent's threads, and OpenMP would wait for them. So this ends
@@ -27,6 +29,9 @@ class GuestRuntime {
   /// let the child call `after_fork` instead of ending it.
   [[nodiscard]] Turn before_fork();
   void after_fork(Turn& turn);
+  /// Whether this thread came through a fork that nothing prepared for, so that OpenMP may take
+  /// the parent's threads for its own. Another thread has no such past, and should make the calls.
+  bool came_through_fork() const;
   /// Ends Kokkos if this started it. No View may be freed afterwards.
   void finish();
 
@@ -35,6 +40,7 @@ class GuestRuntime {
 
   std::recursive_mutex mutex_;
   int threads_ = 0;
+  bool made_after_fork_ = false;
   bool started_kokkos_ = false;
   void* thread_pool_ = nullptr;
 };

@@ -2,8 +2,10 @@
 
 #include <plait/core/array.hpp>
 #include <plait/core/io/reader.hpp>
+#include <plait/core/precision.hpp>
 
 #include <string>
+#include <variant>
 
 namespace plait::io {
 
@@ -36,6 +38,18 @@ enum class Storage { dense, as_stored };
 template <class T>
 Data<T> read_data(const std::string& path, const ReadOptions& options = {},
                   const Communicator& ranks = {}, Storage storage = Storage::dense);
+
+/// The precision that a file's values need, by a `PrecisionSurvey` of all of them. That takes a
+/// pass over the file, unless float holds its type. A pipe, which has only one, gets double.
+/// Collective.
+Precision precision_for(const std::string& path, ReadOptions options = {},
+                        const Communicator& ranks = {});
+
+using AnyData = std::variant<Data<float>, Data<double>>;
+
+/// `read_data` in the precision that the values need. If that is float, it takes no further pass.
+AnyData read_data_as_needed(const std::string& path, const ReadOptions& options = {},
+                            const Communicator& ranks = {}, Storage storage = Storage::dense);
 
 /// Every rank gets all rows, dense. Of a folder, each decodes a share for all. Collective.
 template <class T>

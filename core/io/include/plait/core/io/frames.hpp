@@ -18,6 +18,12 @@ struct FrameOptions {
   Index shrink = 1;
 };
 
+/// Averages squares of this side in a frame of the `shape` [H, W, C]. If the result has fewer
+/// `channels`, it is the luma of three.
+template <class T>
+void shrink_frame(std::span<const double> stored, const Shape& shape, Index channels, Index side,
+                  std::span<T> pixels);
+
 /// A video, a folder of images or an array [T, H, W] or [T, H, W, C], one frame at a time.
 /// Values are as stored: 0 to 255 for video.
 class FrameReader {

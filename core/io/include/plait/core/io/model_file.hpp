@@ -2,8 +2,9 @@
 
 #include <plait/core/io/hdf5.hpp>
 #include <plait/core/io/output.hpp>
-#include <plait/core/names.hpp>
+#include <plait/core/precision.hpp>
 
+#include <array>
 #include <concepts>
 #include <optional>
 #include <variant>
@@ -18,10 +19,9 @@ namespace plait::io {
 ///     static Model read(const Exec&, const StoredFile&, context...);
 ///
 /// A model that records how it was made adds `static Settings settings(const Model&)`. One with a
-/// JSON form adds `to_json(exec, model)` and `from_json(exec, path, context...)`. With
-/// `static int version(const Model&)`, a model that an earlier version of the kind holds is written
-/// as that, for earlier readers. One that may be split over ranks names them with
-/// `static Communicator holders(const Model&)`; they then all call `write` or `to_json`.
+/// JSON form adds `to_json(exec, model)` and `from_json(exec, path, context...)`. One that may be
+/// split over ranks names them with `static Communicator holders(const Model&)`; they then all call
+/// `write` or `to_json`.
 template <class Model>
 struct ModelFormat;
 
@@ -54,13 +54,15 @@ void save(const Exec& exec, const std::string& path, const Model& model,
     Settings all;
     if constexpr (requires { Format::settings(model); }) all = Format::settings(model);
     all.insert(settings.begin(), settings.end());
-    FileKind kind = Format::kind();
-    if constexpr (requires { Format::version(model); }) kind.version = Format::version(model);
-    StoredFile file = StoredFile::create(path, kind, all, holders);
+    StoredFile file = StoredFile::create(path, Format::kind(), all, holders);
     Format::write(exec, file, model);
     file.commit();
   });
 }
+
+/// The precision that a stored model was made in: float if one of these datasets is, or if its
+/// setting `precision` says so.
+Precision stored_precision(const std::string& path, const Names& datasets);
 
 namespace detail {
 
@@ -87,17 +89,25 @@ Model load(const Exec& exec, const std::string& path, const Communicator& ranks 
   });
 }
 
+/// The kind of whichever of these models the HDF5 file holds. Any other file is refused.
+template <Storable... Models>
+FileKind kind_among(const std::string& path) {
+  const int held = position_of_name({ModelFormat<Models>::kind().name...}, kind_of(path).name,
+                                    path + ": the kind of the file");
+  return std::array{ModelFormat<Models>::kind()...}[held];
+}
+
 /// Whichever of these models the HDF5 file holds.
 template <Storable... Models>
 std::variant<Models...> load_any(const Exec& exec, const std::string& path,
                                  const Communicator& ranks = {}) {
   const PhaseTimer timer(ranks.log(), Phase::io);
   return ranks.fail_together([&] {
-    const int held = position_of_name({ModelFormat<Models>::kind().name...}, kind_of(path).name,
-                                      path + ": the kind of the file");
+    const std::string held = kind_among<Models...>(path).name;
     std::optional<std::variant<Models...>> model;
-    int position = 0;
-    ((position++ == held ? void(model.emplace(load<Models>(exec, path))) : void()), ...);
+    ((ModelFormat<Models>::kind().name == held ? void(model.emplace(load<Models>(exec, path)))
+                                               : void()),
+     ...);
     return std::move(*model);
   });
 }

@@ -65,8 +65,8 @@ inline bool is_own(Index image, Index images, const Communicator& ranks, Shares 
 /// "file.npz:name".
 ///
 /// Only the labels are kept in memory, so a file may be larger than it. Rows can be read in any
-/// order; ascending is fastest for gzip and video. T is float or double. If float would erase
-/// the differences in a column, the first read warns (warning.hpp).
+/// order; ascending is fastest for gzip and video. T is float or double. `precision_for` (data.hpp)
+/// says which the data need, and reading floats warns if the first rows show them to be too coarse.
 class DataReader {
  public:
   /// Collective: if one rank cannot open the file, all throw. The ranks share the headers of a

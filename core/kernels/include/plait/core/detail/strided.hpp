@@ -3,6 +3,7 @@
 #include <plait/core/execution.hpp>
 
 #include <cstddef>
+#include <iterator>
 #include <string_view>
 
 namespace plait::detail {
@@ -37,8 +38,22 @@ struct Strided {
   }
 };
 
+/// A type that is no View, but says where its entries lie with one: the language's slices.
+template <class Values>
+concept HasStridedView = requires(const Values& values) {
+  values.strided_view();
+};
+
+/// `data()` and `size()` alone do not promise this: a matrix's column has both.
+template <class Values>
+concept Contiguous = requires(Values& values) {
+  { values.begin() } -> std::contiguous_iterator;
+};
+
 template <class Values>
 Strided strided_of(const Values& values) {
+  static_assert(Kokkos::is_view<Values>::value || Contiguous<const Values>,
+                "plait: expected a Kokkos::View, a Vector or Matrix, or a contiguous container");
   Strided entries{.data = values.data(), .entry_bytes = sizeof(*values.data())};
   if constexpr (Kokkos::is_view<Values>::value) {
     using Space = typename Values::memory_space;
@@ -57,6 +72,11 @@ Strided strided_of(const Values& values) {
     entries.strides[0] = 1;
   }
   return entries;
+}
+
+template <HasStridedView Values>
+Strided strided_of(const Values& values) {
+  return strided_of(values.strided_view());
 }
 
 /// Copies between any two memories, in order with the other work of `exec`.

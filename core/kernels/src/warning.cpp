@@ -1,9 +1,11 @@
 #include <plait/core/io/warning.hpp>
 
+#include <plait/core/error.hpp>
+
+#include <algorithm>
+#include <cstdio>
 #include <mutex>
 #include <set>
-
-#include "words.hpp"
 
 namespace plait::io {
 namespace {
@@ -31,6 +33,18 @@ void warn(const std::string& message) {
 void set_warning_handler(std::function<void(const std::string&)> handler) {
   const std::lock_guard lock(warnings().mutex);
   warnings().handler = std::move(handler);
+  warnings().given.clear();
+}
+
+void warn_of_worsening(const std::string& measure, double first, double last) {
+  warn(text("training ended worse than it began: the ", measure, " went from ", first, " to ", last,
+            "; try a lower --learning-rate"));
+}
+
+void print_line(std::string line) {
+  std::replace_if(
+      line.begin(), line.end(), [](unsigned char c) { return c < ' '; }, ' ');
+  std::fputs((line + "\n").c_str(), stderr);
 }
 
 }  // namespace plait::io
