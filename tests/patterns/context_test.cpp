@@ -184,6 +184,18 @@ TEST(Placement, AWrappedViewIsCurrentAfterFinish) {
   EXPECT_EQ(x.value(), 5);
 }
 
+TEST(Placement, AWrappedViewIsCurrentAfterItsContextHasGone) {
+  for (const bool simulate_device : {false, true}) {
+    const auto view = upload(Exec(), "view", one_two_three);
+    {
+      Context context(Exec(), {.simulate_device = simulate_device});
+      const auto x = context.wrap(view);
+      context.store({"on the host", Place::host}, x, map(x, ops::Scale{2}));
+    }
+    EXPECT_THAT(download(Exec(), view), ElementsAre(2, 4, 6));
+  }
+}
+
 TEST(Context, DrawsItsGraphWithLabelsAsText) {
   Context context{Exec()};
   const auto x = context.upload(one_two_three);

@@ -17,6 +17,7 @@ class Scheduler {
   }
 
   const Counts& counts() const { return counts_; }
+  const Exec& exec() const { return exec_; }
   Pool& pool() { return pool_; }
   std::string graphviz() const { return to_graphviz(waiting_, effects_.get(), has_device()); }
 
@@ -71,6 +72,19 @@ class Scheduler {
   void finish() {
     require_usable();
     run_all();
+    bring_wrapped_home();
+  }
+
+  /// Runs only what can still be seen without the buffers.
+  void finish_effects() {
+    if (failure_) return;
+    std::vector<Storage*> wanted{effects_.get()};
+    for (const auto& storage : wrapped_) wanted.push_back(storage.get());
+    compute(wanted);
+    bring_wrapped_home();
+  }
+
+  void bring_wrapped_home() {
     // The user may now change a View, so its other copy no longer counts.
     for (const auto& storage : wrapped_) {
       executor_.bring(*storage, device());
@@ -174,7 +188,16 @@ Storage* Declare::touch(const Handle& handle, Access access) const {
 Context::Context(const Exec& exec, const ContextOptions& options)
     : scheduler_(std::make_shared<detail::Scheduler>(exec, options)) {}
 
-Context::~Context() { scheduler_->end(); }
+// NOLINTNEXTLINE(bugprone-exception-escape)
+Context::~Context() noexcept(false) {
+  try {
+    if (std::uncaught_exceptions() == exceptions_) scheduler_->finish_effects();
+  } catch (...) {
+    scheduler_->end();
+    throw;
+  }
+  scheduler_->end();
+}
 
 Context::HandlePointer Context::new_handle(Index size, Index entry_bytes) {
   scheduler_->require_usable();
@@ -184,11 +207,18 @@ Context::HandlePointer Context::new_handle(Index size, Index entry_bytes) {
       scheduler_, std::make_shared<detail::Storage>(scheduler_->pool(), size, entry_bytes));
 }
 
-Context::HandlePointer Context::copy_of(const void* entries, Index size, Index entry_bytes) {
-  HandlePointer handle = new_handle(size, entry_bytes);
+Context::HandlePointer Context::copy_of(const plait::detail::Strided& entries) {
+  HandlePointer handle = new_handle(entries.size(), entries.entry_bytes);
   detail::Storage& storage = *handle->storage;
   storage.reserve(Place::host);
-  if (size > 0) std::memcpy(storage.blocks.host.data, entries, storage.bytes());
+  if (entries.device_reaches || !entries.is_contiguous()) {
+    const plait::detail::Strided target{
+        storage.blocks.host.data, entries.entry_bytes, 1, {entries.size()}, {1}, false, true};
+    copy_entries(scheduler_->exec(), target, entries);
+    scheduler_->exec().fence();
+  } else if (entries.size() > 0) {
+    std::memcpy(storage.blocks.host.data, entries.data, storage.bytes());
+  }
   storage.current.host = storage.planned.host = true;
   return handle;
 }

@@ -70,15 +70,19 @@ TEST(Patterns, OneLoopGivesSeveralResults) {
   EXPECT_NEAR(filter_reduce("positive", exec, x, IsPositive{}), positive, 1e-3);
 }
 
-TEST(Patterns, ArgMinTakesTheFirstOfEqualsAndPassesOverNan) {
+TEST(Patterns, ArgMinTakesTheFirstOfEqualsOrTheFirstNan) {
   const Exec exec;
   std::vector<float> values(5000, 3);
-  values[0] = values[4000] = std::nanf("");
   values[4321] = values[777] = values[778] = -2;
   const auto x = upload(exec, "x", values);
   EXPECT_EQ(reduce("least", exec, indexed(x), ArgMin{}).index, 777);
-  EXPECT_EQ(reduce("most", exec, indexed(x), ArgMax{}).index, 1);
+  EXPECT_EQ(reduce("most", exec, indexed(x), ArgMax{}).index, 0);
   EXPECT_EQ(reduce("none", exec, indexed(Array<float, 1>()), ArgMin{}).index, -1);
+  values[1001] = values[4000] = std::nanf("");
+  const auto holed = upload(exec, "holed", values);
+  EXPECT_EQ(reduce("least", exec, indexed(holed), ArgMin{}).index, 1001);
+  EXPECT_TRUE(std::isnan(reduce("least", exec, holed, Min{})));
+  EXPECT_TRUE(std::isnan(reduce("most", exec, holed, Max{})));
 }
 
 /// x ↦ scale · x + shift, modulo 2^64: composition is associative and does not commute.

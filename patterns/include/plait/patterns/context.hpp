@@ -4,6 +4,7 @@
 #include <plait/patterns/collections.hpp>
 #include <plait/patterns/detail/op.hpp>
 
+#include <exception>
 #include <span>
 
 namespace plait::patterns {
@@ -64,14 +65,15 @@ class Context {
   explicit Context(const Exec& exec, const ContextOptions& options = {});
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
-  /// Drops the ops that still wait. The buffers can no longer be read.
-  ~Context();
+  /// Runs the ops that write a wrapped View or have other effects, unless an exception is under
+  /// way. The buffers can no longer be read.
+  ~Context() noexcept(false);
 
-  /// A copy of a host container's entries.
+  /// A copy of the entries of a host container, or of any View.
   template <class Values>
   auto upload(const Values& values) {
     using T = plait::detail::Plain<decltype(*values.data())>;
-    return Buffer<T>(copy_of(values.data(), static_cast<Index>(values.size()), sizeof(T)));
+    return Buffer<T>(copy_of(plait::detail::strided_of(values)));
   }
 
   /// A View's entries with no copy. Leave the View alone from its first op until `finish`, and
@@ -244,7 +246,7 @@ class Context {
   using HandlePointer = std::shared_ptr<detail::Handle>;
 
   HandlePointer new_handle(Index size, Index entry_bytes);
-  HandlePointer copy_of(const void* entries, Index size, Index entry_bytes);
+  HandlePointer copy_of(const plait::detail::Strided& entries);
   HandlePointer borrow(std::shared_ptr<void> owner, void* entries, Index size, Index entry_bytes);
   void submit(std::unique_ptr<detail::Op> op);
   void compute_all(std::initializer_list<const detail::Handle*> handles);
@@ -322,6 +324,7 @@ class Context {
   }
 
   std::shared_ptr<detail::Scheduler> scheduler_;
+  int exceptions_ = std::uncaught_exceptions();
 };
 
 }  // namespace plait::patterns

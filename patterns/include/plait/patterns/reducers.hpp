@@ -16,6 +16,11 @@ inline constexpr T highest = Limits::has_infinity ? Limits::infinity() : Limits:
 template <class T, class Limits = std::numeric_limits<T>>
 inline constexpr T lowest = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
 
+template <class V>
+KOKKOS_FORCEINLINE_FUNCTION bool is_nan(V value) {
+  return value != value;  // NOLINT(misc-redundant-expression)
+}
+
 template <bool Largest>
 struct Extreme {
   static constexpr bool commutative = true;
@@ -26,7 +31,8 @@ struct Extreme {
   }
   template <class V>
   KOKKOS_FORCEINLINE_FUNCTION V operator()(V a, V b) const {
-    return (Largest ? b > a : b < a) ? b : a;
+    const V extreme = (Largest ? b > a : b < a) ? b : a;
+    return is_nan(b) ? b : extreme;
   }
 };
 
@@ -43,6 +49,7 @@ struct ExtremePlace {
     const bool better = Largest ? b.value > a.value : b.value < a.value;
     // Unsigned, the identity's index comes after every real one.
     const bool earlier = static_cast<std::uint64_t>(b.index) < static_cast<std::uint64_t>(a.index);
+    if (is_nan(b.value)) return !is_nan(a.value) || earlier ? b : a;
     return better || (b.value == a.value && earlier) ? b : a;
   }
 };
@@ -76,7 +83,7 @@ struct Product {
   }
 };
 
-/// These four pass over NaN.
+/// For these four a NaN beats every number, so that it is never overlooked.
 using Min = detail::Extreme<false>;
 using Max = detail::Extreme<true>;
 /// Over `Indexed` values. Ties go to the lowest index; with no value the index is −1.
