@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <plait/core/agreement.hpp>
 
 #include "row_sets.hpp"
 #include "weights.hpp"
@@ -100,6 +101,11 @@ GridScores detail::score_grid(
     const CrossValidationOptions& options, const Communicator& ranks) {
   return ranks.fail_together([&] {
     const ProfileRegion region("plait::ml::cross_validate");
+    require_same(ranks, {{"the size of the grid", static_cast<Index>(entries)},
+                         {"folds", options.folds},
+                         {"standardize", options.standardize},
+                         {"refit", options.refit},
+                         {"seed", static_cast<Index>(options.seed)}});
     require(entries > 0, "the grid of settings is empty; expected at least one entry");
     const WholeSet<T> all(exec, own, ranks);
     GridScores result{.folds = all.folds(options)};

@@ -1,5 +1,7 @@
 #include <plait/ml/model.hpp>
 
+#include <plait/core/agreement.hpp>
+#include <plait/core/io/warning.hpp>
 #include <plait/ml/algebra.hpp>
 
 #include <algorithm>
@@ -93,6 +95,12 @@ double accuracy(const Exec& exec, const AnyView<const int, 1>& predicted, const 
 void check_targets(const Exec& exec, const Targets& targets, Index rows,
                    const Communicator& ranks) {
   ranks.fail_together([&] {
+    if (ranks.size() > 1) {
+      std::string classes;
+      for (Index c = 0; c < targets.class_count(); ++c)
+        classes += text(c > 0 ? ", " : "[", targets.classes.text_of(c));
+      require_same(ranks, {{"the list of classes", classes + "]"}});
+    }
     require(size_of(targets.indices) == rows, "there are ", size_of(targets.indices),
             " labels; expected one for each of the ", rows, " samples");
     require(targets.weights.size() == 0 && targets.class_weights.empty(),
@@ -107,6 +115,11 @@ void check_targets(const Exec& exec, const Targets& targets, Index rows,
     if (targets.class_count() == 1) {
       fail("the labels hold one class only, '", targets.classes.text_of(0),
            "'; expected at least two");
+    }
+    if (const Index total = ranks.reduced(rows); look_continuous(targets.classes, total)) {
+      io::warn(text("the labels are ", targets.class_count(),
+                    " distinct numbers, and each becomes a class; ",
+                    "for a regression fit a linear model with the squared loss"));
     }
   });
 }

@@ -110,8 +110,16 @@ struct SparsePoints {
       near += (values[e] - entry) * (values[e] - entry);
       covered += entry * entry;
     }
-    const double rest = other_squared_norm - covered;
-    return static_cast<T>(rest > 16 * simd::epsilon<double> * covered ? near + rest : near);
+    const double square = near + (other_squared_norm - covered);
+    if (square > 1e-7 * covered) return static_cast<T>(square);
+    // The difference has lost too many digits, as it does to a feature far from zero.
+    Index e = starts[i];
+    for (int f = 0; f < columns; ++f) {
+      const bool stored = e < starts[i + 1] && features[e] == f;
+      e += stored ? 1 : 0;
+      near += stored ? 0 : static_cast<double>(other[f]) * other[f];
+    }
+    return static_cast<T>(near);
   }
 
   template <class Block, class Epilogue>

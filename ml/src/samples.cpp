@@ -1,5 +1,6 @@
 #include <plait/ml/samples.hpp>
 
+#include <plait/core/agreement.hpp>
 #include <plait/core/block.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/patterns/patterns.hpp>
@@ -119,6 +120,11 @@ template <class T>
 RowSplit check_training_samples(const Exec& exec, const Samples<T>& samples,
                                 const Communicator& ranks, double largest) {
   return ranks.fail_together([&] {
+    const Standardization& standard = samples.preparation.standardization;
+    require_same(ranks, {{"precision", name_of(precision_of<T>)},
+                         {"the divisor", samples.preparation.divide_by},
+                         {"the checksum of the standardisation",
+                          hash_of<double>(standard.means) ^ hash_of<double>(standard.deviations)}});
     const auto shapes = ranks.all_gather<Index>(Shape{samples.rows, samples.features});
     RowSplit split;
     for (int rank = 0; rank < ranks.size(); ++rank) {

@@ -1,8 +1,12 @@
 #include "weights.hpp"
 
+#include <plait/core/agreement.hpp>
+
 #include <charconv>
 #include <cmath>
 #include <numeric>
+
+#include "exact_sums.hpp"
 
 namespace plait::ml {
 namespace {
@@ -58,33 +62,48 @@ std::vector<double> row_weights(const Exec& exec, const Array<const double, 1>& 
   return weights;
 }
 
-std::vector<double> row_weights(const Exec& exec, const Targets& targets, Index rows,
-                                const Communicator& ranks) {
+std::vector<double> class_factors(const Exec& exec, const Targets& targets,
+                                  const std::vector<double>& weights, const Communicator& ranks) {
   const ClassWeights& of_classes = targets.class_weights;
+  const Index rows = std::ssize(weights);
+  io::Settings asked;
+  note_class_weights(of_classes, asked);
+  require_same(ranks, asked);
   check_targets(exec, {targets.indices, targets.classes}, rows, ranks);
-  std::vector<double> weights = row_weights(exec, targets.weights, rows, ranks);
   const std::vector<int> labels = download(exec, targets.indices);
   std::vector<double> counts(targets.class_count());
   std::vector<double> masses(counts.size());
+  std::vector<std::vector<double>> terms(of_classes.balanced ? counts.size() : 0);
   for (Index i = 0; i < rows; ++i) {
     ++counts[labels[i]];
     masses[labels[i]] += weights[i];
+    if (of_classes.balanced) terms[labels[i]].push_back(weights[i]);
   }
   ranks.all_reduce(std::span(counts));
   ranks.all_reduce(std::span(masses));
-  const double even = std::accumulate(counts.begin(), counts.end(), 0.0) / targets.class_count();
+  // The SVM takes the same steps on any number of ranks only if these have the same bits.
+  for (std::size_t c = 0; c < terms.size(); ++c) masses[c] = sum_of_all_ranks(terms[c], ranks);
+  const double even = std::accumulate(masses.begin(), masses.end(), 0.0) / targets.class_count();
   std::vector<double> factors;
   for (int c = 0; c < targets.class_count(); ++c) {
     if (masses[c] == 0) {
       fail("class '", targets.classes.text_of(c), "' has no samples",
            counts[c] > 0 ? " with a weight above 0" : "");
     }
-    factors.push_back(of_classes.balanced ? even / counts[c] : 1);
+    factors.push_back(of_classes.balanced ? even / masses[c] : 1);
   }
   for (const auto& [label, factor] : of_classes.of_labels) {
     require_positive("the weight of class '" + label + "'", factor);
     factors[class_spelled(label, targets.classes)] *= factor;
   }
+  return factors;
+}
+
+std::vector<double> row_weights(const Exec& exec, const Targets& targets, Index rows,
+                                const Communicator& ranks) {
+  std::vector<double> weights = row_weights(exec, targets.weights, rows, ranks);
+  const std::vector<double> factors = class_factors(exec, targets, weights, ranks);
+  const std::vector<int> labels = download(exec, targets.indices);
   for (Index i = 0; i < rows; ++i) weights[i] *= factors[labels[i]];
   return weights;
 }

@@ -36,23 +36,49 @@ class Classifiers : public ::testing::Test {
 
 TEST_F(Classifiers, AWeightedSvmOnStandardisedColumnsIsScikitLearns) {
   ml::Targets balanced = weighted;
-  balanced.class_weights.balanced = true;
+  // scikit-learn's SVC balances the classes' rows, whatever they weigh.
+  const std::vector<double> y = list("y");
+  for (const int label : {0, 1, 2}) {
+    balanced.class_weights.of_labels[text(label)] =
+        80 / static_cast<double>(std::count(y.begin(), y.end(), label));
+  }
   const auto fit =
       ml::Svm<double>::fit(exec, standard, balanced, {.c = 2, .gamma = 0.3, .tolerance = 1e-8});
   EXPECT_TRUE(all_close(download(exec, fit.model.decision_values(exec, first_rows(20))),
                         list("svm_decisions"), 1e-5));
 }
 
-TEST_F(Classifiers, LinearModelsAreScikitLearns) {
+TEST_F(Classifiers, LinearModelsHaveAFreeInterceptAndAMultinomialLoss) {
+  const ml::LinearOptions options{.c = 0.5, .tolerance = 1e-12};
+  const auto logistic = ml::Linear<double>::fit(exec, standard, weighted, options).model;
+  EXPECT_TRUE(all_close(parameters_of(logistic), list("multinomial"), 1e-4));
+  const ml::Responses responses{upload(exec, "responses", list("responses")), weighted.weights};
+  const auto ridge = ml::Linear<double>::regress(exec, standard, responses, options).model;
+  EXPECT_TRUE(all_close(parameters_of(ridge), list("ridge"), 1e-5));
+}
+
+TEST_F(Classifiers, BalancedClassesWeighAlikeWithTheirRowsWeights) {
+  ml::Targets balanced = weighted;
+  balanced.class_weights.balanced = true;
+  const auto nothing = zeros<double>(exec, "no evidence", 240, 1);
+  const auto model = ml::Linear<double>::fit(exec, nothing, balanced).model;
+  EXPECT_TRUE(all_close(download(exec, model.probabilities(exec, nothing)),
+                        std::vector(720, 1 / 3.0), 1e-6));
+}
+
+TEST_F(Classifiers, LinearModelsAreLiblinearsIfAsked) {
   for (const std::string loss : {"logistic", "squared-hinge", "hinge"}) {
     const auto fit = ml::Linear<double>::fit(exec, standard, weighted,
-                                             {named<ml::LinearLoss>(loss, "loss"), 0.5, 1e-10});
+                                             {.loss = named<ml::LinearLoss>(loss, "loss"),
+                                              .c = 0.5,
+                                              .tolerance = 1e-10,
+                                              .liblinear = true});
     EXPECT_TRUE(fit.converged) << loss;
     EXPECT_TRUE(all_close(parameters_of(fit.model), list(loss), 1e-4)) << loss;
   }
   const ml::Responses responses{upload(exec, "responses", list("responses")), weighted.weights};
-  const auto ridge =
-      ml::Linear<double>::regress(exec, standard, responses, {.c = 0.5, .tolerance = 1e-12});
+  const auto ridge = ml::Linear<double>::regress(exec, standard, responses,
+                                                 {.c = 0.5, .tolerance = 1e-12, .liblinear = true});
   EXPECT_TRUE(all_close(parameters_of(ridge.model), list("squared"), 1e-5));
   EXPECT_THAT(error_of([&] { ridge.model.predict(exec, standard); }), HasSubstr("is a regression"));
 }

@@ -51,7 +51,8 @@ TEST(EntryPoints, CentresLabelsAndMatricesMayHaveAnyLayout) {
     const auto fit =
         KMeans<double>::fit(exec, x, {.clusters = 2, .initial_centres = view, .max_iterations = 1});
     EXPECT_THAT(download(exec, fit.model.centres), ElementsAre(10, 20, 0, 2));
-    EXPECT_THAT(row_sums(Matrix<const double>(exec, view)).to_vector(), ElementsAre(28, 2));
+    EXPECT_THAT(row_sums(Matrix<const double>(exec, to_device(exec, view))).to_vector(),
+                ElementsAre(28, 2));
   });
   for_each_layout(x, [&](const auto& view) {
     Nearest<double> nearest(view, Matrix<double>(exec, start));
@@ -69,7 +70,9 @@ TEST(EntryPoints, CentresLabelsAndMatricesMayHaveAnyLayout) {
   });
   const Kokkos::View<double**, Kokkos::LayoutLeft, Memory> left("left", 2, 2);
   EXPECT_THAT(test::error_of([&] { Matrix<double>(exec, left); }),
-              HasSubstr("a writable Vector or Matrix has gaps, another layout"));
+              HasSubstr("a Vector or Matrix has gaps, another layout"));
+  EXPECT_THAT(test::error_of([&] { Matrix<const double>(exec, left); }),
+              HasSubstr("another layout"));
 }
 
 TEST(EntryPoints, EveryModelPreparesSamplesAsItsTrainingSamplesWere) {

@@ -21,7 +21,7 @@ TEST(UntilConverged, ReportsHowItEnded) {
   EXPECT_EQ(just.iterations, 3);
 
   const auto cut = until_converged(8.0, {.tolerance = 1, .max_iterations = 2}, halved);
-  EXPECT_STREQ(name_of(cut.status), "limit");
+  EXPECT_EQ(name_of(cut.status), "limit");
   EXPECT_EQ(cut.change, 2);
   EXPECT_EQ(until_converged(0.0, {}, halved).iterations, 1);
   EXPECT_EQ(until_converged(0.0, {.min_iterations = 5}, halved).iterations, 5);

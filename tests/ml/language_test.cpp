@@ -34,6 +34,35 @@ TEST(Language, ExpressionsReadAsInMatlab) {
   EXPECT_DOUBLE_EQ(norm(v), std::sqrt(5));
 }
 
+TEST(Language, SumsOfColumnsLieAlongTheRowsOfASquareMatrixToo) {
+  const Matrix<double> a(Exec(), {{1, 2}, {31, 40}});
+  EXPECT_THAT(evaluate(a - column_sums(a) / 2).to_vector(), ElementsAre(-15, -19, 15, 19));
+  EXPECT_THAT(evaluate(a - transpose(column_sums(a)) / 2).to_vector(),
+              ElementsAre(-15, -19, 15, 19));
+  EXPECT_THAT(evaluate(a - row_sums(a) / 2).to_vector(), ElementsAre(-0.5, 0.5, -4.5, 4.5));
+  const auto means = evaluate(column_sums(two_by_three()) / 2);
+  EXPECT_THAT(evaluate(two_by_three() - means).to_vector(),
+              ElementsAre(-1.5, -1.5, -1.5, 1.5, 1.5, 1.5));
+}
+
+TEST(Language, NoExtremeOverlooksANan) {
+  for (const Index place : {0, 77, 4999}) {
+    const Vector<double> r(Exec(), 5000);
+    r.set(place, std::nan(""));
+    EXPECT_TRUE(std::isnan(max(abs(r))) && std::isnan(min(r)));
+    EXPECT_TRUE(std::isnan(sum(maximum(r, 0))) && std::isnan(sum(minimum(0, r))));
+    EXPECT_EQ(argmax(r), place);
+  }
+}
+
+TEST(Language, WholeNumbersAreScaledByTheFactorAsGiven) {
+  const Vector<int> v(Exec(), {2, 10});
+  v *= 1.5;
+  EXPECT_THAT(v.to_vector(), ElementsAre(3, 15));
+  v /= 0.5;
+  EXPECT_THAT(v.to_vector(), ElementsAre(6, 30));
+}
+
 TEST(Language, AnExpressionKeepsItsOperandsAlive) {
   const auto doubled = 2 * two_by_three().row(1);
   const Matrix<double> other(Exec(), {{9, 9, 9}, {9, 9, 9}});

@@ -55,6 +55,19 @@ TEST(ManyClusters, InTwoLevelsHaveAnExactInertiaNearThatOfOne) {
             1.1 * ml::KMeans<float>::fit(Exec(), data.dense<float>(), {.clusters = 144}).inertia);
 }
 
+TEST(ManyClusters, InTwoLevelsFindSeparatedBlobs) {
+  constexpr Index blobs = 2000;
+  constexpr Index features = 16;
+  const auto centres = uniform_values<float>(blobs * features, 1, -20, 20);
+  HostRows data{uniform_values<double>(20 * blobs * features, 2), features};
+  for (std::size_t i = 0; i < data.values.size(); ++i)
+    data.values[i] += centres[i % centres.size()];
+  const auto fit = ml::KMeans<float>::fit(Exec(), data.dense<float>(),
+                                          {.clusters = blobs, .hierarchical = true});
+  // Each blob has 19 degrees of freedom in each feature, of variance 1/3.
+  EXPECT_LT(fit.inertia, 1.05 * blobs * features * 19 / 3);
+}
+
 TEST(ManyClusters, InTwoLevelsTakeAnyCountButNoInitialCentres) {
   const auto rows = overlapping_groups(9, 3, 3, 1).dense<float>();
   for (const int clusters : {1, 2, 9}) {

@@ -13,7 +13,8 @@ using test::statistics_rows;
 using test::statistics_targets;
 using testing::HasSubstr;
 
-constexpr NaiveBayesOptions gaussian_bayes{.likelihood = Likelihood::gaussian};
+constexpr NaiveBayesOptions gaussian_bayes{.likelihood = Likelihood::gaussian,
+                                           .smooth_by_largest = true};
 
 template <class View>
 testing::AssertionResult is_answer(const View& array, const std::string& name, double tolerance) {

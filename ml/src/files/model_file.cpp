@@ -27,6 +27,8 @@ void save_model(const std::string& path, const io::FileKind& kind, const ModelIn
 
 ModelInfo read_model_info(const io::StoredFile& file) {
   ModelInfo info{.columns = file.read_columns("columns"), .settings = file.settings()};
+  // The type of the model that is loaded says that.
+  info.settings.erase("precision");
   require(info.columns.count > 0, file.location(), ": the model has ", info.columns.count,
           " features; expected at least 1");
   if (file.has("classes")) info.classes = file.read_labels("classes");

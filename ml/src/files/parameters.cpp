@@ -141,6 +141,7 @@ void read_parameters(const Exec& exec, const io::Group& file, Svm<T>& model) {
 template <class T>
 void write_parameters(const Exec& exec, const io::Group& file, const Linear<T>& model) {
   file.set("loss", plait::name_of(model.loss));
+  file.set("multinomial", model.multinomial);
   write_parameter(exec, file, "weights", model.weights);
   write_parameter(exec, file, "intercepts", model.intercepts);
   if (model.sigmoids.size() > 0) write_parameter(exec, file, "sigmoids", model.sigmoids);
@@ -150,10 +151,10 @@ template <class T>
 void read_parameters(const Exec& exec, const io::Group& file, Linear<T>& model) {
   const Index outputs = model.info.classes.size() > 2 ? model.info.classes.size() : 1;
   model.loss = named<LinearLoss>(file.get<std::string>("loss"), "the loss");
-  if (model.loss != LinearLoss::squared || model.info.classes.size() > 0)
-    class_table(file, model.info);
+  model.multinomial = file.has_attribute("multinomial") && file.get<bool>("multinomial");
+  if (!is_regression(model.loss) || model.info.classes.size() > 0) class_table(file, model.info);
   model.weights = read_parameter<T, 2>(exec, file, "weights", {outputs, model.info.columns.count});
-  model.intercepts = read_parameter<T, 1>(exec, file, "intercepts", {outputs});
+  model.intercepts = read_parameter<double, 1>(exec, file, "intercepts", {outputs});
   if (file.has("sigmoids"))
     model.sigmoids = read_parameter<double, 2>(exec, file, "sigmoids", {outputs, 2});
 }
@@ -177,6 +178,21 @@ template <class T>
 AnyModel<T> load_any(const Exec& exec, const std::string& path, const Communicator& ranks) {
   return io::load_any<KMeans<T>, Gda<T>, NaiveBayes<T>, Svm<T>, Rbm<T>, Linear<T>>(exec, path,
                                                                                    ranks);
+}
+
+ModelInfo load_info(const std::string& path, const Communicator& ranks) {
+  return ranks.fail_together([&] {
+    const io::FileKind kind = io::kind_among<KMeans<float>, Gda<float>, NaiveBayes<float>,
+                                             Svm<float>, Rbm<float>, Linear<float>>(path);
+    const io::StoredFile file = io::StoredFile::open(path, kind);
+    ModelInfo info;
+    io::detail::naming_file(path, [&] { info = read_model_info(file); });
+    return info;
+  });
+}
+
+Precision stored_precision(const std::string& path) {
+  return io::stored_precision(path, {"centres", "support", "support_values", "weights"});
 }
 
 template AnyModel<float> load_any(const Exec&, const std::string&, const Communicator&);

@@ -9,21 +9,25 @@ Samples<T> to_samples(const Exec& exec, const io::Data<T>& data) {
 }
 
 template <class T>
+SampleFile<T> to_sample_file(const Exec& exec, io::Data<T> data, const Preparation& preparation) {
+  require_positive("the divisor of the samples", preparation.divide_by);
+  if (preparation.divide_by != 1) {
+    const auto stored = data.is_sparse ? std::span(data.sparse.values)
+                                       : std::span(data.values.data(), data.values.size());
+    for (T& value : stored) value /= static_cast<T>(preparation.divide_by);
+  }
+  Samples<T> samples = to_samples(exec, data);
+  samples.preparation.divide_by = preparation.divide_by;
+  data.sparse = {};
+  return {std::move(data), prepare(exec, samples, preparation)};
+}
+
+template <class T>
 SampleFile<T> read_samples(const Exec& exec, const std::string& path,
                            const io::ReadOptions& options, const Preparation& preparation,
                            const Communicator& ranks, io::Storage storage) {
   return ranks.fail_together([&] {
-    require_positive("the divisor of the samples", preparation.divide_by);
-    io::Data<T> data = io::read_data<T>(path, options, ranks, storage);
-    if (preparation.divide_by != 1) {
-      const auto stored = data.is_sparse ? std::span(data.sparse.values)
-                                         : std::span(data.values.data(), data.values.size());
-      for (T& value : stored) value /= static_cast<T>(preparation.divide_by);
-    }
-    Samples<T> samples = to_samples(exec, data);
-    samples.preparation.divide_by = preparation.divide_by;
-    data.sparse = {};
-    return SampleFile<T>{std::move(data), prepare(exec, samples, preparation)};
+    return to_sample_file(exec, io::read_data<T>(path, options, ranks, storage), preparation);
   });
 }
 
@@ -44,6 +48,8 @@ template Array<double, 1> read_weights(const Exec&, const std::string&, const io
                                        const io::ReadOptions&);
 template Array<double, 1> read_weights(const Exec&, const std::string&, const io::Data<double>&,
                                        const io::ReadOptions&);
+template SampleFile<float> to_sample_file(const Exec&, io::Data<float>, const Preparation&);
+template SampleFile<double> to_sample_file(const Exec&, io::Data<double>, const Preparation&);
 template Samples<float> to_samples(const Exec&, const io::Data<float>&);
 template SampleFile<float> read_samples(const Exec&, const std::string&, const io::ReadOptions&,
                                         const Preparation&, const Communicator&, io::Storage);

@@ -21,8 +21,9 @@ class StreamedLloyd {
         ranks_(data.ranks()),
         rows_(ranks_.reduced(data.size())),
         features_(data.feature_count()) {
-    check_options(exec_, options, features_, rows_);
+    check_options(exec_, options, features_, rows_, ranks_);
     require(!options.best_effort, "streamed k-means takes no best-effort policy");
+    require(options.relative_tolerance == 0, "streamed k-means takes no relative tolerance");
     require_memory("k-means", 64.0 * options.clusters * static_cast<double>(features_) +
                                   8.0 * static_cast<double>(data.size()));
     totals_ = {Matrix<double>(exec_, options.clusters, features_),

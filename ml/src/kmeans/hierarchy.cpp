@@ -4,6 +4,7 @@
 #include <queue>
 
 #include "kmeans/lloyd.hpp"
+#include "kmeans/merging.hpp"
 #include "kmeans/seeding.hpp"
 #include "row_sets.hpp"
 
@@ -13,15 +14,24 @@ namespace {
 constexpr int rounds_per_level = 5;
 constexpr double rows_per_cell_centre = 128;
 
+/// No cell knows how many groups it holds, and its borders cut through some. So all get more
+/// centres than their share, and those that are least missed are merged.
+constexpr double surplus = 1.4;
+
+/// Adds the numbers of the centres' rows to `weights`.
 template <class T>
 Array<T, 2> fit_level(const Exec& exec, const Samples<T>& samples, int clusters,
-                      const Random& random, const Communicator& ranks) {
+                      const Random& random, const Communicator& ranks,
+                      std::vector<double>& weights) {
   const RowSplit split = split_of(samples.rows, ranks);
   const Matrix<const T> start(exec,
                               seeds_in_batches(exec, samples, split, clusters, random, ranks));
-  return Lloyd<T>(samples, split, start, {.clusters = clusters, .max_iterations = rounds_per_level},
-                  ranks)
-      .train();
+  Lloyd<T> lloyd(samples, split, start, {.clusters = clusters, .max_iterations = rounds_per_level},
+                 ranks);
+  Array<T, 2> centres = lloyd.train();
+  const std::vector<double> counts = lloyd.counts();
+  weights.insert(weights.end(), counts.begin(), counts.end());
+  return centres;
 }
 
 /// Each cell with rows gets a centre, and the others go where there is most inertia for each, but
@@ -57,8 +67,10 @@ Array<T, 2> centres_in_two_levels(const Exec& exec, const Samples<T>& samples, R
     if (draw * static_cast<double>(split.total) < rows_per_cell_centre * cells)
       sampled.push_back(i);
   }
+  std::vector<double> weights;
   const Matrix<const T> coarse(
-      exec, fit_level(exec, chosen_rows(exec, samples, sampled), cells, random, ranks));
+      exec, fit_level(exec, chosen_rows(exec, samples, sampled), cells, random, ranks, weights));
+  weights.clear();
   Nearest<T> nearest(samples, coarse, false);
   nearest.update(coarse);
   const std::vector<int> labels = nearest.labels().to_vector();
@@ -74,19 +86,21 @@ Array<T, 2> centres_in_two_levels(const Exec& exec, const Samples<T>& samples, R
   }
   ranks.all_reduce(std::span(sizes));
   ranks.all_reduce(std::span(inertias));
-  const std::vector<int> counts = allot(clusters, sizes, inertias);
+  const auto many =
+      static_cast<int>(std::min(surplus * clusters, static_cast<double>(split.total)));
+  const std::vector<int> counts = allot(many, sizes, inertias);
 
-  auto centres = allocate<T>(exec, "plait::ml::kmeans_seeds", clusters, samples.features);
+  const auto centres = allocate<T>(exec, "plait::ml::kmeans_seeds", many, samples.features);
   T* next = centres.data();
   for (int cell = 0; cell < cells; ++cell) {
     if (counts[cell] == 0) continue;
     const Array<T, 2> own = fit_level(exec, chosen_rows(exec, samples, members[cell]), counts[cell],
-                                      random.stream(4 + cell), ranks);
+                                      random.stream(4 + cell), ranks, weights);
     plait::copy(exec, std::span(next, own.size()), own);
     exec.fence();
     next += own.size();
   }
-  return centres;
+  return merged_centres(Matrix<T>(exec, centres), std::move(weights), clusters).view();
 }
 
 template Array<float, 2> centres_in_two_levels(const Exec&, const Samples<float>&, RowSplit, int,

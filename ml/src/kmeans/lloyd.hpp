@@ -11,12 +11,14 @@ namespace plait::ml::kmeans {
 template <class T>
 class Lloyd {
  public:
+  /// It also stops once the squares of the centres' movements sum to at most `least_squares`.
   Lloyd(const Samples<T>& samples, RowSplit split, const Matrix<const T>& start,
-        const KMeansOptions<T>& options, const Communicator& ranks)
+        const KMeansOptions<T>& options, const Communicator& ranks, double least_squares = 0)
       : samples_(samples),
         split_(split),
         options_(options),
         ranks_(ranks),
+        least_squares_(least_squares),
         centres_(start.clone()),
         previous_(start.clone()),
         nearest_(samples, start, options.bounds, ranks, options.multiply) {
@@ -30,6 +32,9 @@ class Lloyd {
     iterate();
     return centres_.view();
   }
+
+  /// The rows that each centre is the mean of.
+  std::vector<double> counts() const { return counts_.to_vector(); }
 
   KMeansFit<T> run() {
     const Convergence outcome = iterate();
@@ -61,11 +66,14 @@ class Lloyd {
     const bool settled = totals.moves == 0 && rounds_ > 0;
     ++rounds_;
     searches_ += totals.searches;
+    counts_ = totals.counts;
     afresh_ = totals.empty > 0 && relocate_empty_clusters(totals);
 
     previous_.assign(centres_);
     move_to_means(centres_, totals);
     if (afresh_) return simd::largest<double>;
+    if (least_squares_ > 0 && sum(square(cast<double>(centres_) - previous_)) <= least_squares_)
+      return 0;
     return settled ? 0 : distance_(centres_, previous_);
   }
 
@@ -88,6 +96,8 @@ class Lloyd {
   RowSplit split_;
   KMeansOptions<T> options_;
   Communicator ranks_;
+  double least_squares_;
+  Vector<double> counts_;
   Matrix<T> centres_;
   Matrix<T> previous_;
   Nearest<T> nearest_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/core/agreement.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/random.hpp>
 #include <plait/ml/algebra.hpp>
@@ -19,7 +20,20 @@ namespace plait::ml::kmeans {
 
 template <class T>
 void check_options(const Exec& exec, const KMeansOptions<T>& options, Index features,
-                   Index total_rows) {
+                   Index total_rows, const Communicator& ranks) {
+  if (ranks.size() > 1) {
+    require_same(ranks,
+                 {{"clusters", options.clusters},
+                  {"the checksum of the initial centres", hash_of(exec, options.initial_centres)},
+                  {"max_iterations", options.max_iterations},
+                  {"tolerance", options.tolerance},
+                  {"relative_tolerance", options.relative_tolerance},
+                  {"seed", static_cast<Index>(options.seed)},
+                  {"best_effort", options.best_effort.has_value()},
+                  {"restarts", options.restarts},
+                  {"hierarchical", options.hierarchical}});
+  }
+  require_non_negative("relative_tolerance", options.relative_tolerance);
   require(options.clusters >= 1 && options.clusters <= total_rows, "clusters is ", options.clusters,
           "; expected 1 to the number of samples, ", total_rows);
   require_positive("max_iterations", options.max_iterations);

@@ -4,10 +4,6 @@ namespace plait::ml {
 
 Names names_of(Convergence::Status /*any*/) { return {"converged", "limit", "non-finite"}; }
 
-const char* name_of(Convergence::Status status) {
-  return plait::detail::spelling_of(status).c_str();
-}
-
 void check_options(const ConvergenceOptions& options) {
   require_non_negative("the tolerance", options.tolerance);
   require(options.max_iterations >= 1, "the iteration limit is ", options.max_iterations,

@@ -1,5 +1,7 @@
 #include <plait/ml/gradient.hpp>
 
+#include <plait/core/agreement.hpp>
+
 #include <plait/core/collectives.hpp>
 
 namespace plait::ml {
@@ -14,6 +16,10 @@ template std::function<void()> summing_over_ranks(const Vector<double>&, const C
 
 void detail::check_gradient(const GradientOptions& options, Index rows, Index features,
                             const Communicator& ranks) {
+  require_same(ranks, {{"descent", static_cast<Index>(options.descent)},
+                       {"rate", options.rate},
+                       {"tolerance", options.tolerance},
+                       {"max_iterations", options.max_iterations}});
   require_positive("the learning rate", options.rate);
   const Index fewest = ranks.reduced(features, Reduction::min);
   const Index most = ranks.reduced(features, Reduction::max);

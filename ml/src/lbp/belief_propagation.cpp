@@ -1,5 +1,6 @@
 #include <plait/ml/belief_propagation.hpp>
 
+#include <plait/core/agreement.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/watch.hpp>
 #include <plait/ml/graph.hpp>
@@ -252,6 +253,12 @@ struct BeliefPropagation<T>::State {
   }
 
   Convergence run(const Exec& exec, const BeliefOptions& options) {
+    require_same(ranks(), {{"max_product", options.max_product},
+                           {"damping", options.damping},
+                           {"tolerance", options.tolerance.value_or(-1)},
+                           {"max_iterations", options.max_iterations},
+                           {"schedule", name_of(options.schedule)},
+                           {"precision", name_of(precision_of<T>)}});
     require(options.damping >= 0 && options.damping < 1, "damping is ", options.damping,
             "; expected at least 0 and below 1");
     check_options({.max_iterations = options.max_iterations});

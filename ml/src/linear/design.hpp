@@ -17,25 +17,35 @@ namespace plait::ml::linear {
 template <class T>
 class DesignMatrix {
  public:
-  DesignMatrix(const Exec& exec, const Samples<T>& samples, const Communicator& ranks)
+  /// If it `may_centre`, dense features that lie far from zero are taken from an `origin`.
+  DesignMatrix(const Exec& exec, const Samples<T>& samples, int most_vectors, bool may_centre,
+               const Communicator& ranks)
       : exec_(exec), samples_(samples), ranks_(ranks) {
     require_host_memory("a linear model", 64.0 * static_cast<double>(width()));
     FeatureMoments moments(samples.features);
     moments.add(exec, samples);
     moments.reduce(ranks);
-    std::vector<T> means(moments.means().begin(), moments.means().end());
+    const auto total = static_cast<double>(ranks.reduced(rows()));
+    if (may_centre && ranks.reduced(samples.is_sparse() ? 1 : 0) == 0 && is_far(moments, total)) {
+      origin_ = moments.means();
+      samples_.preparation = {};
+      samples_ = prepare(exec, samples_, {1, {origin_, std::vector<double>(origin_.size(), 1)}});
+    }
+    std::vector<T> means(width());
+    if (origin_.empty()) std::copy(moments.means().begin(), moments.means().end(), means.begin());
     std::vector<T> squares(moments.squares().begin(), moments.squares().end());
-    means.push_back(0);
-    squares.push_back(static_cast<T>(ranks.reduced(rows())));
+    squares.push_back(static_cast<T>(total));
     means_ = upload(exec, label, means);
     squares_ = upload(exec, label, squares);
     if (samples.is_sparse()) {
       transpose();
     } else {
-      packed_ = allocate<T>(exec, label, most_outputs * samples.features);
+      packed_ = allocate<T>(exec, label, most_vectors * samples.features);
     }
   }
 
+  /// Empty, or what was taken off each feature.
+  const std::vector<double>& origin() const { return origin_; }
   Index rows() const { return samples_.rows; }
   Index width() const { return samples_.features + 1; }
   /// Dense rows are read once for many vectors; a sparse product would gain nothing by it.
@@ -48,8 +58,11 @@ class DesignMatrix {
   void times(const Array<T, 2>& weights, const Array<T, 2>& scores) const {
     const Index n = samples_.features;
     if (samples_.is_sparse()) {
-      spmv<T>(exec_, {n, samples_.offsets, samples_.columns, samples_.values},
-              Array<const T, 1>(weights.data(), n), reshape(scores, rows()));
+      for (Index c = 0; c < extent(scores, 0); ++c) {
+        spmv<T>(exec_, {n, samples_.offsets, samples_.columns, samples_.values},
+                Array<const T, 1>(weights.data() + c * width(), n),
+                Array<T, 1>(scores.data() + c * rows(), rows()));
+      }
     } else {
       const Array<T, 2> packed(packed_.data(), weights.extent(0), n);
       copy_rows(weights, packed);
@@ -63,7 +76,10 @@ class DesignMatrix {
   void transposed_times(const Array<T, 2>& factors, const Array<T, 2>& sums) const {
     const Index n = samples_.features;
     if (samples_.is_sparse()) {
-      spmv<T>(exec_, transposed_, reshape(factors, rows()), Array<T, 1>(sums.data(), n));
+      for (Index c = 0; c < extent(sums, 0); ++c) {
+        spmv<T>(exec_, transposed_, Array<T, 1>(factors.data() + c * rows(), rows()),
+                Array<T, 1>(sums.data() + c * width(), n));
+      }
     } else {
       const Array<T, 2> packed(packed_.data(), sums.extent(0), n);
       gemm(exec_, factors, samples_.dense, packed);
@@ -79,6 +95,14 @@ class DesignMatrix {
 
  private:
   static constexpr const char* label = "plait::ml::linear_design";
+
+  /// Whether the products would lose over a digit to some feature's mean.
+  static bool is_far(const FeatureMoments& moments, double rows) {
+    for (std::size_t f = 0; f < moments.means().size(); ++f) {
+      if (rows * moments.means()[f] * moments.means()[f] > 100 * moments.squares()[f]) return true;
+    }
+    return false;
+  }
 
   /// The entries of the features, without the intercept's.
   void copy_rows(const Array<T, 2>& source, const Array<T, 2>& target) const {
@@ -112,6 +136,7 @@ class DesignMatrix {
   Exec exec_;
   Samples<T> samples_;
   Communicator ranks_;
+  std::vector<double> origin_;
   Array<T, 1> means_, squares_;
   CompressedRows<T> transposed_;
   Array<T, 1> packed_;

@@ -1,6 +1,9 @@
 #include <plait/ml/linear.hpp>
 
+#include <plait/core/agreement.hpp>
+
 #include <functional>
+#include <numeric>
 
 #include "calibration.hpp"
 #include "linear/newton.hpp"
@@ -19,14 +22,34 @@ struct Problem {
   int outputs = 1;
   /// The target of a row for an output.
   std::function<double(int, Index)> target{};
+  /// What was taken off the targets of a regression.
+  double offset = 0;
   std::vector<double> weights{};
+  /// Empty, or for each output a further weight of the rows whose target is 1.
+  std::vector<double> output_weights{};
   /// Each row's fold, if sigmoids are to be fitted.
   std::vector<int> folds{};
 };
 
+io::Settings settings_of(const LinearOptions& options) {
+  return {{"C", options.c},
+          {"tolerance", options.tolerance},
+          {"max_iterations", options.max_iterations},
+          {"epsilon", options.epsilon},
+          {"liblinear", options.liblinear}};
+}
+
 template <class T>
 Problem<T> checked_problem(const Exec& exec, const Samples<T>& given, const LinearOptions& options,
                            const Communicator& ranks) {
+  io::Settings job = settings_of(options);
+  job.insert({{"loss", name_of(options.loss)},
+              {"probability", options.probability},
+              {"seed", static_cast<Index>(options.seed)}});
+  require_same(ranks, job);
+  require_non_negative("epsilon", options.epsilon);
+  require(options.epsilon == 0 || is_regression(options.loss), "epsilon is ", options.epsilon,
+          ", and the loss ", name_of(options.loss), "; expected squared or absolute");
   require_positive("C", options.c);
   require_positive("tolerance", options.tolerance);
   require_positive("max_iterations", static_cast<double>(options.max_iterations));
@@ -44,27 +67,34 @@ class Fitter {
         problem_(problem),
         options_(options),
         ranks_(ranks),
-        design_(exec, problem.samples, ranks) {}
+        multinomial_(options.loss == LinearLoss::logistic && problem.outputs > 1 &&
+                     !options.liblinear),
+        design_(exec, problem.samples, multinomial_ ? problem.outputs : most_outputs,
+                !options.liblinear, ranks) {}
 
   LinearFit<T> run() {
     const Index features = problem_.samples.features;
     require_memory("a linear model's weights",
                    2.0 * sizeof(T) * static_cast<double>(problem_.outputs * features));
-    const int groups = ceil_div(problem_.outputs, design_.outputs_together());
+    const int groups = multinomial_ ? 1 : ceil_div(problem_.outputs, design_.outputs_together());
     for (int group = 0; group < groups; ++group)
       fit_outputs(share_of(problem_.outputs, group, groups));
     Linear<T>& model = fit_.model;
     model.loss = options_.loss;
+    model.multinomial = multinomial_;
+    if (multinomial_) {
+      // The softmax leaves a common shift open.
+      const double mean =
+          std::accumulate(intercepts_.begin(), intercepts_.end(), 0.0) / problem_.outputs;
+      for (double& intercept : intercepts_) intercept -= mean;
+    }
     model.weights =
         upload(exec_, "plait::ml::linear_weights", weights_, problem_.outputs, features);
     model.intercepts = upload(exec_, "plait::ml::linear_intercepts", intercepts_);
     model.sigmoids =
         upload(exec_, "plait::ml::linear_sigmoids", sigmoids_, sigmoids_.size() / 2, 2);
     model.info.columns.count = features;
-    model.info.settings = {{"C", options_.c},
-                           {"tolerance", options_.tolerance},
-                           {"max_iterations", options_.max_iterations}};
-
+    model.info.settings = settings_of(options_);
     model.info.set_preparation(problem_.samples.preparation);
     return fit_;
   }
@@ -77,11 +107,18 @@ class Fitter {
       for (Index i = 0; i < design_.rows(); ++i)
         targets.push_back(static_cast<T>(problem_.target(static_cast<int>(c), i)));
     }
-    for (Index i = 0; i < design_.rows(); ++i) {
-      const bool held = held_out && problem_.folds[i] == *held_out;
-      costs.push_back(held ? T{0} : static_cast<T>(options_.c * problem_.weights[i]));
+    const bool by_output = !problem_.output_weights.empty();
+    for (Index c = 0; c < (by_output ? outputs.size() : 1); ++c) {
+      for (Index i = 0; i < design_.rows(); ++i) {
+        double cost =
+            held_out && problem_.folds[i] == *held_out ? 0 : options_.c * problem_.weights[i];
+        if (by_output && targets[c * design_.rows() + i] > 0)
+          cost *= problem_.output_weights[outputs.begin + c];
+        costs.push_back(static_cast<T>(cost));
+      }
     }
-    return {exec_, design_, targets, static_cast<int>(outputs.size()), costs, options_, ranks_};
+    return {exec_,        design_, targets,  static_cast<int>(outputs.size()),
+            multinomial_, costs,   options_, ranks_};
   }
 
   void fit_outputs(Interval outputs) {
@@ -89,13 +126,17 @@ class Fitter {
     NewtonSolver<T> solver = solver_for(outputs);
     fit_.converged = solver.solve() && fit_.converged;
     fit_.iterations = std::max(fit_.iterations, solver.iterations());
+    fit_.objective += solver.objective();
     const std::vector<T> found = download(exec_, solver.weights());
     for (int c = 0; c < outputs.size(); ++c) {
-      const auto intercept = found.begin() + (c + 1) * design_.width() - 1;
-      weights_.insert(weights_.end(), found.begin() + c * design_.width(), intercept);
-      intercepts_.push_back(*intercept);
-      fit_.objective += solver.objective(c);
-      if (options_.loss == LinearLoss::logistic) sigmoids_.insert(sigmoids_.end(), {1.0, 0.0});
+      const auto own = found.begin() + c * design_.width();
+      const auto intercept = own + design_.width() - 1;
+      const std::vector<double>& origin = design_.origin();
+      weights_.insert(weights_.end(), own, intercept);
+      intercepts_.push_back(problem_.offset + *intercept -
+                            std::inner_product(origin.begin(), origin.end(), own, 0.0));
+      if (options_.loss == LinearLoss::logistic && !multinomial_)
+        sigmoids_.insert(sigmoids_.end(), {1.0, 0.0});
     }
   }
 
@@ -125,9 +166,10 @@ class Fitter {
   const Problem<T>& problem_;
   LinearOptions options_;
   Communicator ranks_;
+  bool multinomial_;
   DesignMatrix<T> design_;
-  std::vector<T> weights_, intercepts_;
-  std::vector<double> sigmoids_;
+  std::vector<T> weights_;
+  std::vector<double> intercepts_, sigmoids_;
   LinearFit<T> fit_;
 };
 
@@ -140,9 +182,14 @@ LinearFit<T> Linear<T>::fit(const Exec& exec, const Samples<T>& samples, const T
   return ranks.fail_together([&] {
     const ProfileRegion region("plait::ml::linear_fit");
     linear::Problem<T> problem = linear::checked_problem(exec, samples, options, ranks);
-    problem.weights = row_weights(exec, targets, samples.rows, ranks);
-    const std::vector<int> labels = download(exec, targets.indices);
     const bool two = targets.class_count() == 2;
+    if (options.liblinear && !two) {
+      problem.weights = row_weights(exec, targets.weights, samples.rows, ranks);
+      problem.output_weights = class_factors(exec, targets, problem.weights, ranks);
+    } else {
+      problem.weights = row_weights(exec, targets, samples.rows, ranks);
+    }
+    const std::vector<int> labels = download(exec, targets.indices);
     problem.outputs = two ? 1 : targets.class_count();
     problem.target = [&](int output, Index row) {
       return labels[row] == (two ? 1 : output) ? 1 : -1;
@@ -167,7 +214,9 @@ LinearFit<T> Linear<T>::regress(const Exec& exec, const Samples<T>& samples,
   return ranks.fail_together([&] {
     const ProfileRegion region("plait::ml::linear_fit");
     require(!options.probability, "a regression has no classes, and so no probabilities");
-    linear::Problem<T> problem = linear::checked_problem(exec, samples, options, ranks);
+    LinearOptions chosen = options;
+    if (!ml::is_regression(options.loss)) chosen.loss = LinearLoss::squared;
+    linear::Problem<T> problem = linear::checked_problem(exec, samples, chosen, ranks);
     const std::vector<double> values = download(exec, responses.values);
     require_shape("the labels", {std::ssize(values)}, {samples.rows});
     for (Index i = 0; i < samples.rows; ++i) {
@@ -175,10 +224,12 @@ LinearFit<T> Linear<T>::regress(const Exec& exec, const Samples<T>& samples,
               values[i], "; expected a finite number");
     }
     problem.weights = row_weights(exec, responses.weights, samples.rows, ranks);
-    problem.target = [&](int /*output*/, Index row) { return values[row]; };
-    LinearOptions squared = options;
-    squared.loss = LinearLoss::squared;
-    return linear::Fitter<T>(exec, problem, squared, ranks).run();
+    if (!options.liblinear) {
+      problem.offset = ranks.reduced(std::accumulate(values.begin(), values.end(), 0.0)) /
+                       static_cast<double>(problem.split.total);
+    }
+    problem.target = [&](int /*output*/, Index row) { return values[row] - problem.offset; };
+    return linear::Fitter<T>(exec, problem, chosen, ranks).run();
   });
 }
 

@@ -33,7 +33,7 @@ class Predictor {
         samples_(statistics::scorable(exec, given, model.info, extent(model.weights, 1))),
         weights_(cast<double>(Matrix<T>(exec, model.weights))),
         origin_(exec, weights_.columns()),
-        intercepts_(cast<double>(Vector<T>(exec, model.intercepts))) {
+        intercepts_(exec, model.intercepts) {
     const Index outputs = classes_ > 2 ? classes_ : 1;
     require_shape("the linear model's weights", shape_of(model.weights),
                   {outputs, samples_.features});
@@ -67,10 +67,23 @@ class Predictor {
   Vector<double> intercepts_;
 };
 
+template <class T>
+Array<T, 2> posteriors(const Exec& exec, const Linear<T>& model, const Samples<T>& samples,
+                       bool logarithms) {
+  const Predictor<T> predictor(exec, model, samples);
+  const auto scores = predictor.class_scores(model.multinomial ? nullptr : model.sigmoids.data());
+  require(model.multinomial || model.sigmoids.size() > 0,
+          "the linear model has no probabilities; fit it with --probability or the logistic loss");
+  return statistics::class_probabilities(exec, predictor.samples(), model.info.classes.size(),
+                                         scores, logarithms);
+}
+
 }  // namespace
 }  // namespace linear
 
-Names names_of(LinearLoss /*any*/) { return {"logistic", "squared-hinge", "hinge", "squared"}; }
+Names names_of(LinearLoss /*any*/) {
+  return {"logistic", "squared-hinge", "hinge", "squared", "absolute"};
+}
 
 Responses to_responses(const Exec& exec, const io::Labels& labels) {
   require(!labels.is_text(), "the labels are text, such as '",
@@ -110,11 +123,12 @@ Array<int, 1> Linear<T>::predict(const Exec& exec, const Samples<T>& samples) co
 
 template <class T>
 Array<T, 2> Linear<T>::probabilities(const Exec& exec, const Samples<T>& samples) const {
-  const linear::Predictor<T> predictor(exec, *this, samples);
-  const auto scores = predictor.class_scores(sigmoids.data());
-  require(sigmoids.size() > 0,
-          "the linear model has no probabilities; fit it with --probability or the logistic loss");
-  return statistics::class_probabilities(exec, predictor.samples(), info.classes.size(), scores);
+  return linear::posteriors(exec, *this, samples, false);
+}
+
+template <class T>
+Array<T, 2> Linear<T>::log_posteriors(const Exec& exec, const Samples<T>& samples) const {
+  return linear::posteriors(exec, *this, samples, true);
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
@@ -123,6 +137,7 @@ Array<T, 2> Linear<T>::probabilities(const Exec& exec, const Samples<T>& samples
   template double Linear<T>::mean_squared_error(const Exec&, const Samples<T>&, const Responses&, \
                                                 const Communicator&) const;                       \
   template Array<int, 1> Linear<T>::predict(const Exec&, const Samples<T>&) const;                \
+  template Array<T, 2> Linear<T>::log_posteriors(const Exec&, const Samples<T>&) const;           \
   template Array<T, 2> Linear<T>::probabilities(const Exec&, const Samples<T>&) const;
 // NOLINTEND(bugprone-macro-parentheses)
 PLAIT_INSTANTIATE(float)

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "linear/design.hpp"
+#include "linear/losses.hpp"
 
 namespace plait::ml::linear {
 
@@ -15,32 +17,43 @@ namespace plait::ml::linear {
 template <class T>
 class NewtonSolver {
  public:
-  /// `targets` is [outputs, rows]; `costs` is C times each row's weight.
+  /// `targets` is [outputs, rows]; `costs` is C times each row's weight, for all outputs or for
+  /// each. `coupled` outputs share a softmax, and are solved as one.
   NewtonSolver(const Exec& exec, const DesignMatrix<T>& design, const std::vector<T>& targets,
-               int outputs, const std::vector<T>& costs, const LinearOptions& options,
+               int outputs, bool coupled, const std::vector<T>& costs, const LinearOptions& options,
                const Communicator& ranks)
       : exec_(exec),
         design_(design),
         options_(options),
         ranks_(ranks),
-        outputs_(outputs),
+        vectors_(outputs),
+        outputs_(coupled ? 1 : outputs),
         total_rows_(static_cast<double>(ranks.reduced(design.rows()))),
+        total_cost_(
+            ranks.reduced(std::accumulate(costs.begin(), costs.begin() + design.rows(), 0.0))),
+        intercept_penalty_(options.liblinear ? 1 : 0),
         targets_(upload(exec, label, targets)),
         costs_(upload(exec, label, costs)) {
     require_memory("a linear model",
                    6.0 * sizeof(T) * outputs * static_cast<double>(design.rows() + design.width()));
     for (Array<T, 2>* array : {&weights_, &residual_, &step_, &direction_, &product_, &scaled_})
       *array = zeros<T>(exec, label, outputs, design.width());
-    for (Array<T, 2>* array : {&scores_, &along_, &slopes_, &curvatures_, &multipliers_})
+    for (Array<T, 2>* array : {&scores_, &along_, &slopes_, &curvatures_})
       *array = zeros<T>(exec, label, outputs, design.rows());
+    if (has_corners(options.loss)) multipliers_ = zeros<T>(exec, label, outputs, design.rows());
     const Index chunks = ceil_div(std::max(design.rows(), design.width()), Chunk::most);
-    partial_sums_ = allocate<double>(exec, label, outputs * chunks * Losses::sums);
-    sums_ = allocate<double>(exec, label, outputs * Losses::sums);
+    partial_sums_ = allocate<double>(exec, label, outputs * chunks * loss_sums);
+    sums_ = allocate<double>(exec, label, outputs_ * loss_sums);
     penalties_ = all(1);
   }
 
   /// Returns whether all outputs converged.
   bool solve() {
+    if (options_.loss == LinearLoss::absolute) {
+      evaluate({}, true);
+      first_losses_ = losses_[total_loss];
+      for (int c = 0; c < outputs_; ++c) penalties_[c] = static_cast<T>(1 / error_unit(c));
+    }
     for (evaluate({}, true); !find_gradient(); ++iterations_) {
       if (iterations_ == options_.max_iterations) return false;
       find_direction();
@@ -50,14 +63,15 @@ class NewtonSolver {
   }
 
   Index iterations() const { return iterations_; }
-  double objective(int c) const { return objectives_[c]; }
+  double objective() const {
+    return std::accumulate(objectives_.values, objectives_.values + outputs_, 0.0);
+  }
   /// [outputs, features + 1], with the intercept last.
   const Array<T, 2>& weights() const { return weights_; }
   /// [outputs, rows].
   const Array<T, 2>& scores() const { return scores_; }
 
  private:
-  using Losses = EvaluateLosses<T>;
   using Numbers = PerOutput<double>;
 
   static constexpr const char* label = "plait::ml::linear_newton";
@@ -73,15 +87,17 @@ class NewtonSolver {
     return numbers;
   }
 
-  /// The sums of a step, by output.
+  bool coupled() const { return vectors_ != outputs_; }
+
+  /// The sums of a step on so many rows of this length, by output.
   template <class Step>
-  std::array<Numbers, Step::sums> run(const Step& step, Index length) {
-    const Index chunks = ceil_div(length, Chunk::most);
-    for_each_block(label, exec_, {.blocks = outputs_ * chunks, .flush_subnormals = true},
-                   OnChunks<Step>{step, length, partial_sums_.data()});
-    for_each_block(
-        "plait::ml::linear_add_chunks", exec_, {.blocks = outputs_ * Step::sums},
-        AddChunks{static_cast<int>(chunks), Step::sums, partial_sums_.data(), sums_.data()});
+  std::array<Numbers, Step::sums> run(const Step& step, int rows, Index length) {
+    const Index blocks = rows * ceil_div(length, Chunk::most);
+    for_each_block(label, exec_, {.blocks = blocks, .flush_subnormals = true},
+                   OnChunks<Step>{step, length, coupled(), partial_sums_.data()});
+    for_each_block("plait::ml::linear_add_chunks", exec_, {.blocks = outputs_ * Step::sums},
+                   AddChunks{static_cast<int>(blocks / outputs_), Step::sums, partial_sums_.data(),
+                             sums_.data()});
     std::array<double, most_outputs * Step::sums> flat{};
     const std::span used(flat.data(), outputs_ * Step::sums);
     plait::copy(exec_, used, std::span(sums_.data(), used.size()));
@@ -93,18 +109,46 @@ class NewtonSolver {
 
   /// y = a·x + b·y; returns y·against.
   Numbers combine(PerOutput<T> a, const Array<T, 2>& x, PerOutput<T> b, const Array<T, 2>& y,
-                  const Array<T, 2>& against) {
-    return run(Combine<T>{a, x.data(), b, y.data(), against.data()}, design_.width())[0];
+                  const Array<T, 2>& against, PerOutput<T> intercept = all(1)) {
+    const Index width = design_.width();
+    return run(Combine<T>{a, x.data(), b, y.data(), against.data(), intercept, width}, vectors_,
+               width)[0];
   }
 
-  Numbers dot(const Array<T, 2>& x, const Array<T, 2>& y) { return combine({}, x, all(1), x, y); }
+  /// Over what the penalty covers.
+  Numbers dot(const Array<T, 2>& x, const Array<T, 2>& y) {
+    const Index width = design_.width();
+    return run(Dot<T>{x.data(), y.data(), intercept_penalty_, width}, vectors_, width)[0];
+  }
+
+  /// What the multipliers' penalty is relative to: a margin, or the mean error.
+  double error_unit(int c) const {
+    if (options_.loss == LinearLoss::hinge || first_losses_[c] == 0) return 1;
+    return std::max(losses_[total_loss][c], 1e-4 * first_losses_[c]) / total_cost_;
+  }
+
+  /// Of the loss, along a free intercept. Where it has none, a little keeps the step finite.
+  double intercept_curvature(int c) const {
+    return losses_[total_curvature][c] > 0 ? losses_[total_curvature][c]
+                                           : total_cost_ / total_rows_ * penalties_[c];
+  }
 
   void evaluate(PerOutput<T> lengths, bool moves, PerOutput<T> renews = {}) {
-    losses_ = run(Losses{options_.loss, costs_.data(), targets_.data(), along_.data(), lengths,
-                         penalties_, moves, renews, scores_.data(), multipliers_.data(),
-                         slopes_.data(), curvatures_.data()},
-                  design_.rows());
-    std::array<double, Losses::sums * most_outputs> flat{};
+    const Index rows = design_.rows();
+    if (coupled()) {
+      losses_ = run(
+          EvaluateSoftmax<T>{vectors_, rows, costs_.data(), targets_.data(), along_.data(),
+                             lengths[0], moves, scores_.data(), slopes_.data(), curvatures_.data()},
+          1, rows);
+    } else {
+      losses_ =
+          run(EvaluateLosses<T>{options_.loss, static_cast<T>(options_.epsilon), costs_.data(),
+                                size_of(costs_) > rows, targets_.data(), along_.data(), lengths,
+                                penalties_, moves, renews, scores_.data(), multipliers_.data(),
+                                slopes_.data(), curvatures_.data()},
+              vectors_, rows);
+    }
+    std::array<double, loss_sums * most_outputs> flat{};
     for (std::size_t i = 0; i < flat.size(); ++i)
       flat[i] = losses_[i / most_outputs][i % most_outputs];
     ranks_.all_reduce(std::span<double>(flat));
@@ -116,11 +160,20 @@ class NewtonSolver {
   /// is, when the duality gap is within the tolerance, or the gains of two steps in a row were.
   bool find_gradient() {
     design_.transposed_times(slopes_, residual_);
-    const Numbers gradients = combine(all(-1), weights_, all(-1), residual_, residual_);
+    Numbers gradients =
+        combine(all(-1), weights_, all(-1), residual_, residual_, all(intercept_penalty_));
+    if (intercept_penalty_ == 0) {
+      // No penalty bounds what the intercept can gain, so its curvature must.
+      const Index width = design_.width();
+      const auto [of_weights, of_intercept] =
+          run(GradientSquares<T>{design_.means().data(), width, residual_.data()}, vectors_, width);
+      for (int c = 0; c < outputs_; ++c)
+        gradients[c] = of_weights[c] + of_intercept[c] / intercept_curvature(c);
+    }
     const Numbers norms = dot(weights_, weights_);
     bool all_done = true;
     for (int c = 0; c < outputs_; ++c) {
-      objectives_[c] = norms[c] / 2 + losses_[Losses::loss][c];
+      objectives_[c] = norms[c] / 2 + losses_[total_loss][c];
       require(std::isfinite(objectives_[c] + gradients[c]),
               "the linear model's objective overflows; ",
               "scale the features and labels, or lower C");
@@ -128,7 +181,7 @@ class NewtonSolver {
       const double remaining = iterations_ < 2
                                    ? gradients[c] / 2
                                    : std::min(gradients[c] / 2, gains_[c] + earlier_gains_[c]);
-      done_[c] = done_[c] || remaining + losses_[Losses::slack][c] <= allowed;
+      done_[c] = done_[c] || remaining + losses_[slack][c] <= allowed;
       all_done = all_done && done_[c];
     }
     return all_done;
@@ -136,18 +189,40 @@ class NewtonSolver {
 
   Numbers precondition() {
     PerOutput<T> shares;
-    for (int c = 0; c < outputs_; ++c)
-      shares[c] =
-          static_cast<T>(diagonal_share * losses_[Losses::total_curvature][c] / total_rows_);
+    PerOutput<T> of_intercepts = all(1);
+    for (int c = 0; c < outputs_; ++c) {
+      shares[c] = static_cast<T>(diagonal_share * losses_[total_curvature][c] / total_rows_);
+      if (intercept_penalty_ == 0)
+        of_intercepts[c] = static_cast<T>(std::min(1.0, intercept_curvature(c)));
+    }
     const Index width = design_.width();
-    const auto [sizes, along] =
-        run(Precondition<T>{shares, design_.means().data(), design_.squares().data(), width,
-                            residual_.data(), scaled_.data()},
-            width);
-    LowerLast<T> lower{.width = width, .values = scaled_.data()};
-    for (int c = 0; c < outputs_; ++c) lower.amounts[c] = static_cast<T>(along[c]);
-    patterns::for_each_run(label, exec_, outputs_, 1, lower);
+    const Numbers sizes =
+        run(Precondition<T>{shares, of_intercepts, design_.means().data(), design_.squares().data(),
+                            width, residual_.data(), scaled_.data()},
+            vectors_, width)[0];
+    for_each_block(label, exec_, {.blocks = vectors_},
+                   LowerLast<T>{partial_sums_.data(), width, scaled_.data()});
     return sizes;
+  }
+
+  /// Leaves the Hessian times the direction in `product_`, and returns the curvature along it.
+  Numbers apply_hessian() {
+    const Index rows = design_.rows();
+    const char* const name = "plait::ml::linear_curvatures";
+    design_.times(direction_, along_);
+    if (coupled()) {
+      for_each_block(name, exec_, {.blocks = ceil_div(rows, Chunk::most), .flush_subnormals = true},
+                     MultiplyBySoftmaxHessian<T>{vectors_, rows, costs_.data(), curvatures_.data(),
+                                                 along_.data()});
+    } else {
+      patterns::for_each_run(name, exec_, vectors_, rows,
+                             MultiplyRows<T>{curvatures_.data(), along_.data(), rows});
+    }
+    design_.transposed_times(along_, product_);
+    PerOutput<T> of_intercepts = all(1);
+    for (int c = 0; c < outputs_ && intercept_penalty_ == 0; ++c)
+      of_intercepts[c] = static_cast<T>(intercept_curvature(c) - losses_[total_curvature][c]);
+    return combine(all(1), direction_, all(1), product_, direction_, of_intercepts);
   }
 
   /// An output stops once a step adds little to the quadratic model's gain (Nash and Sofer, 1990).
@@ -160,11 +235,7 @@ class NewtonSolver {
     for (int inner = 1; inner <= most_inner_steps; ++inner) {
       report_headway({"linear", iterations_, "Newton steps"});
       combine(all(1), scaled_, carried, direction_, direction_);
-      design_.times(direction_, along_);
-      patterns::for_each_run("plait::ml::linear_curvatures", exec_, outputs_, design_.rows(),
-                             MultiplyRows<T>{curvatures_.data(), along_.data(), design_.rows()});
-      design_.transposed_times(along_, product_);
-      const Numbers curvatures = combine(all(1), direction_, all(1), product_, direction_);
+      const Numbers curvatures = apply_hessian();
       PerOutput<T> forward;
       PerOutput<T> back;
       for (int c = 0; c < outputs_; ++c) {
@@ -195,7 +266,7 @@ class NewtonSolver {
     Numbers high;
     PerOutput<T> lengths;
     for (int c = 0; c < outputs_; ++c) {
-      descents_[c] = std::max(0.0, -(cross[c] + losses_[Losses::slope_along][c]));
+      descents_[c] = std::max(0.0, -(cross[c] + losses_[slope_along][c]));
       high[c] = simd::infinity<double>;
       lengths[c] = descents_[c] > 0 ? 1 : 0;
     }
@@ -204,13 +275,12 @@ class NewtonSolver {
       evaluate(lengths, false);
       searching = false;
       for (int c = 0; c < outputs_; ++c) {
-        const double slope = cross[c] + lengths[c] * squares[c] + losses_[Losses::slope_along][c];
+        const double slope = cross[c] + lengths[c] * squares[c] + losses_[slope_along][c];
         if (descents_[c] == 0 || std::abs(slope) <= 0.05 * descents_[c]) continue;
         searching = true;
         (slope < 0 ? low : high)[c] = lengths[c];
-        const double next =
-            std::min(4.0 * lengths[c],
-                     lengths[c] - slope / (squares[c] + losses_[Losses::curvature_along][c]));
+        const double next = std::min(
+            4.0 * lengths[c], lengths[c] - slope / (squares[c] + losses_[curvature_along][c]));
         lengths[c] = static_cast<T>(next > low[c] && next < high[c]
                                         ? next
                                         : std::min(2.0 * lengths[c], (low[c] + high[c]) / 2));
@@ -222,26 +292,33 @@ class NewtonSolver {
   }
 
   void move() {
+    const Numbers before = losses_[total_loss];
     design_.times(step_, along_);
     const PerOutput<T> lengths = search_line();
     combine(lengths, step_, all(1), weights_, weights_);
     PerOutput<T> renews;
-    for (int c = 0; options_.loss == LinearLoss::hinge && c < outputs_; ++c) {
+    losses_[total_loss] = before;
+    for (int c = 0; has_corners(options_.loss) && c < outputs_; ++c) {
       // The multipliers wait until the problem that they pose is all but solved.
       if (done_[c] || descents_[c] > 0.05 * slacks_[c]) continue;
       renews[c] = penalties_[c];
-      penalties_[c] = static_cast<T>(std::min(1.5 * penalties_[c], most_penalty));
+      penalties_[c] = static_cast<T>(std::min(1.5 * penalties_[c], most_penalty / error_unit(c)));
     }
     evaluate(lengths, true, renews);
-    slacks_ = losses_[Losses::slack];
+    slacks_ = losses_[slack];
   }
 
   Exec exec_;
   const DesignMatrix<T>& design_;
   LinearOptions options_;
   Communicator ranks_;
+  /// The rows of the arrays, and the problems that they are: as many, or one if coupled.
+  int vectors_;
   int outputs_;
   double total_rows_;
+  double total_cost_;
+  /// That of a weight is 1.
+  T intercept_penalty_;
   Array<T, 1> targets_, costs_;
   /// [outputs, features + 1].
   Array<T, 2> weights_, residual_, step_, direction_, product_, scaled_;
@@ -249,9 +326,9 @@ class NewtonSolver {
   Array<T, 2> scores_, along_, slopes_, curvatures_, multipliers_;
   Array<double, 1> partial_sums_, sums_;
 
-  std::array<Numbers, Losses::sums> losses_;
+  std::array<Numbers, loss_sums> losses_;
   PerOutput<T> penalties_;
-  Numbers objectives_, slacks_;
+  Numbers objectives_, slacks_, first_losses_;
   /// The objective's rate of descent along the last step, and what that step and the one before
   /// gained.
   Numbers descents_, gains_, earlier_gains_;

@@ -44,6 +44,7 @@ struct AddToRows {
 struct Chunk {
   static constexpr int most = default_form<> == KernelForm::host_simd ? 2048 : 256;
 
+  /// Whose numbers in a `PerOutput` apply. Coupled outputs all take the first's.
   int output;
   /// Within the row, and within the whole array.
   Index column;
@@ -56,6 +57,7 @@ template <class Step>
 struct OnChunks {
   Step step;
   Index length;
+  bool coupled;
   double* sums;
 
   template <class Block>
@@ -64,7 +66,8 @@ struct OnChunks {
     const auto output = static_cast<int>(block.index() / chunks);
     const Index column = block.index() % chunks * Chunk::most;
     step(block,
-         Chunk{output, column, output * length + column, rows_from(column, Chunk::most, length)},
+         Chunk{coupled ? 0 : output, column, output * length + column,
+               rows_from(column, Chunk::most, length)},
          sums + block.index() * Step::sums);
   }
 };
@@ -87,7 +90,18 @@ struct AddChunks {
   }
 };
 
-/// y = a·x + b·y, and the sum of y times `against`.
+/// A chunk's entries of `x`, with the intercept's multiplied by `factor`.
+template <class T, class L>
+KOKKOS_FORCEINLINE_FUNCTION L with_intercept_times(T factor, Index width, const T* x, Chunk chunk,
+                                                   simd::Slice<L> at) {
+  const L values = at.load(x + chunk.entry);
+  const Index lane = width - 1 - chunk.column - at.first;
+  if (lane >= simd::width<L>) return values;
+  return simd::iota<L>() == static_cast<T>(lane) ? factor * values : values;
+}
+
+/// y = a·x + b·y, and the sum of y times `against`. The intercept's entry of x counts `intercept`
+/// times.
 template <class T>
 struct Combine {
   static constexpr int sums = 1;
@@ -96,25 +110,71 @@ struct Combine {
   PerOutput<T> b;
   T* y;
   const T* against;
+  PerOutput<T> intercept;
+  Index width;
 
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block, Chunk chunk, double* out) const {
+    const int c = chunk.output;
     const T sum = block.template sum<T>(chunk.count, [&](auto at) PLAIT_INLINE {
-      at.store(y + chunk.entry, a[chunk.output] * at.load(x + chunk.entry) +
-                                    b[chunk.output] * at.load(y + chunk.entry));
+      at.store(y + chunk.entry, a[c] * with_intercept_times(intercept[c], width, x, chunk, at) +
+                                    b[c] * at.load(y + chunk.entry));
       return at.load(y + chunk.entry) * at.load(against + chunk.entry);
     });
     block.single([&] { *out = sum; });
   }
 };
 
+/// x·y, in which the intercept counts `intercept` times.
+template <class T>
+struct Dot {
+  static constexpr int sums = 1;
+  const T* x;
+  const T* y;
+  T intercept;
+  Index width;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block, Chunk chunk, double* out) const {
+    const T sum = block.template sum<T>(chunk.count, [&](auto at) PLAIT_INLINE {
+      return with_intercept_times(intercept, width, x, chunk, at) * at.load(y + chunk.entry);
+    });
+    block.single([&] { *out = sum; });
+  }
+};
+
+/// The squares of a gradient for centred features: of its weights, and of its intercept.
+template <class T>
+struct GradientSquares {
+  static constexpr int sums = 2;
+  const T* means;
+  Index width;
+  const T* x;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block, Chunk chunk, double* out) const {
+    const T last = x[chunk.entry - chunk.column + width - 1];
+    const T squares = block.template sum<T>(chunk.count, [&](auto at) PLAIT_INLINE {
+      const auto centred =
+          with_intercept_times(T{0}, width, x, chunk, at) - last * at.load(means + chunk.column);
+      return centred * centred;
+    });
+    block.single([&] {
+      out[0] = squares;
+      out[1] = chunk.column == 0 ? static_cast<double>(last) * last : 0;
+    });
+  }
+};
+
 /// A diagonal preconditioner for centred features, whose common part would else be the largest
-/// eigenvalue: y = (x − means · x[last]) / (1 + shares · squares). The sums are x·y and means·y
-/// once the latter is taken off y[last].
+/// eigenvalue: y = (x − means · x[last]) / (penalty + shares · squares). The sums are x·y and
+/// means·y once the latter is taken off y[last].
 template <class T>
 struct Precondition {
   static constexpr int sums = 2;
   PerOutput<T> shares;
+  /// That of a weight is 1.
+  PerOutput<T> intercept_penalties;
   const T* means;
   const T* squares;
   Index width;
@@ -123,11 +183,16 @@ struct Precondition {
 
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block, Chunk chunk, double* out) const {
-    const T last = x[(chunk.output + 1) * width - 1];
+    using L = typename Block::template Lane<T>;
+    const T last = x[chunk.entry - chunk.column + width - 1];
     const Index column = chunk.column;
-    const T size = block.template sum<T>(chunk.count, [&](auto at) PLAIT_INLINE {
-      const auto centred = at.load(x + chunk.entry) - last * at.load(means + column);
-      const auto scaled = centred / (T{1} + shares[chunk.output] * at.load(squares + column));
+    const auto intercept = static_cast<T>(simd::min<Index>(width - 1 - column, Chunk::most));
+    const T size = block.template sum<T>(chunk.count, [&](simd::Slice<L> at) PLAIT_INLINE {
+      const L centred = at.load(x + chunk.entry) - last * at.load(means + column);
+      const L penalty = simd::iota<L>() + static_cast<T>(at.first) == intercept
+                            ? simd::broadcast<L>(intercept_penalties[chunk.output])
+                            : simd::broadcast<L>(1);
+      const L scaled = centred / (penalty + shares[chunk.output] * at.load(squares + column));
       at.store(y + chunk.entry, scaled);
       return centred * scaled;
     });
@@ -141,14 +206,21 @@ struct Precondition {
   }
 };
 
+/// Takes the second sums of `Precondition`, one for each of a row's chunks, off its last entry.
 template <class T>
 struct LowerLast {
-  PerOutput<T> amounts;
+  const double* sums;
   Index width;
   T* values;
 
-  KOKKOS_FUNCTION void operator()(Index c, Index /*first*/, Index /*last*/) const {
-    values[(c + 1) * width - 1] -= amounts[c];
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    using L = typename Block::template Lane<double>;
+    const auto chunks = static_cast<int>(ceil_div(width, Chunk::most));
+    const Transposed<double> own{sums + 2 * block.index() * chunks + 1, 2};
+    const double total =
+        block.template sum<double>(chunks, [&](simd::Slice<L> at) { return own(0, at); });
+    block.single([&] { values[(block.index() + 1) * width - 1] -= static_cast<T>(total); });
   }
 };
 
@@ -160,98 +232,6 @@ struct MultiplyRows {
 
   KOKKOS_FUNCTION void operator()(Index c, Index first, Index last) const {
     for (Index i = c * length + first; i < c * length + last; ++i) values[i] *= factors[i];
-  }
-};
-
-/// The losses at scores + length · direction. It stores their slopes and curvatures.
-///
-/// The hinge has no curvature, so it is solved by the method of multipliers: between updates of the
-/// multipliers, its slope is the ramp clamp(multiplier + penalty · (1 − yz), 0, 1).
-template <class T>
-struct EvaluateLosses {
-  /// `slack` is the hinge's part of the duality gap.
-  enum Sum { slope_along, curvature_along, total_curvature, loss, slack, sums };
-
-  LinearLoss kind;
-  /// By row of the samples: C times its weight.
-  const T* costs;
-  const T* targets;
-  const T* direction;
-  PerOutput<T> lengths;
-  PerOutput<T> penalties;
-  /// Whether the scores move there, and the last two sums are wanted.
-  bool moves;
-  /// Where above 0, the multipliers first move to the ramp of this penalty.
-  PerOutput<T> renews;
-  T* scores;
-  T* multipliers;
-  T* slopes;
-  T* curvatures;
-
-  template <class Block>
-  KOKKOS_FUNCTION void operator()(const Block& block, Chunk chunk, double* out) const {
-    using L = typename Block::template Lane<T>;
-    const Index e = chunk.entry;
-    const auto sum = [&](const auto& term)
-                         PLAIT_INLINE { return block.template sum<T>(chunk.count, term); };
-    const auto along = [&](simd::Slice<L> at) PLAIT_INLINE { return at.load(direction + e); };
-    const T totals[sums] = {
-        sum([&](simd::Slice<L> at) PLAIT_INLINE { return differentiate(chunk, at) * along(at); }),
-        sum([&](simd::Slice<L> at)
-                PLAIT_INLINE { return at.load(curvatures + e) * along(at) * along(at); }),
-        sum([&](simd::Slice<L> at) PLAIT_INLINE { return at.load(curvatures + e); }),
-        moves ? sum([&](simd::Slice<L> at) PLAIT_INLINE { return value(chunk, at); }) : T{0},
-        moves && kind == LinearLoss::hinge ? sum([&](simd::Slice<L> at) PLAIT_INLINE {
-          return value(chunk, at) +
-                 at.load(slopes + e) * (at.load(targets + e) - at.load(scores + e));
-        })
-                                           : T{0}};
-    block.single([&] {
-      for (int k = 0; k < sums; ++k) out[k] = totals[k];
-    });
-  }
-
-  template <class L>
-  KOKKOS_FORCEINLINE_FUNCTION L differentiate(Chunk chunk, simd::Slice<L> at) const {
-    const Index e = chunk.entry;
-    const L one = simd::broadcast<L>(1);
-    const L y = at.load(targets + e);
-    const L z = at.load(scores + e) + lengths[chunk.output] * at.load(direction + e);
-    if (moves) at.store(scores + e, z);
-    L slope = T{2} * (z - y);
-    L curvature = T{2} * one;
-    if (kind == LinearLoss::logistic) {
-      const L wrong = simd::sigmoid(simd::max(-y * z, T{-80} * one));
-      slope = -y * wrong;
-      curvature = wrong * (one - wrong);
-    } else if (kind == LinearLoss::squared_hinge) {
-      slope = y * z < one ? slope : L{};
-      curvature = y * z < one ? curvature : L{};
-    } else if (kind == LinearLoss::hinge) {
-      const T penalty = penalties[chunk.output];
-      const auto clamped = [&](L x) PLAIT_INLINE { return simd::min(simd::max(x, L{}), one); };
-      if (renews[chunk.output] > 0) {
-        at.store(multipliers + e,
-                 clamped(at.load(multipliers + e) + renews[chunk.output] * (one - y * z)));
-      }
-      const L ramp = at.load(multipliers + e) + penalty * (one - y * z);
-      slope = -y * clamped(ramp);
-      curvature = clamped(ramp) == ramp ? penalty * one : L{};
-    }
-    const L cost = at.load(costs + chunk.column);
-    at.store(slopes + e, cost * slope);
-    at.store(curvatures + e, cost * curvature);
-    return cost * slope;
-  }
-
-  template <class L>
-  KOKKOS_FORCEINLINE_FUNCTION L value(Chunk chunk, simd::Slice<L> at) const {
-    const L y = at.load(targets + chunk.entry);
-    const L z = at.load(scores + chunk.entry);
-    const L cost = at.load(costs + chunk.column);
-    if (kind == LinearLoss::logistic) return cost * simd::softplus(-y * z);
-    const L miss = kind == LinearLoss::squared ? y - z : simd::max(T{1} - y * z, L{});
-    return cost * (kind == LinearLoss::hinge ? miss : miss * miss);
   }
 };
 

@@ -1,7 +1,9 @@
 #include "rbm/train.hpp"
 
+#include <plait/core/agreement.hpp>
 #include <plait/core/checksum.hpp>
 #include <plait/core/collectives.hpp>
+#include <plait/core/io/warning.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/names.hpp>
 #include <plait/core/shuffle.hpp>
@@ -11,6 +13,7 @@
 
 #include "points.hpp"
 #include "rbm/layer.hpp"
+#include "row_sets.hpp"
 
 namespace plait::ml {
 namespace rbm {
@@ -127,7 +130,9 @@ class Schedule {
     std::vector<int> lists(lists_.size());
     starts_.assign(batches() + 1, 0);
     for (Index i = 0, used = 0; i < batches() * batch_; ++i) {
-      const Index row = (shuffle_ ? order[i] : i) - split_.first;
+      // Without a shuffle, an epoch begins with the rows that the last one left over.
+      const Index next = (epoch * batches() * batch_ + i) % split_.total;
+      const Index row = (shuffle_ ? order[i] : next) - split_.first;
       if (row >= 0 && row < own_rows) {
         lists[used] = static_cast<int>(row);
         lists[own_rows + used++] = static_cast<int>(i % batch_);
@@ -347,6 +352,25 @@ void train(Trainer<T>& trainer, const RbmOptions& options, const io::Settings& s
   checkpoints->finish(steps);
 }
 
+/// Judged by some of the prepared rows, which the model must take as they are.
+template <class T>
+void warn_of_poor_fit(const Exec& exec, const Rbm<T>& model, const Samples<T>& samples,
+                      const Communicator& ranks) {
+  std::vector<int> rows(std::min<Index>(samples.rows, 256));
+  for (Index i = 0; i < std::ssize(rows); ++i)
+    rows[i] = static_cast<int>(i * samples.rows / std::ssize(rows));
+  const Samples<T> some = chosen_rows(exec, samples, rows);
+  const double error = model.reconstruction_error(exec, some, ranks);
+  if (error > 1)
+    io::warn("an RBM's samples should lie between 0 and 1; divide them by their largest");
+  // Training starts from weights near zero, which reconstruct every unit as a half.
+  const char* const label = "plait::ml::rbm_parameters";
+  const Rbm<T> blank{zeros<T>(exec, label, samples.features, 1),
+                     zeros<T>(exec, label, samples.features), zeros<T>(exec, label, 1), model.info};
+  const double first_error = blank.reconstruction_error(exec, some, ranks);
+  if (error > first_error) io::warn_of_worsening("reconstruction error", first_error, error);
+}
+
 }  // namespace
 }  // namespace rbm
 
@@ -373,16 +397,19 @@ Rbm<T> fit_rbm(const Exec& exec, const Samples<T>& samples, const RbmOptions& op
   identity.insert({{"samples", Shape{split.total, samples.features}},
                    {"fingerprint", options.fingerprint},
                    {"precision", sizeof(T) == 4 ? "float" : "double"}});
+  settings["epochs"] = options.epochs;
+  settings["multiply"] = name_of(options.multiply);
+  require_same(ranks, settings);
+  require_same(ranks, {{"checkpoint", options.checkpoint.path}});
   if (!options.checkpoint.path.empty())
     identity[data_checksum] = rbm::checksum_of(exec, samples, split.first, ranks);
   rbm::Trainer<T> trainer(exec, samples, split, settled, ranks);
   rbm::train(trainer, settled, identity, ranks);
 
   Rbm<T> model = trainer.model();
-  settings["epochs"] = options.epochs;
-  settings["multiply"] = name_of(options.multiply);
   model.info.columns.count = samples.features;
   model.info.settings = settings;
+  rbm::warn_of_poor_fit(exec, model, samples, ranks);
   model.info.set_preparation(samples.preparation);
   return model;
 }

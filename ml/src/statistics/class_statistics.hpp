@@ -36,6 +36,7 @@ class LabelledRows {
                const Targets& targets, const Communicator& ranks);
 
   const Exec& exec() const { return exec_; }
+  const Communicator& ranks() const { return ranks_; }
   Index features() const { return info_.columns.count; }
   Index classes() const { return info_.classes.size(); }
   /// With the columns, the classes and the preparation.

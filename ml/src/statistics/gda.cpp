@@ -1,5 +1,6 @@
 #include <plait/ml/gda.hpp>
 
+#include <plait/core/agreement.hpp>
 #include <plait/core/watch.hpp>
 #include <plait/ml/sum.hpp>
 
@@ -86,6 +87,16 @@ void shrink(const Matrix<double>& covariance, double shrinkage) {
   covariance.diagonal() += shrinkage * mean_variance;
 }
 
+/// The solution that is shortest when each feature is measured by its standard deviation.
+SymmetricSolution solve_in_deviations(const Matrix<double>& covariance, const Matrix<double>& rows,
+                                      double tolerance) {
+  const Vector<double> variances = covariance.diagonal();
+  const Vector<double> units = sqrt(variances + (variances <= 0));
+  const SymmetricSolution scaled = solve_symmetric(divide(covariance, outer(units, units)),
+                                                   divide(rows, transpose(units)), tolerance);
+  return {divide(scaled.rows, transpose(units)), scaled.rank};
+}
+
 template <class T>
 Scorer<T> scorer_of(const Exec& exec, const Gda<T>& model) {
   return [&](const Samples<T>& rows) {
@@ -98,6 +109,8 @@ Scorer<T> scorer_of(const Exec& exec, const Gda<T>& model) {
 template <class T>
 Gda<T> fit_gda(const LabelledRows<T>& data, const GdaOptions& options) {
   const ProfileRegion region("plait::ml::gda_fit");
+  require_same(data.ranks(), {{"shrinkage", options.shrinkage},
+                              {"singular_tolerance", options.singular_tolerance.value_or(-1)}});
   require(options.shrinkage >= 0 && options.shrinkage <= 1, "the shrinkage is ", options.shrinkage,
           "; expected 0 to 1");
   const Vector<double> priors = data.counts() / data.total();
@@ -109,13 +122,18 @@ Gda<T> fit_gda(const LabelledRows<T>& data, const GdaOptions& options) {
   const Vector<double> origin = transpose(means) * priors;
   const Matrix<double> offsets = means - transpose(origin);
   const double noise = 16 * std::sqrt(static_cast<double>(data.features())) * simd::epsilon<T>;
-  const SymmetricSolution weights = solve_symmetric(covariance, offsets, std::max(noise, 1e-12));
+  const SymmetricSolution weights =
+      options.singular_tolerance
+          ? solve_in_deviations(covariance, offsets,
+                                std::max(noise, std::pow(*options.singular_tolerance, 2)))
+          : solve_symmetric(covariance, offsets, std::max(noise, 1e-12));
   const Vector<double> biases = log(priors) - 0.5 * row_sums(times(weights.rows, offsets));
   require(std::isfinite(sum(biases)), "the discriminant overflows; expected the distances between ",
           "the classes and the spread within them to be of less different sizes");
 
   ModelInfo info = data.info();
   info.settings["shrinkage"] = options.shrinkage;
+  if (options.singular_tolerance) info.settings["singular_tolerance"] = *options.singular_tolerance;
   return {priors.view(), means.view(),  covariance.view(), weights.rows.view(),
           biases.view(), origin.view(), weights.rank,      info};
 }
@@ -144,7 +162,14 @@ template <class T>
 Array<T, 2> Gda<T>::probabilities(const Exec& exec, const Samples<T>& samples) const {
   return statistics::class_probabilities(
       exec, statistics::scorable(exec, samples, info, extent(weights, 1)), extent(weights, 0),
-      statistics::scorer_of(exec, *this));
+      statistics::scorer_of(exec, *this), false);
+}
+
+template <class T>
+Array<T, 2> Gda<T>::log_posteriors(const Exec& exec, const Samples<T>& samples) const {
+  return statistics::class_probabilities(
+      exec, statistics::scorable(exec, samples, info, extent(weights, 1)), extent(weights, 0),
+      statistics::scorer_of(exec, *this), true);
 }
 
 template struct Gda<float>;

@@ -1,5 +1,6 @@
 #include <plait/ml/naive_bayes.hpp>
 
+#include <plait/core/agreement.hpp>
 #include <plait/ml/algebra.hpp>
 
 #include <algorithm>
@@ -20,15 +21,24 @@ Matrix<double> smoothed_log_shares(const Matrix<double>& counts, double alpha) {
 
 Matrix<double> smoothed_variances(const Matrix<double>& squared_deviations,
                                   const Matrix<double>& means, const Vector<double>& counts,
-                                  double smoothing) {
+                                  const NaiveBayesOptions& options) {
   const double total = sum(counts);
   const Vector<double> centre = transpose(means) * counts / total;
   const auto about_centre = squared_deviations + times(counts, square(means - transpose(centre)));
-  const double extra = smoothing * max(column_sums(about_centre)) / total;
-  require(std::isfinite(extra), "the variances overflow; expected smaller values");
+  const Vector<double> spreads = column_sums(about_centre) / total;
+  const double widest = max(spreads);
+  require(std::isfinite(options.variance_smoothing * widest),
+          "the variances overflow; expected smaller values");
   // A spread that is only the rounding of a mean must not tell the classes apart.
   const Vector<double> least = maximum(1e-22 * square(centre), smallest_variance);
-  return maximum(divide(squared_deviations, counts) + extra, transpose(least));
+  Vector<double> extra = options.variance_smoothing * spreads;
+  if (options.smooth_by_largest && options.variance_smoothing * widest > 0) {
+    extra.assign(options.variance_smoothing * widest);
+  } else {
+    // A constant feature scores alike in all classes. A narrow peak would drown the others' terms.
+    extra += times(spreads <= least, 1 + square(centre));
+  }
+  return maximum(divide(squared_deviations, counts) + transpose(extra), transpose(least));
 }
 
 template <class T>
@@ -56,6 +66,10 @@ Scorer<T> scorer_of(const Exec& exec, const NaiveBayes<T>& model) {
 template <class T>
 NaiveBayes<T> fit_naive_bayes(const LabelledRows<T>& data, const NaiveBayesOptions& options) {
   const ProfileRegion region("plait::ml::naive_bayes_fit");
+  require_same(data.ranks(), {{"likelihood", name_of(options.likelihood)},
+                              {"alpha", options.alpha},
+                              {"variance_smoothing", options.variance_smoothing},
+                              {"smooth_by_largest", options.smooth_by_largest}});
   NaiveBayes<T> model{.likelihood = options.likelihood,
                       .log_priors = evaluate(log(data.counts() / data.total())).view(),
                       .info = data.info()};
@@ -67,10 +81,10 @@ NaiveBayes<T> fit_naive_bayes(const LabelledRows<T>& data, const NaiveBayesOptio
     require_non_negative("the variance smoothing", options.variance_smoothing);
     const Matrix<double> means = data.means();
     model.means = means.view();
-    model.variances = smoothed_variances(data.squared_deviations(means), means, data.counts(),
-                                         options.variance_smoothing)
-                          .view();
+    model.variances =
+        smoothed_variances(data.squared_deviations(means), means, data.counts(), options).view();
     model.info.settings["variance_smoothing"] = options.variance_smoothing;
+    model.info.settings["smooth_by_largest"] = options.smooth_by_largest;
   }
   return model;
 }
@@ -100,7 +114,15 @@ Array<int, 1> NaiveBayes<T>::predict(const Exec& exec, const Samples<T>& samples
 template <class T>
 Array<T, 2> NaiveBayes<T>::probabilities(const Exec& exec, const Samples<T>& samples) const {
   return statistics::class_probabilities(exec, statistics::bayes_samples(exec, samples, *this),
-                                         size_of(log_priors), statistics::scorer_of(exec, *this));
+                                         size_of(log_priors), statistics::scorer_of(exec, *this),
+                                         false);
+}
+
+template <class T>
+Array<T, 2> NaiveBayes<T>::log_posteriors(const Exec& exec, const Samples<T>& samples) const {
+  return statistics::class_probabilities(exec, statistics::bayes_samples(exec, samples, *this),
+                                         size_of(log_priors), statistics::scorer_of(exec, *this),
+                                         true);
 }
 
 template struct NaiveBayes<float>;

@@ -11,40 +11,65 @@
 namespace plait::ml::statistics {
 namespace {
 
-/// The score of an all-zero row, plus what each stored value changes.
-template <class T, class Change>
-struct SparseScore {
-  const Index* offsets;
-  const int* columns;
-  const T* values;
+/// The score of an all-zero row, plus what each stored value adds.
+template <class T>
+struct SparseLinearScore {
+  SparsePoints<T> points;
+  Reference<double, 2> weights;
   const double* at_zero;
-  Change change;
 
   KOKKOS_FUNCTION double operator()(Index i, Index c) const {
     double score = at_zero[c];
-    for (Index e = offsets[i]; e < offsets[i + 1]; ++e) score += change(c, columns[e], values[e]);
+    for (Index e = points.starts[i]; e < points.starts[i + 1]; ++e)
+      score += weights(c, points.features[e]) * points.values[e];
     return score;
   }
 };
 
-template <class T, class Change>
-Matrix<double> sparse_scores(const Samples<T>& samples, const Vector<double>& at_zero,
-                             const Change& change) {
-  return make_matrix(at_zero.exec(), samples.rows, at_zero.size(),
-                     SparseScore<T, Change>{samples.offsets.data(), samples.columns.data(),
-                                            samples.values.data(), at_zero.data(), change});
-}
+/// A sum with its rounding errors, by Knuth's TwoSum.
+struct CompensatedSum {
+  double rounded = 0;
+  double error = 0;
 
-struct LinearChange {
-  Reference<double, 2> weights;
-  KOKKOS_FUNCTION double operator()(Index c, Index j, double x) const { return weights(c, j) * x; }
+  KOKKOS_FUNCTION void add(double term) {
+    const double sum = rounded + term;
+    const double taken = sum - rounded;
+    error += (rounded - (sum - taken)) + (term - taken);
+    rounded = sum;
+  }
 };
 
-struct GaussianChange {
+struct SumRow {
+  Reference<double, 2> terms;
+
+  KOKKOS_FUNCTION CompensatedSum operator()(Index c) const {
+    CompensatedSum sum;
+    for (Index j = 0; j < terms.columns; ++j) sum.add(terms(c, j));
+    return sum;
+  }
+};
+
+/// Each stored value replaces its feature's term of an all-zero row. Those of a feature far from
+/// zero are huge, and must cancel exactly.
+template <class T>
+struct SparseGaussianScore {
+  SparsePoints<T> points;
   Reference<double, 2> means;
   Reference<double, 2> curvatures;
-  KOKKOS_FUNCTION double operator()(Index c, Index j, double x) const {
-    return curvatures(c, j) * x * (x - 2 * means(c, j));
+  Reference<double, 2> terms_at_zero;
+  const CompensatedSum* sums_at_zero;
+  const double* peaks;
+
+  KOKKOS_FUNCTION double operator()(Index i, Index c) const {
+    CompensatedSum absent = sums_at_zero[c];
+    double stored = 0;
+    for (Index e = points.starts[i]; e < points.starts[i + 1]; ++e) {
+      const Index j = points.features[e];
+      const double gap = points.values[e] - means(c, j);
+      stored += curvatures(c, j) * gap * gap;
+      absent.add(-terms_at_zero(c, j));
+    }
+    return peaks[c] + stored + (absent.rounded + absent.error);
   }
 };
 
@@ -67,11 +92,16 @@ Vector<int> best_of_rows(const Matrix<double>& scores) {
 
 /// Overwrites the scores.
 template <class T>
-void softmax_rows(const Matrix<double>& scores, const Matrix<T>& probabilities) {
+void softmax_rows(const Matrix<double>& scores, const Matrix<T>& results, bool logarithms) {
   const Vector<double> tops = make_vector(
       scores.exec(), 0, scores.rows(), KOKKOS_LAMBDA(Index i) { return max(scores(i)); });
-  scores.assign(exp(scores - tops));
-  probabilities.assign(divide(scores, row_sums(scores)));
+  if (logarithms) {
+    scores -= tops;
+    results.assign(scores - evaluate(log(row_sums(exp(scores)))));
+  } else {
+    scores.assign(exp(scores - tops));
+    results.assign(divide(scores, row_sums(scores)));
+  }
 }
 
 }  // namespace
@@ -97,14 +127,14 @@ Array<int, 1> best_classes(const Exec& exec, const Samples<T>& samples, Index cl
 
 template <class T>
 Array<T, 2> class_probabilities(const Exec& exec, const Samples<T>& samples, Index classes,
-                                const Scorer<T>& scores_of) {
+                                const Scorer<T>& scores_of, bool logarithms) {
   require_memory("the probabilities of the classes",
                  sizeof(T) * static_cast<double>(samples.rows * classes));
   const auto all = Matrix<T>::uninitialized(exec, samples.rows, classes);
-  for_each_batch_of_scores(samples, classes, scores_of,
-                           [&](Index first, const Matrix<double>& scores) {
-                             softmax_rows(scores, all.slice(first, first + scores.rows()));
-                           });
+  for_each_batch_of_scores(
+      samples, classes, scores_of, [&](Index first, const Matrix<double>& scores) {
+        softmax_rows(scores, all.slice(first, first + scores.rows()), logarithms);
+      });
   return all.view();
 }
 
@@ -112,7 +142,10 @@ template <class T>
 Matrix<double> linear_scores(const Samples<T>& samples, const Matrix<double>& weights,
                              const Vector<double>& origin, const Vector<double>& biases) {
   if (samples.is_sparse()) {
-    return sparse_scores(samples, biases - weights * origin, LinearChange{weights.local()});
+    const Vector<double> at_zero = biases - weights * origin;
+    return make_matrix(
+        weights.exec(), samples.rows, weights.rows(),
+        SparseLinearScore<T>{sparse_points(samples), weights.local(), at_zero.data()});
   }
   const Exec& exec = weights.exec();
   const Matrix<const T> x(exec, samples.dense);
@@ -137,8 +170,13 @@ Matrix<double> gaussian_scores(const Samples<T>& samples, const Matrix<double>& 
   const Matrix<double> curvatures = -0.5 / variances;
   const Vector<double> peaks = log_priors - 0.5 * row_sums(log(variances));
   if (samples.is_sparse()) {
-    return sparse_scores(samples, peaks + row_sums(times(curvatures, square(means))),
-                         GaussianChange{means.local(), curvatures.local()});
+    const Matrix<double> terms = times(curvatures, square(means));
+    const auto sums = patterns::evaluate("plait::ml::scores_at_zero", means.exec(),
+                                         patterns::generate(terms.rows(), SumRow{terms.local()}));
+    return make_matrix(
+        means.exec(), samples.rows, means.rows(),
+        SparseGaussianScore<T>{sparse_points(samples), means.local(), curvatures.local(),
+                               terms.local(), sums.data(), peaks.data()});
   }
   const Matrix<const T> x(means.exec(), samples.dense);
   return make_matrix(
@@ -154,7 +192,8 @@ Matrix<double> gaussian_scores(const Samples<T>& samples, const Matrix<double>& 
   template Matrix<double> gaussian_scores(const Samples<T>&, const Matrix<double>&,             \
                                           const Matrix<double>&, const Vector<double>&);        \
   template Array<int, 1> best_classes(const Exec&, const Samples<T>&, Index, const Scorer<T>&); \
-  template Array<T, 2> class_probabilities(const Exec&, const Samples<T>&, Index, const Scorer<T>&);
+  template Array<T, 2> class_probabilities(const Exec&, const Samples<T>&, Index,               \
+                                           const Scorer<T>&, bool);
 PLAIT_INSTANTIATE(float)
 PLAIT_INSTANTIATE(double)
 #undef PLAIT_INSTANTIATE

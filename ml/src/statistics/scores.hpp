@@ -35,6 +35,6 @@ Array<int, 1> best_classes(const Exec& exec, const Samples<T>& samples, Index cl
                            const Scorer<T>& scores_of);
 template <class T>
 Array<T, 2> class_probabilities(const Exec& exec, const Samples<T>& samples, Index classes,
-                                const Scorer<T>& scores_of);
+                                const Scorer<T>& scores_of, bool logarithms);
 
 }  // namespace plait::ml::statistics

@@ -1,5 +1,7 @@
 #include "svm/fit.hpp"
 
+#include <plait/core/agreement.hpp>
+
 #include <algorithm>
 #include <cmath>
 
@@ -65,6 +67,19 @@ template <class T>
 SvmFit<T> fit_svm(const Exec& exec, const Samples<T>& samples, const Targets& targets,
                   const SvmOptions& options, const Communicator& ranks) {
   const ProfileRegion region("plait::ml::svm_fit");
+  require_same(ranks, {{"kernel", name_of(options.kernel)},
+                       {"C", options.c},
+                       {"gamma", options.gamma.value_or(0)},
+                       {"degree", options.degree},
+                       {"coef0", options.coef0},
+                       {"tolerance", options.tolerance},
+                       {"max_iterations", options.max_iterations},
+                       {"cache_megabytes", options.cache_megabytes},
+                       {"shrinking", options.shrinking},
+                       {"working_set", options.working_set},
+                       {"relaxed_sets", options.relaxed_sets},
+                       {"probability", options.probability},
+                       {"seed", static_cast<Index>(options.seed)}});
   svm::check_options(options, targets);
   const Index rows =
       check_training_samples(exec, samples, ranks, largest_coordinate<T>(samples.features)).total;

@@ -37,6 +37,12 @@ answers = {
     "linear_probabilities": platt.fit(z, y).predict_proba(z[:40]),
     "squared": Ridge(alpha=1, fit_intercept=False).fit(ones, responses, weights).coef_,
 }
+free = {
+    "multinomial": LogisticRegression(C=0.5, tol=1e-12, max_iter=10**6).fit(z, y, weights),
+    "ridge": Ridge(alpha=1).fit(z, responses[:, None], weights),
+}
+for name, model in free.items():
+    answers[name] = np.c_[np.atleast_2d(model.coef_), model.intercept_]
 for name, model in linear.items():
     # Repeated rows stand for the weights, which are whole numbers of halves.
     rows = np.repeat(np.arange(240), (2 * weights).astype(int))

@@ -13,7 +13,7 @@ template <class T>
 std::pair<double, double> plain_logistic(const HostRows& data, Index classes,
                                          const ml::Linear<T>& model) {
   const std::vector<T> weights = download(Exec(), model.weights);
-  const std::vector<T> intercepts = download(Exec(), model.intercepts);
+  const std::vector<double> intercepts = download(Exec(), model.intercepts);
   double objective = 0;
   double gap = 0;
   for (Index c = 0; c < classes; ++c) {
@@ -38,11 +38,61 @@ std::pair<double, double> plain_logistic(const HostRows& data, Index classes,
 TEST(LinearKernels, ReachTheMinimumOnDenseAndSparseRowsOfManyClasses) {
   const HostRows data = overlapping_groups(2101, 7, 18, 1);
   for (const auto& samples : {ml::Samples<float>(data.dense<float>()), data.sparse<float>()}) {
-    const auto fit = ml::Linear<float>::fit(Exec(), samples, cyclic_targets(2101, 18));
+    const auto fit =
+        ml::Linear<float>::fit(Exec(), samples, cyclic_targets(2101, 18), {.liblinear = true});
     const auto [objective, gap] = plain_logistic(data, 18, fit.model);
     EXPECT_TRUE(fit.converged);
     EXPECT_NEAR(fit.objective, objective, 1e-5 * objective);
     EXPECT_LT(gap, 1e-4 * objective);
+  }
+}
+
+TEST(LinearKernels, ZeroTheMultinomialGradientOnDenseAndSparseRowsOfManyClasses) {
+  constexpr Index classes = 18;
+  const HostRows data = overlapping_groups(2101, 7, classes, 1);
+  for (const auto& samples : {ml::Samples<float>(data.dense<float>()), data.sparse<float>()}) {
+    const auto model =
+        ml::Linear<float>::fit(Exec(), samples, cyclic_targets(2101, classes), {.tolerance = 1e-7})
+            .model;
+    const std::vector<float> weights = download(Exec(), model.weights);
+    const std::vector<double> intercepts = download(Exec(), model.intercepts);
+    std::vector<double> gradient(weights.begin(), weights.end());
+    gradient.resize(classes * 8);
+    for (Index i = 0; i < data.rows(); ++i) {
+      std::vector<double> odds(classes);
+      for (Index c = 0; c < classes; ++c) {
+        odds[c] = std::exp(
+            std::inner_product(data.row(i), data.row(i + 1), &weights[7 * c], intercepts[c]));
+      }
+      const double total = std::accumulate(odds.begin(), odds.end(), 0.0);
+      for (Index c = 0; c < classes; ++c) {
+        const double slope = odds[c] / total - (i % classes == c ? 1 : 0);
+        for (Index f = 0; f < 7; ++f) gradient[7 * c + f] += slope * data.row(i)[f];
+        gradient[7 * classes + c] += slope;
+      }
+    }
+    EXPECT_TRUE(all_close(gradient, std::vector<double>(classes * 8), 0.05));
+  }
+}
+
+TEST(LinearKernels, AnOffsetOfTheLabelsOrTheFeaturesChangesNoFit) {
+  const auto predicted = [](double label, double feature, ml::LinearLoss loss, bool sparse) {
+    HostRows x{{}, 1};
+    std::vector<double> y;
+    for (int i = 0; i < 20; ++i) {
+      x.values.push_back(feature + i);
+      y.push_back(label + 2 * i);
+    }
+    const ml::Samples<float> samples = sparse ? x.sparse<float>() : x.dense<float>();
+    const auto fit =
+        ml::Linear<float>::regress(Exec(), samples, {upload(Exec(), "y", y)}, {.loss = loss});
+    return download(Exec(), fit.model.decision_values(Exec(), samples))[0] - label;
+  };
+  // The ridge shrinks the slope by 665 / 665.5; the absolute loss does not shrink it.
+  for (const bool sparse : {false, true}) {
+    EXPECT_NEAR(predicted(101325, 0, ml::LinearLoss::squared, sparse), 19 / 1331.0, 0.02);
+    EXPECT_NEAR(predicted(0, 2000, ml::LinearLoss::squared, sparse), 19 / 1331.0, 0.02);
+    EXPECT_NEAR(predicted(101325, 2000, ml::LinearLoss::absolute, sparse), 0, 0.02);
   }
 }
 

@@ -37,5 +37,21 @@ TEST(RbmRanks, AgreeWithOneRankAlsoAfterResumingOnIt) {
   }
 }
 
+TEST(RbmRanks, ThatDifferInOptionsWidthOrPrecisionAreRefused) {
+  if (world().size() == 1) GTEST_SKIP();
+  const int odd = world().rank() == 1 ? 1 : 0;
+  const auto refusal = [](auto real, Index features, int hidden) {
+    using T = decltype(real);
+    return error_of([&] {
+      ml::Rbm<T>::fit(Exec(), zeros<T>(Exec(), "x", 8, features), {.hidden = hidden}, world());
+    });
+  };
+  using ::testing::HasSubstr;
+  EXPECT_THAT(refusal(0.F, 3, 4 + odd),
+              HasSubstr("hidden is 5 on rank 1, and hidden is 4 on rank 0"));
+  EXPECT_THAT(refusal(0.F, 3 + odd, 4), HasSubstr("4 features; expected 3"));
+  EXPECT_THAT(odd == 1 ? refusal(0.F, 3, 4) : refusal(0.0, 3, 4), HasSubstr("precision"));
+}
+
 }  // namespace
 }  // namespace plait::test

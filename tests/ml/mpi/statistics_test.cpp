@@ -1,3 +1,5 @@
+#include <plait/core/collectives.hpp>
+#include <plait/ml/algebra.hpp>
 #include <plait/ml/gda.hpp>
 #include <plait/ml/gradient.hpp>
 #include <plait/ml/naive_bayes.hpp>
@@ -77,6 +79,18 @@ TEST(GradientOverRanks, AgreesWithOneRank) {
     const auto whole = gradient(set_of({0, counted_rows}), LinearHypothesis{}, options);
     EXPECT_TRUE(agrees(split.value.view(), whole.value.view()));
   }
+}
+
+TEST(Slices, TakePartInCollectivesWithTheirOwnEntries) {
+  const Exec exec;
+  const double size = test::world().size();
+  const ml::Matrix<double> a(exec, {{1, 2}, {30, 40}});
+  all_reduce(exec, test::world(), a.column(0));
+  EXPECT_THAT(a.to_vector(), ::testing::ElementsAre(size, 2, 30 * size, 40));
+  const double rank = test::world().rank();
+  const ml::Matrix<double> b(exec, {{rank, rank, rank}, {rank, rank, rank}});
+  broadcast(exec, test::world(), b.slice({0, 2}, {0, 2}));
+  EXPECT_THAT(b.to_vector(), ::testing::ElementsAre(0, 0, rank, 0, 0, rank));
 }
 
 }  // namespace

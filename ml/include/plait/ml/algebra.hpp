@@ -133,7 +133,7 @@ PLAIT_ML_REDUCTION(min, typename E::value_type,
 PLAIT_ML_REDUCTION(max, typename E::value_type,
                    detail::reduce_in_parallel<typename E::value_type>(e, patterns::Max{}),
                    detail::reduce_here<typename E::value_type>(e, patterns::Max{}))
-/// The first such entry of a vector; −1 if there is none.
+/// The first such entry of a vector, or its first NaN; −1 if it is empty.
 PLAIT_ML_REDUCTION(argmin, Index, detail::place_of(e, patterns::ArgMin{}),
                    detail::place_here(e, patterns::ArgMin{}))
 PLAIT_ML_REDUCTION(argmax, Index, detail::place_of(e, patterns::ArgMax{}),
@@ -159,14 +159,14 @@ requires detail::InKernel<A, B> KOKKOS_FORCEINLINE_FUNCTION auto dot(const A& a,
 
 /// Entry j is the sum of column j.
 template <MatrixOperand E>
-Vector<detail::TotalOf<E>> column_sums(const E& matrix) {
+ByColumn<detail::TotalOf<E>> column_sums(const E& matrix) {
   using V = detail::TotalOf<E>;
   const Exec& exec = detail::checked_exec(matrix);
   auto sums = Vector<V>::uninitialized(exec, matrix.extents().columns);
   const detail::EntryOfMatrix<V, detail::LocalOf<E>> entry{matrix.local()};
   patterns::reduce_rows("plait::ml::column_sums", exec, sums.view(),
                         patterns::generate_rows(matrix.extents().rows, entry));
-  return sums;
+  return {sums};
 }
 
 namespace detail {
@@ -259,7 +259,8 @@ auto operator*(const A& a, const B& b) {
     } else if constexpr (A::axes == Axes::row) {
       return ml::transpose(ml::column_sums(ml::times(ml::evaluate(a), b)));
     } else if constexpr (B::axes == Axes::column && detail::is_flipped<A>) {
-      return ml::column_sums(ml::times(a.a, ml::evaluate(b)));
+      const auto sums = ml::column_sums(ml::times(a.a, ml::evaluate(b).slice(0, b.size())));
+      return sums.slice(0, sums.size());
     } else if constexpr (B::axes == Axes::column) {
       return ml::row_sums(ml::times(a, ml::transpose(ml::evaluate(b).packed())));
     } else {

@@ -28,7 +28,6 @@ struct Convergence {
 
 /// "converged", "limit" and "non-finite".
 Names names_of(Convergence::Status);
-const char* name_of(Convergence::Status status);
 
 /// Refuses a negative tolerance and limits that allow no step.
 void check_options(const ConvergenceOptions& options);

@@ -59,16 +59,14 @@ class Dense : public Expression<Dense<T, Rank>> {
   Dense() = default;
 
   /// Shares the entries of a row-major View, gaps and all. A View of another layout or memory is
-  /// copied if T is const, and else refused, since writes would not reach it.
+  /// refused, since a copy would not follow it; `to_device` makes one.
   template <ViewOf<T, Rank> View>
   Dense(const Exec& exec, const View& view) : exec_(exec) {
     constexpr bool is_ours = std::is_same_v<typename View::memory_space, Memory>;
     if constexpr (is_ours && std::is_same_v<typename View::array_layout, Kokkos::LayoutRight>) {
       adopt(view);
-    } else if constexpr (std::is_const_v<T>) {
-      adopt(AnyView<T, Rank>(view).packed(exec));
     } else {
-      adopt(AnyView<T, Rank>(view).in_place("the View of a writable Vector or Matrix"));
+      adopt(AnyView<T, Rank>(view).in_place("the View of a Vector or Matrix"));
     }
   }
   Dense(const Exec& exec, const Array<T, Rank>& array) : exec_(exec) { adopt(array); }
@@ -226,8 +224,14 @@ class Dense : public Expression<Dense<T, Rank>> {
   const Dense& operator-=(const Source& source) const {
     return assign(*this - source);
   }
-  const Dense& operator*=(value_type scale) const { return assign(*this * scale); }
-  const Dense& operator/=(value_type scale) const { return assign(*this / scale); }
+  template <detail::Arithmetic Scale>
+  const Dense& operator*=(Scale scale) const {
+    return assign(*this * scale);
+  }
+  template <detail::Arithmetic Scale>
+  const Dense& operator/=(Scale scale) const {
+    return assign(*this / scale);
+  }
 
   /// A copy with entries of its own.
   Dense<value_type, Rank> clone() const { return Dense<value_type, Rank>::evaluated(exec_, *this); }
@@ -244,6 +248,17 @@ class Dense : public Expression<Dense<T, Rank>> {
     } else {
       const bool whole = extent(matrix_, 0) == rows() && extent(matrix_, 1) == columns();
       return whole ? matrix_ : Array<T, 2>(data(), rows(), columns());
+    }
+  }
+
+  /// The entries where they lie, as a Kokkos::View that does not keep them alive.
+  auto strided_view() const {
+    using View =
+        Kokkos::View<typename plait::detail::WithRank<T, Rank>::type, Kokkos::LayoutStride, Memory>;
+    if constexpr (Rank == 1) {
+      return View(data(), Kokkos::LayoutStride(rows(), entries_.stride));
+    } else {
+      return View(data(), Kokkos::LayoutStride(rows(), entries_.stride, columns(), 1));
     }
   }
 
@@ -314,11 +329,20 @@ class Dense : public Expression<Dense<T, Rank>> {
   Exec exec_;
 };
 
+/// A Vector with one entry for each column of a matrix. Beside a matrix it lies along the rows, as
+/// does an expression of it.
+template <class T>
+struct ByColumn : Vector<T> {
+  using Vector<T>::operator=;
+};
+
 /// An expression's entries, stored; a Vector or Matrix as it is.
 template <Operand E>
 auto evaluate(const E& expression) {
   if constexpr (requires { expression.exec(); }) {
     return expression;
+  } else if constexpr (detail::is_by_column<E>) {
+    return ByColumn<typename E::value_type>{expression};
   } else {
     return Dense < typename E::value_type, E::axes == Axes::matrix ? 2 : 1 > (expression);
   }

@@ -14,10 +14,13 @@ struct OnLanes {};
 
 namespace detail {
 
-/// A number takes the precision of the floating-point operand beside it.
+/// A number takes the precision of the floating-point operand beside it, and sums of columns lie
+/// along the rows of a matrix.
 template <class Beside, class E>
 KOKKOS_FORCEINLINE_FUNCTION decltype(auto) operand(const E& value) {
-  if constexpr (Operand<E>) {
+  if constexpr (is_by_column<E> && MatrixOperand<Beside>) {
+    return combine(Flip{}, value);
+  } else if constexpr (Operand<E>) {
     return (value);
   } else {
     using Other = typename Beside::value_type;
@@ -73,8 +76,9 @@ PLAIT_ML_BINARY(operator-, Minus, (x - y))
 /// MATLAB's `.*` and `./`.
 PLAIT_ML_BINARY(times, Times, (x * y))
 PLAIT_ML_BINARY(divide, Divide, (x / y))
-PLAIT_ML_BINARY(minimum, Lesser, (y < x ? y : x))
-PLAIT_ML_BINARY(maximum, Greater, (y > x ? y : x))
+/// NaN if either is.
+PLAIT_ML_BINARY(minimum, Lesser, (y < x ? y : y >= x ? x : x + y))
+PLAIT_ML_BINARY(maximum, Greater, (y > x ? y : y <= x ? x : x + y))
 PLAIT_ML_BINARY(operator<, IsLess, (x < y))
 PLAIT_ML_BINARY(operator<=, IsAtMost, (x <= y))
 PLAIT_ML_BINARY(operator>, IsGreater, (x > y))

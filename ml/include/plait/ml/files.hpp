@@ -40,6 +40,12 @@ void read_parameters(const Exec& exec, const io::Group& file, Rbm<T>& model);
 template <class T>
 using AnyModel = std::variant<KMeans<T>, Gda<T>, NaiveBayes<T>, Svm<T>, Rbm<T>, Linear<T>>;
 
+/// The precision that the model in a file was fitted in, and so the one to load it in.
+Precision stored_precision(const std::string& path);
+
+/// Of whichever model the file holds, without its parameters. Collective.
+ModelInfo load_info(const std::string& path, const Communicator& ranks = {});
+
 /// Whichever model the file holds. Collective.
 template <class T>
 AnyModel<T> load_any(const Exec& exec, const std::string& path, const Communicator& ranks = {});
@@ -60,6 +66,10 @@ SampleFile<T> read_samples(const Exec& exec, const std::string& path,
                            const Communicator& ranks = {},
                            io::Storage storage = io::Storage::as_stored);
 
+/// The same for rows that have been read.
+template <class T>
+SampleFile<T> to_sample_file(const Exec& exec, io::Data<T> data, const Preparation& preparation);
+
 /// One weight for each row of `data`'s file, from a file like one of labels: those of this rank.
 template <class T>
 Array<double, 1> read_weights(const Exec& exec, const std::string& path, const io::Data<T>& data,
@@ -78,14 +88,10 @@ SampleFile<T> read_samples_for(const Exec& exec, const ModelInfo& model, const s
 template <plait::ml::FittedModel Model>
 struct plait::io::ModelFormat<Model> {
   static FileKind kind() { return Model::kind(); }
-  static Settings settings(const Model& model) { return model.info.settings; }
-
-  /// Version 2 of a kind adds standardisation and an SVM's probabilities.
-  static int version(const Model& model) {
-    if constexpr (requires { model.sigmoids; }) {
-      if (model.sigmoids.size() > 0) return kind().version;
-    }
-    return model.info.standardization.empty() ? 1 : kind().version;
+  static Settings settings(const Model& model) {
+    Settings all = model.info.settings;
+    all["precision"] = name_of(precision_of<typename Model::value_type>);
+    return all;
   }
 
   static void write(const Exec& exec, const Group& file, const Model& model) {

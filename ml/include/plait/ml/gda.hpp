@@ -2,6 +2,8 @@
 
 #include <plait/ml/model.hpp>
 
+#include <optional>
+
 namespace plait::ml {
 
 template <class T, class Label>
@@ -10,6 +12,9 @@ class StreamedSet;
 struct GdaOptions {
   /// From 0 to 1: how far the covariance moves towards its mean variance times the identity.
   double shrinkage = 0;
+  /// If set, a singular covariance is treated as by scikit-learn's "svd": in units of each
+  /// feature's standard deviation, and without the directions whose own is below this.
+  std::optional<double> singular_tolerance{};
 };
 
 /// Gaussian discriminant analysis: a Gaussian per class, all with one covariance. T is the
@@ -43,6 +48,8 @@ struct Gda {
   Array<int, 1> predict(const Exec& exec, const Samples<T>& samples) const;
   /// [rows, classes].
   Array<T, 2> probabilities(const Exec& exec, const Samples<T>& samples) const;
+  /// Their logarithms, which do not underflow.
+  Array<T, 2> log_posteriors(const Exec& exec, const Samples<T>& samples) const;
 
   void save(const Exec& exec, const std::string& path, const Communicator& ranks = {}) const;
   static Gda load(const Exec& exec, const std::string& path);

@@ -29,10 +29,13 @@ struct KMeansOptions {
   /// Runs from this many seedings, of which the one with the least inertia is kept.
   int restarts = 1;
   /// Trades a little inertia for time, with many clusters: it clusters the rows into about
-  /// √clusters cells and each cell by itself, and ends with one round on all centres.
+  /// √clusters cells and each cell by itself, merges the spare centres, and ends with one round.
   bool hierarchical = false;
   /// For the product that picks the centres worth measuring. It changes the time, not the answer.
   Multiply multiply = Multiply::full;
+  /// Also stops when Σ‖Δ centre‖² is at most this times the features' mean variance, as
+  /// scikit-learn does. Not for a stream.
+  double relative_tolerance = 0;
 };
 
 /// Rows assigned to their nearest centres; ties go to the lowest index.
@@ -65,6 +68,8 @@ struct KMeans {
   static KMeansFit<T> fit(const StreamedSet<T, int>& data, const KMeansOptions<T>& options = {});
 
   Array<int, 1> predict(const Exec& exec, const Samples<T>& samples) const;
+  /// [rows, clusters], from the differences themselves, so that a common offset costs no accuracy.
+  Array<T, 2> distances(const Exec& exec, const Samples<T>& samples) const;
   /// Collective.
   Clustering assign(const Exec& exec, const Samples<T>& samples,
                     const Communicator& ranks = {}) const;

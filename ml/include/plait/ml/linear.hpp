@@ -6,9 +6,14 @@
 
 namespace plait::ml {
 
-/// With z = w·x + b: ln(1 + exp(−yz)), max(0, 1 − yz)², max(0, 1 − yz) and (y − z)².
-enum class LinearLoss { logistic, squared_hinge, hinge, squared };
+/// With z = w·x + b and r = max(0, |y − z| − ε): ln(1 + exp(−yz)), max(0, 1 − yz)², max(0, 1 − yz),
+/// r² and r. With over two classes the first is the cross-entropy of the outputs' softmax.
+enum class LinearLoss { logistic, squared_hinge, hinge, squared, absolute };
 Names names_of(LinearLoss);
+
+inline bool is_regression(LinearLoss loss) {
+  return loss == LinearLoss::squared || loss == LinearLoss::absolute;
+}
 
 struct LinearOptions {
   LinearLoss loss = LinearLoss::logistic;
@@ -22,6 +27,11 @@ struct LinearOptions {
   /// `seed` draws.
   bool probability = false;
   std::uint64_t seed = 0;
+  /// Of a regression: the error that costs nothing.
+  double epsilon = 0;
+  /// LIBLINEAR's model with `-B 1`. The intercept is penalised like a weight, every loss sets each
+  /// of several classes against the rest, and a class's weight counts only for its own output.
+  bool liblinear = false;
 };
 
 /// One rank's real-valued labels.
@@ -37,9 +47,8 @@ Responses to_responses(const Exec& exec, const io::Labels& labels);
 template <class T>
 struct LinearFit;
 
-/// Each output minimises ½(|w|² + b²) + C Σ weight · loss, LIBLINEAR's objective with `-B 1`.
-/// Regression has one output. So have two classes, and there a positive value means the second.
-/// More classes have one each, against the rest.
+/// Minimises ½|w|² + C Σ weight · loss. Regression has one output. So have two classes, and there a
+/// positive value means the second. More classes have one each.
 template <class T>
 struct Linear {
   using value_type = T;
@@ -47,16 +56,18 @@ struct Linear {
   LinearLoss loss = LinearLoss::logistic;
   /// [outputs, features] and [outputs].
   Array<T, 2> weights;
-  Array<T, 1> intercepts;
+  Array<double, 1> intercepts;
   /// [outputs, 2], or empty: p(class) is in proportion to σ(slope · decision value + offset).
   Array<double, 2> sigmoids;
   ModelInfo info;
+  /// Whether p(class) is the softmax of the decision values, and needs no sigmoids.
+  bool multinomial = false;
 
-  static io::FileKind kind() { return {"linear", 1}; }
+  static io::FileKind kind() { return {"linear", 2}; }
 
   static LinearFit<T> fit(const Exec& exec, const Samples<T>& samples, const Targets& targets,
                           const LinearOptions& options = {}, const Communicator& ranks = {});
-  /// Ridge regression: the loss is the squared one, whatever the options say.
+  /// The loss is the squared one, which is ridge regression, unless the options say `absolute`.
   static LinearFit<T> regress(const Exec& exec, const Samples<T>& samples,
                               const Responses& responses, const LinearOptions& options = {},
                               const Communicator& ranks = {});
@@ -71,6 +82,8 @@ struct Linear {
   Array<int, 1> predict(const Exec& exec, const Samples<T>& samples) const;
   /// [rows, classes].
   Array<T, 2> probabilities(const Exec& exec, const Samples<T>& samples) const;
+  /// Their logarithms, which do not underflow.
+  Array<T, 2> log_posteriors(const Exec& exec, const Samples<T>& samples) const;
 
   void save(const Exec& exec, const std::string& path, const Communicator& ranks = {}) const;
   static Linear load(const Exec& exec, const std::string& path);

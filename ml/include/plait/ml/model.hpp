@@ -49,7 +49,7 @@ concept FittedModel = requires(const M& model, const Exec& exec,
 
 /// How much the rows of each class count, times their own weights.
 struct ClassWeights {
-  /// Each class counts by rows / (classes · its rows), so all count alike.
+  /// Each class counts by the weight of all rows / (classes · that of its own), so all count alike.
   bool balanced = false;
   /// Further factors, by label as `io::Labels::text_of` spells it.
   std::map<std::string, double> of_labels{};

@@ -15,8 +15,11 @@ struct NaiveBayesOptions {
   Likelihood likelihood = Likelihood::multinomial;
   /// Multinomial: added to every count.
   double alpha = 1;
-  /// Gaussian: this share of the largest variance of a feature is added to every variance.
+  /// Gaussian: this share of a feature's variance over all rows is added to that in each class.
   double variance_smoothing = 1e-9;
+  /// Takes that share of the largest variance of any feature, as scikit-learn does. The model then
+  /// depends on the features' units.
+  bool smooth_by_largest = false;
 };
 
 /// T is the precision of the samples; sums and parameters are in double.
@@ -44,6 +47,8 @@ struct NaiveBayes {
   Array<int, 1> predict(const Exec& exec, const Samples<T>& samples) const;
   /// [rows, classes].
   Array<T, 2> probabilities(const Exec& exec, const Samples<T>& samples) const;
+  /// Their logarithms, which do not underflow.
+  Array<T, 2> log_posteriors(const Exec& exec, const Samples<T>& samples) const;
 
   void save(const Exec& exec, const std::string& path, const Communicator& ranks = {}) const;
   static NaiveBayes load(const Exec& exec, const std::string& path);

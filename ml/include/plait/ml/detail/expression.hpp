@@ -73,8 +73,21 @@ struct Expression {
   }
 };
 
+template <class T>
+struct ByColumn;
+
+namespace detail {
+
+/// Whether a vector is known to have one entry for each column of a matrix.
 template <class E>
-concept Operand = std::is_base_of_v<Expression<E>, E>;
+inline constexpr bool is_by_column = false;
+template <class T>
+inline constexpr bool is_by_column<ByColumn<T>> = true;
+
+}  // namespace detail
+
+template <class E>
+concept Operand = std::is_base_of_v<Expression<E>, E> || detail::is_by_column<E>;
 template <class E>
 concept VectorOperand = Operand<E> &&(E::axes == Axes::column || E::axes == Axes::row);
 template <class E>
@@ -219,6 +232,10 @@ struct Entrywise {
     }
   }
 };
+
+template <class Function, class A, class B>
+inline constexpr bool is_by_column<Node<Entrywise<Function>, A, B>> =
+    Node<Entrywise<Function>, A, B>::axes == Axes::column && (is_by_column<A> || is_by_column<B>);
 
 /// The base of the rules that read their operands at other places than they write.
 struct Rearranging {
