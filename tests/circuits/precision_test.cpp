@@ -16,6 +16,39 @@ Circuit small_image(SumProduct layer, int units = 9) {
                        {.layer = layer, .units = units, .inputs = {categorical(5)}});
 }
 
+TEST(Underflow, UnitsThatASumKeepsApartKeepTheirOwnExponents) {
+  for (const bool learned : {false, true}) {
+    const auto weights = [&](Index rows, const Row& values) {
+      return learned ? tensor_from(rows, 2, values, Activation::softmax)
+                     : constant(rows, 2, values);
+    };
+    Circuit circuit(2);
+    std::vector<int> sums;
+    for (const int variable : {0, 1}) {
+      const int input =
+          circuit.add({.kind = LayerKind::density,
+                       .units = 2,
+                       .parameters = {constant(2, 1, {0, 1}), constant(2, 1, {0.05, 0.05})},
+                       .variable = variable,
+                       .density = gaussian_density()});
+      sums.push_back(
+          circuit.add({.units = 2, .inputs = {input}, .parameters = {weights(2, {1, 0, 0, 1})}}));
+    }
+    circuit.add_output(circuit.add(
+        {.inputs = {circuit.add_hadamard(sums)}, .parameters = {weights(1, {0.5, 0.5})}}));
+    const ParameterStore<float> store(Exec(), circuit);
+    const Row expected{-0.68 / 0.005 - std::log(2 * std::numbers::pi * 0.0025)};
+    for (const bool optimize : {false, true})
+      EXPECT_TRUE(all_close(log_values(circuit, store, {{0.2, 0.8}}, {.optimize = optimize}),
+                            expected, 1e-5));
+    Queries<float> queries(circuit, store);
+    EXPECT_TRUE(all_close(on_cpu(queries.log_marginal(Exec(), on_device<float>({{0.2, 0.8}}))),
+                          expected, 1e-5));
+    EXPECT_TRUE(all_close(on_cpu(queries.expectation(Exec(), on_device<float>({{-3, missing}}))),
+                          Row{-3, 0}, 1e-5));
+  }
+}
+
 TEST(Multiply, RoundsBothOperandsOfASum) {
   // 1 + 2⁻⁹ + 2⁻¹² is 1 in bf16, and 1 + 2⁻⁹ in tf32.
   constexpr double fine = 1 + 0x1p-9 + 0x1p-12;

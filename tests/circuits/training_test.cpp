@@ -152,8 +152,9 @@ TEST(Training, LearnsClassesUnderEitherLoss) {
     const ParameterStore<float> store(Exec(), circuit);
     const auto result = train(Exec(), circuit, store, data,
                               {.loss = loss, .epochs = 40, .learning_rate = 0.2}, labels);
-    const Score score = score_of<float>(
-        on_cpu(Plan<float>(Exec(), circuit, store).evaluate(Exec(), data)), 2, labels);
+    const Score score =
+        score_of<float>(on_cpu(Plan<float>(Exec(), circuit, store).evaluate(Exec(), data)),
+                        store.class_shares(circuit), labels);
     EXPECT_GE(score.correct, 199);
     EXPECT_NEAR(score.log_likelihood / 200, result.log_likelihood, 1e-5);
     EXPECT_LT(result.epochs.back().training, loss == Loss::generative ? 1.5 : 0.05);
@@ -163,6 +164,68 @@ TEST(Training, LearnsClassesUnderEitherLoss) {
                 train(Exec(), circuit, ParameterStore<float>(Exec(), circuit), data, {}, labels);
               }),
               HasSubstr("label of row 8"));
+}
+
+TEST(Training, GaussiansAndCountsStartFromTheirFirstData) {
+  Table rows = random_rows(500, 2, 0);
+  for (Row& row : rows) row = {170 + 10 * row[0], std::round(9000 + 500 * row[1])};
+  for (const Optimizer optimizer : {Optimizer::adam, Optimizer::em}) {
+    const auto reached = [&](const std::vector<Input>& inputs) {
+      const Circuit circuit = mixture_model(2, {.units = 3, .inputs = inputs});
+      return train(Exec(), circuit, ParameterStore<float>(Exec(), circuit), on_device<float>(rows),
+                   {.optimizer = optimizer, .epochs = 30})
+          .log_likelihood;
+    };
+    EXPECT_NEAR(reached({gaussian(), count()}), reached({gaussian(170, 8.7), count(9000, 433)}),
+                0.05);
+  }
+}
+
+TEST(Training, CountsTheClassesSharesIntoEveryQuery) {
+  const Circuit circuit =
+      build_circuit(linear_tree(2), {.units = 2, .classes = 2, .inputs = {categorical(2)}});
+  const ParameterStore<double> store(Exec(), circuit);
+  Table rows(100, Row{0, 0});
+  std::vector<int> labels(100);
+  std::fill_n(rows.begin(), 5, Row{1, 1});
+  std::fill_n(labels.begin(), 5, 1);
+  train(Exec(), circuit, store, on_device(rows), full_em(40), labels);
+  EXPECT_TRUE(all_close(store.class_shares(circuit), Row{0.95, 0.05}, 1e-12));
+  const auto means =
+      Queries<double>(circuit, store).expectation(Exec(), on_device({{missing, missing}}));
+  EXPECT_TRUE(all_close(on_cpu(means), Row{0.05, 0.05}, 1e-3));
+}
+
+TEST(Training, ThatDivergesLeavesTheStoreAsItWas) {
+  const Circuit circuit = mixture_model(3, {.units = 2, .inputs = {gaussian()}});
+  const ParameterStore<float> store(Exec(), circuit);
+  const Table rows = random_rows(50, 3, 0);
+  const auto before = log_values(circuit, store, rows);
+  EXPECT_THAT(error_of([&] {
+                train(Exec(), circuit, store, on_device<float>(rows),
+                      {.optimizer = Optimizer::sgd, .learning_rate = 1e6});
+              }),
+              HasSubstr("diverged"));
+  EXPECT_EQ(log_values(circuit, store, rows), before);
+}
+
+TEST(Em, KeepsZerosDespiteItsPseudocount) {
+  Circuit circuit(1);
+  const auto stochastic = [](Index rows, Index columns, const Row& values) {
+    return tensor_from(rows, columns, values, Activation::softmax);
+  };
+  const int input = circuit.add({.kind = LayerKind::categorical,
+                                 .units = 2,
+                                 .parameters = {stochastic(2, 3, {0.5, 0.5, 0, 0.2, 0.2, 0.6})},
+                                 .variable = 0});
+  circuit.add_output(circuit.add({.inputs = {input}, .parameters = {stochastic(1, 2, {1, 0})}}));
+  const ParameterStore<double> store(Exec(), circuit);
+  train(Exec(), circuit, store, on_device({{0}, {1}, {1}}),
+        {.optimizer = Optimizer::em, .batch = 0});
+  EXPECT_TRUE(all_close(
+      log_values(circuit, store, {{0}, {2}}),
+      Row{std::log((1 + 0.1 / 3) / (3 + 0.2 / 3)), -std::numeric_limits<double>::infinity()},
+      1e-9));
 }
 
 TEST(Training, StopsEarlyAndKeepsTheBestEpoch) {

@@ -13,7 +13,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int layer_list_version = 1;
+constexpr int layer_list_version = 2;
 
 const Json& member(const Json& object, const std::string& key) {
   require(object.is_object(), "found a JSON ", object.type_name(), "; expected an object");
@@ -126,6 +126,7 @@ class LayerListReader {
     }
     circuit.output_units();
     if (root_.contains("image")) read_image();
+    if (root_.contains("class_counts")) read_class_counts();
     if (root_.contains("square") && root_.at("square") == true) circuit = square(circuit);
     return std::move(list_);
   }
@@ -221,6 +222,8 @@ class LayerListReader {
       const std::vector<int> scope = integers_at(entry, "scope");
       require(scope.size() == 1, "its scope has ", scope.size(), " variables; expected 1");
       layer.variable = scope[0];
+      layer.starts_from_data =
+          entry.contains("starts_from_data") && entry.at("starts_from_data") == true;
       if (entry.contains("fixed")) {
         layer.fixed = entry.at("fixed").is_null() ? NAN : number_of(entry.at("fixed"), "fixed");
       }
@@ -256,6 +259,17 @@ class LayerListReader {
     }
   }
 
+  void read_class_counts() {
+    std::vector<double>& counts = list_.class_counts;
+    for (const Json& count : list_at(root_, "class_counts")) {
+      counts.push_back(number_of(count, "class_counts"));
+      require_non_negative("a count of 'class_counts'", counts.back());
+    }
+    require_shape("'class_counts'", {std::ssize(counts)}, {list_.circuit.output_units()});
+    require_positive("the sum of 'class_counts'",
+                     std::accumulate(counts.begin(), counts.end(), 0.0));
+  }
+
   void read_image() {
     const std::vector<int> shape = integers_at(root_, "image");
     require(shape.size() == 3 && 1.0 * shape[0] * shape[1] * shape[2] == list_.circuit.variables(),
@@ -272,8 +286,8 @@ class LayerListReader {
 
 class LayerListWriter {
  public:
-  LayerListWriter(const Circuit& circuit, const TensorValues& values)
-      : circuit_(circuit), values_(values) {
+  LayerListWriter(const Circuit& circuit, const StoreNotes& store)
+      : circuit_(circuit), store_(store), values_(store.values) {
     Index offset = 0;
     for (const Parameter& tensor : circuit.tensors()) {
       offsets_[tensor] = offset;
@@ -292,6 +306,8 @@ class LayerListWriter {
     if (const auto& image = circuit_.image) {
       root["image"] = {image->channels, image->height, image->width};
     }
+    if (std::ssize(store_.class_counts) == circuit_.output_units())
+      root["class_counts"] = store_.class_counts;
     if (!table_.empty()) root["parameters"] = std::move(table_);
     return root;
   }
@@ -343,6 +359,7 @@ class LayerListWriter {
                {"num_output_units", layer.units},
                {"params", Json::object()}};
     if (layer.is_input()) entry["scope"] = Json::array({layer.variable});
+    if (store_.awaits_data(layer)) entry["starts_from_data"] = true;
     if (layer.fixed) entry["fixed"] = *layer.fixed;
     if (layer.kind == LayerKind::categorical) entry["num_categories"] = layer.states();
     if (layer.type() == "binomial") entry["total_count"] = layer.states() - 1;
@@ -360,6 +377,7 @@ class LayerListWriter {
   }
 
   const Circuit& circuit_;
+  const StoreNotes& store_;
   const TensorValues& values_;
   std::map<Parameter, Index> offsets_;
   std::map<Parameter, int> uses_;
@@ -395,11 +413,11 @@ LayerList read_layer_list(const std::string& json,
   return LayerListReader(root, densities).read();
 }
 
-std::string write_layer_list(const Circuit& circuit, const TensorValues& values) {
+std::string write_layer_list(const Circuit& circuit, const StoreNotes& store) {
   for (int i = 0; i < circuit.size(); ++i) {
     if (traits_of(circuit[i].kind).is_compiled) fail("cannot save the compiled ", circuit.label(i));
   }
-  Json root = LayerListWriter(circuit.square_root ? *circuit.square_root : circuit, values).write();
+  Json root = LayerListWriter(circuit.square_root ? *circuit.square_root : circuit, store).write();
   if (circuit.square_root) root["square"] = true;
   return root.dump() + '\n';
 }

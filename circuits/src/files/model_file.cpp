@@ -1,4 +1,5 @@
 #include <plait/circuits/files.hpp>
+#include <plait/circuits/properties.hpp>
 #include <plait/core/io/hdf5.hpp>
 #include <plait/core/io/output.hpp>
 #include <plait/core/io/warning.hpp>
@@ -10,12 +11,11 @@
 #include "files/layer_list.hpp"
 #include "planning/partition.hpp"
 #include "runtime/store_state.hpp"
-#include "symbolic/algebra.hpp"
 
 namespace plait::circuits {
 namespace {
 
-io::FileKind circuit_kind() { return {"circuit", 2}; }
+io::FileKind circuit_kind() { return {"circuit", 3}; }
 
 /// The bytes that a parsed layer list takes for each byte of its text.
 constexpr double json_growth = 10;
@@ -30,10 +30,15 @@ detail::LayerList parsed_list(const std::string& path, const std::string& json,
   }
 }
 
-Circuit circuit_from_json(const std::string& path, const Densities& densities) {
+detail::LayerList list_from_json(const std::string& path, const Densities& densities) {
   detail::LayerList list = parsed_list(path, io::read_text(path), densities);
   require(list.offsets.empty(), path, ": a tensor has no values; expected them in a layer list");
-  return std::move(list.circuit);
+  return list;
+}
+
+template <class T>
+detail::StoreNotes notes_of(const detail::StoreState<T>& state) {
+  return {[&state](const Layer& layer) { return state.awaits_data(layer); }, state.class_counts};
 }
 
 template <class T>
@@ -78,9 +83,14 @@ ParameterStore<T> read_store(const Exec& exec, const std::string& path, const io
 }  // namespace
 
 Circuit load_circuit(const std::string& path, const Densities& densities) {
-  if (!io::is_hdf5(path)) return circuit_from_json(path, densities);
+  if (!io::is_hdf5(path)) return list_from_json(path, densities).circuit;
   const io::StoredFile file = io::StoredFile::open(path, circuit_kind());
   return parsed_list(path, file.read_text("structure"), densities).circuit;
+}
+
+Precision stored_precision(const std::string& path, const Densities& densities) {
+  if (io::is_hdf5(path)) return io::stored_precision(path, {"raw"});
+  return precision_for(load_circuit(path, densities));
 }
 
 template <class T>
@@ -137,14 +147,6 @@ io::FileKind io::ModelFormat<circuits::Model<T>>::kind() {
 }
 
 template <class T>
-int io::ModelFormat<circuits::Model<T>>::version(const Model& model) {
-  const std::vector<circuits::Layer>& layers = model.circuit.layers();
-  const bool counts =
-      std::any_of(layers.begin(), layers.end(), circuits::algebra::is_rounded_logistic);
-  return counts || !model.unseen.empty() || !model.columns.categories.empty() ? 2 : 1;
-}
-
-template <class T>
 Communicator io::ModelFormat<circuits::Model<T>>::holders(const Model& model) {
   return model.store.state().division.world;
 }
@@ -156,7 +158,8 @@ void io::ModelFormat<circuits::Model<T>>::write(const Exec& exec, const Group& f
       model.circuit.square_root ? *model.circuit.square_root : model.circuit;
   const circuits::detail::StoreState<T>& state = model.store.state();
   state.require_raw();
-  file.write_text("structure", circuits::detail::write_layer_list(model.circuit));
+  file.write_text("structure",
+                  circuits::detail::write_layer_list(model.circuit, circuits::notes_of(state)));
   if (model.columns.count > 0) file.write_columns("columns", model.columns);
   if (model.classes.size() > 0) file.write_labels("classes", model.classes);
   if (!model.unseen.empty()) file.write("unseen", model.unseen);
@@ -180,6 +183,7 @@ circuits::Model<T> io::ModelFormat<circuits::Model<T>>::read(
   const std::string path = file.location();
   const auto list = circuits::parsed_list(path, file.read_text("structure"), densities);
   Model model{list.circuit, circuits::read_store<T>(exec, path, file, list, ranks, split, held)};
+  model.store.state().class_counts = list.class_counts;
   if (file.has("columns")) model.columns = file.read_columns("columns");
   if (file.has("classes")) model.classes = file.read_labels("classes");
   const Shape variables{model.circuit.variables()};
@@ -203,18 +207,22 @@ std::string io::ModelFormat<circuits::Model<T>>::to_json(const Exec& exec, const
   const circuits::ParameterStore<T> store = model.store.whole(exec, model.circuit);
   if (!holders(model).is_root()) return {};
   const auto values_of = circuits::detail::values_on_host(exec, store.state());
-  return circuits::detail::write_layer_list(model.circuit, [&](const circuits::Parameter& tensor) {
+  circuits::detail::StoreNotes notes = circuits::notes_of(store.state());
+  notes.values = [&](const circuits::Parameter& tensor) {
     const std::vector<T> values = values_of(tensor);
     return std::vector<double>(values.begin(), values.end());
-  });
+  };
+  return circuits::detail::write_layer_list(model.circuit, notes);
 }
 
 template <class T>
 circuits::Model<T> io::ModelFormat<circuits::Model<T>>::from_json(
     const Exec& exec, const std::string& path, const circuits::Densities& densities,
     const Communicator& ranks, const circuits::SplitOptions& split, Multiply /*held*/) {
-  const circuits::Circuit circuit = circuits::circuit_from_json(path, densities);
-  return {circuit, circuits::ParameterStore<T>(exec, circuit, 0, ranks, split)};
+  const circuits::detail::LayerList list = circuits::list_from_json(path, densities);
+  Model model{list.circuit, circuits::ParameterStore<T>(exec, list.circuit, 0, ranks, split)};
+  model.store.state().class_counts = list.class_counts;
+  return model;
 }
 
 template struct io::ModelFormat<circuits::Model<float>>;

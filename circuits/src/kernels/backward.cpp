@@ -33,6 +33,7 @@ struct BackwardTile : Tile<T, Block> {
   }
 
   KOKKOS_FUNCTION void to_inputs(const Op& op, const Upcoming& upcoming) const {
+    if (op.is_separate_sum()) return SeparateSums<T, Block>(*this, op).to_inputs();
     switch (op.kind) {
       case OpKind::table:
         return transpose_adjoint(op);
@@ -60,8 +61,8 @@ struct BackwardTile : Tile<T, Block> {
 
   /// The power of two that the forward pass multiplied a unit by to give it the result's exponent.
   KOKKOS_FORCEINLINE_FUNCTION L shift_of(const Op& op, int unit, At at) const {
-    if (op.out.form == Form::logarithm || !(adds_exponents(op.kind) || op.edge_count == 0))
-      return L{};
+    if (op.out.form == Form::logarithm || op.is_separate_sum()) return L{};
+    if (!adds_exponents(op.kind) && op.edge_count > 0) return L{};
     L exponent{};
     for (int h = 0; h < op.edge_count; ++h) exponent += at.load(exponents(edge(op, h).slot, unit));
     return exponent - at.load(exponents(op.out, unit));

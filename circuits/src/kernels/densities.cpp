@@ -77,6 +77,8 @@ struct BinomialModel {
 
   template <class T>
   KOKKOS_FUNCTION void maximize(T* theta, const T* slopes) const {
+    // Only the user can have put it there.
+    if (theta[0] == 0 || theta[0] == 1) return;
     const T next = theta[0] + slopes[0] * theta[0] * (1 - theta[0]) / static_cast<T>(trials);
     theta[0] = simd::max(T(1e-6), simd::min(next, T(1 - 1e-6)));
   }

@@ -1,6 +1,7 @@
 #include "kernels/few_rows.hpp"
 #include "kernels/light_steps.hpp"
 #include "kernels/lookahead.hpp"
+#include "kernels/separate_sums.hpp"
 #include "kernels/tucker.hpp"
 
 namespace plait::circuits::detail {
@@ -19,6 +20,7 @@ struct ForwardTile : LightSteps<T, Block> {
   KOKKOS_FUNCTION explicit ForwardTile(const Tile<T, Block>& tile) : Base(tile) {}
 
   KOKKOS_FUNCTION void run(const Op& op, const Upcoming& upcoming) const {
+    if (op.is_separate_sum()) return SeparateSums<T, Block>(*this, op).forward();
     switch (op.kind) {
       case OpKind::table:
         return this->table(op);

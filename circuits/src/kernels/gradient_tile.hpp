@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/tile.hpp"
+#include "kernels/separate_sums.hpp"
 
 namespace plait::circuits::detail {
 
@@ -17,6 +17,10 @@ struct GradientTile : Tile<T, Block> {
 
   /// `first` and `end` are those of a `WeightPiece`.
   KOKKOS_FUNCTION void add(const Op& op, int first, int end, const Upcoming& upcoming) const {
+    if (op.is_separate_sum()) {
+      const Index size = Index{op.out.rows / op.groups} * op.depth;
+      return SeparateSums<T, Block>(*this, op).add_gradient(gradient_at(op.gradient, size));
+    }
     if (op.kind == OpKind::table) table(op, row(op.backward_work));
     if (op.kind == OpKind::dense) dense(op, first, end, upcoming);
     if (op.kind == OpKind::tucker) tucker(op, first, end, upcoming);

@@ -23,10 +23,12 @@ struct ShareOutputs {
   T* logarithms;
   int outputs;
   int asked;
+  const T* log_weights;
 
   KOKKOS_FUNCTION void operator()(Index b) const {
     T* const row = logarithms + b * outputs;
     for (int c = 0; c < outputs; ++c) {
+      if (log_weights != nullptr) row[c] += log_weights[c];
       if (asked >= 0 && c != asked) row[c] = -simd::infinity<T>;
     }
     to_shares(row, outputs);
@@ -155,9 +157,10 @@ struct WeighRow {
     }
     const int label = batch.labels != nullptr ? batch.labels[batch.list[b]] : -1;
     const double own = label >= 0 ? row[label] : 0;
+    for (int c = 0; c < batch.outputs; ++c) row[c] += batch.log_shares[c];
     const double total = to_shares(row, batch.outputs);
-    const double loss = label < 0              ? std::log(1.0 * batch.outputs) - total
-                        : batch.discriminative ? total - own
+    const double loss = label < 0              ? -total
+                        : batch.discriminative ? total - own - batch.log_shares[label]
                                                : -own;
     const bool possible = simd::abs(loss) <= simd::largest<double>;
     batch.losses[b] = possible ? loss : simd::infinity<double>;
@@ -183,9 +186,10 @@ struct WeighPartition {
 }  // namespace
 
 template <class T>
-void share_outputs(const Exec& exec, T* logarithms, int rows, int outputs, int asked) {
+void share_outputs(const Exec& exec, T* logarithms, int rows, int outputs, int asked,
+                   const T* log_weights) {
   patterns::for_each("plait::circuits::share_outputs", exec, rows,
-                     ShareOutputs<T>{logarithms, outputs, asked});
+                     ShareOutputs<T>{logarithms, outputs, asked, log_weights});
 }
 
 template <class T>
@@ -218,7 +222,7 @@ void weigh_loss(const Exec& exec, const LossRows<T>& rows) {
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define PLAIT_OUTPUT_KERNELS(T)                                                             \
-  template void share_outputs(const Exec&, T*, int, int, int);                              \
+  template void share_outputs(const Exec&, T*, int, int, int, const T*);                    \
   template void choose_outputs(const Exec&, const ProgramTables&, const Workspace<T>&, int, \
                                const T*, int, const Random&, Index);                        \
   template void summarize_inputs(const Exec&, const ProgramTables&, const Workspace<T>&,    \

@@ -6,9 +6,11 @@
 namespace plait::circuits::detail {
 
 /// Replaces [rows, outputs] logarithms by each unit's share of their sum, or by 1 for the `asked`
-/// unit alone if that is not negative. A row of probability 0 gets zeros.
+/// unit alone if that is not negative. A row of probability 0 gets zeros. `log_weights`, if not
+/// null, are added first.
 template <class T>
-void share_outputs(const Exec& exec, T* logarithms, int rows, int outputs, int asked);
+void share_outputs(const Exec& exec, T* logarithms, int rows, int outputs, int asked,
+                   const T* log_weights);
 
 /// Starts a top-down pass: draws an output unit by its share, or takes the largest.
 template <class T>
@@ -47,6 +49,8 @@ struct LossRows {
   const int* labels;
   const Index* list;
   double* losses;
+  /// ln p(class).
+  const T* log_shares;
 };
 
 template <class T>

@@ -348,6 +348,10 @@ struct TensorBlock {
     const T* const shares = values;
     T* const slopes = gradient;
     T* const numbers = raw;
+    // What the user has ruled out stays so.
+    const auto prior_at = [=](Index i, At at) PLAIT_INLINE {
+      return at.load(numbers + i) < -simd::largest<T> ? L{} : all(prior);
+    };
     const T* const inverses = inverse_sums([=](Index i, At at) PLAIT_INLINE {
       const L share = at.load(shares + i);
       const L before =
@@ -356,11 +360,11 @@ struct TensorBlock {
       const L count = sum < simd::largest<T> ? sum : L{};
       at.store(counts + i, count);
       at.store(slopes + i, L{});
-      return count + prior;
+      return count + prior_at(i, at);
     });
     softmax(
         [=](Index i, At at) PLAIT_INLINE {
-          const L number = simd::log((at.load(counts + i) + prior) * at.load(inverses));
+          const L number = simd::log((at.load(counts + i) + prior_at(i, at)) * at.load(inverses));
           at.store(numbers + i, number);
           return number;
         },

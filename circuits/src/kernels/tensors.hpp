@@ -68,4 +68,8 @@ struct PackedTensors {
 template <class T>
 void pack_tensors(const Exec& exec, const TensorRange<T>& tensors, const PackedTensors<T>& target);
 
+/// Marks each tensor that holds a zero, or a value as good as zero, with 1.
+template <class T>
+void mark_sparse_tensors(const Exec& exec, const PackedTensors<T>& tensors, std::span<int> marks);
+
 }  // namespace plait::circuits::detail

@@ -1,4 +1,4 @@
-#include "kernels/tile.hpp"
+#include "kernels/separate_sums.hpp"
 
 namespace plait::circuits::detail {
 namespace {
@@ -44,6 +44,7 @@ struct TopDownTile : Tile<T, Block> {
 
   KOKKOS_FUNCTION void visit(const Visit& at) const {
     const Op& op = at.op;
+    if (op.is_separate_sum()) return separate_sum(at);
     switch (op.kind) {
       case OpKind::table:
         return table(at);
@@ -135,6 +136,18 @@ struct TopDownTile : Tile<T, Block> {
             return weights[Index{k} * op.out.units] *
                    (slow[k / inner * stride] * fast[k % inner * stride]);
           }));
+  }
+
+  KOKKOS_FUNCTION void separate_sum(const Visit& at) const {
+    const SeparateSums<T, Block> sum(*this, at.op);
+    const T exponent = exponents(at.op.out, at.unit)[at.b];
+    const int chosen = pick(at, sum.terms(), row(at.op.out.first + at.unit)[at.b], [&](int k) {
+      const auto term = sum.term(at.unit, k);
+      return sum.weight_of(term) * simd::power_of_two(sum.exponents_of(term)[at.b] - exponent) *
+             sum.mantissas_of(term)[at.b];
+    });
+    const auto term = sum.term(at.unit, chosen);
+    choose(at, term.edge, term.row);
   }
 
   KOKKOS_FUNCTION void mixing(const Visit& at) const {

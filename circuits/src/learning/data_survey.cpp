@@ -5,8 +5,10 @@
 #include <plait/patterns/patterns.hpp>
 
 #include <algorithm>
+#include <map>
 
 #include "runtime/data_rules.hpp"
+#include "runtime/store_state.hpp"
 #include "symbolic/algebra.hpp"
 
 namespace plait::circuits::detail {
@@ -44,7 +46,7 @@ class ColumnSpreads {
     }
   }
 
-  std::vector<double> finish(const Communicator& ranks) {
+  void finish(const Communicator& ranks, DataSurvey& survey) {
     std::vector<double> counts = counts_;
     std::vector<double> sums(counts.size());
     std::transform(counts.begin(), counts.end(), means_.begin(), sums.begin(), std::multiplies());
@@ -55,12 +57,13 @@ class ColumnSpreads {
     for (std::size_t v = 0; v < counts.size(); ++v)
       squares_[v] += counts_[v] * std::pow(means_[v] - sums[v] / std::max(1.0, counts[v]), 2);
     ranks.all_reduce(std::span(squares_));
-    std::vector<double> spreads(counts.size(), 1);
+    std::vector<double>& spreads = survey.spreads;
+    spreads.assign(counts.size(), 1);
     for (std::size_t v = 0; v < counts.size(); ++v) {
+      survey.means.push_back(sums[v] / std::max(1.0, counts[v]));
       if (lowest_[v] < highest_[v]) spreads[v] = std::sqrt(squares_[v] / counts[v]);
       if (lowest_[v] == highest_[v] && lowest_[v] != 0) spreads[v] = std::abs(lowest_[v]);
     }
-    return spreads;
   }
 
  private:
@@ -98,10 +101,45 @@ DataSurvey survey(const Exec& exec, const Circuit& circuit, HeldRows<T>& rows,
     if (with_checksum) sum.add_all(first * variables, values);
   });
   if (with_checksum && holders.is_root()) sum.add_all(rows.total() * variables, labels);
-  return {holders.reduced(missing) > 0, spreads.finish(holders),
-          with_checksum ? sum.total(holders) : ""};
+  DataSurvey found{.has_missing = holders.reduced(missing) > 0};
+  spreads.finish(holders, found);
+  if (with_checksum) found.checksum = sum.total(holders);
+  return found;
 }
 
+template <class T>
+void start_from_data(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
+                     const DataSurvey& survey) {
+  // Several variables share a tensor in a homogeneous chain.
+  std::map<std::pair<Parameter, Parameter>, std::vector<int>> variables;
+  const StoreState<T>& state = store.state();
+  for (const Layer& layer : (circuit.square_root ? *circuit.square_root : circuit).layers()) {
+    if (reads_a_density(layer) && state.awaits_data(layer))
+      variables[{layer.parameters[0], layer.parameters[1]}].push_back(layer.variable);
+  }
+  for (const auto& [tensors, columns] : variables) {
+    const auto& [location, log_scale] = tensors;
+    if (!store.holds(location)) continue;
+    const auto count = static_cast<double>(columns.size());
+    double mean = 0;
+    double variance = 0;
+    for (const int v : columns) mean += survey.means[v] / count;
+    for (const int v : columns)
+      variance += (std::pow(survey.spreads[v], 2) + std::pow(survey.means[v] - mean, 2)) / count;
+    const auto move = [&](const Parameter& tensor, double factor, double offset) {
+      std::vector<T> raw = store.raw(exec, tensor);
+      for (T& number : raw) number = static_cast<T>(factor * number + offset);
+      store.set_raw(exec, tensor, raw);
+    };
+    move(location, std::sqrt(variance), mean);
+    move(log_scale, 1, std::log(variance) / 2);
+  }
+}
+
+template void start_from_data(const Exec&, const Circuit&, const ParameterStore<float>&,
+                              const DataSurvey&);
+template void start_from_data(const Exec&, const Circuit&, const ParameterStore<double>&,
+                              const DataSurvey&);
 template DataSurvey survey(const Exec&, const Circuit&, HeldRows<float>&, std::span<const int>,
                            bool);
 template DataSurvey survey(const Exec&, const Circuit&, HeldRows<double>&, std::span<const int>,

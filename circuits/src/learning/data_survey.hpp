@@ -7,7 +7,8 @@ namespace plait::circuits::detail {
 /// What training must know of all ranks' rows, from one pass that also checks them.
 struct DataSurvey {
   bool has_missing = false;
-  /// Per variable, its standard deviation. Empty for a circuit without densities.
+  /// Per variable, its mean and standard deviation. Empty for a circuit without densities.
+  std::vector<double> means;
   std::vector<double> spreads;
   /// Of the values and the labels, if it was asked for.
   std::string checksum;
@@ -17,6 +18,11 @@ struct DataSurvey {
 template <class T>
 DataSurvey survey(const Exec& exec, const Circuit& circuit, HeldRows<T>& rows,
                   std::span<const int> labels, bool with_checksum);
+
+/// Moves the untrained inputs that start from the data to its means and spreads.
+template <class T>
+void start_from_data(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
+                     const DataSurvey& survey);
 
 /// The layout's places, in units that make training independent of those of the columns: a tensor
 /// that holds a location or a scale as it is gets its variable's spread.

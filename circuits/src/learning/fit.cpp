@@ -3,6 +3,8 @@
 #include <plait/circuits/from_data.hpp>
 #include <plait/circuits/plan.hpp>
 #include <plait/circuits/templates.hpp>
+#include <plait/core/agreement.hpp>
+#include <plait/core/io/warning.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/shuffle.hpp>
 
@@ -246,6 +248,16 @@ class CircuitFitter {
   std::string last_failure_ = "the validation rows have probability 0";
 };
 
+template <class T>
+void warn_of_names(const Model<T>& model) {
+  for (Index v = 0; v < std::ssize(model.unseen); ++v) {
+    if (model.unseen[v] < 0.5) continue;
+    io::warn(text("most texts of column ",
+                  model.columns.names.empty() ? text(v + 1) : "'" + model.columns.names[v] + "'",
+                  " occur once; if they are names, leave it out"));
+  }
+}
+
 }  // namespace
 
 Names names_of(Structure /*any*/) {
@@ -273,7 +285,19 @@ Fit<T> fit(const Exec& exec, const std::type_identity_t<AnyView<const T, 2>>& da
     if (!options.columns.categories.empty())
       require_shape("the list of categories", {std::ssize(options.columns.categories)},
                     {variables});
-    return CircuitFitter<T>(exec, data, validation, options, ranks).run();
+    if (ranks.size() > 1) {
+      require_same_columns(ranks, options.columns);
+      require_same(ranks,
+                   {{"the checksum of the data", hash_of(exec, data.packed(exec))},
+                    {"the checksum of the validation data", hash_of(exec, validation.packed(exec))},
+                    {"the image's height", options.image ? options.image->height : 0},
+                    {"validation", options.validation},
+                    {"effort", options.effort},
+                    {"seed", static_cast<Index>(options.seed)}});
+    }
+    Fit<T> found = CircuitFitter<T>(exec, data, validation, options, ranks).run();
+    warn_of_names(found.model);
+    return found;
   });
 }
 

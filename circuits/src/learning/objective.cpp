@@ -2,6 +2,7 @@
 
 #include <plait/circuits/operators.hpp>
 #include <plait/circuits/properties.hpp>
+#include <plait/circuits/queries.hpp>
 #include <plait/patterns/patterns.hpp>
 
 #include <algorithm>
@@ -40,6 +41,9 @@ Objective<T>::Objective(const Exec& exec, const Circuit& circuit, const Paramete
       weights_(allocate<T>(exec, "plait::circuits::loss_weights",
                            Index{engine_.batch()} * engine_.outputs())),
       losses_(allocate<double>(exec, "plait::circuits::losses", engine_.batch())) {
+  log_shares_ =
+      upload(exec, "plait::circuits::class_shares",
+             log_joint<T>(std::vector<T>(engine_.outputs()), store.class_shares(circuit)));
   if (rows.holders().size() > 1 || rows.streams())
     exchange_.emplace(exec, engine_.program(), store.parts(), world);
   listed_ = allocate<Index>(exec, "plait::circuits::row_order",
@@ -111,11 +115,11 @@ double Objective<T>::pass(const Exec& exec, Interval positions, bool discriminat
     const Interval piece{first, std::min(first + piece_rows(), positions.end)};
     const std::span<const Index> rows = forward(exec, piece);
     engine_.read_outputs(exec, weights_.data(), nullptr, ResultForm::log_magnitude);
-    weigh_loss<T>(exec,
-                  {weights_.data(), static_cast<int>(rows.size()), engine_.outputs(),
-                   rooted_ ? T{2} : T{1}, integral_ ? log_partition_.data() : nullptr,
-                   partition_weights_.data(), scale, discriminative,
-                   labels_.size() > 0 ? labels_.data() : nullptr, rows.data(), losses_.data()});
+    weigh_loss<T>(exec, {weights_.data(), static_cast<int>(rows.size()), engine_.outputs(),
+                         rooted_ ? T{2} : T{1}, integral_ ? log_partition_.data() : nullptr,
+                         partition_weights_.data(), scale, discriminative,
+                         labels_.size() > 0 ? labels_.data() : nullptr, rows.data(), losses_.data(),
+                         log_shares_.data()});
     if (shares != nullptr) backward(exec, piece.end == positions.end, *shares);
     total += patterns::reduce("plait::circuits::sum_losses", exec,
                               Array<double, 1>(losses_.data(), rows.size()), patterns::Sum{},

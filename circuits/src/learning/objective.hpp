@@ -65,6 +65,7 @@ class Objective {
   Array<Index, 1> listed_;
 
   Array<int, 1> labels_;
+  Array<T, 1> log_shares_;
   Array<T, 1> weights_;
   Array<T, 1> log_partition_;
   Array<T, 1> partition_weights_;

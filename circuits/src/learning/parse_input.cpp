@@ -25,9 +25,8 @@ Input parse_input(const std::string& specification, const InputOptions& options,
   if (kind == "embedding") return embedding(size, free);
   if (kind == "polynomial") return polynomial(size, free);
   if (kind == "gaussian") return column ? gaussian(column->mean, column->stddev) : gaussian();
-  const ColumnSummary spread = column.value_or(ColumnSummary{});
-  if (kind == "count") return count(spread.mean, spread.stddev);
-  if (kind == "integer") return integer(spread.mean, spread.stddev);
+  if (kind == "count") return column ? count(column->mean, column->stddev) : count();
+  if (kind == "integer") return column ? integer(column->mean, column->stddev) : integer();
   require(kind == "auto", options.what, " is '", specification,
           "'; expected categorical, logits, binomial, gaussian, count, integer, embedding, "
           "polynomial or auto");

@@ -1,6 +1,8 @@
 #include <plait/circuits/properties.hpp>
 #include <plait/circuits/queries.hpp>
 #include <plait/circuits/training.hpp>
+#include <plait/core/agreement.hpp>
+#include <plait/core/io/warning.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/watch.hpp>
 
@@ -90,6 +92,7 @@ class Trainer {
     if (options.optimizer == Optimizer::adam)
       second_ = zeros<T>(exec, "plait::circuits::second_moments", shares_.state_size());
     if (validates()) best_ = zeros<T>(exec, "plait::circuits::best_parameters", state_.layout.size);
+    if (schedule_.steps > 0) detail::start_from_data(exec, circuit, store, survey_);
     if (options.checkpoint.path.empty()) return;
     checksums_ = {{data_checksum, survey_.checksum},
                   {start_checksum, shares_.checksum_of(exec, state_.raw)}};
@@ -139,6 +142,8 @@ class Trainer {
     done.first_loss = first_loss;
     done.last_loss = loss_of_sample();
     if (options_.score && step > 0) require_finite(done.last_loss - done.log_likelihood, step);
+    if (done.last_loss > done.first_loss)
+      io::warn_of_worsening("loss", done.first_loss, done.last_loss);
     return done;
   }
 
@@ -365,18 +370,74 @@ class Trainer {
   Index epoch_rows_ = 0;
 };
 
+/// What the ranks must share, so that none waits for another or sums what does not belong together.
+template <class T>
+void require_same_job(const Exec& exec, const Circuit& circuit, const detail::StoreState<T>& state,
+                      const TrainOptions& options, const Communicator& world) {
+  if (world.size() == 1) return;
+  require_same(world, {{"optimizer", name_of(options.optimizer)},
+                       {"loss", name_of(options.loss)},
+                       {"epochs", options.epochs},
+                       {"steps", options.steps.value_or(-1)},
+                       {"batch", options.batch},
+                       {"learning_rate", options.learning_rate.value_or(0)},
+                       {"final_learning_rate", options.final_learning_rate.value_or(0)},
+                       {"momentum", options.momentum},
+                       {"pseudocount", options.pseudocount},
+                       {"validation", options.validation},
+                       {"patience", options.patience},
+                       {"shuffle", options.shuffle},
+                       {"seed", static_cast<Index>(options.seed)},
+                       {"score", options.score},
+                       {"own_rows", options.own_rows},
+                       {"multiply", name_of(options.multiply)},
+                       {"checkpoint", options.checkpoint.path},
+                       {"precision", name_of(precision_of<T>)},
+                       {"the number of layers", circuit.size()},
+                       {"the number of parameters", circuit.parameter_count()},
+                       {"the checksum of the parameters",
+                        state.division.is_split() ? Index{0} : hash_of(exec, state.raw)}});
+}
+
+/// Puts a store back as it was when this was made.
+template <class T>
+class StoreBackup {
+ public:
+  StoreBackup(const Exec& exec, const detail::StoreState<T>& state)
+      : changed_(state.changed), class_counts_(state.class_counts) {
+    require_host_memory("a copy of a circuit's parameters", state.array_bytes());
+    raw_ = download(exec, state.raw);
+  }
+
+  void restore(const Exec& exec, detail::StoreState<T>& state) const {
+    plait::copy(exec, state.raw, raw_);
+    fill(exec, state.gradient, T{0});
+    exec.fence();
+    state.touch_all(false);
+    state.changed = changed_;
+    state.class_counts = class_counts_;
+  }
+
+ private:
+  std::vector<T> raw_;
+  std::vector<bool> changed_;
+  std::vector<double> class_counts_;
+};
+
 /// `hold(world)` gives this rank's rows.
 template <class T, class Hold>
 TrainResult train_on(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
                      const TrainOptions& options, std::span<const int> own_labels,
                      const Communicator& ranks, const Hold& hold) {
-  const detail::StoreState<T>& state = store.state();
+  detail::StoreState<T>& state = store.state();
   const Communicator& world = state.division.is_split() ? state.division.world : ranks;
-  return world.fail_together([&] {
+  std::optional<StoreBackup<T>> backup;
+  const auto run = [&] {
     require(ranks.size() == 1 || ranks.size() == world.size(), "training has ", ranks.size(),
             " ranks; expected the ", world.size(), " that the store is split over");
     check_train_options(options);
     state.require_raw();
+    require_same_job(exec, circuit, state, options, world);
     require_supported(circuit, options.optimizer == Optimizer::em ? Query::em : Query::marginal);
     require(options.optimizer != Optimizer::em ||
                 state.layout.tensors.size() == circuit.tensors().size(),
@@ -386,10 +447,23 @@ TrainResult train_on(const Exec& exec, const Circuit& circuit, const ParameterSt
     detail::HeldRows<T> rows = hold(world);
     const std::vector<int> labels = rows.all_labels(own_labels);
     check_labels(labels, circuit.output_units(), options.loss);
+    if (options.restores) backup.emplace(exec, state);
+    fill(exec, state.gradient, T{0});
+    if (!labels.empty() && circuit.output_units() > 1 && options.epochs > 0) {
+      if (std::ssize(state.class_counts) != circuit.output_units())
+        state.class_counts.assign(circuit.output_units(), 0);
+      for (const int label : labels) ++state.class_counts[label];
+    }
     TrainResult result = Trainer<T>(exec, circuit, store, rows, options, labels, world).run();
     result.streamed = world.reduced(rows.streams() ? 1 : 0) > 0;
     return result;
-  });
+  };
+  try {
+    return world.fail_together(run);
+  } catch (const Error&) {
+    if (backup) backup->restore(exec, state);
+    throw;
+  }
 }
 
 }  // namespace
@@ -406,8 +480,11 @@ TrainResult train(const Exec& exec, const Circuit& circuit, const ParameterStore
   return train_on(exec, circuit, store, options, labels, ranks, [&](const Communicator& world) {
     require(data.extent(1) == circuit.variables(), "the data have ", data.extent(1),
             " columns; expected ", circuit.variables(), ", one for each variable");
-    return detail::HeldRows<T>(data.packed(exec), options.validation_rows,
-                               options.own_rows ? world : Communicator());
+    const Array<const T, 2> rows = data.packed(exec);
+    const bool shares =
+        options.own_rows ||
+        (world.size() > 1 && !is_same(world, hash_of(exec, rows) ^ hash_of(labels)));
+    return detail::HeldRows<T>(rows, options.validation_rows, shares ? world : Communicator());
   });
 }
 

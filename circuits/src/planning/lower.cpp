@@ -4,6 +4,7 @@
 
 #include "planning/program.hpp"
 #include "planning/rewrite.hpp"
+#include "planning/separate_exponents.hpp"
 #include "symbolic/algebra.hpp"
 
 namespace plait::circuits::detail {
@@ -19,12 +20,11 @@ class Lowering {
         rewritten_(program.options.compile.optimize
                        ? std::vector<Rule>{Rule::log_softmax, Rule::sum_of_pairs}
                        : std::vector<Rule>{}),
-        feeds_hadamard_(circuit_.size()),
-        feeds_other_(circuit_.size()) {
-    for (const Layer& layer : circuit_.layers()) {
-      const bool hadamard = traits_of(layer.kind).is_elementwise;
-      for (const int input : layer.inputs)
-        (hadamard ? feeds_hadamard_ : feeds_other_)[input] = true;
+        separate_(separate_exponents(circuit_, layout, program.options.sparse_tensors)),
+        wanted_shared_(circuit_.size()) {
+    for (int i = 0; i < circuit_.size(); ++i) {
+      if (separate_[i] || traits_of(circuit_[i].kind).is_elementwise) continue;
+      for (const int input : circuit_[i].inputs) wanted_shared_[input] = true;
     }
   }
 
@@ -32,9 +32,9 @@ class Lowering {
     for (int i = 0; i < circuit_.size(); ++i) {
       program_.layer_starts.push_back(static_cast<int>(program_.ops.size()));
       find_owner(i);
-      const int result = add_layer(circuit_[i], feeds_hadamard_[i]);
+      const int result = add_layer(circuit_[i], separate_[i] ? Form::separate : Form::shared);
       program_.layer_results.push_back(result);
-      shared_results_.push_back(feeds_other_[i] ? with_shared_exponent(result) : -1);
+      shared_results_.push_back(wanted_shared_[i] ? with_shared_exponent(result) : -1);
     }
     program_.layer_starts.push_back(static_cast<int>(program_.ops.size()));
     program_.first_output = static_cast<int>(program_.edges.size());
@@ -182,27 +182,39 @@ class Lowering {
   }
 
   /// A balanced tree of binary products.
-  int add_hadamard(std::span<const int> layers, bool feeds_hadamard) {
+  int add_hadamard(std::span<const int> layers, Form form) {
     if (layers.size() == 1) return program_.layer_results[layers[0]];
-    const int low = add_hadamard(layers.first(layers.size() / 2), true);
-    const int high = add_hadamard(layers.subspan(layers.size() / 2), true);
-    const bool separate =
-        feeds_hadamard || slot(low).form == Form::separate || slot(high).form == Form::separate;
-    return add_op({.kind = OpKind::hadamard}, slot(low).units,
-                  separate ? Form::separate : Form::shared, {low, high});
+    const int low = add_hadamard(layers.first(layers.size() / 2), Form::separate);
+    const int high = add_hadamard(layers.subspan(layers.size() / 2), Form::separate);
+    if (slot(low).form == Form::separate || slot(high).form == Form::separate)
+      form = Form::separate;
+    return add_op({.kind = OpKind::hadamard}, slot(low).units, form, {low, high});
   }
 
-  int add_kronecker(std::span<const int> inputs) {
+  int add_kronecker(std::span<const int> inputs, Form form) {
     int product = inputs[0];
     for (const int next : inputs.subspan(1)) {
-      product = add_op({.kind = OpKind::kronecker}, slot(product).units * slot(next).units,
-                       Form::shared, {product, next});
+      const int inner = slot(next).units;
+      const int units = slot(product).units * inner;
+      if (form == Form::shared) {
+        product = add_op({.kind = OpKind::kronecker}, units, form, {product, next});
+        continue;
+      }
+      std::vector<int> slow(units);
+      std::vector<int> fast(units);
+      for (int unit = 0; unit < units; ++unit) {
+        slow[unit] = unit / inner;
+        fast[unit] = unit % inner;
+      }
+      product = add_op({.kind = OpKind::hadamard}, units, form,
+                       {add_gather({product}, slow, form), add_gather({next}, fast, form)});
     }
     return product;
   }
 
-  /// `order` counts through the inputs, concatenated; empty keeps them all.
-  int add_gather(const std::vector<int>& inputs, const std::vector<int>& order) {
+  /// `order` counts through the inputs, concatenated; empty keeps them all. Only with separate
+  /// exponents may it name a unit twice.
+  int add_gather(const std::vector<int>& inputs, const std::vector<int>& order, Form form) {
     const int each = slot(inputs[0]).units;
     const Index units = order.empty() ? each * std::ssize(inputs) : std::ssize(order);
     require(units <= most_units, "a sum layer reads ", units, " units; expected at most ",
@@ -215,23 +227,24 @@ class Lowering {
         program_.sources.push_back(plane * each + source % each);
       }
     }
-    return add_op(op, static_cast<int>(units), Form::shared, inputs);
+    return add_op(op, static_cast<int>(units), form, inputs);
   }
 
-  int add_dense(const std::vector<int>& inputs, const Parameter& weights) {
-    const int input = inputs.size() == 1 ? inputs[0] : add_gather(inputs, {});
+  int add_dense(const std::vector<int>& inputs, const Parameter& weights, Form form) {
+    const int input = inputs.size() == 1 ? inputs[0] : add_gather(inputs, {}, form);
     const std::optional<Matrix> matrix = packed(weights);
     Op op = weighted(OpKind::dense, weights, matrix ? *matrix : as_map(weights));
     op.groups = slot(input).units / weights->columns;
-    return add_op(op, op.groups * weights->rows, Form::shared, {input});
+    return add_op(op, op.groups * weights->rows, form, {input});
   }
 
-  int add_tucker(const std::vector<int>& inputs, const Parameter& weights) {
-    if (program_.complex || inputs.size() == 1) return add_dense({add_kronecker(inputs)}, weights);
-    const int leading = add_kronecker(std::span(inputs).first(inputs.size() - 1));
+  int add_tucker(const std::vector<int>& inputs, const Parameter& weights, Form form) {
+    if (program_.complex || inputs.size() == 1 || form == Form::separate)
+      return add_dense({add_kronecker(inputs, form)}, weights, form);
+    const int leading = add_kronecker(std::span(inputs).first(inputs.size() - 1), form);
     const std::optional<Matrix> matrix = packed(weights);
     return add_op(weighted(OpKind::tucker, weights, matrix ? *matrix : real(weights)),
-                  weights->rows, Form::shared, {leading, inputs.back()});
+                  weights->rows, form, {leading, inputs.back()});
   }
 
   int add_polynomial(const Layer& layer) {
@@ -249,9 +262,10 @@ class Lowering {
     return input.density ? add_density(input) : add_table(input);
   }
 
-  int add_layer(const Layer& layer, bool feeds_hadamard) {
+  int add_layer(const Layer& layer, Form form) {
     std::vector<int> inputs = layer.inputs;
-    for (int& input : inputs) input = shared_results_[input];
+    for (int& input : inputs)
+      input = (form == Form::shared ? shared_results_ : program_.layer_results)[input];
     switch (layer.kind) {
       case LayerKind::categorical:
       case LayerKind::embedding:
@@ -261,23 +275,25 @@ class Lowering {
       case LayerKind::density:
         return add_density_input(layer);
       case LayerKind::hadamard:
-        return add_hadamard(layer.inputs, feeds_hadamard);
+        return add_hadamard(layer.inputs, form);
       case LayerKind::kronecker:
-        return add_kronecker(inputs);
+        return add_kronecker(inputs, form);
       case LayerKind::selection:
-        return add_gather(inputs, layer.order);
+        return add_gather(inputs, layer.order, form);
       case LayerKind::sum:
       case LayerKind::contraction:
-        return add_dense(inputs, layer.parameters[0]);
+        return add_dense(inputs, layer.parameters[0], form);
       case LayerKind::mixing:
-        if (program_.complex) return add_dense(inputs, algebra::dense_weights(layer));
+        if (program_.complex) return add_dense(inputs, algebra::dense_weights(layer), form);
         return add_op(weighted(OpKind::mixing, layer.parameters[0], real(layer.parameters[0])),
-                      layer.units, Form::shared, inputs);
+                      layer.units, form, inputs);
       case LayerKind::tucker:
-        return add_tucker(inputs, layer.parameters[0]);
-      case LayerKind::cp_transposed:
-        return add_dense({with_shared_exponent(add_hadamard(layer.inputs, false))},
-                         layer.parameters[0]);
+        return add_tucker(inputs, layer.parameters[0], form);
+      case LayerKind::cp_transposed: {
+        const int product = add_hadamard(layer.inputs, form);
+        return add_dense({form == Form::shared ? with_shared_exponent(product) : product},
+                         layer.parameters[0], form);
+      }
     }
     fail("a layer of the kind ", static_cast<int>(layer.kind), " cannot be lowered");
   }
@@ -291,8 +307,8 @@ class Lowering {
   int tensor_ = -1;
   bool local_ = true;
   ParameterRewriter rewritten_;
-  std::vector<bool> feeds_hadamard_;
-  std::vector<bool> feeds_other_;
+  std::vector<bool> separate_;
+  std::vector<bool> wanted_shared_;
   std::vector<int> shared_results_;
   std::map<int, Parameter> ones_;
   std::map<std::pair<Parameter, bool>, Parameter> integrals_;

@@ -87,7 +87,8 @@ int training_piece(const Circuit& circuit, int parts, Index rows_per_group) {
 
 double Program::cost_of(int op) const {
   constexpr double passes = 8;
-  return ops[op].out.rows * (passes + (ops[op].multiplies() ? ops[op].depth : 0));
+  return ops[op].out.rows * (passes + (ops[op].multiplies() ? ops[op].depth : 0) +
+                             (ops[op].is_separate_sum() ? passes * ops[op].depth : 0));
 }
 
 Index Program::work_rows(const Op& op) const {

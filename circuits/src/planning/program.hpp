@@ -128,8 +128,13 @@ struct Op {
   Location integral{};
   Location integral_gradient{};
 
+  /// A sum or gather that keeps an exponent for each unit, and so is taken term by term.
+  KOKKOS_FUNCTION bool is_separate_sum() const {
+    return out.form == Form::separate &&
+           (kind == OpKind::dense || kind == OpKind::mixing || kind == OpKind::gather);
+  }
   KOKKOS_FUNCTION bool multiplies() const {
-    return kind == OpKind::dense || kind == OpKind::tucker;
+    return out.form == Form::shared && (kind == OpKind::dense || kind == OpKind::tucker);
   }
   KOKKOS_FUNCTION int pieces() const { return (depth - 1) / piece_depth + 1; }
   KOKKOS_FUNCTION bool is_real_hadamard() const {
@@ -211,6 +216,8 @@ struct ProgramOptions {
   bool teams = false;
   /// Threads, or a GPU's resident blocks. It changes no result.
   int concurrency = 1;
+  /// Empty, or for each tensor of the store whether it holds zeros or what is as good as zero.
+  std::vector<int> sparse_tensors{};
 };
 
 struct Program {

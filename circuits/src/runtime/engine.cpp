@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "planning/separate_exponents.hpp"
+
 namespace plait::circuits::detail {
 namespace {
 
@@ -23,7 +25,8 @@ std::span<const WeightPiece> pieces_of(Stage tasks, const PieceList& list,
 
 /// Double ignores the precision, and packed weights fix it for the passes that read them so.
 template <class T>
-ProgramOptions for_store(const StoreState<T>& state, ProgramOptions options) {
+ProgramOptions for_store(const Exec& exec, StoreState<T>& state, ProgramOptions options) {
+  options.sparse_tensors = state.sparse_tensors(exec);
   if (state.layout.packed_size > 0 && options.retention != Retention::query)
     options.multiply = Multiply::bf16;
   if (std::is_same_v<T, double>) options.multiply = Multiply::full;
@@ -43,7 +46,7 @@ Engine<T>::Engine(const Exec& exec, const Circuit& circuit, ParameterStore<T> st
                   ProgramOptions options)
     : store_(std::move(store)),
       program_(make_program(circuit, store_.state().layout,
-                            for_store(store_.state(), for_space(exec, options)))),
+                            for_store(exec, store_.state(), for_space(exec, options)))),
       outputs_(circuit.output_units()),
       rules_(exec, circuit) {
   require_memory(text("a circuit's workspace for a batch of ", batch()),
@@ -54,6 +57,21 @@ Engine<T>::Engine(const Exec& exec, const Circuit& circuit, ParameterStore<T> st
   blas_products_ = {exec, program_, workspace_};
   cut_ = {exec, program_, division().group};
   refresh_parameters(exec);
+}
+
+template <class T>
+bool Engine<T>::suits_store(const Exec& exec) {
+  StoreState<T>& state = store_.state();
+  const std::vector<int>& sparse = state.sparse_tensors(exec);
+  std::vector<int>& planned = program_.options.sparse_tensors;
+  if (sparse == planned) return true;
+  const Circuit& circuit = program_.compiled.circuit;
+  if (separate_exponents(circuit, state.layout, sparse) !=
+      separate_exponents(circuit, state.layout, planned)) {
+    return false;
+  }
+  planned = sparse;
+  return true;
 }
 
 template <class T>

@@ -18,6 +18,10 @@ class Engine {
  public:
   Engine(const Exec& exec, const Circuit& circuit, ParameterStore<T> store, ProgramOptions options);
 
+  /// False if zeros have come or gone among the weights so that another program is needed.
+  bool suits_store(const Exec& exec);
+  const ParameterStore<T>& store() const { return store_; }
+
   const Program& program() const { return program_; }
   const ProgramTables& tables() const { return forward_.tables; }
   const Workspace<T>& workspace() const { return workspace_; }
@@ -32,6 +36,7 @@ class Engine {
   }
   /// From now on, `check` leaves the values to the forward pass, and refused rows get NaN.
   void mark_refused_rows(const Exec& exec);
+  bool marks_refused_rows() const { return refused_.marks != nullptr; }
 
   void forward(const Exec& exec, const BatchRows<T>& rows);
   /// [batch, outputs], row-major; `phases` may be null.

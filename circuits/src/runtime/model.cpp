@@ -114,6 +114,7 @@ std::vector<T> log_likelihoods(const Exec& exec, const Model<T>& model,
     require_shape("the data", data.shape(), {data.extent(0), model.circuit.variables()});
     std::vector<T> rows = download(exec, data.packed(exec));
     const UnseenValues unseen = hide_unseen<T>(model, rows, policy);
+    warn_of_unseen(model, std::ssize(unseen.positions), "the data");
     std::vector<T> logs =
         download(exec, Queries<T>(model.circuit, model.store)
                            .log_marginal(exec, upload(exec, "plait::circuits::rows", rows,

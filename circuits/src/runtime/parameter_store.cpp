@@ -3,6 +3,7 @@
 #include <plait/core/memory.hpp>
 
 #include <algorithm>
+#include <numeric>
 
 #include "runtime/store_state.hpp"
 
@@ -231,7 +232,25 @@ void detail::StoreState<T>::activate(const Exec& exec) {
 }
 
 template <class T>
+const std::vector<int>& detail::StoreState<T>::sparse_tensors(const Exec& exec) {
+  // A rank's clock counts only the changes to its own part.
+  if (sparse_at_ == clock && !division.is_split()) return sparse_;
+  if (sparse_at_ != clock) {
+    activate(exec);
+    if (sparse_at_ == 0)
+      sparse_marks_ = allocate<int>(exec, "plait::circuits::sparse_tensors", versions.size());
+    mark_sparse_tensors<T>(exec, {places.data(), values.data(), packed.data()},
+                           std::span(sparse_marks_.data(), sparse_marks_.size()));
+    sparse_ = download(exec, sparse_marks_);
+    sparse_at_ = clock;
+  }
+  if (division.is_split()) division.world.all_reduce(std::span(sparse_), Reduction::max);
+  return sparse_;
+}
+
+template <class T>
 void detail::StoreState<T>::touch_all(bool activated) {
+  changed.assign(changed.size(), true);
   std::fill(versions.begin(), versions.end(), ++clock);
   if (activated) activated_at = clock;
 }
@@ -289,6 +308,15 @@ ParameterStore<T> ParameterStore<T>::whole(const Exec& exec, const Circuit& circ
 }
 
 template <class T>
+std::vector<double> ParameterStore<T>::class_shares(const Circuit& circuit) const {
+  std::vector<double> shares = state_->class_counts;
+  if (std::ssize(shares) != circuit.output_units()) shares.assign(circuit.output_units(), 1);
+  const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
+  for (double& share : shares) share /= total;
+  return shares;
+}
+
+template <class T>
 Index ParameterStore<T>::version(const Parameter& tensor) const {
   return state_->versions[state_->layout.index_of(tensor)];
 }
@@ -318,6 +346,7 @@ void ParameterStore<T>::set_raw(const Exec& exec, const Parameter& tensor,
   plait::copy(exec, state_->part(state_->raw, index), columns);
   exec.fence();
   state_->versions[index] = ++state_->clock;
+  state_->changed[index] = true;
 }
 
 template <class T>
@@ -325,9 +354,12 @@ void ParameterStore<T>::copy_shared(const Exec& exec, const ParameterStore& sour
   const detail::StoreState<T>& other = source.state();
   state_->require_raw();
   other.require_raw();
+  if (!other.class_counts.empty()) state_->class_counts = other.class_counts;
   for (const Parameter& tensor : other.layout.tensors) {
-    if (!holds(tensor) || !source.holds(tensor)) continue;
+    if (!state_->layout.holds(tensor)) continue;
     const int index = state_->layout.index_of(tensor);
+    state_->changed[index] = other.changed[other.layout.index_of(tensor)];
+    if (!holds(tensor) || !source.holds(tensor)) continue;
     plait::copy(exec, state_->part(state_->raw, index),
                 other.part(other.raw, other.layout.index_of(tensor)));
     state_->versions[index] = ++state_->clock;

@@ -32,7 +32,8 @@ MemoryNeed memory_need(const Circuit& circuit, const PlanOptions& options, int e
 
 template <class T>
 Plan<T>::Plan(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
-              const PlanOptions& options) {
+              const PlanOptions& options)
+    : circuit_(circuit) {
   store.state().division.world.fail_together([&] {
     if (options.purpose != Purpose::evaluate)
       store.state().require_whole("a plan that keeps its layers");
@@ -65,10 +66,18 @@ template <class T>
 void Plan<T>::evaluate(const Exec& exec, const AnyData& given, const AnyView<T, 2>& result_view,
                        const AnyView<T, 2>& phase_view) {
   const ProfileRegion region("plait::circuits::evaluate");
-  engine_->division().world.fail_together([&] {
+  // The store outlives any engine.
+  const Communicator& world = engine_->division().world;
+  world.fail_together([&] {
     const Shape shape{given.extent(0), engine_->outputs()};
     require_shape("the results", result_view.shape(), shape);
     if (phase_view.size() > 0) require_shape("the phases", phase_view.shape(), shape);
+    if (!engine_->suits_store(exec)) {
+      auto other = std::make_unique<detail::Engine<T>>(exec, circuit_, engine_->store(),
+                                                       engine_->program().options);
+      if (engine_->marks_refused_rows()) other->mark_refused_rows(exec);
+      engine_ = std::move(other);
+    }
     const Data data = given.packed(exec);
     const Array<T, 2> results = result_view.packed(exec);
     const Array<T, 2> phases = phase_view.packed(exec);

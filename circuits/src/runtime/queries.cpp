@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 #include <set>
 
 #include "kernels/outputs.hpp"
@@ -56,6 +57,10 @@ struct Queries<T>::State {
   std::optional<Engine> summing{};
   std::optional<Engine> maximizing{};
   Array<T, 1> shares{};
+  /// ln of each output unit's weight in their sum, or empty if all have 1; and the store's clock
+  /// then.
+  Array<T, 1> class_weights{};
+  Index weighed_at = 0;
   /// The store's clock when `summing` last evaluated a batch with nothing observed, else 0.
   Index prior_at = 0;
   Array<int, 1> input_starts{};
@@ -74,7 +79,8 @@ struct Queries<T>::State {
     std::optional<Engine>& engine = query == Query::marginal ? evaluating
                                     : maximizes              ? maximizing
                                                              : summing;
-    if (engine) return *engine;
+    if (engine && engine->suits_store(exec)) return *engine;
+    if (&engine == &summing) input_starts = {};
     engine.emplace(
         exec, circuit, store,
         detail::ProgramOptions{
@@ -83,7 +89,8 @@ struct Queries<T>::State {
             query == Query::marginal ? detail::Retention::nothing : detail::Retention::query,
             Products::automatic,
             query == Query::marginal ? options.multiply : Multiply::full});
-    shares = allocate<T>(exec, "plait::circuits::shares", Index{options.batch} * outputs);
+    if (shares.size() == 0)
+      shares = allocate<T>(exec, "plait::circuits::shares", Index{options.batch} * outputs);
     prior_at = 0;
     return *engine;
   }
@@ -101,8 +108,18 @@ struct Queries<T>::State {
     }
   }
 
-  void share(const Exec& exec, int count) const {
-    detail::share_outputs(exec, shares.data(), count, outputs, options.output.value_or(-1));
+  void share(const Exec& exec, int count) {
+    const detail::StoreState<T>& state = store.state();
+    if (weighed_at != state.clock && std::ssize(state.class_counts) == outputs && !options.output) {
+      std::vector<T> weights = download(exec, log_partition(exec));
+      const std::vector<double> priors = store.class_shares(circuit);
+      for (int c = 0; c < outputs; ++c)
+        weights[c] = static_cast<T>(std::log(priors[c])) - weights[c];
+      class_weights = upload(exec, "plait::circuits::class_weights", weights);
+      weighed_at = state.clock;
+    }
+    detail::share_outputs<T>(exec, shares.data(), count, outputs, options.output.value_or(-1),
+                             class_weights.data());
   }
 
   Array<T, 2> log_values(const Exec& exec, const Data& data, Index first_row) {
@@ -286,25 +303,36 @@ Array<T, 2> Queries<T>::sample(const Exec& exec, Index count, Index first_row) {
 }
 
 template <class T>
-Score score_of(std::span<const T> log_likelihoods, int classes, std::span<const int> labels) {
+std::vector<T> log_joint(std::span<const T> log_likelihoods, std::span<const double> class_shares) {
+  std::vector<T> priors;
+  for (const double share : class_shares) priors.push_back(static_cast<T>(std::log(share)));
+  std::vector<T> logs(log_likelihoods.begin(), log_likelihoods.end());
+  for (std::size_t i = 0; i < logs.size(); ++i) logs[i] += priors[i % priors.size()];
+  return logs;
+}
+
+template <class T>
+Score score_of(std::span<const T> log_likelihoods, std::span<const double> class_shares,
+               std::span<const int> labels) {
+  const Index classes = std::ssize(class_shares);
   Score score{.rows = std::ssize(log_likelihoods) / classes};
   if (!labels.empty()) require_shape("the labels", {std::ssize(labels)}, {score.rows});
+  const std::vector<T> joints = log_joint(log_likelihoods, class_shares);
   for (Index i = 0; i < score.rows; ++i) {
     const std::span<const T> row = log_likelihoods.subspan(i * classes, classes);
-    const auto best = std::max_element(row.begin(), row.end());
+    const std::span<const T> joint = std::span(joints).subspan(i * classes, classes);
+    const auto best = std::max_element(joint.begin(), joint.end());
     double shares = 0;
-    double sum = 0;
-    for (const double value : row) {
-      shares += value == *best ? 1 : std::exp(value - *best);
-      sum += value;
-    }
-    score.mixture_log_likelihood += *best + std::log(shares / classes);
+    for (const double value : joint) shares += value == *best ? 1 : std::exp(value - *best);
+    score.mixture_log_likelihood += *best + std::log(shares);
     if (!labels.empty()) {
       require(labels[i] >= 0 && labels[i] < classes, "the label of row ", i + 1,
               " is not one of the model's ", classes, " classes");
-      score.correct += best - row.begin() == labels[i] ? 1 : 0;
+      score.correct += best - joint.begin() == labels[i] ? 1 : 0;
     }
-    score.log_likelihood += labels.empty() ? sum / classes : row[labels[i]];
+    score.log_likelihood +=
+        labels.empty() ? std::accumulate(row.begin(), row.end(), 0.0) / static_cast<double>(classes)
+                       : row[labels[i]];
   }
   return score;
 }
@@ -315,7 +343,9 @@ double bits_per_dimension(double mean_log_likelihood, Index variables) {
 
 template class Queries<float>;
 template class Queries<double>;
-template Score score_of(std::span<const float>, int, std::span<const int>);
-template Score score_of(std::span<const double>, int, std::span<const int>);
+template std::vector<float> log_joint(std::span<const float>, std::span<const double>);
+template std::vector<double> log_joint(std::span<const double>, std::span<const double>);
+template Score score_of(std::span<const float>, std::span<const double>, std::span<const int>);
+template Score score_of(std::span<const double>, std::span<const double>, std::span<const int>);
 
 }  // namespace plait::circuits

@@ -35,6 +35,10 @@ struct StoreState {
   Index clock = 1;
   std::vector<Index> versions;
   Index activated_at = 0;
+  /// Per tensor, whether training or the user has changed it since it was drawn or loaded.
+  std::vector<bool> changed = std::vector<bool>(versions.size());
+  /// The labelled rows that training has seen, by output unit.
+  std::vector<double> class_counts;
 
   TensorRange<T> all() const { return range({0, std::ssize(versions)}); }
   TensorRange<T> range(Interval tensors) const {
@@ -53,6 +57,17 @@ struct StoreState {
   }
   double array_bytes() const { return static_cast<double>(layout.size) * sizeof(T); }
 
+  /// Whether a layer that `starts_from_data` still has the numbers that were drawn for it.
+  bool awaits_data(const Layer& layer) const {
+    const auto is_as_drawn = [&](const Parameter& tensor, Activation activation) {
+      return layout.holds(tensor) && tensor->parameterization.activation == activation &&
+             !changed[layout.index_of(tensor)];
+    };
+    return layer.starts_from_data && layer.parameters.size() > 1 &&
+           is_as_drawn(layer.parameters[0], Activation::none) &&
+           is_as_drawn(layer.parameters[1], Activation::exp);
+  }
+
   /// The tensor's number. Refuses one that another rank holds.
   int local_index(const Parameter& tensor) const;
   void require_raw() const;
@@ -64,6 +79,8 @@ struct StoreState {
   void allocate_gradient(const Exec& exec);
   /// Brings the values up to date.
   void activate(const Exec& exec);
+  /// For `ProgramOptions::sparse_tensors`. Collective if the store is split.
+  const std::vector<int>& sparse_tensors(const Exec& exec);
   /// Records that every tensor changed, and whether its values did so with it.
   void touch_all(bool activated);
   /// Sets the raw numbers of consecutive tensors, with few copies to the device.
@@ -73,6 +90,10 @@ struct StoreState {
 
  private:
   void allocate_packed(const Exec& exec);
+
+  Array<int, 1> sparse_marks_;
+  std::vector<int> sparse_;
+  Index sparse_at_ = 0;
 };
 
 /// Only float is rounded.

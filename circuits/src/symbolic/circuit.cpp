@@ -205,7 +205,8 @@ int Circuit::add_input(int variable, int units, const Input& input) {
   Layer layer{.kind = input.kind,
               .variable = variable,
               .logarithmic = input.logarithmic,
-              .density = input.density};
+              .density = input.density,
+              .starts_from_data = input.starts_from_data};
   for (const Parameterization& parameterization : input.parameterizations) {
     layer.parameters.push_back(tensor(units, input.columns, parameterization));
   }

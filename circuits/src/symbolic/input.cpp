@@ -20,6 +20,11 @@ Input located(const std::shared_ptr<const Density>& density, double mean, double
   return input;
 }
 
+Input starting_from_data(Input input) {
+  input.starts_from_data = true;
+  return input;
+}
+
 }  // namespace
 
 Names names_of(LayerKind /*any*/) {
@@ -67,7 +72,11 @@ Input input_of(const std::shared_ptr<const Density>& density) {
 
 Input binomial(int total_count) { return input_of(binomial_density(total_count)); }
 
-Input gaussian() { return input_of(gaussian_density()); }
+Input gaussian() { return starting_from_data(gaussian(0, 1)); }
+
+Input count() { return starting_from_data(count(0, 1)); }
+
+Input integer() { return starting_from_data(integer(0, 1)); }
 
 Input gaussian(double mean, double stddev) { return located(gaussian_density(), mean, stddev, 1); }
 

@@ -164,4 +164,20 @@ void require_supported(const Circuit& circuit, Query query) {
   }
 }
 
+Precision precision_for(const Circuit& circuit) {
+  for (const Layer& layer : (circuit.square_root ? *circuit.square_root : circuit).layers()) {
+    if (!algebra::is_gaussian(layer) && !algebra::is_rounded_logistic(layer)) continue;
+    const ParameterNode& locations = *layer.parameters[0];
+    const ParameterNode& scales = *layer.parameters[1];
+    for (int unit = 0; unit < layer.units; ++unit) {
+      const double location =
+          locations.values.empty() ? locations.parameterization.location : locations.values[unit];
+      const double scale =
+          scales.values.empty() ? std::exp(scales.parameterization.location) : scales.values[unit];
+      if (is_close_in_float(location, scale)) return Precision::float64;
+    }
+  }
+  return Precision::float32;
+}
+
 }  // namespace plait::circuits

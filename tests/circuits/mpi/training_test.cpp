@@ -112,6 +112,34 @@ TEST(Ranks, TakeAnUpdateOfManyPiecesFromAllHolders) {
   EXPECT_TRUE(test::all_close(numbers_of(circuit, together), numbers_of(circuit, alone), 1e-9));
 }
 
+TEST(Ranks, ThatPassDifferentRowsTrainOnAllOfThem) {
+  const Exec exec;
+  const Circuit circuit = mixed_image();
+  const Table rows = random_rows(120, 4, 3);
+  const TrainOptions options{.epochs = 2, .batch = 50};
+  const ParameterStore<double> alone(exec, circuit);
+  train(exec, circuit, alone, on_device(rows), options);
+  for (const Interval own : {uneven_share(120), test::world().share_of(120)}) {
+    const ParameterStore<double> together(exec, circuit);
+    train(exec, circuit, together, rows_in(rows, own), options, {}, test::world());
+    EXPECT_TRUE(test::all_close(numbers_of(circuit, together), numbers_of(circuit, alone), 1e-9));
+  }
+}
+
+TEST(Ranks, ThatAskForDifferentTrainingAreRefused) {
+  const Communicator& ranks = test::world();
+  if (ranks.size() == 1) GTEST_SKIP();
+  const Circuit circuit = mixed_image();
+  const auto refusal = [&](std::uint64_t seed, int epochs) {
+    return test::error_of([&] {
+      train(Exec(), circuit, ParameterStore<double>(Exec(), circuit, seed),
+            on_device(random_rows(9, 4, 3)), {.epochs = epochs}, {}, ranks);
+    });
+  };
+  EXPECT_THAT(refusal(0, 1 + ranks.rank()), ::testing::HasSubstr("the ranks differ: epochs is 2"));
+  EXPECT_THAT(refusal(ranks.rank(), 1), ::testing::HasSubstr("the ranks differ"));
+}
+
 #ifdef PLAIT_ENABLE_IO
 TEST(Ranks, ResumeFromACheckpointOfAnotherSplit) {
   const test::TemporaryFolder folder(test::world());

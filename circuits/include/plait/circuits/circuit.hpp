@@ -27,6 +27,9 @@ struct Layer {
   std::optional<double> fixed{};
   bool logarithmic = false;
   std::shared_ptr<const Density> density{};
+  /// A density whose location and scale are drawn for data of mean 0 and deviation 1. Their first
+  /// training moves them to the units of its data.
+  bool starts_from_data = false;
 
   /// Selections: distinct units of the input.
   std::vector<int> order{};

@@ -20,6 +20,9 @@ using Densities = std::vector<std::shared_ptr<const Density>>;
 /// The circuit of an HDF5 model or a JSON layer list, without loading a store.
 Circuit load_circuit(const std::string& path, const Densities& densities = {});
 
+/// The precision to load a model in: that of its numbers or, for a layer list, `precision_for`.
+Precision stored_precision(const std::string& path, const Densities& densities = {});
+
 /// `io::load`. It streams the numbers into the store, so that with `freeze` they are in memory only
 /// once.
 template <class T>
@@ -138,7 +141,6 @@ struct plait::io::ModelFormat<plait::circuits::Model<T>> {
   using Model = circuits::Model<T>;
 
   static FileKind kind();
-  static int version(const Model& model);
   static Communicator holders(const Model& model);
   static void write(const Exec& exec, const Group& file, const Model& model);
   static Model read(const Exec& exec, const StoredFile& file,

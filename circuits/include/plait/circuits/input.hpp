@@ -122,6 +122,8 @@ struct Input {
   std::shared_ptr<const Density> density{};
   /// One per parameter.
   std::vector<Parameterization> parameterizations{Parameterization{}};
+  /// See `Layer::starts_from_data`.
+  bool starts_from_data = false;
 
   /// The number of values of a discrete variable, else 0.
   int states() const;
@@ -133,13 +135,15 @@ Input embedding(int states, const Parameterization& entries = {.activation = Act
 Input polynomial(int degree,
                  const Parameterization& coefficients = {.activation = Activation::none});
 Input binomial(int total_count);
-/// Standard normal means, and standard deviations below 1.
+/// Starts from the mean and standard deviation of the data that it is first trained on.
 Input gaussian();
-/// Starts from data with this mean and standard deviation, and has no upper bound on the latter.
+/// Starts from data with this mean and standard deviation.
 Input gaussian(double mean, double stddev);
-/// Ordered whole numbers: a logistic distribution, rounded. It starts from data with this mean and
-/// standard deviation. For counts, all that would fall below 0 goes to 0.
+/// Ordered whole numbers: a logistic distribution, rounded. It starts as a Gaussian does. For
+/// counts, all that would fall below 0 goes to 0.
+Input count();
 Input count(double mean, double stddev);
+Input integer();
 Input integer(double mean, double stddev);
 Input input_of(const std::shared_ptr<const Density>& density);
 

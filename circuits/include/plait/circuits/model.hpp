@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/circuits/queries.hpp>
+#include <plait/core/io/warning.hpp>
 #include <plait/core/labels.hpp>
 #include <plait/core/table.hpp>
 
@@ -38,6 +39,15 @@ struct UnseenValues {
 template <class T>
 UnseenValues hide_unseen(const Model<T>& model, std::span<T> rows, Unseen policy = Unseen::refuse,
                          const io::Columns& columns = {}, Index first_row = 0);
+
+/// Warns if there are any. `data` names them.
+template <class T>
+void warn_of_unseen(const Model<T>& model, Index count, const std::string& data) {
+  if (count == 0) return;
+  io::warn(text(data, ": ", count, count == 1 ? " value is" : " values are",
+                " of a kind that training never saw",
+                model.unseen.empty() ? ", and treated as missing" : ""));
+}
 
 /// What `Model::unseen` adds to the logarithm of the circuit's value for each of those rows. The
 /// `given` variables of a conditional add nothing.

@@ -41,6 +41,10 @@ class ParameterStore {
   /// Itself if it has one part, else a copy of all the circuit's tensors on every rank. Collective.
   ParameterStore whole(const Exec& exec, const Circuit& circuit) const;
 
+  /// p(class) for each output unit: its share of the labelled rows that training has seen, or else
+  /// an even share.
+  std::vector<double> class_shares(const Circuit& circuit) const;
+
   Index version(const Parameter& tensor) const;
   std::vector<T> raw(const Exec& exec, const Parameter& tensor) const;
   /// After activation.

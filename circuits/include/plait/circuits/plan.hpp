@@ -81,6 +81,7 @@ class Plan {
   void backward(const Exec& exec, const AnyData& weights);
 
  private:
+  Circuit circuit_;
   std::unique_ptr<detail::Engine<T>> engine_;
 };
 

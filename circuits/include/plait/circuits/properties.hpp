@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/circuits/circuit.hpp>
+#include <plait/core/precision.hpp>
 
 #include <optional>
 #include <string>
@@ -54,5 +55,8 @@ Names names_of(Query);
 /// Conditionals are supported where marginals are.
 Obstacle why_unsupported(const Circuit& circuit, Query query);
 void require_supported(const Circuit& circuit, Query query);
+
+/// Double if some density starts so narrow and so far from zero that float cannot place it.
+Precision precision_for(const Circuit& circuit);
 
 }  // namespace plait::circuits

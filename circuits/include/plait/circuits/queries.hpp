@@ -12,7 +12,8 @@ namespace plait::circuits {
 
 struct QueryOptions {
   int batch = 128;
-  /// The output unit, or class, that is asked. Without one, it is the sum of all.
+  /// The output unit, or class, that is asked. Without one, it is the mixture of all by the
+  /// store's class shares or, if training has seen no labels, their sum.
   std::optional<int> output{};
   std::uint64_t seed = 0;
   bool fold = true;
@@ -76,13 +77,25 @@ struct Score {
   Index rows = 0;
   /// Of each row's own class, or without labels of the mean over its classes.
   double log_likelihood = 0;
-  /// Of the even mixture of the classes.
+  /// Of the mixture of the classes.
   double mixture_log_likelihood = 0;
   Index correct = 0;
 };
 
+/// ln p(x, class) from [rows, classes] ln p(x | class) and `ParameterStore::class_shares`. A row's
+/// largest is its likeliest class.
 template <class T>
-Score score_of(std::span<const T> log_likelihoods, int classes, std::span<const int> labels = {});
+std::vector<T> log_joint(std::span<const T> log_likelihoods, std::span<const double> class_shares);
+
+template <class T>
+Score score_of(std::span<const T> log_likelihoods, std::span<const double> class_shares,
+               std::span<const int> labels = {});
+
+/// Without labels, and with even shares.
+template <class T>
+Score score_of(std::span<const T> log_likelihoods, int classes) {
+  return score_of(log_likelihoods, std::vector<double>(classes, 1.0 / classes));
+}
 
 double bits_per_dimension(double mean_log_likelihood, Index variables);
 

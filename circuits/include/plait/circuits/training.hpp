@@ -22,9 +22,9 @@ enum class Optimizer { adam, sgd, em };
 Names names_of(Optimizer);
 
 enum class Loss {
-  /// −ln p(x | class), or without labels that of the even mixture of the classes.
+  /// −ln p(x | class), or without labels that of the mixture of the classes.
   generative,
-  /// −ln p(class | x), with equal priors.
+  /// −ln p(class | x), with the classes' shares of the rows as priors.
   discriminative,
 };
 Names names_of(Loss);
@@ -61,12 +61,14 @@ struct TrainOptions {
   ProgressOptions progress{};
   /// Above 0, the last so many rows that a rank passes are held out, in place of a share of them.
   Index validation_rows = 0;
-  /// Each rank passes only its own rows and labels, and the data are those of all in rank order.
-  /// Otherwise every rank passes all the data.
+  /// Each rank passes its own rows and labels, and the data are those of all in rank order. But if
+  /// all pass the very same, that is taken for all the data, unless this is set.
   bool own_rows = false;
   /// Of the sum and Tucker layers, in both passes. Parameters, gradients and the optimiser's state
   /// stay in T.
   Multiply multiply = Multiply::full;
+  /// Whether an Error leaves the store as it was, for which the host keeps a copy of it.
+  bool restores = true;
 };
 
 /// A rank's own rows, which need not fit in memory.
@@ -107,7 +109,7 @@ struct TrainResult {
 /// Fits the store to [rows, variables] data, where NaN is a missing value. `labels` is empty or
 /// holds an output unit for each row. A circuit that is not normalised is divided by its integral.
 ///
-/// A loss that is not finite is an Error, after which the store holds what training had reached.
+/// A loss that is not finite is an Error. Labels also count towards the store's class shares.
 ///
 /// Collective. The ranks pass equal stores, or one that is split over them. Their number, the split
 /// and where the rows are held change neither the batches nor, beyond rounding, the result.
