@@ -5,6 +5,8 @@
 #include <numeric>
 #include <utility>
 
+#include "description/local_mean.hpp"
+
 namespace plait::neuro::detail {
 namespace {
 
@@ -118,6 +120,22 @@ void fill_holes(std::span<T> images, std::span<const T> mask, BatchShape shape) 
   }
 }
 
+template <class T>
+std::vector<T> depths_in_holes(std::span<const T> mask, BatchShape shape, Plane patch) {
+  // The visible share of a patch from which the code is trusted alone, and the spline alone.
+  constexpr T trusted = T(0.45);
+  constexpr T lost = T(0.3);
+  std::vector<T> visible(mask.size());
+  for (std::size_t i = 0; i < mask.size(); ++i) visible[i] = mask[i] != 0 ? 1 : 0;
+  std::vector<T> depths =
+      local_mean<T>(visible, shape, std::max({patch.rows / 2, patch.columns / 2, 1}));
+  for (std::size_t i = 0; i < mask.size(); ++i)
+    depths[i] = (1 - visible[i]) * std::clamp<T>((trusted - depths[i]) / (trusted - lost), 0, 1);
+  return depths;
+}
+
+template std::vector<float> depths_in_holes(std::span<const float>, BatchShape, Plane);
+template std::vector<double> depths_in_holes(std::span<const double>, BatchShape, Plane);
 template void fill_holes(std::span<float>, std::span<const float>, BatchShape);
 template void fill_holes(std::span<double>, std::span<const double>, BatchShape);
 

@@ -3,6 +3,7 @@
 #include <plait/neuro/network.hpp>
 
 #include <span>
+#include <vector>
 
 namespace plait::neuro::detail {
 
@@ -10,5 +11,10 @@ namespace plait::neuro::detail {
 /// channel: ∇⁴u = t ∇²u, within the range of what is visible. A channel that shows nothing is zero.
 template <class T>
 void fill_holes(std::span<T> images, std::span<const T> mask, BatchShape shape);
+
+/// From 0 where an entry is visible or amid visible ones, to 1 where the patches over it see too
+/// little to say anything, and the code fades to zero.
+template <class T>
+std::vector<T> depths_in_holes(std::span<const T> mask, BatchShape shape, Plane patch);
 
 }  // namespace plait::neuro::detail

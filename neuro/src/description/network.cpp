@@ -1,4 +1,6 @@
 #include <plait/neuro/network.hpp>
+
+#include <plait/core/io/warning.hpp>
 #include <plait/neuro/solver.hpp>
 
 #include <cmath>
@@ -42,6 +44,23 @@ void validate(const Network& network) {
   }
 }
 
+io::Settings settings_of(const SolverOptions& solver) {
+  io::Settings settings{{"solver", std::string(name_of(solver.solver))},
+                        {"steps", solver.steps},
+                        {"tolerance", solver.tolerance},
+                        {"tau", solver.tau.value_or(0)},
+                        {"solver_momentum", solver.momentum},
+                        {"self_interaction", solver.self_interaction},
+                        {"initial_potential", solver.initial_potential},
+                        {"warm_start", solver.warm_start}};
+  if (solver.working_set) settings["working_set"] = *solver.working_set;
+  if (const auto& step = solver.adaptive) {
+    settings["adaptive_step"] = text(step->minimum, ',', step->first_cap, ',', step->fraction, ',',
+                                     step->cap_growth, ',', step->knee, ',', step->slope);
+  }
+  return settings;
+}
+
 void validate(const SolverOptions& options) {
   require(options.steps >= 0, "the number of steps is ", options.steps, "; expected at least 0");
   require_non_negative("the tolerance", options.tolerance);
@@ -83,6 +102,27 @@ std::string_view name_of(Solver solver) { return plait::detail::spelling_of(solv
 
 Solver solver_named(std::string_view name) {
   return named<Solver>(std::string(name), "the solver");
+}
+
+Shape dictionary_shape(Shape stored, bool signal, const std::string& what) {
+  const std::string found = text(what, " has shape ", shape_text(stored));
+  if (signal && (stored.size() == 2 || stored.size() == 3)) stored.insert(stored.begin() + 1, 1);
+  require(stored.size() == 3 || stored.size() == 4, found,
+          "; expected [atoms, rows, columns, channels]");
+  if (stored.size() == 3 && !signal) {
+    const auto oblong = [&](int axis) {
+      return std::abs(
+          std::log(static_cast<double>(stored[axis]) / static_cast<double>(stored[axis + 1])));
+    };
+    const std::string readings =
+        text(found, ", which may be ", stored[0], " atoms of ", stored[1], " x ", stored[2],
+             " or, as SPORCO and MATLAB store them, ", stored[2], " atoms of ", stored[0], " x ",
+             stored[1], "; give it four axes, [atoms, rows, columns, 1]");
+    require(!(oblong(0) < oblong(1)), readings);
+    if (stored[0] == stored[1] && stored[0] > 1) io::warn(readings);
+  }
+  stored.resize(4, 1);
+  return stored;
 }
 
 }  // namespace plait::neuro

@@ -12,18 +12,28 @@ ClipSource<T>::ClipSource(const ClipFile& file, const Communicator& ranks)
       ranks_(ranks),
       reader_(file.data.path, file.data.options, ranks_that_share(file.data.path, ranks)) {
   const std::string& path = file.data.path;
-  const Communicator sharing = ranks_that_share(path, ranks);
-  Shape frame = reader_.shape();
-  require(frame.size() >= 3 && frame.size() <= 5, path, ": has shape ", shape_text(frame),
+  const Shape& stored = reader_.shape();
+  require(stored.size() >= 3 && stored.size() <= 5, path, ": has shape ", shape_text(stored),
           "; expected frames [T, H, W] or [T, H, W, C], or clips [N, T, H, W, C]");
   require(file.first >= 0 && file.first < reader_.rows(), path, ": the first entry is ", file.first,
           "; expected 0 to ", reader_.rows() - 1);
+  const Index channels = stored.size() == 3 ? 1 : stored.back();
+  require(channels <= 1 << 18, path, ": has ", channels, " channels; expected at most 2^18");
+  shape_.channels = file.grey && channels == 3 ? 1 : static_cast<int>(channels);
+}
+
+template <class T>
+void ClipSource<T>::shrink_by(Index side) {
+  const std::string& path = file_.data.path;
+  const Communicator sharing = ranks_that_share(path, ranks_);
+  shrink_ = side;
+  Shape frame = reader_.shape();
   if (frame.size() == 5) {
-    require(file.shrink == 1, path, ": holds clips, and only a sequence of frames can be shrunk");
-    frame = {frame[2], frame[3], file.grey && frame[4] == 3 ? 1 : frame[4]};
+    require(side >= 1 && side <= std::min(frame[2], frame[3]), path, ": has frames of ", frame[2],
+            " x ", frame[3], ", which cannot be shrunk by ", side);
+    frame = {frame[2] / side, frame[3] / side, shape_.channels};
   } else {
-    frames_.emplace(path, io::FrameOptions{file.data.options.rows, file.grey, file.shrink},
-                    sharing);
+    frames_.emplace(path, io::FrameOptions{file_.data.options.rows, file_.grey, side}, sharing);
     frame = frames_->frame_shape();
   }
   require(std::max(frame[0], frame[1] * frame[2]) <= 1 << 18, path, ": a frame has shape ",
@@ -65,7 +75,7 @@ Index ClipSource<T>::last_entry(Index clip) const {
 template <class T>
 std::string ClipSource<T>::fingerprint() {
   return text(reader_.fingerprint(ranks_, io::Shares::in_turn), " from ", file_.first,
-              file_.grey ? ", grey" : "", ", 1/", file_.shrink);
+              file_.grey ? ", grey" : "", ", 1/", shrink_);
 }
 
 template <class T>
@@ -91,21 +101,28 @@ void ClipSource<T>::hold(Interval clips, Index every) {
 
 template <class T>
 void ClipSource<T>::append(Index clip, const Rectangle& area, std::vector<T>& values) {
-  const auto add = [&](const std::vector<T>& part) {
-    values.insert(values.end(), part.begin(), part.end());
-  };
   if (frames_) {
     for (Index t = 0; t < length_; ++t) {
-      add(cut_out<T>(window_.at(file_.first + clip + t), kept_, area, shape_.channels));
+      const auto part =
+          cut_out<T>(window_.at(file_.first + clip + t), kept_, area, shape_.channels);
+      values.insert(values.end(), part.begin(), part.end());
     }
     return;
   }
-  const Index stored_channels = reader_.shape()[4];
-  std::vector<T> part(length_ * area.size() * stored_channels);
-  reader_.read_box({{file_.first + clip, 0, area.rows.begin, area.columns.begin, 0},
-                    {1, length_, area.rows.size(), area.columns.size(), stored_channels}},
-                   std::span(part));
-  add(stored_channels == shape_.channels ? part : luma_of(part));
+  const Index channels = reader_.shape()[4];
+  const Index rows = area.rows.size() * shrink_;
+  const Index columns = area.columns.size() * shrink_;
+  const io::Box box{
+      {file_.first + clip, 0, area.rows.begin * shrink_, area.columns.begin * shrink_, 0},
+      {1, length_, rows, columns, channels}};
+  const Index size = length_ * area.size() * shape_.channels;
+  values.resize(values.size() + size);
+  const std::span<T> added = std::span(values).last(size);
+  if (io::entry_count(box.extent) == size) return reader_.read_box(box, added);
+  std::vector<double> stored(io::entry_count(box.extent));
+  reader_.read_box(box, std::span(stored));
+  // The frames lie one above another, like one tall frame.
+  io::shrink_frame<T>(stored, {length_ * rows, columns, channels}, shape_.channels, shrink_, added);
 }
 
 template class ClipSource<float>;

@@ -20,6 +20,8 @@ class ClipSource {
   ClipSource(const ClipSource&) = delete;
   ClipSource& operator=(const ClipSource&) = delete;
 
+  /// Averages squares of this side. Until this is called, only the channels are known. Collective.
+  void shrink_by(Index side);
   /// The most frames that a clip can have.
   Index longest_clip() const;
   /// Refuses a length that the file does not have.
@@ -48,6 +50,7 @@ class ClipSource {
   io::DataReader reader_;
   std::optional<io::FrameReader> frames_;
   BatchShape shape_;
+  Index shrink_ = 1;
   Index length_ = 0;
   Rectangle kept_;
   std::optional<ImageShare<T>> share_;

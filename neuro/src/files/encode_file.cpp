@@ -178,14 +178,22 @@ class FileEncoder {
   void encode_batch(const Exec& exec, Interval samples) {
     const Rectangle& pixels = coder_->tiling().pixels();
     // A hole is filled from all around it, wherever the tiles of the ranks end.
-    const bool fills = mask_ && model_.preparation.local_mean > 0;
+    const bool restores = reconstruction_ || reference_;
+    const bool fills = mask_ && (model_.preparation.local_mean > 0 || restores);
     const Rectangle held = fills ? detail::whole_area(result_.shape)
                                  : detail::with_surround(pixels, model_.preparation, result_.shape);
     std::vector<T> images = images_.read(samples, held);
     std::vector<T> mask = mask_ ? mask_->read_repeated(samples, held, channels_) : std::vector<T>();
     const std::vector<T> input = detail::cut_out<T>(images, held, pixels, channels_);
-    if (fills)
-      detail::fill_holes<T>(images, mask, detail::shape_of_part(samples.size(), held, channels_));
+    const BatchShape held_shape = detail::shape_of_part(samples.size(), held, channels_);
+    if (fills) detail::fill_holes<T>(images, mask, held_shape);
+    // With a local mean, that carries the spline into the holes.
+    std::vector<T> depths;
+    if (fills && model_.preparation.local_mean == 0) {
+      depths = detail::cut_out<T>(
+          detail::depths_in_holes<T>(mask, held_shape, model_.layers.front().spec().patch), held,
+          pixels, channels_);
+    }
     mask = detail::cut_out<T>(mask, held, pixels, channels_);
     const detail::Levels levels(
         std::span<const T>(input), std::span<const T>(mask),
@@ -207,8 +215,10 @@ class FileEncoder {
     result_.seconds += watch.seconds();
 
     if (codes_) write_codes(exec, samples);
-    if (!reconstruction_ && !reference_) return;
+    if (!restores) return;
     std::vector<T> restored = download(exec, coder_->reconstruction(exec));
+    for (std::size_t i = 0; i < depths.size(); ++i)
+      restored[i] += depths[i] * (prepared.detail[i] - restored[i]);
     for (T& value : restored) value /= static_cast<T>(model_.preparation.scale);
     for (std::size_t i = 0; i < prepared.mean.size(); ++i) restored[i] += prepared.mean[i];
     levels.restore(restored);

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "description/levels.hpp"
+#include "description/moments.hpp"
 #include "files/image_set.hpp"
 #include "files/training.hpp"
 #include "planning/purposes.hpp"
@@ -67,6 +68,7 @@ Trained<Model<T>> learn_from_file(const Exec& exec, const DataFile& data, bool g
                                   const TrainingOptions& options) {
   const Communicator& ranks = options.distribution.ranks;
   return ranks.fail_together([&] {
+    detail::require_same_training(options);
     detail::ImageSet<T> images(data, grey, options.crop.size() > 0, ranks);
     images.keep_in_memory();
     const BatchShape batch = detail::training_batch(images.smallest(), options);
@@ -104,10 +106,12 @@ Trained<Model<T>> learn_from_file(const Exec& exec, const DataFile& data, bool g
     };
     if (options.fit_scale) {
       model.preparation.scale = 1;
-      detail::Moments moments;
+      detail::Moments moments(batch.samples);
+      const Index entries = tiling.pixels().size() * batch.channels;
       for (Index update = 0; update < detail::Moments::batches; ++update) {
         read_batch(update);
-        for (const T value : pixels) moments.add(value);
+        const Index first = update * batch.samples + tiling.samples.begin;
+        for (Index i = 0; i < std::ssize(pixels); ++i) moments.add(first + i / entries, pixels[i]);
       }
       moments.reduce(ranks);
       model.preparation.scale = moments.unit_scale();

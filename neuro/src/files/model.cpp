@@ -64,14 +64,10 @@ Array<T, 4> read_dictionary(const Exec& exec, const std::string& path, const Com
   Array<T, 4> dictionary;
   ranks.fail_together([&] {
     io::DataReader reader(path);
-    Shape shape = reader.shape();
-    if (signal && (shape.size() == 2 || shape.size() == 3)) shape.insert(shape.begin() + 1, 1);
-    require(shape.size() == 3 || shape.size() == 4, path, ": the dictionary has shape ",
-            shape_text(shape), "; expected [atoms, rows, columns, channels]");
-    shape.resize(4, 1);
+    const Shape shape = dictionary_shape(reader.shape(), signal, path + ": the dictionary");
     require_host_memory(path, 2.0 * sizeof(T) * static_cast<double>(io::entry_count(shape)));
     std::vector<T> weights(io::entry_count(shape));
-    reader.read({0, shape[0]}, std::span(weights));
+    reader.read({0, reader.rows()}, std::span(weights));
     dictionary =
         upload(exec, "plait::neuro::dictionary", weights, shape[0], shape[1], shape[2], shape[3]);
   });
@@ -130,7 +126,6 @@ void ModelFormat<neuro::Model<T>>::write(const Exec& exec, const Group& file,
   preparation.set("grey", model.preparation.grey);
   preparation.set("local_mean", model.preparation.local_mean);
   preparation.set("scale", model.preparation.scale);
-  if (version(model) == 1) return;
   preparation.set("standardize", model.preparation.standardize);
   preparation.set("signal", model.preparation.signal);
   if (model.channels.count > 0) file.write_columns("columns", model.channels);
@@ -162,6 +157,7 @@ void ModelFormat<neuro::SpmModel<T>>::write(const Exec& exec, const Group& file,
   format.set("differences", model.format.differences);
   format.set("offset", model.format.offset);
   format.set("scale", model.format.scale);
+  format.set("shrink", model.format.shrink);
   if (model.readout.size() == 0) return;
   file.write("readout", download(exec, model.readout), shape_of(model.readout));
   file.write_labels("classes", model.classes);
@@ -175,6 +171,7 @@ neuro::SpmModel<T> ModelFormat<neuro::SpmModel<T>>::read(const Exec& exec, const
   model.format = {format.get<int>("past"), format.get<int>("future"),
                   format.get<bool>("differences"), format.get<double>("offset"),
                   format.get<double>("scale")};
+  if (file.kind().version >= 2) model.format.shrink = format.get<Index>("shrink");
   validate(model.format);
   if (!file.has("readout")) return model;
   model.classes = file.read_labels("classes");

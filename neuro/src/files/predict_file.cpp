@@ -63,7 +63,8 @@ class FilePredictor {
   FilePredictor(const SpmModel<T>& model, ClipFile file, const PredictOptions& options)
       : model_(model), format_(model.format), options_(options) {
     file.grey = file.grey || model.frame_channels() == 1;
-    ranks().fail_together([&] { source_.emplace(file, ranks()); });
+    ranks().fail_together(
+        [&] { source_.emplace(file, ranks()).shrink_by(file.shrink.value_or(format_.shrink)); });
     scored_ = source_->longest_clip() >= format_.frames();
     length_ = scored_ ? format_.frames() : std::max<Index>(source_->longest_clip(), format_.past);
     source_->set_clip_length(length_);

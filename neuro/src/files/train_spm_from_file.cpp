@@ -1,3 +1,4 @@
+#include "description/moments.hpp"
 #include "files/clip_source.hpp"
 #include "files/image_file.hpp"
 #include "files/training.hpp"
@@ -46,16 +47,18 @@ struct ClipBatches {
   }
 
   void fit_scale(ClipFormat& format, const Communicator& ranks) {
-    const auto frame = static_cast<std::size_t>(tiling.pixels().size() * batch.channels);
-    detail::Moments moments;
+    const Index frame = tiling.pixels().size() * batch.channels;
+    detail::Moments moments(batch.samples);
     ranks.fail_together([&] {
       for (Index update = 0; update < detail::Moments::batches; ++update) {
         read(update);
-        for (std::size_t i = 0; i < pixels.size(); ++i) {
+        for (Index i = 0; i < std::ssize(pixels); ++i) {
+          const Index clip =
+              update * batch.samples + tiling.samples.begin + i / frame / format.frames();
           if (!format.differences) {
-            moments.add(pixels[i]);
+            moments.add(clip, pixels[i]);
           } else if (i / frame % format.frames() > 0) {
-            moments.add(pixels[i] - pixels[i - frame]);
+            moments.add(clip, pixels[i] - pixels[i - frame]);
           }
         }
       }
@@ -91,9 +94,12 @@ Trained<SpmModel<T>> train_spm_from_file(const Exec& exec, const ClipFile& clips
                                          const Coupling& coupling, const TrainingOptions& options) {
   const Communicator& ranks = options.distribution.ranks;
   return ranks.fail_together([&] {
+    detail::require_same_training(options);
     detail::ClipSource<T> source(clips, ranks);
     SpmModel<T> model = initial(source.shape().channels);
+    model.format.shrink = clips.shrink.value_or(model.format.shrink);
     validate(model.format);
+    source.shrink_by(model.format.shrink);
     source.set_clip_length(model.format.frames());
     const BatchShape batch = detail::training_batch(source.shape(), options);
     const Network network = network_of(model.layers);

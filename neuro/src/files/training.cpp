@@ -1,8 +1,12 @@
 #include "files/training.hpp"
 
+#include <plait/core/agreement.hpp>
+#include <plait/core/io/warning.hpp>
+
 #include <cmath>
 #include <numeric>
 
+#include "description/moments.hpp"
 #include "planning/purposes.hpp"
 
 namespace plait::neuro {
@@ -10,17 +14,8 @@ namespace detail {
 namespace {
 
 io::Settings training_settings(BatchShape batch, const TrainingOptions& options) {
-  const SolverOptions& solver = options.solver;
   const LearningOptions& learning = options.learning;
   io::Settings settings{{"batch", Shape{batch.samples, batch.rows, batch.columns, batch.channels}},
-                        {"solver", std::string(name_of(solver.solver))},
-                        {"steps", solver.steps},
-                        {"tolerance", solver.tolerance},
-                        {"tau", solver.tau.value_or(0)},
-                        {"solver_momentum", solver.momentum},
-                        {"self_interaction", solver.self_interaction},
-                        {"initial_potential", solver.initial_potential},
-                        {"warm_start", solver.warm_start},
                         {"learning_rate", learning.rate},
                         {"rate_half_life", learning.rate_half_life},
                         {"learning_momentum", learning.momentum},
@@ -29,27 +24,27 @@ io::Settings training_settings(BatchShape batch, const TrainingOptions& options)
                         {"renew_after", learning.renew_after},
                         {"lagged_residual", learning.lagged_residual},
                         {"seed", static_cast<Index>(learning.seed)}};
-  if (solver.working_set) settings["working_set"] = *solver.working_set;
-  if (const auto& step = solver.adaptive) {
-    settings["adaptive_step"] = text(step->minimum, ',', step->first_cap, ',', step->fraction, ',',
-                                     step->cap_growth, ',', step->knee, ',', step->slope);
-  }
+  settings.merge(settings_of(options.solver));
   return settings;
 }
 
-double to_three_digits(double value) {
-  if (value == 0) return 0;
-  const double unit = std::pow(10.0, std::floor(std::log10(std::abs(value))) - 2);
-  return std::round(value / unit) * unit;
-}
-
 }  // namespace
+
+void require_same_training(const TrainingOptions& options) {
+  io::Settings settings =
+      training_settings({options.batch, options.crop.rows, options.crop.columns}, options);
+  settings.insert({{"updates", options.updates},
+                   {"fit_scale", options.fit_scale},
+                   {"checkpoint", options.checkpoint.path}});
+  require_same(options.distribution.ranks, settings);
+}
 
 TrainingRecord run_training(const std::string& kind, const TrainingSteps& steps, BatchShape batch,
                             const Tiling& tiling, io::Settings settings,
                             const TrainingOptions& options) {
   const Communicator& ranks = options.distribution.ranks;
   settings.merge(training_settings(batch, options));
+  require_same(ranks, settings);
   TrainingRecord record{.grid = tiling.grid, .settings = settings};
   const auto save = [&](const io::Group& file) {
     file.write("energies", record.energies);
@@ -92,6 +87,7 @@ TrainingRecord run_training(const std::string& kind, const TrainingSteps& steps,
   }
   checkpoints.finish(options.updates, save);
   record.settings["updates"] = std::ssize(record.energies);
+  if (const auto rise = record.rise()) io::warn_of_worsening("energy", rise->first, rise->second);
   return record;
 }
 
@@ -113,13 +109,6 @@ Rectangle random_crop(std::uint64_t seed, Index draw, BatchShape image, BatchSha
   const Index left = random.below(image.columns - crop.columns + 1, 1);
   return {{top + tile.rows.begin, top + tile.rows.end},
           {left + tile.columns.begin, left + tile.columns.end}};
-}
-
-double Moments::mean() const { return to_three_digits(sums_[1] / sums_[0]); }
-
-double Moments::unit_scale(double centre) const {
-  const double mean_square = (sums_[2] - 2 * centre * sums_[1]) / sums_[0] + centre * centre;
-  return mean_square > 0 ? to_three_digits(1 / std::sqrt(mean_square)) : 1;
 }
 
 }  // namespace detail

@@ -23,28 +23,15 @@ TrainingRecord run_training(const std::string& kind, const TrainingSteps& steps,
                             const Tiling& tiling, io::Settings settings,
                             const TrainingOptions& options);
 
+/// Collective.
+void require_same_training(const TrainingOptions& options);
+
 /// The samples of one update, cut to the crop.
 BatchShape training_batch(BatchShape smallest_image, const TrainingOptions& options);
 
 /// Where in `image` lies the part `tile` of the random crop that is the `draw`-th of a run.
 Rectangle random_crop(std::uint64_t seed, Index draw, BatchShape image, BatchShape crop,
                       const Rectangle& tile);
-
-/// The mean and spread of what the first batches hold, over all ranks. They are rounded to three
-/// digits, so that the number of ranks does not show in them.
-class Moments {
- public:
-  static constexpr Index batches = 8;
-
-  void add(double value) { sums_ = {sums_[0] + 1, sums_[1] + value, sums_[2] + value * value}; }
-  void reduce(const Communicator& ranks) { ranks.all_reduce(std::span<double>(sums_)); }
-  double mean() const;
-  /// The factor that gives the values, less `centre`, a unit mean square; 1 if they are all alike.
-  double unit_scale(double centre = 0) const;
-
- private:
-  std::array<double, 3> sums_{};
-};
 
 /// The sum of the weights, and a sum in which each counts by a factor of its own.
 template <class T>

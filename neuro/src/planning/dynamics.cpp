@@ -1,5 +1,6 @@
 #include "planning/dynamics.hpp"
 
+#include <plait/core/agreement.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/watch.hpp>
 
@@ -32,6 +33,26 @@ Transfer<T> transfer_of(const Sparsity& sparsity, double step) {
   return transfer;
 }
 
+template <class T>
+void require_same_problem(const Exec& exec, BatchShape batch, const std::vector<Layer<T>>& layers,
+                          const SolverOptions& options, const Distribution& distribution) {
+  if (distribution.ranks.size() == 1) return;
+  const GridShape grid = distribution.grid;
+  io::Settings all = settings_of(options);
+  all.insert({{"the batch", Shape{batch.samples, batch.rows, batch.columns, batch.channels}},
+              {"the grid", Shape{grid.rows, grid.columns, grid.groups}},
+              {"precision", name_of(precision_of<T>)}});
+  for (std::size_t l = 0; l < layers.size(); ++l) {
+    const Layer<T>& layer = layers[l];
+    all[text("layer ", l + 1)] =
+        text(shape_text(shape_of(layer.dictionary)), " with the checksum ",
+             hash_of(exec, layer.dictionary), ", stride ", layer.stride.rows, " x ",
+             layer.stride.columns, ", lambda ", layer.sparsity.lambda, ", ",
+             name_of(layer.sparsity.threshold), layer.sparsity.signed_codes ? ", signed" : "");
+  }
+  require_same(distribution.ranks, all);
+}
+
 }  // namespace
 
 template <class T>
@@ -41,6 +62,7 @@ Dynamics<T>::Dynamics(const Exec& exec, BatchShape batch, const std::vector<Laye
     : options_(options), muggle_(muggle), step_sizes_(layers.size()) {
   validate(options);
   const Network network = network_of(layers);
+  require_same_problem(exec, batch, layers, options, distribution);
   const Communicator world =
       distribution.gpu_aware_mpi ? distribution.ranks.with_gpu_aware_mpi() : distribution.ranks;
   grid_ = ProcessGrid(world, choose_grid(batch, network, world.size(), distribution.grid));

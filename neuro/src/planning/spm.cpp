@@ -40,6 +40,7 @@ void require_clips(const Array<const T, 5>& clips, const Tiling& tiling, int fra
 }  // namespace
 
 void validate(const ClipFormat& format) {
+  require(format.shrink >= 1, "the frames are shrunk by ", format.shrink, "; expected at least 1");
   constexpr int most_frames = 1024;
   const int fewest = format.differences ? 2 : 1;
   require(format.past >= fewest && format.past <= most_frames, "a clip has ", format.past,

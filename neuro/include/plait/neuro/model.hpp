@@ -21,6 +21,12 @@ void save_spm(const Exec& exec, const std::string& path, const SpmModel<T>& mode
 template <class T>
 SpmModel<T> load_spm(const Exec& exec, const std::string& path, const Communicator& ranks = {});
 
+/// The precision that the model in a file was learned in, and so the one to load it in.
+inline Precision stored_precision(const std::string& path) {
+  if (!io::kind_of(path).name.starts_with("neuro")) return Precision::float32;
+  return io::stored_precision(path, {"layers/0/dictionary"});
+}
+
 /// [K, Ph, Pw, C] or [K, Ph, Pw] from any array file, PetaVision's weights included. For a
 /// `signal`, the shorter forms are [K, P, C] and [K, P].
 template <class T>
@@ -40,16 +46,13 @@ io::Picture atom_sheet(const Exec& exec, const Layer<T>& layer);
 template <class T>
 struct plait::io::ModelFormat<plait::neuro::Model<T>> {
   static FileKind kind() { return {"neuro-model", 2}; }
-  static int version(const neuro::Model<T>& model) {
-    return model.preparation.standardize || model.preparation.signal ? 2 : 1;
-  }
   static void write(const Exec& exec, const Group& file, const neuro::Model<T>& model);
   static neuro::Model<T> read(const Exec& exec, const StoredFile& file);
 };
 
 template <class T>
 struct plait::io::ModelFormat<plait::neuro::SpmModel<T>> {
-  static FileKind kind() { return {"neuro-spm", 1}; }
+  static FileKind kind() { return {"neuro-spm", 2}; }
   static void write(const Exec& exec, const Group& file, const neuro::SpmModel<T>& model);
   static neuro::SpmModel<T> read(const Exec& exec, const StoredFile& file);
 };

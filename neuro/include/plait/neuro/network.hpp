@@ -72,4 +72,8 @@ Network read_network(const std::string& path);
 Network parse_network(std::string_view json);
 std::string network_json(const Network& network);
 
+/// [atoms, rows, columns, channels] for an array that may lack the last axis, or for a `signal` the
+/// second. Refuses one that looks as if its atoms were last. `what` names it.
+Shape dictionary_shape(Shape stored, bool signal, const std::string& what);
+
 }  // namespace plait::neuro

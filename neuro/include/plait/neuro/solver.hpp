@@ -2,6 +2,7 @@
 
 #include <plait/core/index.hpp>
 #include <plait/core/names.hpp>
+#include <plait/core/settings.hpp>
 
 #include <optional>
 #include <string_view>
@@ -64,6 +65,7 @@ struct SolverOptions {
 };
 
 void validate(const SolverOptions& options);
+io::Settings settings_of(const SolverOptions& solver);
 
 /// The state after `settle`, summed over all samples and ranks.
 struct Settled {

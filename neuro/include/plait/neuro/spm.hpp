@@ -20,6 +20,8 @@ struct ClipFormat {
   bool differences = true;
   double offset = 0;
   double scale = 1;
+  /// Squares of this side were averaged into one pixel as the clips were read, and are so again.
+  Index shrink = 1;
 
   int frames() const { return past + future; }
   /// How many frames' worth of channels the first layer sees.

@@ -122,8 +122,8 @@ struct ClipFile {
   /// Passes over this much of the first axis.
   Index first = 0;
   bool grey = false;
-  /// Averages squares of this side into one pixel; for frames only.
-  Index shrink = 1;
+  /// Averages squares of this side into one pixel. By default it is the model's.
+  std::optional<Index> shrink{};
 };
 
 /// With labels in `clips`, a model without a readout gets one.
