@@ -101,8 +101,13 @@ void Command::action(Action run) const {
   // `circuit eval` has --phases, for the arguments of complex values.
   flag("--time-phases", invocation_->time_phases,
        "Report the time computing, waiting and on files");
-  option("--precision", invocation_->precision, "The type of real numbers")
-      .one_of({"float", "double"});
+  static std::optional<std::string> precision;
+  option("--precision", precision,
+         "The type of real numbers; by default what the data and model need")
+      .one_of(names_of(Precision{}))
+      .each([&invocation = *invocation_](const std::string& typed) {
+        invocation.precision = named<Precision>(typed, "--precision");
+      });
   Flag(app_->add_option("--seed", invocation_->seed, "Fixes every random choice")).at_least(0);
   app_->callback([run = std::move(run), &invocation = *invocation_] {
     const Report report = invocation.time_phases ? with_timing(run, invocation) : run(invocation);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/core/communicator.hpp>
+#include <plait/core/precision.hpp>
 
 #include <nlohmann/json_fwd.hpp>
 
@@ -25,14 +26,9 @@ struct Invocation {
   Communicator world;
   bool json = false;
   bool time_phases = false;
-  std::string precision = "float";
+  /// If the user chose one.
+  std::optional<Precision> precision{};
   std::uint64_t seed = 0;
-
-  /// Calls `work(float{})` or `work(double{})`.
-  template <class Work>
-  auto with_precision(const Work& work) const {
-    return precision == "double" ? work(double{}) : work(float{});
-  }
 };
 
 class Flag {

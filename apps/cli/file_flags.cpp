@@ -116,6 +116,35 @@ Flag add_data_flags(const Command& command, DataFlags& flags) {
   return data;
 }
 
+Precision precision_of_model(const Invocation& invocation, const std::string& path,
+                             Precision (*stored)(const std::string&)) {
+  if (invocation.precision) return *invocation.precision;
+  std::error_code absent;
+  int found = 0;
+  try {
+    if (std::filesystem::is_regular_file(path, absent)) found = static_cast<int>(stored(path));
+  } catch (const Error&) {
+    // It is a bare array, or loading it will say what is wrong.
+  }
+  return static_cast<Precision>(invocation.world.reduced(found, Reduction::max));
+}
+
+Precision precision_of_job(const Invocation& invocation, const DataFlags& data,
+                           Precision of_model) {
+  if (invocation.precision || of_model == Precision::float64 || data.path.empty())
+    return invocation.precision.value_or(of_model);
+  return io::precision_for(data.path, data.options, invocation.world);
+}
+
+io::AnyData read_for_job(const Invocation& invocation, const DataFlags& data, Precision of_model) {
+  const Communicator& ranks = invocation.world;
+  if (!invocation.precision && of_model == Precision::float32)
+    return io::read_data_as_needed(data.path, data.options, ranks, io::Storage::as_stored);
+  return with_precision(invocation.precision.value_or(of_model), [&]<class T>(T) -> io::AnyData {
+    return io::read_data<T>(data.path, data.options, ranks, io::Storage::as_stored);
+  });
+}
+
 void add_label_flags(const Command& command, DataFlags& flags) {
   reads_file(command.option("--labels", flags.options.labels, "A file with one label per sample"));
 }
@@ -136,11 +165,6 @@ Flag add_output_flag(const Command& command, std::string& path, Output kind,
 
 ProgressOptions TrainingFlags::progress(const Invocation& invocation) const {
   return {.stream = quiet || !invocation.world.is_root() ? nullptr : &std::cerr};
-}
-
-void warn_of_worsening(const std::string& measure, double first, double last) {
-  io::warn(text("training ended worse than it began: the ", measure, " went from ", first, " to ",
-                last, "; try a lower --learning-rate"));
 }
 
 void add_training_flags(const Command& command, TrainingFlags& flags) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <plait/core/checkpoint.hpp>
-#include <plait/core/io/reader.hpp>
+#include <plait/core/io/data.hpp>
 #include <plait/core/io/warning.hpp>
 #include <plait/core/progress.hpp>
 
@@ -21,6 +21,18 @@ struct DataFlags {
 /// --data, which is returned so that it can be made required; --rows, --drop-columns,
 /// --label-column and the flags that settle a text file.
 Flag add_data_flags(const Command& command, DataFlags& flags);
+
+/// --precision, or else what the model was made in: `stored(path)`. Without a model it is float.
+Precision precision_of_model(const Invocation& invocation, const std::string& path,
+                             Precision (*stored)(const std::string&));
+
+/// --precision, or else the wider of the model's and what any data need.
+Precision precision_of_job(const Invocation& invocation, const DataFlags& data,
+                           Precision of_model = Precision::float32);
+
+/// This rank's share, as it is stored, in that precision.
+io::AnyData read_for_job(const Invocation& invocation, const DataFlags& data,
+                         Precision of_model = Precision::float32);
 
 /// --labels.
 void add_label_flags(const Command& command, DataFlags& flags);
@@ -61,9 +73,6 @@ struct TrainingFlags {
   /// Standard error on the root rank, unless --quiet.
   ProgressOptions progress(const Invocation& invocation) const;
 };
-
-/// For training that ends worse than it began.
-void warn_of_worsening(const std::string& measure, double first, double last);
 
 /// --checkpoint, --checkpoint-seconds, --checkpoint-steps, --stop-status, --restart and --quiet.
 void add_training_flags(const Command& command, TrainingFlags& flags);

@@ -65,7 +65,7 @@ def cases(bench: Bench) -> Iterator[Case]:
     model = bench.file("ml-linear.h5")
 
     def fit(loss: str) -> Measurement:
-        flags = ("--data", texts(bench), "--loss", loss, "--output", model)
+        flags = ("--data", texts(bench), "--loss", loss, "--liblinear", "--output", model)
         return bench.measure("ml", "fit", "linear", *flags, result="objective")
 
     def peer(loss: str, solver: int) -> Measurement:

@@ -120,16 +120,6 @@ TEST_F(Jobs, MarginalsAreWrittenAsTheCompetitionsAre) {
                         std::vector<double>{2, 2, 0.25, 0.75, 3, 0.375, 0.375, 0.25}, 1e-12));
 }
 
-TEST_F(Jobs, OnlyModelsThatNeedItTakeVersionTwo) {
-  for (const std::string model : {"kmeans --clusters 2", "gda", "svm"}) {
-    for (const int version : {1, 2}) {
-      report("ml fit " + model + " --data @people.csv --label-column job --output @m.h5" +
-             (version == 2 ? " --standardize" : ""));
-      EXPECT_EQ(io::kind_of(folder / "m.h5").version, version);
-    }
-  }
-}
-
 TEST_F(Jobs, AnArrayOfColourImagesIsFittedAsPixels) {
   std::vector<double> pixels = uniform_values<double>(Index{20} * 5 * 2 * 3, 1, 0, 255);
   for (double& pixel : pixels) pixel = std::round(pixel);

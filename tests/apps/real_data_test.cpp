@@ -66,11 +66,12 @@ TEST_F(RealData, ThreeAxesAreManyGreyPicturesUnlessTheLastIsShort) {
 TEST_F(RealData, RoundingThatErasesAColumnIsToldOnce) {
   write_bytes(folder / "x.csv", "a,time\n0.1,1000000001\n0.2,999999998\n0.3,1000000003\n");
   const std::string fit = "ml fit kmeans --clusters 2 --data @x.csv --output @m.h5";
-  const std::string told = run(fit, {.ranks = has_mpirun() ? 2 : 1}).err;
-  EXPECT_THAT(told, ::testing::AllOf(HasSubstr("'time' span 5"), HasSubstr("--precision double")));
+  const std::string told = run(fit + " --precision float", {.ranks = has_mpirun() ? 2 : 1}).err;
+  EXPECT_THAT(told, HasSubstr("too coarse for the values of column 'time'"));
   EXPECT_EQ(std::count(told.begin(), told.end(), '\n'), 1);
-  EXPECT_EQ(run(fit + " --precision double").err, "");
-  EXPECT_EQ(run(fit + " --drop-columns time").err, "");
+  EXPECT_EQ(run(fit).err, "");
+  EXPECT_NEAR(report(fit)["inertia"], 2.02, 1e-9);
+  EXPECT_EQ(run(fit + " --precision float --drop-columns time").err, "");
 }
 
 TEST_F(RealData, ACodeDoesNotDependOnItsBatch) {

@@ -36,6 +36,29 @@ TEST_F(StoredModels, ACircuitOfCountsAndTextOpensWhole) {
               std::log(0.01 / 7), 1e-4);
 }
 
+// These are scikit-learn's probabilities for the six rows that it was fitted to.
+TEST_F(StoredModels, AMultinomialModelOpensWhole) {
+  apply("ml predict --probabilities @p.npy", "linear-2", "y,x\n0.5,0.4\n");
+  EXPECT_TRUE(all_close(values("p.npy"), std::vector{0.15876, 0.37295, 0.46829}, 1e-5));
+}
+
+// Its classes have one density, that of these heights, so only their shares can decide.
+TEST_F(StoredModels, ACircuitWithClassSharesOpensWhole) {
+  const auto scores =
+      apply("circuit eval", "circuit-3", "height,kind\n160,a\n165,a\n170,a\n190,b\n");
+  EXPECT_NEAR(scores["mean_log_likelihood"], -3.8515, 1e-4);
+  EXPECT_EQ(scores["accuracy"], 0.75);
+}
+
+TEST_F(StoredModels, AForecasterOfShrunkFramesOpensWhole) {
+  bring("stored/neuro-spm-2.h5", "m.h5");
+  report("neuro spm scenes --count 2 --side 16 --frames 3 --output @x.npy");
+  EXPECT_NEAR(
+      report("neuro spm predict --model @m.h5 --data @x.npy --output @f.npy")["error_ratio"], 0.965,
+      5e-3);
+  EXPECT_EQ(shape("f.npy"), (Shape{2, 8, 8, 1}));
+}
+
 TEST_F(StoredModels, ADictionaryOfSignalsOpensWhole) {
   EXPECT_NEAR(apply("neuro encode", "neuro-model-2",
                     "Cz,Fz\n10,1\n30,3\n10,2\n50,6\n20,1\n20,0\n")["energy"],

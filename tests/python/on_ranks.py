@@ -2,6 +2,7 @@
 one."""
 
 import numpy as np
+import pandas as pd
 import plait
 import pytest
 from mpi4py import MPI
@@ -31,6 +32,21 @@ for make, attribute in [
 for bad in (np.full_like(x[own], np.nan), x[own].astype(str).astype(object) + "?"):
     with pytest.raises(ValueError, match="NaN|missing|could not convert"):
         ml.SVC().fit(bad if comm.rank == 2 else x[own], y[own], comm=comm)
+
+odd = comm.rank == 2
+frame = pd.DataFrame(x[own, 26:29], columns=list("abc"))
+for words, call in {
+    "n_components": lambda: ml.BernoulliRBM(4 + odd).fit(x[own] / 16, comm=comm),
+    "estimator": lambda: (ml.GaussianNB if odd else ml.SVC)().fit(x[own], y[own], comm=comm),
+    "columns": lambda: ml.KMeans(2).fit(frame[list("cba" if odd else "abc")], comm=comm),
+    "epochs": lambda: circuits.mixture_model(3, "gaussian").train(frame, epochs=1 + odd, comm=comm),
+}.items():
+    with pytest.raises(plait.Error, match=f"the ranks differ.*{words}"):
+        call()
+
+for empty_rank in (0, 1):
+    rows = x.astype("f4")[:0] if comm.rank == empty_rank else x / 3
+    assert_allclose(ml.KMeans(1).fit(rows, comm=comm).cluster_centers_[0], x.mean(0) / 3, 1e-12)
 
 graph = ml.FactorGraph([3] * 40)
 graph.add_factors([[v, v + 1] for v in range(39)], np.random.default_rng(0).random((39, 3, 3)))

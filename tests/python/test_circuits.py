@@ -192,3 +192,48 @@ def test_bad_rows_and_options_are_refused_by_name():
         circuit.log_likelihood([[0, 0]])
     with pytest.raises(TypeError, match="no option 'epoch'"):
         circuit.train(ALL, epoch=1)
+
+
+@pytest.mark.parametrize("settings", [{"optimizer": "em", "batch": 0}, {"learning_rate": 0.05}])
+def test_gaussians_that_were_built_without_data_learn_any_units(settings):
+    x = np.random.default_rng(0).normal(170, 10, (2000, 2))
+    circuit = pc.mixture_model(2, "gaussian", units=4)
+    best = -np.log(2 * np.pi * np.e * x.var(0)).sum() / 2
+    assert circuit.train(x, **settings).log_likelihood == pytest.approx(best, abs=0.05)
+
+
+def test_a_classifier_knows_its_classes_shares():
+    random = np.random.default_rng(0)
+    y = (np.arange(2000) % 20 == 0).astype(int)
+    x = (random.random((2000, 2)) < 0.45 + 0.1 * y[:, None]).astype(float)
+    circuit = pc.build(pc.linear_tree(2), "categorical:2", units=2, classes=2)
+    circuit.train(x, y, optimizer="em", batch=0)
+    for model in (circuit, pickle.loads(pickle.dumps(circuit))):
+        assert_allclose(model.class_shares, [0.95, 0.05])
+        assert (model.predict(x) == y).mean() == 0.95
+        assert model.predict_proba(x)[:, 1].mean() == pytest.approx(0.05, abs=0.005)
+
+
+def test_training_that_diverges_leaves_the_circuit_as_it_was():
+    x = np.random.default_rng(0).random((100, 4))
+    circuit = pc.mixture_model(4, "gaussian", units=2)
+    before = circuit.score_samples(x)
+    with pytest.raises(plait.Error, match="diverged"):
+        circuit.train(x, optimizer="sgd", learning_rate=1e6)
+    assert_array_equal(circuit.score_samples(x), before)
+
+
+def test_em_keeps_the_users_zeros():
+    builder = pc.Builder(1)
+    builder.sum(builder.categorical(0, [[0.5, 0.5, 0], [0.9, 0.1, 0]]), weights=[0.5, 0.5])
+    circuit = builder.finish()
+    circuit.train([[0], [1], [1], [1]] * 25, optimizer="em", batch=0)
+    assert_allclose(np.exp(circuit.score_samples([[0], [1], [2]])), [0.25, 0.75, 0], atol=0.005)
+    assert circuit.score_samples([[2]]) == -np.inf
+
+
+def test_worsening_and_unseen_values_are_warned_of():
+    with pytest.warns(UserWarning, match="worse than it began"):
+        small().train(ALL, learning_rate=30, steps=1)
+    with pytest.warns(UserWarning, match="never saw"):
+        small().log_likelihood([[0, 7, 0, 0]], unseen="missing")

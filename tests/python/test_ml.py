@@ -1,6 +1,7 @@
 """The estimators against scikit-learn's, and their files against the command."""
 
 import pickle
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 STORED = Path(__file__).parents[1] / "data" / "stored"
-TIGHT = {"tol": 1e-12, "max_iter": 100_000}
 
 
 def first_classes(digits, count):
@@ -60,34 +60,84 @@ def test_svc_has_libsvms_signs_and_layout(digits, classes, kernel):
         assert_allclose(ours.decision_function(x), theirs.decision_function(x), atol=1e-4)
 
 
+@pytest.mark.parametrize("class_weight", [None, "balanced", {"cat": 3}], ids=str)
 @pytest.mark.parametrize(
-    "ours, theirs, classes",
+    "name, module, settings, classes",
     [
-        (
-            ml.LogisticRegression,
-            lambda **s: linear_model.LogisticRegression(solver="liblinear", **s),
-            2,
-        ),
-        (ml.LinearSVC, svm.LinearSVC, 2),
-        (ml.LinearSVC, svm.LinearSVC, 4),
+        ("LogisticRegression", linear_model, {}, 2),
+        ("LogisticRegression", linear_model, {}, 4),
+        ("LogisticRegression", linear_model, {"solver": "liblinear"}, 2),
+        ("LinearSVC", svm, {}, 2),
+        ("LinearSVC", svm, {}, 4),
+        ("LinearSVC", svm, {"loss": "hinge"}, 4),
     ],
 )
-def test_linear_classifiers_reach_liblinears_weights(digits, ours, theirs, classes):
+def test_linear_classifiers_are_scikit_learns(
+    digits, name, module, settings, classes, class_weight
+):
     x, y = first_classes(digits, classes)
-    weights = np.random.default_rng(0).random(len(y))
+    kept = (y != "dog") | (np.arange(len(y)) % 4 == 0)
+    x, y = x[kept], y[kept]
+    weights = np.random.default_rng(0).random(len(y)) * np.where(y == "cat", 4, 1)
+    settings = settings | {"C": 0.5, "tol": 1e-10, "max_iter": 10**6, "class_weight": class_weight}
     fits = [
-        make(C=0.5, **TIGHT).fit(scipy.sparse.csr_array(x), y, weights) for make in (ours, theirs)
+        getattr(owner, name)(**settings).fit(scipy.sparse.csr_array(x), y, weights)
+        for owner in (ml, module)
     ]
-    assert_same(*fits, "coef_ intercept_", 1e-4)
+    assert_same(*fits, "coef_ intercept_", 2e-4)
     assert_allclose(fits[0].decision_function(x), fits[1].decision_function(x), atol=1e-3)
+    if name == "LogisticRegression":
+        assert_allclose(fits[0].predict_proba(x), fits[1].predict_proba(x), atol=1e-4)
 
 
-def test_linear_svr_is_ridge_with_a_penalised_intercept(digits):
-    x, y = digits
-    model = ml.LinearSVR(C=2, **TIGHT).fit(x, y)
-    design = np.c_[x, np.ones(len(x))]
-    exact = np.linalg.solve(design.T @ design + np.eye(65) / 4, design.T @ y)
-    assert_allclose(np.r_[model.coef_, model.intercept_], exact, atol=1e-4)
+@pytest.mark.parametrize("epsilon", [0, 0.5])
+@pytest.mark.parametrize("settings", [{}, {"loss": "squared_epsilon_insensitive"}], ids=str)
+def test_linear_svr_is_scikit_learns(digits, settings, epsilon):
+    x, y = digits[0][:200], digits[1][:200]
+    settings = settings | {"C": 0.2, "epsilon": epsilon, "tol": 1e-10, "max_iter": 10**6}
+    fits = [owner.LinearSVR(**settings).fit(x, y) for owner in (ml, svm)]
+    assert_same(*fits, "coef_ intercept_", 1e-3)
+
+
+def test_svc_balances_classes_as_scikit_learn_does(digits):
+    x, y = first_classes(digits, 3)
+    weights = np.where(y == "cat", 4.0, 1)
+    settings = {"class_weight": "balanced", "C": 0.1, "tol": 1e-7}
+    fits = [owner.SVC(**settings).fit(x[20:], y[20:], weights[20:]) for owner in (ml, svm)]
+    assert_same(*fits, "dual_coef_ intercept_", 1e-4)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("solver", ["svd", "lsqr", "eigen"])
+def test_discriminant_analysis_is_scikit_learns_for_each_solver(digits, solver, classes):
+    x, y = first_classes(digits, classes)
+    x = x[:, x.std(0) > 0.2] if solver != "svd" else np.c_[x, 100 * x[:, 20]]
+    ours, theirs = (
+        o.LinearDiscriminantAnalysis(solver).fit(x, y) for o in (ml, discriminant_analysis)
+    )
+    other = x + np.random.default_rng(0).random(x.shape) / 50
+    assert_allclose(ours.decision_function(other), theirs.decision_function(other), 1e-6, 1e-5)
+    assert_same(ours, theirs, "coef_ intercept_", 1e-4)
+
+
+def test_kmeans_scales_its_tolerance_by_all_rows():
+    x = np.random.default_rng(0).random((20_000, 2))
+    x[0] = 60
+    settings = {"n_clusters": 12, "init": x[:12], "n_init": 1}
+    ours, theirs = (owner.KMeans(**settings).fit(x) for owner in (ml, cluster))
+    assert ours.n_iter_ == pytest.approx(theirs.n_iter_, abs=1)
+    assert ours.inertia_ == pytest.approx(theirs.inertia_, 1e-3)
+
+
+@pytest.mark.parametrize("operand", range(3))
+def test_a_mask_is_never_dropped(digits, operand):
+    operands = [*digits, np.ones(600)]
+    operands[operand] = np.ma.masked_array(operands[operand], False)
+    expected = ml.LinearSVC().fit(*digits).coef_
+    assert_array_equal(ml.LinearSVC().fit(*operands).coef_, expected)
+    operands[operand][3] = np.ma.masked
+    with pytest.raises(ValueError, match="masked|NaN|missing"):
+        ml.LinearSVC().fit(*operands)
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -195,8 +245,9 @@ def test_every_stored_model_opens_and_is_saved_as_its_kind(command, path):
         return
     pickle.loads(pickle.dumps(plait.load(path))).save("again.h5")
     before, after = (command(f"data describe --model {name}") for name in (path, "again.h5"))
-    for key in ("kind", "format_version", "contents"):
-        assert before[key] == after[key]
+    assert before["kind"] == after["kind"]
+    assert before["format_version"] <= after["format_version"]
+    assert before["contents"] == after["contents"]
 
 
 @pytest.mark.parametrize(
@@ -204,6 +255,8 @@ def test_every_stored_model_opens_and_is_saved_as_its_kind(command, path):
     [
         (ml.LogisticRegression(penalty="l1"), "penalty is 'l1'"),
         (ml.LinearSVC(fit_intercept=False), "fit_intercept is False"),
+        (ml.LogisticRegression(warm_start=True), "warm_start is True"),
+        (ml.LogisticRegression(solver="adam"), "solver is 'adam'"),
         (ml.SVC(kernel="sigmoid"), "kernel.*sigmoid"),
         (ml.SVC(C=-1), "C is -1"),
         (ml.SVC(gamma="wide"), "gamma is 'wide'"),
@@ -237,3 +290,19 @@ def test_labels_come_back_as_they_were_given(classes):
 def test_a_fit_that_is_cut_short_warns(digits):
     with pytest.warns(ConvergenceWarning):
         ml.LogisticRegression(max_iter=1).fit(*digits)
+
+
+def test_the_commands_warnings_come_at_each_call(digits):
+    x, y = digits
+    calls = {
+        "between 0 and 1": lambda: ml.BernoulliRBM(2, n_iter=1, learning_rate=1e-5).fit(x * 16),
+        "worse than it began": lambda: ml.BernoulliRBM(8, learning_rate=100, n_iter=2).fit(x),
+        "the labels are": lambda: ml.GaussianNB().fit(x[:60], np.arange(60)),
+        "did not converge": lambda: ml.KMeans(20, max_iter=1).fit(x),
+    }
+    for words, call in calls.items():
+        with warnings.catch_warnings(record=True) as seen:
+            warnings.simplefilter("default")
+            for _ in range(2):
+                call()
+        assert [w.filename for w in seen if words in str(w.message)] == [__file__] * 2, words

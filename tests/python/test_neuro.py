@@ -113,3 +113,38 @@ def test_bad_arrays_and_options_are_refused_by_name(photograph, atoms):
         neuro.Model([neuro.Layer(atoms, stride=0)]).save("m.h5")
     with pytest.raises(TypeError, match="no option 'lambda_'"):
         neuro.encode(photograph, atoms, lambda_=1)
+
+
+def test_one_glitch_does_not_set_the_scale():
+    clean = np.sin(np.arange(3000) / 5) + np.random.default_rng(0).normal(0, 0.1, 3000)
+    glitched = clean.copy()
+    glitched[1500] += 200
+    models = [neuro.learn(x, atoms=4, signal=True, updates=30) for x in (clean, glitched)]
+    assert models[1].scale == pytest.approx(models[0].scale, 0.1)
+    errors = [neuro.encode(clean, model, reconstruct=True).reconstruction for model in models]
+    errors = [np.square(coded.ravel() - clean).mean() for coded in errors]
+    assert errors[1] < 2 * errors[0] < clean.var() / 2
+
+
+def test_a_forecaster_remembers_how_its_frames_were_shrunk(command):
+    command("neuro spm scenes --count 4 --side 32 --frames 3 --output x.npy")
+    clips = np.load("x.npy")
+    small = clips.reshape(4, 3, 16, 2, 16, 2, 1).mean((3, 5))
+    settings = {"atoms": 4, "past": 2, "updates": 3, "batch": 2}
+    neuro.train_forecaster(clips, shrink=2, **settings).save("m.h5")
+    expected = neuro.forecast(small, neuro.train_forecaster(small, **settings), steps=10)
+    assert_allclose(neuro.forecast(clips, "m.h5", steps=10).frames, expected.frames, 1e-3, 1e-3)
+    report = command("neuro spm predict --model m.h5 --data x.npy --steps 10")
+    assert report["forecast_error"] == pytest.approx(expected.forecast_error, 1e-3)
+
+
+def test_the_middle_of_a_hole_is_filled_with_a_bare_dictionary(atoms):
+    image, mask = np.full((32, 32, 3), 5.0), np.ones((32, 32))
+    mask[8:24, 8:24] = 0
+    mended = neuro.encode(image * mask[..., None], atoms, mask=mask, lam=0.1, reconstruct=True)
+    assert_allclose(mended.reconstruction[12:20, 12:20], 5, atol=0.01)
+
+
+def test_a_dictionary_whose_atoms_may_be_last_is_refused(photograph):
+    with pytest.raises(plait.Error, match="36 atoms of 12 x 12"):
+        neuro.encode(photograph[..., 0], np.ones((12, 12, 36)))

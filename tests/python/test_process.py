@@ -121,6 +121,46 @@ def test_threads_and_forked_processes_get_the_main_threads_results():
             assert processes.map_async(inertia_of, range(6)).get(120) == expected
 
 
+def test_a_release_does_not_disturb_another_threads_call():
+    svc = ml.SVC().fit(X[:400], Y[:400])
+    circuit = circuits.mixture_model(16, data=X, units=2)
+    calls = [lambda: svc.decision_function(X), lambda: circuit.log_likelihood(X)]
+    expected = [call() for call in calls]
+    doomed = [circuits.mixture_model(16, data=X[:9], units=2) for _ in range(150)]
+    for other in doomed:
+        other.log_likelihood(X[:9])
+    doomed += [ml.KMeans(2).fit(X[:9]) for _ in range(150)] + [calls[1]() for _ in range(100)]
+
+    def work(step):
+        if step % 5:
+            time.sleep(0.001)
+            doomed.pop()
+            return True
+        return np.array_equal(calls[step % 2](), expected[step % 2])
+
+    with ThreadPoolExecutor(4) as threads:
+        assert all(threads.map(work, range(500)))
+
+
+@pytest.mark.parametrize("imported", ["plait.ml, torch", "torch"])
+def test_a_fork_after_pytorch_has_run_does_not_hang(script, imported):
+    if not _core.on_host:
+        pytest.skip("a device does not survive a fork")
+    done = script(
+        f"""
+        import multiprocessing, numpy as np, {imported}
+        def fit(seed):
+            import plait.ml
+            return plait.ml.KMeans(1).fit(np.arange(20_000.0)[:, None] % 2).inertia_
+        torch.rand(10**6).exp()
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            print(*pool.map_async(fit, range(2)).get(120))
+        """,
+        OMP_NUM_THREADS="2",
+    )
+    assert done.stdout.split() == ["5000.0"] * 2
+
+
 @pytest.mark.parametrize(
     "order", ["plait, torch, sklearn.cluster", "sklearn.cluster, torch, plait"]
 )

@@ -77,6 +77,17 @@ def test_given_parameters_get_the_gradients_of_finite_differences(make, groups):
     assert_allclose(module(x, raw)[-1].detach(), last.log_likelihood(x)[-1])
 
 
+def test_negative_values_give_the_logarithm_of_their_magnitude():
+    circuit = tiny(activation="none", seed=1)
+    x = torch.cartesian_prod(*[torch.tensor([0.0, 1])] * 3)
+    values = circuit.evaluate(x, "sum-product")
+    assert values.min() < 0
+    module = CircuitModule(circuit, own_parameters=False, normalize=False)
+    raw = torch.tensor(circuit.raw_parameters(), requires_grad=True)
+    assert_allclose(module(x, raw).detach(), np.log(abs(values)))
+    assert torch.autograd.gradcheck(lambda numbers: module(x, numbers), raw)
+
+
 def test_two_forward_passes_may_come_before_the_backward_ones():
     module = CircuitModule(tiny())
     a, b = torch.zeros(2, 3), torch.ones(3, 3)

@@ -120,10 +120,10 @@ void add_answer_command(const Command& group, Query query, const std::string& de
   } else {
     data.required();
   }
-  command.option("--class", flags->asked_class, "The output unit; by default the sum of all");
+  command.option("--class", flags->asked_class, "The output unit; by default the mixture of all");
   command.action([flags, query](const Invocation& invocation) {
-    return invocation.with_precision(
-        [&]<class T>(T) { return answer<T>(query, *flags, invocation); });
+    return with_precision(precision_with(invocation, flags->model, flags->data),
+                          [&]<class T>(T) { return answer<T>(query, *flags, invocation); });
   });
 }
 

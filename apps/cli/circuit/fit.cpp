@@ -36,16 +36,6 @@ Report inputs_of(const circuits::Circuit& circuit) {
 }
 
 template <class T>
-void warn_of_names(const circuits::Model<T>& model) {
-  for (Index v = 0; v < std::ssize(model.unseen); ++v) {
-    if (model.unseen[v] < 0.5) continue;
-    io::warn(text("most texts of column ",
-                  model.columns.names.empty() ? text(v + 1) : "'" + model.columns.names[v] + "'",
-                  " occur once; if they are names, leave it out with --drop-columns"));
-  }
-}
-
-template <class T>
 Report run_fit(const CircuitFitFlags& flags, const Invocation& invocation) {
   const Communicator& world = invocation.world;
   circuits::TrainingRows<T> rows;
@@ -66,7 +56,6 @@ Report run_fit(const CircuitFitFlags& flags, const Invocation& invocation) {
   const circuits::Fit<T> fit = circuits::fit(Exec(), rows, options, validation, world);
   const double seconds = world.reduced(watch.seconds(), Reduction::max);
 
-  warn_of_names(fit.model);
   const circuits::Candidate& best = fit.best;
   if (!flags.output.empty()) {
     save_model(Exec(), flags.output, fit.model,
@@ -114,7 +103,8 @@ void add_fit_command(const Command& group) {
   add_model_output_flag(command, flags->output);
   command.action([flags](const Invocation& invocation) {
     require_model_extension(flags->output);
-    return invocation.with_precision([&]<class T>(T) { return run_fit<T>(*flags, invocation); });
+    return with_precision(precision_of_job(invocation, flags->data),
+                          [&]<class T>(T) { return run_fit<T>(*flags, invocation); });
   });
 }
 

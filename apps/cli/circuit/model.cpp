@@ -232,7 +232,7 @@ void add_new_command(const Command& group) {
   add_model_output_flag(command, flags->output);
   command.action([flags](const Invocation& invocation) {
     require_model_extension(flags->output);
-    return invocation.with_precision([&]<class T>(T) {
+    return with_precision(precision_of_job(invocation, flags->data), [&]<class T>(T) {
       const CircuitBuilder<T> builder(*flags, invocation.seed, invocation.world);
       const Circuit circuit = builder.circuit();
       Report report = counts_of(circuit);
@@ -284,7 +284,8 @@ Report description_of(const Circuit& circuit, int batch, const Invocation& invoc
   report["variables"] = circuit.variables();
   report["classes"] = circuit.output_units();
   report["folds"] = folds_of(compile(circuit), invocation.json);
-  report["memory_bytes"] = memory_of(circuit, batch, invocation.precision == "double" ? 8 : 4);
+  report["memory_bytes"] =
+      memory_of(circuit, batch, invocation.precision == Precision::float64 ? 8 : 4);
   report["properties"] = {{"smooth", verdict(why_not_smooth(circuit))},
                           {"decomposable", verdict(why_not_decomposable(circuit))},
                           {"monotonic", verdict(why_not_monotonic(circuit))},
@@ -327,7 +328,7 @@ void add_export_command(const Command& group) {
   add_model_output_flag(command, flags->output).required();
   command.action([flags](const Invocation& invocation) {
     require_model_extension(flags->output);
-    return invocation.with_precision([&]<class T>(T) {
+    return with_precision(precision_with(invocation, flags->model), [&]<class T>(T) {
       const auto model =
           circuits::load_model<T>(Exec(), flags->model, invocation.world, only_for_files);
       save_model(Exec(), flags->output, model, {}, invocation.world);

@@ -33,7 +33,8 @@ class Scores {
     std::span<const int> labels = labels_;
     if (labelled_)
       labels = labels.subspan(piece.rows.begin - job_.data.rows.begin, piece.rows.size());
-    const circuits::Score score = circuits::score_of<T>(logs, units_, labels);
+    const circuits::Score score =
+        circuits::score_of<T>(logs, job_.model.store.class_shares(job_.model.circuit), labels);
     sums_.log_likelihood += score.log_likelihood;
     sums_.mixture_log_likelihood += score.mixture_log_likelihood;
     sums_.correct += score.correct;
@@ -155,7 +156,8 @@ void add_eval_command(const Command& group) {
   command.flag("--normalize", flags->normalize, "Divide by the integral, as is done for squares");
   add_output_flag(command, flags->phases, Output::array, "The values' arguments", "--phases");
   command.action([flags](const Invocation& invocation) {
-    return invocation.with_precision([&]<class T>(T) { return evaluate<T>(*flags, invocation); });
+    return with_precision(precision_with(invocation, flags->model, flags->data),
+                          [&]<class T>(T) { return evaluate<T>(*flags, invocation); });
   });
 }
 
@@ -172,7 +174,8 @@ void add_probability_command(const Command& group, bool conditional) {
   if (conditional)
     command.option("--given", flags->given, "Columns, by name or as 0,5-9").required();
   command.action([flags](const Invocation& invocation) {
-    return invocation.with_precision([&]<class T>(T) { return condition<T>(*flags, invocation); });
+    return with_precision(precision_with(invocation, flags->model, flags->data),
+                          [&]<class T>(T) { return condition<T>(*flags, invocation); });
   });
 }
 

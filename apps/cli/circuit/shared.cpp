@@ -35,11 +35,7 @@ template <class T>
 Index warn_of_unseen(const circuits::Model<T>& model, const circuits::RowReader<T>& reader,
                      const std::string& path, const Communicator& ranks) {
   const Index count = ranks.reduced(reader.unseen_count());
-  if (count > 0) {
-    io::warn(text(path, ": ", count, count == 1 ? " value is" : " values are",
-                  " of a kind that training never saw",
-                  model.unseen.empty() ? ", and treated as missing" : ""));
-  }
+  circuits::warn_of_unseen(model, count, path);
   return count;
 }
 
@@ -64,6 +60,12 @@ io::ReadOptions ValidationFlags::options(io::ReadOptions of_data) const {
   of_data.rows.reset();
   of_data.labels = labels;
   return of_data;
+}
+
+Precision precision_with(const Invocation& invocation, const std::string& model,
+                         const DataFlags& data) {
+  const auto stored = [](const std::string& path) { return circuits::stored_precision(path); };
+  return precision_of_job(invocation, data, precision_of_model(invocation, model, stored));
 }
 
 void add_model_flag(const Command& command, std::string& path, InputRole kind) {

@@ -61,6 +61,10 @@ struct ValidationFlags {
   io::ReadOptions options(io::ReadOptions of_data) const;
 };
 
+/// `precision_of_job` with a circuit.
+Precision precision_with(const Invocation& invocation, const std::string& model,
+                         const DataFlags& data = {});
+
 void add_model_flag(const Command& command, std::string& path, InputRole kind = InputRole::data);
 
 /// An HDF5 model or a JSON layer list.

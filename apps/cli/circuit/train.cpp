@@ -92,6 +92,7 @@ Report run_training(const TrainFlags& flags, const Invocation& invocation) {
   circuits::TrainOptions options = flags.options;
   options.optimizer = circuits::named<circuits::Optimizer>(flags.optimizer, "--optimizer");
   options.loss = circuits::named<circuits::Loss>(flags.loss, "--loss");
+  options.restores = false;
   options.shuffle = !flags.no_shuffle;
   options.seed = invocation.seed;
   options.checkpoint = flags.training.checkpoint;
@@ -104,9 +105,6 @@ Report run_training(const TrainFlags& flags, const Invocation& invocation) {
   Index unseen = warn_of_unseen(model, files.readers.front(), flags.data.path, world);
   if (validates)
     unseen += warn_of_unseen(model, files.readers.back(), flags.validation.path, world);
-
-  if (result.last_loss > result.first_loss)
-    warn_of_worsening("loss", result.first_loss, result.last_loss);
 
   if (!flags.output.empty()) {
     io::Settings settings{
@@ -175,8 +173,8 @@ void add_train_command(const Command& group) {
   add_model_output_flag(command, flags->output);
   command.action([flags](const Invocation& invocation) {
     require_model_extension(flags->output);
-    return invocation.with_precision(
-        [&]<class T>(T) { return run_training<T>(*flags, invocation); });
+    return with_precision(precision_with(invocation, flags->model, flags->data),
+                          [&]<class T>(T) { return run_training<T>(*flags, invocation); });
   });
 }
 

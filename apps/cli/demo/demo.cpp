@@ -38,7 +38,7 @@ void print_demo_row(const Report& row) {
 }
 
 Report run_demo(const DemoFlags& flags, const Invocation& invocation) {
-  require(invocation.precision == "float", "the demo runs in float only");
+  require(invocation.precision != Precision::float64, "the demo runs in float only");
   Demo demo{invocation.world, invocation.seed, flags.output};
   demo.world.fail_together([&] {
     demo.training = demo_images(flags, "train");

@@ -26,8 +26,10 @@ void NaiveBayesFlags::add_model_flags(const Command& command, Searchable<Options
       .at_least(0);
   settings
       .add(command, "--variance-smoothing", options, &Options::variance_smoothing,
-           "Gaussian: the share of the largest variance that is added to all")
+           "Gaussian: the share of a feature's variance that is added to that in each class")
       .at_least(0);
+  command.flag("--smooth-by-largest", options.smooth_by_largest,
+               "Gaussian: take that share of the largest variance, as scikit-learn does");
 }
 
 ml::NaiveBayesOptions NaiveBayesFlags::chosen(std::uint64_t /*seed*/) const {
@@ -72,11 +74,16 @@ ml::SvmOptions SvmFlags::chosen(std::uint64_t seed) const {
 }
 
 void LinearFlags::add_model_flags(const Command& command, Searchable<Options>& settings) {
-  command.option("--loss", loss, "squared makes it a regression on the labels")
+  command.option("--loss", loss, "squared and absolute make it a regression on the labels")
       .one_of(names_of(ml::LinearLoss{}));
   settings
       .add(command, "--C", options, &Options::c, "The weight of the loss against the L2 penalty")
       .above(0);
+  settings
+      .add(command, "--epsilon", options, &Options::epsilon, "Regression: the error that is free")
+      .at_least(0);
+  command.flag("--liblinear", options.liblinear,
+               "LIBLINEAR's model: penalise the intercept, and fit each class against the rest");
   add_weight_flags(command, *this, options.probability);
   command.option("--tol", options.tolerance, "On the share of the objective still to be gained")
       .above(0);

@@ -100,7 +100,7 @@ struct LinearFlags : FitFlags {
 
   void add_model_flags(const Command& command, Searchable<Options>& settings);
   Options chosen(std::uint64_t seed) const;
-  bool is_regression() const { return loss == "squared"; }
+  bool is_regression() const { return ml::is_regression(named<ml::LinearLoss>(loss, "--loss")); }
 };
 
 /// One command of `Job<flags>` for each classifier.
@@ -111,7 +111,7 @@ void add_classifier_commands(const Command& group) {
                                         "Multinomial or Gaussian naive Bayes");
   add_fit_command<Job<SvmFlags>>(group, "svm", "A support vector classifier");
   add_fit_command<Job<LinearFlags>>(group, "linear",
-                                    "Logistic regression, a linear SVM or ridge regression");
+                                    "Logistic regression, a linear SVM or linear regression");
 }
 
 }  // namespace plait::cli

@@ -241,16 +241,8 @@ struct FitRbm : FitFlags {
         [&] { return ml::Rbm<T>::fit(Exec(), loaded.samples, chosen, invocation.world); });
     run.finish(model);
 
-    const double error = model.reconstruction_error(Exec(), loaded.samples, invocation.world);
-    run.report["reconstruction_error"] = error;
-    if (error > 1) io::warn("an RBM's samples should lie between 0 and 1; see --divide-by");
-    // Training starts from weights near zero, which reconstruct every unit as a half.
-    const Index visible = loaded.samples.features;
-    const ml::Rbm<T> blank{zeros<T>(Exec(), "plait::cli::weights", visible, 1),
-                           zeros<T>(Exec(), "plait::cli::bias", visible),
-                           zeros<T>(Exec(), "plait::cli::bias", 1), model.info};
-    const double first_error = blank.reconstruction_error(Exec(), loaded.samples, invocation.world);
-    if (error > first_error) warn_of_worsening("reconstruction error", first_error, error);
+    run.report["reconstruction_error"] =
+        model.reconstruction_error(Exec(), loaded.samples, invocation.world);
     return run.report;
   }
 };

@@ -29,15 +29,16 @@ struct FitFlags {
 template <class T>
 class FitRun {
  public:
-  FitRun(const FitFlags& flags, const Invocation& invocation)
-      : flags_(flags), invocation_(invocation) {}
+  /// `data` is empty for a stream.
+  FitRun(const FitFlags& flags, const Invocation& invocation, io::Data<T> data = {})
+      : flags_(flags), invocation_(invocation), data_(std::move(data)) {}
 
   const Communicator& ranks() const { return invocation_.world; }
   std::uint64_t seed() const { return invocation_.seed; }
 
   ml::SampleFile<T> load_unstandardized() {
-    auto loaded = ml::read_samples<T>(Exec(), flags_.data.path, flags_.data.options,
-                                      {flags_.divisor}, ranks());
+    auto loaded = ranks().fail_together(
+        [&] { return ml::to_sample_file(Exec(), std::move(data_), {flags_.divisor}); });
     note_file(loaded.data.shape.front(), loaded.data.columns);
     return loaded;
   }
@@ -63,13 +64,11 @@ class FitRun {
   ml::StreamedSet<T, int> labelled_stream() {
     auto set = stream();
     if (!set.has_labels()) require_labels(flags_.data, {});
-    check_classes(set.targets().classes);
     return set;
   }
 
   ml::Targets targets(const io::Data<T>& data) {
     require_labels(flags_.data, data.classes);
-    check_classes(data.classes);
     ml::Targets targets = ml::encode_labels(Exec(), data.labels, ranks());
     targets.weights = weights(data);
     targets.class_weights = ml::parse_class_weights(flags_.class_weights);
@@ -103,16 +102,8 @@ class FitRun {
  private:
   void note_file(Index rows, const io::Columns& columns) {
     columns_ = columns;
-    rows_ = rows;
     report["samples"] = rows;
     report["features"] = columns.count;
-  }
-
-  void check_classes(const io::Labels& classes) const {
-    if (!ml::look_continuous(classes, rows_)) return;
-    io::warn(text("the ", rows_, " labels are ", classes.size(),
-                  " distinct numbers, and each becomes a class; ",
-                  "for a regression use `plait ml fit linear --loss squared`"));
   }
 
   Array<double, 1> weights(const io::Data<T>& data) const {
@@ -124,8 +115,8 @@ class FitRun {
 
   const FitFlags& flags_;
   const Invocation& invocation_;
+  io::Data<T> data_;
   io::Columns columns_;
-  Index rows_ = 0;
 };
 
 /// `Job` has the flags of `FitFlags`, `add_flags(command)` and `fit<T>(run, invocation)`.
@@ -140,10 +131,13 @@ void add_fit_command(const Command& group, const std::string& name,
   add_output_flag(command, job->output, Output::model, "The model");
   job->add_flags(command);
   command.action([job](const Invocation& invocation) {
-    return invocation.with_precision([&](auto zero) {
-      FitRun<decltype(zero)> run(*job, invocation);
+    const auto fit_to = [&]<class T>(io::Data<T> data) {
+      FitRun<T> run(*job, invocation, std::move(data));
       return job->fit(run, invocation);
-    });
+    };
+    if (!job->stream) return std::visit(fit_to, read_for_job(invocation, job->data));
+    return with_precision(precision_of_job(invocation, job->data),
+                          [&]<class T>(T) { return fit_to(io::Data<T>()); });
   });
 }
 

@@ -95,8 +95,9 @@ void add_lbp_command(const Command& ml) {
                   "--states-output");
   command.action([flags](const Invocation& invocation) {
     return invocation.world.fail_together([&] {
-      return invocation.with_precision(
-          [&](auto zero) { return propagate_beliefs<decltype(zero)>(*flags, invocation); });
+      return with_precision(invocation.precision.value_or(Precision::float32), [&](auto zero) {
+        return propagate_beliefs<decltype(zero)>(*flags, invocation);
+      });
     });
   });
 }

@@ -21,7 +21,8 @@ class PredictRun {
   PredictRun(const PredictFlags& flags, const Invocation& invocation)
       : flags_(flags), invocation_(invocation), ranks_(invocation.world) {}
 
-  Report run() {
+  Report run(io::Data<T> data) {
+    loaded_.data = std::move(data);
     std::visit([&](const auto& model) { run_on(model); },
                ml::load_any<T>(Exec(), flags_.model, ranks_));
     return report_;
@@ -33,8 +34,9 @@ class PredictRun {
     report_["model"] = Model::kind().name;
     require(flags_.probabilities.empty() || model.info.classes.size() > 0, flags_.model,
             ": is no classifier, and has no class probabilities; leave out --probabilities");
-    loaded_ =
-        ml::read_samples_for<T>(Exec(), model.info, flags_.data.path, flags_.data.options, ranks_);
+    loaded_ = ranks_.fail_together([&] {
+      return ml::to_sample_file(Exec(), std::move(loaded_.data), model.info.preparation());
+    });
     report_["samples"] = loaded_.data.shape.front();
     apply(model);
   }
@@ -168,8 +170,14 @@ void add_predict_command(const Command& ml) {
                   "free energies",
                   "--scores");
   command.action([flags](const Invocation& invocation) {
-    return invocation.with_precision(
-        [&](auto zero) { return PredictRun<decltype(zero)>(*flags, invocation).run(); });
+    DataFlags matched = flags->data;
+    matched.options.match = ml::load_info(flags->model, invocation.world).columns;
+    const Precision of_model = precision_of_model(invocation, flags->model, ml::stored_precision);
+    return std::visit(
+        [&]<class T>(io::Data<T> data) {
+          return PredictRun<T>(*flags, invocation).run(std::move(data));
+        },
+        read_for_job(invocation, matched, of_model));
   });
 }
 

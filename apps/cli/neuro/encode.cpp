@@ -100,7 +100,10 @@ void add_encode_command(const Command& neuro) {
                   "The images as their codes give them", "--reconstruction");
   command.flag("--quiet", flags->progress.quiet, "Print no progress");
   command.action([flags](const Invocation& invocation) {
-    return invocation.with_precision(
+    return with_precision(
+        precision_of_job(
+            invocation, flags->data,
+            precision_of_model(invocation, flags->dictionary, neuro::stored_precision)),
         [&](auto real) { return run_encode<decltype(real)>(*flags, invocation); });
   });
 }

@@ -206,7 +206,6 @@ Report LearningFlags::report(const Invocation& invocation, const neuro::Layer<T>
     if (!atom_sheet.empty()) io::write_png(atom_sheet, neuro::atom_sheet(Exec(), first_layer));
     if (!energy_curve.empty()) io::write_png(energy_curve, neuro::energy_curve(record));
   });
-  if (const auto rise = record.rise()) warn_of_worsening("energy", rise->first, rise->second);
   return {{"updates", record.energies.size()},
           {"resumed_at", record.first_update},
           {"first_energy", record.energies.front()},

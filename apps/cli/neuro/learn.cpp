@@ -78,7 +78,9 @@ void add_learn_command(const Command& neuro) {
                   "The model (.h5), or its dictionary alone (.npy, .pvp)")
       .required();
   command.action([flags](const Invocation& invocation) {
-    return invocation.with_precision(
+    return with_precision(
+        precision_of_job(invocation, flags->data,
+                         precision_of_model(invocation, flags->init, neuro::stored_precision)),
         [&](auto real) { return run_learn<decltype(real)>(*flags, invocation); });
   });
 }

@@ -22,7 +22,9 @@ void add_clip_flags(const Command& command, ClipFlags& flags) {
   add_label_flags(command, flags.data);
   command.option("--first", flags.others.first, "Frames or clips to pass over").at_least(0);
   command.flag("--grey", flags.others.grey, "Turn colour into luma");
-  command.option("--shrink", flags.others.shrink, "Average squares of this side into a pixel")
+  command
+      .option("--shrink", flags.others.shrink,
+              "Average squares of this side into a pixel (default: the model's, or 1)")
       .at_least(1);
 }
 
@@ -97,7 +99,9 @@ void add_spm_train_command(const Command& spm) {
   add_learning_flags(command, flags->learning);
   add_output_flag(command, flags->output, Output::model, "The model").required();
   command.action([flags](const Invocation& invocation) {
-    return invocation.with_precision(
+    return with_precision(
+        precision_of_job(invocation, flags->clips.data,
+                         precision_of_model(invocation, flags->init, neuro::stored_precision)),
         [&](auto real) { return run_spm_train<decltype(real)>(*flags, invocation); });
   });
 }
@@ -157,7 +161,9 @@ void add_spm_predict_command(const Command& spm) {
                   "--picture");
   command.flag("--quiet", flags->progress.quiet, "Print no progress");
   command.action([flags](const Invocation& invocation) {
-    return invocation.with_precision(
+    return with_precision(
+        precision_of_job(invocation, flags->clips.data,
+                         precision_of_model(invocation, flags->model, neuro::stored_precision)),
         [&](auto real) { return run_spm_predict<decltype(real)>(*flags, invocation); });
   });
 }

@@ -117,7 +117,7 @@ void add_workload(const Command& group, const std::string& strand, const std::st
   command.flag("--no-ceilings", flags->no_ceilings, "Skip the probes that a roofline needs");
   command.action([=](const Invocation& invocation) {
     const Communicator& world = invocation.world;
-    require(invocation.precision == "float", "workloads run in float only");
+    require(invocation.precision != Precision::float64, "workloads run in float only");
     world.fail_together([&] {
       if (flags->scratch.empty() || !world.is_root()) return;
       io::require_writable(flags->scratch);

@@ -60,6 +60,27 @@ def is_double(dtype: DTypeLike) -> bool:
     return bool(np.dtype(dtype) == np.float64)
 
 
+def asks_double(dtype: DTypeLike | None) -> bool | None:
+    """None leaves the choice to the model or the data."""
+    return None if dtype is None else is_double(dtype)
+
+
+def needed_dtype(*data: ArrayLike | Path) -> np.dtype[Any]:
+    """float32, unless that is too coarse for some of these arrays or files."""
+    sources = (path_or_array(x) for x in data if x is not None and not is_on_device(x))
+    wide = any(
+        source is not None and np.size(source) and _core.needs_double(source) for source in sources
+    )
+    return np.dtype(np.float64 if wide else np.float32)
+
+
+def without_mask(values: ArrayLike, operand: str) -> ArrayLike:
+    """For labels and weights, which cannot be missing."""
+    if np.ma.is_masked(values):
+        raise _core.Error(f"{operand} has masked entries; expected a value for every row")
+    return values.data if np.ma.isMaskedArray(values) else values
+
+
 def dtype_of(model: _core.MlModel | _core.CircuitModel) -> np.dtype[Any]:
     return np.dtype(np.float64 if model.is_double else np.float32)
 

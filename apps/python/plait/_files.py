@@ -8,19 +8,19 @@ import tempfile
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 import plait
 from plait import _core
-from plait._arrays import Array, Path, from_labels, is_double
+from plait._arrays import Array, Path, asks_double, from_labels
 
 T = TypeVar("T")
 
 
-def load(path: Path, dtype: DTypeLike = np.float32) -> Any:
+def load(path: Path, dtype: DTypeLike | None = None) -> Any:
     """The model in a file: a fitted estimator of `plait.ml`, a `plait.circuits.Circuit`, or a
-    `plait.neuro.Model` or `Forecaster`. It computes in `dtype`, float32 or float64."""
+    `plait.neuro.Model` or `Forecaster`. It computes in the precision that it was made in, or in
+    `dtype`."""
     os.stat(path)
     kind = _core.kind_of_file(os.fspath(path))
     if kind in ("", "circuit"):
@@ -32,10 +32,11 @@ def load(path: Path, dtype: DTypeLike = np.float32) -> Any:
     return plait.ml.load(path, dtype)
 
 
-def read(path: Path, rows: int | None = None, dtype: DTypeLike = np.float32) -> Array:
+def read(path: Path, rows: int | None = None, dtype: DTypeLike | None = None) -> Array:
     """The numbers of any data file that the command reads, such as IDX, pvp, a folder of pictures
-    or a video. `rows` keeps the start of the first axis. Missing values are NaN."""
-    return _core.read_array(os.fspath(path), rows, is_double(dtype))
+    or a video. `rows` keeps the start of the first axis. Missing values are NaN. By default they
+    are float32, unless that is too coarse for them."""
+    return _core.read_array(os.fspath(path), rows, asks_double(dtype))
 
 
 def read_labels(path: Path) -> Array:

@@ -5,6 +5,9 @@ from __future__ import annotations
 import atexit
 import math
 import os
+import sys
+import warnings
+from types import FrameType
 from typing import Any
 
 from plait import _core
@@ -15,6 +18,16 @@ os.register_at_fork(
     after_in_parent=_core.after_fork_in_parent,
     after_in_child=_core.after_fork_in_child,
 )
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """At the line that called Plait. Python would show it there only the first time, though the
+    next call has other data, so it gets no registry to remember it in."""
+    frame: FrameType = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "plait":
+        frame = frame.f_back
+    module = frame.f_globals.get("__name__")
+    warnings.warn_explicit(message, category, frame.f_code.co_filename, frame.f_lineno, module)
 
 
 def build_info() -> dict[str, Any]:

@@ -48,6 +48,17 @@ def require_same(comm: Comm, operand: str, value: Any) -> None:
     if comm is None:
         return
     if isinstance(value, np.ndarray):
-        value = value.shape, zlib.crc32(np.ascontiguousarray(value).data)
-    if any(other != value for other in gathered(comm, value)):
-        raise _core.Error(f"the ranks differ in {operand}; expected the same on all")
+        value = (
+            f"{value.dtype}{list(value.shape)} #{zlib.crc32(np.ascontiguousarray(value).data):x}"
+        )
+    values = gathered(comm, value)
+    for rank, other in enumerate(values):
+        if other != values[0]:
+            raise _core.Error(
+                f"the ranks differ in {operand}: {other!r} on rank {rank}, and {values[0]!r} on "
+                "rank 0; expected the same on all"
+            )
+
+
+def require_same_columns(comm: Comm, x: Any) -> None:
+    require_same(comm, "their columns", [str(name) for name in getattr(x, "columns", [])])

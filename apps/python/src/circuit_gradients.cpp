@@ -64,8 +64,10 @@ class Differentiable {
     if (const auto needed = static_cast<int>(std::min<Index>(each, batch_)); needed > planned_) {
       plan_ = std::make_unique<circuits::Plan<T>>(
           exec, circuit_, store_,
-          circuits::PlanOptions{
-              .batch = needed, .purpose = circuits::Purpose::gradient, .multiply = multiply_});
+          circuits::PlanOptions{.semiring = circuits::Semiring::complex_lse_sum,
+                                .batch = needed,
+                                .purpose = circuits::Purpose::gradient,
+                                .multiply = multiply_});
       planned_ = needed;
     }
     for (Index group = 0; group < extent(numbers, 0); ++group) {
@@ -101,8 +103,8 @@ AnyDifferentiable differentiable(const CircuitModel& model, int batch,
                                  const std::string& multiply) {
   require_positive("batch", batch);
   return model.run_with({}, [&]<class T>(const Call& call, CompiledModel<T>& held) {
-    return AnyDifferentiable{std::make_shared<Differentiable<T>>(
-        call.exec, held.model.circuit, batch, named<Multiply>(multiply, "multiply"))};
+    return AnyDifferentiable{held_by_python(Differentiable<T>(
+        call.exec, held.model.circuit, batch, named<Multiply>(multiply, "multiply")))};
   });
 }
 

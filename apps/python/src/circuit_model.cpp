@@ -1,6 +1,7 @@
 #include "circuit_model.hpp"
 
 #include <plait/circuits/operators.hpp>
+#include <plait/circuits/properties.hpp>
 
 namespace plait::python {
 namespace {
@@ -15,29 +16,35 @@ CircuitModel with_store(const Circuit& circuit, const circuits::ParameterStore<T
   return CircuitModel::of(std::move(model));
 }
 
-CircuitModel initialized(const Circuit& circuit, std::uint64_t seed, bool in_double) {
+CircuitModel initialized(const Circuit& circuit, std::uint64_t seed,
+                         std::optional<bool> in_double) {
   return run([&](const Call& call) {
-    return with_precision(in_double, [&]<class T>(T) {
-      return with_store(circuit, circuits::ParameterStore<T>(call.exec, circuit, seed));
-    });
+    return with_precision(
+        in_double, [&] { return precision_for(circuit); },
+        [&]<class T>(T) {
+          return with_store(circuit, circuits::ParameterStore<T>(call.exec, circuit, seed));
+        });
   });
 }
 
-CircuitModel load_circuit(const std::string& path, bool in_double,
+CircuitModel load_circuit(const std::string& path, std::optional<bool> in_double,
                           const std::optional<std::string>& frozen) {
   return run([&](const Call& call) {
-    return with_precision(in_double, [&]<class T>(T) {
-      return CircuitModel::of(frozen ? circuits::load_frozen_model<T>(
-                                           call.exec, path, named<Multiply>(*frozen, "frozen"))
-                                     : circuits::load_model<T>(call.exec, path));
-    });
+    return with_precision(
+        in_double, [&] { return circuits::stored_precision(path); },
+        [&]<class T>(T) {
+          return CircuitModel::of(frozen ? circuits::load_frozen_model<T>(
+                                               call.exec, path, named<Multiply>(*frozen, "frozen"))
+                                         : circuits::load_model<T>(call.exec, path));
+        });
   });
 }
 
 /// What an operator made of one circuit, on the very same parameters.
 CircuitModel sharing(const CircuitModel& operand, const Circuit& result) {
-  return operand.visit(
-      [&](auto& held) { return with_store(result, held.model.store, held.model.columns); });
+  return operand.run_with({}, [&](const Call& /*call*/, auto& held) {
+    return with_store(result, held.model.store, held.model.columns);
+  });
 }
 
 /// What an operator made of several, on a copy of their parameters.
@@ -86,6 +93,12 @@ void bind_circuits(nb::module_& core) {
       .def_static("copying", copying)
       .def("sharing", sharing)
       .def("values", values_of)
+      .def("class_shares",
+           [](const CircuitModel& self) {
+             return self.run_with({}, [](const Call& /*call*/, auto& held) {
+               return numbers_of(held.model.store.class_shares(held.model.circuit));
+             });
+           })
       .def("save",
            [](const CircuitModel& self, const std::string& path) {
              self.run_with({}, [&](const Call& call, auto& held) {

@@ -25,7 +25,7 @@ struct CircuitModel {
 
   template <class T>
   static CircuitModel of(circuits::Model<T> model) {
-    return {std::make_shared<CompiledModel<T>>(CompiledModel<T>{std::move(model)})};
+    return {held_by_python(CompiledModel<T>{std::move(model)})};
   }
 
   template <class Visit>

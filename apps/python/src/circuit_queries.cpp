@@ -53,6 +53,7 @@ class SeenRows {
     require_shape("X", shape_of(rows_), {extent(rows_, 0), model.circuit.variables()});
     values_ = download(exec, rows_);
     unseen_ = hide_unseen<T>(model, values_, policy, columns);
+    warn_of_unseen(model, std::ssize(unseen_.positions), "X");
     if (!unseen_.positions.empty())
       rows_ = upload(exec, "plait::python::rows", values_, rows_.extent(0), rows_.extent(1));
   }

@@ -53,6 +53,7 @@ Report train_circuit(const CircuitModel& self, const Tensor& data, const io::Lab
     if (call.ranks.size() == 1) return train_on(model.store);
     const circuits::ParameterStore<T> part(exec, model.circuit, 0, call.ranks, split);
     part.copy_shared(exec, model.store);
+    options.restores = false;
     Report report = train_on(part);
     model.store.copy_shared(exec, part.whole(exec, model.circuit));
     return report;

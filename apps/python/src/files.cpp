@@ -6,14 +6,24 @@
 namespace plait::python {
 namespace {
 
-Numbers read_array(const std::string& path, std::optional<Index> rows, bool in_double) {
+Numbers read_array(const std::string& path, std::optional<Index> rows,
+                   std::optional<bool> in_double) {
   return run([&](const Call& call) {
-    return with_precision(in_double, [&]<class T>(T) {
-      const io::Data<T> data = io::read_data<T>(path, {.rows = rows, .allow_missing = true});
+    const io::ReadOptions options{.rows = rows, .allow_missing = true};
+    const auto numbers = [&](const auto& data) {
       Numbers values = numbers_of(call.exec, data.values);
       values.shape = data.shape;
       return values;
-    });
+    };
+    if (!in_double) return std::visit(numbers, io::read_data_as_needed(path, options));
+    return with_precision(*in_double,
+                          [&]<class T>(T) { return numbers(io::read_data<T>(path, options)); });
+  });
+}
+
+bool needs_double(const DataArgument& data) {
+  return run([&](const Call& /*call*/) {
+    return io::precision_for(DataPath("X", data).path()) == Precision::float64;
   });
 }
 
@@ -40,6 +50,7 @@ void bind_files(nb::module_& core) {
   core.def("read_labels", [](const std::string& path) {
     return run([&](const Call& /*call*/) { return io::read_labels(path); });
   });
+  core.def("needs_double", needs_double);
   core.def("kind_of_file", kind_of_file);
 }
 

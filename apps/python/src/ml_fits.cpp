@@ -12,6 +12,8 @@ struct TargetsArgument {
   io::Labels classes;
   std::optional<Tensor> weights;
   bool balanced = false;
+  /// Empty, or one for each class.
+  std::vector<double> class_weights;
 
   Array<const double, 1> row_weights(const Exec& exec) const {
     return weights ? array_of<double, 1>(exec, *weights, "sample_weight")
@@ -24,6 +26,8 @@ struct TargetsArgument {
     all.classes = classes;
     all.weights = row_weights(exec);
     all.class_weights.balanced = balanced;
+    for (Index c = 0; c < std::ssize(class_weights); ++c)
+      all.class_weights.of_labels[classes.text_of(c)] = class_weights[c];
     return all;
   }
 };
@@ -42,7 +46,7 @@ Fitted fit_kmeans_in(const SamplesArgument& x, const nb::dict& given, Ranks rank
   ml::KMeansOptions<T> options;
   std::optional<Tensor> start;
   Options{given}("n_clusters", options.clusters)("init", start)("max_iter", options.max_iterations)(
-      "tol", options.tolerance)("seed", options.seed)("n_init", options.restarts)(
+      "tol", options.relative_tolerance)("seed", options.seed)("n_init", options.restarts)(
       "hierarchical", options.hierarchical)("multiply", options.multiply)
       .finish();
   return run(ranks, [&](const Call& call) -> Fitted {
@@ -52,6 +56,7 @@ Fitted fit_kmeans_in(const SamplesArgument& x, const nb::dict& given, Ranks rank
     Report report{{"labels", numbers_of(call.exec, fit.labels)},
                   {"inertia", fit.inertia},
                   {"iterations", Index{fit.iterations}},
+                  {"converged", fit.converged || options.hierarchical},
                   {"empty_clusters", Index{fit.empty_clusters}}};
     return {MlModel::of(fit.model), std::move(report)};
   });
@@ -83,7 +88,8 @@ Fitted fit_linear(const SamplesArgument& x, const TargetsArgument& y, const nb::
                   Ranks ranks) {
   ml::LinearOptions options;
   Options{given}("loss", options.loss)("C", options.c)("tol", options.tolerance)(
-      "max_iter", options.max_iterations)
+      "max_iter", options.max_iterations)("epsilon", options.epsilon)("liblinear",
+                                                                      options.liblinear)
       .finish();
   return fit_to(x, ranks, [&]<class T>(const Call& call, const ml::Samples<T>& samples) {
     const Exec& exec = call.exec;
@@ -105,7 +111,7 @@ Fitted fit_linear(const SamplesArgument& x, const TargetsArgument& y, const nb::
 Fitted fit_gda(const SamplesArgument& x, const TargetsArgument& y, const nb::dict& given,
                Ranks ranks) {
   ml::GdaOptions options;
-  Options{given}("shrinkage", options.shrinkage).finish();
+  Options{given}("shrinkage", options.shrinkage)("tol", options.singular_tolerance).finish();
   return fit_to(x, ranks, [&]<class T>(const Call& call, const ml::Samples<T>& samples) {
     const auto model =
         ml::Gda<T>::fit(call.exec, samples, y.targets(call.exec), options, call.ranks);
@@ -115,7 +121,7 @@ Fitted fit_gda(const SamplesArgument& x, const TargetsArgument& y, const nb::dic
 
 Fitted fit_naive_bayes(const SamplesArgument& x, const TargetsArgument& y, const nb::dict& given,
                        Ranks ranks) {
-  ml::NaiveBayesOptions options;
+  ml::NaiveBayesOptions options{.smooth_by_largest = true};
   std::vector<double> log_priors;
   Options{given}("likelihood", options.likelihood)("alpha", options.alpha)(
       "var_smoothing", options.variance_smoothing)("log_priors", log_priors)
@@ -150,7 +156,7 @@ Fitted fit_rbm(const SamplesArgument& x, const nb::dict& given, Ranks ranks) {
 
 void bind_ml_fits(nb::module_& core) {
   nb::class_<TargetsArgument>(core, "Targets")
-      .def(nb::init<Tensor, io::Labels, std::optional<Tensor>, bool>());
+      .def(nb::init<Tensor, io::Labels, std::optional<Tensor>, bool, std::vector<double>>());
   core.def("fit_kmeans", fit_kmeans);
   core.def("fit_svm", fit_svm);
   core.def("fit_linear", fit_linear);

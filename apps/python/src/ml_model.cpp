@@ -55,7 +55,7 @@ void offer(const ml::Svm<T>& model, Lookup& lookup) {
 
 template <class T>
 void offer(const ml::Linear<T>& model, Lookup& lookup) {
-  lookup("loss", name_of(model.loss))("weights", model.weights);
+  lookup("loss", name_of(model.loss))("weights", model.weights)("multinomial", model.multinomial);
   lookup("intercepts", model.intercepts)("sigmoids", model.sigmoids);
 }
 
@@ -82,6 +82,9 @@ Entry apply(const Exec& exec, const Model& model, const std::string& method,
   if constexpr (requires { model.probabilities(exec, x); }) {
     if (method == "probabilities") return numbers_of(exec, model.probabilities(exec, x));
   }
+  if constexpr (requires { model.log_posteriors(exec, x); }) {
+    if (method == "log_posteriors") return numbers_of(exec, model.log_posteriors(exec, x));
+  }
   if constexpr (requires { model.decision_values(exec, x); }) {
     if (method == "decision_values") return numbers_of(exec, model.decision_values(exec, x));
   }
@@ -91,14 +94,18 @@ Entry apply(const Exec& exec, const Model& model, const std::string& method,
   }
   if constexpr (requires { model.assign(exec, x); }) {
     if (method == "inertia") return model.assign(exec, x).inertia;
+    if (method == "distances") return numbers_of(exec, model.distances(exec, x));
   }
   fail("a model of the kind ", Model::kind().name, " has no ", method);
 }
 
-MlModel load_ml(const std::string& path, bool in_double) {
+MlModel load_ml(const std::string& path, std::optional<bool> in_double) {
   return run([&](const Call& call) {
-    return with_precision(in_double,
-                          [&]<class T>(T) { return MlModel{ml::load_any<T>(call.exec, path)}; });
+    return with_precision(
+        in_double, [&] { return ml::stored_precision(path); },
+        [&]<class T>(T) {
+          return MlModel{held_by_python<MlModel::Any>(ml::load_any<T>(call.exec, path))};
+        });
   });
 }
 
@@ -137,7 +144,7 @@ void bind_ml(nb::module_& core) {
                            {"means", numbers_of(preparation.standardization.means)},
                            {"deviations", numbers_of(preparation.standardization.deviations)}};
            })
-      .def_prop_ro("is_double", [](MlModel& self) { return self.any.index() == 1; })
+      .def_prop_ro("is_double", [](MlModel& self) { return self.any->index() == 1; })
       .def_prop_ro("settings", [](MlModel& self) { return self.info().settings; })
       .def_prop_ro("classes", [](MlModel& self) { return self.info().classes; })
       .def_prop_ro("columns", [](MlModel& self) -> io::Columns& { return self.info().columns; });

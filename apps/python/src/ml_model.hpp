@@ -23,16 +23,18 @@ struct SamplesArgument {
 
 /// A model of any kind and either precision.
 struct MlModel {
-  std::variant<ml::AnyModel<float>, ml::AnyModel<double>> any;
+  using Any = std::variant<ml::AnyModel<float>, ml::AnyModel<double>>;
+  std::shared_ptr<Any> any;
 
   template <ml::FittedModel Model>
   static MlModel of(Model model) {
-    return {ml::AnyModel<typename Model::value_type>(std::move(model))};
+    return {held_by_python<Any>(ml::AnyModel<typename Model::value_type>(std::move(model)))};
   }
 
   template <class Visit>
   decltype(auto) visit(const Visit& visitor) {
-    return std::visit([&](auto& held) -> decltype(auto) { return std::visit(visitor, held); }, any);
+    return std::visit([&](auto& held) -> decltype(auto) { return std::visit(visitor, held); },
+                      *any);
   }
 
   ml::ModelInfo& info() {

@@ -116,7 +116,7 @@ ModelReports learn_dictionaries(const DataArgument& images, const ModelDicts& di
 }
 
 void read_clip_file(Options& options, neuro::ClipFile& file) {
-  options("first", file.first)("grey", file.grey)("shrink", file.shrink);
+  options("first", file.first)("grey", file.grey);
 }
 
 ModelReports train_forecaster(const DataArgument& clips, const ModelDicts& dicts,

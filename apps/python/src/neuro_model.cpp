@@ -24,12 +24,14 @@ std::vector<Report> layer_reports(const Exec& exec, const std::vector<neuro::Lay
   return reports;
 }
 
-ModelReports load_neuro(const std::string& path, bool of_clips, bool in_double) {
+ModelReports load_neuro(const std::string& path, bool of_clips, std::optional<bool> in_double) {
   return run([&](const Call& call) {
-    return with_precision(in_double, [&]<class T>(T) {
-      return of_clips ? reports_of(call.exec, neuro::load_spm<T>(call.exec, path))
-                      : reports_of(call.exec, neuro::load_model<T>(call.exec, path));
-    });
+    return with_precision(
+        in_double, [&] { return neuro::stored_precision(path); },
+        [&]<class T>(T) {
+          return of_clips ? reports_of(call.exec, neuro::load_spm<T>(call.exec, path))
+                          : reports_of(call.exec, neuro::load_model<T>(call.exec, path));
+        });
   });
 }
 
@@ -82,7 +84,8 @@ ModelArgument::ModelArgument(const ModelDicts& given, bool of_clips, bool learns
   has_scale_ = !standard || rest.has("scale");
   if (of_clips) {
     rest("past", format_.past)("future", format_.future)("differences", format_.differences)(
-        "offset", format_.offset)("scale", format_.scale)("readout", readout_)("classes", classes_);
+        "offset", format_.offset)("scale", format_.scale)("shrink", format_.shrink)(
+        "readout", readout_)("classes", classes_);
   } else {
     if (standard) preparation_ = neuro::standard_preparation(network_.front(), signal);
     preparation_.signal = signal;
@@ -146,7 +149,8 @@ ModelReports reports_of(const Exec& exec, const neuro::SpmModel<T>& model) {
               {"future", Index{format.future}},
               {"differences", format.differences},
               {"offset", format.offset},
-              {"scale", format.scale}};
+              {"scale", format.scale},
+              {"shrink", format.shrink}};
   if (model.readout.size() > 0) {
     rest["readout"] = numbers_of(download(exec, model.readout), shape_of(model.readout));
     rest["classes"] = model.classes;
@@ -166,6 +170,11 @@ PLAIT_INSTANTIATE(double)
 #undef PLAIT_INSTANTIATE
 
 void bind_neuro_files(nb::module_& core) {
+  core.def("dictionary_shape", [](const Shape& stored, bool signal) {
+    return run([&](const Call& /*call*/) {
+      return neuro::dictionary_shape(stored, signal, "the dictionary");
+    });
+  });
   core.def("load_neuro", load_neuro).def("save_neuro", save_neuro);
 }
 

@@ -11,6 +11,7 @@
 #include <atomic>
 #include <cctype>
 #include <cstdlib>
+#include <future>
 #include <sstream>
 #include <thread>
 
@@ -27,6 +28,9 @@ struct Session {
   std::atomic<double> progress_after = 2;
   std::vector<std::string> warnings;
   std::once_flag started;
+  /// What Python let go of while another thread had the turn.
+  std::vector<std::shared_ptr<void>> released;
+  std::mutex released_mutex;
 };
 
 /// Never destroyed, since a daemon thread may outlive the static objects.
@@ -109,14 +113,23 @@ void start() {
   // This comes after the interpreter has freed its arrays, and before Kokkos's own static objects.
   std::atexit([] { session().runtime.finish(); });
   io::silence_hdf5();
-  io::set_warning_handler(
-      [](const std::string& message) { session().warnings.push_back(message); });
+}
+
+/// Needs the turn.
+void destroy_released() {
+  std::vector<std::shared_ptr<void>> released;
+  const std::lock_guard lock(session().released_mutex);
+  released.swap(session().released);
 }
 
 std::vector<std::string> attend(Ranks ranks, const std::function<void(const Call&)>& work) {
   const GuestRuntime::Turn turn = session().runtime.take_turn();
   if (is_left_behind()) return {};
   std::call_once(session().started, start);
+  // A new handler hears again what an earlier call has warned of.
+  session().warnings.clear();
+  io::set_warning_handler(
+      [](const std::string& message) { session().warnings.push_back(message); });
   Call call{Exec(), ranks ? communicator_of_handle(*ranks) : Communicator()};
   Attendant attendant(call.ranks.is_root());
   std::ostream progress(&attendant);
@@ -126,6 +139,7 @@ std::vector<std::string> attend(Ranks ranks, const std::function<void(const Call
   const Watch watch(std::ref(attendant));
   call.ranks.fail_together([&] { work(call); });
   call.exec.fence();
+  destroy_released();
   return std::exchange(session().warnings, {});
 }
 
@@ -154,7 +168,9 @@ void run_unlocked(Ranks ranks, const std::function<void(const Call&)>& work) {
   {
     const nb::gil_scoped_release unlocked;
     try {
-      warnings = attend(ranks, work);
+      const auto call = [&] { return attend(ranks, work); };
+      const bool elsewhere = session().runtime.came_through_fork() && !ranks;
+      warnings = elsewhere ? std::async(std::launch::async, call).get() : call();
     } catch (...) {
       failure = std::current_exception();
     }
@@ -162,7 +178,14 @@ void run_unlocked(Ranks ranks, const std::function<void(const Call&)>& work) {
   }
   if (failure) std::rethrow_exception(failure);
   for (const std::string& warning : warnings)
-    nb::module_::import_("warnings").attr("warn")(decoded(with_argument_names(warning)));
+    nb::module_::import_("plait._process").attr("warn")(decoded(with_argument_names(warning)));
+}
+
+void release_in_turn(std::shared_ptr<void> object) {
+  // Waiting would stall Python's other threads, one of which the call may need.
+  if (const GuestRuntime::Turn turn = session().runtime.try_turn()) return object.reset();
+  const std::lock_guard lock(session().released_mutex);
+  session().released.push_back(std::move(object));
 }
 
 void bind_session(nb::module_& core) {

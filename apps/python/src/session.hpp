@@ -44,6 +44,18 @@ auto run(const Work& work) {
   return run({}, work);
 }
 
+/// Destroys the object now, or at the end of the call that another thread is in.
+void release_in_turn(std::shared_ptr<void> object);
+
+/// For all that Python holds and that owns Kokkos objects, whose destructors may launch kernels.
+template <class T>
+std::shared_ptr<T> held_by_python(T object) {
+  auto owner = std::make_shared<T>(std::move(object));
+  T* const held = owner.get();
+  return {held,
+          [owner = std::move(owner)](T* /*held*/) mutable { release_in_turn(std::move(owner)); }};
+}
+
 void bind_session(nb::module_& core);
 void bind_files(nb::module_& core);
 void bind_ml(nb::module_& core);

@@ -2,6 +2,7 @@
 
 #include <plait/core/any_view.hpp>
 #include <plait/core/io/memory_file.hpp>
+#include <plait/core/precision.hpp>
 #include <plait/core/settings.hpp>
 #include <plait/core/table.hpp>
 
@@ -57,10 +58,20 @@ Array<const T, Rank> array_of(const Exec& exec, const Tensor& tensor, std::strin
   return view_of<const T, Rank>(tensor, operand).packed(exec);
 }
 
+inline Precision precision_if(bool is_double) {
+  return is_double ? Precision::float64 : Precision::float32;
+}
+
 /// Calls `work(T{})` with double or float.
 template <class Work>
 auto with_precision(bool is_double, const Work& work) {
-  return is_double ? work(double{}) : work(float{});
+  return plait::with_precision(precision_if(is_double), work);
+}
+
+/// The same, by default in the precision that `needed` returns.
+template <class Needed, class Work>
+auto with_precision(std::optional<bool> is_double, const Needed& needed, const Work& work) {
+  return plait::with_precision(is_double ? precision_if(*is_double) : needed(), work);
 }
 
 inline bool is_double(const Tensor& tensor) { return tensor.dtype() == nb::dtype<double>(); }
@@ -76,7 +87,7 @@ struct Numbers {
 template <class View>
 Numbers numbers_of(const Exec& exec, const View& view) {
   using T = typename View::non_const_value_type;
-  const auto host = std::make_shared<decltype(to_host(exec, view))>(to_host(exec, view));
+  const auto host = held_by_python(to_host(exec, view));
   return {host, host->data(), shape_of(view), nb::dtype<T>()};
 }
 

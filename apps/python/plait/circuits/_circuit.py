@@ -14,17 +14,26 @@ from plait._arrays import (
     Array,
     ArrayLike,
     Path,
+    asks_double,
     dtype_of,
     from_labels,
-    is_double,
+    needed_dtype,
     on_host,
     path_or_array,
     reals,
     seed_of,
     to_labels,
+    without_mask,
 )
 from plait._files import bytes_of, from_bytes
-from plait._ranks import Comm, failing_together, gathered, handle_of, require_same
+from plait._ranks import (
+    Comm,
+    failing_together,
+    gathered,
+    handle_of,
+    require_same,
+    require_same_columns,
+)
 from plait.circuits._tables import columns_of, frame_of, is_frame, rows_of
 
 Variable = int | str
@@ -53,11 +62,12 @@ class Circuit:
 
     The queries take the options `batch` (rows at once, 128), `multiply` ("float", "tf32" or "bf16")
     and `unseen` ("refuse" or "missing", for a value that a variable's input cannot take). Those
-    that fill in values also take `output`, the output unit to ask in place of the sum of all.
+    that fill in values also take `output`, the output unit to ask in place of their mixture.
     """
 
-    def __init__(self, model: _core.CircuitModel) -> None:
+    def __init__(self, model: _core.CircuitModel, *, keeps_dtype: bool = False) -> None:
         self._model = model
+        self._keeps_dtype = keeps_dtype
 
     def __repr__(self) -> str:
         return (
@@ -96,8 +106,15 @@ class Circuit:
         return labels if labels.size else np.arange(self.outputs)
 
     @property
+    def class_shares(self) -> Array:
+        """p(class): each output unit's share of the labelled rows that `train` has seen, or else an
+        even share."""
+        return self._model.class_shares()
+
+    @property
     def dtype(self) -> np.dtype[Any]:
-        """The type that it computes in."""
+        """The type that it computes in. Unless you chose it, training on data for which float32 is
+        too coarse makes it float64."""
         return dtype_of(self._model)
 
     @property
@@ -138,7 +155,8 @@ class Circuit:
         comm: Comm = None,
         **options: Any,
     ) -> TrainResult:
-        """Fits the parameters in place, as `plait circuit train` does.
+        """Fits the parameters in place, as `plait circuit train` does. An error leaves them as they
+        were.
 
         `y` gives each row's class, for a circuit of several output units. `optimizer` is "adam",
         "sgd" or "em". `batch` counts the rows of all ranks, and 0 is all rows. `validation` is the
@@ -152,12 +170,20 @@ class Circuit:
         `score=False` spares the last pass for `TrainResult.log_likelihood`.
         """
         with failing_together(comm):
-            rows, _ = self._rows(X)
-            labels = np.empty(0) if y is None else np.asarray(y)
+            widens = self.dtype == np.float32 and not self._keeps_dtype and self._needs_double(X)
+        model = self._model
+        if any(gathered(comm, widens)):
+            model = unpickle_circuit(bytes_of(self.save), "float64")._model
+        with failing_together(comm):
+            rows, _ = Circuit(model)._rows(X)
+            labels = np.empty(0) if y is None else np.asarray(without_mask(y, "y"))
             if y is not None and labels.shape != (rows.shape[0],):
                 raise _core.Error(f"y has shape {labels.shape}; expected ({rows.shape[0]},)")
         if comm is not None:
             require_same(comm, "the circuit's parameters", self.raw_parameters())
+            require_same(comm, "their split", options.get("split"))
+            require_same(comm, "their batch", batch)
+            require_same_columns(comm, None if model.columns.names else X)
         seen = [own for own in gathered(comm, np.unique(labels)) if own.size]
         classes = np.unique(np.concatenate(seen or [labels]))
         options |= {
@@ -170,7 +196,8 @@ class Circuit:
             "checkpoint": None if checkpoint is None else os.fspath(checkpoint),
         }
         ranks = handle_of(comm)
-        report = self._model.train(rows, to_labels(labels), to_labels(classes), options, ranks)
+        report = model.train(rows, to_labels(labels), to_labels(classes), options, ranks)
+        self._model = model
         if not self._model.columns.names and (names := columns_of(X).names):
             self._model.columns.count, self._model.columns.names = len(names), names
         return TrainResult(**report)
@@ -201,19 +228,18 @@ class Circuit:
         return self._model.query("partition", 0, {})
 
     def score_samples(self, X: ArrayLike, **options: Any) -> Array:
-        """[rows]: the log-likelihood under the even mixture of the output units."""
-        logs = self.log_likelihood(X, **options)
+        """[rows]: the log-likelihood under the mixture of the output units by `class_shares`."""
         if self.outputs == 1:
-            return logs[:, 0]
-        return np.asarray(logsumexp(logs, axis=1) - np.log(self.outputs), self.dtype)
+            return self.log_likelihood(X, **options)[:, 0]
+        return np.asarray(logsumexp(self._log_joint(X, options), axis=1))
 
     def predict(self, X: ArrayLike, **options: Any) -> Array:
-        """The likeliest class of each row, with equal priors."""
-        return np.asarray(self.classes[self.log_likelihood(X, **options).argmax(axis=1)])
+        """The likeliest class of each row, with `class_shares` as priors."""
+        return np.asarray(self.classes[self._log_joint(X, options).argmax(axis=1)])
 
     def predict_proba(self, X: ArrayLike, **options: Any) -> Array:
-        """[rows, classes], with equal priors."""
-        return np.asarray(softmax(self.log_likelihood(X, **options), axis=1))
+        """[rows, classes], with `class_shares` as priors."""
+        return np.asarray(softmax(self._log_joint(X, options), axis=1))
 
     def posterior(self, X: ArrayLike, **options: Any) -> Array:
         """[rows, variables, most states]: p(variable = state | the observed values). Continuous
@@ -245,6 +271,15 @@ class Circuit:
         rows, columns = rows_of(X, self._model.columns, self.dtype)
         return rows.reshape(len(rows), -1) if rows.ndim > 2 else rows, columns
 
+    def _needs_double(self, X: ArrayLike) -> bool:
+        rows = rows_of(X, self._model.columns, np.float64)[0] if is_frame(X) else X
+        return bool(needed_dtype(rows) == np.float64)
+
+    def _log_joint(self, X: ArrayLike, options: dict[str, Any]) -> Array:
+        with np.errstate(divide="ignore"):
+            priors = np.log(self.class_shares).astype(self.dtype)
+        return np.asarray(self.log_likelihood(X, **options) + priors)
+
     def _query(self, name: str, X: ArrayLike, options: dict[str, Any]) -> tuple[Array, Any]:
         rows, columns = self._rows(X)
         return self._model.query(name, rows, options | {"columns": columns}), columns
@@ -261,14 +296,15 @@ class Circuit:
         return [names.index(v) if isinstance(v, str) else v for v in listed]
 
 
-def load(path: Path, dtype: DTypeLike = np.float32, *, frozen: str | None = None) -> Circuit:
-    """The circuit in an HDF5 or JSON file.
+def load(path: Path, dtype: DTypeLike | None = None, *, frozen: str | None = None) -> Circuit:
+    """The circuit in an HDF5 or JSON file, by default in the precision that it was saved in.
 
     A frozen one can be neither trained nor saved. `frozen="float"` takes half the memory, and
     "bf16" a quarter, with all products in that type.
     """
-    return Circuit(_core.CircuitModel.load(os.fspath(path), is_double(dtype), frozen))
+    model = _core.CircuitModel.load(os.fspath(path), asks_double(dtype), frozen)
+    return Circuit(model, keeps_dtype=dtype is not None)
 
 
 def unpickle_circuit(content: bytes, dtype: str) -> Circuit:
-    return from_bytes(content, lambda path: load(path, dtype))
+    return Circuit(from_bytes(content, lambda path: load(path, dtype))._model)

@@ -5,7 +5,6 @@ import tempfile
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from plait import _core
@@ -18,7 +17,7 @@ def from_cirkit(
     *,
     image: Sequence[int] | None = None,
     square: bool = False,
-    dtype: DTypeLike = np.float32,
+    dtype: DTypeLike | None = None,
 ) -> Circuit:
     """A cirkit model with its parameters and their activations, so that training can go on.
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
@@ -13,13 +14,14 @@ from plait._arrays import (
     Array,
     ArrayLike,
     Path,
+    asks_double,
     from_dlpack,
-    is_double,
     is_on_device,
+    needed_dtype,
     on_host,
     seed_of,
 )
-from plait._ranks import Comm, failing_together, gathered, handle_of, of_root
+from plait._ranks import Comm, failing_together, gathered, handle_of, of_root, require_same
 from plait.circuits._circuit import Circuit
 from plait.circuits._tables import columns_of, is_frame, rows_of
 
@@ -54,6 +56,7 @@ class DensityEstimator(DensityMixin, BaseEstimator):
     [N, H, W, C] or [N, C, H, W]. NaN is a missing value. `shape` says that flat rows are images of
     (height, width) or (channels, height, width). `effort` multiplies the work that the search may
     spend. `validation_fraction` is held out, up to 5,000 rows, unless `fit` is given `X_val`.
+    Without a `dtype` it computes in float32, unless that is too coarse for X.
 
     After `fit`: `circuit_` for all further queries, `validation_log_likelihood_`, `best_` and
     `candidates_`, which describe the chosen circuit and all that were tried.
@@ -66,7 +69,7 @@ class DensityEstimator(DensityMixin, BaseEstimator):
         validation_fraction: float = 0.1,
         shape: Sequence[int] | None = None,
         random_state: Any = 0,
-        dtype: str = "float32",
+        dtype: str | None = None,
     ) -> None:
         self.effort = effort
         self.validation_fraction = validation_fraction
@@ -79,10 +82,11 @@ class DensityEstimator(DensityMixin, BaseEstimator):
     ) -> Self:
         """Searches for the circuit that does best on the validation rows. With `comm` each rank
         passes its own rows, and all ranks then hold all."""
-        is_double(self.dtype)
+        asks_double(self.dtype)
         with failing_together(comm):
             x = checked(X, least_rows=2 if comm is None else 0)
             held_out = None if X_val is None else checked(X_val, least_rows=int(comm is None))
+        require_same(comm, "their columns", sorted(map(str, getattr(x, "columns", []))))
         x, held_out = rows_of_all(x, comm), rows_of_all(held_out, comm)
         columns = columns_of(x)
         options = {
@@ -92,8 +96,9 @@ class DensityEstimator(DensityMixin, BaseEstimator):
             "seed": of_root(comm, seed_of(self.random_state)),
             "columns": columns,
         }
-        rows = self._rows(x, columns)
-        validation = None if held_out is None else self._rows(held_out, columns)
+        dtype = self.dtype or needed_dtype(self._rows(x, columns, np.float64) if is_frame(x) else x)
+        rows = self._rows(x, columns, dtype)
+        validation = None if held_out is None else self._rows(held_out, columns, dtype)
         model, candidates = _core.CircuitModel.fit(rows, validation, options, handle_of(comm))
         self.circuit_ = Circuit(model)
         self.best_, *self.candidates_ = candidates
@@ -133,8 +138,9 @@ class DensityEstimator(DensityMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
-    def _rows(self, x: ArrayLike, columns: _core.Columns) -> ArrayLike:
-        rows = rows_of(x, columns, self.dtype)[0]
+    @staticmethod
+    def _rows(x: ArrayLike, columns: _core.Columns, dtype: DTypeLike) -> ArrayLike:
+        rows = rows_of(x, columns, dtype)[0]
         return rows if rows.ndim == 2 else np.ascontiguousarray(on_host(rows))
 
     def _queried(self, X: ArrayLike) -> ArrayLike:

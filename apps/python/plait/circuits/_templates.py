@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from plait import _core
-from plait._arrays import ArrayLike, is_double, on_host
+from plait._arrays import ArrayLike, asks_double, on_host
 from plait.circuits._circuit import Circuit
 from plait.circuits._graphs import RegionGraph
 from plait.circuits._inputs import Table
@@ -26,18 +26,18 @@ def from_template(
     options: dict[str, Any],
     image: _core.ImageShape | None = None,
 ) -> Circuit:
-    dtype, seed = options.pop("dtype", np.float32), options.pop("seed", 0)
-    table = Table(options.pop("data", None), dtype)
+    dtype, seed = options.pop("dtype", None), options.pop("seed", 0)
+    table = Table(options.pop("data", None), np.float64 if dtype is None else dtype)
     of_inputs = {name: options.pop(name, None) for name in ("categories", "input_init")}
     if options.get("complex"):
         of_inputs["complex"] = True
         options.setdefault("activation", "none")
     structure = template(table.inputs(inputs, variables, of_inputs), options)
     structure.image = image
-    model = _core.CircuitModel.initialized(structure, seed, is_double(dtype))
+    model = _core.CircuitModel.initialized(structure, seed, asks_double(dtype))
     kept, seen = model.columns, table.columns
     kept.count, kept.names, kept.categories = seen.count, seen.names, seen.categories
-    return Circuit(model)
+    return Circuit(model, keeps_dtype=dtype is not None)
 
 
 def build(
@@ -127,12 +127,13 @@ class Builder:
             return self._structure.add_mixing(layers, options)
         return self._with_values("mixing", layers, -1, weights, **options)
 
-    def finish(self, *outputs: int, seed: int = 0, dtype: DTypeLike = np.float32) -> Circuit:
+    def finish(self, *outputs: int, seed: int = 0, dtype: DTypeLike | None = None) -> Circuit:
         """The circuit with these layers as its outputs, by default the last."""
         structure = _core.Structure(self._structure)
         for layer in outputs or [structure.layers - 1]:
             structure.add_output(layer)
-        return Circuit(_core.CircuitModel.initialized(structure, seed, is_double(dtype)))
+        model = _core.CircuitModel.initialized(structure, seed, asks_double(dtype))
+        return Circuit(model, keeps_dtype=dtype is not None)
 
     def _with_values(
         self,

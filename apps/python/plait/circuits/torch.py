@@ -43,7 +43,8 @@ class CircuitModule(torch.nn.Module):
     says. The module's own, `raw`, start as a copy of the circuit's. With `own_parameters=False` it
     has none, and another network supplies them at each call.
 
-    Without `normalize`, the result is the logarithm of the circuit's value. Up to `batch` rows run
+    Without `normalize`, the result is the logarithm of the magnitude of the circuit's value.
+    Up to `batch` rows run
     at once; the backward pass of more rows evaluates them again. The data get no gradient, and
     there are no second derivatives.
     """

@@ -2,8 +2,8 @@
 
 An estimator computes in float32 if that holds its training data's type, and else in float64. With
 `fit(..., comm=...)` each rank of an mpi4py communicator passes its own rows, and all get the same
-model. An argument that would change the model in a way that Plait lacks is refused by name; one
-that only picks among scikit-learn's algorithms has no effect.
+model. Each is scikit-learn's model, for its defaults and every argument that it takes. Any other
+argument is refused by name.
 """
 
 from plait.ml._beliefs import Beliefs, FactorGraph, belief_propagation

@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from plait import _core
 from plait._arrays import Array, ArrayLike, Path, is_double, on_host
 from plait._files import bytes_of, from_bytes
+from plait._process import warn
 from plait._ranks import Comm, failing_together, gathered, handle_of
 
 
@@ -126,5 +126,7 @@ def belief_propagation(
             report[name] = np.concatenate(gathered(comm, report[name]))
     if not report["converged"] and tol != 0:
         message = f"belief propagation stopped at max_iter {max_iter} before it converged"
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warn(message, ConvergenceWarning)
+    if report.get("log_score") == -np.inf:
+        warn("the states that max-product found have probability 0")
     return Beliefs(**report)

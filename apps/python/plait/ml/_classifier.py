@@ -19,9 +19,10 @@ from plait._arrays import (
     is_on_device,
     on_host,
     to_labels,
+    without_mask,
 )
 from plait._ranks import Comm, failing_together, gathered, handle_of
-from plait.ml._estimator import Estimator, Report, naming_bad_values
+from plait.ml._estimator import Estimator, Report, naming_bad_values, to_samples
 
 Fit = Callable[
     [_core.Samples, _core.Targets, dict[str, Any], int | None], tuple[_core.MlModel, Report]
@@ -32,7 +33,7 @@ MOST_COUNTED_LABEL = 1 << 16
 def column_of(y: ArrayLike, rows: int) -> Array:
     if y is None:
         raise _core.Error("the estimator requires y to be passed, but the target y is None")
-    y = on_host(y) if is_on_device(y) else from_dlpack(y)
+    y = on_host(y) if is_on_device(y) else from_dlpack(without_mask(y, "y"))
     column: Array = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
     if len(column) != rows:
         raise _core.Error(f"y has {len(column)} entries; expected one for each of {rows} samples")
@@ -42,7 +43,7 @@ def column_of(y: ArrayLike, rows: int) -> Array:
 def weights_of(sample_weight: ArrayLike | None, rows: int) -> Array | None:
     if sample_weight is None:
         return None
-    if np.ndim(given := on_host(sample_weight)) == 0:
+    if np.ndim(given := on_host(without_mask(sample_weight, "sample_weight"))) == 0:
         return np.full(rows, given, dtype=np.float64)
     weights: Array = check_array(
         given, ensure_2d=False, dtype=np.float64, order="C", ensure_min_samples=0
@@ -73,6 +74,8 @@ def encode(y: Array) -> tuple[Array, Array]:
 
 class Classifier(ClassifierMixin, Estimator):
     _takes_counts = False
+    # scikit-learn's linear models balance the classes' weights, and its SVC their rows.
+    _balances_sample_weights = True
 
     def predict(self, X: ArrayLike) -> Array:
         """The class of each row."""
@@ -92,6 +95,7 @@ class Classifier(ClassifierMixin, Estimator):
             x = self._training_rows(X, comm)
             own_classes, positions = encode(column_of(y, x.shape[0]))
             weights = weights_of(sample_weight, x.shape[0])
+        dtype = self._agree(x, comm)
         self.classes_: Array = own_classes
         if comm is not None:
             seen = [classes for classes in gathered(comm, own_classes) if len(classes)]
@@ -99,13 +103,17 @@ class Classifier(ClassifierMixin, Estimator):
             positions = np.searchsorted(self.classes_, own_classes)[positions]
         class_weight = getattr(self, "class_weight", None)
         balanced = isinstance(class_weight, str) and class_weight == "balanced"
-        if class_weight is not None and not balanced:
-            factors = self._class_factors(class_weight)[positions]
-            weights = factors if weights is None else weights * factors
+        factors = []
+        if balanced and not self._balances_sample_weights:
+            own_counts = np.bincount(positions, minlength=len(self.classes_))
+            counts = np.sum(gathered(comm, own_counts), axis=0)
+            factors, balanced = (counts.mean() / counts).tolist(), False
+        elif class_weight is not None and not balanced:
+            factors = self._class_factors(class_weight).tolist()
         indices = positions.astype(np.int32, copy=False)
-        targets = _core.Targets(indices, to_labels(self.classes_), weights, balanced)
+        targets = _core.Targets(indices, to_labels(self.classes_), weights, balanced, factors)
         with naming_bad_values(x, self._takes_counts):
-            return self._keep(fit(self._samples(x, comm), targets, options(x), handle_of(comm)))
+            return self._keep(fit(to_samples(x, dtype), targets, options(x), handle_of(comm)))
 
     def _class_factors(self, class_weight: Any) -> Array:
         if not isinstance(class_weight, dict):
@@ -127,10 +135,5 @@ class ProbabilisticClassifier(Classifier):
         return self._apply("probabilities", X)
 
     def predict_log_proba(self, X: ArrayLike) -> Array:
-        """The logarithm of `predict_proba`."""
-        return logarithm(self.predict_proba(X))
-
-
-def logarithm(probabilities: Array) -> Array:
-    with np.errstate(divide="ignore"):
-        return np.log(probabilities)
+        """The logarithm of `predict_proba`, which does not underflow."""
+        return self._apply("log_posteriors", X)

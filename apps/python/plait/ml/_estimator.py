@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar, Self
@@ -24,12 +23,14 @@ from plait._arrays import (
     dtype_of,
     from_dlpack,
     is_on_device,
+    on_host,
     precision_of,
     reals,
     seed_of,
 )
 from plait._files import bytes_of, from_bytes
-from plait._ranks import Comm, of_root
+from plait._process import warn
+from plait._ranks import Comm, gathered, of_root, require_same
 
 Report = dict[str, Any]
 
@@ -102,7 +103,7 @@ class Estimator(BaseEstimator):
         return value
 
     def _checked(self, X: ArrayLike, reset: bool, least_rows: int = 1) -> ArrayLike:
-        x = from_dlpack(X)
+        x = on_host(X) if np.ma.isMaskedArray(X) else from_dlpack(X)
         if isinstance(x, np.ndarray) and x.ndim > 2:
             x = x.reshape(len(x), -1)
         return validate_data(
@@ -124,9 +125,17 @@ class Estimator(BaseEstimator):
                 raise _core.Error(f"{name} is {value!r}; Plait supports {expected}")
         return self._checked(X, reset=True, least_rows=1 if comm is None else 0)
 
-    @staticmethod
-    def _samples(x: ArrayLike, comm: Comm) -> _core.Samples:
-        return to_samples(x, of_root(comm, precision_of(x)))
+    def _agree(self, x: ArrayLike, comm: Comm) -> np.dtype[Any]:
+        """Refuses ranks that ask for different fits, and returns the type that holds all rows."""
+        if comm is None:
+            return precision_of(x)
+        require_same(comm, "their estimator", type(self).__name__)
+        for name, value in self.get_params().items():
+            if name != "random_state":
+                require_same(comm, name, on_host(value) if np.ndim(value) else value)
+        require_same(comm, "their columns", list(getattr(self, "feature_names_in_", [])))
+        shares = gathered(comm, (x.shape[0], precision_of(x)))
+        return np.result_type(np.float32, *(dtype for rows, dtype in shares if rows))
 
     def _seed(self, comm: Comm) -> int:
         return of_root(comm, seed_of(self.random_state))
@@ -135,10 +144,10 @@ class Estimator(BaseEstimator):
         self._model, report = fitted
         self._model.columns.names = list(getattr(self, "feature_names_in_", []))
         if not report.get("converged", True):
-            message = (
-                f"{type(self).__name__} did not converge; scale the features or raise max_iter"
+            name = type(self).__name__
+            warn(
+                f"{name} did not converge; scale the features or raise max_iter", ConvergenceWarning
             )
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return report
 
     def _adopt(self, model: _core.MlModel) -> Self:

@@ -1,49 +1,33 @@
 from __future__ import annotations
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse
+from numpy.typing import DTypeLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import euclidean_distances
 from sklearn.utils import Tags
 
 from plait import _core
-from plait._arrays import Array, ArrayLike, dtype_of, on_host, precision_of
-from plait._ranks import Comm, failing_together, gathered, handle_of, of_root
-from plait.ml._estimator import Estimator, naming_bad_values
-
-ROWS_FOR_VARIANCE = 256
-
-
-def mean_variance(x: ArrayLike) -> float:
-    """Of the features, in evenly spaced rows."""
-    rows = x[:: max(1, x.shape[0] // ROWS_FOR_VARIANCE)]
-    if rows.shape[0] == 0:
-        return 0.0
-    with np.errstate(all="ignore"):
-        if scipy.sparse.issparse(rows):
-            rows = rows.astype(np.float64)
-            variances = rows.multiply(rows).mean(axis=0) - np.square(rows.mean(axis=0))
-        else:
-            variances = on_host(rows).var(axis=0)
-        variance = float(variances.mean())
-    return variance if 0 < variance < np.inf else 0.0
+from plait._arrays import Array, ArrayLike, on_host
+from plait._process import warn
+from plait._ranks import Comm, failing_together, handle_of, of_root
+from plait.ml._estimator import Estimator, naming_bad_values, to_samples
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
     """Exact k-means, with the arguments of `sklearn.cluster.KMeans`.
 
     `init` is "k-means++", "random" or an array of centres. A fit stops when no label changes, or
-    when the centres have moved by at most sqrt(tol · the features' mean variance), summed over all
-    their entries; `tol=0` gives the command's result. Beyond scikit-learn, `hierarchical` trades a
+    when the squares of the centres' movements sum to at most `tol` times the features' mean
+    variance; `tol=0` gives the command's result. Beyond scikit-learn, `hierarchical` trades a
     little inertia for time with many clusters, and `multiply` ("tf32", "bf16") changes the time but
     not the answer.
 
     After `fit`: `cluster_centers_`, `labels_` (of this rank's rows), `inertia_` and `n_iter_`.
     """
+
+    _supported = {"algorithm": ("lloyd", "elkan")}
 
     def __init__(
         self,
@@ -78,12 +62,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             x = self._training_rows(X, comm)
             if not self.tol >= 0:
                 raise _core.Error(f"tol is {self.tol}; expected at least 0")
-        samples = self._samples(x, comm)
-        variance = max(gathered(comm, mean_variance(x))) if self.tol > 0 else 0.0
-        common = {
+        dtype = self._agree(x, comm)
+        samples = to_samples(x, dtype)
+        common: dict[str, Any] = {
             "n_clusters": self.n_clusters,
             "max_iter": self.max_iter,
-            "tol": (self.tol * variance) ** 0.5,
+            "tol": self.tol,
             "seed": self._seed(comm),
             "hierarchical": self.hierarchical,
             "multiply": self.multiply,
@@ -91,7 +75,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         with naming_bad_values(x):
             fits = (
                 _core.fit_kmeans(samples, common | start, handle_of(comm))
-                for start in self._starts(x, common["seed"], comm)
+                for start in self._starts(x, dtype, common["seed"], comm)
             )
             report = self._keep(min(fits, key=lambda fit: fit[1]["inertia"]))
         self.labels_: Array = report["labels"]
@@ -99,7 +83,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         self.n_iter_: int = report["iterations"]
         if report["empty_clusters"]:
             message = f"{report['empty_clusters']} clusters are empty; X may have few distinct rows"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn(message, ConvergenceWarning)
         return self
 
     def predict(self, X: ArrayLike) -> Array:
@@ -108,8 +92,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def transform(self, X: ArrayLike) -> Array:
         """[rows, clusters]: the distances to the centres."""
-        distances: Array = euclidean_distances(self.prepare(X), self.cluster_centers_)
-        return distances.astype(dtype_of(self._model), copy=False)
+        return self._apply("distances", X)
 
     def score(self, X: ArrayLike, y: None = None) -> float:
         """Minus the sum of the rows' squared distances to their nearest centres."""
@@ -129,9 +112,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def _starts(self, x: ArrayLike, seed: int, comm: Comm) -> list[dict[str, Any]]:
+    def _starts(
+        self, x: ArrayLike, dtype: DTypeLike, seed: int, comm: Comm
+    ) -> list[dict[str, Any]]:
         """The options of each run."""
-        dtype = of_root(comm, precision_of(x))
         count: Any = None if self.n_init == "auto" else self.n_init
         if not isinstance(self.init, str):
             return [{"init": np.ascontiguousarray(on_host(self.init), dtype)}]

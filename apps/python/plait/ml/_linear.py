@@ -1,4 +1,4 @@
-"""LIBLINEAR's objective, ½(|w|² + b²) + C Σ weight · loss, under scikit-learn's three names."""
+"""Linear models, which minimise ½|w|² + C Σ weight · loss, under scikit-learn's three names."""
 
 from __future__ import annotations
 
@@ -12,14 +12,17 @@ from plait import _core
 from plait._arrays import Array, ArrayLike, on_host
 from plait._ranks import Comm, failing_together, handle_of
 from plait.ml._classifier import Classifier, ProbabilisticClassifier, column_of, weights_of
-from plait.ml._estimator import Estimator, Report, naming_bad_values
+from plait.ml._estimator import Estimator, Report, naming_bad_values, to_samples
 
 INTERCEPT = {"fit_intercept": (True,), "intercept_scaling": (1,)}
+REGRESSION_LOSSES = {"epsilon_insensitive": "absolute", "squared_epsilon_insensitive": "squared"}
 
 
 class Linear(Estimator):
     def _options(self, loss: str) -> dict[str, Any]:
-        return {"loss": loss, "C": self.C, "tol": self.tol, "max_iter": self.max_iter}
+        liblinear = getattr(self, "solver", "liblinear") == "liblinear"
+        same = {name: getattr(self, name) for name in ("C", "tol", "max_iter")}
+        return same | {"loss": loss, "liblinear": liblinear}
 
     def _note(self, report: Report) -> Self:
         self.n_iter_: int = report["iterations"]
@@ -41,7 +44,7 @@ class LinearClassifier(Linear, Classifier):
     def fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike = None, *, comm: Comm = None
     ) -> Self:
-        """Fits each class against the rest."""
+        """Fits one output for two classes, and else one for each."""
         options = self._options(getattr(self, "loss", "logistic").replace("_", "-"))
         return self._note(self._fit(_core.fit_linear, lambda _: options, X, y, sample_weight, comm))
 
@@ -54,14 +57,20 @@ class LinearClassifier(Linear, Classifier):
 class LogisticRegression(LinearClassifier, ProbabilisticClassifier):
     """Logistic regression, with the arguments of `sklearn.linear_model.LogisticRegression`.
 
-    Whatever `solver` says, the model is that of "liblinear": an L2 penalty that includes the
-    intercept, and with more than two classes each against the rest. `tol` is on the share of the
-    objective that is still to be gained.
+    With `solver="liblinear"` the intercept is penalised, and each of several classes is fitted
+    against the rest. All other solvers name one model, with a free intercept and the multinomial
+    loss. `tol` is on the share of the objective that is still to be gained.
 
     After `fit`: `classes_`, `coef_`, `intercept_`, `n_iter_` (Newton steps) and `objective_`.
     """
 
-    _supported = {"penalty": ("l2",), "l1_ratio": (0, None), **INTERCEPT}
+    _supported = {
+        "penalty": ("l2",),
+        "l1_ratio": (0, None),
+        "solver": ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"),
+        "warm_start": (False,),
+        **INTERCEPT,
+    }
 
     def __init__(
         self,
@@ -75,7 +84,7 @@ class LogisticRegression(LinearClassifier, ProbabilisticClassifier):
         intercept_scaling: float = 1,
         class_weight: dict[Any, float] | str | None = None,
         random_state: Any = None,
-        solver: str = "liblinear",
+        solver: str = "lbfgs",
         max_iter: int = 100,
         verbose: int = 0,
         warm_start: bool = False,
@@ -153,15 +162,15 @@ class LinearSVC(LinearClassifier):
 
 
 class LinearSVR(RegressorMixin, Linear):
-    """Ridge regression with a penalised intercept, the command's `--loss squared`.
+    """Linear support vector regression, with the arguments of `sklearn.svm.LinearSVR`.
 
-    It is `sklearn.svm.LinearSVR` with the loss "squared_epsilon_insensitive" and an `epsilon` of 0,
-    and takes no other.
+    `loss` is "epsilon_insensitive" or "squared_epsilon_insensitive". As there, the intercept is
+    penalised. `tol` is on the share of the objective that is still to be gained.
 
     After `fit`: `coef_`, `intercept_`, `n_iter_` (Newton steps) and `objective_`.
     """
 
-    _supported = {"epsilon": (0,), "loss": ("squared_epsilon_insensitive",), **INTERCEPT}
+    _supported = {"loss": tuple(REGRESSION_LOSSES), **INTERCEPT}
 
     def __init__(
         self,
@@ -169,7 +178,7 @@ class LinearSVR(RegressorMixin, Linear):
         epsilon: float = 0.0,
         tol: float = 1e-4,
         C: float = 1.0,
-        loss: str = "squared_epsilon_insensitive",
+        loss: str = "epsilon_insensitive",
         fit_intercept: bool = True,
         intercept_scaling: float = 1,
         dual: bool | str = "auto",
@@ -196,8 +205,9 @@ class LinearSVR(RegressorMixin, Linear):
             x = self._training_rows(X, comm)
             responses = np.ascontiguousarray(on_host(column_of(y, x.shape[0])), np.float64)
             weights = weights_of(sample_weight, x.shape[0])
-        targets = _core.Targets(responses, _core.Labels(), weights, False)
-        samples, options = self._samples(x, comm), self._options("squared")
+        targets = _core.Targets(responses, _core.Labels(), weights, False, [])
+        samples = to_samples(x, self._agree(x, comm))
+        options = self._options(REGRESSION_LOSSES[self.loss]) | {"epsilon": self.epsilon}
         with naming_bad_values(x), naming_bad_values(responses):
             report = self._keep(_core.fit_linear(samples, targets, options, handle_of(comm)))
         return self._note(report)

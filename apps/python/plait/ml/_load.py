@@ -2,14 +2,13 @@ from __future__ import annotations
 
 import os
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from plait import _core
-from plait._arrays import Path, is_double
+from plait._arrays import Path, asks_double
 from plait.ml._estimator import Estimator
 from plait.ml._kmeans import KMeans
-from plait.ml._linear import LinearSVC, LinearSVR, LogisticRegression
+from plait.ml._linear import REGRESSION_LOSSES, LinearSVC, LinearSVR, LogisticRegression
 from plait.ml._rbm import BernoulliRBM
 from plait.ml._statistics import GaussianNB, LinearDiscriminantAnalysis, MultinomialNB
 from plait.ml._svm import SVC
@@ -24,7 +23,8 @@ def estimator_for(kind: str, model: _core.MlModel) -> Estimator:
     if kind == "rbm":
         return BernoulliRBM(len(held("hidden_bias")))
     if kind == "gda":
-        return LinearDiscriminantAnalysis(shrinkage=settings.get("shrinkage") or None)
+        solver = "svd" if "singular_tolerance" in settings else "lsqr"
+        return LinearDiscriminantAnalysis(solver, settings.get("shrinkage") or None)
     if kind == "svm":
         kernel = {name: held(name) for name in ("kernel", "gamma", "degree", "coef0")}
         return SVC(C=c, probability=held("sigmoids").size > 0, **kernel)
@@ -33,14 +33,17 @@ def estimator_for(kind: str, model: _core.MlModel) -> Estimator:
     if kind == "naive-bayes":
         return MultinomialNB(alpha=settings.get("alpha", 1.0))
     if not model.classes.values:
-        return LinearSVR(C=c)
+        loss = next(name for name, own in REGRESSION_LOSSES.items() if own == held("loss"))
+        return LinearSVR(C=c, loss=loss, epsilon=settings.get("epsilon", 0.0))
     if held("loss") == "logistic":
-        return LogisticRegression(C=c)
+        return LogisticRegression(
+            C=c, solver="liblinear" if settings.get("liblinear", True) else "lbfgs"
+        )
     return LinearSVC(loss=held("loss").replace("-", "_"), C=c)
 
 
-def load(path: Path, dtype: DTypeLike = np.float32) -> Estimator:
+def load(path: Path, dtype: DTypeLike | None = None) -> Estimator:
     """The fitted estimator for a file of `plait ml fit` or of an estimator's `save`."""
     name = os.fspath(path)
-    model = _core.MlModel.load(name, is_double(dtype))
+    model = _core.MlModel.load(name, asks_double(dtype))
     return estimator_for(_core.kind_of_file(name), model)._adopt(model)

@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from plait import _core
 from plait._arrays import Array, ArrayLike, dtype_of, on_host, seed_of
 from plait._ranks import Comm, failing_together, handle_of
-from plait.ml._estimator import Estimator, naming_bad_values
+from plait.ml._estimator import Estimator, naming_bad_values, to_samples
 
 
 class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
@@ -60,10 +60,11 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         """Runs `n_iter` epochs."""
         with failing_together(comm):
             x = self._training_rows(X, comm)
+        samples = to_samples(x, self._agree(x, comm))
         options = self.get_params() | {"seed": self._seed(comm)}
         del options["verbose"], options["random_state"]
         with naming_bad_values(x):
-            self._keep(_core.fit_rbm(self._samples(x, comm), options, handle_of(comm)))
+            self._keep(_core.fit_rbm(samples, options, handle_of(comm)))
         self._random = np.random.default_rng(options["seed"])
         return self
 

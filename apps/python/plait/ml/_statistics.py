@@ -16,17 +16,21 @@ from plait.ml._classifier import ProbabilisticClassifier
 class LinearDiscriminantAnalysis(ProbabilisticClassifier):
     """Gaussian discriminant analysis, with the arguments of scikit-learn's class of this name.
 
-    Whatever `solver` says, the model is that of "lsqr": the covariance is by maximum likelihood,
-    `shrinkage` is a number from 0 to 1, and there is no `transform` for `n_components` to act on.
+    `shrinkage` is a number from 0 to 1, for the solvers "lsqr" and "eigen". There is no
+    `transform`, which is all that `n_components` would act on.
 
     After `fit`: `classes_`, `priors_`, `means_`, `covariance_`, `coef_` and `intercept_`.
     """
 
-    _supported = {"priors": (None,), "covariance_estimator": (None,)}
+    _supported = {
+        "solver": ("svd", "lsqr", "eigen"),
+        "priors": (None,),
+        "covariance_estimator": (None,),
+    }
 
     def __init__(
         self,
-        solver: str = "lsqr",
+        solver: str = "svd",
         shrinkage: float | None = None,
         priors: None = None,
         n_components: int | None = None,
@@ -44,7 +48,9 @@ class LinearDiscriminantAnalysis(ProbabilisticClassifier):
 
     def fit(self, X: ArrayLike, y: ArrayLike, *, comm: Comm = None) -> Self:
         """Fits a Gaussian to each class, all with one covariance."""
-        self._fit(_core.fit_gda, lambda _: {"shrinkage": self.shrinkage}, X, y, None, comm)
+        by_svd = self.solver == "svd" and self.shrinkage is None
+        options = {"shrinkage": self.shrinkage, "tol": self.tol if by_svd else None}
+        self._fit(_core.fit_gda, lambda _: options, X, y, None, comm)
         return self
 
     def decision_function(self, X: ArrayLike) -> Array:
@@ -72,13 +78,21 @@ class LinearDiscriminantAnalysis(ProbabilisticClassifier):
     @property
     def coef_(self) -> Array:
         """[classes, features], or one row for two classes."""
-        return np.asarray(self._by_output(self._parameter("weights")))
+        return np.asarray(self._by_output(self._parameter("weights") + self._common_weights()))
 
     @property
     def intercept_(self) -> Array:
         """One for each row of `coef_`."""
-        at_origin = self._parameter("weights") @ self._parameter("origin")
+        origin = self._parameter("origin")
+        at_origin = (self._parameter("weights") + self._common_weights() / 2) @ origin
         return self._by_output(self._parameter("biases") - at_origin)
+
+    def _common_weights(self) -> Array:
+        """The library and "svd" measure the means from their centre, and the others from 0."""
+        origin: Array = self._parameter("origin")
+        if self.solver == "svd" or len(self.classes_) == 2:
+            return np.zeros_like(origin)
+        return np.asarray(np.linalg.lstsq(self.covariance_, origin, rcond=None)[0])
 
     @staticmethod
     def _by_output(by_class: Array) -> Array:

@@ -10,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from plait import _core
 from plait._arrays import Array, ArrayLike
 from plait._ranks import Comm
-from plait.ml._classifier import Classifier, logarithm
+from plait.ml._classifier import Classifier
 
 
 def has_probabilities(svc: SVC) -> bool:
@@ -30,6 +30,7 @@ class SVC(Classifier):
     """
 
     _supported = {"decision_function_shape": ("ovr", "ovo")}
+    _balances_sample_weights = False
 
     def __init__(
         self,
@@ -99,6 +100,8 @@ class SVC(Classifier):
         self._fitted()
         if not self.break_ties or len(self.classes_) == 2:
             return super().predict(X)
+        if self.decision_function_shape == "ovo":
+            raise _core.Error("break_ties must be False when decision_function_shape is 'ovo'")
         votes = self._against_the_rest(self._apply("decision_values", X))
         return np.asarray(self.classes_[votes.argmax(axis=1)])
 
@@ -117,7 +120,7 @@ class SVC(Classifier):
     @available_if(has_probabilities)
     def predict_log_proba(self, X: ArrayLike) -> Array:
         """The logarithm of `predict_proba`."""
-        return logarithm(self.predict_proba(X))
+        return np.asarray(np.log(self.predict_proba(X)))
 
     @property
     def support_vectors_(self) -> ArrayLike:

@@ -79,7 +79,8 @@ def encode(
     its energy by less than the share `tol` (1e-4); `steps` without `tol` runs exactly so many.
 
     `mask` is zero at missing pixels, which `reconstruct` then fills in. `pool` ("max" or "mean")
-    pools the codes over a grid. It computes in float32, unless both arrays are float64.
+    pools the codes over a grid. It computes in float32, unless both arrays are float64 or the
+    data need that.
 
     Further options are the fields of `Layer` and `Model`, such as `signed`, `local_mean` or
     `signal`; `layer`, whose codes are returned, from 0; `start`, codes to start from; `batch`; and

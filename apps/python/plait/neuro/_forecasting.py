@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from plait import _core
-from plait._arrays import Array, ArrayLike, Path, from_labels, to_labels
+from plait._arrays import Array, ArrayLike, Path, from_labels, to_labels, without_mask
 from plait._ranks import Comm, of_root
 from plait.neuro._jobs import run_job
 from plait.neuro._models import Forecaster, Layer, changed, load
@@ -60,12 +60,12 @@ def train_forecaster(
 
     Further options are the fields of `Layer` and `Forecaster`, such as `atoms` or `past`; those of
     `learn`; `muggle_weight`, `coupling`, `contrast`, `label_weight` and `readout_rate`; and for the
-    frames `first`, `grey` and `shrink`.
+    frames `first` and `grey`.
     """
     start = changed(Forecaster([Layer()]) if init is None else forecaster_of(init), options)
     options |= {"updates": updates, "seed": seed}
     if labels is not None:
-        options["labels"] = to_labels(np.asarray(labels))
+        options["labels"] = to_labels(np.asarray(without_mask(labels, "labels")))
     return Forecaster._from_dicts(run_job(_core.train_spm, clips, start, options, dtype, comm))
 
 
@@ -82,7 +82,7 @@ def forecast(
 
     `clips` is as in `train_forecaster`, and `every` takes each n-th clip. Data too short to hold a
     future give one forecast from their last frames. Further options are `lam`, `batch`, the
-    solver's as in `encode`, and `first`, `grey` and `shrink`.
+    solver's as in `encode`, `first`, `grey`, and `shrink` in place of the model's.
     """
     machine = changed(forecaster_of(model), options)
     report = run_job(_core.forecast, clips, machine, options | {"every": every}, dtype, comm)

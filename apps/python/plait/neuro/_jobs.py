@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from plait._arrays import ArrayLike, is_double, path_or_array
-from plait._ranks import Comm, failing_together, handle_of, require_same
+from plait._arrays import ArrayLike, is_double, needed_dtype, path_or_array
+from plait._ranks import Comm, failing_together, gathered, handle_of, require_same
 from plait.neuro._models import Dicts, Network, sides_of
 
 Result = TypeVar("Result")
@@ -22,17 +22,24 @@ def run_job(
     dtype: DTypeLike | None,
     comm: Comm,
 ) -> Result:
-    """Without a `dtype` it is float32, unless the data and any dictionary are float64."""
+    """Without a `dtype` it is float32, unless the data and any dictionary are float64, or
+    float32 is too coarse for the data."""
     with failing_together(comm):
         source = path_or_array(data)
         if dtype is None:
             types = [x.dtype for x in (source, model.dictionary) if isinstance(x, np.ndarray)]
-            dtype = np.float64 if types and all(t == np.float64 for t in types) else np.float32
+            dtype = (
+                np.float64
+                if types and all(t == np.float64 for t in types)
+                else needed_dtype(source)
+            )
         dicts = model._as_dicts(dtype)
         for name, convert in CONVERSIONS.items():
             if options.get(name) is not None:
                 options[name] = convert(options[name])
     require_same(comm, "their data", source)
+    for name in sorted(set().union(*gathered(comm, set(options))) - {"labels"}):
+        require_same(comm, name, options.get(name))
     return job(source, dicts, options, is_double(dtype), handle_of(comm))
 
 

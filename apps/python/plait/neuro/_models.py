@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from plait import _core
-from plait._arrays import Array, Path, from_labels, is_double, on_host, to_labels
+from plait._arrays import Array, Path, asks_double, from_labels, on_host, to_labels
 
 Sides = int | Sequence[int]
 Dicts = tuple[list[dict[str, Any]], dict[str, Any]]
@@ -50,14 +50,7 @@ class Layer:
         if self.dictionary is None:
             return given
         atoms = np.ascontiguousarray(on_host(self.dictionary), dtype)
-        if signal and atoms.ndim in (2, 3):
-            atoms = atoms[:, np.newaxis]
-        atoms = atoms[..., np.newaxis] if atoms.ndim == 3 else atoms
-        if atoms.ndim != 4:
-            raise _core.Error(
-                f"the dictionary has shape {list(atoms.shape)}; "
-                "expected [atoms, rows, columns, channels]"
-            )
+        atoms = atoms.reshape(_core.dictionary_shape(atoms.shape, signal))
         patch = tuple(given["patch"] or atoms.shape[1:3])
         if self.atoms not in (None, len(atoms)) or patch[signal:] != atoms.shape[1 + signal : 3]:
             shape = list(atoms.shape)
@@ -132,6 +125,8 @@ class Forecaster(Network):
     readout: Array | None = field(default=None, repr=False)
     """[classes, atoms of the top layer], if it was trained with labels."""
     classes: Array | None = None
+    shrink: int = 1
+    """Squares of this side are averaged into one pixel, in training and in forecasts."""
 
     def _as_dicts(self, dtype: DTypeLike) -> Dicts:
         layers, rest = super()._as_dicts(dtype)
@@ -162,8 +157,8 @@ def changed(model: NetworkType, options: dict[str, Any]) -> NetworkType:
     return replace(model, layers=[replace(model.layers[0], **take(Layer)), *model.layers[1:]])
 
 
-def load(path: Path, dtype: DTypeLike = np.float32) -> Model | Forecaster:
+def load(path: Path, dtype: DTypeLike | None = None) -> Model | Forecaster:
     """The model in a file of `plait neuro learn`, `plait neuro spm train` or a model's `save`."""
     of_clips = _core.kind_of_file(os.fspath(path)) == "neuro-spm"
-    dicts = _core.load_neuro(os.fspath(path), of_clips, is_double(dtype))
+    dicts = _core.load_neuro(os.fspath(path), of_clips, asks_double(dtype))
     return (Forecaster if of_clips else Model)._from_dicts(dicts)
