@@ -1,4 +1,4 @@
-"""Checks README.md and docs/ against the tree.
+"""Checks the README, the changelog and docs/ against the tree.
 
 A code block names its source after its language, as in "```cpp apps/examples/core.cpp", and must
 then be consecutive whole lines of that file, less their common indentation. In the tutorials and
@@ -86,7 +86,7 @@ def link_faults(page: Path) -> Iterator[Fault]:
 
 def main() -> int:
     root = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).resolve().parent.parent
-    pages = [root / "README.md", *sorted((root / "docs").rglob("*.md"))]
+    pages = [*sorted(root.glob("*.md")), *sorted((root / "docs").rglob("*.md"))]
     faults = [
         f"{page.relative_to(root)}:{line}: {message}"
         for page in pages
