@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 if(PLAIT_SET_UP)
   include(cmake/setup/ForPip.cmake)
 endif()
-project(Plait VERSION 0.1.0 LANGUAGES C CXX
+project(Plait VERSION 0.2.0 LANGUAGES C CXX
   DESCRIPTION "Parallel patterns, probabilistic circuits and sparse coding on Kokkos")
 
 option(PLAIT_ENABLE_IO "Files: io, media, checkpoints and the plait command" ON)

@@ -28,7 +28,7 @@ install(FILES ${PROJECT_BINARY_DIR}/PlaitConfig.cmake ${PROJECT_BINARY_DIR}/Plai
   DESTINATION ${package_dir})
 
 if(PROJECT_IS_TOP_LEVEL)
-  install(FILES README.md TYPE DOC)
+  install(FILES README.md CHANGELOG.md TYPE DOC)
   install(DIRECTORY docs TYPE DOC)
   set(CPACK_GENERATOR TGZ)
   set(CPACK_PACKAGE_FILE_NAME plait-${PROJECT_VERSION}-${kokkos_backend}-${PLAIT_ARCH})

@@ -85,7 +85,7 @@ endif()
 add_subdirectory(fuzz)
 
 # tests/package builds these as a user would. Here they get the warnings and clang-tidy.
-foreach(program kernels/product installed/transitive fetched/no_codecs)
+foreach(program kernels/product fetched/no_codecs)
   string(REPLACE / _ name package_${program})
   add_library(${name} OBJECT package/${program}.cpp)
   target_link_libraries(${name} PRIVATE plait::core)

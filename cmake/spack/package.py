@@ -9,7 +9,7 @@ class Plait(CMakePackage):
 
     # Built from a checkout, with `spack develop`.
     has_code = False
-    version("0.1.0")
+    version("0.2.0")
 
     variant("mpi", default=True, description="Distribute over MPI, with parallel HDF5")
     variant("io", default=True, description="Files, checkpoints and the plait command")

@@ -14,9 +14,11 @@ TEST(Svm, MatchesScikitLearnOnThreeClasses) {
   const std::vector<ml::Samples<double>> testing{x_test.dense<double>(), x_test.sparse<double>()};
   for (const std::string kernel : {"linear", "rbf", "poly"}) {
     for (const auto& samples : training) {
-      const auto fit = ml::Svm<double>::fit(
-          Exec(), samples, targets,
-          {.kernel = ml::svm_kernel_named(kernel), .c = 2, .coef0 = 1, .tolerance = 1e-9});
+      const auto fit = ml::Svm<double>::fit(Exec(), samples, targets,
+                                            {.kernel = named<ml::SvmKernel>(kernel, "kernel"),
+                                             .c = 2,
+                                             .coef0 = 1,
+                                             .tolerance = 1e-9});
       EXPECT_TRUE(fit.converged);
       for (const auto& unseen : testing) {
         // libsvm keeps its kernel rows in float.

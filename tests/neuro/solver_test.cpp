@@ -91,7 +91,7 @@ TEST_F(Solving, DefaultStepsReachTheMinimumOfADeepNetwork) {
       // elsewhere.
       for (std::size_t i = 0; i < codes[l].size(); ++i) {
         const double excess = state.drives[l][i] - layers[l].spec.sparsity.lambda;
-        ASSERT_LT(codes[l][i] > 0 ? std::abs(excess) : excess, 1e-4) << neuro::name_of(solver);
+        ASSERT_LT(codes[l][i] > 0 ? std::abs(excess) : excess, 1e-4) << name_of(solver);
       }
     }
   }

@@ -110,15 +110,14 @@ class CircuitBuilder {
 
   circuits::CircuitOptions circuit_options() const {
     circuits::CircuitOptions options = flags_.options;
-    options.layer = circuits::named<circuits::SumProduct>(flags_.layer, "--layer");
+    options.layer = named<circuits::SumProduct>(flags_.layer, "--layer");
     options.mixing = !flags_.no_mixing;
     const std::string usual = flags_.square || flags_.complex ? "none" : "softmax";
-    options.weights = {
-        .activation = circuits::named<circuits::Activation>(
-            flags_.activation.empty() ? usual : flags_.activation, "--activation"),
-        .initializer = circuits::named<circuits::Initializer>(flags_.initializer, "--init"),
-        .scale = flags_.initial_scale,
-        .complex = flags_.complex};
+    options.weights = {.activation = named<circuits::Activation>(
+                           flags_.activation.empty() ? usual : flags_.activation, "--activation"),
+                       .initializer = named<circuits::Initializer>(flags_.initializer, "--init"),
+                       .scale = flags_.initial_scale,
+                       .complex = flags_.complex};
     std::vector<std::string> words = flags_.inputs;
     if (words.empty()) words = {usual_input()};
     require(words.size() == 1 || std::ssize(words) == variables_, "--input lists ", words.size(),
@@ -159,8 +158,7 @@ class CircuitBuilder {
     }
     const circuits::ImageShape shape = image_.value_or(circuits::ImageShape{1, 1, variables_});
     if (graph_ == "poon-domingos") return on(poon_domingos(shape, flags_.spacings, flags_.depth));
-    return image_circuit(shape, circuits::named<circuits::ImageGraph>(graph_, "--region-graph"),
-                         options);
+    return image_circuit(shape, named<circuits::ImageGraph>(graph_, "--region-graph"), options);
   }
 
   const NewFlags& flags_;
@@ -181,7 +179,7 @@ Report counts_of(const Circuit& circuit) {
 }
 
 void add_structure_flags(const Command& command, NewFlags& flags) {
-  circuits::Names graphs = names_of(circuits::ImageGraph{});
+  Names graphs = names_of(circuits::ImageGraph{});
   graphs.insert(graphs.end(), {"linear", "fully-factorized", "chow-liu", "hmm", "mixture"});
   command.option("--shape", flags.shape, "C,H,W or H,W of an image, or the number of variables");
   add_data_flags(command, flags.data);
@@ -206,7 +204,7 @@ void add_structure_flags(const Command& command, NewFlags& flags) {
 }
 
 void add_parameter_flags(const Command& command, NewFlags& flags) {
-  const circuits::Names initializers = names_of(circuits::Initializer{});
+  const Names initializers = names_of(circuits::Initializer{});
   command.option("--input", flags.inputs,
                  "For all variables, or a list with one for each: categorical[:N], logits[:N], "
                  "binomial[:N], gaussian, count, integer, embedding[:N], polynomial[:DEGREE], or "
@@ -292,7 +290,7 @@ Report description_of(const Circuit& circuit, int batch, const Invocation& invoc
                           {"normalized", verdict(why_not_normalized(circuit))}};
   for (const std::string& name : names_of(circuits::Query{})) {
     report["queries"][name] =
-        verdict(why_unsupported(circuit, circuits::named<circuits::Query>(name, "a query")));
+        verdict(why_unsupported(circuit, named<circuits::Query>(name, "a query")));
     if (name == "marginal") report["queries"]["conditional"] = Report(report["queries"][name]);
   }
   return report;

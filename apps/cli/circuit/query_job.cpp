@@ -18,7 +18,7 @@ Flag add_job_flags(const Command& command, QueryFlags& flags, const std::string&
 }
 
 std::vector<int> listed_columns(const std::string& flag, const std::vector<std::string>& words,
-                                int variables, const circuits::Names& names) {
+                                int variables, const Names& names) {
   std::vector<int> columns;
   for (const std::string& word : words) {
     const char* const end = word.data() + word.size();

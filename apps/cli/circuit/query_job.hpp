@@ -34,7 +34,7 @@ Flag add_job_flags(const Command& command, QueryFlags& flags, const std::string&
 
 /// Words such as "3", "10-19" or a column's name.
 std::vector<int> listed_columns(const std::string& flag, const std::vector<std::string>& words,
-                                int variables, const circuits::Names& names);
+                                int variables, const Names& names);
 
 /// Some of a rank's rows, checked.
 template <class T>

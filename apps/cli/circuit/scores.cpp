@@ -71,7 +71,7 @@ template <class T>
 Report evaluate(const QueryFlags& flags, const Invocation& invocation) {
   const Job<T> job(flags, invocation);
   const circuits::Circuit& circuit = job.model.circuit;
-  const auto semiring = circuits::named<circuits::Semiring>(flags.semiring, "--semiring");
+  const auto semiring = named<circuits::Semiring>(flags.semiring, "--semiring");
   std::optional<circuits::Plan<T>> plan;
   std::vector<T> log_partition;
   about_file(flags.model, job.world, [&] {

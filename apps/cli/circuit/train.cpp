@@ -90,8 +90,8 @@ Report run_training(const TrainFlags& flags, const Invocation& invocation) {
   rows.memory = flags.data_memory * (1 << 20);
 
   circuits::TrainOptions options = flags.options;
-  options.optimizer = circuits::named<circuits::Optimizer>(flags.optimizer, "--optimizer");
-  options.loss = circuits::named<circuits::Loss>(flags.loss, "--loss");
+  options.optimizer = named<circuits::Optimizer>(flags.optimizer, "--optimizer");
+  options.loss = named<circuits::Loss>(flags.loss, "--loss");
   options.restores = false;
   options.shuffle = !flags.no_shuffle;
   options.seed = invocation.seed;

@@ -67,8 +67,7 @@ circuits::Circuit circuit_of(const Problem& problem) {
 }
 
 circuits::SplitOptions split_of(const Problem& problem) {
-  return {.split = circuits::named<circuits::Split>(problem.split, "--split"),
-          .batch = problem.batch};
+  return {.split = named<circuits::Split>(problem.split, "--split"), .batch = problem.batch};
 }
 
 }  // namespace

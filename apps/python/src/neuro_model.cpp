@@ -15,7 +15,7 @@ std::vector<Report> layer_reports(const Exec& exec, const std::vector<neuro::Lay
         {"dictionary", numbers_of(download(exec, layer.dictionary), shape_of(layer.dictionary))},
         {"stride", Shape{layer.stride.rows, layer.stride.columns}},
         {"lam", layer.sparsity.lambda},
-        {"threshold", plait::name_of(layer.sparsity.threshold)},
+        {"threshold", name_of(layer.sparsity.threshold)},
         {"width", layer.sparsity.width},
         {"signed", layer.sparsity.signed_codes},
         {"weight", layer.weight}};

@@ -15,16 +15,6 @@ void write_model_info(const io::Group& file, const ModelInfo& info) {
   if (!standard.empty()) file.write("standardization/deviations", standard.deviations);
 }
 
-void save_model(const std::string& path, const io::FileKind& kind, const ModelInfo& info,
-                const std::function<void(const io::Group&)>& parameters,
-                const Communicator& ranks) {
-  const auto write = [&](const io::Group& file) {
-    write_model_info(file, info);
-    parameters(file);
-  };
-  io::write_stored(path, kind, info.settings, write, ranks);
-}
-
 ModelInfo read_model_info(const io::StoredFile& file) {
   ModelInfo info{.columns = file.read_columns("columns"), .settings = file.settings()};
   // The type of the model that is loaded says that.

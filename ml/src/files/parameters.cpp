@@ -73,7 +73,7 @@ void read_parameters(const Exec& exec, const io::Group& file, Gda<T>& model) {
 template <class T>
 void write_parameters(const Exec& exec, const io::Group& file, const NaiveBayes<T>& model) {
   write_parameter(exec, file, "log_priors", model.log_priors);
-  file.set("likelihood", plait::name_of(model.likelihood));
+  file.set("likelihood", name_of(model.likelihood));
   if (model.likelihood == Likelihood::multinomial) {
     write_parameter(exec, file, "log_probabilities", model.log_probabilities);
   } else {
@@ -101,7 +101,7 @@ void read_parameters(const Exec& exec, const io::Group& file, NaiveBayes<T>& mod
 template <class T>
 void write_parameters(const Exec& exec, const io::Group& file, const Svm<T>& model) {
   const io::Group function = file.create_group("kernel");
-  function.set("name", plait::name_of(model.kernel.kind));
+  function.set("name", name_of(model.kernel.kind));
   function.set("gamma", model.kernel.gamma);
   function.set("degree", model.kernel.degree);
   function.set("coef0", model.kernel.coef0);
@@ -140,7 +140,7 @@ void read_parameters(const Exec& exec, const io::Group& file, Svm<T>& model) {
 
 template <class T>
 void write_parameters(const Exec& exec, const io::Group& file, const Linear<T>& model) {
-  file.set("loss", plait::name_of(model.loss));
+  file.set("loss", name_of(model.loss));
   file.set("multinomial", model.multinomial);
   write_parameter(exec, file, "weights", model.weights);
   write_parameter(exec, file, "intercepts", model.intercepts);

@@ -21,8 +21,8 @@ template <class T>
 double checked_kernel_bound(const KernelFunction& kernel, const Vectors<T>& vectors,
                             const Communicator& ranks) {
   const double bound = ranks.reduced(kernel_bound(kernel, vectors), Reduction::max);
-  require(bound < std::sqrt(simd::largest<T>), "the ", plait::name_of(kernel.kind),
-          " kernel reaches ", bound, " on these samples; scale the features or lower gamma");
+  require(bound < std::sqrt(simd::largest<T>), "the ", name_of(kernel.kind), " kernel reaches ",
+          bound, " on these samples; scale the features or lower gamma");
   return bound;
 }
 

@@ -255,10 +255,6 @@ template void check_model(const Svm<double>&, const std::string&);
 
 Names names_of(SvmKernel /*any*/) { return {"linear", "rbf", "poly"}; }
 
-std::string svm_kernel_name(SvmKernel kernel) { return plait::name_of(kernel); }
-
-SvmKernel svm_kernel_named(const std::string& name) { return named<SvmKernel>(name, "the kernel"); }
-
 template <class T>
 SvmFit<T> Svm<T>::fit(const Exec& exec, const Samples<T>& samples, const Targets& targets,
                       const SvmOptions& options, const Communicator& ranks) {

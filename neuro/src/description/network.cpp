@@ -90,19 +90,7 @@ BatchShape code_shape(BatchShape input, const LayerSpec& layer) {
 
 Names names_of(Threshold /*any*/) { return {"soft", "hard", "firm"}; }
 
-std::string_view name_of(Threshold threshold) { return plait::detail::spelling_of(threshold); }
-
-Threshold threshold_named(std::string_view name) {
-  return named<Threshold>(std::string(name), "the threshold");
-}
-
 Names names_of(Solver /*any*/) { return {"fista", "lca", "ista", "petavision-ista"}; }
-
-std::string_view name_of(Solver solver) { return plait::detail::spelling_of(solver); }
-
-Solver solver_named(std::string_view name) {
-  return named<Solver>(std::string(name), "the solver");
-}
 
 Shape dictionary_shape(Shape stored, bool signal, const std::string& what) {
   const std::string found = text(what, " has shape ", shape_text(stored));

@@ -44,8 +44,8 @@ void set_layer_key(LayerSpec& layer, const std::string& key, const Json& value,
   } else if (key == "weight") {
     layer.weight = number_in(value, name);
   } else if (key == "threshold") {
-    layer.sparsity.threshold =
-        threshold_named(value.is_string() ? value.get<std::string>() : excerpt_of(value));
+    layer.sparsity.threshold = named<Threshold>(
+        value.is_string() ? value.get<std::string>() : excerpt_of(value), "the threshold");
   } else if (key == "signed") {
     require(value.is_boolean(), name, " is ", excerpt_of(value), "; expected true or false");
     layer.sparsity.signed_codes = value.get<bool>();

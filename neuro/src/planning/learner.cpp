@@ -12,12 +12,6 @@ namespace plait::neuro {
 
 Names names_of(UpdateScale /*any*/) { return {"activity", "count", "none"}; }
 
-std::string_view name_of(UpdateScale scale) { return plait::detail::spelling_of(scale); }
-
-UpdateScale update_scale_named(std::string_view name) {
-  return named<UpdateScale>(std::string(name), "the scale of updates");
-}
-
 void validate(const LearningOptions& options) {
   require_non_negative("the learning rate", options.rate);
   require_non_negative("the half-life of the learning rate", options.rate_half_life);

@@ -80,7 +80,7 @@ void expect_optimal_for_every_shape() {
   const std::pair<Index, Index> shapes[] = {{2, 3}, {17, 1}, {100, 17}, {201, 100}};
   for (const auto kernel : {ml::SvmKernel::linear, ml::SvmKernel::rbf, ml::SvmKernel::polynomial}) {
     for (const auto& shape : shapes) {
-      SCOPED_TRACE(text(ml::svm_kernel_name(kernel), ' ', shape.first, " x ", shape.second));
+      SCOPED_TRACE(text(name_of(kernel), ' ', shape.first, " x ", shape.second));
       const HostRows data = overlapping_groups(shape.first, shape.second, 2, 5);
       const ml::SvmOptions options{
           .kernel = kernel, .c = 2, .coef0 = 0.5, .working_set = shape.first > 100 ? 300 : 30};

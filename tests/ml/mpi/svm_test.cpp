@@ -92,7 +92,7 @@ TEST(SvmRanks, DivideTheRowsOfTwoClasses) {
   SvmRows rows(91, 5, 2);
   rows.weigh();
   for (const auto kernel : {ml::SvmKernel::rbf, ml::SvmKernel::linear, ml::SvmKernel::polynomial}) {
-    SCOPED_TRACE(ml::svm_kernel_name(kernel));
+    SCOPED_TRACE(name_of(kernel));
     rows.sparse = !rows.sparse;
     const ml::SvmOptions options{.kernel = kernel, .working_set = 32};
     EXPECT_TRUE(expect_one_ranks_fit<float>(rows, world().share_of(91), options).converged);

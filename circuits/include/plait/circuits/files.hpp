@@ -5,7 +5,7 @@
 #include <plait/circuits/training.hpp>
 #include <plait/core/io/data.hpp>
 #include <plait/core/io/model_file.hpp>
-#include <plait/core/io/settings.hpp>
+#include <plait/core/settings.hpp>
 
 #include <memory>
 #include <string>

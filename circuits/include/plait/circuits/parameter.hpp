@@ -1,6 +1,6 @@
 #pragma once
 
-#include <plait/circuits/names.hpp>
+#include <plait/core/names.hpp>
 
 #include <array>
 #include <memory>

@@ -6,10 +6,6 @@
 #include <plait/core/progress.hpp>
 #include <plait/core/training_state.hpp>
 
-#ifdef PLAIT_ENABLE_IO
-#include <plait/core/checkpoint.hpp>
-#endif
-
 #include <functional>
 #include <optional>
 #include <string>

@@ -92,11 +92,6 @@ void check_targets(const Exec& exec, const Targets& targets, Index rows,
                    const Communicator& ranks = {});
 
 #ifdef PLAIT_ENABLE_IO
-/// Writes the header, `info` and what `parameters` adds, on the root rank and atomically.
-void save_model(const std::string& path, const io::FileKind& kind, const ModelInfo& info,
-                const std::function<void(const io::Group&)>& parameters,
-                const Communicator& ranks = {});
-
 void write_model_info(const io::Group& file, const ModelInfo& info);
 ModelInfo read_model_info(const io::StoredFile& file);
 

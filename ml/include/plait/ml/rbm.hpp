@@ -5,10 +5,6 @@
 #include <plait/core/training_state.hpp>
 #include <plait/ml/model.hpp>
 
-#ifdef PLAIT_ENABLE_IO
-#include <plait/core/checkpoint.hpp>
-#endif
-
 #include <cstdint>
 #include <optional>
 #include <string>

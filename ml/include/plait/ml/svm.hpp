@@ -13,10 +13,8 @@ namespace plait::ml {
 
 enum class SvmKernel { linear, rbf, polynomial };
 
-/// "linear", "rbf" and "poly", for `name_of` and `named`, which the next two call.
+/// "linear", "rbf" and "poly".
 Names names_of(SvmKernel);
-std::string svm_kernel_name(SvmKernel kernel);
-SvmKernel svm_kernel_named(const std::string& name);
 
 /// x·y, exp(−γ|x − y|²) or (γ x·y + coef0)^degree.
 struct KernelFunction {

@@ -24,10 +24,7 @@ enum class UpdateScale {
   none,
 };
 
-/// For `plait::name_of` and `plait::named`, which the next two call.
 Names names_of(UpdateScale);
-std::string_view name_of(UpdateScale scale);
-UpdateScale update_scale_named(std::string_view name);
 
 /// G = rate · Σ a·r / divisor;  v ← (1 − momentum)·G + momentum·v − decay·D;  D ← D + v;
 /// then each atom is scaled to unit norm.

@@ -62,10 +62,7 @@ void validate(const Network& network);
 /// The shape of the code that `layer` gives `input`.
 BatchShape code_shape(BatchShape input, const LayerSpec& layer);
 
-/// For `plait::name_of` and `plait::named`, which the next two call.
 Names names_of(Threshold);
-std::string_view name_of(Threshold threshold);
-Threshold threshold_named(std::string_view name);
 
 /// Reads `{"layers": [{"atoms": 64, "patch": 8, "stride": 2, "lambda": 0.5}, ...]}`.
 Network read_network(const std::string& path);

@@ -20,10 +20,7 @@ enum class Solver {
   petavision_ista,
 };
 
-/// For `plait::name_of` and `plait::named`, which the next two call.
 Names names_of(Solver);
-std::string_view name_of(Solver solver);
-Solver solver_named(std::string_view name);
 
 /// PetaVision's adaptive time step h, kept per sample. It grows while the energy falls.
 struct AdaptiveStep {

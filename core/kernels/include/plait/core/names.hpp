@@ -21,19 +21,10 @@ concept Named = requires {
 /// Refuses a name that is not listed; `what` names the setting in the error.
 int position_of_name(const Names& names, std::string_view name, std::string_view what);
 
-namespace detail {
-
-template <Named Enum>
-const std::string& spelling_of(Enum value) {
-  static const Names names = names_of(Enum{});
-  return names.at(static_cast<std::size_t>(value));
-}
-
-}  // namespace detail
-
 template <Named Enum>
 std::string name_of(Enum value) {
-  return detail::spelling_of(value);
+  static const Names names = names_of(Enum{});
+  return names.at(static_cast<std::size_t>(value));
 }
 
 /// The value spelled `name`; `what` names the setting in the error.

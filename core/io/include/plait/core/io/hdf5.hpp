@@ -4,7 +4,7 @@
 #include <plait/core/detail/plain.hpp>
 #include <plait/core/io/box.hpp>
 #include <plait/core/io/reader.hpp>
-#include <plait/core/io/settings.hpp>
+#include <plait/core/settings.hpp>
 
 #include <cstdint>
 #include <functional>

@@ -5,7 +5,7 @@
 #include <plait/core/io/box.hpp>
 #include <plait/core/io/labels.hpp>
 #include <plait/core/io/pvp.hpp>
-#include <plait/core/io/settings.hpp>
+#include <plait/core/settings.hpp>
 
 #include <memory>
 #include <span>

@@ -1,3 +1,0 @@
-#pragma once
-
-#include <plait/core/settings.hpp>
