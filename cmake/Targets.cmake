@@ -75,7 +75,7 @@ function(plait_strand name)
     target_link_libraries(plait_${name} PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
   else()
     list(JOIN arg_FILE_HEADERS "|" headers)
-    plait_module(${name} plait::patterns plait::comm WITHOUT "^src/files/|/${name}/(${headers})$")
+    plait_module(${name} plait::patterns plait::jobs WITHOUT "^src/files/|/${name}/(${headers})$")
   endif()
 endfunction()
 

@@ -1,6 +1,7 @@
 add_subdirectory(kernels)
 add_subdirectory(comm)
-set(parts plait::kernels plait::comm)
+add_subdirectory(jobs)
+set(parts plait::kernels plait::comm plait::jobs)
 if(PLAIT_ENABLE_IO)
   add_subdirectory(io)
   add_subdirectory(media)

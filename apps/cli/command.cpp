@@ -1,6 +1,7 @@
 #include "command.hpp"
 
 #include <plait/core/error.hpp>
+#include <plait/core/io/source.hpp>
 
 #include <CLI/CLI.hpp>
 #include <nlohmann/json.hpp>
@@ -27,6 +28,42 @@ CLI::Validator number_check(const std::string& expected, Accept accept) {
             return good ? std::string() : text("got '", typed, "'; expected a number ", expected);
           },
           ""};
+}
+
+/// Such as `--no-shuffle` for one that is on unless the user says otherwise.
+void add_switches(CLI::App& app, const Option& option, const Option::Setter& set) {
+  const std::string name = spelled(option.keyword()).substr(2);
+  const auto usual = option.get();
+  const bool is_on = usual && std::get<bool>(*usual);
+  CLI::Option* const on = is_on ? nullptr
+                                : app.add_flag_callback(
+                                      "--" + name, [set] { set(true); }, option.help());
+  if (usual && !is_on) return;
+  std::string help = option.help();
+  help.front() = static_cast<char>(std::tolower(help.front()));
+  CLI::Option* const off = app.add_flag_callback(
+      "--no-" + name, [set] { set(false); }, "Do not " + help);
+  if (on != nullptr) off->excludes(on);
+}
+
+template <class Typed>
+CLI::Option* add_valued(CLI::App& app, const Option& option, const Option::Setter& set) {
+  return app.add_option_function<Typed>(
+      spelled(option.keyword()), [set](const Typed& value) { set(value); }, option.help());
+}
+
+void add_flag_for(CLI::App& app, const Option& option, const Option::Setter& set) {
+  using Type = Option::Type;
+  const bool chooses = !option.choices().empty();
+  if (option.type() == Type::flag && !chooses) return add_switches(app, option, set);
+  CLI::Option* const added = option.type() == Type::whole  ? add_valued<Index>(app, option, set)
+                             : option.type() == Type::real ? add_valued<double>(app, option, set)
+                             : option.type() == Type::wholes
+                                 ? add_valued<Shape>(app, option, set)->delimiter(',')
+                                 : add_valued<std::string>(app, option, set);
+  if (chooses) added->check(CLI::IsMember(option.choices()));
+  if (const auto usual = option.get(); usual && !std::holds_alternative<bool>(*usual))
+    added->default_str(io::setting_text(*usual));
 }
 
 Report with_timing(const Command::Action& run, const Invocation& invocation) {
@@ -70,16 +107,23 @@ Command Command::add(const std::string& name, const std::string& description) co
 
 template <class T>
 Flag Command::option(const std::string& name, T& value, const std::string& description) const {
-  CLI::Option* added = app_->add_option(name, value, description)->capture_default_str();
-  if constexpr (is_list<T>) {
-    added->delimiter(',');
-    if (value.empty()) added->default_str("");
+  if constexpr (std::is_same_v<T, io::Source> || std::is_same_v<T, io::Sink>) {
+    return Flag(app_->add_option_function<std::string>(
+        name, [&value](const std::string& path) { value = path; }, description));
+  } else {
+    CLI::Option* added = app_->add_option(name, value, description)->capture_default_str();
+    if constexpr (is_list<T>) {
+      added->delimiter(',');
+      if (value.empty()) added->default_str("");
+    }
+    return Flag(added);
   }
-  return Flag(added);
 }
 
 using Text = const std::string&;
 template Flag Command::option(Text, std::string&, Text) const;
+template Flag Command::option(Text, io::Source&, Text) const;
+template Flag Command::option(Text, io::Sink&, Text) const;
 template Flag Command::option(Text, int&, Text) const;
 template Flag Command::option(Text, Index&, Text) const;
 template Flag Command::option(Text, double&, Text) const;
@@ -96,6 +140,22 @@ Flag Command::flag(const std::string& name, bool& value, const std::string& desc
   return Flag(app_->add_flag(name, value, description));
 }
 
+std::shared_ptr<const io::Settings> Command::options(const OptionList& list) const {
+  const auto given = std::make_shared<io::Settings>();
+  for (const Option& option : list) {
+    const auto set = [option, given](const io::Setting& value) {
+      option.set(value);
+      (*given)[option.keyword()] = value;
+    };
+    if (option.keyword() == "seed") {
+      invocation_->seeded.emplace_back(set);
+    } else if (option.is_offered()) {
+      add_flag_for(*app_, option, set);
+    }
+  }
+  return given;
+}
+
 void Command::action(Action run) const {
   flag("--json", invocation_->json, "Print one JSON object");
   // `circuit eval` has --phases, for the arguments of complex values.
@@ -110,6 +170,7 @@ void Command::action(Action run) const {
       });
   Flag(app_->add_option("--seed", invocation_->seed, "Fixes every random choice")).at_least(0);
   app_->callback([run = std::move(run), &invocation = *invocation_] {
+    for (const auto& set : invocation.seeded) set(static_cast<Index>(invocation.seed));
     const Report report = invocation.time_phases ? with_timing(run, invocation) : run(invocation);
     if (invocation.world.is_root()) print_report(report, invocation.json);
   });
@@ -120,6 +181,7 @@ void run_command_line(int argc, char** argv, const Communicator& world,
   CLI::App app("Parallel patterns, probabilistic circuits and sparse coding on Kokkos.", "plait");
   app.footer("Under mpirun a command runs distributed. --kokkos-* flags go to Kokkos.");
   app.set_version_flag("--version", PLAIT_VERSION);
+  set_caller(Caller::command);
   Invocation invocation{.world = world};
   add_commands(Command(app, invocation));
   try {

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <plait/core/communicator.hpp>
+#include <plait/core/options.hpp>
 #include <plait/core/precision.hpp>
 
 #include <nlohmann/json_fwd.hpp>
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,6 +31,8 @@ struct Invocation {
   /// If the user chose one.
   std::optional<Precision> precision{};
   std::uint64_t seed = 0;
+  /// Each is told the seed before an action runs.
+  std::vector<std::function<void(Index)>> seeded{};
 };
 
 class Flag {
@@ -58,11 +62,16 @@ class Command {
 
   Command add(const std::string& name, const std::string& description) const;
 
-  /// T is std::string, int, Index or double, or a std::optional or std::vector of one; a list is
-  /// typed with commas. `value` holds the default and must live as long as the action.
+  /// T is std::string, int, Index or double, or a std::optional or std::vector of one, or an
+  /// io::Source or Sink; a list is typed with commas. `value` holds the default and must live as
+  /// long as the action.
   template <class T>
   Flag option(const std::string& name, T& value, const std::string& description) const;
   Flag flag(const std::string& name, bool& value, const std::string& description) const;
+
+  /// A flag for each, which sets it. The aggregates must live as long as the action, in which the
+  /// result says what was given.
+  std::shared_ptr<const io::Settings> options(const OptionList& list) const;
 
   /// Makes this a runnable command, with the flags of `Invocation`.
   void action(Action run) const;

@@ -61,41 +61,23 @@ void note_use(const FileUse& use) {
 }
 
 void check_output(const std::string& path, Output kind) {
+  const io::GroupPath place = io::split_group(path);
+  if (!place.group.empty() && kind != Output::picture && kind != Output::array)
+    return io::require_writable(place.file);
   const std::string extension = io::extension_of(path);
   if (kind == Output::array) return io::require_array_output(path);
-  require(kind != Output::model || extension == "h5" || extension == "hdf5", path,
+  require(kind != Output::model || is_model_path(path), path,
           ": a model is an HDF5 file; expected the extension .h5 or .hdf5");
   require(kind != Output::picture || extension == "png", path, ": expected the extension .png");
   io::require_writable(path);
 }
 
-char delimiter_named(const std::string& name) {
-  if (name == "tab" || name == "\\t") return '\t';
-  if (name == "space") return ' ';
-  require(name.size() == 1, "--delimiter is '", name, "'; expected one character, tab or space");
-  return name.front();
-}
-
-void add_text_flags(const Command& command, io::TextOptions& options) {
-  // Each of these is converted as it is parsed, and has no default to show.
-  static std::optional<std::string> typed;
-  command.option("--delimiter", typed, "Text files: what separates cells, or tab or space")
-      .each([&options](const std::string& value) { options.delimiter = delimiter_named(value); });
-  command.option("--decimal", typed, "Text files: the decimal mark")
-      .one_of({"point", "comma"})
-      .each(
-          [&options](const std::string& value) { options.decimal = value == "point" ? '.' : ','; });
-  command.option("--header", typed, "Text files: whether the first row names the columns")
-      .one_of({"yes", "no"})
-      .each([&options](const std::string& value) { options.header = value == "yes"; });
-  command.option("--skip-lines", options.skip_lines, "Text files: lines to pass over first")
-      .at_least(0);
-  command.option("--first-feature", typed, "LIBSVM: the index that features count from")
-      .one_of({"0", "1"})
-      .each([&options](const std::string& value) { options.zero_based = value == "0"; });
-}
-
 }  // namespace
+
+bool is_model_path(const std::string& path) {
+  const std::string extension = io::extension_of(path);
+  return extension == "h5" || extension == "hdf5" || !io::split_group(path).group.empty();
+}
 
 Flag reads_file(const Flag& flag, InputRole kind) {
   return flag.each([kind, name = flag.name()](const std::string& typed) {
@@ -112,17 +94,18 @@ Flag add_data_flags(const Command& command, DataFlags& flags) {
                  "The column of labels: its name, or its position from 0 (-1 is the last)");
   command.option("--drop-columns", flags.options.drop_columns,
                  "Columns to leave out, by name or position");
-  add_text_flags(command, flags.options.text);
+  command.options(options_of(flags.options.text));
   return data;
 }
 
 Precision precision_of_model(const Invocation& invocation, const std::string& path,
-                             Precision (*stored)(const std::string&)) {
+                             Precision (*stored)(const io::Source&)) {
   if (invocation.precision) return *invocation.precision;
   std::error_code absent;
   int found = 0;
   try {
-    if (std::filesystem::is_regular_file(path, absent)) found = static_cast<int>(stored(path));
+    if (std::filesystem::is_regular_file(io::split_group(path).file, absent))
+      found = static_cast<int>(stored(path));
   } catch (const Error&) {
     // It is a bare array, or loading it will say what is wrong.
   }
@@ -155,13 +138,19 @@ void require_labels(const DataFlags& flags, const io::Labels& labels) {
           ": has no labels; give --labels FILE or --label-column NAME");
 }
 
-Flag add_output_flag(const Command& command, std::string& path, Output kind,
+template <class Path>
+Flag add_output_flag(const Command& command, Path& path, Output kind,
                      const std::string& description, const std::string& name) {
   return command.option(name, path, description).each([=](const std::string& typed) {
     note_use({name, typed, true, InputRole::data});
     check_output(typed, kind);
   });
 }
+
+template Flag add_output_flag(const Command&, std::string&, Output, const std::string&,
+                              const std::string&);
+template Flag add_output_flag(const Command&, io::Sink&, Output, const std::string&,
+                              const std::string&);
 
 ProgressOptions TrainingFlags::progress(const Invocation& invocation) const {
   return {.stream = quiet || !invocation.world.is_root() ? nullptr : &std::cerr};
@@ -171,15 +160,7 @@ void add_training_flags(const Command& command, TrainingFlags& flags) {
   add_output_flag(command, flags.checkpoint.path, Output::any,
                   "Save the run here as it goes and on a signal; resume from it if it exists",
                   "--checkpoint");
-  command.option("--checkpoint-seconds", flags.checkpoint.every_seconds, "Time between checkpoints")
-      .at_least(0);
-  command.option("--checkpoint-steps", flags.checkpoint.every_steps, "Updates between checkpoints")
-      .at_least(0);
-  command
-      .option("--stop-status", flags.checkpoint.stop_status,
-              "The exit status when a signal has stopped the run at a checkpoint")
-      .at_least(1);
-  command.flag("--restart", flags.checkpoint.restart, "Start over, and replace the checkpoint");
+  command.options(without(options_of(flags.checkpoint), {"checkpoint"}));
   command.flag("--quiet", flags.quiet, "Print no progress");
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <plait/core/checkpoint.hpp>
 #include <plait/core/io/data.hpp>
 #include <plait/core/io/warning.hpp>
 #include <plait/core/progress.hpp>
+#include <plait/core/run.hpp>
 
 #include <string>
 
@@ -24,7 +24,7 @@ Flag add_data_flags(const Command& command, DataFlags& flags);
 
 /// --precision, or else what the model was made in: `stored(path)`. Without a model it is float.
 Precision precision_of_model(const Invocation& invocation, const std::string& path,
-                             Precision (*stored)(const std::string&));
+                             Precision (*stored)(const io::Source&));
 
 /// --precision, or else the wider of the model's and what any data need.
 Precision precision_of_job(const Invocation& invocation, const DataFlags& data,
@@ -44,12 +44,15 @@ void require_labels(const DataFlags& flags, const io::Labels& labels);
 enum class Output {
   /// What io::write_array and io::write_labels take.
   array,
-  /// h5 or hdf5.
+  /// h5 or hdf5, or a group of such a file.
   model,
   /// png.
   picture,
   any
 };
+
+/// Whether it names an HDF5 file, or a group in one.
+bool is_model_path(const std::string& path);
 
 /// What an input holds, and so what may replace it.
 enum class InputRole {
@@ -62,8 +65,9 @@ enum class InputRole {
 Flag reads_file(const Flag& flag, InputRole kind = InputRole::data);
 
 /// An output file. While the flags are parsed it is checked for its extension, for being writable,
-/// and for being no input and no other output.
-Flag add_output_flag(const Command& command, std::string& path, Output kind,
+/// and for being no input and no other output. `Path` is std::string or io::Sink.
+template <class Path>
+Flag add_output_flag(const Command& command, Path& path, Output kind,
                      const std::string& description, const std::string& name = "--output");
 
 struct TrainingFlags {

@@ -25,6 +25,10 @@ endif()
 
 plait_examples(extending extending/*.cpp)
 
+if(PLAIT_ENABLE_IO)
+  plait_examples(example files/*.cpp)
+endif()
+
 # The tutorials read files and draw pictures.
 if(PLAIT_ENABLE_IO AND PLAIT_HAS_PNG)
   plait_examples(tutorial tutorials/*.cpp)
@@ -37,12 +41,15 @@ if(PLAIT_ENABLE_IO AND PLAIT_HAS_PNG)
   endforeach()
 endif()
 
-if(PLAIT_ENABLE_MPI)
-  plait_example_test(extending_model_3 ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 3
-    ${MPIEXEC_PREFLAGS} $<TARGET_FILE:extending_model>)
+foreach(program extending_model example_restart)
+  if(NOT PLAIT_ENABLE_MPI OR NOT TARGET ${program})
+    continue()
+  endif()
+  plait_example_test(${program}_3 ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 3
+    ${MPIEXEC_PREFLAGS} $<TARGET_FILE:${program}>)
   # There may be fewer cores than ranks, and containers run as root.
-  set_property(TEST extending_model_3 APPEND PROPERTY ENVIRONMENT OMP_NUM_THREADS=1
+  set_property(TEST ${program}_3 APPEND PROPERTY ENVIRONMENT OMP_NUM_THREADS=1
     OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
     PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_hwloc_base_binding_policy=none
     OMPI_MCA_mpi_yield_when_idle=1 ASAN_OPTIONS=detect_leaks=0)
-endif()
+endforeach()

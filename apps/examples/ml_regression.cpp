@@ -16,7 +16,7 @@ int main(int argc, char** argv) {
   const ml::TrainingSet<double, double> line(x, ml::Vector<double>(3 * x.column(1) - 2));
   const auto linear = ml::gradient(line, ml::LinearHypothesis{}, {.rate = 0.02, .tolerance = 1e-8});
   std::cout << "y = " << linear.value.get(0) << " + " << linear.value.get(1) << " x, "
-            << plait::name_of(linear.status) << " after " << linear.iterations << " passes\n";
+            << name_of(linear.status) << " after " << linear.iterations << " passes\n";
 
   const ml::TrainingSet<double, double> coin(x, ml::Vector<double>(exec, {0, 0, 1, 0, 1, 1}));
   const auto logistic = ml::gradient(coin, ml::LogisticHypothesis{}, {.rate = 0.1});

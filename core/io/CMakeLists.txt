@@ -1,4 +1,4 @@
-plait_module(io plait::comm)
+plait_module(io plait::jobs)
 
 target_link_libraries(plait_io PRIVATE HDF5::HDF5 ZLIB::ZLIB)
 if(PLAIT_HAS_LZF)

@@ -101,11 +101,8 @@ GridScores detail::score_grid(
     const CrossValidationOptions& options, const Communicator& ranks) {
   return ranks.fail_together([&] {
     const ProfileRegion region("plait::ml::cross_validate");
-    require_same(ranks, {{"the size of the grid", static_cast<Index>(entries)},
-                         {"folds", options.folds},
-                         {"standardize", options.standardize},
-                         {"refit", options.refit},
-                         {"seed", static_cast<Index>(options.seed)}});
+    agreed_settings(ranks, options);
+    require_same(ranks, {{"the size of the grid", static_cast<Index>(entries)}});
     require(entries > 0, "the grid of settings is empty; expected at least one entry");
     const WholeSet<T> all(exec, own, ranks);
     GridScores result{.folds = all.folds(options)};

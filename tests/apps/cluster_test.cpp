@@ -51,7 +51,7 @@ TEST_F(Cluster, AStopAtACheckpointHasTheStatusThatWasAskedFor) {
   EXPECT_EQ(result.status, 75);
   EXPECT_THAT(result.err, HasSubstr("the same command resumes"));
   EXPECT_TRUE(refused(run(fit + "--stop-status 75 --seed 1"), "seed"));
-  EXPECT_TRUE(refused(run(fit + "--stop-status 256"), "expected 1 to 255"));
+  EXPECT_TRUE(refused(run(fit + "--stop-status 256"), "at most 255"));
 }
 
 TEST_F(Cluster, FilesAreWrittenAndReadWhereLocksAreRefused) {

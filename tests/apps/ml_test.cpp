@@ -180,7 +180,7 @@ TEST_F(MlCommand, BadSamplesAreRefusedAndLeaveNoModel) {
     EXPECT_THAT(result.err, ::testing::AllOf(HasSubstr("row 2"), HasSubstr("column")));
   }
   EXPECT_TRUE(refused(fit("svm", "a,y\n1,u\n3,u\n"), "d.csv: the labels hold one class only, 'u'"));
-  EXPECT_TRUE(refused(fit("kmeans", "a,y\n1,u\n3,u\n"), "d.csv: clusters is 8"));
+  EXPECT_TRUE(refused(fit("kmeans", "a,y\n1,u\n3,u\n"), "d.csv: --clusters is 8"));
   EXPECT_TRUE(refused(run_plait({"ml", "fit", "gda", "--data", file("d.csv", "1,2\n3,4\n")}),
                       "has no labels"));
   EXPECT_FALSE(std::filesystem::exists(model));

@@ -82,7 +82,7 @@ TEST_F(NeuroEncode, AWorkingSetReachesTheSameMinimumOnAnyNumberOfThreads) {
             0);
   EXPECT_EQ(values("b.npy"), values("a.npy"));
   EXPECT_TRUE(refused(run(encode + "--working-set --threshold hard"), "a hard or firm threshold"));
-  EXPECT_TRUE(refused(run(encode + "--working-set --no-working-set"), "expected either"));
+  EXPECT_TRUE(refused(run(encode + "--working-set --no-working-set"), "excludes"));
 }
 
 TEST_F(NeuroEncode, ReadsThreeAxesByTheDictionarysChannels) {
@@ -118,7 +118,7 @@ TEST_F(NeuroEncode, RefusesBadInputAndWritesNothing) {
   EXPECT_TRUE(refused(run("encode --data @x.npy --dictionary @d.npy --mask @holed.npy"),
                       "the mask has shape"));
   EXPECT_TRUE(
-      refused(run("encode --data @x.npy --dictionary @d.npy --stride 0"), "the stride is 0 x 0"));
+      refused(run("encode --data @x.npy --dictionary @d.npy --stride 0"), "--stride is 0;"));
   EXPECT_TRUE(refused(run("encode --data @x.npy --dictionary @d.npy --layer 2"), "layer 2"));
 }
 

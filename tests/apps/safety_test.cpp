@@ -36,6 +36,28 @@ TEST_F(Safety, NoOutputReplacesAnInputUnderAnyName) {
   EXPECT_EQ(bytes("m.h5"), before);
 }
 
+TEST_F(Safety, OneFileHoldsDataAndTheModelsOfEveryStrand) {
+  report("data convert --data @x.npy --output @all.h5");
+  const std::string data = " --data @all.h5:/data ";
+  const int ranks = has_mpirun() ? 2 : 1;
+  const auto fit = report("ml fit kmeans --output @all.h5:/models/ml" + data, ranks);
+  const auto trained = report(
+      "circuit train --model @m.h5 --split model --quiet --output @all.h5:/models/circuit" + data,
+      ranks);
+  report("neuro learn --signal --atoms 2 --patch 4 --updates 1 --output @all.h5:/models/neuro" +
+         data);
+  EXPECT_NEAR(report("ml predict --model @all.h5:/models/ml" + data)["inertia"], fit["inertia"],
+              1e-4);
+  EXPECT_NEAR(
+      report("circuit eval --model @all.h5:/models/circuit" + data, ranks)["mean_log_likelihood"],
+      trained["mean_log_likelihood"], 1e-4);
+  EXPECT_GT(report("neuro encode --model @all.h5:/models/neuro" + data)["energy"], 0);
+  EXPECT_EQ(report("data describe --model @all.h5:/models/neuro")["kind"], "neuro-model");
+  EXPECT_TRUE(
+      refused(run("ml fit kmeans --output @all.h5:/data" + data), "Plait did not write it"));
+  EXPECT_TRUE(all_close(values("all.h5:/data"), values("x.npy"), 1e-7));
+}
+
 TEST_F(Safety, ADivergedRunKeepsTheOldOutputAndAWorseOneWarns) {
   write_bytes(folder / "out.h5", "old");
   const std::string train = "circuit train --model @m.h5 --data @x.npy --quiet --output @out.h5 ";

@@ -11,18 +11,18 @@ namespace {
 
 TEST(Watch, HearsItsOwnThreadWhileNoInnerOneDoes) {
   std::vector<Index> heard;
-  report_headway({"early", 0, "steps"});
+  Progress("early", "steps").update(0);
   {
-    const Watch outer([&](const Headway& headway) { heard.push_back(headway.done); });
+    const Watch outer([&](const Progress& progress) { heard.push_back(progress.done()); });
     Progress({}, "silent", 10, "rows").update(1);
-    std::thread([] { report_headway({"elsewhere", 2, "steps"}); }).join();
+    std::thread([] { Progress("elsewhere", "steps").update(2); }).join();
     {
-      const Watch inner([](const Headway& /*any*/) { throw std::logic_error("stop"); });
-      EXPECT_THROW(report_headway({"inner", 3, "steps"}), std::logic_error);
+      const Watch inner([](const Progress& /*any*/) { throw std::logic_error("stop"); });
+      EXPECT_THROW(Progress("inner", "steps").update(3), std::logic_error);
     }
-    report_headway({"outer", 4, "steps"});
+    Progress("outer", "steps").update(4);
   }
-  report_headway({"late", 5, "steps"});
+  Progress("late", "steps").update(5);
   EXPECT_EQ(heard, (std::vector<Index>{1, 4}));
 }
 

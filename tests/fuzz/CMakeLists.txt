@@ -25,16 +25,16 @@ find_package(fmt REQUIRED)
 find_package(ZLIB REQUIRED)
 configure_file(${core}/kernels/config.hpp.in include/plait/core/config.hpp)
 
-set(sources boxes csv_layout csv_records csv_source elements input_file labels libsvm npy_idx output
+set(sources boxes csv_layout csv_records csv_decoder decoder elements input_file labels libsvm npy_idx output
   pvp source text_columns words)
 list(TRANSFORM sources PREPEND io/src/)
 list(APPEND sources comm/src/communicator kernels/src/error kernels/src/labels kernels/src/memory
-  kernels/src/names kernels/src/warning)
+  kernels/src/names kernels/src/settings jobs/src/options jobs/src/warning)
 list(TRANSFORM sources REPLACE ".+" "${core}/\\0.cpp")
 add_library(parsers STATIC ${sources} one_thread.cpp)
 set_target_properties(parsers PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(parsers PUBLIC ${core}/kernels/include ${core}/comm/include
-  ${core}/io/include ${core}/io/src ${PROJECT_BINARY_DIR}/include)
+  ${core}/jobs/include ${core}/io/include ${core}/io/src ${PROJECT_BINARY_DIR}/include)
 target_compile_options(parsers PUBLIC -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS
   -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=undefined)
 target_link_options(parsers PUBLIC -fsanitize=fuzzer,address,undefined)

@@ -7,13 +7,13 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "source.hpp"
+#include "decoder.hpp"
 
 namespace plait::io {
 
 namespace {
 
-void read_twice(Source& source) {
+void read_twice(Decoder& source) {
   if (source.only_text || entry_count(source.shape) == 0) return;
   const Index width = row_size(source.shape);
   const Index last = source.shape[0] - 1;

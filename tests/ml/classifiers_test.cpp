@@ -90,7 +90,8 @@ TEST_F(Classifiers, ProbabilitiesAreNearScikitLearns) {
                         list("svm_probabilities"), 0.07));
   ml::LinearOptions options{ml::LinearLoss::squared_hinge, 0.5};
   const auto plain = ml::Linear<double>::fit(exec, standard, targets, options).model;
-  EXPECT_THAT(error_of([&] { plain.probabilities(exec, standard); }), HasSubstr("--probability"));
+  EXPECT_THAT(error_of([&] { plain.probabilities(exec, standard); }),
+              HasSubstr("fit it with probability"));
   options.probability = true;
   const auto linear = ml::Linear<double>::fit(exec, standard, targets, options).model;
   EXPECT_TRUE(all_close(download(exec, linear.probabilities(exec, first_rows(40))),

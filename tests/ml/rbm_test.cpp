@@ -115,7 +115,7 @@ TEST(Rbm, RefusesBadOptionsAndReportsDivergence) {
   };
   EXPECT_EQ(error_for({.hidden = 2, .batch = 1000, .epochs = 1}), "");
   EXPECT_THAT(error_for({.hidden = 0}), ::testing::StartsWith("hidden is 0"));
-  EXPECT_THAT(error_for({.momentum = 1}), ::testing::StartsWith("the momentum is 1"));
+  EXPECT_THAT(error_for({.momentum = 1}), ::testing::StartsWith("momentum is 1"));
   EXPECT_THAT(error_for({.hidden = 2, .learning_rate = 1e30}),
               ::testing::HasSubstr("lower the learning rate"));
 }

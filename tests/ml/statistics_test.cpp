@@ -209,7 +209,7 @@ TEST(Statistics, BadInputIsNamed) {
   const Samples<float> good = with(1).dense<float>();
   EXPECT_THAT(gda_error(good, test::cyclic_targets(40, 1)), HasSubstr("one class only"));
   EXPECT_THAT(gda_error(good, test::cyclic_targets(39, 2)), HasSubstr("39 labels"));
-  EXPECT_THAT(gda_error(good, targets, {.shrinkage = 2}), HasSubstr("the shrinkage is 2"));
+  EXPECT_THAT(gda_error(good, targets, {.shrinkage = 2}), HasSubstr("shrinkage is 2"));
   EXPECT_THAT(gda_error(with(std::nan("")).dense<float>(), targets),
               HasSubstr("missing value at row 7, column 3"));
   EXPECT_THAT(gda_error(with(1e30).dense<float>(), targets), HasSubstr("1e+30 at row 7, column 3"));

@@ -83,7 +83,7 @@ TEST(Svm, RefusesBadInput) {
             "the labels hold one class only, '0'; expected at least two");
   EXPECT_EQ(error_for(cyclic_targets(5, 2), {}),
             "there are 5 labels; expected one for each of the 6 samples");
-  EXPECT_THAT(error_for(cyclic_targets(6, 2), {.c = 0}), ::testing::StartsWith("C is 0"));
+  EXPECT_THAT(error_for(cyclic_targets(6, 2), {.c = 0}), ::testing::StartsWith("c is 0"));
 }
 
 /// Every copy proposes a step of at most 1 towards 8; a commit takes what is still open of it.

@@ -298,7 +298,7 @@ def test_the_commands_warnings_come_at_each_call(digits):
         "between 0 and 1": lambda: ml.BernoulliRBM(2, n_iter=1, learning_rate=1e-5).fit(x * 16),
         "worse than it began": lambda: ml.BernoulliRBM(8, learning_rate=100, n_iter=2).fit(x),
         "the labels are": lambda: ml.GaussianNB().fit(x[:60], np.arange(60)),
-        "did not converge": lambda: ml.KMeans(20, max_iter=1).fit(x),
+        "before it converged": lambda: ml.KMeans(20, max_iter=1).fit(x),
     }
     for words, call in calls.items():
         with warnings.catch_warnings(record=True) as seen:

@@ -50,24 +50,13 @@ Report run_fit(const CircuitFitFlags& flags, const Invocation& invocation) {
                        flags.order.axes(), world);
   });
   circuits::FitOptions options = flags.options;
-  options.seed = invocation.seed;
   options.progress = flags.training.progress(invocation);
   const Stopwatch watch;
   const circuits::Fit<T> fit = circuits::fit(Exec(), rows, options, validation, world);
   const double seconds = world.reduced(watch.seconds(), Reduction::max);
 
   const circuits::Candidate& best = fit.best;
-  if (!flags.output.empty()) {
-    save_model(Exec(), flags.output, fit.model,
-               {{"region_graph", name_of(best.structure)},
-                {"units", best.units},
-                {"optimizer", name_of(best.optimizer)},
-                {"pseudocount", best.pseudocount},
-                {"steps", best.steps},
-                {"data", rows.data.fingerprint},
-                {"seed", static_cast<Index>(options.seed)}},
-               world);
-  }
+  if (!flags.output.empty()) save_model(Exec(), flags.output, fit.model, {}, world);
   Report report = report_of(best);
   report["validation_bits_per_dimension"] =
       circuits::bits_per_dimension(best.log_likelihood, fit.model.circuit.variables());
@@ -91,14 +80,9 @@ void add_fit_command(const Command& group) {
       group.add("fit", "Choose, build and train a circuit for a table or images");
   add_data_flags(command, flags->data).required();
   flags->validation.add_to(command);
-  command
-      .option("--validation", flags->options.validation,
-              "The share that is held out without --validation-data, up to 5000 rows")
-      .above(0);
+  command.options(options_of(flags->options));
   command.option("--shape", flags->shape, "C,H,W or H,W, if flat rows are images");
   flags->order.add_to(command);
-  command.option("--effort", flags->options.effort, "Multiplies the work that the search may spend")
-      .above(0);
   command.flag("--quiet", flags->training.quiet, "Print no progress");
   add_model_output_flag(command, flags->output);
   command.action([flags](const Invocation& invocation) {

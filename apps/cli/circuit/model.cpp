@@ -26,21 +26,15 @@ struct NewFlags {
   DataFlags data;
   AxesFlag order;
   std::string graph;
-  std::string layer = "cp";
   std::vector<std::string> inputs;
-  int categories = 256;
   circuits::CircuitOptions options{.units = 64};
+  circuits::InputOptions of_inputs{.what = "--input"};
+  std::shared_ptr<const io::Settings> given;
   int repetitions = 1;
   int depth = -1;
   std::vector<double> spacings;
   int bins = 16;
-  bool no_mixing = false;
   bool homogeneous = false;
-  std::string activation;
-  std::string initializer = "normal";
-  double initial_scale = 1;
-  std::string input_initializer = "normal";
-  bool complex = false;
   bool square = false;
   std::string output;
 };
@@ -75,10 +69,9 @@ class CircuitBuilder {
   const io::Columns& columns() const { return data_.columns; }
 
   io::Settings settings() const {
-    return {{"region_graph", graph_},
-            {"layer", flags_.layer},
-            {"units", flags_.options.units},
-            {"seed", static_cast<Index>(seed_)}};
+    io::Settings all = settings_of(circuit_options());
+    all.insert({{"region_graph", graph_}, {"seed", static_cast<Index>(seed_)}});
+    return all;
   }
 
  private:
@@ -97,12 +90,10 @@ class CircuitBuilder {
   circuits::Input input_named(const std::string& word, int variable) const {
     require(word != "auto" || !summaries_.empty(), "--input auto needs --data");
     const io::Columns& file = data_.columns;
-    const circuits::InputOptions options{
-        .categories = file.is_text(variable) ? static_cast<int>(file.categories[variable].size())
-                                             : flags_.categories,
-        .initializer = named<circuits::Initializer>(flags_.input_initializer, "--input-init"),
-        .complex = flags_.complex,
-        .what = "--input"};
+    circuits::InputOptions options = flags_.of_inputs;
+    if (file.is_text(variable))
+      options.categories = static_cast<int>(file.categories[variable].size());
+    options.complex = flags_.options.weights.complex;
     if (summaries_.empty()) return circuits::parse_input(word, options);
     return circuits::parse_input(word == "auto" && file.is_text(variable) ? "categorical" : word,
                                  options, summaries_[variable]);
@@ -110,14 +101,8 @@ class CircuitBuilder {
 
   circuits::CircuitOptions circuit_options() const {
     circuits::CircuitOptions options = flags_.options;
-    options.layer = named<circuits::SumProduct>(flags_.layer, "--layer");
-    options.mixing = !flags_.no_mixing;
-    const std::string usual = flags_.square || flags_.complex ? "none" : "softmax";
-    options.weights = {.activation = named<circuits::Activation>(
-                           flags_.activation.empty() ? usual : flags_.activation, "--activation"),
-                       .initializer = named<circuits::Initializer>(flags_.initializer, "--init"),
-                       .scale = flags_.initial_scale,
-                       .complex = flags_.complex};
+    if ((flags_.square || options.weights.complex) && !flags_.given->contains("activation"))
+      options.weights.activation = circuits::Activation::none;
     std::vector<std::string> words = flags_.inputs;
     if (words.empty()) words = {usual_input()};
     require(words.size() == 1 || std::ssize(words) == variables_, "--input lists ", words.size(),
@@ -188,37 +173,20 @@ void add_structure_flags(const Command& command, NewFlags& flags) {
       .option("--region-graph", flags.graph,
               "The structure; quad-graph for images and random-binary-tree for tables by default")
       .one_of(graphs);
-  command.option("--layer", flags.layer, "What a partition becomes")
-      .one_of(names_of(circuits::SumProduct{}));
-  command.option("--units", flags.options.units, "Units per layer").at_least(1);
-  command.option("--input-units", flags.options.input_units, "Units per input; 0 for --units")
-      .at_least(0);
-  command.option("--classes", flags.options.classes, "Output units").at_least(1);
+  flags.given = command.options(options_of(flags.options) + options_of(flags.of_inputs));
   command.option("--repetitions", flags.repetitions, "Trees under one root").at_least(1);
   command.option("--depth", flags.depth,
                  "Of a random tree or Poon-Domingos graph; -1 for no limit");
   command.option("--spacing", flags.spacings, "Between the cuts of Poon-Domingos, coarsest first");
   command.option("--bins", flags.bins, "Groups of values for the statistics of chow-liu");
-  command.flag("--no-mixing", flags.no_mixing, "Join partitions by dense sums");
   command.flag("--homogeneous", flags.homogeneous, "Share parameters between the steps of an hmm");
 }
 
 void add_parameter_flags(const Command& command, NewFlags& flags) {
-  const Names initializers = names_of(circuits::Initializer{});
   command.option("--input", flags.inputs,
                  "For all variables, or a list with one for each: categorical[:N], logits[:N], "
                  "binomial[:N], gaussian, count, integer, embedding[:N], polynomial[:DEGREE], or "
                  "auto from --data");
-  command.option("--categories", flags.categories, "Values of a discrete input without :N")
-      .at_least(1);
-  command.option("--activation", flags.activation, "Of sum weights; softmax, or none with --square")
-      .one_of(names_of(circuits::Activation{}));
-  command.option("--init", flags.initializer, "Of sum weights").one_of(initializers);
-  command.option("--init-scale", flags.initial_scale, "The spread of their raw numbers")
-      .at_least(0);
-  command.option("--input-init", flags.input_initializer, "Of tables; bumps suits pixel values")
-      .one_of(initializers);
-  command.flag("--complex", flags.complex, "Complex weights and embeddings");
   command.flag("--square", flags.square, "The circuit's squared magnitude");
 }
 

@@ -8,11 +8,9 @@ Flag add_job_flags(const Command& command, QueryFlags& flags, const std::string&
   add_model_flag(command, flags.model);
   const Flag data = add_data_flags(command, flags.data);
   flags.order.add_to(command);
-  flags.unseen.add_to(command);
+  command.options({unseen_option(flags.unseen)});
   command.option("--hide", flags.hidden, "Columns to treat as missing, by name or as 0,392-783");
-  command.option("--batch", flags.batch, "Rows evaluated at once").at_least(1);
-  command.flag("--no-fold", flags.no_fold, "Evaluate layer by layer");
-  command.flag("--no-optimize", flags.no_optimize, "Apply no rewrite rule");
+  command.options(without(options_of(flags.plan), {"semiring", "multiply"}));
   add_output_flag(command, flags.output, Output::array, result);
   return data;
 }

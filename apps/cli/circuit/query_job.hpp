@@ -12,20 +12,16 @@ struct QueryFlags {
   std::string model;
   DataFlags data;
   AxesFlag order;
-  UnseenFlag unseen;
+  circuits::Unseen unseen = circuits::Unseen::refuse;
   /// Only evaluation runs on a split model.
-  SplitFlags split{.split = "rows"};
+  circuits::SplitOptions split{.split = circuits::Split::rows};
   std::string output;
   std::string phases;
-  std::string semiring = "lse-sum";
   std::vector<std::string> hidden;
   std::vector<std::string> given;
   std::optional<Index> count;
   std::optional<int> asked_class;
-  int batch = 128;
-  Multiply multiply = Multiply::full;
-  bool no_fold = false;
-  bool no_optimize = false;
+  circuits::PlanOptions plan;
   bool normalize = false;
 };
 
@@ -60,8 +56,9 @@ struct Job {
   Job(const QueryFlags& given, const Invocation& invocation)
       : flags(given),
         world(invocation.world),
-        model(circuits::load_frozen_model<T>(exec, given.model, given.multiply, world,
-                                             given.split.options(given.batch, false))) {
+        model(circuits::load_frozen_model<T>(
+            exec, given.model, given.plan.multiply, world,
+            {given.split.split, given.split.parts, given.plan.batch, false})) {
     if (flags.data.path.empty()) {
       data.shape = {*flags.count};
       data.rows = world.share_of(*flags.count);
@@ -69,7 +66,7 @@ struct Job {
     }
     reader.emplace(model, flags.data.path,
                    circuits::RowOptions{
-                       flags.data.options, flags.order.axes(), flags.unseen.value(),
+                       flags.data.options, flags.order.axes(), flags.unseen,
                        listed_columns("--hide", flags.hidden, variables(), model.columns.names)},
                    world);
     data = reader->share();
@@ -79,7 +76,7 @@ struct Job {
   Index total() const { return data.shape.front(); }
   int batch() const {
     return static_cast<int>(
-        std::min<Index>(ceil_div(total(), world.size() / model.store.parts()), flags.batch));
+        std::min<Index>(ceil_div(total(), world.size() / model.store.parts()), flags.plan.batch));
   }
 
   /// Every rank makes as many calls, of which the last may have no rows.
@@ -115,7 +112,8 @@ struct Job {
   circuits::Queries<T> queries(std::uint64_t seed) const {
     return {model.circuit,
             model.store,
-            {batch(), flags.asked_class, seed, !flags.no_fold, !flags.no_optimize, flags.multiply}};
+            {batch(), flags.asked_class, seed, flags.plan.fold, flags.plan.optimize,
+             flags.plan.multiply}};
   }
 
   /// For [rows, classes] results; null without a path.

@@ -5,7 +5,6 @@
 #include <nlohmann/json.hpp>
 
 #include "circuit/query_job.hpp"
-#include "multiply_flag.hpp"
 
 namespace plait::cli::circuit {
 namespace {
@@ -53,7 +52,7 @@ class Scores {
     if (units_ > 1) report["mixture_log_likelihood"] = mean(sums_.mixture_log_likelihood);
     if (labelled_) report["accuracy"] = mean(static_cast<double>(sums_.correct));
     report["unseen"] = job_.unseen_count();
-    job_.flags.split.add_to(report, job_.model.store.parts());
+    report_split(report, job_.flags.split, job_.model.store.parts());
     return report;
   }
 
@@ -71,20 +70,16 @@ template <class T>
 Report evaluate(const QueryFlags& flags, const Invocation& invocation) {
   const Job<T> job(flags, invocation);
   const circuits::Circuit& circuit = job.model.circuit;
-  const auto semiring = named<circuits::Semiring>(flags.semiring, "--semiring");
+  circuits::PlanOptions options = flags.plan;
+  options.batch = job.batch();
+  // Each piece has been checked.
+  options.check_data = false;
   std::optional<circuits::Plan<T>> plan;
   std::vector<T> log_partition;
   about_file(flags.model, job.world, [&] {
     if (flags.normalize || circuit.square_root)
       log_partition = job.queries(0).log_partition(job.exec);
-    // Each piece has been checked.
-    plan.emplace(job.exec, circuit, job.model.store,
-                 circuits::PlanOptions{.semiring = semiring,
-                                       .fold = !flags.no_fold,
-                                       .optimize = !flags.no_optimize,
-                                       .batch = job.batch(),
-                                       .multiply = flags.multiply,
-                                       .check_data = false});
+    plan.emplace(job.exec, circuit, job.model.store, options);
   });
   Scores<T> scores(job);
   const auto phase_file = job.table_file(flags.phases);
@@ -104,7 +99,7 @@ Report evaluate(const QueryFlags& flags, const Invocation& invocation) {
 
     std::vector<T> logs = download(job.exec, results);
     for (std::size_t i = 0; i < logs.size(); ++i) {
-      if (semiring == circuits::Semiring::sum_product) logs[i] = std::log(logs[i]);
+      if (options.semiring == circuits::Semiring::sum_product) logs[i] = std::log(logs[i]);
       if (!log_partition.empty()) logs[i] -= log_partition[i % log_partition.size()];
     }
     scores.add(piece, std::move(logs));
@@ -149,10 +144,8 @@ void add_eval_command(const Command& group) {
   add_job_flags(command, *flags, "[rows, classes] log-likelihoods").required();
   add_label_flags(command, flags->data);
   flags->split = {};
-  flags->split.add_to(command);
-  add_multiply_flag(command, flags->multiply);
-  command.option("--semiring", flags->semiring, "How sums and products are taken")
-      .one_of(names_of(circuits::Semiring{}));
+  command.options(options_of(flags->split) +
+                  only(options_of(flags->plan), {"semiring", "multiply"}));
   command.flag("--normalize", flags->normalize, "Divide by the integral, as is done for squares");
   add_output_flag(command, flags->phases, Output::array, "The values' arguments", "--phases");
   command.action([flags](const Invocation& invocation) {
@@ -169,8 +162,7 @@ void add_probability_command(const Command& group, bool conditional) {
   add_job_flags(command, *flags, "[rows, classes] log-probabilities").required();
   add_label_flags(command, flags->data);
   flags->split = {};
-  flags->split.add_to(command);
-  add_multiply_flag(command, flags->multiply);
+  command.options(options_of(flags->split) + only(options_of(flags->plan), {"multiply"}));
   if (conditional)
     command.option("--given", flags->given, "Columns, by name or as 0,5-9").required();
   command.action([flags](const Invocation& invocation) {

@@ -24,13 +24,6 @@ void AxesFlag::add_to(const Command& command) {
                "Take a picture's values in their stored order, not lined up with the model's axes");
 }
 
-void UnseenFlag::add_to(const Command& command) {
-  command
-      .option("--unseen", policy,
-              "For values that the model cannot take, unless `circuit fit` made it")
-      .one_of(names_of(circuits::Unseen{}));
-}
-
 template <class T>
 Index warn_of_unseen(const circuits::Model<T>& model, const circuits::RowReader<T>& reader,
                      const std::string& path, const Communicator& ranks) {
@@ -39,16 +32,9 @@ Index warn_of_unseen(const circuits::Model<T>& model, const circuits::RowReader<
   return count;
 }
 
-void SplitFlags::add_to(const Command& command) {
-  command.option("--split", split, "What ranks divide; auto counts the traffic of each way")
-      .one_of(names_of(circuits::Split{}));
-  command.option("--parts", parts, "Parts of the model, if groups of ranks also divide the rows")
-      .at_least(0);
-}
-
-void SplitFlags::add_to(Report& report, int chosen_parts) const {
-  report["split"] = chosen_parts > 1 || split == "model" ? "model" : "rows";
-  report["parts"] = chosen_parts;
+void report_split(Report& report, const circuits::SplitOptions& asked, int parts) {
+  report["split"] = parts > 1 || asked.split == circuits::Split::model ? "model" : "rows";
+  report["parts"] = parts;
 }
 
 void ValidationFlags::add_to(const Command& command) {
@@ -64,7 +50,7 @@ io::ReadOptions ValidationFlags::options(io::ReadOptions of_data) const {
 
 Precision precision_with(const Invocation& invocation, const std::string& model,
                          const DataFlags& data) {
-  const auto stored = [](const std::string& path) { return circuits::stored_precision(path); };
+  const auto stored = [](const io::Source& source) { return circuits::stored_precision(source); };
   return precision_of_job(invocation, data, precision_of_model(invocation, model, stored));
 }
 
@@ -79,8 +65,8 @@ Flag add_model_output_flag(const Command& command, std::string& path) {
 
 void require_model_extension(const std::string& path) {
   const std::string extension = io::extension_of(path);
-  require(path.empty() || extension == "h5" || extension == "hdf5" || extension == "json", path,
-          ": the extension is '", extension, "'; expected h5, hdf5 or json");
+  require(path.empty() || is_model_path(path) || extension == "json", path, ": the extension is '",
+          extension, "'; expected h5, hdf5 or json");
 }
 
 void about_file(const std::string& path, const Communicator& ranks,

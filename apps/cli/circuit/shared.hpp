@@ -26,31 +26,13 @@ struct AxesFlag {
   }
 };
 
-/// --unseen.
-struct UnseenFlag {
-  std::string policy = "refuse";
-
-  void add_to(const Command& command);
-  circuits::Unseen value() const { return named<circuits::Unseen>(policy, "--unseen"); }
-};
-
 /// Warns of the unseen values that all ranks have read, and returns their number.
 template <class T>
 Index warn_of_unseen(const circuits::Model<T>& model, const circuits::RowReader<T>& reader,
                      const std::string& path, const Communicator& ranks);
 
-/// --split and --parts.
-struct SplitFlags {
-  std::string split = "auto";
-  int parts = 0;
-
-  void add_to(const Command& command);
-  circuits::SplitOptions options(Index batch, bool training) const {
-    return {named<circuits::Split>(split, "--split"), parts, batch, training};
-  }
-  /// Adds `split` and `parts`.
-  void add_to(Report& report, int chosen_parts) const;
-};
+/// Adds `split` and `parts`.
+void report_split(Report& report, const circuits::SplitOptions& asked, int parts);
 
 /// --validation-data, which is read as --data is.
 struct ValidationFlags {

@@ -6,7 +6,6 @@
 #include <nlohmann/json.hpp>
 
 #include "circuit/shared.hpp"
-#include "multiply_flag.hpp"
 
 namespace plait::cli::circuit {
 namespace {
@@ -16,13 +15,10 @@ struct TrainFlags {
   DataFlags data;
   AxesFlag order;
   ValidationFlags validation;
-  UnseenFlag unseen;
-  SplitFlags split;
+  circuits::Unseen unseen = circuits::Unseen::refuse;
+  circuits::SplitOptions split;
   double data_memory = 0;
   std::string output;
-  std::string optimizer = "adam";
-  std::string loss = "generative";
-  bool no_shuffle = false;
   circuits::TrainOptions options;
   TrainingFlags training;
 };
@@ -56,8 +52,7 @@ struct TrainingFiles {
   void add(circuits::Model<T>& model, const std::string& path, const io::ReadOptions& options,
            const TrainFlags& flags, const Communicator& world) {
     readers.emplace_back(model, path,
-                         circuits::RowOptions{options, flags.order.axes(), flags.unseen.value()},
-                         world);
+                         circuits::RowOptions{options, flags.order.axes(), flags.unseen}, world);
     const io::Data<T>& share = readers.back().share();
     const int units = model.circuit.output_units();
     if (units == 1) return;
@@ -77,7 +72,7 @@ Report run_training(const TrainFlags& flags, const Invocation& invocation) {
   const Exec exec;
   const Communicator& world = invocation.world;
   auto model = circuits::load_model<T>(exec, flags.model, world,
-                                       flags.split.options(flags.options.batch, true));
+                                       {flags.split.split, flags.split.parts, flags.options.batch});
   TrainingFiles<T> files;
   files.add(model, flags.data.path, flags.data.options, flags, world);
   const io::Data<T>& data = files.readers.front().share();
@@ -90,11 +85,7 @@ Report run_training(const TrainFlags& flags, const Invocation& invocation) {
   rows.memory = flags.data_memory * (1 << 20);
 
   circuits::TrainOptions options = flags.options;
-  options.optimizer = named<circuits::Optimizer>(flags.optimizer, "--optimizer");
-  options.loss = named<circuits::Loss>(flags.loss, "--loss");
   options.restores = false;
-  options.shuffle = !flags.no_shuffle;
-  options.seed = invocation.seed;
   options.checkpoint = flags.training.checkpoint;
   options.fingerprint = data.fingerprint;
   options.validation_rows = rows.rows - data.rows.size();
@@ -106,46 +97,17 @@ Report run_training(const TrainFlags& flags, const Invocation& invocation) {
   if (validates)
     unseen += warn_of_unseen(model, files.readers.back(), flags.validation.path, world);
 
-  if (!flags.output.empty()) {
-    io::Settings settings{
-        {"optimizer", flags.optimizer}, {"loss", flags.loss},
-        {"steps", result.steps},        {"batch", options.batch},
-        {"data", data.fingerprint},     {"seed", static_cast<Index>(options.seed)}};
-    if (options.multiply != Multiply::full) settings["multiply"] = name_of(options.multiply);
-    save_model(exec, flags.output, model, settings, world);
-  }
+  // The output may be a group of the data's own file.
+  files.readers.clear();
+  rows = {};
+  model.settings = result.settings;
+  if (!flags.output.empty()) save_model(exec, flags.output, model, {}, world);
   Report report =
       report_of(result, options, validates || options.validation > 0, model.circuit.variables());
   report["unseen"] = unseen;
-  flags.split.add_to(report, model.store.parts());
+  report_split(report, flags.split, model.store.parts());
   report["streamed"] = result.streamed;
   return report;
-}
-
-void add_optimizer_flags(const Command& command, TrainFlags& flags) {
-  circuits::TrainOptions& options = flags.options;
-  command.option("--optimizer", flags.optimizer, "How the parameters move")
-      .one_of(names_of(circuits::Optimizer{}));
-  command.option("--loss", flags.loss, "discriminative needs labels")
-      .one_of(names_of(circuits::Loss{}));
-  command.option("--epochs", options.epochs, "Passes over the data").at_least(0);
-  command.option("--steps", options.steps, "The most updates").at_least(0);
-  command.option("--batch", options.batch, "Rows per update, over all ranks; 0 for all")
-      .at_least(0);
-  command
-      .option("--learning-rate", options.learning_rate,
-              "0.01 for adam, 0.1 for sgd, 0.2 for em and 1 for em on all rows")
-      .above(0);
-  command
-      .option("--final-learning-rate", options.final_learning_rate, "Reached along half a cosine")
-      .above(0);
-  command.option("--momentum", options.momentum, "Of sgd");
-  command.option("--pseudocount", options.pseudocount, "Of em: prior rows per unit").at_least(0);
-  command.option("--validation", options.validation,
-                 "The share of rows held out for early stopping");
-  command.option("--patience", options.patience, "Epochs without a better validation loss")
-      .at_least(1);
-  command.flag("--no-shuffle", flags.no_shuffle, "Take the rows in their order");
 }
 
 }  // namespace
@@ -157,13 +119,11 @@ void add_train_command(const Command& group) {
   add_data_flags(command, flags->data).required();
   add_label_flags(command, flags->data);
   flags->order.add_to(command);
-  flags->unseen.add_to(command);
   flags->validation.add_to(command);
   reads_file(command.option("--validation-labels", flags->validation.labels,
                             "The labels of --validation-data"));
-  add_optimizer_flags(command, *flags);
-  add_multiply_flag(command, flags->options.multiply);
-  flags->split.add_to(command);
+  command.options(without(options_of(flags->options), {"score"}) + options_of(flags->split));
+  command.options({unseen_option(flags->unseen)});
   command
       .option("--data-memory", flags->data_memory,
               "The most MiB of rows that a rank holds; by default half of what is free. Others are "

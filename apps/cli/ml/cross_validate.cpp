@@ -1,48 +1,79 @@
 #include <plait/core/io/writer.hpp>
 #include <plait/ml/cross_validation.hpp>
 
-#include "ml/classifiers.hpp"
+#include <list>
+
+#include "ml/fit_run.hpp"
 
 namespace plait::cli {
 namespace {
 
-template <class Flags>
-struct CrossValidate : Flags {
-  using Options = typename Flags::Options;
+/// Entries of a grid of options, and for each the settings that were listed.
+template <class Options>
+struct Grid {
+  std::vector<Options> entries;
+  std::vector<Report> settings;
 
-  Searchable<Options> settings{true};
-  int folds = ml::CrossValidationOptions().folds;
+  /// Each entry with each of these values of an option.
+  Grid times(const Option& axis, const std::vector<double>& values) const {
+    Grid wider;
+    for (std::size_t i = 0; i < entries.size(); ++i) {
+      for (const double value : values) {
+        set_options(options_of(wider.entries.emplace_back(entries[i])), {{axis.keyword(), value}});
+        wider.settings.emplace_back(settings[i])[axis.keyword()] =
+            axis.type() == Option::Type::whole ? Report(static_cast<Index>(value)) : Report(value);
+      }
+    }
+    return wider;
+  }
+};
+
+/// For the classifier at position I of `ml::AnyModel`.
+template <std::size_t I>
+struct CrossValidate : FitFlags {
+  using Options = typename ml::ModelAt<I, float>::Options;
+
+  Options common;
+  std::list<std::pair<Option, std::vector<double>>> axes;
+  ml::CrossValidationOptions folds;
   std::string folds_output;
   TrainingFlags training;
 
   void add_flags(const Command& command) {
-    add_label_flags(command, this->data);
-    this->add_standardize_flag(command);
-    command.option("--folds", folds, "Parts of the samples, each held out once").at_least(2);
+    command.options(options_of(folds));
     add_output_flag(command, folds_output, Output::array, "Each sample's fold", "--folds-output");
     command.flag("--quiet", training.quiet, "Print no progress");
-    this->add_model_flags(command, settings);
+    for (const Option& option : options_of(common)) {
+      if (option.is_searched()) {
+        command.option(spelled(option.keyword()), axes.emplace_back(option, 0).second,
+                       option.help() + "; a list is searched");
+      } else {
+        command.options({option});
+      }
+    }
   }
 
   template <class T>
-  Report fit(FitRun<T>& run, const Invocation& invocation) const {
-    const Grid<Options> grid = settings.grid(this->chosen(run.seed()));
-    const auto loaded = run.load_unstandardized();
-    const ml::CrossValidationOptions search{folds, this->standardize, !this->output.empty(),
-                                            run.seed(), training.progress(invocation)};
-    if constexpr (std::is_same_v<Flags, LinearFlags>) {
-      if (this->is_regression()) {
-        const ml::Responses responses = run.responses(loaded.data);
+  Report fit(FitRun<T>& run) const {
+    Grid<Options> grid{{common}, std::vector<Report>(1, Report::object())};
+    for (const auto& [option, values] : axes) {
+      if (!values.empty()) grid = grid.times(option, values);
+    }
+    const ml::Samples<T>& samples = run.load(false).samples;
+    const auto labels = run.labels(ml::wants_responses(common));
+    const ml::CrossValidationOptions search{folds.folds, standardize, !output.empty(), folds.seed,
+                                            training.progress(run.invocation())};
+    if constexpr (std::is_same_v<Options, ml::LinearOptions>) {
+      if (ml::wants_responses(common)) {
         return finish(run, grid, "mean_squared_error", run.timed([&] {
-          return ml::cross_validate_regression(Exec(), loaded.samples, responses, grid.entries,
+          return ml::cross_validate_regression(Exec(), samples, labels.responses(), grid.entries,
                                                search, run.ranks());
         }));
       }
     }
-    const ml::Targets targets = run.targets(loaded.data);
     return finish(run, grid, "accuracy", run.timed([&] {
-      return ml::cross_validate<typename Flags::template Model<T>>(
-          Exec(), loaded.samples, targets, grid.entries, search, run.ranks());
+      return ml::cross_validate<ml::ModelAt<I, T>>(Exec(), samples, labels.targets(), grid.entries,
+                                                   search, run.ranks());
     }));
   }
 
@@ -72,8 +103,12 @@ struct CrossValidate : Flags {
 }  // namespace
 
 void add_cross_validate_commands(const Command& ml) {
-  add_classifier_commands<CrossValidate>(
-      ml.add("cross-validate", "Score a grid of settings on held-out folds, and fit the best"));
+  const Command group =
+      ml.add("cross-validate", "Score a grid of settings on held-out folds, and fit the best");
+  ml::for_each_kind([&]<std::size_t I>(std::integral_constant<std::size_t, I>) {
+    using Model = ml::ModelAt<I, float>;
+    if constexpr (ml::Supervised<Model>) add_fit_command<CrossValidate<I>, Model>(group);
+  });
 }
 
 }  // namespace plait::cli

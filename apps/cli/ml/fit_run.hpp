@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/ml/data_sets.hpp>
+#include <plait/ml/jobs.hpp>
 
 #include "ml/shared.hpp"
 
@@ -15,13 +16,19 @@ struct FitFlags {
   std::vector<std::string> class_weights;
   std::string output;
 
-  void add_standardize_flag(const Command& command) {
+  template <class Model>
+  void add_to(const Command& command) {
+    add_data_flags(command, data).required();
+    command.option("--divide-by", divisor, "Divide the samples by this, now and at prediction")
+        .above(0);
     command.flag("--standardize", standardize,
                  "Give each feature a mean of 0 and a variance of 1, now and at prediction; sparse "
                  "samples are only scaled");
-  }
-  void add_stream_flag(const Command& command) {
-    command.flag("--stream", stream, "Read the file in pieces, for one larger than memory");
+    add_output_flag(command, output, Output::model, "The model");
+    if (ml::Supervised<Model>) add_label_flags(command, data);
+    if (!ml::TakesWeights<Model>) return;
+    command.option("--class-weight", class_weights, "balanced, or a list such as cat=2,dog=0.5");
+    reads_file(command.option("--weights", weights, "A file with one weight per sample"));
   }
 };
 
@@ -31,24 +38,19 @@ class FitRun {
  public:
   /// `data` is empty for a stream.
   FitRun(const FitFlags& flags, const Invocation& invocation, io::Data<T> data = {})
-      : flags_(flags), invocation_(invocation), data_(std::move(data)) {}
+      : flags_(flags), invocation_(invocation), loaded_{std::move(data)} {}
 
   const Communicator& ranks() const { return invocation_.world; }
-  std::uint64_t seed() const { return invocation_.seed; }
+  const Invocation& invocation() const { return invocation_; }
 
-  ml::SampleFile<T> load_unstandardized() {
-    auto loaded = ranks().fail_together(
-        [&] { return ml::to_sample_file(Exec(), std::move(data_), {flags_.divisor}); });
-    note_file(loaded.data.shape.front(), loaded.data.columns);
-    return loaded;
-  }
-
-  ml::SampleFile<T> load() {
-    auto loaded = load_unstandardized();
-    if (!flags_.standardize) return loaded;
-    loaded.samples = timed([&] { return ml::standardize(Exec(), loaded.samples, ranks()); });
-    loaded.data.values = {};
-    return loaded;
+  const ml::SampleFile<T>& load(bool standardize) {
+    loaded_ = ranks().fail_together(
+        [&] { return ml::to_sample_file(Exec(), std::move(loaded_.data), {flags_.divisor}); });
+    note_file(loaded_.data.shape.front(), loaded_.data.columns);
+    if (!standardize) return loaded_;
+    loaded_.samples = timed([&] { return ml::standardize(Exec(), loaded_.samples, ranks()); });
+    loaded_.data.values = {};
+    return loaded_;
   }
 
   ml::StreamedSet<T, int> stream() {
@@ -61,24 +63,29 @@ class FitRun {
     return set;
   }
 
-  ml::StreamedSet<T, int> labelled_stream() {
-    auto set = stream();
-    if (!set.has_labels()) require_labels(flags_.data, {});
-    return set;
-  }
+  /// Of the loaded samples.
+  struct Labels {
+    ml::Targets of_classes;
+    ml::Responses of_values;
 
-  ml::Targets targets(const io::Data<T>& data) {
-    require_labels(flags_.data, data.classes);
-    ml::Targets targets = ml::encode_labels(Exec(), data.labels, ranks());
-    targets.weights = weights(data);
-    targets.class_weights = ml::parse_class_weights(flags_.class_weights);
-    return targets;
-  }
+    const ml::Targets& targets() const { return of_classes; }
+    const ml::Responses& responses() const { return of_values; }
+  };
 
-  ml::Responses responses(const io::Data<T>& data) {
+  Labels labels(bool as_responses) const {
+    const io::Data<T>& data = loaded_.data;
     require_labels(flags_.data, data.classes);
-    require(flags_.class_weights.empty(), "a regression has no classes; leave out --class-weight");
-    return {ml::to_responses(Exec(), data.labels).values, weights(data)};
+    Labels all;
+    if (as_responses) {
+      require(flags_.class_weights.empty(),
+              "a regression has no classes; leave out --class-weight");
+      all.of_values = {ml::to_responses(Exec(), data.labels).values, weights(data)};
+      return all;
+    }
+    all.of_classes = ml::encode_labels(Exec(), data.labels, ranks());
+    all.of_classes.weights = weights(data);
+    all.of_classes.class_weights = ml::parse_class_weights(flags_.class_weights);
+    return all;
   }
 
   template <class Work>
@@ -115,25 +122,21 @@ class FitRun {
 
   const FitFlags& flags_;
   const Invocation& invocation_;
-  io::Data<T> data_;
+  ml::SampleFile<T> loaded_;
   io::Columns columns_;
 };
 
-/// `Job` has the flags of `FitFlags`, `add_flags(command)` and `fit<T>(run, invocation)`.
-template <class Job>
-void add_fit_command(const Command& group, const std::string& name,
-                     const std::string& description) {
-  const Command command = group.add(name, description);
+/// `Job` has the flags of `FitFlags`, `add_flags(command)` and `fit<T>(run)`.
+template <class Job, class Model>
+void add_fit_command(const Command& group) {
+  const Command command = group.add(Model::kind().name, Model::description);
   const auto job = std::make_shared<Job>();
-  add_data_flags(command, job->data).required();
-  command.option("--divide-by", job->divisor, "Divide the samples by this, now and at prediction")
-      .above(0);
-  add_output_flag(command, job->output, Output::model, "The model");
+  job->template add_to<Model>(command);
   job->add_flags(command);
   command.action([job](const Invocation& invocation) {
     const auto fit_to = [&]<class T>(io::Data<T> data) {
       FitRun<T> run(*job, invocation, std::move(data));
-      return job->fit(run, invocation);
+      return job->fit(run);
     };
     if (!job->stream) return std::visit(fit_to, read_for_job(invocation, job->data));
     return with_precision(precision_of_job(invocation, job->data),

@@ -13,7 +13,6 @@ struct LbpFlags {
   std::string model;
   std::string evidence;
   ml::BeliefOptions options;
-  std::string schedule = "automatic";
   std::string output;
   std::string states_output;
 };
@@ -24,8 +23,7 @@ Report propagate_beliefs(const LbpFlags& flags, const Invocation& invocation) {
   const Communicator& world = invocation.world;
   const bool as_mar = io::extension_of(flags.output) == "mar";
   if (!flags.output.empty() && !as_mar && world.is_root()) io::require_array_output(flags.output);
-  ml::BeliefOptions options = flags.options;
-  options.schedule = named<ml::Schedule>(flags.schedule, "--schedule");
+  const ml::BeliefOptions& options = flags.options;
   const Stopwatch reading;
   ml::DividedFactorGraph graph = ml::read_uai(flags.model, world);
   if (!flags.evidence.empty()) ml::read_uai_evidence(flags.evidence, graph);
@@ -75,20 +73,7 @@ void add_lbp_command(const Command& ml) {
   reads_file(command.option("--model", flags->model, "A MARKOV or BAYES network in the UAI format"))
       .required();
   reads_file(command.option("--evidence", flags->evidence, "A UAI evidence file"));
-  command.flag("--max-product", flags->options.max_product,
-               "Max-marginals, for the most likely assignment");
-  command.option("--damping", flags->options.damping, "The share of the old log-message that stays")
-      .at_least(0);
-  command
-      .option(
-          "--tol", flags->options.tolerance,
-          "On the change of a log-message or a marginal; by default 1e-5 in float, 1e-10 in double")
-      .at_least(0);
-  command.option("--max-iter", flags->options.max_iterations, "The most rounds").at_least(1);
-  command
-      .option("--schedule", flags->schedule,
-              "The order of updates; automatic turns to coloured if synchronous rounds stall")
-      .one_of(names_of(ml::Schedule{}));
+  command.options(options_of(flags->options));
   add_output_flag(command, flags->output, Output::any,
                   "The marginals: an array [variables, most states], or the competition's .MAR");
   add_output_flag(command, flags->states_output, Output::array, "Each variable's most likely state",

@@ -12,14 +12,12 @@ struct EncodeFlags {
   std::string dictionary;
   std::vector<std::string> dictionaries;
   LayerFlags layer;
-  PreparationFlags preparation;
-  SolverFlags solver;
+  neuro::PreparationChoices preparation;
+  GridFlags ranks;
   neuro::EncodeOptions others;
   TrainingFlags progress;
   int layer_number = 1;
   double peak = 255;
-  std::optional<std::string> pool;
-  std::vector<int> pool_grid;
 };
 
 template <class T>
@@ -30,17 +28,9 @@ Report run_encode(const EncodeFlags& flags, const Invocation& invocation) {
       read_model<T>(flags.dictionary.empty() ? flags.dictionaries : std::vector{flags.dictionary},
                     flags.layer, flags.preparation, invocation.world);
   neuro::EncodeOptions options = flags.others;
-  options.solver = flags.solver.options();
-  options.distribution = flags.solver.distribution(invocation);
+  options.distribution = flags.ranks.distribution(invocation);
   options.progress = flags.progress.progress(invocation);
   options.layer = flags.layer_number - 1;
-  require(flags.pool || flags.pool_grid.empty(), "--pool-grid needs --pool max or --pool mean");
-  if (flags.pool) {
-    neuro::Pooling pooling{named<neuro::Pool>(*flags.pool, "--pool")};
-    if (!flags.pool_grid.empty()) pooling.grid = plane_of("--pool-grid", flags.pool_grid);
-    if (model.preparation.signal && flags.pool_grid.size() < 2) pooling.grid.rows = 1;
-    options.pooling = pooling;
-  }
   const auto result =
       neuro::encode_file(Exec(), model, {flags.data.path, flags.data.options}, options);
 
@@ -68,18 +58,9 @@ void add_encode_command(const Command& neuro) {
                      "A model from `neuro learn`, or an array [atoms, rows, columns, channels]"));
   reads_file(
       command.option("--dictionaries", flags->dictionaries, "One array per layer of --config"));
-  add_layer_flags(command, flags->layer, {}, false);
-  flags->preparation.add_switches(command);
-  command
-      .option("--local-mean", flags->preparation.local_mean,
-              "Take away the mean within this radius (default: the model's, or 0)")
-      .at_least(0);
-  command
-      .option("--scale", flags->preparation.scale,
-              "Then multiply by this (default: the model's, or 1)")
-      .above(0);
-  add_solver_flags(command, flags->solver);
-  command.option("--batch", options.batch, "Images that settle together; 0 chooses").at_least(0);
+  flags->layer.add_to(command, false);
+  command.options(options_of(flags->preparation) + options_of(options));
+  flags->ranks.add_to(command);
   reads_file(command.option("--mask", options.mask,
                             "An array or image that is zero where pixels are missing"));
   reads_file(command.option("--start", options.start, "Codes to start from"), InputRole::updated);
@@ -89,10 +70,6 @@ void add_encode_command(const Command& neuro) {
   command.option("--peak", flags->peak, "The value of white, for PSNR").above(0);
   add_output_flag(command, options.codes, Output::array,
                   "The codes [N, site rows, site columns, atoms]");
-  command.option("--pool", flags->pool, "Write pooled codes [N, grid rows, grid columns, atoms]")
-      .one_of(names_of(neuro::Pool{}));
-  command.option("--pool-grid", flags->pool_grid, "Cells per side, or rows,columns (default 4)")
-      .at_least(1);
   add_output_flag(command, options.labels, Output::array,
                   "The subfolder of each image, as its label", "--output-labels");
   command.flag("--dense-pvp", options.dense_pvp, "Write .pvp codes as dense activity, not sparse");

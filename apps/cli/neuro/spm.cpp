@@ -1,4 +1,3 @@
-#include <plait/neuro/defaults.hpp>
 #include <plait/neuro/moving_scene.hpp>
 
 #include <nlohmann/json.hpp>
@@ -20,12 +19,7 @@ struct ClipFlags {
 void add_clip_flags(const Command& command, ClipFlags& flags) {
   add_data_flags(command, flags.data).required();
   add_label_flags(command, flags.data);
-  command.option("--first", flags.others.first, "Frames or clips to pass over").at_least(0);
-  command.flag("--grey", flags.others.grey, "Turn colour into luma");
-  command
-      .option("--shrink", flags.others.shrink,
-              "Average squares of this side into a pixel (default: the model's, or 1)")
-      .at_least(1);
+  command.options(options_of(flags.others));
 }
 
 struct SpmTrainFlags {
@@ -46,13 +40,14 @@ Report run_spm_train(const SpmTrainFlags& flags, const Invocation& invocation) {
   const auto initial = [&](int channels) {
     if (!flags.init.empty()) {
       auto model = neuro::load_spm<T>(Exec(), flags.init, ranks);
-      flags.layer.apply(model.layers);
+      flags.layer.apply(model.layers, false);
       return model;
     }
     neuro::ClipFormat format = flags.format;
     format.differences = !flags.raw_frames;
     format.scale = flags.scale.value_or(1);
-    return neuro::random_spm<T>(Exec(), flags.layer.network(ranks, neuro::standard_clip_layer),
+    return neuro::random_spm<T>(Exec(),
+                                flags.layer.network(ranks, neuro::standard_clip_layer, false),
                                 channels, format, {}, invocation.seed);
   };
   neuro::TrainingOptions options = flags.learning.options(invocation);
@@ -61,7 +56,7 @@ Report run_spm_train(const SpmTrainFlags& flags, const Invocation& invocation) {
   if (flags.oracle_only) coupling.muggle_weight = 0;
   const auto trained =
       neuro::train_spm_from_file<T>(Exec(), flags.clips.file(), initial, coupling, options);
-  neuro::save_spm(Exec(), flags.output, trained.model, trained.record.settings, ranks);
+  neuro::save_spm(Exec(), flags.output, trained.model, {}, ranks);
   Report report = flags.learning.report(invocation, trained.model.layers.front(), trained.record);
   if (trained.record.code_distance) report["code_distance"] = *trained.record.code_distance;
   return report;
@@ -71,31 +66,18 @@ void add_spm_train_command(const Command& spm) {
   const Command command = spm.add("train", "Train on a video, a folder of frames or an array");
   const auto flags = std::make_shared<SpmTrainFlags>();
   add_clip_flags(command, flags->clips);
-  add_layer_flags(command, flags->layer, neuro::standard_clip_layer, true);
+  flags->layer.add_to(command, true);
   reads_file(command.option("--init", flags->init,
                             "A model to go on from; it keeps its layers and format"),
              InputRole::updated);
-  command.option("--past", flags->format.past, "Frames that the Muggle sees").at_least(1);
-  command.option("--future", flags->format.future, "Frames to forecast").at_least(1);
+  command.options(only(options_of(flags->format), {"past", "future"}) +
+                  options_of(flags->coupling));
   command.flag("--raw-frames", flags->raw_frames, "Code the frames, not their differences");
   command
       .option("--scale", flags->scale,
               "Multiply what is coded by this (default: to a unit mean square)")
       .above(0);
   command.flag("--oracle-only", flags->oracle_only, "Learn without the Muggle");
-  command
-      .option("--muggle-weight", flags->coupling.muggle_weight, "The Muggle's share of the energy")
-      .at_least(0);
-  command.option("--coupling", flags->coupling.strength, "The pull between the two codes")
-      .at_least(0);
-  command
-      .option("--contrast", flags->coupling.contrast,
-              "Unlearn the Muggle's code by this share, below 1; give it --coupling 0")
-      .at_least(0);
-  command.option("--label-weight", flags->coupling.label_weight, "The label's pull, per site")
-      .at_least(0);
-  command.option("--readout-rate", flags->coupling.readout_rate, "The readout's learning rate")
-      .at_least(0);
   add_learning_flags(command, flags->learning);
   add_output_flag(command, flags->output, Output::model, "The model").required();
   command.action([flags](const Invocation& invocation) {
@@ -110,7 +92,7 @@ struct SpmPredictFlags {
   ClipFlags clips;
   std::string model;
   LayerFlags layer;
-  SolverFlags solver;
+  GridFlags ranks;
   TrainingFlags progress;
   neuro::PredictOptions others;
 };
@@ -118,10 +100,9 @@ struct SpmPredictFlags {
 template <class T>
 Report run_spm_predict(const SpmPredictFlags& flags, const Invocation& invocation) {
   auto model = neuro::load_spm<T>(Exec(), flags.model, invocation.world);
-  flags.layer.apply(model.layers);
+  flags.layer.apply(model.layers, false);
   neuro::PredictOptions options = flags.others;
-  options.solver = flags.solver.options();
-  options.distribution = flags.solver.distribution(invocation);
+  options.distribution = flags.ranks.distribution(invocation);
   options.progress = flags.progress.progress(invocation);
   const auto result = neuro::predict_file(Exec(), model, flags.clips.file(), options);
 
@@ -147,10 +128,9 @@ void add_spm_predict_command(const Command& spm) {
   neuro::PredictOptions& options = flags->others;
   reads_file(command.option("--model", flags->model, "A model from `spm train`")).required();
   add_clip_flags(command, flags->clips);
-  add_sparsity_flags(command, flags->layer, neuro::standard_clip_layer);
-  add_solver_flags(command, flags->solver);
-  command.option("--batch", options.batch, "Clips that settle together; 0 chooses").at_least(0);
-  command.option("--every", options.every, "Take every n-th clip").at_least(1);
+  command.options(without(options_of(flags->layer.first), {"atoms", "patch", "stride"}) +
+                  options_of(options));
+  flags->ranks.add_to(command);
   reads_file(command.option("--regions", options.regions,
                             "Per frame or clip, an image that is not zero on the object"));
   add_output_flag(command, options.forecasts, Output::array,

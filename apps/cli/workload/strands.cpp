@@ -1,6 +1,7 @@
 #include <plait/circuits/files.hpp>
 #include <plait/circuits/templates.hpp>
 #include <plait/circuits/training.hpp>
+#include <plait/core/io/group_fields.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/random.hpp>
 #include <plait/ml/kmeans.hpp>
@@ -96,7 +97,7 @@ Workload neuro_workload(const Problem& problem, const Invocation& invocation) {
   };
   const auto save = [=](const std::string& path) {
     auto file = io::StoredFile::create(path, {"scratch"}, {}, world);
-    learner->save(exec, file);
+    learner->list_state(io::GroupFields(exec, file, Fields::Direction::write));
     file.commit();
   };
   return {run, save, analysis_flops(problem, units * multiply_adds_per_unit),

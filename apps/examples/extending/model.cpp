@@ -1,6 +1,7 @@
 // A classifier of your own, nearest shrunken centroids, that works with Plait's cross-validation,
 // ranks and model files. docs/extending.md explains it.
 
+#include <plait/core/agreement.hpp>
 #include <plait/core/collectives.hpp>
 #include <plait/core/random.hpp>
 #include <plait/core/runtime.hpp>
@@ -24,6 +25,10 @@ struct CentroidOptions {
   /// A class mean is moved by up to this much towards the overall mean, feature by feature.
   float shrinkage = 0;
 };
+
+plait::OptionList options_of(CentroidOptions& all) {
+  return {plait::Option("shrinkage", all.shrinkage, "How far means move").at_least(0).searched()};
+}
 
 struct Centroids {
   using value_type = float;
@@ -63,7 +68,7 @@ Centroids Centroids::fit(const Exec& exec, const ml::Samples<float>& samples,
                          const ml::Targets& targets, const CentroidOptions& options,
                          const plait::Communicator& ranks) {
   return ranks.fail_together([&] {
-    plait::require_non_negative("the shrinkage", options.shrinkage);
+    const plait::io::Settings settings = plait::agreed_settings(ranks, options);
     plait::require(!samples.is_sparse(), "the samples are sparse; expected dense ones");
     const ml::Samples<float> rows = ml::prepare(exec, samples);
     ml::check_training_samples(exec, rows, ranks);
@@ -73,7 +78,7 @@ Centroids Centroids::fit(const Exec& exec, const ml::Samples<float>& samples,
     model.centroids = shrunken_means({exec, rows.dense}, targets, options.shrinkage, ranks).view();
     model.info.columns.count = rows.features;
     model.info.classes = targets.classes;
-    model.info.settings["shrinkage"] = options.shrinkage;
+    model.info.settings = settings;
     model.info.set_preparation(rows.preparation);
     return model;
   });
@@ -88,16 +93,9 @@ plait::Array<int, 1> Centroids::predict(const Exec& exec, const ml::Samples<floa
   return nearest.labels().view();
 }
 
-#ifdef PLAIT_ENABLE_IO
-void write_parameters(const Exec& exec, const plait::io::Group& file, const Centroids& model) {
-  ml::write_parameter(exec, file, "centroids", model.centroids);
+void list_fields(Centroids& model, const plait::Fields& fields) {
+  fields.array("centroids", model.centroids, {model.info.classes.size(), model.info.columns.count});
 }
-
-void read_parameters(const Exec& exec, const plait::io::Group& file, Centroids& model) {
-  model.centroids = ml::read_parameter<float, 2>(
-      exec, file, "centroids", {model.info.classes.size(), model.info.columns.count});
-}
-#endif
 
 constexpr int rows = 91, features = 400, classes = 3;
 

@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import os
-import pathlib
-import tempfile
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 import plait
 from plait import _core
 from plait._arrays import Array, Path, asks_double, from_labels
+from plait._keywords import taking
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from plait import _keyword_types as types
 
 
 def load(path: Path, dtype: DTypeLike | None = None) -> Any:
     """The model in a file: a fitted estimator of `plait.ml`, a `plait.circuits.Circuit`, or a
     `plait.neuro.Model` or `Forecaster`. It computes in the precision that it was made in, or in
-    `dtype`."""
-    os.stat(path)
+    `dtype`. As for saving, the path may name a group of any HDF5 file: "restart.h5:/models/a"."""
+    os.stat(path if os.path.exists(path) else os.fspath(path).partition(":/")[0])
     kind = _core.kind_of_file(os.fspath(path))
     if kind in ("", "circuit"):
         return plait.circuits.load(path, dtype)
@@ -32,11 +33,20 @@ def load(path: Path, dtype: DTypeLike | None = None) -> Any:
     return plait.ml.load(path, dtype)
 
 
-def read(path: Path, rows: int | None = None, dtype: DTypeLike | None = None) -> Array:
+@taking("text")
+def read(
+    path: Path,
+    rows: int | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    drop_columns: Sequence[str | int] = (),
+    **options: Unpack[types.Text],
+) -> Array:
     """The numbers of any data file that the command reads, such as IDX, pvp, a folder of pictures
     or a video. `rows` keeps the start of the first axis. Missing values are NaN. By default they
     are float32, unless that is too coarse for them."""
-    return _core.read_array(os.fspath(path), rows, asks_double(dtype))
+    chosen = {**options, "drop_columns": [str(column) for column in drop_columns]}
+    return _core.read_array(os.fspath(path), rows, asks_double(dtype), chosen)
 
 
 def read_labels(path: Path) -> Array:
@@ -44,16 +54,10 @@ def read_labels(path: Path) -> Array:
     return from_labels(_core.read_labels(os.fspath(path)))
 
 
-def bytes_of(save: Callable[[str], None]) -> bytes:
+def file_bytes(model: _core.MlModel | _core.CircuitModel) -> bytes:
     """A pickle holds the model's file, so it opens in later releases as that does."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = pathlib.Path(folder, "model.h5")
-        save(str(path))
-        return path.read_bytes()
+    return np.asarray(model.save(None)).tobytes()
 
 
-def from_bytes(content: bytes, load_file: Callable[[str], T]) -> T:
-    with tempfile.TemporaryDirectory() as folder:
-        path = pathlib.Path(folder, "model.h5")
-        path.write_bytes(content)
-        return load_file(str(path))
+def as_file(content: bytes) -> Array:
+    return np.frombuffer(content, np.uint8)

@@ -46,9 +46,7 @@ Report propagate_on(const Exec& exec, const Graph& graph, const ml::BeliefOption
 /// With several ranks the root's graph is divided, and each gets its share of the variables.
 Report propagate(const ml::FactorGraph& graph, const nb::dict& given, bool in_double, Ranks ranks) {
   ml::BeliefOptions options;
-  Options{given}("max_product", options.max_product)("damping", options.damping)(
-      "tol", options.tolerance)("max_iter", options.max_iterations)("schedule", options.schedule)
-      .finish();
+  Options{given}(options_of(options)).finish();
   return run(ranks, [&](const Call& call) {
     return with_precision(in_double, [&]<class T>(T) {
       if (call.ranks.size() == 1) return propagate_on<T>(call.exec, graph, options);

@@ -27,15 +27,17 @@ CircuitModel initialized(const Circuit& circuit, std::uint64_t seed,
   });
 }
 
-CircuitModel load_circuit(const std::string& path, std::optional<bool> in_double,
+CircuitModel load_circuit(const DataArgument& stored, std::optional<bool> in_double,
                           const std::optional<std::string>& frozen) {
   return run([&](const Call& call) {
+    const io::Source source = source_of("pickle", stored);
     return with_precision(
-        in_double, [&] { return circuits::stored_precision(path); },
+        in_double, [&] { return circuits::stored_precision(source); },
         [&]<class T>(T) {
-          return CircuitModel::of(frozen ? circuits::load_frozen_model<T>(
-                                               call.exec, path, named<Multiply>(*frozen, "frozen"))
-                                         : circuits::load_model<T>(call.exec, path));
+          return CircuitModel::of(
+              frozen ? circuits::load_frozen_model<T>(call.exec, source.name(),
+                                                      named<Multiply>(*frozen, "frozen"))
+                     : io::load<circuits::Model<T>>(call.exec, source));
         });
   });
 }
@@ -100,9 +102,10 @@ void bind_circuits(nb::module_& core) {
              });
            })
       .def("save",
-           [](const CircuitModel& self, const std::string& path) {
-             self.run_with({}, [&](const Call& call, auto& held) {
-               save_model(call.exec, path, held.model);
+           [](const CircuitModel& self, const std::optional<std::string>& path) {
+             return self.run_with({}, [&](const Call& call, auto& held) {
+               return saved(path,
+                            [&](const io::Sink& sink) { io::save(call.exec, sink, held.model); });
              });
            })
       .def_prop_ro("structure", &CircuitModel::circuit)
@@ -115,8 +118,8 @@ void bind_circuits(nb::module_& core) {
       .def_prop_ro("classes", [](const CircuitModel& self) {
         return self.visit([](auto& held) { return held.model.classes; });
       });
-  bind_circuit_queries(type);
-  bind_circuit_training(type);
+  bind_circuit_queries(core, type);
+  bind_circuit_training(core, type);
   bind_circuit_gradients(core);
 }
 

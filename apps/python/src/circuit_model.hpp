@@ -48,8 +48,8 @@ struct CircuitModel {
 
 using CircuitClass = nb::class_<CircuitModel>;
 
-void bind_circuit_queries(CircuitClass& type);
-void bind_circuit_training(CircuitClass& type);
+void bind_circuit_queries(nb::module_& core, CircuitClass& type);
+void bind_circuit_training(nb::module_& core, CircuitClass& type);
 void bind_circuit_gradients(nb::module_& core);
 
 }  // namespace plait::python

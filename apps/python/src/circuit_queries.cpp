@@ -20,8 +20,7 @@ auto& remembered(Map& compiled, const typename Map::key_type& key, const Argumen
 
 Report evaluate(const CircuitModel& self, const Tensor& data, const nb::dict& given) {
   circuits::PlanOptions options;
-  Options{given}("semiring", options.semiring)("batch", options.batch)("multiply", options.multiply)
-      .finish();
+  Options{given}(without(options_of(options), {"fold", "optimize"})).finish();
   return self.run_with({}, [&]<class T>(const Call& call, CompiledModel<T>& held) {
     const auto rows = view_of<const T, 2>(data, "X");
     options.batch = batch_for(rows.extent(0), options.batch);
@@ -80,6 +79,10 @@ class SeenRows {
   circuits::UnseenValues unseen_;
 };
 
+OptionList query_options(circuits::QueryOptions& all, circuits::Unseen& policy) {
+  return without(options_of(all), {"fold", "optimize"}) + OptionList{unseen_option(policy)};
+}
+
 /// `data` is rows, or a number of samples.
 Numbers query(const CircuitModel& self, const std::string& name,
               const std::variant<Index, Tensor>& data, const nb::dict& given) {
@@ -87,9 +90,7 @@ Numbers query(const CircuitModel& self, const std::string& name,
   auto policy = circuits::Unseen::refuse;
   std::vector<int> conditions;
   io::Columns columns;
-  Options{given}("batch", options.batch)("output", options.output)("seed", options.seed)(
-      "multiply", options.multiply)("unseen", policy)("given", conditions)("columns", columns)
-      .finish();
+  Options{given}(query_options(options, policy))("given", conditions)("columns", columns).finish();
   return self.run_with({}, [&]<class T>(const Call& call, CompiledModel<T>& held) {
     const Exec& exec = call.exec;
     const circuits::Model<T>& model = held.model;
@@ -119,14 +120,17 @@ Numbers query(const CircuitModel& self, const std::string& name,
 /// Pictures as the model's rows, by the rule for files.
 Numbers rows_of_pictures(const CircuitModel& self, const Tensor& pictures) {
   return self.run_with({}, [&](const Call& call, auto& held) {
-    const DataPath file("X", pictures);
-    return numbers_of(call.exec, read_rows_for(held.model, file.path()).values);
+    return numbers_of(call.exec, read_rows_for(held.model, source_of("X", pictures)).values);
   });
 }
 
 }  // namespace
 
-void bind_circuit_queries(CircuitClass& type) {
+void bind_circuit_queries(nb::module_& core, CircuitClass& type) {
+  circuits::QueryOptions usual;
+  auto policy = circuits::Unseen::refuse;
+  offer_keywords(core, "score", without(query_options(usual, policy), {"seed", "output"}));
+  offer_keywords(core, "fill", without(query_options(usual, policy), {"seed"}));
   type.def("evaluate", evaluate).def("query", query).def("rows_of_pictures", rows_of_pictures);
 }
 

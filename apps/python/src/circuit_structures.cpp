@@ -10,11 +10,6 @@ namespace {
 using circuits::Circuit;
 using circuits::RegionGraph;
 
-void read_weights(Options& options, circuits::Parameterization& weights) {
-  options("activation", weights.activation)("init", weights.initializer)(
-      "init_scale", weights.scale)("complex", weights.complex);
-}
-
 /// Calls `work(values, variables)` with [rows, variables] data in host memory.
 template <class Work>
 auto with_host_rows(const Tensor& data, const Work& work) {
@@ -31,9 +26,7 @@ std::vector<circuits::Input> inputs_named(const std::vector<std::string>& specif
                                           const std::optional<Tensor>& data,
                                           const nb::dict& given) {
   circuits::InputOptions options;
-  Options{given}("categories", options.categories)("input_init", options.initializer)(
-      "complex", options.complex)
-      .finish();
+  Options{given}(options_of(options))("complex", options.complex).finish();
   std::vector<circuits::ColumnSummary> columns;
   if (data) {
     columns = with_host_rows(
@@ -62,19 +55,13 @@ circuits::CircuitOptions circuit_options(const std::vector<circuits::Input>& inp
                                          const nb::dict& given) {
   circuits::CircuitOptions chosen;
   chosen.inputs = inputs;
-  Options options(given);
-  options("layer", chosen.layer)("units", chosen.units)("input_units", chosen.input_units)(
-      "classes", chosen.classes)("mixing", chosen.mixing);
-  read_weights(options, chosen.weights);
-  options.finish();
+  Options{given}(options_of(chosen)).finish();
   return chosen;
 }
 
 circuits::Parameterization weights_of(const nb::dict& given) {
   circuits::Parameterization weights;
-  Options options(given);
-  read_weights(options, weights);
-  options.finish();
+  Options{given}(options_of(weights)).finish();
   return weights;
 }
 
@@ -165,6 +152,11 @@ void bind_structures(nb::module_& core) {
       .def("add_with_values", add_with_values)
       .def("add_output", &Circuit::add_output);
   bind_region_graphs(core);
+  circuits::CircuitOptions of_circuits;
+  circuits::InputOptions of_inputs;
+  offer_keywords(core, "circuit", options_of(of_circuits));
+  offer_keywords(core, "weights", options_of(of_circuits.weights));
+  offer_keywords(core, "input", options_of(of_inputs));
 }
 
 }  // namespace plait::python

@@ -21,19 +21,19 @@ Report report_of(const circuits::TrainResult& result) {
           {"seconds", result.seconds}};
 }
 
+OptionList train_options(circuits::TrainOptions& all, circuits::SplitOptions& split) {
+  return options_of(all) + options_of(split) + checkpoint_options(all.checkpoint) +
+         OptionList{Option("validation_rows", all.validation_rows,
+                           "Hold out the last so many rows, in place of a share")
+                        .at_least(0)};
+}
+
 /// Each rank passes its own rows. `classes` are the distinct labels of all.
 Report train_circuit(const CircuitModel& self, const Tensor& data, const io::Labels& labels,
                      const io::Labels& classes, const nb::dict& given, Ranks ranks) {
   circuits::TrainOptions options;
   circuits::SplitOptions split;
-  Options{given}("optimizer", options.optimizer)("loss", options.loss)("epochs", options.epochs)(
-      "steps", options.steps)("batch", options.batch)("learning_rate", options.learning_rate)(
-      "final_learning_rate", options.final_learning_rate)("momentum", options.momentum)(
-      "pseudocount", options.pseudocount)("validation", options.validation)(
-      "validation_rows", options.validation_rows)("patience", options.patience)(
-      "shuffle", options.shuffle)("seed", options.seed)("score", options.score)(
-      "multiply", options.multiply)("split", split.split)(options.checkpoint)
-      .finish();
+  Options{given}(train_options(options, split)).finish();
   options.own_rows = true;
   split.batch = options.batch;
   return self.run_with(ranks, [&]<class T>(const Call& call, CompiledModel<T>& held) {
@@ -47,8 +47,10 @@ Report train_circuit(const CircuitModel& self, const Tensor& data, const io::Lab
     }
     options.progress = call.progress;
     const auto train_on = [&](const circuits::ParameterStore<T>& store) {
-      return report_of(train<T>(exec, model.circuit, store, view_of<const T, 2>(data, "X"), options,
-                                units, call.ranks));
+      const circuits::TrainResult result = train<T>(
+          exec, model.circuit, store, view_of<const T, 2>(data, "X"), options, units, call.ranks);
+      model.settings = result.settings;
+      return report_of(result);
     };
     if (call.ranks.size() == 1) return train_on(model.store);
     const circuits::ParameterStore<T> part(exec, model.circuit, 0, call.ranks, split);
@@ -80,9 +82,9 @@ circuits::Fit<T> fit_in(const Call& call, const Tensor& data, const std::optiona
         call.exec, view_of<const T, 2>(data, "X"), options,
         held_out ? view_of<const T, 2>(*held_out, "X_val") : AnyView<const T, 2>(), call.ranks);
   }
-  const auto rows = circuits::read_training_rows<T>(DataPath("X", data).path(), {}, shape);
+  const auto rows = circuits::read_training_rows<T>(source_of("X", data), {}, shape);
   io::Data<T> validation;
-  if (held_out) validation = read_rows_like(rows, DataPath("X_val", *held_out).path());
+  if (held_out) validation = read_rows_like(rows, source_of("X_val", *held_out));
   return circuits::fit(call.exec, rows, options, validation, call.ranks);
 }
 
@@ -92,8 +94,8 @@ std::pair<CircuitModel, std::vector<Report>> fit_circuit(const Tensor& data,
                                                          const nb::dict& given, Ranks ranks) {
   circuits::FitOptions options;
   Shape shape;
-  Options{given}("validation_fraction", options.validation)("effort", options.effort)(
-      "seed", options.seed)("columns", options.columns)("shape", shape)
+  Options{given}(renamed(options_of(options), {{"validation", "validation_fraction"}}))(
+      "columns", options.columns)("shape", shape)
       .finish();
   return run(ranks, [&](const Call& call) {
     return with_precision(is_double(data), [&]<class T>(T) {
@@ -108,7 +110,10 @@ std::pair<CircuitModel, std::vector<Report>> fit_circuit(const Tensor& data,
 
 }  // namespace
 
-void bind_circuit_training(CircuitClass& type) {
+void bind_circuit_training(nb::module_& core, CircuitClass& type) {
+  circuits::TrainOptions usual;
+  circuits::SplitOptions split;
+  offer_keywords(core, "train", train_options(usual, split));
   type.def("train", train_circuit).def_static("fit", fit_circuit);
 }
 

@@ -1,15 +1,16 @@
 #include <plait/core/io/data.hpp>
 #include <plait/core/io/hdf5.hpp>
 
-#include "values.hpp"
+#include "options.hpp"
 
 namespace plait::python {
 namespace {
 
 Numbers read_array(const std::string& path, std::optional<Index> rows,
-                   std::optional<bool> in_double) {
+                   std::optional<bool> in_double, const nb::dict& given) {
+  io::ReadOptions options{.rows = rows, .allow_missing = true};
+  Options{given}(options_of(options.text))("drop_columns", options.drop_columns).finish();
   return run([&](const Call& call) {
-    const io::ReadOptions options{.rows = rows, .allow_missing = true};
     const auto numbers = [&](const auto& data) {
       Numbers values = numbers_of(call.exec, data.values);
       values.shape = data.shape;
@@ -23,7 +24,7 @@ Numbers read_array(const std::string& path, std::optional<Index> rows,
 
 bool needs_double(const DataArgument& data) {
   return run([&](const Call& /*call*/) {
-    return io::precision_for(DataPath("X", data).path()) == Precision::float64;
+    return io::precision_for(source_of("X", data)) == Precision::float64;
   });
 }
 
@@ -46,6 +47,8 @@ void bind_files(nb::module_& core) {
       .def_rw("count", &io::Columns::count)
       .def_rw("names", &io::Columns::names)
       .def_rw("categories", &io::Columns::categories);
+  io::TextOptions text;
+  offer_keywords(core, "text", options_of(text));
   core.def("read_array", read_array);
   core.def("read_labels", [](const std::string& path) {
     return run([&](const Call& /*call*/) { return io::read_labels(path); });

@@ -3,74 +3,46 @@
 namespace plait::python {
 namespace {
 
-/// Is offered all of a model's parameters and fetches one, since on a device that is a copy.
-struct Lookup {
-  Exec exec;
-  std::string_view wanted;
-  std::optional<Entry> found;
+/// Is offered all of a model's fields, and takes a copy of one. One that it lacks is an empty
+/// array.
+class Lookup : public Fields {
+ public:
+  Lookup(const Exec& exec, std::string wanted)
+      : Fields(exec, Direction::write), wanted_(std::move(wanted)) {}
 
-  template <class Value>
-  Lookup& operator()(std::string_view name, const Value& value) {
-    if (name != wanted) return *this;
-    if constexpr (Kokkos::is_view<Value>::value) {
-      found = numbers_of(exec, value);
-    } else {
-      found = value;
-    }
-    return *this;
+  const Entry& found() const { return found_; }
+  std::string location() const override { return "the model"; }
+  Shape shape(const std::string& /*name*/) const override { return {}; }
+
+ private:
+  bool is_stored(const std::string& /*name*/) const override { return false; }
+  bool is_wanted(const std::string& name) const override { return name == wanted_; }
+
+  void transfer_value(const std::string& name, Value held) const override {
+    if (!is_wanted(name)) return;
+    const io::Setting value = std::visit([](auto* own) { return io::Setting(*own); }, held);
+    std::visit([&](const auto& own) { found_ = own; }, value);
   }
+
+  void write_entries(const std::string& name, Written values, const Shape& shape,
+                     const OwnPart* /*part*/) const override {
+    if (!is_wanted(name)) return;
+    std::visit([&](auto all) { found_ = numbers_of(std::vector(all.begin(), all.end()), shape); },
+               values);
+  }
+
+  void read_entries(const std::string& /*name*/, Read /*values*/, const Shape& /*shape*/,
+                    const OwnPart* /*part*/) const override {}
+
+  std::string wanted_;
+  mutable Entry found_ = numbers_of(std::vector<double>());
 };
 
-template <class T>
-void offer(const ml::KMeans<T>& model, Lookup& lookup) {
-  lookup("centres", model.centres);
-}
-
-template <class T>
-void offer(const ml::Gda<T>& model, Lookup& lookup) {
-  lookup("priors", model.priors)("means", model.means)("covariance", model.covariance);
-  lookup("weights", model.weights)("biases", model.biases)("origin", model.origin);
-}
-
-template <class T>
-void offer(const ml::NaiveBayes<T>& model, Lookup& lookup) {
-  lookup("likelihood", name_of(model.likelihood))("log_priors", model.log_priors);
-  lookup("log_probabilities", model.log_probabilities);
-  lookup("means", model.means)("variances", model.variances);
-}
-
-template <class T>
-void offer(const ml::Svm<T>& model, Lookup& lookup) {
-  lookup("kernel", name_of(model.kernel.kind))("gamma", model.kernel.gamma);
-  lookup("degree", Index{model.kernel.degree})("coef0", model.kernel.coef0);
-  lookup("origin", model.origin)("class_offsets", model.class_offsets);
-  lookup("coefficients", model.coefficients)("intercepts", model.intercepts);
-  lookup("sigmoids", model.sigmoids);
-  if (lookup.found) return;
-  const ml::Samples<T> support = prepare(lookup.exec, model.support);
-  lookup("support", support.dense)("support_offsets", Array<const Index, 1>(support.offsets));
-  lookup("support_columns", Array<const int, 1>(support.columns));
-  lookup("support_values", Array<const T, 1>(support.values));
-}
-
-template <class T>
-void offer(const ml::Linear<T>& model, Lookup& lookup) {
-  lookup("loss", name_of(model.loss))("weights", model.weights)("multinomial", model.multinomial);
-  lookup("intercepts", model.intercepts)("sigmoids", model.sigmoids);
-}
-
-template <class T>
-void offer(const ml::Rbm<T>& model, Lookup& lookup) {
-  lookup("weights", model.weights);
-  lookup("visible_bias", model.visible_bias)("hidden_bias", model.hidden_bias);
-}
-
 template <class Model>
-Entry parameter_of(const Exec& exec, const Model& model, const std::string& name) {
-  Lookup lookup{exec, name};
-  offer(model, lookup);
-  if (!lookup.found) fail("a model of the kind ", Model::kind().name, " has no ", name);
-  return *lookup.found;
+Entry parameter_of(const Exec& exec, Model model, const std::string& name) {
+  const Lookup lookup(exec, name);
+  list_fields(model, lookup);
+  return lookup.found();
 }
 
 /// `method` is the name of a member that takes samples.
@@ -99,12 +71,13 @@ Entry apply(const Exec& exec, const Model& model, const std::string& method,
   fail("a model of the kind ", Model::kind().name, " has no ", method);
 }
 
-MlModel load_ml(const std::string& path, std::optional<bool> in_double) {
+MlModel load_ml(const DataArgument& stored, std::optional<bool> in_double) {
   return run([&](const Call& call) {
+    const io::Source source = source_of("pickle", stored);
     return with_precision(
-        in_double, [&] { return ml::stored_precision(path); },
+        in_double, [&] { return ml::stored_precision(source); },
         [&]<class T>(T) {
-          return MlModel{held_by_python<MlModel::Any>(ml::load_any<T>(call.exec, path))};
+          return MlModel{held_by_python<MlModel::Any>(ml::load_any<T>(call.exec, source))};
         });
   });
 }
@@ -118,9 +91,11 @@ void bind_ml(nb::module_& core) {
   nb::class_<MlModel>(core, "MlModel")
       .def_static("load", load_ml)
       .def("save",
-           [](MlModel& self, const std::string& path) {
-             run([&](const Call& call) {
-               self.visit([&](const auto& model) { model.save(call.exec, path); });
+           [](MlModel& self, const std::optional<std::string>& path) {
+             return run([&](const Call& call) {
+               return saved(path, [&](const io::Sink& sink) {
+                 self.visit([&](const auto& model) { io::save(call.exec, sink, model); });
+               });
              });
            })
       .def("apply",

@@ -24,6 +24,10 @@ std::vector<Report> layer_reports(const Exec& exec, const std::vector<neuro::Lay
   return reports;
 }
 
+OptionList layer_options(neuro::LayerChoices& all) {
+  return renamed(options_of(all), {{"lambda", "lam"}});
+}
+
 ModelReports load_neuro(const std::string& path, bool of_clips, std::optional<bool> in_double) {
   return run([&](const Call& call) {
     return with_precision(
@@ -47,34 +51,21 @@ void save_neuro(const std::string& path, const ModelDicts& dicts, bool of_clips,
 
 }  // namespace
 
-void read_plane(Options& options, const char* name, neuro::Plane& plane) {
-  std::pair sides(plane.rows, plane.columns);
-  options(name, sides);
-  plane = {sides.first, sides.second};
-}
-
 ModelArgument::ModelArgument(const ModelDicts& given, bool of_clips, bool learns) {
   require(!given.first.empty(), "the model has no layers; expected at least one");
   const bool standard = learns && !Options(given.first.front()).has("dictionary");
   Options rest(given.second);
-  bool signal = false;
-  if (!of_clips) rest("signal", signal);
+  neuro::PreparationChoices preparation;
+  rest(of_clips ? options_of(format_) : options_of(preparation))("settings", settings_);
+  const bool signal = preparation.signal;
   const neuro::LayerSpec usual = of_clips ? neuro::standard_clip_layer
                                  : signal ? neuro::standard_signal_layer
                                           : neuro::standard_image_layer;
   for (const nb::dict& fields : given.first) {
-    neuro::LayerSpec& layer = network_.emplace_back(standard ? usual : neuro::LayerSpec());
-    neuro::Sparsity& sparsity = layer.sparsity;
+    neuro::LayerChoices layer;
     std::optional<Tensor> dictionary;
-    Options options(fields);
-    options("dictionary", dictionary)("atoms", layer.atoms)("lam", sparsity.lambda)(
-        "threshold", sparsity.threshold)("signed", sparsity.signed_codes)("weight", layer.weight);
-    sparsity.width = neuro::standard_width(sparsity);
-    options("width", sparsity.width);
-    read_plane(options, "patch", layer.patch);
-    read_plane(options, "stride", layer.stride);
-    options.finish();
-    if (signal) layer.patch.rows = layer.stride.rows = 1;
+    Options{fields}(layer_options(layer))("dictionary", dictionary).finish();
+    network_.push_back(layer.applied_to(standard ? usual : neuro::LayerSpec(), signal));
     if (dictionary) dictionaries_.push_back(*dictionary);
   }
   require(dictionaries_.size() == network_.size() || (standard && dictionaries_.empty()),
@@ -83,15 +74,11 @@ ModelArgument::ModelArgument(const ModelDicts& given, bool of_clips, bool learns
 
   has_scale_ = !standard || rest.has("scale");
   if (of_clips) {
-    rest("past", format_.past)("future", format_.future)("differences", format_.differences)(
-        "offset", format_.offset)("scale", format_.scale)("shrink", format_.shrink)(
-        "readout", readout_)("classes", classes_);
+    rest("readout", readout_)("classes", classes_);
   } else {
-    if (standard) preparation_ = neuro::standard_preparation(network_.front(), signal);
-    preparation_.signal = signal;
-    rest("grey", preparation_.grey)("local_mean", preparation_.local_mean)(
-        "scale", preparation_.scale)("standardize", preparation_.standardize)("channels",
-                                                                              channels_);
+    preparation_ = preparation.applied_to(
+        standard ? neuro::standard_preparation(network_.front(), signal) : neuro::Preparation());
+    rest("channels", channels_);
   }
   rest.finish();
 }
@@ -114,6 +101,7 @@ neuro::Model<T> ModelArgument::model(const Exec& exec, int channels, std::uint64
                                        : given_layers<T>(exec);
   model.preparation = preparation_;
   model.channels = channels_;
+  model.settings = settings_;
   return model;
 }
 
@@ -130,6 +118,7 @@ neuro::SpmModel<T> ModelArgument::spm(const Exec& exec, int channels, std::uint6
     model.readout = array_of<T, 2>(exec, *readout_, "the readout");
   }
   model.classes = classes_;
+  model.settings = settings_;
   return model;
 }
 
@@ -138,7 +127,8 @@ ModelReports reports_of(const Exec& exec, const neuro::Model<T>& model) {
   const neuro::Preparation& preparation = model.preparation;
   Report rest{{"grey", preparation.grey},     {"local_mean", Index{preparation.local_mean}},
               {"scale", preparation.scale},   {"standardize", preparation.standardize},
-              {"signal", preparation.signal}, {"channels", model.channels}};
+              {"signal", preparation.signal}, {"channels", model.channels},
+              {"settings", model.settings}};
   return {layer_reports(exec, model.layers), std::move(rest)};
 }
 
@@ -150,7 +140,8 @@ ModelReports reports_of(const Exec& exec, const neuro::SpmModel<T>& model) {
               {"differences", format.differences},
               {"offset", format.offset},
               {"scale", format.scale},
-              {"shrink", format.shrink}};
+              {"shrink", format.shrink},
+              {"settings", model.settings}};
   if (model.readout.size() > 0) {
     rest["readout"] = numbers_of(download(exec, model.readout), shape_of(model.readout));
     rest["classes"] = model.classes;
@@ -175,6 +166,14 @@ void bind_neuro_files(nb::module_& core) {
       return neuro::dictionary_shape(stored, signal, "the dictionary");
     });
   });
+  neuro::LayerChoices layer;
+  neuro::PreparationChoices preparation;
+  neuro::ClipFormat format;
+  offer_keywords(core, "layer", layer_options(layer));
+  offer_keywords(core, "sparsity", without(layer_options(layer), {"atoms", "patch"}));
+  offer_keywords(core, "preparation", options_of(preparation));
+  offer_keywords(core, "clip_format", options_of(format));
+  offer_keywords(core, "shrink", only(options_of(format), {"shrink"}));
   core.def("load_neuro", load_neuro).def("save_neuro", save_neuro);
 }
 

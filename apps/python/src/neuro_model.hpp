@@ -10,9 +10,6 @@ namespace plait::python {
 using ModelDicts = std::pair<std::vector<nb::dict>, nb::dict>;
 using ModelReports = std::pair<std::vector<Report>, Report>;
 
-/// A pair of rows and columns.
-void read_plane(Options& options, const char* name, neuro::Plane& plane);
-
 /// A model of images or signals, or of clips. Layers without a dictionary get a random one.
 class ModelArgument {
  public:
@@ -40,6 +37,7 @@ class ModelArgument {
   neuro::ClipFormat format_;
   std::optional<Tensor> readout_;
   io::Labels classes_;
+  io::Settings settings_;
   bool has_scale_ = false;
 };
 

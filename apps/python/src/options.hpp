@@ -1,7 +1,6 @@
 #pragma once
 
-#include <plait/core/names.hpp>
-#include <plait/core/training_state.hpp>
+#include <plait/core/run.hpp>
 
 #include <set>
 
@@ -9,49 +8,38 @@
 
 namespace plait::python {
 
+/// The library's keyword for an option, and Python's in its place.
+using Renaming = std::map<std::string, std::string>;
+OptionList renamed(OptionList list, const Renaming& names);
+
+OptionList checkpoint_options(CheckpointOptions& all);
+
+/// Lists options in `_core.keywords[job]`, from which Python makes signatures, help and stubs.
+void offer_keywords(nb::module_& core, const char* job, const OptionList& list);
+
 /// Fills the library's options from a dict. What is absent or None keeps the library's default.
 class Options {
  public:
   explicit Options(nb::dict given) : given_(std::move(given)) {}
 
-  template <class Field>
-  Options& operator()(const char* name, Field& field) {
-    known_.insert(name);
-    if (!has(name)) return *this;
-    const nb::object value = given_[name];
-    if constexpr (Named<Field>) {
-      field = named<Field>(nb::str(value).c_str(), name);
-    } else if constexpr (std::is_same_v<Field, bool>) {
-      field = static_cast<bool>(nb::bool_(value));
-    } else if (!nb::try_cast(value, field)) {
-      refuse(name, value);
-    }
-    return *this;
-  }
+  Options& operator()(const OptionList& list);
 
-  /// `checkpoint`, `checkpoint_every` and `restart`.
-  Options& operator()(CheckpointOptions& checkpoint) {
-    return (*this)("checkpoint", checkpoint.path)("checkpoint_every", checkpoint.every_seconds)(
-        "restart", checkpoint.restart);
+  /// For an operand that is no option, such as an array.
+  template <class Operand>
+  Options& operator()(const char* name, Operand& operand) {
+    known_.insert(name);
+    if (has(name) && !nb::try_cast(given_[name], operand)) refuse(name, given_[name]);
+    return *this;
   }
 
   bool has(const char* name) const { return given_.contains(name) && !given_[name].is_none(); }
 
   /// Refuses a name that nothing asked for.
-  void finish() const {
-    for (const auto& [key, value] : given_) {
-      const std::string name = nb::str(key).c_str();
-      if (known_.contains(name)) continue;
-      std::string message = "there is no option '" + name + "'; expected one of";
-      for (const std::string& known : known_) message += ' ' + known;
-      throw nb::type_error(message.c_str());
-    }
-  }
+  void finish() const;
 
  private:
-  [[noreturn]] static void refuse(const char* name, nb::handle value) {
-    fail(name, " is ", nb::repr(value).c_str(), ", which is of the wrong type or out of range");
-  }
+  [[noreturn]] static void refuse(const std::string& name, nb::handle value);
+  static io::Setting setting_of(const Option& option, nb::handle value);
 
   nb::dict given_;
   std::set<std::string> known_;

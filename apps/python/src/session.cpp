@@ -3,13 +3,13 @@
 #include <plait/core/guest.hpp>
 #include <plait/core/io/hdf5.hpp>
 #include <plait/core/io/warning.hpp>
+#include <plait/core/options.hpp>
 #include <plait/core/runtime.hpp>
 #include <plait/core/watch.hpp>
 
 #include <unistd.h>
 
 #include <atomic>
-#include <cctype>
 #include <cstdlib>
 #include <future>
 #include <sstream>
@@ -49,19 +49,6 @@ void sleep_if_left_behind() {
   while (is_left_behind()) pause();
 }
 
-/// The library's messages name the command's flags: "--max-iter" becomes "max_iter".
-std::string with_argument_names(std::string message) {
-  for (std::size_t at = 0; (at = message.find("--", at)) != std::string::npos; ++at) {
-    const bool starts_word = at == 0 || message[at - 1] == ' ' || message[at - 1] == '(';
-    if (!starts_word || std::isalpha(message[at + 2]) == 0) continue;
-    message.erase(at, 2);
-    for (; std::isalpha(message[at]) != 0 || message[at] == '-'; ++at) {
-      if (message[at] == '-') message[at] = '_';
-    }
-  }
-  return message;
-}
-
 /// Messages quote files, whose bytes may be anything.
 nb::object decoded(const std::string& message) {
   return nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace"));
@@ -72,14 +59,14 @@ class Attendant : public std::stringbuf {
  public:
   explicit Attendant(bool speaks) : speaks_(speaks) {}
 
-  void operator()(const Headway& headway) {
+  void operator()(const Progress& loop) {
     if (is_left_behind()) throw std::runtime_error("Python is exiting");
     // A busy Python thread hands the lock over only every 5 ms.
     if (since_signals_.seconds() < 0.1) return;
     since_signals_ = {};
     // A job's own lines, which say more, come every 2 s.
     if (since_line_.seconds() > (has_spoken_ ? 3 : 1.5 * session().progress_after)) {
-      say(text(headway.task, ": ", headway.done, ' ', headway.unit, " after ",
+      say(text(loop.task(), ": ", loop.done(), ' ', loop.unit(), " after ",
                std::lround(since_start_.seconds()), " s\n"));
     }
     const nb::gil_scoped_acquire lock;
@@ -153,8 +140,7 @@ void add_exception(nb::module_& core, const char* name, nb::handle base, const c
         try {
           std::rethrow_exception(thrown);
         } catch (const Exception& exception) {
-          PyErr_SetObject(static_cast<PyObject*>(python_type),
-                          decoded(with_argument_names(exception.what())).ptr());
+          PyErr_SetObject(static_cast<PyObject*>(python_type), decoded(exception.what()).ptr());
         }
       },
       type.ptr());
@@ -178,7 +164,7 @@ void run_unlocked(Ranks ranks, const std::function<void(const Call&)>& work) {
   }
   if (failure) std::rethrow_exception(failure);
   for (const std::string& warning : warnings)
-    nb::module_::import_("plait._process").attr("warn")(decoded(with_argument_names(warning)));
+    nb::module_::import_("plait._process").attr("warn")(decoded(warning));
 }
 
 void release_in_turn(std::shared_ptr<void> object) {
@@ -191,6 +177,7 @@ void release_in_turn(std::shared_ptr<void> object) {
 void bind_session(nb::module_& core) {
   using Unlocked = nb::call_guard<nb::gil_scoped_release>;
   session();
+  set_caller(Caller::python);
   add_exception<Error>(core, "Error", PyExc_ValueError, "A wrong shape, value or file.");
   add_exception<Fault>(core, "Fault", PyExc_OSError,
                        "A failure of the machine, such as a full disk.");

@@ -4,9 +4,9 @@ namespace plait::python {
 namespace {
 
 template <class... Spans>
-io::MemoryFile::Values entries_of(const Tensor& tensor, const std::string& name,
-                                  const std::variant<Spans...>& /*kinds*/) {
-  std::optional<io::MemoryFile::Values> values;
+io::HeldArray::Values entries_of(const Tensor& tensor, const std::string& name,
+                                 const std::variant<Spans...>& /*kinds*/) {
+  std::optional<io::HeldArray::Values> values;
   const auto try_kind = [&]<class T>(std::span<const T> /*kind*/) {
     if (tensor.dtype() == nb::dtype<T>())
       values = std::span(static_cast<const T*>(tensor.data()), tensor.size());
@@ -18,23 +18,20 @@ io::MemoryFile::Values entries_of(const Tensor& tensor, const std::string& name,
 
 }  // namespace
 
-Numbers numbers_of(const io::MemoryFile& written) {
+Numbers numbers_of(const io::Sink& sink) {
+  const io::HeldArray& written = *sink.held();
   return std::visit(
       [&]<class T>(std::span<const T> values) {
-        return Numbers{written.storage, values.data(), written.shape, nb::dtype<T>()};
+        return Numbers{written.owner, values.data(), written.shape, nb::dtype<T>()};
       },
       written.values);
 }
 
-DataPath::DataPath(const std::string& name, const std::optional<DataArgument>& data) {
-  if (!data) return;
-  if (const auto* const path = std::get_if<std::string>(&*data)) {
-    path_ = *path;
-    return;
-  }
+io::Source source_of(const std::string& name, const std::optional<DataArgument>& data) {
+  if (!data) return {};
+  if (const auto* const path = std::get_if<std::string>(&*data)) return *path;
   const auto& tensor = std::get<Tensor>(*data);
-  const auto values = entries_of(tensor, name, io::MemoryFile::Values());
-  path_ = array_.emplace(name, shape_of_tensor(tensor), values).path;
+  return {name, {shape_of_tensor(tensor), entries_of(tensor, name, io::HeldArray::Values())}};
 }
 
 }  // namespace plait::python

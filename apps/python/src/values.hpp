@@ -1,7 +1,7 @@
 #pragma once
 
 #include <plait/core/any_view.hpp>
-#include <plait/core/io/memory_file.hpp>
+#include <plait/core/io/source.hpp>
 #include <plait/core/precision.hpp>
 #include <plait/core/settings.hpp>
 #include <plait/core/table.hpp>
@@ -99,27 +99,26 @@ Numbers numbers_of(std::vector<T> values, Shape shape = {}) {
   return {held, held->data(), std::move(shape), nb::dtype<T>()};
 }
 
-Numbers numbers_of(const io::MemoryFile& written);
+Numbers numbers_of(const io::Sink& written);
 
 /// Becomes a dict.
-using Entry =
-    std::variant<bool, Index, double, std::string, Shape, Numbers, io::Labels, io::Columns>;
+using Entry = std::variant<bool, Index, double, std::string, Shape, Numbers, io::Labels,
+                           io::Columns, Names, io::Settings>;
 using Report = std::map<std::string, Entry>;
 
 /// A path, or a contiguous array on the host.
 using DataArgument = std::variant<std::string, Tensor>;
 
-/// Either as a path, for the jobs that read files. Without data, the path is empty.
-class DataPath {
- public:
-  DataPath(const std::string& name, const std::optional<DataArgument>& data);
+/// Empty without data. It needs the array to stay alive.
+io::Source source_of(const std::string& name, const std::optional<DataArgument>& data);
 
-  const std::string& path() const { return path_; }
-
- private:
-  std::optional<io::MemoryFile> array_;
-  std::string path_;
-};
+/// Saves to the path or, without one, returns the bytes of the file.
+template <class Save>
+std::optional<Numbers> saved(const std::optional<std::string>& path, const Save& save) {
+  const io::Sink sink = path ? io::Sink(*path) : io::Sink::in_memory("pickle");
+  save(sink);
+  return path ? std::nullopt : std::optional(numbers_of(sink));
+}
 
 }  // namespace plait::python
 

@@ -88,9 +88,9 @@ Circuit load_circuit(const std::string& path, const Densities& densities) {
   return parsed_list(path, file.read_text("structure"), densities).circuit;
 }
 
-Precision stored_precision(const std::string& path, const Densities& densities) {
-  if (io::is_hdf5(path)) return io::stored_precision(path, {"raw"});
-  return precision_for(load_circuit(path, densities));
+Precision stored_precision(const io::Source& source, const Densities& densities) {
+  if (io::is_hdf5(source)) return io::stored_precision(source, {"raw"});
+  return precision_for(load_circuit(source.name(), densities));
 }
 
 template <class T>
@@ -184,6 +184,7 @@ circuits::Model<T> io::ModelFormat<circuits::Model<T>>::read(
   const auto list = circuits::parsed_list(path, file.read_text("structure"), densities);
   Model model{list.circuit, circuits::read_store<T>(exec, path, file, list, ranks, split, held)};
   model.store.state().class_counts = list.class_counts;
+  model.settings = file.settings();
   if (file.has("columns")) model.columns = file.read_columns("columns");
   if (file.has("classes")) model.classes = file.read_labels("classes");
   const Shape variables{model.circuit.variables()};

@@ -31,7 +31,7 @@ struct RowReader<T>::State {
 };
 
 template <class T>
-RowReader<T>::RowReader(const Model<T>& model, const std::string& path, const RowOptions& options,
+RowReader<T>::RowReader(const Model<T>& model, const io::Source& source, const RowOptions& options,
                         const Communicator& ranks) {
   const PhaseTimer timer(ranks.log(), Phase::io);
   ranks.fail_together([&] {
@@ -41,13 +41,13 @@ RowReader<T>::RowReader(const Model<T>& model, const std::string& path, const Ro
               "; expected 0 to ", variables - 1);
     }
     state_.reset(
-        new State{io::DataReader(path, matching(options.read, model.columns, variables), ranks),
+        new State{io::DataReader(source, matching(options.read, model.columns, variables), ranks),
                   options, ranks, detail::UnseenRules(model, options.unseen)});
     io::Data<T>& share = state_->share = io::share_without_values<T>(state_->reader, ranks);
     if (!model.circuit.image || options.axes == Axes::as_stored) return;
     state_->image = model.circuit.image;
     const Interval rows = std::exchange(share.rows, {});
-    line_up_axes(share, *model.circuit.image, path);
+    line_up_axes(share, *model.circuit.image, source.name());
     share.rows = rows;
   });
 }

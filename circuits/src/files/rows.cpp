@@ -18,8 +18,8 @@ void line_up_axes(io::Data<T>& data, ImageShape image, const std::string& path) 
   if (sample.size() <= 1 || (stored == long_axes(model) && !(may_be_last && data.is_channels_last)))
     return;
   require(may_be_last, path, ": a sample has shape ", shape_text(sample),
-          ", and the model's pictures are [C, H, W] = ", shape_text(model),
-          "; --keep-axes takes the values in their stored order");
+          ", and the model's pictures are [C, H, W] = ", shape_text(model), "; ",
+          spelled("keep_axes", "Axes::as_stored"), " takes the values in their stored order");
   const Index pixels = Index{image.height} * image.width;
   if (image.channels == 1 || pixels == 1) return;
   std::vector<T> row(data.columns.count);
@@ -67,7 +67,8 @@ Shape sample_shape_of(const io::Data<T>& data, Axes axes, bool flat_arrays) {
 
 std::optional<ImageShape> image_shape_of(const Shape& shape) {
   require(!shape.empty() && shape.size() <= 3 && *std::min_element(shape.begin(), shape.end()) >= 1,
-          "--shape is ", shape_text(shape), "; expected D, or H,W, or C,H,W, each at least 1");
+          spelled("shape"), " is ", shape_text(shape),
+          "; expected D, or H,W, or C,H,W, each at least 1");
   // Refuses too many variables.
   static_cast<void>(Circuit(io::entry_count(shape)));
   if (shape.size() == 1) return std::nullopt;
@@ -76,45 +77,45 @@ std::optional<ImageShape> image_shape_of(const Shape& shape) {
 }
 
 template <class T>
-TrainingRows<T> read_training_rows(const std::string& path, io::ReadOptions options, Shape shape,
+TrainingRows<T> read_training_rows(const io::Source& source, io::ReadOptions options, Shape shape,
                                    Axes axes, bool flat_arrays, const Communicator& ranks) {
   options.allow_missing = options.allow_text = true;
-  TrainingRows<T> rows{io::read_all_rows<T>(path, options, ranks)};
+  TrainingRows<T> rows{io::read_all_rows<T>(source, options, ranks)};
   if (shape.empty()) shape = sample_shape_of(rows.data, axes, flat_arrays);
   rows.image = image_shape_of(shape);
-  require(rows.data.columns.count == io::entry_count(shape), path, ": there are ",
-          rows.data.columns.count, " columns; expected ", io::entry_count(shape),
-          " as --shape says");
-  if (rows.image && axes == Axes::lined_up) line_up_axes(rows.data, *rows.image, path);
+  require(rows.data.columns.count == io::entry_count(shape), source.name(), ": there are ",
+          rows.data.columns.count, " columns; expected ", io::entry_count(shape), " as ",
+          spelled("shape"), " says");
+  if (rows.image && axes == Axes::lined_up) line_up_axes(rows.data, *rows.image, source.name());
   return rows;
 }
 
 template <class T>
-io::Data<T> read_rows_for(const Model<T>& model, const std::string& path, io::ReadOptions options,
+io::Data<T> read_rows_for(const Model<T>& model, const io::Source& source, io::ReadOptions options,
                           const Communicator& ranks, Axes axes) {
   return ranks.fail_together([&] {
     io::Columns columns = model.columns;
     columns.count = model.circuit.variables();
-    return lined_up(io::read_data<T>(path, like(columns, std::move(options)), ranks),
-                    model.circuit.image, path, axes);
+    return lined_up(io::read_data<T>(source, like(columns, std::move(options)), ranks),
+                    model.circuit.image, source.name(), axes);
   });
 }
 
 template <class T>
-io::Data<T> read_rows_like(const TrainingRows<T>& training, const std::string& path,
+io::Data<T> read_rows_like(const TrainingRows<T>& training, const io::Source& source,
                            const io::ReadOptions& options, Axes axes, const Communicator& ranks) {
-  return lined_up(io::read_all_rows<T>(path, like(training.data.columns, options), ranks),
-                  training.image, path, axes);
+  return lined_up(io::read_all_rows<T>(source, like(training.data.columns, options), ranks),
+                  training.image, source.name(), axes);
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_INSTANTIATE(T)                                                                    \
-  template void line_up_axes(io::Data<T>&, ImageShape, const std::string&);                     \
-  template TrainingRows<T> read_training_rows(const std::string&, io::ReadOptions, Shape, Axes, \
-                                              bool, const Communicator&);                       \
-  template io::Data<T> read_rows_for(const Model<T>&, const std::string&, io::ReadOptions,      \
-                                     const Communicator&, Axes);                                \
-  template io::Data<T> read_rows_like(const TrainingRows<T>&, const std::string&,               \
+#define PLAIT_INSTANTIATE(T)                                                                   \
+  template void line_up_axes(io::Data<T>&, ImageShape, const std::string&);                    \
+  template TrainingRows<T> read_training_rows(const io::Source&, io::ReadOptions, Shape, Axes, \
+                                              bool, const Communicator&);                      \
+  template io::Data<T> read_rows_for(const Model<T>&, const io::Source&, io::ReadOptions,      \
+                                     const Communicator&, Axes);                               \
+  template io::Data<T> read_rows_like(const TrainingRows<T>&, const io::Source&,               \
                                       const io::ReadOptions&, Axes, const Communicator&);
 // NOLINTEND(bugprone-macro-parentheses)
 PLAIT_INSTANTIATE(float)

@@ -59,7 +59,7 @@ ChosenInputs choose_inputs(std::span<const T> data, Index variables, const FitOp
       const Index categories = std::ssize(columns.categories[v]);
       require(categories <= most_text_categories, "column ", v + 1, " has ", categories,
               " distinct texts; expected at most ", most_text_categories,
-              " (--drop-columns leaves out a column of names)");
+              " (leave out a column of names)");
       new_values += static_cast<double>(singletons(data, variables, v, categories));
       chosen.inputs.push_back(categorical(static_cast<int>(categories)));
     } else if (options.image && levels > 0) {

@@ -273,9 +273,7 @@ Fit<T> fit(const Exec& exec, const std::type_identity_t<AnyView<const T, 2>>& da
     const Index variables = data.extent(1);
     require(data.size() > 0, "the data have shape ", shape_text(data.shape()),
             "; expected some rows and columns");
-    require_positive("the effort", options.effort);
-    require(options.validation > 0 && options.validation < 1, "the validation share is ",
-            options.validation, "; expected above 0 and below 1");
+    io::Settings settings = agreed_settings(ranks, options);
     if (validation.size() > 0)
       require_shape("the validation data", validation.shape(), {validation.extent(0), variables});
     if (const auto& image = options.image) {
@@ -290,12 +288,16 @@ Fit<T> fit(const Exec& exec, const std::type_identity_t<AnyView<const T, 2>>& da
       require_same(ranks,
                    {{"the checksum of the data", hash_of(exec, data.packed(exec))},
                     {"the checksum of the validation data", hash_of(exec, validation.packed(exec))},
-                    {"the image's height", options.image ? options.image->height : 0},
-                    {"validation", options.validation},
-                    {"effort", options.effort},
-                    {"seed", static_cast<Index>(options.seed)}});
+                    {"the image's height", options.image ? options.image->height : 0}});
     }
     Fit<T> found = CircuitFitter<T>(exec, data, validation, options, ranks).run();
+    const Candidate& best = found.best;
+    settings.insert({{"region_graph", name_of(best.structure)},
+                     {"units", best.units},
+                     {"optimizer", name_of(best.optimizer)},
+                     {"pseudocount", best.pseudocount},
+                     {"steps", best.steps}});
+    found.model.settings = settings;
     warn_of_names(found.model);
     return found;
   });

@@ -151,14 +151,15 @@ void TensorShares<T>::gather(const Exec& exec, const Array<T, 1>& array) {
 }
 
 template <class T>
-std::vector<Stretch> TensorShares<T>::stretches(bool writing, bool of_optimizer) const {
+std::vector<OwnPart::Segment> TensorShares<T>::segments(bool writing, bool of_optimizer) const {
   const bool only_own = writing || (of_optimizer && !all_update_);
-  std::vector<Stretch> all;
+  std::vector<OwnPart::Segment> all;
   for (std::size_t i = 0; i < places_.size(); ++i) {
     const TensorPlace& place = places_[i];
     if (place.extent == 0 || (only_own && !owned_[i])) continue;
-    const Stretch next{state_.layout.whole_offsets[i],
-                       of_optimizer ? place.state_offset : place.offset, padded_size(place.extent)};
+    const OwnPart::Segment next{state_.layout.whole_offsets[i],
+                                of_optimizer ? place.state_offset : place.offset,
+                                padded_size(place.extent)};
     // No other tensor lies between two that are stored side by side.
     if (!all.empty() && all.back().stored + all.back().size == next.stored) {
       all.back().size += next.size;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <plait/core/training_state.hpp>
+#include <plait/core/fields.hpp>
 
 #include "runtime/store_state.hpp"
 
@@ -32,7 +32,7 @@ class TensorShares {
 
   /// What a rank writes to a checkpoint, or reads, of an array in the store's layout or of one of
   /// the optimiser's.
-  std::vector<Stretch> stretches(bool writing, bool of_optimizer) const;
+  std::vector<OwnPart::Segment> segments(bool writing, bool of_optimizer) const;
   /// Of the whole model, whatever the split.
   std::string checksum_of(const Exec& exec, const Array<T, 1>& parameters) const;
 

@@ -4,7 +4,6 @@
 #include <plait/core/agreement.hpp>
 #include <plait/core/io/warning.hpp>
 #include <plait/core/memory.hpp>
-#include <plait/core/watch.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -22,23 +21,12 @@ namespace {
 constexpr double no_loss = std::numeric_limits<double>::quiet_NaN();
 
 void check_train_options(const TrainOptions& options) {
-  require(options.epochs >= 0 && options.steps.value_or(0) >= 0, "training has ", options.epochs,
-          " epochs and ", options.steps.value_or(0), " steps; expected neither below 0");
-  require(options.batch >= 0, "the batch has ", options.batch, " rows; expected at least 0");
   for (const auto& rate : {options.learning_rate, options.final_learning_rate}) {
-    if (!rate) continue;
-    require_positive("the learning rate", *rate);
-    require(options.optimizer != Optimizer::em || *rate <= 1, "the learning rate of EM is ", *rate,
-            "; expected at most 1");
+    require(options.optimizer != Optimizer::em || rate.value_or(0) <= 1,
+            "the learning rate of EM is ", rate.value_or(0), "; expected at most 1");
   }
-  require(options.momentum >= 0 && options.momentum < 1, "the momentum is ", options.momentum,
-          "; expected at least 0 and below 1");
-  require_non_negative("the pseudocount", options.pseudocount);
-  require(options.validation >= 0 && options.validation < 1, "the validation share is ",
-          options.validation, "; expected at least 0 and below 1");
   require_non_negative("the number of validation rows",
                        static_cast<double>(options.validation_rows));
-  require(options.patience >= 1, "the patience is ", options.patience, "; expected at least 1");
   require(options.optimizer != Optimizer::em || options.loss == Loss::generative,
           "EM has no discriminative loss; expected adam or sgd");
 }
@@ -99,46 +87,28 @@ class Trainer {
   }
 
   TrainResult run() {
-    const auto checkpoints = open_checkpoints(
-        options_.checkpoint,
-        {.kind = io::FileKind{"circuit-checkpoint", 1},
-         .settings = settings(),
-         .save = [this](const Snapshot& snapshot) { save_state(snapshot); },
-         .load = [this](const Snapshot& snapshot) { load_state(snapshot); },
-         .layout = StateLayout::distributed,
-         .started_from_result =
-             [this] {
-               const auto& given = std::get<std::string>(checksums_.at(start_checksum));
-               return given == shares_.checksum_of(exec_, state_.raw) ||
-                      (validates() && given == shares_.checksum_of(exec_, best_));
-             }},
-        world_);
     const double first_loss = loss_of_sample();
-    const Index start = checkpoints->resume();
-    Progress progress(options_.progress, "train", schedule_.rows_before(schedule_.steps), "rows",
-                      schedule_.rows_before(start));
-    const Stopwatch watch;
-    Index step = start;
-    for (; step < schedule_.steps && !out_of_patience(); ++step) {
-      if (step == start || step % schedule_.steps_per_epoch == 0) {
-        objective_.drop_order();
-        objective_.set_order(exec_, schedule_.order_of(step / schedule_.steps_per_epoch),
-                             schedule_.batch);
-      }
-      update(step);
-      if ((step + 1) % schedule_.steps_per_epoch == 0) {
-        end_epoch();
-        progress.print(schedule_.rows_before(step + 1), note_of(epochs_.back()));
-      } else if (progress.due()) {
-        progress.update(schedule_.rows_before(step + 1), note_of({mean_loss(), no_loss}));
-      }
-      report_headway({"train", step + 1, "updates"});
-      checkpoints->after_step(step + 1);
-    }
-    exec_.fence();
-    const double seconds = watch.seconds();
-    checkpoints->finish(step);
-    TrainResult done = result(step, seconds);
+    const RunIdentity of_run = identity();
+    const RunRecord record = run_training(
+        {exec_, world_, options_.progress, options_.checkpoint},
+        {.task = "train",
+         .steps = schedule_.steps,
+         .step = [this](Index step) { take_step(step); },
+         .state = [this](const Fields& fields) { list_state(fields); },
+         .identity = of_run,
+         .stops_early = [this] { return out_of_patience(); },
+         .unit = "rows",
+         .work_before = [this](Index step) { return schedule_.rows_before(step); },
+         .note =
+             [this] {
+               return note_of(epoch_rows_ == 0 ? epochs_.back() : EpochLoss{mean_loss(), no_loss});
+             },
+         .steps_per_line = schedule_.steps_per_epoch});
+    const Index step = record.steps.end;
+    TrainResult done = result(step, record.seconds);
+    done.settings = settings_of(options_);
+    done.settings["steps"] = step;
+    if (!options_.fingerprint.empty()) done.settings["data"] = options_.fingerprint;
     done.first_loss = first_loss;
     done.last_loss = loss_of_sample();
     if (options_.score && step > 0) require_finite(done.last_loss - done.log_likelihood, step);
@@ -169,6 +139,16 @@ class Trainer {
     const double last = options_.final_learning_rate.value_or(first_rate());
     const double done = static_cast<double>(step) / std::max<double>(1, schedule_.steps - 1);
     return last + (first_rate() - last) * (1 + std::cos(std::numbers::pi * done)) / 2;
+  }
+
+  void take_step(Index step) {
+    if (const Index epoch = step / schedule_.steps_per_epoch; epoch != ordered_epoch_) {
+      objective_.drop_order();
+      objective_.set_order(exec_, schedule_.order_of(epoch), schedule_.batch);
+      ordered_epoch_ = epoch;
+    }
+    update(step);
+    if ((step + 1) % schedule_.steps_per_epoch == 0) end_epoch();
   }
 
   void update(Index step) {
@@ -284,64 +264,49 @@ class Trainer {
             has_best ? epochs_[best_epoch()].validation : no_loss, seconds};
   }
 
-  io::Settings settings() const {
-    io::Settings all{{"optimizer", name_of(options_.optimizer)},
-                     {"loss", name_of(options_.loss)},
-                     {"batch", schedule_.batch},
-                     {"learning_rate", first_rate()},
-                     {"final_learning_rate", options_.final_learning_rate.value_or(first_rate())},
-                     {"scheduled_steps", options_.final_learning_rate ? schedule_.steps : 0},
-                     {"momentum", options_.momentum},
-                     {"pseudocount", options_.pseudocount},
-                     {"validation", options_.validation},
-                     {"shuffle", options_.shuffle},
-                     {"seed", static_cast<Index>(options_.seed)},
-                     {"precision", std::string(sizeof(T) == 4 ? "float" : "double")},
-                     {"rows", schedule_.rows()},
-                     {"data", options_.fingerprint},
-                     {"layers", Index{objective_.engine().program().compiled.circuit.size()}},
-                     {"parameters", stored_size()}};
-    if (options_.multiply != Multiply::full) all["multiply"] = name_of(options_.multiply);
+  RunIdentity identity() {
+    TrainOptions settled = options_;
+    settled.batch = schedule_.batch;
+    settled.learning_rate = first_rate();
+    settled.final_learning_rate = options_.final_learning_rate.value_or(first_rate());
+    io::Settings all = identity_of(settled);
+    all.insert({{"scheduled_steps", options_.final_learning_rate ? schedule_.steps : 0},
+                {"precision", name_of(precision_of<T>)},
+                {"rows", schedule_.rows()},
+                {"data", options_.fingerprint},
+                {"layers", Index{objective_.engine().program().compiled.circuit.size()}},
+                {"parameters", stored_size()}});
     all.insert(checksums_.begin(), checksums_.end());
-    return all;
+    const auto started_from_result = [this] {
+      const auto& given = std::get<std::string>(checksums_.at(start_checksum));
+      return given == shares_.checksum_of(exec_, state_.raw) ||
+             (validates() && given == shares_.checksum_of(exec_, best_));
+    };
+    return {io::FileKind{"circuit-checkpoint", 1}, all, identity_of(TrainOptions()),
+            StateLayout::distributed, started_from_result};
   }
 
   Index stored_size() const { return state_.layout.whole_offsets.back(); }
 
-  /// Calls `visit(name, array, whether it is the optimiser's)`.
-  template <class Visit>
-  void for_each_array(const Visit& visit) const {
-    visit("raw", state_.raw, false);
-    if (keeps_first_moments(options_)) visit("first", first_, true);
-    if (options_.optimizer == Optimizer::adam) visit("second", second_, true);
-    if (validates()) visit("best", best_, false);
-  }
+  void list_state(const Fields& fields) {
+    const auto share = [&](const char* name, const Array<T, 1>& array, bool of_optimizer) {
+      fields.in_place(name, array,
+                      {{stored_size()}, {}, shares_.segments(!fields.is_reading(), of_optimizer)});
+    };
+    share("raw", state_.raw, false);
+    if (keeps_first_moments(options_)) share("first", first_, true);
+    if (options_.optimizer == Optimizer::adam) share("second", second_, true);
+    if (validates()) share("best", best_, false);
 
-  void save_state(const Snapshot& snapshot) const {
-    for_each_array([&](const char* name, const Array<T, 1>& array, bool of_optimizer) {
-      snapshot.write(exec_, name, stored_size(), array, shares_.stretches(true, of_optimizer));
-    });
     std::vector<double> losses{epoch_loss_, static_cast<double>(epoch_rows_)};
-    for (const EpochLoss& epoch : epochs_) {
+    for (const EpochLoss& epoch : epochs_)
       losses.insert(losses.end(), {epoch.training, epoch.validation});
-    }
-    snapshot.write(exec_, "losses", HostArray<double, 2>(losses.data(), losses.size() / 2, 2));
-  }
-
-  void load_state(const Snapshot& snapshot) {
-    for_each_array([&](const char* name, const Array<T, 1>& array, bool of_optimizer) {
-      snapshot.read(exec_, name, stored_size(), array, shares_.stretches(false, of_optimizer));
-    });
+    fields.array("losses", losses, {fields.is_reading() ? any_length : std::ssize(losses) / 2, 2});
+    if (!fields.is_reading()) return;
     state_.touch_all(false);
-    const Shape stored = snapshot.shape("losses");
-    require(!stored.empty() && stored[0] >= 1, snapshot.location(),
-            " has no losses; expected at least 1 pair");
-    require_host_memory(snapshot.location(), 2.0 * sizeof(double) * static_cast<double>(stored[0]));
-    std::vector<double> losses(2 * stored[0]);
-    snapshot.read(exec_, "losses", HostArray<double, 2>(losses.data(), stored[0], 2));
     epoch_loss_ = losses[0];
     epoch_rows_ = static_cast<Index>(losses[1]);
-    for (std::size_t i = 2; i + 1 < losses.size(); i += 2)
+    for (std::size_t i = 2; i < losses.size(); i += 2)
       epochs_.push_back({losses[i], losses[i + 1]});
   }
 
@@ -368,31 +333,16 @@ class Trainer {
   std::vector<EpochLoss> epochs_;
   double epoch_loss_ = 0;
   Index epoch_rows_ = 0;
+  Index ordered_epoch_ = -1;
 };
 
 /// What the ranks must share, so that none waits for another or sums what does not belong together.
 template <class T>
 void require_same_job(const Exec& exec, const Circuit& circuit, const detail::StoreState<T>& state,
                       const TrainOptions& options, const Communicator& world) {
+  agreed_settings(world, options);
   if (world.size() == 1) return;
-  require_same(world, {{"optimizer", name_of(options.optimizer)},
-                       {"loss", name_of(options.loss)},
-                       {"epochs", options.epochs},
-                       {"steps", options.steps.value_or(-1)},
-                       {"batch", options.batch},
-                       {"learning_rate", options.learning_rate.value_or(0)},
-                       {"final_learning_rate", options.final_learning_rate.value_or(0)},
-                       {"momentum", options.momentum},
-                       {"pseudocount", options.pseudocount},
-                       {"validation", options.validation},
-                       {"patience", options.patience},
-                       {"shuffle", options.shuffle},
-                       {"seed", static_cast<Index>(options.seed)},
-                       {"score", options.score},
-                       {"own_rows", options.own_rows},
-                       {"multiply", name_of(options.multiply)},
-                       {"checkpoint", options.checkpoint.path},
-                       {"precision", name_of(precision_of<T>)},
+  require_same(world, {{"precision", name_of(precision_of<T>)},
                        {"the number of layers", circuit.size()},
                        {"the number of parameters", circuit.parameter_count()},
                        {"the checksum of the parameters",
@@ -435,9 +385,9 @@ TrainResult train_on(const Exec& exec, const Circuit& circuit, const ParameterSt
   const auto run = [&] {
     require(ranks.size() == 1 || ranks.size() == world.size(), "training has ", ranks.size(),
             " ranks; expected the ", world.size(), " that the store is split over");
-    check_train_options(options);
     state.require_raw();
     require_same_job(exec, circuit, state, options, world);
+    check_train_options(options);
     require_supported(circuit, options.optimizer == Optimizer::em ? Query::em : Query::marginal);
     require(options.optimizer != Optimizer::em ||
                 state.layout.tensors.size() == circuit.tensors().size(),

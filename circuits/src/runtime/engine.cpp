@@ -2,7 +2,7 @@
 
 #include <plait/core/machine.hpp>
 #include <plait/core/memory.hpp>
-#include <plait/core/watch.hpp>
+#include <plait/core/progress.hpp>
 
 #include <algorithm>
 
@@ -211,7 +211,7 @@ void Engine<T>::evaluate(const Exec& exec, const Array<const T, 2>& data, T* val
                          ResultForm form) {
   if (division().is_split()) return evaluate_in_group(exec, data, values, phases, form);
   for (Index first = 0; first < extent(data, 0); first += batch()) {
-    report_headway({"evaluate", first, "rows"});
+    Progress("evaluate", "rows").update(first);
     const auto count = static_cast<int>(std::min<Index>(batch(), extent(data, 0) - first));
     forward(exec, {.table = data.data(), .first = first, .count = count});
     read_outputs(exec, values + first * outputs_,

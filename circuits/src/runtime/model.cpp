@@ -13,14 +13,14 @@ namespace {
 [[noreturn]] void refuse_unseen(double value, Index row, Index column,
                                 const detail::ColumnRule& rule, const io::Columns& columns,
                                 int digits) {
-  const bool spelled =
+  const bool is_word =
       columns.is_text(column) && value < static_cast<double>(columns.categories[column].size());
   fail("row ", row + 1, ", column ", column + 1, " of the data is ",
-       spelled
+       is_word
            ? text('\'', columns.categories[column][static_cast<std::size_t>(value)],
                   "', which training never saw")
            : text(std::setprecision(digits), value, "; expected ", detail::expectation_of(rule)),
-       " (--unseen missing treats such values as missing)");
+       " (", spelled("unseen", "the policy"), " missing treats such values as missing)");
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include <plait/circuits/properties.hpp>
 #include <plait/circuits/queries.hpp>
 #include <plait/core/memory.hpp>
-#include <plait/core/watch.hpp>
+#include <plait/core/progress.hpp>
 #include <plait/patterns/patterns.hpp>
 
 #include <algorithm>
@@ -100,7 +100,7 @@ struct Queries<T>::State {
   void for_batches(const Exec& exec, Engine& engine, const Data& data, const Then& then) {
     prior_at = 0;
     for (Index first = 0; first < extent(data, 0); first += options.batch) {
-      report_headway({"query", first, "rows"});
+      Progress("query", "rows").update(first);
       const auto count = static_cast<int>(std::min<Index>(options.batch, extent(data, 0) - first));
       engine.forward(exec, {.table = data.data(), .first = first, .count = count});
       engine.read_outputs(exec, shares.data(), nullptr, detail::ResultForm::log_magnitude);
@@ -288,7 +288,7 @@ Array<T, 2> Queries<T>::sample(const Exec& exec, Index count, Index first_row) {
   fill(exec, results, simd::not_a_number<T>);
   // With nothing observed every batch has the same values, so one evaluation serves them all.
   for (Index first = 0; first < count; first += engine.batch()) {
-    report_headway({"sample", first, "rows"});
+    Progress("sample", "rows").update(first);
     const auto rows = static_cast<int>(std::min<Index>(engine.batch(), count - first));
     const Index clock = state_->store.state().clock;
     if (state_->prior_at != clock || engine.workspace().batch != rows) {

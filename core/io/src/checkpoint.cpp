@@ -7,6 +7,7 @@
 #include <csignal>
 #include <filesystem>
 #include <optional>
+#include <utility>
 
 #include "writer_lock.hpp"
 
@@ -55,13 +56,16 @@ class SignalWatch {
   std::array<struct sigaction, watched.size()> previous_{};
 };
 
-void require_same_settings(const std::string& path, const io::Settings& stored,
-                           const io::Settings& present) {
+void require_same_settings(const std::string& path, io::Settings stored,
+                           const io::Settings& present, const io::Settings& defaults) {
+  for (const auto& setting : defaults) {
+    if (present.contains(setting.first)) stored.insert(setting);
+  }
   const auto text_in = [](const io::Settings& settings, const std::string& name) {
     const auto found = settings.find(name);
     return found == settings.end() ? std::string("unset") : io::setting_text(found->second);
   };
-  for (const io::Settings* settings : {&present, &stored}) {
+  for (const io::Settings* settings : {&present, &std::as_const(stored)}) {
     for (const auto& setting : *settings) {
       const bool optional = setting.first == data_checksum || setting.first == start_checksum;
       if (optional && !(stored.contains(setting.first) && present.contains(setting.first)))
@@ -69,7 +73,8 @@ void require_same_settings(const std::string& path, const io::Settings& stored,
       const std::string then = text_in(stored, setting.first);
       const std::string now = text_in(present, setting.first);
       require(then == now, path, ": the checkpoint has ", setting.first, " ", then,
-              " and this run ", now, "; use its settings, another checkpoint file, or --restart");
+              " and this run ", now, "; use its settings, another checkpoint file, or ",
+              spelled("restart", "checkpoint.restart"));
     }
   }
 }
@@ -78,33 +83,28 @@ void require_same_settings(const std::string& path, const io::Settings& stored,
 
 struct Checkpointer::State {
   CheckpointOptions options;
-  io::FileKind kind;
-  io::Settings settings;
+  RunIdentity identity;
   Communicator ranks;
-  StateLayout layout;
   std::optional<SignalWatch> signals;
   Stopwatch since_save;
   Index saved_step = -1;
   /// How many ranks ask for each Request.
   std::array<double, 3> votes{};
   Pending voting;
-  std::function<void()> complete;
-  std::function<bool()> started_from_result;
   std::optional<io::WriterLock> lock;
 
   void save(Index step, const Visit& fill) {
     if (step == saved_step) return;
     ranks.fail_together([&] {
-      if (complete) complete();
       const PhaseTimer timer(ranks.log(), Phase::io);
       const auto fill_with_step = [&](const io::Group& file) {
         file.set("step", step);
         fill(file);
       };
-      if (layout == StateLayout::replicated) {
-        io::write_stored(options.path, kind, settings, fill_with_step, ranks);
+      if (identity.layout == StateLayout::replicated) {
+        io::write_stored(options.path, identity.kind, identity.settings, fill_with_step, ranks);
       } else {
-        auto file = io::StoredFile::create(options.path, kind, settings, ranks);
+        auto file = io::StoredFile::create(options.path, identity.kind, identity.settings, ranks);
         fill_with_step(file);
         file.commit();
       }
@@ -114,15 +114,15 @@ struct Checkpointer::State {
   }
 
   Index load(const Communicator& readers, const Visit& visit) const {
-    const auto file = io::StoredFile::open(options.path, kind, readers);
-    io::Settings but_the_start = settings;
+    const auto file = io::StoredFile::open(options.path, identity.kind, readers);
+    io::Settings but_the_start = identity.settings;
     but_the_start.erase(start_checksum);
-    require_same_settings(options.path, file.settings(), but_the_start);
+    require_same_settings(options.path, file.settings(), but_the_start, identity.defaults);
     const auto step = file.get<Index>("step");
     require(step >= 0, options.path, ": the step is ", step, "; expected at least 0");
     visit(file);
-    if (!started_from_result || !started_from_result())
-      require_same_settings(options.path, file.settings(), settings);
+    if (!identity.started_from_result || !identity.started_from_result())
+      require_same_settings(options.path, file.settings(), identity.settings, identity.defaults);
     return step;
   }
 
@@ -138,31 +138,19 @@ struct Checkpointer::State {
   }
 };
 
-Checkpointer::Checkpointer(CheckpointOptions options, io::FileKind kind, io::Settings settings,
-                           const Communicator& ranks, StateLayout layout) {
+Checkpointer::Checkpointer(const CheckpointOptions& options, const RunIdentity& identity,
+                           const Communicator& ranks) {
   if (options.path.empty()) return;
-  require_non_negative("the time between checkpoints", options.every_seconds);
-  require_non_negative("the steps between checkpoints", static_cast<double>(options.every_steps));
-  require(options.stop_status >= 1 && options.stop_status <= 255, "the status of a stopped run is ",
-          options.stop_status, "; expected 1 to 255");
   ranks.fail_together([&] {
+    check(options);
     if (ranks.is_root()) io::require_writable(options.path);
-    state_.reset(
-        new State{std::move(options), std::move(kind), std::move(settings), ranks, layout});
-    if (ranks.is_root()) state_->lock.emplace(state_->options.path);
+    state_.reset(new State{options, identity, ranks});
+    if (ranks.is_root()) state_->lock.emplace(options.path);
   });
   if (state_->options.on_signals) state_->signals.emplace();
 }
 
 Checkpointer::~Checkpointer() = default;
-
-void Checkpointer::before_each_save(std::function<void()> complete) {
-  if (state_) state_->complete = std::move(complete);
-}
-
-void Checkpointer::accept_other_start_if(std::function<bool()> started_from_result) {
-  if (state_) state_->started_from_result = std::move(started_from_result);
-}
 
 Index Checkpointer::resume(const Visit& load) {
   if (!state_ || state_->options.restart) return 0;
@@ -173,7 +161,8 @@ Index Checkpointer::resume(const Visit& load) {
   if (!found) return 0;
   const PhaseTimer timer(state.ranks.log(), Phase::io);
   state.saved_step = state.ranks.fail_together([&] {
-    return state.load(state.layout == StateLayout::replicated ? Communicator() : state.ranks, load);
+    return state.load(
+        state.identity.layout == StateLayout::replicated ? Communicator() : state.ranks, load);
   });
   state.since_save = {};
   return state.saved_step;

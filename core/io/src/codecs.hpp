@@ -2,7 +2,7 @@
 
 #include <plait/core/names.hpp>
 
-#include "source.hpp"
+#include "decoder.hpp"
 
 namespace plait::io {
 
@@ -10,10 +10,10 @@ namespace plait::io {
 struct Codecs {
   Names (*readable)();
   Names (*writable)();
-  std::unique_ptr<Source> (*open_image)(InputFile file);
-  std::unique_ptr<Source> (*open_image_folder)(const std::string& path, std::optional<Index> rows,
-                                               const Communicator& ranks);
-  std::unique_ptr<Source> (*open_video)(const std::string& path, std::optional<Index> rows);
+  std::unique_ptr<Decoder> (*open_image)(InputFile file);
+  std::unique_ptr<Decoder> (*open_image_folder)(const std::string& path, std::optional<Index> rows,
+                                                const Communicator& ranks);
+  std::unique_ptr<Decoder> (*open_video)(const std::string& path, std::optional<Index> rows);
   void (*require_sheet_output)(const std::string& path);
   void (*write_sheet)(const std::string& path, std::span<const float> tiles, const Shape& shape);
 };

@@ -303,9 +303,9 @@ class HeaderSearch {
     if (2 * known >= row.count(CellKind::text)) return false;
     if (known == 0 && (options_.match || chance_of_all_new < 0.1)) return true;
     if (options_.match) return false;
-    file_.refuse(
-        "line ", row.after.line,
-        " could be a header or data, since all columns are text; give --header yes or --header no");
+    file_.refuse("line ", row.after.line,
+                 " could be a header or data, since all columns are text; say which with ",
+                 spelled("header", "text.header"));
   }
 
   bool is_category(const std::string& cell) const {
@@ -339,7 +339,7 @@ class HeaderSearch {
     file_.refuse("line ", row.after.line, " could be a header or data, since it ",
                  stray_texts(row) > 0 ? "has both numbers and the text " + shown(row.cells[stray])
                                       : "counts 0, 1, 2, ...",
-                 "; give --header yes or --header no");
+                 "; say whether it is a header with ", spelled("header", "text.header"));
   }
 
   const Sample& sample_;
@@ -408,9 +408,9 @@ CsvLayout detect_layout(LineReader& lines, const ReadOptions& options) {
     if (!whole.rows.empty() && body_is_numeric(whole)) {
       sample = std::move(whole);
     } else if (!told.decimal && may_be_one_column(sample)) {
-      file.refuse(
-          "its commas could part two columns or be the decimal marks of one; give --delimiter , or "
-          "--decimal comma");
+      file.refuse("its commas could part two columns or be the decimal marks of one; give ",
+                  spelled("delimiter", "text.delimiter"), " or ",
+                  spelled("decimal", "text.decimal"));
     }
   }
 

@@ -109,17 +109,17 @@ Precision survey_rows(DataReader& reader, const Communicator& ranks, Data<float>
 
 }  // namespace
 
-Precision precision_for(const std::string& path, ReadOptions options, const Communicator& ranks) {
+Precision precision_for(const Source& source, ReadOptions options, const Communicator& ranks) {
   std::error_code absent;
   // Pictures and frames are whole numbers of few bits, and costly to open.
-  if (std::filesystem::is_directory(path, absent) || is_video(path)) return Precision::float32;
-  if (std::filesystem::is_other(path, absent)) return Precision::float64;
+  if (source.is_folder() || is_video(source.name())) return Precision::float32;
+  if (std::filesystem::is_other(source.name(), absent)) return Precision::float64;
   const PhaseTimer timer(ranks.log(), Phase::io);
   options.allow_missing = options.allow_text = true;
-  options.labels.clear();
+  options.labels = {};
   try {
     return ranks.fail_together([&] {
-      DataReader reader(path, options, ranks);
+      DataReader reader(source, options, ranks);
       if (fits_in_float(reader.stored_type())) return Precision::float32;
       return survey_rows(reader, ranks, nullptr);
     });
@@ -129,16 +129,16 @@ Precision precision_for(const std::string& path, ReadOptions options, const Comm
   }
 }
 
-AnyData read_data_as_needed(const std::string& path, const ReadOptions& options,
+AnyData read_data_as_needed(const Source& source, const ReadOptions& options,
                             const Communicator& ranks, Storage storage) {
   const PhaseTimer timer(ranks.log(), Phase::io);
   return ranks.fail_together([&]() -> AnyData {
-    DataReader reader(path, options, ranks);
+    DataReader reader(source, options, ranks);
     if (fits_in_float(reader.stored_type())) return read_share<float>(reader, ranks, storage);
     {
       Data<float> data = share_without_values<float>(reader, ranks);
       data.is_sparse = storage == Storage::as_stored && reader.is_sparse();
-      if (!data.is_sparse) make_room(path, data);
+      if (!data.is_sparse) make_room(source.name(), data);
       if (survey_rows(reader, ranks, &data) == Precision::float32) return data;
     }
     return read_share<double>(reader, ranks, storage);
@@ -151,23 +151,22 @@ Data<T> share_without_values(DataReader& reader, const Communicator& ranks) {
 }
 
 template <class T>
-Data<T> read_data(const std::string& path, const ReadOptions& options, const Communicator& ranks,
+Data<T> read_data(const Source& source, const ReadOptions& options, const Communicator& ranks,
                   Storage storage) {
   const PhaseTimer timer(ranks.log(), Phase::io);
   return ranks.fail_together([&] {
-    DataReader reader(path, options, ranks);
+    DataReader reader(source, options, ranks);
     return read_share<T>(reader, ranks, storage);
   });
 }
 
 template <class T>
-Data<T> read_all_rows(const std::string& path, const ReadOptions& options,
-                      const Communicator& ranks) {
+Data<T> read_all_rows(const Source& source, const ReadOptions& options, const Communicator& ranks) {
   const PhaseTimer timer(ranks.log(), Phase::io);
   return ranks.fail_together([&] {
-    DataReader reader(path, options, ranks);
+    DataReader reader(source, options, ranks);
     Data<T> data = without_values<T>(reader, {0, reader.rows()}, ranks);
-    const std::span<T> values = make_room(path, data);
+    const std::span<T> values = make_room(source.name(), data);
     const auto part = [&](Interval rows) {
       return values.subspan(rows.begin * data.columns.count, rows.size() * data.columns.count);
     };
@@ -179,13 +178,11 @@ Data<T> read_all_rows(const std::string& path, const ReadOptions& options,
   });
 }
 
-template Data<float> read_all_rows(const std::string&, const ReadOptions&, const Communicator&);
-template Data<double> read_all_rows(const std::string&, const ReadOptions&, const Communicator&);
+template Data<float> read_all_rows(const Source&, const ReadOptions&, const Communicator&);
+template Data<double> read_all_rows(const Source&, const ReadOptions&, const Communicator&);
 template Data<float> share_without_values(DataReader&, const Communicator&);
 template Data<double> share_without_values(DataReader&, const Communicator&);
-template Data<float> read_data(const std::string&, const ReadOptions&, const Communicator&,
-                               Storage);
-template Data<double> read_data(const std::string&, const ReadOptions&, const Communicator&,
-                                Storage);
+template Data<float> read_data(const Source&, const ReadOptions&, const Communicator&, Storage);
+template Data<double> read_data(const Source&, const ReadOptions&, const Communicator&, Storage);
 
 }  // namespace plait::io

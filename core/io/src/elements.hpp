@@ -3,7 +3,7 @@
 #include <string>
 #include <type_traits>
 
-#include "source.hpp"
+#include "decoder.hpp"
 
 namespace plait::io {
 

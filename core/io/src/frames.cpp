@@ -8,21 +8,22 @@
 
 namespace plait::io {
 
-FrameReader::FrameReader(const std::string& path, const FrameOptions& options,
+FrameReader::FrameReader(const Source& source, const FrameOptions& options,
                          const Communicator& ranks)
-    : reader_(path, {.rows = options.frames}, ranks), shrink_(options.shrink) {
+    : reader_(source, {.rows = options.frames}, ranks), shrink_(options.shrink) {
   const Shape& shape = reader_.shape();
-  require(shape.size() == 3 || shape.size() == 4, path, ": has shape ", shape_text(shape),
+  require(shape.size() == 3 || shape.size() == 4, source, ": has shape ", shape_text(shape),
           "; expected frames [T, H, W] or [T, H, W, C]");
   const Index side = std::min(shape[1], shape[2]);
-  require(shrink_ >= 1 && shrink_ <= side, path, ": the shrink factor is ", shrink_,
+  require(shrink_ >= 1 && shrink_ <= side, source, ": the shrink factor is ", shrink_,
           "; expected 1 to ", side);
   const Index channels = shape.size() == 4 ? shape[3] : 1;
-  require(!options.grey || channels == 1 || channels == 3, path, ": has ", channels,
+  require(!options.grey || channels == 1 || channels == 3, source, ": has ", channels,
           " channels; expected 1 or 3 to make grey");
   frame_shape_ = {shape[1] / shrink_, shape[2] / shrink_, options.grey ? 1 : channels};
   if (entry_count(frame_shape_) == row_size(shape)) return;
-  require_host_memory(path + ": one frame", static_cast<double>(row_size(shape)) * sizeof(double));
+  require_host_memory(source.name() + ": one frame",
+                      static_cast<double>(row_size(shape)) * sizeof(double));
   stored_.resize(row_size(shape));
 }
 

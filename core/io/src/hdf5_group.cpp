@@ -212,22 +212,21 @@ Columns Group::read_columns(const std::string& name) const {
   return columns;
 }
 
-StoredFile StoredFile::open(const std::string& path, const FileKind& kind,
-                            const Communicator& ranks) {
-  StoredFile file(open_root(path, Hdf5File::Mode::read, ranks));
+StoredFile StoredFile::open(const Source& source, const FileKind& kind, const Communicator& ranks) {
+  StoredFile file(open_root(source, ranks));
   const FileKind found = file.kind();
-  require(found.name == kind.name, path, ": is of the kind ", shown(found.name), "; expected ",
+  require(found.name == kind.name, source, ": is of the kind ", shown(found.name), "; expected ",
           shown(kind.name));
-  require(found.version >= 1, path, ": has the invalid format version ", found.version);
-  require(found.version <= kind.version, path, ": has format version ", found.version,
+  require(found.version >= 1, source, ": has the invalid format version ", found.version);
+  require(found.version <= kind.version, source, ": has format version ", found.version,
           ", which is newer than the version ", kind.version,
           " that Plait " PLAIT_VERSION " reads");
   return file;
 }
 
-StoredFile StoredFile::create(const std::string& path, const FileKind& kind,
-                              const Settings& settings, const Communicator& ranks) {
-  StoredFile file(open_root(path, Hdf5File::Mode::create, ranks));
+StoredFile StoredFile::create(const Sink& sink, const FileKind& kind, const Settings& settings,
+                              const Communicator& ranks) {
+  StoredFile file(create_root(sink, ranks));
   file.set("kind", kind.name);
   file.set("format_version", Index{kind.version});
   file.set("plait_version", std::string(PLAIT_VERSION));
@@ -252,7 +251,7 @@ void write_stored(const std::string& path, const FileKind& kind, const Settings&
   });
 }
 
-FileKind kind_of(const std::string& path) { return kind_in(ForeignFile(path)); }
+FileKind kind_of(const Source& source) { return kind_in(ForeignFile(source)); }
 
 std::vector<std::string> ForeignFile::dataset_paths() const {
   const QuietHdf5 quiet;

@@ -16,6 +16,27 @@ extern "C" {
 namespace plait::io {
 namespace {
 
+/// Has a file in memory live in `bytes`, where it stays once closed. HDF5 1.10's own copy of an
+/// open file has a wrong checksum.
+void write_into(std::vector<std::uint8_t>& bytes, hid_t access) {
+  using Operation = H5FD_file_image_op_t;
+  H5FD_file_image_callbacks_t calls{};
+  calls.udata = &bytes;
+  calls.udata_copy = [](void* image) { return image; };
+  calls.udata_free = [](void*) { return 0; };
+  calls.image_free = [](void*, Operation, void*) { return 0; };
+  calls.image_realloc = [](void*, std::size_t size, Operation, void* image) -> void* {
+    auto& grown = *static_cast<std::vector<std::uint8_t>*>(image);
+    try {
+      grown.resize(size);
+      return grown.data();
+    } catch (const std::bad_alloc&) {
+      return nullptr;
+    }
+  };
+  H5Pset_file_image_callbacks(access, &calls);
+}
+
 #ifdef PLAIT_HAS_LZF
 std::size_t lzf_filter(unsigned flags, std::size_t value_count, const unsigned* values,
                        std::size_t bytes, std::size_t* room, void** buffer) {
@@ -36,6 +57,12 @@ std::size_t lzf_filter(unsigned flags, std::size_t value_count, const unsigned* 
   return size;
 }
 #endif
+
+Hdf5Id creation_list() {
+  Hdf5Id list = H5Pcreate(H5P_FILE_CREATE);
+  H5Pset_obj_track_times(list, false);
+  return list;
+}
 
 herr_t note_cause(unsigned /*depth*/, const H5E_error2_t* error, void* data) {
   auto& cause = *static_cast<std::string*>(data);
@@ -81,11 +108,21 @@ void register_lzf_filter() {
 #endif
 }
 
-Hdf5File::Hdf5File(std::string path, Mode mode, Communicator ranks)
-    : path_(std::move(path)), mode_(mode), ranks_(std::move(ranks)) {
+Hdf5File::Hdf5File(const Source& source, Communicator ranks)
+    : place_(split_group(source.name())), ranks_(std::move(ranks)) {
   const PhaseTimer timer(ranks_.log(), Phase::io);
   const QuietHdf5 quiet;
-  mode == Mode::read ? open() : create();
+  source.held() != nullptr ? open_in_memory(*source.held()) : open();
+}
+
+Hdf5File::Hdf5File(const Sink& sink, Communicator ranks)
+    : place_(split_group(sink.name())), sink_(sink), ranks_(std::move(ranks)) {
+  require(!sink.empty(), "the path of the file to write is empty");
+  require(!group().empty() || path() == sink.name(), sink,
+          ": expected the name of a group after the colon");
+  const PhaseTimer timer(ranks_.log(), Phase::io);
+  const QuietHdf5 quiet;
+  sink.held() != nullptr ? open_in_memory({}) : create();
 }
 
 Hdf5File::~Hdf5File() {
@@ -97,7 +134,8 @@ Hdf5Id Hdf5File::access_list([[maybe_unused]] bool parallel) const {
   H5Pset_fclose_degree(list, is_output() ? H5F_CLOSE_STRONG : H5F_CLOSE_DEFAULT);
 #if H5_VERSION_GE(1, 10, 7)
   // Many cluster file systems refuse locks. Our outputs need none: they are private until renamed.
-  H5Pset_file_locking(list, false, true);
+  // A file with a group of ours may be open in the application, whose setting must be matched.
+  if (is_output() || group().empty()) H5Pset_file_locking(list, false, true);
 #endif
   // From the 1.8 format on, all metadata carry checksums.
   if (is_output()) H5Pset_libver_bounds(list, H5F_LIBVER_V18, H5F_LIBVER_V18);
@@ -112,14 +150,14 @@ void Hdf5File::open() {
   const auto open_as = [&](bool parallel) {
     id_ = {};
     const Hdf5Id access = access_list(parallel);
-    const hid_t id = H5Fopen(path_.c_str(), H5F_ACC_RDONLY, access);
-    if (id < 0) fail(path_, ": cannot be read as HDF5: ", hdf5_cause());
+    const hid_t id = H5Fopen(path().c_str(), H5F_ACC_RDONLY, access);
+    if (id < 0) fail(path(), ": cannot be read as HDF5: ", hdf5_cause());
     id_ = id;
   };
   // Each rank tries alone first: a collective open that fails on some would hang.
   ranks_.fail_together([&] {
-    const InputFile readable(path_);
-    require(is_hdf5(path_), path_, ": is not an HDF5 file");
+    const InputFile readable(path());
+    require(is_hdf5(path()), path(), ": is not an HDF5 file");
     open_as(false);
   });
   if (is_parallel()) open_as(true);
@@ -128,30 +166,54 @@ void Hdf5File::open() {
 void Hdf5File::create() {
   constexpr Index first_block = Index{1} << 16;
   ranks_.fail_together([&] {
-    if (ranks_.is_root()) output_.emplace(path_).reserve(first_block);
+    if (ranks_.is_root()) output_.emplace(path()).reserve(first_block);
   });
   const auto name = ranks_.all_gather<char>(output_ ? output_->temporary_path() : std::string());
-  const Hdf5Id creation = H5Pcreate(H5P_FILE_CREATE);
-  H5Pset_obj_track_times(creation, false);
+  const Hdf5Id creation = creation_list();
   const Hdf5Id access = access_list(is_parallel());
   const std::string temporary(name.begin(), name.end());
   ranks_.require_all_present();
   const hid_t id = H5Fcreate(temporary.c_str(), H5F_ACC_TRUNC, creation, access);
-  if (id < 0) throw Fault(text(path_, ": cannot be written: ", hdf5_cause()));
+  if (id < 0) throw Fault(text(path(), ": cannot be written: ", hdf5_cause()));
   id_ = id;
   reserve(0);
+}
+
+void Hdf5File::open_in_memory(const HeldArray& image) {
+  require(!is_parallel(), path(), ": a file in memory belongs to one rank");
+  const Hdf5Id access = access_list(false);
+  H5Pset_fapl_core(access, std::size_t{1} << 16, false);
+  // HDF5 takes files of one name for the same, and refuses a name that is on the disk.
+  const std::string name = text(path(), '/', this);
+  if (is_output()) {
+    image_ = std::make_shared<std::vector<std::uint8_t>>();
+    write_into(*image_, access);
+    id_ = H5Fcreate(name.c_str(), H5F_ACC_TRUNC, creation_list(), access);
+  } else if (const auto* const bytes = std::get_if<std::span<const std::uint8_t>>(&image.values)) {
+    H5Pset_file_image(access, const_cast<std::uint8_t*>(bytes->data()), bytes->size());
+    id_ = H5Fopen(name.c_str(), H5F_ACC_RDONLY, access);
+  }
+  require(id_ >= 0, path(), ": is not the bytes of an HDF5 file");
+}
+
+void Hdf5File::commit_to_memory() {
+  const Index bytes = H5Fflush(id_, H5F_SCOPE_GLOBAL) < 0 ? -1 : H5Fget_file_image(id_, nullptr, 0);
+  if (bytes < 0 || H5Fclose(id_.release()) < 0)
+    throw Fault(text(path(), ": cannot be written: ", hdf5_cause()));
+  image_->resize(bytes);
+  *sink_.held() = {{bytes}, std::span<const std::uint8_t>(*image_), image_};
 }
 
 Index Hdf5File::size() const {
   if (is_parallel()) return claimed_;
   hsize_t bytes = 0;
   if (H5Fget_filesize(id_, &bytes) < 0)
-    throw Fault(text(path_, ": cannot be written: ", hdf5_cause()));
+    throw Fault(text(path(), ": cannot be written: ", hdf5_cause()));
   return static_cast<Index>(bytes);
 }
 
 void Hdf5File::reserve(Index bytes) {
-  require(is_output() && id_ >= 0, path_, ": is not open for writing");
+  require(is_output() && id_ >= 0, path(), ": is not open for writing");
   // The margin holds the metadata of one more object, whose index of names may double.
   const Index needed = size() + bytes + (Index{1} << 17);
   claimed_ += bytes + 1024;
@@ -166,21 +228,22 @@ void Hdf5File::reserve(Index bytes) {
 void Hdf5File::commit() {
   const PhaseTimer timer(ranks_.log(), Phase::io);
   const QuietHdf5 quiet;
-  require(is_output() && id_ >= 0, path_, ": is not open for writing");
+  require(is_output() && id_ >= 0, path(), ": is not open for writing");
+  if (sink_.held() != nullptr) return commit_to_memory();
   ranks_.require_all_present();
   std::string cause;
   if (H5Fflush(id_, H5F_SCOPE_GLOBAL) < 0) cause = hdf5_cause();
   const Index used = size();
   if (H5Fclose(id_.release()) < 0 && cause.empty()) cause = hdf5_cause();
   ranks_.fail_together([&] {
-    if (!cause.empty()) throw Fault(text(path_, ": cannot be written: ", cause));
+    if (!cause.empty()) throw Fault(text(path(), ": cannot be written: ", cause));
   });
   ranks_.fail_together([&] {
     if (!output_) return;
     // What was reserved and not used goes back; MPI-IO has seen to that itself.
     std::error_code ignored;
     if (!is_parallel()) std::filesystem::resize_file(output_->temporary_path(), used, ignored);
-    output_->commit();
+    group().empty() ? output_->commit() : copy_into_group(output_->temporary_path(), place_);
   });
 }
 
@@ -221,20 +284,40 @@ std::shared_ptr<Hdf5Object> Hdf5Object::open(const std::string& child, H5I_type_
 
 }  // namespace detail
 
-std::shared_ptr<detail::Hdf5Object> open_root(const std::string& path, Hdf5File::Mode mode,
-                                              const Communicator& ranks) {
+namespace {
+
+std::shared_ptr<detail::Hdf5Object> root_of(const std::shared_ptr<Hdf5File>& file) {
   const QuietHdf5 quiet;
-  const auto file = std::make_shared<Hdf5File>(path, mode, ranks);
   auto root = std::make_shared<detail::Hdf5Object>(file, "", Hdf5Id());
   root->id = root->check(H5Gopen2(file->id(), "/", H5P_DEFAULT));
   return root;
 }
 
-bool is_hdf5(const std::string& path) {
+}  // namespace
+
+std::shared_ptr<detail::Hdf5Object> open_root(const Source& source, const Communicator& ranks) {
+  const auto root = root_of(std::make_shared<Hdf5File>(source, ranks));
+  const std::string& group = root->file->group();
+  return group.empty() ? root : root->open(group, H5I_GROUP);
+}
+
+std::shared_ptr<detail::Hdf5Object> create_root(const Sink& sink, const Communicator& ranks) {
+  return root_of(std::make_shared<Hdf5File>(sink, ranks));
+}
+
+bool is_hdf5(const Source& source) {
+  if (const HeldArray* const held = source.held()) {
+    const auto* const bytes = std::get_if<std::span<const std::uint8_t>>(&held->values);
+    return bytes != nullptr && bytes->size() >= 4 && std::memcmp(bytes->data(), "\x89HDF", 4) == 0;
+  }
+  const GroupPath path = split_group(source.name());
   std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored)) return false;
   const QuietHdf5 quiet;
-  return H5Fis_hdf5(path.c_str()) > 0;
+  if (!std::filesystem::is_regular_file(path.file, ignored) || H5Fis_hdf5(path.file.c_str()) <= 0)
+    return false;
+  if (path.group.empty()) return true;
+  const Hdf5File file(source, {});
+  return Hdf5Id(H5Dopen2(file.id(), path.group.c_str(), H5P_DEFAULT)) < 0;
 }
 
 Hdf5Id link_list() {

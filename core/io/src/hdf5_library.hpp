@@ -49,17 +49,19 @@ class Hdf5Id {
 /// An open file, shared by the handles to what is in it.
 class Hdf5File {
  public:
-  enum class Mode { read, create };
-
-  Hdf5File(std::string path, Mode mode, Communicator ranks);
+  /// To read, and to write.
+  Hdf5File(const Source& source, Communicator ranks);
+  Hdf5File(const Sink& sink, Communicator ranks);
   Hdf5File(const Hdf5File&) = delete;
   Hdf5File& operator=(const Hdf5File&) = delete;
   ~Hdf5File();
 
-  const std::string& path() const { return path_; }
+  const std::string& path() const { return place_.file; }
+  /// The one that stands for the root, or "".
+  const std::string& group() const { return place_.group; }
   const Communicator& ranks() const { return ranks_; }
   bool is_parallel() const { return ranks_.size() > 1; }
-  bool is_output() const { return mode_ == Mode::create; }
+  bool is_output() const { return !sink_.empty(); }
   hid_t id() const { return id_; }
 
   /// Makes sure that the disk has room for `bytes` more. HDF5 cannot close a file after a failed
@@ -76,15 +78,19 @@ class Hdf5File {
   Hdf5Id access_list(bool parallel) const;
   void open();
   void create();
+  void open_in_memory(const HeldArray& image);
+  void commit_to_memory();
   /// HDF5 does not tell the size of a parallel file, so there it is estimated from above.
   Index size() const;
 
-  std::string path_;
-  Mode mode_;
+  GroupPath place_;
+  Sink sink_;
   Communicator ranks_;
   int exceptions_ = std::uncaught_exceptions();
   /// On the root alone.
   std::optional<AtomicFile> output_;
+  /// The bytes of a file that is written to memory.
+  std::shared_ptr<std::vector<std::uint8_t>> image_;
   Index reserved_ = 0;
   Index claimed_ = 0;
   Hdf5Id id_;
@@ -130,8 +136,11 @@ struct Hdf5Object {
 
 }  // namespace detail
 
-std::shared_ptr<detail::Hdf5Object> open_root(const std::string& path, Hdf5File::Mode mode,
-                                              const Communicator& ranks);
+std::shared_ptr<detail::Hdf5Object> open_root(const Source& source, const Communicator& ranks);
+std::shared_ptr<detail::Hdf5Object> create_root(const Sink& sink, const Communicator& ranks);
+
+/// Copies a whole file of ours into a group of another, which is created if need be.
+void copy_into_group(const std::string& whole, const GroupPath& target);
 
 /// How a dataset lies in its file.
 struct DatasetLayout {
@@ -147,9 +156,10 @@ struct DatasetLayout {
 /// The root of any HDF5 file, ours or not.
 class ForeignFile : public Group {
  public:
-  explicit ForeignFile(const std::string& path, const Communicator& ranks = {})
-      : Group(open_root(path, Hdf5File::Mode::read, ranks)) {}
+  explicit ForeignFile(const Source& source, const Communicator& ranks = {})
+      : Group(open_root(source, ranks)) {}
 
+  hid_t id() const { return object().id; }
   /// The paths of all numeric datasets or, if there are none, of those with text.
   std::vector<std::string> dataset_paths() const;
   DatasetLayout layout_of(const std::string& name) const;

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <map>
 
-#include "source.hpp"
+#include "decoder.hpp"
 #include "words.hpp"
 
 namespace plait::io {

@@ -5,9 +5,9 @@
 #include <limits>
 
 #include "csv_layout.hpp"
+#include "decoder.hpp"
 #include "row_index.hpp"
 #include "scan_number.hpp"
-#include "source.hpp"
 #include "words.hpp"
 
 namespace plait::io {
@@ -41,15 +41,15 @@ std::optional<SparseEntry> parse_feature(std::string_view word) {
   return entry;
 }
 
-class LibsvmSource : public SparseSource {
+class LibsvmDecoder : public SparseDecoder {
  public:
-  LibsvmSource(LineReader lines, const ReadOptions& options) : lines_(std::move(lines)) {
+  LibsvmDecoder(LineReader lines, const ReadOptions& options) : lines_(std::move(lines)) {
     format = "libsvm";
     stored_type = "text";
     chose_columns = true;
     if (!options.label_column.empty() || !options.drop_columns.empty()) {
-      lines_.file().refuse(
-          "is LIBSVM, which has its own labels; --label-column and --drop-columns do not apply");
+      lines_.file().refuse("is LIBSVM, which has its own labels; ", spelled("label_column"),
+                           " and ", spelled("drop_columns"), " do not apply");
     }
     skip_first_lines(lines_, options.text);
     const Interval used = survey();
@@ -129,14 +129,16 @@ class LibsvmSource : public SparseSource {
 
   bool is_zero_based(Interval used, const ReadOptions& options) const {
     if (options.text.zero_based == false && used.begin == 0) {
-      lines_.file().refuse("has a feature 0, but --first-feature is 1");
+      lines_.file().refuse("has a feature 0, but ", spelled("first_feature", "text.zero_based"),
+                           " says that they count from 1");
     }
     if (options.text.zero_based) return *options.text.zero_based;
     if (!options.match) return used.begin == 0;
     if (options.match->zero_based) return *options.match->zero_based;
     if (used.begin == 0 || used.end > options.match->count || used.end == 0) return used.begin == 0;
     lines_.file().refuse("has neither feature 0 nor feature ", options.match->count,
-                         ", so it could count from 0 or from 1; give --first-feature");
+                         ", so it could count from 0 or from 1; give ",
+                         spelled("first_feature", "text.zero_based"));
   }
 
   LineReader lines_;
@@ -166,8 +168,8 @@ bool is_libsvm(LineReader& lines, const TextOptions& options) {
   return false;
 }
 
-std::unique_ptr<Source> open_libsvm(LineReader lines, const ReadOptions& options) {
-  return std::make_unique<LibsvmSource>(std::move(lines), options);
+std::unique_ptr<Decoder> open_libsvm(LineReader lines, const ReadOptions& options) {
+  return std::make_unique<LibsvmDecoder>(std::move(lines), options);
 }
 
 }  // namespace plait::io

@@ -2,8 +2,8 @@
 
 namespace plait::io {
 
-Precision stored_precision(const std::string& path, const Names& datasets) {
-  const StoredFile file = StoredFile::open(path, kind_of(path));
+Precision stored_precision(const Source& source, const Names& datasets) {
+  const StoredFile file = StoredFile::open(source, kind_of(source));
   for (const std::string& name : datasets) {
     if (file.has(name) && file.dataset(name).stored_type() == "float32") return Precision::float32;
   }

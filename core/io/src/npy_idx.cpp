@@ -38,9 +38,9 @@ Index checked_end(const InputFile& file, const ArrayLayout& layout) {
   return layout.offset + entry_count(layout.shape) * layout.type.bytes;
 }
 
-class ArraySource : public Source {
+class ArrayDecoder : public Decoder {
  public:
-  ArraySource(InputFile file, ArrayLayout layout, const char* name)
+  ArrayDecoder(InputFile file, ArrayLayout layout, const char* name)
       : file_(std::move(file)), layout_(std::move(layout)), end_(checked_end(file_, layout_)) {
     format = name;
     seekable = !file_.is_gzip();
@@ -63,7 +63,7 @@ class ArraySource : public Source {
   }
 
   void read_box(const Box& box, const Reals& values, const Communicator& ranks) override {
-    if (layout_.fortran_order) return Source::read_box(box, values, ranks);
+    if (layout_.fortran_order) return Decoder::read_box(box, values, ranks);
     std::vector<char> buffer;
     ranks.fail_together([&] {
       for_each_run(shape, box, [&](Index position, Index done, Index length) {
@@ -125,9 +125,9 @@ class ArraySource : public Source {
 };
 
 /// An npy array of strings, which can serve as labels.
-class NpyTextSource : public Source {
+class NpyTextDecoder : public Decoder {
  public:
-  NpyTextSource(InputFile file, const ArrayLayout& layout) {
+  NpyTextDecoder(InputFile file, const ArrayLayout& layout) {
     checked_end(file, layout);
     format = "npy";
     stored_type = "text";
@@ -240,7 +240,7 @@ std::optional<ElementType> idx_type(char code) {
 
 }  // namespace
 
-std::unique_ptr<Source> open_npy(InputFile file) {
+std::unique_ptr<Decoder> open_npy(InputFile file) {
   const int version = file.value_at<std::uint8_t>(6);
   if (version < 1 || version > 3) file.refuse("has npy version ", version, "; expected 1 to 3");
   const Index start = version == 1 ? 10 : 12;
@@ -252,8 +252,8 @@ std::unique_ptr<Source> open_npy(InputFile file) {
   const NpyDictionary dictionary(file, header);
   ArrayLayout layout{dictionary.type(), dictionary.shape(), start + length,
                      dictionary.fortran_order()};
-  if (!layout.type.is_supported()) return std::make_unique<NpyTextSource>(std::move(file), layout);
-  return std::make_unique<ArraySource>(std::move(file), std::move(layout), "npy");
+  if (!layout.type.is_supported()) return std::make_unique<NpyTextDecoder>(std::move(file), layout);
+  return std::make_unique<ArrayDecoder>(std::move(file), std::move(layout), "npy");
 }
 
 std::string npy_header(const std::string& type, const Shape& shape) {
@@ -271,7 +271,7 @@ bool is_idx(std::string_view head) {
   return head.size() >= 4 && head[0] == 0 && head[1] == 0 && idx_type(head[2]);
 }
 
-std::unique_ptr<Source> open_idx(InputFile file) {
+std::unique_ptr<Decoder> open_idx(InputFile file) {
   const auto type = idx_type(file.value_at<char>(2));
   const std::size_t axes = file.value_at<std::uint8_t>(3);
   if (!type || axes == 0 || axes > most_axes) file.refuse("is corrupt: its IDX header is invalid");
@@ -279,7 +279,7 @@ std::unique_ptr<Source> open_idx(InputFile file) {
   for (; layout.shape.size() < axes; layout.offset += 4) {
     layout.shape.push_back(__builtin_bswap32(file.value_at<std::uint32_t>(layout.offset)));
   }
-  return std::make_unique<ArraySource>(std::move(file), std::move(layout), "idx");
+  return std::make_unique<ArrayDecoder>(std::move(file), std::move(layout), "idx");
 }
 
 }  // namespace plait::io

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "source.hpp"
+#include "decoder.hpp"
 #include "words.hpp"
 
 #ifdef PLAIT_HAS_ZIP
@@ -62,7 +62,7 @@ class NpzArchive {
 
 }  // namespace
 
-std::unique_ptr<Source> open_npz(const std::string& path, const std::string& name) {
+std::unique_ptr<Decoder> open_npz(const std::string& path, const std::string& name) {
   const NpzArchive archive(path);
   const std::vector<std::string> names = archive.array_names();
   require(!names.empty(), path,
@@ -83,7 +83,7 @@ std::unique_ptr<Source> open_npz(const std::string& path, const std::string& nam
 #else
 namespace plait::io {
 
-std::unique_ptr<Source> open_npz(const std::string& path, const std::string& /*name*/) {
+std::unique_ptr<Decoder> open_npz(const std::string& path, const std::string& /*name*/) {
   refuse_without(path, "a zip archive, such as npz,", "libzip");
 }
 

@@ -128,6 +128,20 @@ void require_writable(const std::string& path) {
   AtomicFile(path).append("\n");
 }
 
+GroupPath split_group(const std::string& path) {
+  std::error_code absent;
+  if (std::filesystem::exists(path, absent)) return {path, ""};
+  for (auto at = path.find(":/"); at != std::string::npos; at = path.find(":/", at + 1)) {
+    const std::string file = path.substr(0, at);
+    if (extension_of(file) == "h5" || extension_of(file) == "hdf5" ||
+        std::filesystem::is_regular_file(file, absent)) {
+      const std::string group = path.substr(at + 1);
+      return {file, group.substr(0, group.find_last_not_of('/') + 1)};
+    }
+  }
+  return {path, ""};
+}
+
 std::string extension_of(const std::string& path) {
   std::string name = lower_case(path.substr(path.rfind('/') + 1));
   if (name.ends_with(".gz")) name.resize(name.size() - 3);

@@ -4,8 +4,8 @@
 #include <plait/core/io/hdf5.hpp>
 #include <plait/core/io/warning.hpp>
 #include <plait/core/memory.hpp>
+#include <plait/core/run.hpp>
 #include <plait/core/runtime.hpp>
-#include <plait/core/training_state.hpp>
 
 #include <algorithm>
 #include <csignal>

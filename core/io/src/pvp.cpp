@@ -67,9 +67,9 @@ void require_pvp_frames(const InputFile& file, const PvpHeader& header, Index fr
   file.refuse("is truncated: its header claims ", header.frames, " frames and it holds ", frames);
 }
 
-class PvpDenseSource : public Source {
+class PvpDenseDecoder : public Decoder {
  public:
-  PvpDenseSource(InputFile file, const PvpHeader& header)
+  PvpDenseDecoder(InputFile file, const PvpHeader& header)
       : file_(std::move(file)),
         start_(header.header_bytes),
         type_{header.data_type == pvp_int ? 'i' : 'f', 4} {
@@ -112,9 +112,9 @@ class PvpDenseSource : public Source {
   std::vector<char> buffer_;
 };
 
-class PvpSparseSource : public SparseSource {
+class PvpSparseDecoder : public SparseDecoder {
  public:
-  PvpSparseSource(InputFile file, const PvpHeader& header)
+  PvpSparseDecoder(InputFile file, const PvpHeader& header)
       : file_(std::move(file)), item_words_(header.file_type == pvp_sparse ? 2 : 1) {
     size_ = pvp_frame_size(file_, {header.ny, header.nx, header.nf});
     non_zeros = 0;
@@ -158,9 +158,9 @@ class PvpSparseSource : public SparseSource {
 };
 
 /// The last frame of shared weights.
-class PvpWeightSource : public Source {
+class PvpWeightDecoder : public Decoder {
  public:
-  PvpWeightSource(InputFile file, const PvpHeader& header) : file_(std::move(file)) {
+  PvpWeightDecoder(InputFile file, const PvpHeader& header) : file_(std::move(file)) {
     if (header.records != 1) file_.refuse("has ", header.records, " arbors; expected 1");
     if (header.header_bytes < 104 ||
         (header.data_type != pvp_float && header.data_type != pvp_byte)) {
@@ -253,7 +253,7 @@ std::string pvp_header_bytes(const Shape& shape, PvpKind kind, const ReadFloats&
 
 }  // namespace
 
-std::unique_ptr<Source> open_pvp(InputFile file) {
+std::unique_ptr<Decoder> open_pvp(InputFile file) {
   // The frames are counted from the file's size, which gzip does not tell.
   if (file.is_gzip()) file = InputFile(file.path(), file.whole());
   const auto header = file.value_at<PvpHeader>(0);
@@ -261,13 +261,13 @@ std::unique_ptr<Source> open_pvp(InputFile file) {
       header.header_bytes > file.size_bound()) {
     file.refuse("is corrupt, or not a pvp file: its header is invalid");
   }
-  std::unique_ptr<Source> source;
+  std::unique_ptr<Decoder> source;
   if (header.file_type == pvp_dense) {
-    source = std::make_unique<PvpDenseSource>(std::move(file), header);
+    source = std::make_unique<PvpDenseDecoder>(std::move(file), header);
   } else if (header.file_type == pvp_sparse || header.file_type == pvp_spikes) {
-    source = std::make_unique<PvpSparseSource>(std::move(file), header);
+    source = std::make_unique<PvpSparseDecoder>(std::move(file), header);
   } else if (header.file_type == pvp_weights) {
-    source = std::make_unique<PvpWeightSource>(std::move(file), header);
+    source = std::make_unique<PvpWeightDecoder>(std::move(file), header);
   } else {
     file.refuse("has pvp type ", header.file_type,
                 "; expected activity (2, 4, 6) or shared weights (5)");

@@ -14,9 +14,9 @@
 #include <limits>
 
 #include "codecs.hpp"
-#include "memory_file.hpp"
+#include "decoder.hpp"
+#include "held_arrays.hpp"
 #include "rounding.hpp"
-#include "source.hpp"
 #include "threads.hpp"
 #include "words.hpp"
 
@@ -47,13 +47,13 @@ void refuse_foreign(const InputFile& file, std::string_view head) {
   if (riff == "WEBP") file.refuse("is a WebP picture, which Plait does not read; save it as PNG");
 }
 
-/// A binary format's source, or the lines of a text file.
-using Opened = std::variant<std::unique_ptr<Source>, LineReader>;
+/// A binary format's decoder, or the lines of a text file.
+using Opened = std::variant<std::unique_ptr<Decoder>, LineReader>;
 
 /// The content decides where it can, since extensions are often absent or wrong.
-Opened open_any(const std::string& path, std::optional<Index> rows,
-                const Communicator& ranks = {}) {
-  if (const MemoryFile* file = MemoryFile::find(path)) return open_memory(*file);
+Opened open_any(const Source& source, std::optional<Index> rows, const Communicator& ranks = {}) {
+  if (source.held() != nullptr) return open_memory(source);
+  const std::string& path = source.name();
   std::error_code ignored;
   if (std::filesystem::is_directory(path, ignored))
     return codecs_for(path).open_image_folder(path, rows, ranks);
@@ -86,19 +86,19 @@ Opened open_any(const std::string& path, std::optional<Index> rows,
   return LineReader(std::move(file));
 }
 
-std::unique_ptr<Source> open_data(const std::string& path, const ReadOptions& options,
-                                  const Communicator& ranks) {
-  Opened opened = open_any(path, options.rows, ranks);
+std::unique_ptr<Decoder> open_data(const Source& source, const ReadOptions& options,
+                                   const Communicator& ranks) {
+  Opened opened = open_any(source, options.rows, ranks);
   if (auto* lines = std::get_if<LineReader>(&opened)) {
     const bool libsvm = is_libsvm(*lines, options.text);
     return (libsvm ? open_libsvm : open_csv)(std::move(*lines), options);
   }
-  auto source = std::get<0>(std::move(opened));
-  require(!source->only_text, path, ": holds text; expected numbers");
-  return with_chosen_columns(std::move(source), path, options);
+  auto decoder = std::get<0>(std::move(opened));
+  require(!decoder->only_text, source, ": holds text; expected numbers");
+  return with_chosen_columns(std::move(decoder), source.name(), options);
 }
 
-void require_present_labels(const std::string& path, const Labels& labels) {
+void require_present_labels(const Source& source, const Labels& labels) {
   const auto is_name = [](const std::string& label) { return !parse_value(label, '.'); };
   const bool numbers =
       std::none_of(labels.names.begin(), labels.names.end(), is_name) && labels.names.size() > 1;
@@ -107,28 +107,29 @@ void require_present_labels(const std::string& path, const Labels& labels) {
   for (Index row = 0; row < labels.size(); ++row) {
     if (!std::isfinite(labels.values[row]) ||
         (any_missing_text && is_absent(labels.text_of(row)))) {
-      fail(path, ": the label of row ", row + 1, " is missing or not finite");
+      fail(source, ": the label of row ", row + 1, " is missing or not finite");
     }
   }
 }
 
-Labels open_labels(const std::string& path, const TextOptions& options,
+Labels open_labels(const Source& source, const TextOptions& options,
                    std::optional<Index> expected) {
-  const MemoryFile* const held = MemoryFile::find(path);
+  const HeldArray* const held = source.held();
   if (held != nullptr && held->labels.size() > 0) return held->labels;
-  Opened opened = open_any(path, std::nullopt);
+  const std::string& path = source.name();
+  Opened opened = open_any(source, std::nullopt);
   if (auto* lines = std::get_if<LineReader>(&opened)) {
     if (!is_libsvm(*lines, options)) return read_label_lines(std::move(*lines), options, expected);
     return std::move(open_libsvm(std::move(*lines), {.text = options})->labels);
   }
-  Source& source = *std::get<0>(opened);
-  const Index count = entry_count(source.shape);
-  require(count == *std::max_element(source.shape.begin(), source.shape.end()), path,
-          ": has shape ", shape_text(source.shape), "; expected one label per row");
-  if (source.only_text) return std::move(source.labels);
+  Decoder& decoder = *std::get<0>(opened);
+  const Index count = entry_count(decoder.shape);
+  require(count == *std::max_element(decoder.shape.begin(), decoder.shape.end()), path,
+          ": has shape ", shape_text(decoder.shape), "; expected one label per row");
+  if (decoder.only_text) return std::move(decoder.labels);
   require_host_memory(path + ": its labels", static_cast<double>(count) * sizeof(double));
   Labels labels{.values = std::vector<double>(count)};
-  source.read({0, source.shape[0]}, std::span(labels.values));
+  decoder.read({0, decoder.shape[0]}, std::span(labels.values));
   return labels;
 }
 
@@ -164,51 +165,51 @@ struct DataReader::State {
   std::string path;
   bool allow_missing = false;
   Communicator ranks;
-  std::unique_ptr<Source> source;
+  std::unique_ptr<Decoder> decoder;
   Shape shape;
   bool rounding_checked = false;
 
-  void open(ReadOptions options) {
+  void open(const Source& source, ReadOptions options) {
     require(options.rows.value_or(1) > 0, "the number of rows is ", options.rows.value_or(1),
             "; expected at least 1");
-    require(options.labels.empty() || options.label_column.empty(), path,
-            ": got both --labels and --label-column; expected one");
+    require(options.labels.empty() || options.label_column.empty(), path, ": got both ",
+            spelled("labels"), " and ", spelled("label_column"), "; expected one");
     const std::optional<Index> limit = options.rows;
     // Only the length of the whole file can tell whether the labels belong to it.
     if (!options.labels.empty()) options.rows.reset();
-    source = open_data(path, options, ranks);
-    shape = source->shape;
-    source->columns.count = row_size(shape);
+    decoder = open_data(source, options, ranks);
+    shape = decoder->shape;
+    decoder->columns.count = row_size(shape);
     require(entry_count(shape) > 0, path, ": holds no values: its shape is ", shape_text(shape));
     shape[0] = std::min(shape[0], limit.value_or(shape[0]));
-    Labels& labels = source->labels;
+    Labels& labels = decoder->labels;
     if (!options.labels.empty()) {
-      labels = open_labels(options.labels, {.decimal = options.text.decimal}, source->shape[0]);
-      require(labels.size() == source->shape[0] || labels.size() == shape[0], options.labels,
-              ": has ", labels.size(), " labels; expected ", source->shape[0], ", one per row of ",
+      labels = open_labels(options.labels, {.decimal = options.text.decimal}, decoder->shape[0]);
+      require(labels.size() == decoder->shape[0] || labels.size() == shape[0], options.labels,
+              ": has ", labels.size(), " labels; expected ", decoder->shape[0], ", one per row of ",
               path);
     }
     if (labels.size() > shape[0]) labels.values.resize(shape[0]);
-    require_present_labels(options.labels.empty() ? path : options.labels, labels);
+    require_present_labels(options.labels.empty() ? source : options.labels, labels);
   }
 
   /// Before the first read. The leading rows are the root's.
   template <class T>
   void check_rounding() {
     if (std::is_same_v<T, float> && ranks.is_root() && !std::exchange(rounding_checked, true))
-      warn_of_rounding(path, *source, shape);
+      warn_of_rounding(path, *decoder, shape);
   }
 
   [[noreturn]] void refuse_value(Index position, double value) const {
-    const Index width = source->columns.count;
-    fail(path, ": ", source->place_of(position / width, position % width),
+    const Index width = decoder->columns.count;
+    fail(path, ": ", decoder->place_of(position / width, position % width),
          std::isnan(value) ? " is missing; expected a number"
                            : " is infinite, or too large for this precision");
   }
 
   template <class T>
   void check(const Box& box, std::span<const T> values) const {
-    if (source->stored_type.find("int") != std::string::npos) return;
+    if (decoder->stored_type.find("int") != std::string::npos) return;
     std::atomic<bool> any = false;
     share_among_threads({0, std::ssize(values)}, 1, [&](Interval part) {
       if (first_refused(values.subspan(part.begin, part.size()), allow_missing) >= 0) any = true;
@@ -220,17 +221,17 @@ struct DataReader::State {
     });
   }
 
-  /// Calls `visit(row, entries)` with the non-zeros of each row. A dense source is read by
+  /// Calls `visit(row, entries)` with the non-zeros of each row. A dense decoder is read by
   /// `read_block(rows, values)`.
   template <class Read, class Visit>
   void for_each_sparse_row(Interval rows, const Read& read_block, const Visit& visit) const {
-    const Index width = source->columns.count;
+    const Index width = decoder->columns.count;
     std::vector<SparseEntry> entries;
     std::vector<double> block;
     const Index step = rows_per_block(width);
     for (Index row = rows.begin; row < rows.end; ++row) {
-      if (source->non_zeros >= 0) {
-        source->read_entries(row, entries);
+      if (decoder->non_zeros >= 0) {
+        decoder->read_entries(row, entries);
       } else {
         const Index inside = (row - rows.begin) % step;
         if (inside == 0) {
@@ -248,12 +249,12 @@ struct DataReader::State {
   }
 };
 
-DataReader::DataReader(const std::string& path, const ReadOptions& options,
+DataReader::DataReader(const Source& source, const ReadOptions& options,
                        const Communicator& ranks) {
   const PhaseTimer timer(ranks.log(), Phase::io);
   ranks.fail_together([&] {
-    state_.reset(new State{path, options.allow_missing, ranks});
-    state_->open(options);
+    state_.reset(new State{source.name(), options.allow_missing, ranks});
+    state_->open(source, options);
   });
 }
 
@@ -262,17 +263,17 @@ DataReader& DataReader::operator=(DataReader&&) noexcept = default;
 DataReader::~DataReader() = default;
 
 const std::string& DataReader::path() const { return state_->path; }
-std::string DataReader::format() const { return state_->source->format; }
-std::string DataReader::stored_type() const { return state_->source->stored_type; }
+std::string DataReader::format() const { return state_->decoder->format; }
+std::string DataReader::stored_type() const { return state_->decoder->stored_type; }
 const Shape& DataReader::shape() const { return state_->shape; }
-const Columns& DataReader::columns() const { return state_->source->columns; }
-bool DataReader::is_sparse() const { return state_->source->non_zeros >= 0; }
+const Columns& DataReader::columns() const { return state_->decoder->columns; }
+bool DataReader::is_sparse() const { return state_->decoder->non_zeros >= 0; }
 bool DataReader::is_folder() const { return format() == "image folder"; }
-bool DataReader::is_seekable() const { return state_->source->seekable; }
+bool DataReader::is_seekable() const { return state_->decoder->seekable; }
 bool DataReader::is_channels_last() const {
-  return state_->source->channels_last && shape().size() == 4;
+  return state_->decoder->channels_last && shape().size() == 4;
 }
-const Labels& DataReader::labels() const { return state_->source->labels; }
+const Labels& DataReader::labels() const { return state_->decoder->labels; }
 
 template <class T>
 void DataReader::read(Interval rows, std::span<T> values) {
@@ -281,7 +282,7 @@ void DataReader::read(Interval rows, std::span<T> values) {
   require_box(path(), shape(), box, std::ssize(values));
   if (values.empty()) return;
   state_->check_rounding<T>();
-  state_->source->read(rows, values);
+  state_->decoder->read(rows, values);
   state_->check<T>(box, values);
 }
 
@@ -292,7 +293,7 @@ void DataReader::read_box(const Box& box, std::span<T> values) {
   ranks.fail_together([&] {
     require_box(path(), shape(), box, std::ssize(values));
     ranks.fail_together([&] { state_->check_rounding<T>(); });
-    state_->source->read_box(box, values, ranks);
+    state_->decoder->read_box(box, values, ranks);
     state_->check<T>(box, values);
   });
 }
@@ -306,14 +307,14 @@ SparseRows<T> DataReader::read_sparse(Interval rows) {
           " columns; a sparse matrix has at most 2^31 - 1");
   state_->check_rounding<T>();
   SparseRows<T> sparse;
-  const double expected = static_cast<double>(std::max<Index>(state_->source->non_zeros, 0)) *
+  const double expected = static_cast<double>(std::max<Index>(state_->decoder->non_zeros, 0)) *
                           static_cast<double>(rows.size()) /
-                          static_cast<double>(state_->source->shape[0]);
+                          static_cast<double>(state_->decoder->shape[0]);
   require_host_memory(path() + ": its sparse rows", expected * (sizeof(T) + sizeof(int)));
   sparse.columns.reserve(static_cast<std::size_t>(1.05 * expected));
   sparse.values.reserve(sparse.columns.capacity());
   const auto read_block = [&](Interval block, std::span<double> values) {
-    state_->source->read(block, values);
+    state_->decoder->read(block, values);
   };
   state_->for_each_sparse_row(
       rows, read_block, [&](Index row, const std::vector<SparseEntry>& entries) {
@@ -346,11 +347,11 @@ std::string DataReader::fingerprint(const Communicator& ranks, Shares shares) {
     };
     const Index width = columns().count;
     const auto read_block = [&](Interval block, std::span<double> values) {
-      if (!is_folder()) return state_->source->read(block, values);
+      if (!is_folder()) return state_->decoder->read(block, values);
       std::fill(values.begin(), values.end(), 0);
       for (Index row = block.begin; row < block.end; ++row) {
         if (is_own(row, rows(), ranks, shares))
-          state_->source->read({row, row + 1}, values.subspan((row - block.begin) * width, width));
+          state_->decoder->read({row, row + 1}, values.subspan((row - block.begin) * width, width));
       }
       ranks.all_reduce(values);
     };
@@ -369,14 +370,13 @@ template void DataReader::read_box(const Box&, std::span<double>);
 template SparseRows<float> DataReader::read_sparse(Interval);
 template SparseRows<double> DataReader::read_sparse(Interval);
 
-Labels read_labels(const std::string& path, const TextOptions& text) {
-  return read_labels(path, text, std::nullopt);
+Labels read_labels(const Source& source, const TextOptions& text) {
+  return read_labels(source, text, std::nullopt);
 }
 
-Labels read_labels(const std::string& path, const TextOptions& text,
-                   std::optional<Index> expected) {
-  Labels labels = open_labels(path, text, expected);
-  require_present_labels(path, labels);
+Labels read_labels(const Source& source, const TextOptions& text, std::optional<Index> expected) {
+  Labels labels = open_labels(source, text, expected);
+  require_present_labels(source, labels);
   return labels;
 }
 

@@ -13,7 +13,7 @@ bool fits_in_float(std::string_view type) {
   return type == "bool" || type == "float32" || type.ends_with("int8") || type.ends_with("16");
 }
 
-void warn_of_rounding(const std::string& path, Source& source, const Shape& shape) {
+void warn_of_rounding(const std::string& path, Decoder& source, const Shape& shape) {
   const Index width = row_size(shape);
   const bool table = shape.size() <= 2;
   if (fits_in_float(source.stored_type) || width > Index{1} << (table ? 17 : 22)) return;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "source.hpp"
+#include "decoder.hpp"
 
 namespace plait::io {
 
@@ -12,6 +12,6 @@ bool is_video(const std::string& path);
 
 /// Warns if, in the leading rows, float would erase much of what tells a column's values apart.
 /// `shape` is the source's, or that of its first rows.
-void warn_of_rounding(const std::string& path, Source& source, const Shape& shape);
+void warn_of_rounding(const std::string& path, Decoder& source, const Shape& shape);
 
 }  // namespace plait::io

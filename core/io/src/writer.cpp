@@ -13,7 +13,7 @@
 #include "codecs.hpp"
 #include "elements.hpp"
 #include "encoders.hpp"
-#include "memory_file.hpp"
+#include "held_arrays.hpp"
 #include "words.hpp"
 
 namespace plait::io {
@@ -255,14 +255,14 @@ struct ArrayWriter<T>::State {
 };
 
 template <class T>
-ArrayWriter<T>::ArrayWriter(const std::string& path, const Shape& shape,
-                            const WriteOptions& options, const Communicator& ranks) {
+ArrayWriter<T>::ArrayWriter(const Sink& sink, const Shape& shape, const WriteOptions& options,
+                            const Communicator& ranks) {
   const PhaseTimer timer(ranks.log(), Phase::io);
   ranks.fail_together([&] {
+    const std::string& path = sink.name();
     state_.reset(new State{path, shape, ranks});
     require(!shape.empty(), path, ": got a shape with no axes; expected at least one");
-    if (MemoryFile* file = MemoryFile::find(path))
-      return void(state_->memory.emplace(*file, shape));
+    if (sink.held() != nullptr) return void(state_->memory.emplace(sink, shape));
     const OutputFormat format = output_format(path);
     require(options.column_names.empty() || std::ssize(options.column_names) == row_size(shape),
             path, ": got ", options.column_names.size(), " names for ", row_size(shape),
@@ -318,7 +318,7 @@ void ArrayWriter<T>::commit() {
 }
 
 template <class T>
-void detail::write_shares(const std::string& path, std::span<const T> values, Shape shape,
+void detail::write_shares(const Sink& sink, std::span<const T> values, Shape shape,
                           const WriteOptions& options, const Communicator& ranks) {
   if (shape.empty()) shape = {1};
   const std::vector<Index> counts = ranks.all_gather<Index>(std::span(shape).first(1));
@@ -328,16 +328,16 @@ void detail::write_shares(const std::string& path, std::span<const T> values, Sh
     if (rank == ranks.rank()) box.offset[0] = shape[0];
     shape[0] += counts[rank];
   }
-  ArrayWriter<T> writer(path, shape, options, ranks);
+  ArrayWriter<T> writer(sink, shape, options, ranks);
   writer.write_box(box, values);
   writer.commit();
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_INSTANTIATE_WRITER(T)                                                 \
-  template class ArrayWriter<T>;                                                    \
-  template void detail::write_shares(const std::string&, std::span<const T>, Shape, \
-                                     const WriteOptions&, const Communicator&);
+#define PLAIT_INSTANTIATE_WRITER(T)                                                               \
+  template class ArrayWriter<T>;                                                                  \
+  template void detail::write_shares(const Sink&, std::span<const T>, Shape, const WriteOptions&, \
+                                     const Communicator&);
 // NOLINTEND(bugprone-macro-parentheses)
 
 PLAIT_INSTANTIATE_WRITER(float)
@@ -346,13 +346,13 @@ PLAIT_INSTANTIATE_WRITER(int)
 PLAIT_INSTANTIATE_WRITER(Index)
 PLAIT_INSTANTIATE_WRITER(std::uint8_t)
 
-void write_labels(const std::string& path, const Labels& labels, const WriteOptions& options,
+void write_labels(const Sink& sink, const Labels& labels, const WriteOptions& options,
                   const Communicator& ranks) {
   const PhaseTimer timer(ranks.log(), Phase::io);
   ranks.fail_together([&] {
-    if (MemoryFile* file = MemoryFile::find(path)) {
-      file->labels.values = ranks.all_gather<double>(labels.values);
-      file->labels.names = labels.names;
+    const std::string& path = sink.name();
+    if (HeldArray* const held = sink.held()) {
+      held->labels = {ranks.all_gather<double>(labels.values), labels.names};
       return;
     }
     if (ranks.reduced(labels.is_text() ? 1 : 0) > 0) {
@@ -374,7 +374,6 @@ void write_labels(const std::string& path, const Labels& labels, const WriteOpti
 }
 
 void require_array_output(const std::string& path) {
-  if (MemoryFile::find(path) != nullptr) return;
   require_writable(path);
   output_format(path);
 }

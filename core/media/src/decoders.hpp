@@ -48,10 +48,10 @@ std::vector<Index> tiff_pages(const InputFile& file);
 Decoded decode_tiff(const InputFile& file, Index page_start, ImagePart part);
 void require_png_output(const std::string& path);
 
-std::unique_ptr<Source> open_image(InputFile file);
+std::unique_ptr<Decoder> open_image(InputFile file);
 /// Collective.
-std::unique_ptr<Source> open_image_folder(const std::string& path, std::optional<Index> rows,
-                                          const Communicator& ranks);
-std::unique_ptr<Source> open_video(const std::string& path, std::optional<Index> rows);
+std::unique_ptr<Decoder> open_image_folder(const std::string& path, std::optional<Index> rows,
+                                           const Communicator& ranks);
+std::unique_ptr<Decoder> open_video(const std::string& path, std::optional<Index> rows);
 
 }  // namespace plait::io

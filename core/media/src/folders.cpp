@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "source.hpp"
+#include "decoder.hpp"
 #include "words.hpp"
 
 namespace plait::io {

@@ -51,9 +51,9 @@ Decoded decode_image(InputFile& file, Index page_start, ImagePart part) {
 }
 
 /// Images of one size. If any has colour, the grey ones get three equal channels.
-class ImageSource : public Source {
+class ImageDecoder : public Decoder {
  public:
-  explicit ImageSource(InputFile file)
+  explicit ImageDecoder(InputFile file)
       : single_(std::move(file)), page_starts_(pages_of(*single_)) {
     format = "image";
     for (const Index start : page_starts_) include(*single_, start);
@@ -61,7 +61,7 @@ class ImageSource : public Source {
   }
 
   /// Each rank checks the headers of its share against the first.
-  ImageSource(const std::string& folder, std::vector<std::string> paths, const Communicator& ranks)
+  ImageDecoder(const std::string& folder, std::vector<std::string> paths, const Communicator& ranks)
       : paths_(std::move(paths)) {
     format = "image folder";
     const auto include_file = [&](Index row) {
@@ -124,13 +124,13 @@ class ImageSource : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> open_image(InputFile file) {
-  return std::make_unique<ImageSource>(std::move(file));
+std::unique_ptr<Decoder> open_image(InputFile file) {
+  return std::make_unique<ImageDecoder>(std::move(file));
 }
 
-std::unique_ptr<Source> open_image_folder(const std::string& path, std::optional<Index> rows,
-                                          const Communicator& ranks) {
-  return std::make_unique<ImageSource>(path, images_in(path, rows), ranks);
+std::unique_ptr<Decoder> open_image_folder(const std::string& path, std::optional<Index> rows,
+                                           const Communicator& ranks) {
+  return std::make_unique<ImageDecoder>(path, images_in(path, rows), ranks);
 }
 
 }  // namespace plait::io

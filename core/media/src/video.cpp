@@ -111,9 +111,9 @@ class VideoDecoder {
   double seconds_ = 0;
 };
 
-class VideoSource : public Source {
+class VideoFrames : public Decoder {
  public:
-  VideoSource(const std::string& path, Index most) : path_(path) {
+  VideoFrames(const std::string& path, Index most) : path_(path) {
     format = "video";
     channels_last = true;
     stored_type = "uint8";
@@ -195,20 +195,20 @@ class VideoSource : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> open_video(const std::string& path, std::optional<Index> rows) {
+std::unique_ptr<Decoder> open_video(const std::string& path, std::optional<Index> rows) {
   try {
     ffmpeg();
   } catch (const Fault& fault) {
     throw Fault(text(path, ": ", fault.what()));
   }
-  return std::make_unique<VideoSource>(path, rows.value_or(std::numeric_limits<Index>::max()));
+  return std::make_unique<VideoFrames>(path, rows.value_or(std::numeric_limits<Index>::max()));
 }
 
 }  // namespace plait::io
 #else
 namespace plait::io {
 
-std::unique_ptr<Source> open_video(const std::string& path, std::optional<Index> /*rows*/) {
+std::unique_ptr<Decoder> open_video(const std::string& path, std::optional<Index> /*rows*/) {
   refuse_without(path, "video", "FFmpeg");
 }
 

@@ -28,22 +28,22 @@ Vector<const Label> label_vector(const Exec& exec, const std::string& path,
 }  // namespace
 
 template <class T, class Label>
-TestSet<T, Label> TestSet<T, Label>::read(const Exec& exec, const std::string& path,
+TestSet<T, Label> TestSet<T, Label>::read(const Exec& exec, const io::Source& source,
                                           const io::ReadOptions& options,
                                           const Communicator& ranks) {
   return ranks.fail_together([&] {
-    const auto data = io::read_data<T>(path, options, ranks);
+    const auto data = io::read_data<T>(source, options, ranks);
     return TestSet({exec, to_device(exec, data.values)},
-                   label_vector<Label>(exec, path, data.labels, data.rows.begin));
+                   label_vector<Label>(exec, source.name(), data.labels, data.rows.begin));
   });
 }
 
 template <class T, class Label>
-TrainingSet<T, Label> TrainingSet<T, Label>::read(const Exec& exec, const std::string& path,
+TrainingSet<T, Label> TrainingSet<T, Label>::read(const Exec& exec, const io::Source& source,
                                                   const io::ReadOptions& options,
                                                   const Communicator& ranks) {
-  const auto set = TestSet<T, Label>::read(exec, path, options, ranks);
-  require(ranks.reduced(set.labels().size()) > 0, path,
+  const auto set = TestSet<T, Label>::read(exec, source, options, ranks);
+  require(ranks.reduced(set.labels().size()) > 0, source,
           ": there are no labels; expected a label file or a label column");
   return {set.features(), set.labels()};
 }
@@ -101,13 +101,13 @@ struct StreamedSet<T, Label>::State {
 };
 
 template <class T, class Label>
-StreamedSet<T, Label>::StreamedSet(const Exec& exec, const std::string& path,
+StreamedSet<T, Label>::StreamedSet(const Exec& exec, const io::Source& source,
                                    const StreamOptions& options, const Communicator& ranks) {
   ranks.fail_together([&] {
     require(options.batch_bytes > 0, "a batch has ", options.batch_bytes,
             " bytes; expected at least 1");
     state_ = std::make_shared<State>(
-        State{exec, ranks, io::DataReader(path, options.read, ranks), options.batch_bytes});
+        State{exec, ranks, io::DataReader(source, options.read, ranks), options.batch_bytes});
     state_->preparation.divide_by = options.divide_by;
     if (options.standardize) {
       FeatureMoments moments(feature_count());

@@ -10,198 +10,147 @@ namespace plait::ml {
 namespace {
 
 /// [classes, features] of a stored classifier, which must have two classes or more.
-Shape class_table(const io::Group& file, const ModelInfo& info) {
-  require(info.classes.size() >= 2, file.location(), ": the model has ", info.classes.size(),
-          " classes; expected at least 2");
+Shape class_table(const Fields& fields, const ModelInfo& info) {
+  require(!fields.is_reading() || info.classes.size() >= 2, fields.location(), ": the model has ",
+          info.classes.size(), " classes; expected at least 2");
   return {info.classes.size(), info.columns.count};
 }
 
+template <class View>
+void optional_array(const Fields& fields, const std::string& name, View& held, const Shape& shape) {
+  if (fields.has(name, held.size() > 0)) fields.array(name, held, shape);
+}
+
 template <class T>
-Samples<T> read_support(const Exec& exec, const io::Group& file, Index features) {
-  if (file.has("support"))
-    return read_parameter<T, 2>(exec, file, "support", {any_length, features});
-  const Shape entries = file.dataset("support_values").shape();
-  require(entries.size() == 1, file.location(), ": 'support_values' must have one axis");
-  Samples<T> support(features,
-                     read_parameter<Index, 1>(exec, file, "support_offsets", {any_length}),
-                     read_parameter<int, 1>(exec, file, "support_columns", entries),
-                     read_parameter<T, 1>(exec, file, "support_values", entries));
-  try {
-    require_values(exec, support, largest_coordinate<T>(features));
-  } catch (const Error& error) {
-    fail(file.location(), ": in the support vectors, ", error.what());
+void list_support(const Fields& fields, Samples<T>& support, Index features) {
+  if (!fields.is_reading()) support = prepare(fields.exec(), support);
+  if (fields.has("support", !support.is_sparse())) {
+    Array<const T, 2> dense = support.dense;
+    fields.array("support", dense, {any_length, features});
+    support = dense;
+    return;
   }
-  return support;
+  Array<const Index, 1> offsets = support.offsets;
+  Array<const int, 1> columns = support.columns;
+  Array<const T, 1> values = support.values;
+  const Shape entries = fields.is_reading() ? fields.shape("support_values") : Shape(1);
+  require(entries.size() == 1, fields.location(), ": 'support_values' must have one axis");
+  fields.array("support_offsets", offsets, {any_length});
+  fields.array("support_columns", columns, entries);
+  fields.array("support_values", values, entries);
+  if (!fields.is_reading()) return;
+  support = {features, offsets, columns, values};
+  try {
+    require_values(fields.exec(), support, largest_coordinate<T>(features));
+  } catch (const Error& error) {
+    fail(fields.location(), ": in the support vectors, ", error.what());
+  }
+}
+
+template <class... Models>
+io::FileKind kind_among(const io::Source& source, const std::variant<Models...>* /*all*/) {
+  return io::kind_among<Models...>(source);
+}
+
+template <class... Models>
+auto load_among(const Exec& exec, const io::Source& source, const Communicator& ranks,
+                const std::variant<Models...>* /*all*/) {
+  return io::load_any<Models...>(exec, source, ranks);
 }
 
 }  // namespace
 
 template <class T>
-void write_parameters(const Exec& exec, const io::Group& file, const KMeans<T>& model) {
-  write_parameter(exec, file, "centres", model.centres);
+void list_fields(KMeans<T>& model, const Fields& fields) {
+  fields.array("centres", model.centres, {any_length, model.info.columns.count});
 }
 
 template <class T>
-void read_parameters(const Exec& exec, const io::Group& file, KMeans<T>& model) {
-  model.centres =
-      read_parameter<T, 2>(exec, file, "centres", {any_length, model.info.columns.count});
+void list_fields(Gda<T>& model, const Fields& fields) {
+  const Shape table = class_table(fields, model.info);
+  fields.array("priors", model.priors, {table[0]});
+  fields.array("means", model.means, table);
+  fields.array("covariance", model.covariance, {table[1], table[1]});
+  fields.array("weights", model.weights, table);
+  fields.array("biases", model.biases, {table[0]});
+  fields.array("origin", model.origin, {table[1]});
+  fields.value("rank", model.rank);
 }
 
 template <class T>
-void write_parameters(const Exec& exec, const io::Group& file, const Gda<T>& model) {
-  write_parameter(exec, file, "priors", model.priors);
-  write_parameter(exec, file, "means", model.means);
-  write_parameter(exec, file, "covariance", model.covariance);
-  write_parameter(exec, file, "weights", model.weights);
-  write_parameter(exec, file, "biases", model.biases);
-  write_parameter(exec, file, "origin", model.origin);
-  file.set("rank", model.rank);
-}
-
-template <class T>
-void read_parameters(const Exec& exec, const io::Group& file, Gda<T>& model) {
-  const Shape table = class_table(file, model.info);
-  model.priors = read_parameter<double, 1>(exec, file, "priors", {table[0]});
-  model.means = read_parameter<double, 2>(exec, file, "means", table);
-  model.covariance = read_parameter<double, 2>(exec, file, "covariance", {table[1], table[1]});
-  model.weights = read_parameter<double, 2>(exec, file, "weights", table);
-  model.biases = read_parameter<double, 1>(exec, file, "biases", {table[0]});
-  model.origin = read_parameter<double, 1>(exec, file, "origin", {table[1]});
-  model.rank = file.get<Index>("rank");
-}
-
-template <class T>
-void write_parameters(const Exec& exec, const io::Group& file, const NaiveBayes<T>& model) {
-  write_parameter(exec, file, "log_priors", model.log_priors);
-  file.set("likelihood", name_of(model.likelihood));
-  if (model.likelihood == Likelihood::multinomial) {
-    write_parameter(exec, file, "log_probabilities", model.log_probabilities);
-  } else {
-    write_parameter(exec, file, "means", model.means);
-    write_parameter(exec, file, "variances", model.variances);
-  }
-}
-
-template <class T>
-void read_parameters(const Exec& exec, const io::Group& file, NaiveBayes<T>& model) {
-  const Shape table = class_table(file, model.info);
-  model.log_priors = read_parameter<double, 1>(exec, file, "log_priors", {table[0]});
-  model.likelihood = named<Likelihood>(file.get<std::string>("likelihood"), "the likelihood");
-  if (model.likelihood == Likelihood::multinomial) {
-    model.log_probabilities = read_parameter<double, 2>(exec, file, "log_probabilities", table);
-    return;
-  }
-  model.means = read_parameter<double, 2>(exec, file, "means", table);
-  model.variances = read_parameter<double, 2>(exec, file, "variances", table);
-  const double least = min(Matrix<double>(exec, model.variances));
-  require(least >= statistics::smallest_variance, file.location(), ": 'variances' holds ", least,
+void list_fields(NaiveBayes<T>& model, const Fields& fields) {
+  const Shape table = class_table(fields, model.info);
+  fields.array("log_priors", model.log_priors, {table[0]});
+  fields.value("likelihood", model.likelihood);
+  if (model.likelihood == Likelihood::multinomial)
+    return fields.array("log_probabilities", model.log_probabilities, table);
+  fields.array("means", model.means, table);
+  fields.array("variances", model.variances, table);
+  if (!fields.is_reading()) return;
+  const double least = min(Matrix<double>(fields.exec(), model.variances));
+  require(least >= statistics::smallest_variance, fields.location(), ": 'variances' holds ", least,
           "; expected at least ", statistics::smallest_variance);
 }
 
 template <class T>
-void write_parameters(const Exec& exec, const io::Group& file, const Svm<T>& model) {
-  const io::Group function = file.create_group("kernel");
-  function.set("name", name_of(model.kernel.kind));
-  function.set("gamma", model.kernel.gamma);
-  function.set("degree", model.kernel.degree);
-  function.set("coef0", model.kernel.coef0);
-  if (model.origin.size() > 0) write_parameter(exec, file, "origin", model.origin);
-  const Samples<T> support = prepare(exec, model.support);
-  if (support.is_sparse()) {
-    write_parameter(exec, file, "support_offsets", support.offsets);
-    write_parameter(exec, file, "support_columns", support.columns);
-    write_parameter(exec, file, "support_values", support.values);
-  } else {
-    write_parameter(exec, file, "support", support.dense);
-  }
-  file.write("class_offsets", model.class_offsets);
-  write_parameter(exec, file, "coefficients", model.coefficients);
-  write_parameter(exec, file, "intercepts", model.intercepts);
-  if (model.sigmoids.size() > 0) write_parameter(exec, file, "sigmoids", model.sigmoids);
+void list_fields(Svm<T>& model, const Fields& fields) {
+  fields.value("kernel/name", model.kernel.kind);
+  fields.value("kernel/gamma", model.kernel.gamma);
+  fields.value("kernel/degree", model.kernel.degree);
+  fields.value("kernel/coef0", model.kernel.coef0);
+  optional_array(fields, "origin", model.origin, {model.info.columns.count});
+  list_support(fields, model.support, model.info.columns.count);
+  fields.array("class_offsets", model.class_offsets, {model.info.classes.size() + 1});
+  fields.array("coefficients", model.coefficients, {any_length, any_length});
+  fields.array("intercepts", model.intercepts, {any_length});
+  optional_array(fields, "sigmoids", model.sigmoids, {any_length, 2});
+  if (fields.is_reading()) svm::check_model(model, "the model");
 }
 
 template <class T>
-void read_parameters(const Exec& exec, const io::Group& file, Svm<T>& model) {
-  const io::Group function = file.group("kernel");
-  const Index features = model.info.columns.count;
-  model.kernel = {named<SvmKernel>(function.get<std::string>("name"), "the kernel"),
-                  function.get<double>("gamma"), function.get<int>("degree"),
-                  function.get<double>("coef0")};
-  if (file.has("origin")) model.origin = read_parameter<T, 1>(exec, file, "origin", {features});
-  model.support = read_support<T>(exec, file, features);
-  model.class_offsets = file.read<Index>("class_offsets", {model.info.classes.size() + 1});
-  model.coefficients =
-      read_parameter<double, 2>(exec, file, "coefficients", {any_length, any_length});
-  model.intercepts = read_parameter<double, 1>(exec, file, "intercepts", {any_length});
-  if (file.has("sigmoids"))
-    model.sigmoids = read_parameter<double, 2>(exec, file, "sigmoids", {any_length, 2});
-  svm::check_model(model, "the model");
-}
-
-template <class T>
-void write_parameters(const Exec& exec, const io::Group& file, const Linear<T>& model) {
-  file.set("loss", name_of(model.loss));
-  file.set("multinomial", model.multinomial);
-  write_parameter(exec, file, "weights", model.weights);
-  write_parameter(exec, file, "intercepts", model.intercepts);
-  if (model.sigmoids.size() > 0) write_parameter(exec, file, "sigmoids", model.sigmoids);
-}
-
-template <class T>
-void read_parameters(const Exec& exec, const io::Group& file, Linear<T>& model) {
+void list_fields(Linear<T>& model, const Fields& fields) {
   const Index outputs = model.info.classes.size() > 2 ? model.info.classes.size() : 1;
-  model.loss = named<LinearLoss>(file.get<std::string>("loss"), "the loss");
-  model.multinomial = file.has_attribute("multinomial") && file.get<bool>("multinomial");
-  if (!is_regression(model.loss) || model.info.classes.size() > 0) class_table(file, model.info);
-  model.weights = read_parameter<T, 2>(exec, file, "weights", {outputs, model.info.columns.count});
-  model.intercepts = read_parameter<double, 1>(exec, file, "intercepts", {outputs});
-  if (file.has("sigmoids"))
-    model.sigmoids = read_parameter<double, 2>(exec, file, "sigmoids", {outputs, 2});
+  fields.value("loss", model.loss);
+  if (fields.has("multinomial", true)) fields.value("multinomial", model.multinomial);
+  if (!is_regression(model.loss) || model.info.classes.size() > 0) class_table(fields, model.info);
+  fields.array("weights", model.weights, {outputs, model.info.columns.count});
+  fields.array("intercepts", model.intercepts, {outputs});
+  optional_array(fields, "sigmoids", model.sigmoids, {outputs, 2});
 }
 
 template <class T>
-void write_parameters(const Exec& exec, const io::Group& file, const Rbm<T>& model) {
-  write_parameter(exec, file, "weights", model.weights);
-  write_parameter(exec, file, "visible_bias", model.visible_bias);
-  write_parameter(exec, file, "hidden_bias", model.hidden_bias);
-}
-
-template <class T>
-void read_parameters(const Exec& exec, const io::Group& file, Rbm<T>& model) {
+void list_fields(Rbm<T>& model, const Fields& fields) {
   const Index visible = model.info.columns.count;
-  model.weights = read_parameter<T, 2>(exec, file, "weights", {visible, any_length});
-  model.visible_bias = read_parameter<T, 1>(exec, file, "visible_bias", {visible});
-  model.hidden_bias = read_parameter<T, 1>(exec, file, "hidden_bias", {extent(model.weights, 1)});
+  fields.array("weights", model.weights, {visible, any_length});
+  fields.array("visible_bias", model.visible_bias, {visible});
+  fields.array("hidden_bias", model.hidden_bias, {extent(model.weights, 1)});
 }
 
 template <class T>
-AnyModel<T> load_any(const Exec& exec, const std::string& path, const Communicator& ranks) {
-  return io::load_any<KMeans<T>, Gda<T>, NaiveBayes<T>, Svm<T>, Rbm<T>, Linear<T>>(exec, path,
-                                                                                   ranks);
+AnyModel<T> load_any(const Exec& exec, const io::Source& source, const Communicator& ranks) {
+  return load_among(exec, source, ranks, static_cast<const AnyModel<T>*>(nullptr));
 }
 
-ModelInfo load_info(const std::string& path, const Communicator& ranks) {
+ModelInfo load_info(const io::Source& source, const Communicator& ranks) {
   return ranks.fail_together([&] {
-    const io::FileKind kind = io::kind_among<KMeans<float>, Gda<float>, NaiveBayes<float>,
-                                             Svm<float>, Rbm<float>, Linear<float>>(path);
-    const io::StoredFile file = io::StoredFile::open(path, kind);
+    const io::FileKind kind = kind_among(source, static_cast<const AnyModel<float>*>(nullptr));
+    const io::StoredFile file = io::StoredFile::open(source, kind);
     ModelInfo info;
-    io::detail::naming_file(path, [&] { info = read_model_info(file); });
+    io::detail::naming_file(source.name(), [&] { info = read_model_info(file); });
     return info;
   });
 }
 
-Precision stored_precision(const std::string& path) {
-  return io::stored_precision(path, {"centres", "support", "support_values", "weights"});
+Precision stored_precision(const io::Source& source) {
+  return io::stored_precision(source, {"centres", "support", "support_values", "weights"});
 }
 
-template AnyModel<float> load_any(const Exec&, const std::string&, const Communicator&);
-template AnyModel<double> load_any(const Exec&, const std::string&, const Communicator&);
+template AnyModel<float> load_any(const Exec&, const io::Source&, const Communicator&);
+template AnyModel<double> load_any(const Exec&, const io::Source&, const Communicator&);
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define PLAIT_INSTANTIATE(Model)                                                         \
-  template void write_parameters(const Exec&, const io::Group&, const Model&);           \
-  template void read_parameters(const Exec&, const io::Group&, Model&);                  \
+  template void list_fields(Model&, const Fields&);                                      \
   template void Model::save(const Exec&, const std::string&, const Communicator&) const; \
   template Model Model::load(const Exec&, const std::string&);
 

@@ -23,38 +23,38 @@ SampleFile<T> to_sample_file(const Exec& exec, io::Data<T> data, const Preparati
 }
 
 template <class T>
-SampleFile<T> read_samples(const Exec& exec, const std::string& path,
+SampleFile<T> read_samples(const Exec& exec, const io::Source& source,
                            const io::ReadOptions& options, const Preparation& preparation,
                            const Communicator& ranks, io::Storage storage) {
   return ranks.fail_together([&] {
-    return to_sample_file(exec, io::read_data<T>(path, options, ranks, storage), preparation);
+    return to_sample_file(exec, io::read_data<T>(source, options, ranks, storage), preparation);
   });
 }
 
 template <class T>
-Array<double, 1> read_weights(const Exec& exec, const std::string& path, const io::Data<T>& data,
+Array<double, 1> read_weights(const Exec& exec, const io::Source& source, const io::Data<T>& data,
                               const io::ReadOptions& options) {
   const io::Labels all =
-      io::read_labels(path, {.decimal = options.text.decimal}, data.shape.front());
-  require(!all.is_text(), path, ": holds text; expected one number for each row");
+      io::read_labels(source, {.decimal = options.text.decimal}, data.shape.front());
+  require(!all.is_text(), source, ": holds text; expected one number for each row");
   require(all.size() == data.shape.front() || (options.rows && all.size() > data.shape.front()),
-          path, ": has ", all.size(), " weights; expected ", data.shape.front(),
+          source, ": has ", all.size(), " weights; expected ", data.shape.front(),
           ", one for each row");
   return upload(exec, "plait::ml::weights",
                 std::span(all.values).subspan(data.rows.begin, data.rows.size()));
 }
 
-template Array<double, 1> read_weights(const Exec&, const std::string&, const io::Data<float>&,
+template Array<double, 1> read_weights(const Exec&, const io::Source&, const io::Data<float>&,
                                        const io::ReadOptions&);
-template Array<double, 1> read_weights(const Exec&, const std::string&, const io::Data<double>&,
+template Array<double, 1> read_weights(const Exec&, const io::Source&, const io::Data<double>&,
                                        const io::ReadOptions&);
 template SampleFile<float> to_sample_file(const Exec&, io::Data<float>, const Preparation&);
 template SampleFile<double> to_sample_file(const Exec&, io::Data<double>, const Preparation&);
 template Samples<float> to_samples(const Exec&, const io::Data<float>&);
-template SampleFile<float> read_samples(const Exec&, const std::string&, const io::ReadOptions&,
+template SampleFile<float> read_samples(const Exec&, const io::Source&, const io::ReadOptions&,
                                         const Preparation&, const Communicator&, io::Storage);
 template Samples<double> to_samples(const Exec&, const io::Data<double>&);
-template SampleFile<double> read_samples(const Exec&, const std::string&, const io::ReadOptions&,
+template SampleFile<double> read_samples(const Exec&, const io::Source&, const io::ReadOptions&,
                                          const Preparation&, const Communicator&, io::Storage);
 
 }  // namespace plait::ml

@@ -1,64 +1,100 @@
 #include <plait/core/collectives.hpp>
 #include <plait/ml/data_sets.hpp>
-#include <plait/ml/until_converged.hpp>
 
-#include "kmeans/steps.hpp"
-#include "nearest/distances.hpp"
+#include "kmeans/lloyd.hpp"
 #include "row_sets.hpp"
 
 namespace plait::ml {
 namespace kmeans {
 namespace {
 
-/// Lloyd's rounds, each one pass over the file. Beyond a batch it holds a label for each row.
+/// As `HeldRows`, where an assignment is a pass over the file. Beyond a batch it holds a label for
+/// each row.
 template <class T>
-class StreamedLloyd {
+class StreamedRows {
  public:
-  StreamedLloyd(const StreamedSet<T, int>& data, const KMeansOptions<T>& options)
+  StreamedRows(const StreamedSet<T, int>& data, Index total, const KMeansOptions<T>& options)
       : data_(data),
         options_(options),
         exec_(data.exec()),
-        ranks_(data.ranks()),
-        rows_(ranks_.reduced(data.size())),
-        features_(data.feature_count()) {
-    check_options(exec_, options, features_, rows_, ranks_);
-    require(!options.best_effort, "streamed k-means takes no best-effort policy");
-    require(options.relative_tolerance == 0, "streamed k-means takes no relative tolerance");
-    require_memory("k-means", 64.0 * options.clusters * static_cast<double>(features_) +
-                                  8.0 * static_cast<double>(data.size()));
-    totals_ = {Matrix<double>(exec_, options.clusters, features_),
-               Vector<double>(exec_, options.clusters)};
+        total_(total),
+        features_(data.feature_count()),
+        totals_{Matrix<double>(exec_, options.clusters, features_),
+                Vector<double>(exec_, options.clusters)},
+        labels_(data.size(), -1) {}
+
+  Index total() const { return total_; }
+  const Communicator& ranks() const { return data_.ranks(); }
+
+  /// From a random sample of about one batch.
+  Array<const T, 2> seed(const Random& random) const {
+    const double wanted =
+        std::max(32.0 * options_.clusters, static_cast<double>(data_.batch_bytes()) /
+                                               static_cast<double>(sizeof(T) * features_));
+    const Random draws = random.stream(~std::uint64_t{0});
+    const Samples<T> sample = collect([&](Index row) {
+      return draws.uniform<double>(row) * static_cast<double>(total_) < wanted;
+    });
+    return first_centres(exec_, sample, check_training_samples(exec_, sample, ranks()), options_,
+                         random, ranks());
   }
 
-  KMeansFit<T> run(const Random& random) {
-    Array<const T, 2> start = options_.initial_centres;
-    if (start.size() == 0) start = seed(random);
-    centres_ = Matrix<const T>(exec_, start).clone();
-    labels_.assign(data_.size(), -1);
-    const Matrix<T> previous = centres_.clone();
-    bool settled = false;
-    const Convergence outcome = until_converged(
-        {.tolerance = options_.tolerance, .max_iterations = most_rounds(options_)}, [&] {
-          assign();
-          const bool relocated = totals_.empty > 0 && relocate_empty_clusters();
-          settled = totals_.moves == 0 && !relocated;
-          if (settled) return 0.0;
-          previous.assign(centres_);
-          move_to_means(centres_, totals_);
-          return relocated ? simd::largest<double> : DefaultDistance()(centres_, previous);
-        });
-    if (!settled) assign();
+  NearestTotals assign(const Matrix<T>& centres, bool /*afresh*/) {
+    fill(exec_, totals_.sums.view(), 0.0);
+    fill(exec_, totals_.counts.view(), 0.0);
+    double inertia = 0;
+    double moves = 0;
+    for_each_batch([&](const Samples<T>& batch, Index first) {
+      Nearest<T> nearest = search(batch, centres);
+      const NearestTotals part = nearest.totals();
+      totals_.sums += part.sums;
+      totals_.counts += part.counts;
+      inertia += sum(cast<double>(nearest.squared_distances()));
+      auto stored = labels_.begin() + (first - data_.rows().begin);
+      for (const int label : nearest.labels().to_vector())
+        moves += std::exchange(*stored++, label) != label ? 1 : 0;
+    });
+    all_reduce(exec_, ranks(), totals_.sums.view());
+    all_reduce(exec_, ranks(), totals_.counts.view());
+    inertia_ = ranks().reduced(inertia);
+    totals_.moves = ranks().reduced(moves);
+    totals_.searches = static_cast<double>(total_);
+    const std::vector<double> counts = totals_.counts.to_vector();
+    totals_.empty = static_cast<int>(std::count(counts.begin(), counts.end(), 0.0));
+    return totals_;
+  }
+
+  /// This and the next take a pass each, and are rare.
+  std::vector<FarPoint> furthest(const Matrix<T>& centres, int count) const {
+    std::vector<FarPoint> points;
+    for_each_batch([&](const Samples<T>& batch, Index first) {
+      const auto found = far_points(search(batch, centres), centres, count, first);
+      points.insert(points.end(), found.begin(), found.end());
+      keep_furthest(points, count);
+    });
+    return points;
+  }
+
+  std::vector<T> values_of(const Exec& exec, std::vector<Index> rows) const {
+    std::vector<Index> sorted = rows;
+    std::sort(sorted.begin(), sorted.end());
+    const Samples<T> own =
+        collect([&](Index row) { return std::binary_search(sorted.begin(), sorted.end(), row); });
+    for (Index& row : rows)
+      row = std::lower_bound(sorted.begin(), sorted.end(), row) - sorted.begin();
+    return nearest::fetch_rows(exec, own, check_training_samples(exec, own, ranks()), rows,
+                               ranks());
+  }
+
+  KMeansFit<T> finish(const Matrix<T>& centres, bool moved) {
+    if (moved) assign(centres, true);
     KMeansFit<T> fit;
     fit.labels = upload(exec_, "plait::ml::kmeans_labels", labels_);
     fit.inertia = inertia_;
-    fit.model.centres = centres_.view();
-    fit.iterations = static_cast<int>(outcome.iterations);
-    fit.converged = outcome.converged();
     fit.empty_clusters = totals_.empty;
     return fit;
   }
 
- private:
   /// visit(checked samples, the number of their first row in the file).
   template <class Visit>
   void for_each_batch(const Visit& visit) const {
@@ -70,6 +106,7 @@ class StreamedLloyd {
     });
   }
 
+ private:
   /// This rank's rows of the file for which `wanted(row)` holds.
   template <class Wanted>
   Samples<T> collect(const Wanted& wanted) const {
@@ -84,82 +121,17 @@ class StreamedLloyd {
     return collector.samples(exec_);
   }
 
-  Array<const T, 2> seed(const Random& random) const {
-    const double wanted =
-        std::max(32.0 * options_.clusters, static_cast<double>(data_.batch_bytes()) /
-                                               static_cast<double>(sizeof(T) * features_));
-    const Random draws = random.stream(~std::uint64_t{0});
-    const Samples<T> sample = collect([&](Index row) {
-      return draws.uniform<double>(row) * static_cast<double>(rows_) < wanted;
-    });
-    return first_centres(exec_, sample, check_training_samples(exec_, sample, ranks_), options_,
-                         random, ranks_);
-  }
-
-  Nearest<T> search(const Samples<T>& batch) const {
-    Nearest<T> nearest(batch, centres_, false, {}, options_.multiply);
-    nearest.update(centres_);
+  Nearest<T> search(const Samples<T>& batch, const Matrix<T>& centres) const {
+    Nearest<T> nearest(batch, centres, false, {}, options_.multiply);
+    nearest.update(centres);
     return nearest;
-  }
-
-  void assign() {
-    fill(exec_, totals_.sums.view(), 0.0);
-    fill(exec_, totals_.counts.view(), 0.0);
-    double inertia = 0;
-    double moves = 0;
-    for_each_batch([&](const Samples<T>& batch, Index first) {
-      Nearest<T> nearest = search(batch);
-      const NearestTotals part = nearest.totals();
-      totals_.sums += part.sums;
-      totals_.counts += part.counts;
-      inertia += sum(cast<double>(nearest.squared_distances()));
-      auto stored = labels_.begin() + (first - data_.rows().begin);
-      for (const int label : nearest.labels().to_vector())
-        moves += std::exchange(*stored++, label) != label ? 1 : 0;
-    });
-    all_reduce(exec_, ranks_, totals_.sums.view());
-    all_reduce(exec_, ranks_, totals_.counts.view());
-    inertia_ = ranks_.reduced(inertia);
-    totals_.moves = ranks_.reduced(moves);
-    const std::vector<double> counts = totals_.counts.to_vector();
-    totals_.empty = static_cast<int>(std::count(counts.begin(), counts.end(), 0.0));
-  }
-
-  /// It takes two more passes, and is rare.
-  bool relocate_empty_clusters() {
-    std::vector<FarPoint> points;
-    for_each_batch([&](const Samples<T>& batch, Index first) {
-      const auto found = far_points(search(batch), centres_, totals_.empty, first);
-      points.insert(points.end(), found.begin(), found.end());
-      keep_furthest(points, totals_.empty);
-    });
-    points = ranks_.all_gather<FarPoint>(points);
-    keep_furthest(points, totals_.empty);
-    if (points.empty()) return false;
-    std::vector<Index> rows(points.size());
-    std::transform(points.begin(), points.end(), rows.begin(), [](auto& far) { return far.row; });
-    std::vector<Index> sorted = rows;
-    std::sort(sorted.begin(), sorted.end());
-    const Samples<T> own =
-        collect([&](Index row) { return std::binary_search(sorted.begin(), sorted.end(), row); });
-    for (Index& row : rows)
-      row = std::lower_bound(sorted.begin(), sorted.end(), row) - sorted.begin();
-    const auto values =
-        nearest::fetch_rows(exec_, own, check_training_samples(exec_, own, ranks_), rows, ranks_);
-    fill_empty_clusters(points,
-                        Matrix<T>(exec_, upload(exec_, "plait::ml::kmeans_far_points", values,
-                                                rows.size(), features_)),
-                        totals_);
-    return true;
   }
 
   const StreamedSet<T, int>& data_;
   const KMeansOptions<T>& options_;
   Exec exec_;
-  Communicator ranks_;
-  Index rows_;
+  Index total_;
   Index features_;
-  Matrix<T> centres_;
   NearestTotals totals_;
   std::vector<int> labels_;
   double inertia_ = 0;
@@ -170,11 +142,30 @@ class StreamedLloyd {
 
 template <class T>
 KMeansFit<T> KMeans<T>::fit(const StreamedSet<T, int>& data, const KMeansOptions<T>& options) {
-  return data.ranks().fail_together([&] {
+  using Rows = kmeans::StreamedRows<T>;
+  const Exec& exec = data.exec();
+  const Communicator& ranks = data.ranks();
+  return ranks.fail_together([&] {
     const ProfileRegion region("plait::ml::kmeans_fit");
-    kmeans::StreamedLloyd<T> lloyd(data, options);
-    KMeansFit<T> fit =
-        kmeans::best_of_restarts(options, [&](const Random& random) { return lloyd.run(random); });
+    const Index total = ranks.reduced(data.size());
+    const auto features = static_cast<double>(data.feature_count());
+    kmeans::check_options(exec, options, data.feature_count(), total, ranks);
+    require(!options.best_effort, "streamed k-means takes no best-effort policy");
+    require_memory("k-means",
+                   64.0 * options.clusters * features + 8.0 * static_cast<double>(data.size()));
+    const auto batches = [&](const auto& visit) {
+      Rows(data, total, options).for_each_batch([&](const Samples<T>& batch, Index /*first*/) {
+        visit(batch);
+      });
+    };
+    const double least_squares = kmeans::least_squares_for(
+        exec, options, data.feature_count(), static_cast<double>(total) * features, batches, ranks);
+    KMeansFit<T> fit = kmeans::best_of_restarts(options, [&](const Random& random) {
+      Rows rows(data, total, options);
+      Array<const T, 2> start = options.initial_centres;
+      if (start.size() == 0) start = rows.seed(random);
+      return kmeans::Lloyd<T, Rows>(std::move(rows), {exec, start}, options, least_squares).run();
+    });
     fit.model.info = kmeans::info_of(options, data.columns(), data.preparation());
     return fit;
   });

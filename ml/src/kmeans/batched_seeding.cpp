@@ -1,6 +1,6 @@
 #include <plait/core/memory.hpp>
 
-#include <plait/core/watch.hpp>
+#include <plait/core/progress.hpp>
 
 #include <algorithm>
 #include <array>
@@ -108,7 +108,7 @@ class BatchedSeeding {
 
   Array<T, 2> choose() {
     for (int batch = 1; missing() > 0; ++batch) {
-      report_headway({"k-means", std::ssize(chosen_) / features_, "centres seeded"});
+      Progress("k-means", "centres seeded").update(std::ssize(chosen_) / features_);
       const std::vector<Index> rows = draw(random_.at_step(batch));
       if (rows.empty()) break;
       const std::vector<T> points = nearest::fetch_rows(exec_, sample_, split_, rows, ranks_);

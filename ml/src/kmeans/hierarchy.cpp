@@ -26,8 +26,8 @@ Array<T, 2> fit_level(const Exec& exec, const Samples<T>& samples, int clusters,
   const RowSplit split = split_of(samples.rows, ranks);
   const Matrix<const T> start(exec,
                               seeds_in_batches(exec, samples, split, clusters, random, ranks));
-  Lloyd<T> lloyd(samples, split, start, {.clusters = clusters, .max_iterations = rounds_per_level},
-                 ranks);
+  const KMeansOptions<T> options{.clusters = clusters, .max_iterations = rounds_per_level};
+  Lloyd<T> lloyd({samples, split, start, options, ranks}, start, options);
   Array<T, 2> centres = lloyd.train();
   const std::vector<double> counts = lloyd.counts();
   weights.insert(weights.end(), counts.begin(), counts.end());

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "kmeans/lloyd.hpp"
 #include "kmeans/used_features.hpp"
@@ -21,19 +20,15 @@ KMeansFit<T> seed_and_fit(const Exec& exec, const Samples<T>& samples, RowSplit 
                           const Communicator& ranks) {
   require_memory("k-means", 64.0 * options.clusters * static_cast<double>(samples.features) +
                                 64.0 * static_cast<double>(samples.rows));
-  double least_squares = 0;
-  if (options.relative_tolerance > 0) {
-    FeatureMoments moments(samples.features);
-    moments.add(exec, samples);
-    moments.reduce(ranks);
-    least_squares = options.relative_tolerance *
-                    std::accumulate(moments.squares().begin(), moments.squares().end(), 0.0) /
-                    (static_cast<double>(split.total) * static_cast<double>(features));
-  }
+  const double least_squares = least_squares_for(
+      exec, options, samples.features,
+      static_cast<double>(split.total) * static_cast<double>(features),
+      [&](const auto& visit) { visit(samples); }, ranks);
   return best_of_restarts(options, [&](const Random& random) {
     Array<const T, 2> start = options.initial_centres;
     if (start.size() == 0) start = first_centres(exec, samples, split, options, random, ranks);
-    return Lloyd<T>(samples, split, Matrix<const T>(exec, start), options, ranks, least_squares)
+    const Matrix<const T> centres(exec, start);
+    return Lloyd<T>({samples, split, centres, options, ranks}, centres, options, least_squares)
         .run();
   });
 }

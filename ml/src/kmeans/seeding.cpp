@@ -1,6 +1,6 @@
 #include "kmeans/seeding.hpp"
 
-#include <plait/core/watch.hpp>
+#include <plait/core/progress.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -34,7 +34,7 @@ class Seeding {
     fill(exec_, closest_, simd::infinity<T>);
     keep_best({random.below(split_.total, 0)});
     for (int step = 1; step < clusters_; ++step) {
-      report_headway({"k-means", step, "centres seeded"});
+      Progress("k-means", "centres seeded").update(step);
       keep_best(draw(random.at_step(step)));
     }
     return upload(exec_, "plait::ml::kmeans_seeds", chosen_, clusters_, samples_.features);

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <plait/core/random.hpp>
+#include <plait/core/shuffle.hpp>
 #include <plait/ml/samples.hpp>
+
+#include "nearest/distances.hpp"
 
 /// Greedy k-means++: each step draws a few candidates in proportion to their squared distance from
 /// the chosen centres, and keeps the one that lowers the sum most. The draws refer to the rows of
@@ -17,6 +20,16 @@ Array<T, 2> seeds_one_by_one(const Exec& exec, const Samples<T>& samples, RowSpl
 template <class T>
 Array<T, 2> seeds_in_batches(const Exec& exec, const Samples<T>& samples, RowSplit split,
                              int clusters, const Random& random, const Communicator& ranks);
+
+/// Not k-means++: distinct rows, each as likely as any other.
+template <class T>
+Array<T, 2> random_seeds(const Exec& exec, const Samples<T>& samples, RowSplit split, int clusters,
+                         const Random& random, const Communicator& ranks) {
+  std::vector<Index> rows = shuffled_indices(split.total, random);
+  rows.resize(clusters);
+  return upload(exec, "plait::ml::kmeans_seeds",
+                nearest::fetch_rows(exec, samples, split, rows, ranks), clusters, samples.features);
+}
 
 template <class T>
 Array<T, 2> seeds(const Exec& exec, const Samples<T>& samples, RowSplit split, int clusters,

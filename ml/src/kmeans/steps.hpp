@@ -21,29 +21,18 @@ namespace plait::ml::kmeans {
 template <class T>
 void check_options(const Exec& exec, const KMeansOptions<T>& options, Index features,
                    Index total_rows, const Communicator& ranks) {
-  if (ranks.size() > 1) {
-    require_same(ranks,
-                 {{"clusters", options.clusters},
-                  {"the checksum of the initial centres", hash_of(exec, options.initial_centres)},
-                  {"max_iterations", options.max_iterations},
-                  {"tolerance", options.tolerance},
-                  {"relative_tolerance", options.relative_tolerance},
-                  {"seed", static_cast<Index>(options.seed)},
-                  {"best_effort", options.best_effort.has_value()},
-                  {"restarts", options.restarts},
-                  {"hierarchical", options.hierarchical}});
-  }
-  require_non_negative("relative_tolerance", options.relative_tolerance);
-  require(options.clusters >= 1 && options.clusters <= total_rows, "clusters is ", options.clusters,
+  io::Settings settings = settings_of(options);
+  if (ranks.size() > 1)
+    settings["the checksum of the initial centres"] = hash_of(exec, options.initial_centres);
+  require_same(ranks, settings);
+  check(options);
+  require(options.clusters <= total_rows, spelled("clusters"), " is ", options.clusters,
           "; expected 1 to the number of samples, ", total_rows);
-  require_positive("max_iterations", options.max_iterations);
-  require_positive("restarts", options.restarts);
   require(options.restarts == 1 || options.initial_centres.size() == 0, "there are ",
           options.restarts,
           " restarts from given centres, which would all end alike; expected one");
   require(!options.hierarchical || options.initial_centres.size() == 0,
           "hierarchical k-means chooses its own centres; expected no initial ones");
-  require_non_negative("tolerance", options.tolerance);
   require_memory("the centres",
                  (sizeof(T) * options.clusters + 4.0) * static_cast<double>(features));
   if (options.initial_centres.size() == 0) return;
@@ -60,8 +49,10 @@ template <class T>
 Array<T, 2> first_centres(const Exec& exec, const Samples<T>& samples, RowSplit split,
                           const KMeansOptions<T>& options, const Random& random,
                           const Communicator& ranks) {
-  return (options.hierarchical ? centres_in_two_levels<T>
-                               : seeds<T>)(exec, samples, split, options.clusters, random, ranks);
+  const auto draw = options.hierarchical                 ? centres_in_two_levels<T>
+                    : options.seeding == Seeding::random ? random_seeds<T>
+                                                         : seeds<T>;
+  return draw(exec, samples, split, options.clusters, random, ranks);
 }
 
 template <class T>
@@ -141,16 +132,10 @@ KMeansFit<T> best_of_restarts(const KMeansOptions<T>& options, const Run& run) {
 template <class T>
 ModelInfo info_of(const KMeansOptions<T>& options, const io::Columns& columns,
                   const Preparation& preparation) {
-  ModelInfo info{.columns = columns,
-                 .settings = {{"clusters", options.clusters},
-                              {"init", options.hierarchical                  ? "hierarchical"
-                                       : options.initial_centres.size() == 0 ? "k-means++"
-                                                                             : "given"},
-                              {"max_iterations", options.max_iterations},
-                              {"tolerance", options.tolerance},
-                              {"seed", static_cast<Index>(options.seed)},
-                              {"restarts", options.restarts},
-                              {"best_effort", options.best_effort.has_value()}}};
+  ModelInfo info{.columns = columns, .settings = settings_of(options)};
+  info.settings["init"] = options.hierarchical                  ? "hierarchical"
+                          : options.initial_centres.size() == 0 ? name_of(options.seeding)
+                                                                : "given";
   info.set_preparation(preparation);
   return info;
 }

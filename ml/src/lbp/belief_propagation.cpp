@@ -2,7 +2,7 @@
 
 #include <plait/core/agreement.hpp>
 #include <plait/core/memory.hpp>
-#include <plait/core/watch.hpp>
+#include <plait/core/progress.hpp>
 #include <plait/ml/graph.hpp>
 
 #include <algorithm>
@@ -193,7 +193,7 @@ struct BeliefPropagation<T>::State {
     const double tolerance = options.tolerance.value_or(sizeof(T) == 4 ? 1e-5 : 1e-10);
     largest_change = 0;
     return until_converged({.tolerance = tolerance, .max_iterations = count}, [&] {
-      report_headway({"belief propagation", rounds, "rounds"});
+      Progress("belief propagation", "rounds").update(rounds);
       const Changes latest = round(exec, options, backwards);
       const T change = std::max(latest.of_messages, latest.of_damped_beliefs);
       largest_change = std::max(largest_change, change);
@@ -253,15 +253,8 @@ struct BeliefPropagation<T>::State {
   }
 
   Convergence run(const Exec& exec, const BeliefOptions& options) {
-    require_same(ranks(), {{"max_product", options.max_product},
-                           {"damping", options.damping},
-                           {"tolerance", options.tolerance.value_or(-1)},
-                           {"max_iterations", options.max_iterations},
-                           {"schedule", name_of(options.schedule)},
-                           {"precision", name_of(precision_of<T>)}});
-    require(options.damping >= 0 && options.damping < 1, "damping is ", options.damping,
-            "; expected at least 0 and below 1");
-    check_options({.max_iterations = options.max_iterations});
+    agreed_settings(ranks(), options);
+    require_same(ranks(), {{"precision", name_of(precision_of<T>)}});
     maximises = options.max_product;
     schedule = Schedule::synchronous;
     reported = beliefs;

@@ -31,28 +31,13 @@ struct Problem {
   std::vector<int> folds{};
 };
 
-io::Settings settings_of(const LinearOptions& options) {
-  return {{"C", options.c},
-          {"tolerance", options.tolerance},
-          {"max_iterations", options.max_iterations},
-          {"epsilon", options.epsilon},
-          {"liblinear", options.liblinear}};
-}
-
 template <class T>
 Problem<T> checked_problem(const Exec& exec, const Samples<T>& given, const LinearOptions& options,
                            const Communicator& ranks) {
-  io::Settings job = settings_of(options);
-  job.insert({{"loss", name_of(options.loss)},
-              {"probability", options.probability},
-              {"seed", static_cast<Index>(options.seed)}});
-  require_same(ranks, job);
-  require_non_negative("epsilon", options.epsilon);
-  require(options.epsilon == 0 || is_regression(options.loss), "epsilon is ", options.epsilon,
-          ", and the loss ", name_of(options.loss), "; expected squared or absolute");
-  require_positive("C", options.c);
-  require_positive("tolerance", options.tolerance);
-  require_positive("max_iterations", static_cast<double>(options.max_iterations));
+  agreed_settings(ranks, options);
+  require(options.epsilon == 0 || is_regression(options.loss), spelled("epsilon"), " is ",
+          options.epsilon, ", and the loss ", name_of(options.loss),
+          "; expected squared or absolute");
   const Samples<T> samples = prepare(exec, given);
   return {samples,
           check_training_samples(exec, samples, ranks, largest_coordinate<T>(samples.features))};

@@ -73,7 +73,8 @@ Array<T, 2> posteriors(const Exec& exec, const Linear<T>& model, const Samples<T
   const Predictor<T> predictor(exec, model, samples);
   const auto scores = predictor.class_scores(model.multinomial ? nullptr : model.sigmoids.data());
   require(model.multinomial || model.sigmoids.size() > 0,
-          "the linear model has no probabilities; fit it with --probability or the logistic loss");
+          "the linear model has no probabilities; fit it with ", spelled("probability"),
+          " or the logistic loss");
   return statistics::class_probabilities(exec, predictor.samples(), model.info.classes.size(),
                                          scores, logarithms);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <plait/core/watch.hpp>
+#include <plait/core/progress.hpp>
 
 #include <algorithm>
 #include <array>
@@ -233,7 +233,7 @@ class NewtonSolver {
     PerOutput<T> carried;
     PerOutput<bool> stopped = done_;
     for (int inner = 1; inner <= most_inner_steps; ++inner) {
-      report_headway({"linear", iterations_, "Newton steps"});
+      Progress("linear", "Newton steps").update(iterations_);
       combine(all(1), scaled_, carried, direction_, direction_);
       const Numbers curvatures = apply_hessian();
       PerOutput<T> forward;

@@ -6,7 +6,7 @@ namespace plait::ml::rbm {
 namespace {
 
 template <class T>
-auto probabilities(const Layer<T>& layer, const Matrix<T>& inputs) {
+auto probabilities(const Conditional<T>& layer, const Matrix<T>& inputs) {
   // The cap keeps probabilities, and their products, clear of slow subnormal numbers.
   return sigmoid(maximum(product(inputs, layer.weights) + transpose(layer.bias), -40));
 }
@@ -14,25 +14,26 @@ auto probabilities(const Layer<T>& layer, const Matrix<T>& inputs) {
 }  // namespace
 
 template <class T>
-void Layer<T>::activate(const Matrix<T>& inputs, const Matrix<T>& means, T sign) const {
+void Conditional<T>::activate(const Matrix<T>& inputs, const Matrix<T>& means, T sign) const {
   fuse(multiply, set(means, sign * probabilities(*this, inputs)));
 }
 
 template <class T>
-void Layer<T>::sample(const Matrix<T>& inputs, const Matrix<T>& means, T sign,
-                      const Matrix<T>& states, const Random& random,
-                      const Vector<const int>& places) const {
+void Conditional<T>::sample(const Matrix<T>& inputs, const Matrix<T>& means, T sign,
+                            const Matrix<T>& states, const Random& random,
+                            const Vector<const int>& places) const {
   fuse(multiply, set(means, sign * probabilities(*this, inputs)),
        set(states, sign * means > uniform<T>(random, places, means.columns())));
 }
 
 template <class T>
-Layer<T> Layer<T>::reversed(const Matrix<T>& buffer, const Vector<const T>& other_bias) const {
+Conditional<T> Conditional<T>::reversed(const Matrix<T>& buffer,
+                                        const Vector<const T>& other_bias) const {
   fuse(set(transpose(buffer), weights));
   return {buffer, other_bias, multiply};
 }
 
-template struct Layer<float>;
-template struct Layer<double>;
+template struct Conditional<float>;
+template struct Conditional<double>;
 
 }  // namespace plait::ml::rbm

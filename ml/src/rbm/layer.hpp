@@ -8,7 +8,7 @@ namespace plait::ml::rbm {
 
 /// One direction of the machine.
 template <class T>
-struct Layer {
+struct Conditional {
   /// [inputs, units].
   Matrix<const T> weights;
   Vector<const T> bias;
@@ -23,7 +23,7 @@ struct Layer {
               const Random& random, const Vector<const int>& places) const;
 
   /// The way back, through a transposed copy of the weights in `buffer`.
-  Layer reversed(const Matrix<T>& buffer, const Vector<const T>& other_bias) const;
+  Conditional reversed(const Matrix<T>& buffer, const Vector<const T>& other_bias) const;
 };
 
 }  // namespace plait::ml::rbm

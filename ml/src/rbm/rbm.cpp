@@ -36,7 +36,7 @@ class Inference {
 
   Index batch() const { return std::min(inferred_together, samples_.rows); }
 
-  Layer<T> down() const {
+  Conditional<T> down() const {
     return up.reversed(buffer(up.bias.size(), samples_.features), visible_bias);
   }
 
@@ -55,7 +55,7 @@ class Inference {
     exec_.fence();
   }
 
-  Layer<T> up;
+  Conditional<T> up;
   Vector<const T> visible_bias;
 
  private:
@@ -84,7 +84,7 @@ Array<T, 2> Rbm<T>::predict(const Exec& exec, const Samples<T>& samples) const {
 template <class T>
 Array<T, 2> Rbm<T>::reconstruct(const Exec& exec, const Samples<T>& samples) const {
   const rbm::Inference<T> inference(exec, *this, samples);
-  const rbm::Layer<T> down = inference.down();
+  const rbm::Conditional<T> down = inference.down();
   const Matrix<T> means = inference.buffer(samples.rows, samples.features);
   inference.for_each_batch([&](Index first, const Matrix<T>& v, const Matrix<T>& h) {
     inference.up.activate(v, h);
@@ -99,7 +99,7 @@ double Rbm<T>::reconstruction_error(const Exec& exec, const Samples<T>& samples,
   return ranks.fail_together([&] {
     double squares = 0;
     const rbm::Inference<T> inference(exec, *this, samples);
-    const rbm::Layer<T> down = inference.down();
+    const rbm::Conditional<T> down = inference.down();
     const Matrix<T> means = inference.buffer(inference.batch(), samples.features);
     inference.for_each_batch([&](Index /*first*/, const Matrix<T>& v, const Matrix<T>& h) {
       inference.up.activate(v, h);

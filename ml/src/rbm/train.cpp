@@ -48,36 +48,6 @@ struct FirstWeight {
   }
 };
 
-void check_options(const RbmOptions& options) {
-  require_positive("hidden", options.hidden);
-  require_positive("batch", options.batch);
-  require_positive("epochs", options.epochs);
-  require_positive("gibbs_steps", options.gibbs_steps);
-  require_positive("learning_rate", options.learning_rate);
-  require_non_negative("weight_decay", options.weight_decay);
-  require_non_negative("initial_scale", options.initial_scale);
-  for (const double momentum : {options.momentum, options.final_momentum.value_or(0)}) {
-    require(momentum >= 0 && momentum < 1, "the momentum is ", momentum,
-            "; expected at least 0 and below 1");
-  }
-}
-
-io::Settings settings_of(const RbmOptions& options) {
-  return {{"hidden", options.hidden},
-          {"batch", options.batch},
-          {"gibbs_steps", options.gibbs_steps},
-          {"persistent", options.persistent},
-          {"sample_visible", *options.sample_visible},
-          {"learning_rate", options.learning_rate},
-          {"weight_decay", options.weight_decay},
-          {"momentum", options.momentum},
-          {"final_momentum", *options.final_momentum},
-          {"early_epochs", options.early_epochs},
-          {"initial_scale", options.initial_scale},
-          {"shuffle", options.shuffle},
-          {"seed", static_cast<Index>(options.seed)}};
-}
-
 template <class T>
 std::string checksum_of(const Exec& exec, const Samples<T>& samples, Index first_row,
                         const Communicator& ranks) {
@@ -99,14 +69,14 @@ std::string checksum_of(const Exec& exec, const Samples<T>& samples, Index first
 
 /// Which of this rank's rows each batch of an epoch has, and at which positions. Batches and draws
 /// refer to the rows of all ranks, so the split does not change them.
-class Schedule {
+class BatchOrder {
  public:
   struct Batch {
     const int* rows;
     Vector<const int> positions;
   };
 
-  Schedule(const Exec& exec, RowSplit split, Index own_rows, const RbmOptions& options)
+  BatchOrder(const Exec& exec, RowSplit split, Index own_rows, const RbmOptions& options)
       : split_(split),
         batch_(options.batch),
         shuffle_(options.shuffle),
@@ -164,7 +134,7 @@ class Trainer {
         ranks_(ranks),
         visible_(samples.features),
         hidden_(options.hidden),
-        schedule_(exec, split, samples.rows, options),
+        order_(exec, split, samples.rows, options),
         chains_(options.persistent ? ranks.share_of(options.batch) : Interval{}),
         chain_positions_(cast<int>(range(exec, chains_.begin, chains_.end))),
         parameters_(exec, "plait::ml::rbm_parameters", visible_, hidden_),
@@ -183,10 +153,10 @@ class Trainer {
                     patterns::generate(visible_ * hidden_, first));
   }
 
-  Index steps_per_epoch() const { return schedule_.batches(); }
+  Index steps_per_epoch() const { return order_.batches(); }
 
   void update(Index step) {
-    const Schedule::Batch batch = schedule_.at(exec_, step);
+    const BatchOrder::Batch batch = order_.at(exec_, step);
     const Index count = batch.positions.size();
     const Matrix<T> v = visibles_.slice(0, count);
     gather_rows(exec_, samples_, batch.rows, count, {v.data(), visible_});
@@ -208,26 +178,14 @@ class Trainer {
             "; lower the learning rate, or scale the samples to between 0 and 1");
   }
 
-  void save(const Snapshot& snapshot) const {
-    snapshot.write(exec_, "parameters", parameters_.flat);
-    snapshot.write(exec_, "velocities", velocities_.flat);
+  void list_state(const Fields& fields) const {
+    fields.in_place("parameters", parameters_.flat);
+    fields.in_place("velocities", velocities_.flat);
     if (options_.persistent)
-      snapshot.write(exec_, "chains", all_gather(exec_, ranks_, states_.view()));
-  }
-
-  void load(const Snapshot& snapshot) const {
-    const auto read = [&](const char* name, const auto& array) {
-      snapshot.read(exec_, name, array);
-      require(is_finite(reshape(array, array.size())), snapshot.location(), ": '", name,
-              "' holds NaN or an infinity; expected finite numbers");
-    };
-    read("parameters", parameters_.flat);
-    read("velocities", velocities_.flat);
-    if (!options_.persistent) return;
-    const auto all = Matrix<T>::uninitialized(exec_, options_.batch, hidden_);
-    read("chains", all.view());
-    states_.assign(all.slice(chains_.begin, chains_.end));
-    exec_.fence();
+      fields.in_place("chains", states_.view(), {{options_.batch, hidden_}, {chains_.begin, 0}});
+    require(!fields.is_reading() || (is_finite(parameters_.flat) && is_finite(velocities_.flat) &&
+                                     is_finite(reshape(states_.view(), states_.size()))),
+            fields.location(), ": holds NaN or an infinity; expected finite numbers");
   }
 
   Rbm<T> model() const {
@@ -244,7 +202,7 @@ class Trainer {
     return sum(abs(Vector<T>(exec_, values)) <= simd::largest<T>) == size_of(values);
   }
 
-  Layer<T> up() const {
+  Conditional<T> up() const {
     return {parameters_.weights, parameters_.hidden_bias.row(0), options_.multiply};
   }
 
@@ -257,7 +215,7 @@ class Trainer {
     const Matrix<T> v = visibles_.slice(first_row, first_row + positions.size());
     const Matrix<T> p = means_.slice(first_row, first_row + positions.size());
     const Matrix<T> h = states_.slice(0, positions.size());
-    const Layer<T> down = up().reversed(transposed_, parameters_.visible_bias.row(0));
+    const Conditional<T> down = up().reversed(transposed_, parameters_.visible_bias.row(0));
     for (int gibbs = 1; gibbs <= options_.gibbs_steps; ++gibbs) {
       if (*options_.sample_visible) {
         down.sample(h, v, 1, v, draws(step, 2 * gibbs - 1), positions);
@@ -307,7 +265,7 @@ class Trainer {
   Communicator ranks_;
   Index visible_;
   Index hidden_;
-  Schedule schedule_;
+  BatchOrder order_;
   /// The persistent chains that this rank runs.
   Interval chains_;
   Vector<int> chain_positions_;
@@ -325,31 +283,30 @@ class Trainer {
 };
 
 template <class T>
-void train(Trainer<T>& trainer, const RbmOptions& options, const io::Settings& settings,
-           const Communicator& ranks) {
-  const bool split_state = options.persistent && ranks.size() > 1;
-  const auto checkpoints =
-      open_checkpoints(options.checkpoint,
-                       {.kind = io::FileKind{"rbm-checkpoint", 1},
-                        .settings = settings,
-                        .save = [&](const Snapshot& snapshot) { trainer.save(snapshot); },
-                        .load = [&](const Snapshot& snapshot) { trainer.load(snapshot); },
-                        .layout = split_state ? StateLayout::distributed : StateLayout::replicated},
-                       ranks);
+void train(const Run& run, Trainer<T>& trainer, const RbmOptions& options,
+           const io::Settings& identity) {
   const Index per_epoch = trainer.steps_per_epoch();
   const Index steps = options.epochs * per_epoch;
-  const Index done = checkpoints->resume();
-  require(done <= steps, options.checkpoint.path, ": the checkpoint is at update ", done,
-          "; expected at most the ", steps, " of this run");
-
-  Progress progress(options.progress, "rbm", steps * options.batch, "rows", done * options.batch);
-  for (Index step = done + 1; step <= steps; ++step) {
-    trainer.update(step - 1);
-    if (step % per_epoch == 0) trainer.require_finite(step / per_epoch);
-    progress.update(step * options.batch);
-    checkpoints->after_step(step);
-  }
-  checkpoints->finish(steps);
+  const auto step = [&](Index number) {
+    trainer.update(number);
+    if ((number + 1) % per_epoch == 0) trainer.require_finite((number + 1) / per_epoch);
+  };
+  const auto begin = [&](Index first) {
+    require(first <= steps, run.checkpoint.path, ": the checkpoint is at update ", first,
+            "; expected at most the ", steps, " of this run");
+  };
+  const RunIdentity of_run{{"rbm-checkpoint", 1},
+                           identity,
+                           identity_of(RbmOptions()),
+                           options.persistent ? StateLayout::distributed : StateLayout::replicated};
+  run_training(run, {.task = "rbm",
+                     .steps = steps,
+                     .step = step,
+                     .state = [&](const Fields& fields) { trainer.list_state(fields); },
+                     .identity = of_run,
+                     .begin = begin,
+                     .unit = "rows",
+                     .work_before = [&](Index number) { return number * options.batch; }});
 }
 
 /// Judged by some of the prepared rows, which the model must take as they are.
@@ -380,7 +337,7 @@ Rbm<T> fit_rbm(const Exec& exec, const Samples<T>& samples, const RbmOptions& op
   require(samples.preparation.standardization.empty(),
           "the samples are standardised; an RBM's lie between 0 and 1");
   const ProfileRegion region("plait::ml::rbm_fit");
-  rbm::check_options(options);
+  agreed_settings(ranks, options);
   const RowSplit split = check_training_samples(exec, samples, ranks);
   RbmOptions settled = options;
   settled.batch = static_cast<int>(std::min<Index>({options.batch, split.total, 1 << 29}));
@@ -392,23 +349,18 @@ Rbm<T> fit_rbm(const Exec& exec, const Samples<T>& samples, const RbmOptions& op
       5 * visible * options.hidden + 3 * (visible + options.hidden) * settled.batch;
   require_memory("training the RBM", entries * sizeof(T));
 
-  io::Settings settings = rbm::settings_of(settled);
-  io::Settings identity = settings;
+  io::Settings identity = identity_of(settled);
   identity.insert({{"samples", Shape{split.total, samples.features}},
                    {"fingerprint", options.fingerprint},
-                   {"precision", sizeof(T) == 4 ? "float" : "double"}});
-  settings["epochs"] = options.epochs;
-  settings["multiply"] = name_of(options.multiply);
-  require_same(ranks, settings);
-  require_same(ranks, {{"checkpoint", options.checkpoint.path}});
+                   {"precision", name_of(precision_of<T>)}});
   if (!options.checkpoint.path.empty())
     identity[data_checksum] = rbm::checksum_of(exec, samples, split.first, ranks);
   rbm::Trainer<T> trainer(exec, samples, split, settled, ranks);
-  rbm::train(trainer, settled, identity, ranks);
+  rbm::train({exec, ranks, options.progress, options.checkpoint}, trainer, settled, identity);
 
   Rbm<T> model = trainer.model();
   model.info.columns.count = samples.features;
-  model.info.settings = settings;
+  model.info.settings = settings_of(settled);
   rbm::warn_of_poor_fit(exec, model, samples, ranks);
   model.info.set_preparation(samples.preparation);
   return model;

@@ -1,7 +1,7 @@
 #include <plait/ml/gda.hpp>
 
 #include <plait/core/agreement.hpp>
-#include <plait/core/watch.hpp>
+#include <plait/core/progress.hpp>
 #include <plait/ml/sum.hpp>
 
 #include <algorithm>
@@ -47,7 +47,7 @@ void sparse_scatter(const Batch<T>& batch, const Matrix<T>& centres, const Matri
   const auto part = Matrix<double>::uninitialized(scatter.exec(), scatter.extents());
   scatter.assign(0);
   for (Index first = 0; first < rows; first += step) {
-    report_headway({"gda", first, "rows"});
+    Progress("gda", "rows").update(first);
     const Matrix<T> dense = panel.slice(0, std::min(step, rows - first));
     expand_rows(batch.samples, first, dense);
     dense_scatter<T>(dense, batch.labels + first, centres, part, workspace);
@@ -109,10 +109,8 @@ Scorer<T> scorer_of(const Exec& exec, const Gda<T>& model) {
 template <class T>
 Gda<T> fit_gda(const LabelledRows<T>& data, const GdaOptions& options) {
   const ProfileRegion region("plait::ml::gda_fit");
-  require_same(data.ranks(), {{"shrinkage", options.shrinkage},
-                              {"singular_tolerance", options.singular_tolerance.value_or(-1)}});
-  require(options.shrinkage >= 0 && options.shrinkage <= 1, "the shrinkage is ", options.shrinkage,
-          "; expected 0 to 1");
+  ModelInfo info = data.info();
+  info.settings.merge(agreed_settings(data.ranks(), options));
   const Vector<double> priors = data.counts() / data.total();
   const Matrix<double> means = data.means();
   const Matrix<double> covariance = pooled_covariance(data, means);
@@ -131,9 +129,6 @@ Gda<T> fit_gda(const LabelledRows<T>& data, const GdaOptions& options) {
   require(std::isfinite(sum(biases)), "the discriminant overflows; expected the distances between ",
           "the classes and the spread within them to be of less different sizes");
 
-  ModelInfo info = data.info();
-  info.settings["shrinkage"] = options.shrinkage;
-  if (options.singular_tolerance) info.settings["singular_tolerance"] = *options.singular_tolerance;
   return {priors.view(), means.view(),  covariance.view(), weights.rows.view(),
           biases.view(), origin.view(), weights.rank,      info};
 }

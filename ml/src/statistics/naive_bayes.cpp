@@ -66,25 +66,27 @@ Scorer<T> scorer_of(const Exec& exec, const NaiveBayes<T>& model) {
 template <class T>
 NaiveBayes<T> fit_naive_bayes(const LabelledRows<T>& data, const NaiveBayesOptions& options) {
   const ProfileRegion region("plait::ml::naive_bayes_fit");
-  require_same(data.ranks(), {{"likelihood", name_of(options.likelihood)},
-                              {"alpha", options.alpha},
-                              {"variance_smoothing", options.variance_smoothing},
-                              {"smooth_by_largest", options.smooth_by_largest}});
-  NaiveBayes<T> model{.likelihood = options.likelihood,
-                      .log_priors = evaluate(log(data.counts() / data.total())).view(),
-                      .info = data.info()};
+  NaiveBayes<T> model{.likelihood = options.likelihood, .info = data.info()};
+  model.info.settings.merge(agreed_settings(data.ranks(), options));
+  Vector<double> priors = data.counts() / data.total();
+  if (!options.priors.empty()) {
+    require_shape(spelled("priors"), {std::ssize(options.priors)}, {priors.size()});
+    priors = Vector<double>(data.exec(), upload(data.exec(), "plait::ml::priors", options.priors));
+    require(std::abs(sum(priors) - 1) < 1e-5, spelled("priors"), " sum to ", sum(priors),
+            "; expected 1");
+  }
+  model.log_priors = evaluate(log(priors)).view();
   if (options.likelihood == Likelihood::multinomial) {
-    require_positive("alpha", options.alpha);
+    require(model.info.standardization.empty(),
+            "counts cannot be standardised; leave that out, or take the gaussian ",
+            spelled("likelihood"));
+    require_positive(spelled("alpha"), options.alpha);
     model.log_probabilities = smoothed_log_shares(data.count_sums(), options.alpha).view();
-    model.info.settings["alpha"] = options.alpha;
   } else {
-    require_non_negative("the variance smoothing", options.variance_smoothing);
     const Matrix<double> means = data.means();
     model.means = means.view();
     model.variances =
         smoothed_variances(data.squared_deviations(means), means, data.counts(), options).view();
-    model.info.settings["variance_smoothing"] = options.variance_smoothing;
-    model.info.settings["smooth_by_largest"] = options.smooth_by_largest;
   }
   return model;
 }

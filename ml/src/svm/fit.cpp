@@ -16,22 +16,6 @@ namespace svm {
 
 constexpr int most_classes = 4096;
 
-void check_options(const SvmOptions& options, const Targets& targets) {
-  require_positive("C", options.c);
-  if (options.gamma) require_positive("gamma", *options.gamma);
-  require_positive("degree", options.degree);
-  require(std::isfinite(options.coef0), "coef0 is ", options.coef0, "; expected a finite number");
-  require_positive("tolerance", options.tolerance);
-  require_positive("max_iterations", static_cast<double>(options.max_iterations));
-  require_non_negative("cache_megabytes", options.cache_megabytes);
-  require(options.working_set >= 2 && options.working_set <= 4096, "working_set is ",
-          options.working_set, "; expected 2 to 4096");
-  require(options.relaxed_sets >= 1 && options.relaxed_sets <= 256, "relaxed_sets is ",
-          options.relaxed_sets, "; expected 1 to 256");
-  require(targets.class_count() <= most_classes, "the labels hold ", targets.class_count(),
-          " classes; expected at most ", most_classes);
-}
-
 template <class T>
 double entries_per_row(const Exec& exec, const Samples<T>& samples, Index rows,
                        const Communicator& ranks) {
@@ -67,20 +51,9 @@ template <class T>
 SvmFit<T> fit_svm(const Exec& exec, const Samples<T>& samples, const Targets& targets,
                   const SvmOptions& options, const Communicator& ranks) {
   const ProfileRegion region("plait::ml::svm_fit");
-  require_same(ranks, {{"kernel", name_of(options.kernel)},
-                       {"C", options.c},
-                       {"gamma", options.gamma.value_or(0)},
-                       {"degree", options.degree},
-                       {"coef0", options.coef0},
-                       {"tolerance", options.tolerance},
-                       {"max_iterations", options.max_iterations},
-                       {"cache_megabytes", options.cache_megabytes},
-                       {"shrinking", options.shrinking},
-                       {"working_set", options.working_set},
-                       {"relaxed_sets", options.relaxed_sets},
-                       {"probability", options.probability},
-                       {"seed", static_cast<Index>(options.seed)}});
-  svm::check_options(options, targets);
+  const io::Settings settings = agreed_settings(ranks, options);
+  require(targets.class_count() <= svm::most_classes, "the labels hold ", targets.class_count(),
+          " classes; expected at most ", svm::most_classes);
   const Index rows =
       check_training_samples(exec, samples, ranks, largest_coordinate<T>(samples.features)).total;
   const int sparse_ranks = ranks.reduced(samples.is_sparse() ? 1 : 0);
@@ -103,10 +76,7 @@ SvmFit<T> fit_svm(const Exec& exec, const Samples<T>& samples, const Targets& ta
   SvmFit<T> fit = machines.joined(own, ranks);
   fit.model.info.columns.count = samples.features;
   fit.model.info.classes = targets.classes;
-  fit.model.info.settings = {{"C", options.c},
-                             {"tolerance", options.tolerance},
-                             {"max_iterations", options.max_iterations},
-                             {"relaxed_sets", options.relaxed_sets}};
+  fit.model.info.settings = settings;
   note_class_weights(targets.class_weights, fit.model.info.settings);
   fit.model.info.set_preparation(samples.preparation);
   return fit;

@@ -1,6 +1,6 @@
 #include "svm/solver.hpp"
 
-#include <plait/core/watch.hpp>
+#include <plait/core/progress.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -46,7 +46,7 @@ void Solver<T>::solve(const Pose& pose, const Finish& finish) {
   std::vector<std::optional<Run>> runs(rounds_.seats());
   std::vector<int> taken;
   for (Index next = 0, round = 0;; taken.clear()) {
-    report_headway({"svm", round++, "rounds"});
+    Progress("svm", "rounds").update(round++);
     for (int seat = 0; seat < rounds_.seats(); ++seat) {
       std::optional<Run>& run = runs[seat];
       if (!run && next < problems_) {

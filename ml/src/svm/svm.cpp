@@ -1,7 +1,7 @@
 #include <plait/ml/svm.hpp>
 
 #include <plait/core/memory.hpp>
-#include <plait/core/watch.hpp>
+#include <plait/core/progress.hpp>
 #include <plait/ml/sum.hpp>
 
 #include <algorithm>
@@ -176,7 +176,7 @@ void decide_linearly(const Exec& exec, const Svm<T>& model, const Samples<T>& sa
   const Index batch =
       std::max(work_sizes<>.batch_rows, work_sizes<>.buffer_entries / weights.rows());
   for (Index first = 0; first < samples.rows; first += batch) {
-    report_headway({"svm", first, "rows"});
+    Progress("svm", "rows").update(first);
     const Samples<T> rows = rows_of(samples, first, std::min(batch, samples.rows - first));
     const Matrix<double> decisions =
         statistics::linear_scores(rows, weights, centre, Vector<double>(exec, model.intercepts));
@@ -210,7 +210,7 @@ void for_each_batch_of_decisions(const Exec& exec, const Svm<T>& model, const Sa
   const Matrix<int> classes = class_pairs(exec, static_cast<int>(offsets.size()) - 1);
   const auto kernel = Matrix<T>::uninitialized(exec, batch, support);
   for (Index first = 0; first < samples.rows; first += batch) {
-    report_headway({"svm", first, "rows"});
+    Progress("svm", "rows").update(first);
     const int rows = rows_from(first, static_cast<int>(batch), samples.rows);
     const Vectors<T> queries = make_vectors<T>(exec, rows_of(samples, first, rows), model.origin);
     require(kernel_bound(model.kernel, queries) < std::sqrt(simd::largest<T>),
@@ -287,7 +287,8 @@ Array<int, 1> Svm<T>::predict(const Exec& exec, const Samples<T>& samples) const
 
 template <class T>
 Array<T, 2> Svm<T>::probabilities(const Exec& exec, const Samples<T>& samples) const {
-  require(sigmoids.size() > 0, "the SVM has no probabilities; fit it with --probability");
+  require(sigmoids.size() > 0, "the SVM has no probabilities; fit it with ",
+          spelled("probability"));
   const int classes = static_cast<int>(class_offsets.size()) - 1;
   require_memory("the SVM's probabilities",
                  sizeof(T) * static_cast<double>(samples.rows * classes));

@@ -44,31 +44,52 @@ void validate(const Network& network) {
   }
 }
 
-io::Settings settings_of(const SolverOptions& solver) {
-  io::Settings settings{{"solver", std::string(name_of(solver.solver))},
-                        {"steps", solver.steps},
-                        {"tolerance", solver.tolerance},
-                        {"tau", solver.tau.value_or(0)},
-                        {"solver_momentum", solver.momentum},
-                        {"self_interaction", solver.self_interaction},
-                        {"initial_potential", solver.initial_potential},
-                        {"warm_start", solver.warm_start}};
-  if (solver.working_set) settings["working_set"] = *solver.working_set;
-  if (const auto& step = solver.adaptive) {
-    settings["adaptive_step"] = text(step->minimum, ',', step->first_cap, ',', step->fraction, ',',
-                                     step->cap_growth, ',', step->knee, ',', step->slope);
-  }
-  return settings;
+OptionList options_of(SolverOptions& all) {
+  const auto use_adaptive = [&](const io::Setting& on) {
+    all.adaptive = std::get<bool>(on) ? std::optional(AdaptiveStep()) : std::nullopt;
+  };
+  const auto adaptive_step = [&]() -> std::optional<io::Setting> {
+    if (!all.adaptive) return std::nullopt;
+    const AdaptiveStep& step = *all.adaptive;
+    return Option::text_of_reals(
+        {step.minimum, step.first_cap, step.fraction, step.cap_growth, step.knee, step.slope});
+  };
+  const auto set_adaptive_step = [&](const io::Setting& list) {
+    const std::vector<double> given = Option::reals_in(std::get<std::string>(list), {});
+    require(given.size() == 6, spelled("adaptive_step"), " has ", given.size(),
+            " numbers; expected 6");
+    all.adaptive = {given[0], given[1], given[2], given[3], given[4], given[5]};
+  };
+  return {Option("solver", all.solver, "How the code is found"),
+          Option("steps", all.steps, "The most solver steps; without a tolerance, exactly these")
+              .at_least(0)
+              .implies([&] { all.tolerance = 0; }),
+          Option("tolerance", all.tolerance, "Stop when ten steps change the energy by this share")
+              .keyword("tol")
+              .at_least(0),
+          Option("tau", all.tau, "The time constant in steps (default: from the dictionary's norm)")
+              .above(0),
+          Option("working_set", all.working_set,
+                 "Step only the units that are active or about to be (FISTA; by default in "
+                 "encoding, from 64 steps on)"),
+          Option("momentum", all.momentum, "Momentum LCA's share of the last drive")
+              .stored_as("solver_momentum")
+              .at_least(0)
+              .below(1),
+          Option("self_interaction", all.self_interaction,
+                 "Count a unit's own activity in its drive (LCA)"),
+          Option(
+              "adaptive", Option::Type::flag, [&] { return io::Setting(all.adaptive.has_value()); },
+              use_adaptive, "Take PetaVision's adaptive time step")
+              .may_change(),
+          Option("adaptive_step", Option::Type::reals, adaptive_step, set_adaptive_step,
+                 "The same, with its minimum,first cap,fraction,cap growth,knee,slope"),
+          Option("initial_potential", all.initial_potential, "Where potentials start"),
+          Option("warm_start", all.warm_start, "Carry potentials from batch to batch")};
 }
 
 void validate(const SolverOptions& options) {
-  require(options.steps >= 0, "the number of steps is ", options.steps, "; expected at least 0");
-  require_non_negative("the tolerance", options.tolerance);
-  if (options.tau) require_positive("tau", *options.tau);
-  require(options.momentum >= 0 && options.momentum < 1, "the solver's momentum is ",
-          options.momentum, "; expected at least 0 and less than 1");
-  require(std::isfinite(options.initial_potential), "the initial potential is ",
-          options.initial_potential, "; expected a finite value");
+  check(options);
   const bool lca = options.solver == Solver::lca;
   require(lca || (options.momentum == 0 && options.self_interaction), "the solver is ",
           name_of(options.solver), "; momentum and self-interaction are settings of lca");

@@ -10,33 +10,33 @@ template <class T>
 ClipSource<T>::ClipSource(const ClipFile& file, const Communicator& ranks)
     : file_(file),
       ranks_(ranks),
-      reader_(file.data.path, file.data.options, ranks_that_share(file.data.path, ranks)) {
-  const std::string& path = file.data.path;
+      reader_(file.data.source, file.data.options, ranks_that_share(file.data.source, ranks)) {
+  const io::Source& source = file.data.source;
   const Shape& stored = reader_.shape();
-  require(stored.size() >= 3 && stored.size() <= 5, path, ": has shape ", shape_text(stored),
+  require(stored.size() >= 3 && stored.size() <= 5, source, ": has shape ", shape_text(stored),
           "; expected frames [T, H, W] or [T, H, W, C], or clips [N, T, H, W, C]");
-  require(file.first >= 0 && file.first < reader_.rows(), path, ": the first entry is ", file.first,
-          "; expected 0 to ", reader_.rows() - 1);
+  require(file.first >= 0 && file.first < reader_.rows(), source, ": the first entry is ",
+          file.first, "; expected 0 to ", reader_.rows() - 1);
   const Index channels = stored.size() == 3 ? 1 : stored.back();
-  require(channels <= 1 << 18, path, ": has ", channels, " channels; expected at most 2^18");
+  require(channels <= 1 << 18, source, ": has ", channels, " channels; expected at most 2^18");
   shape_.channels = file.grey && channels == 3 ? 1 : static_cast<int>(channels);
 }
 
 template <class T>
 void ClipSource<T>::shrink_by(Index side) {
-  const std::string& path = file_.data.path;
-  const Communicator sharing = ranks_that_share(path, ranks_);
+  const io::Source& source = file_.data.source;
+  const Communicator sharing = ranks_that_share(source, ranks_);
   shrink_ = side;
   Shape frame = reader_.shape();
   if (frame.size() == 5) {
-    require(side >= 1 && side <= std::min(frame[2], frame[3]), path, ": has frames of ", frame[2],
+    require(side >= 1 && side <= std::min(frame[2], frame[3]), source, ": has frames of ", frame[2],
             " x ", frame[3], ", which cannot be shrunk by ", side);
     frame = {frame[2] / side, frame[3] / side, shape_.channels};
   } else {
-    frames_.emplace(path, io::FrameOptions{file_.data.options.rows, file_.grey, side}, sharing);
+    frames_.emplace(source, io::FrameOptions{file_.data.options.rows, file_.grey, side}, sharing);
     frame = frames_->frame_shape();
   }
-  require(std::max(frame[0], frame[1] * frame[2]) <= 1 << 18, path, ": a frame has shape ",
+  require(std::max(frame[0], frame[1] * frame[2]) <= 1 << 18, source, ": a frame has shape ",
           shape_text(frame), "; expected at most 2^18 rows and entries per row");
   shape_ = {0, static_cast<int>(frame[0]), static_cast<int>(frame[1]), static_cast<int>(frame[2])};
   kept_ = whole_area(shape_);
@@ -55,7 +55,7 @@ Index ClipSource<T>::longest_clip() const {
 
 template <class T>
 void ClipSource<T>::set_clip_length(Index frames) {
-  require(frames <= longest_clip(), file_.data.path, ": gives clips of ", longest_clip(),
+  require(frames <= longest_clip(), file_.data.source, ": gives clips of ", longest_clip(),
           " frames; expected at least ", frames);
   length_ = frames;
   shape_.samples = reader_.rows() - file_.first - (frames_ ? frames - 1 : 0);
@@ -92,7 +92,7 @@ void ClipSource<T>::hold(Interval clips, Index every) {
   window_ = std::move(window);
   if (!missing.empty()) {
     const Index pixels = std::ssize(missing) * kept_.size() + whole_area(shape_).size();
-    require_host_memory(file_.data.path + ": a window of its frames",
+    require_host_memory(file_.data.source.name() + ": a window of its frames",
                         static_cast<double>(pixels) * shape_.channels * sizeof(T));
   }
   auto frames = share_->fetch_in_order(missing, kept_);

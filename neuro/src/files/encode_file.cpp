@@ -5,7 +5,6 @@
 
 #include <array>
 #include <cmath>
-#include <filesystem>
 
 #include "description/hole_filling.hpp"
 #include "description/levels.hpp"
@@ -32,10 +31,10 @@ struct TiledOutput {
   detail::StoredAxes axes;
   io::ArrayWriter<T> writer;
 
-  TiledOutput(const std::string& path, BatchShape shape, detail::StoredAxes wanted,
+  TiledOutput(const io::Sink& sink, BatchShape shape, detail::StoredAxes wanted,
               const io::WriteOptions& options, const Communicator& ranks)
-      : axes(io::extension_of(path) == "pvp" ? detail::StoredAxes{} : wanted),
-        writer(path, axes.of(detail::dimensions_of(shape)), options, ranks) {}
+      : axes(io::extension_of(sink.name()) == "pvp" ? detail::StoredAxes{} : wanted),
+        writer(sink, axes.of(detail::dimensions_of(shape)), options, ranks) {}
 
   void write(const io::Box& box, std::span<const T> values) {
     writer.write_box(axes.of(box), values);
@@ -53,7 +52,7 @@ class FileEncoder {
                 model.preparation.grey, ranks()) {
     result_.shape = images_.shape();
     images_.warn_if_table();
-    require(result_.shape.channels == channels_, data.path, ": has shape ",
+    require(result_.shape.channels == channels_, data.source, ": has shape ",
             shape_text(images_.reader().shape()), ", and the dictionary ",
             shape_text(shape_of(model.layers.front().dictionary)),
             "; expected the same channels on their last axes");
@@ -100,10 +99,10 @@ class FileEncoder {
   void open_other_files() {
     BatchShape code = result_.shape;
     for (int l = 0; l <= options_.layer; ++l) code = code_shape(code, model_.layers[l].spec());
-    const auto open = [&](std::optional<detail::ImageFile<T>>& file, const std::string& path,
+    const auto open = [&](std::optional<detail::ImageFile<T>>& file, const io::Source& source,
                           std::string_view role, BatchShape shape) {
-      if (path.empty()) return;
-      file.emplace(as_read({path}, model_.preparation, false,
+      if (source.empty()) return;
+      file.emplace(as_read({source}, model_.preparation, false,
                            &file == &reference_ ? model_.channels : io::Columns{}),
                    shape.channels, &file != &start_ && model_.preparation.grey, ranks());
       file->require_like(role, shape, &file == &mask_);
@@ -117,7 +116,7 @@ class FileEncoder {
       reconstruction_.emplace(
           options_.reconstruction, result_.shape, axes,
           io::WriteOptions{.name = "reconstruction",
-                           .column_names = io::extension_of(options_.reconstruction) == "pvp"
+                           .column_names = io::extension_of(options_.reconstruction.name()) == "pvp"
                                                ? Names{}
                                                : images_.channel_names().names},
           ranks());
@@ -253,19 +252,18 @@ class FileEncoder {
 
 template <class T>
 EncodeResult encode_file(const Exec& exec, const Model<T>& model, const DataFile& data,
-                         const EncodeOptions& options) {
+                         const EncodeOptions& given) {
+  EncodeOptions options = given;
+  if (options.pooling && model.preparation.signal) options.pooling->grid.rows = 1;
   return options.distribution.ranks.fail_together([&] {
+    check(options);
     validate(model);
-    require(!data.signal || model.preparation.signal, data.path,
+    require(!data.signal || model.preparation.signal, data.source,
             ": holds signals, and the model is one of images");
-    if (options.pooling) {
-      validate(*options.pooling);
-      require(!model.preparation.signal || options.pooling->grid.rows == 1, "the pooling grid has ",
-              options.pooling->grid.rows, " rows; a signal needs one");
-    }
+    if (options.pooling) validate(*options.pooling);
     require(options.layer >= 0 && options.layer < std::ssize(model.layers), "the codes of layer ",
             options.layer + 1, " were asked for; the model has ", model.layers.size());
-    if (std::filesystem::is_directory(data.path)) {
+    if (data.source.is_folder()) {
       detail::ImageSet<T> images(data, model.preparation.grey, true, options.distribution.ranks);
       if (images.differs_in_size())
         return detail::encode_folder(exec, model, images, data, options);

@@ -31,27 +31,28 @@ BatchShape run_of_like_images(const ImageSet<T>& images, Interval left, Index wa
 
 }  // namespace
 
-void write_image_labels(const std::string& path, io::Labels labels, Index count,
+void write_image_labels(const io::Sink& sink, io::Labels labels, Index count,
                         const Communicator& ranks) {
-  if (path.empty()) return;
-  require(labels.size() >= count, path,
+  if (sink.empty()) return;
+  require(labels.size() >= count, sink,
           ": the images have no labels; expected a folder with one subfolder per class");
   labels.values.resize(ranks.is_root() ? count : 0);
-  io::write_labels(path, labels, {.name = "labels"}, ranks);
+  io::write_labels(sink, labels, {.name = "labels"}, ranks);
 }
 
 template <class T>
 EncodeResult encode_folder(const Exec& exec, const Model<T>& model, ImageSet<T>& images,
                            const DataFile& data, const EncodeOptions& options) {
   const Communicator& ranks = options.distribution.ranks;
-  require(options.pooling || options.codes.empty(), data.path,
-          ": its images differ in size, so their codes fit no one array; give --pool");
+  require(options.pooling || options.codes.empty(), data.source,
+          ": its images differ in size, so their codes fit no one array; give ",
+          spelled("pool", "pooling"));
   require(options.mask.empty() && options.start.empty() && options.reference.empty() &&
               options.reconstruction.empty(),
-          data.path,
+          data.source,
           ": its images differ in size, so no one array can be their mask, start, reference or "
           "reconstruction");
-  require(images.smallest().channels == model.layers.front().dictionary.extent_int(3), data.path,
+  require(images.smallest().channels == model.layers.front().dictionary.extent_int(3), data.source,
           ": its images have ", images.smallest().channels,
           " channels, and the dictionary has shape ",
           shape_text(shape_of(model.layers.front().dictionary)));
@@ -63,8 +64,8 @@ EncodeResult encode_folder(const Exec& exec, const Model<T>& model, ImageSet<T>&
                         model.layers[options.layer].spec().atoms},
                   code_file_options(model, options), ranks);
   }
-  write_image_labels(options.labels, io::folder_labels(data.path, images.paths()), images.count(),
-                     ranks);
+  write_image_labels(options.labels, io::folder_labels(data.source.name(), images.paths()),
+                     images.count(), ranks);
 
   EncodeResult result{images.smallest(), {1, 1, ranks.size()}};
   const Interval own = ranks.share_of(images.count());

@@ -18,8 +18,8 @@ io::WriteOptions code_file_options(const Model<T>& model, const EncodeOptions& o
           .pvp = options.dense_pvp ? io::PvpKind::dense_activity : io::PvpKind::sparse_activity};
 }
 
-/// Those of the first `count` images, unless the path is empty. Collective.
-void write_image_labels(const std::string& path, io::Labels labels, Index count,
+/// Those of the first `count` images, unless the sink is empty. Collective.
+void write_image_labels(const io::Sink& sink, io::Labels labels, Index count,
                         const Communicator& ranks);
 
 }  // namespace plait::neuro::detail

@@ -3,7 +3,6 @@
 #include <plait/core/io/warning.hpp>
 
 #include <algorithm>
-#include <filesystem>
 #include <numeric>
 
 namespace plait::neuro::detail {
@@ -13,13 +12,13 @@ namespace {
 /// not cut the rows of a lone image.
 io::DataReader open_images(const DataFile& file, const Communicator& ranks) {
   io::ReadOptions options = file.options;
-  if (!file.signal && !std::filesystem::is_directory(file.path)) options.rows.reset();
+  if (!file.signal && !file.source.is_folder()) options.rows.reset();
   if (file.signal) options.match.reset();
-  io::DataReader reader(file.path, options, ranks);
+  io::DataReader reader(file.source, options, ranks);
   // Only a table's columns are channels, and only those with names can be matched.
   const bool matches = file.signal && file.options.match && !file.options.match->names.empty() &&
                        !reader.columns().names.empty() && reader.shape().size() == 2;
-  if (matches) return io::DataReader(file.path, file.options, ranks);
+  if (matches) return io::DataReader(file.source, file.options, ranks);
   return reader;
 }
 
@@ -34,7 +33,7 @@ StoredAxes axes_of_images(const io::DataReader& reader, int channels) {
   const Shape& axes = reader.shape();
   require(axes.size() >= 2 && axes.size() <= 4, reader.path(), ": has shape ", shape_text(axes),
           "; expected images: [N, H, W, C], [H, W, C], [N, H, W] or [H, W]",
-          axes.size() == 1 ? " (a signal needs --signal)" : "");
+          axes.size() == 1 ? " (a signal needs " + spelled("signal") + ")" : "");
   if (axes.size() == 4 && !reader.is_channels_last() && axes[3] != channels && axes[3] > 4 &&
       (axes[1] == 3 || (axes[1] == 1 && axes[2] == axes[3]))) {
     io::warn(text(reader.path(), ": its shape ", shape_text(axes),
@@ -55,7 +54,7 @@ ImageFile<T>::ImageFile(const DataFile& file, int channels, bool grey, const Com
   if (!axes_.samples) axes.insert(axes.begin(), 1);
   if (!axes_.rows) axes.insert(axes.begin() + 1, 1);
   axes.resize(4, 1);
-  require(std::max({axes[1], axes[2] * axes[3]}) <= 1 << 28, file.path, ": has shape ",
+  require(std::max({axes[1], axes[2] * axes[3]}) <= 1 << 28, file.source, ": has shape ",
           shape_text(reader_.shape()), "; expected at most 2^28 rows and entries per row");
   stored_channels_ = static_cast<int>(axes[3]);
   shape_ = {std::min(axes[0], file.options.rows.value_or(axes[0])), static_cast<int>(axes[1]),
@@ -78,7 +77,8 @@ void ImageFile<T>::warn_if_table() const {
       std::max(shape_.rows, shape_.columns) > 16 * Index{std::min(shape_.rows, shape_.columns)};
   if (axes_.samples || !axes_.rows || (!narrow && reader_.columns().names.empty())) return;
   io::warn(text(reader_.path(), ": its shape ", shape_text(reader_.shape()),
-                " is read as one picture; if it is a signal ", "[time, channels], give --signal"));
+                " is read as one picture; if it is a signal [time, channels], give ",
+                spelled("signal")));
 }
 
 template <class T>

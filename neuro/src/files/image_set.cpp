@@ -6,7 +6,6 @@
 #include <plait/core/memory.hpp>
 
 #include <algorithm>
-#include <filesystem>
 
 namespace plait::neuro::detail {
 
@@ -14,9 +13,8 @@ template <class T>
 ImageSet<T>::ImageSet(const DataFile& data, bool grey, bool any_sizes, const Communicator& ranks)
     : grey_(grey),
       ranks_(ranks),
-      sharing_(ranks_that_share(data.path, ranks)),
-      smallest_(any_sizes && std::filesystem::is_directory(data.path) ? open_each_image(data)
-                                                                      : open_file(data)),
+      sharing_(ranks_that_share(data.source, ranks)),
+      smallest_(any_sizes && data.source.is_folder() ? open_each_image(data) : open_file(data)),
       share_(sharing_, count(), smallest_.channels, [this](Index image) { return decode(image); }) {
 }
 
@@ -28,7 +26,7 @@ BatchShape ImageSet<T>::open_file(const DataFile& data) {
 
 template <class T>
 BatchShape ImageSet<T>::open_each_image(const DataFile& folder) {
-  paths_ = io::images_in(folder.path, folder.options.rows);
+  paths_ = io::images_in(folder.source.name(), folder.options.rows);
   const Index count = std::ssize(paths_);
   std::vector<int> sides(3 * count);
   const Interval own = ranks_.share_of(count);

@@ -1,16 +1,14 @@
 #include "files/image_share.hpp"
 
 #include <algorithm>
-#include <filesystem>
 #include <utility>
 
 #include "description/preparation.hpp"
 
 namespace plait::neuro::detail {
 
-Communicator ranks_that_share(const std::string& path, const Communicator& ranks) {
-  std::error_code absent;
-  return std::filesystem::is_directory(path, absent) ? ranks : Communicator();
+Communicator ranks_that_share(const io::Source& source, const Communicator& ranks) {
+  return source.is_folder() ? ranks : Communicator();
 }
 
 template <class T>

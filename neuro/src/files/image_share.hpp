@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/core/io/source.hpp>
 #include <plait/core/process_grid.hpp>
 
 #include <functional>
@@ -9,7 +10,7 @@
 namespace plait::neuro::detail {
 
 /// `ranks` for a folder, whose images they share. Any other file a rank reads by itself.
-Communicator ranks_that_share(const std::string& path, const Communicator& ranks);
+Communicator ranks_that_share(const io::Source& source, const Communicator& ranks);
 
 struct ImagePart {
   Index image;

@@ -1,3 +1,4 @@
+#include <plait/core/agreement.hpp>
 #include <plait/core/shuffle.hpp>
 
 #include <functional>
@@ -68,10 +69,11 @@ Trained<Model<T>> learn_from_file(const Exec& exec, const DataFile& data, bool g
                                   const TrainingOptions& options) {
   const Communicator& ranks = options.distribution.ranks;
   return ranks.fail_together([&] {
-    detail::require_same_training(options);
-    detail::ImageSet<T> images(data, grey, options.crop.size() > 0, ranks);
+    agreed_settings(ranks, options);
+    const Plane crop = detail::crop_of(options, data.signal);
+    detail::ImageSet<T> images(data, grey, crop.size() > 0, ranks);
     images.keep_in_memory();
-    const BatchShape batch = detail::training_batch(images.smallest(), options);
+    const BatchShape batch = detail::training_batch(images.smallest(), options.batch, crop);
     Model<T> model = initial(batch.channels);
     model.preparation.grey = grey;
     model.preparation.signal = data.signal;
@@ -131,20 +133,18 @@ Trained<Model<T>> learn_from_file(const Exec& exec, const DataFile& data, bool g
     settings.insert({{"data", images.fingerprint()},
                      {"images", images.count()},
                      {"grey", grey},
+                     {"standardize", model.preparation.standardize},
                      {"local_mean", model.preparation.local_mean},
                      {"scale", model.preparation.scale}});
-    // Checkpoints without the key resume.
-    if (model.preparation.standardize) settings["standardize"] = true;
     if (!options.checkpoint.path.empty()) settings[data_checksum] = images.checksum();
     TrainingRecord record =
-        detail::run_training("neuro-checkpoint",
-                             {read_batch, start_update, [&] { learner.finish_update(exec); },
-                              [&](const io::Group& file) { learner.save(exec, file); },
-                              [&](const io::Group& file) { learner.restore(exec, file); }},
-                             batch, tiling, settings, options);
+        detail::run_updates(exec, "neuro-checkpoint",
+                            {read_batch, start_update, [&] { learner.finish_update(exec); },
+                             [&](const Fields& fields) { learner.list_state(fields); }},
+                            batch, tiling, settings, options);
     detail::require_finite_weights(exec, learner.layers());
-    return Trained<Model<T>>{{learner.layers(), model.preparation, model.channels},
-                             std::move(record)};
+    return Trained<Model<T>>{{learner.layers(), model.preparation, model.channels, record.settings},
+                             record};
   });
 }
 

@@ -143,6 +143,7 @@ neuro::Model<T> ModelFormat<neuro::Model<T>>::read(const Exec& exec, const Store
     model.preparation.signal = preparation.get<bool>("signal");
     if (file.has("columns")) model.channels = file.read_columns("columns");
   }
+  model.settings = file.settings();
   validate(model);
   return model;
 }
@@ -172,6 +173,7 @@ neuro::SpmModel<T> ModelFormat<neuro::SpmModel<T>>::read(const Exec& exec, const
                   format.get<bool>("differences"), format.get<double>("offset"),
                   format.get<double>("scale")};
   if (file.kind().version >= 2) model.format.shrink = format.get<Index>("shrink");
+  model.settings = file.settings();
   validate(model.format);
   if (!file.has("readout")) return model;
   model.classes = file.read_labels("classes");

@@ -1,4 +1,6 @@
 #include "description/moments.hpp"
+
+#include <plait/core/agreement.hpp>
 #include "files/clip_source.hpp"
 #include "files/image_file.hpp"
 #include "files/training.hpp"
@@ -78,7 +80,7 @@ std::vector<int> rows_of_labels(const Exec& exec, const io::Labels& labels, SpmM
                              model.layers.back().dictionary.extent(0));
   }
   require(labels.size() > 0 || model.readout.size() == 0,
-          "the model has a readout and the clips have no labels; give --labels");
+          "the model has a readout and the clips have no labels; give ", spelled("labels"));
   std::vector<int> rows = io::class_indices(labels, model.classes);
   for (Index i = 0; i < labels.size(); ++i) {
     require(rows[i] >= 0, "the label ", labels.text_of(i), " is none of the model's classes");
@@ -94,14 +96,16 @@ Trained<SpmModel<T>> train_spm_from_file(const Exec& exec, const ClipFile& clips
                                          const Coupling& coupling, const TrainingOptions& options) {
   const Communicator& ranks = options.distribution.ranks;
   return ranks.fail_together([&] {
-    detail::require_same_training(options);
+    agreed_settings(ranks, options);
+    agreed_settings(ranks, coupling);
     detail::ClipSource<T> source(clips, ranks);
     SpmModel<T> model = initial(source.shape().channels);
     model.format.shrink = clips.shrink.value_or(model.format.shrink);
     validate(model.format);
     source.shrink_by(model.format.shrink);
     source.set_clip_length(model.format.frames());
-    const BatchShape batch = detail::training_batch(source.shape(), options);
+    const BatchShape batch =
+        detail::training_batch(source.shape(), options.batch, detail::crop_of(options, false));
     const Network network = network_of(model.layers);
     Distribution distribution = options.distribution;
     distribution.grid = choose_grid(batch, network, ranks.size(), distribution.grid);
@@ -131,20 +135,16 @@ Trained<SpmModel<T>> train_spm_from_file(const Exec& exec, const ClipFile& clips
     settings.insert({{"frames", Shape{model.format.past, model.format.future}},
                      {"differences", model.format.differences},
                      {"offset", model.format.offset},
-                     {"scale", model.format.scale},
-                     {"muggle_weight", coupling.muggle_weight},
-                     {"coupling", coupling.strength},
-                     {"label_weight", coupling.label_weight},
-                     {"readout_rate", coupling.readout_rate}});
-    if (coupling.contrast > 0) settings["contrast"] = coupling.contrast;
+                     {"scale", model.format.scale}});
+    settings.merge(identity_of(coupling));
     TrainingRecord record =
-        detail::run_training("neuro-spm-checkpoint",
-                             {[&](Index update) { batches.read(update); }, start_update,
-                              [&] { learner.finish_update(exec); },
-                              [&](const io::Group& file) { learner.save(exec, file); },
-                              [&](const io::Group& file) { learner.restore(exec, file); }},
-                             batch, batches.tiling, settings, options);
-    const SpmModel<T>& trained = learner.model();
+        detail::run_updates(exec, "neuro-spm-checkpoint",
+                            {[&](Index update) { batches.read(update); }, start_update,
+                             [&] { learner.finish_update(exec); },
+                             [&](const Fields& fields) { learner.list_state(fields); }},
+                            batch, batches.tiling, settings, options);
+    SpmModel<T> trained = learner.model();
+    trained.settings = record.settings;
     detail::require_finite_weights(exec, trained.layers, download(exec, trained.readout));
     if (record.first_update < options.updates) record.code_distance = learner.code_distance(exec);
     return Trained<SpmModel<T>>{trained, std::move(record)};

@@ -2,6 +2,7 @@
 
 #include <plait/core/agreement.hpp>
 #include <plait/core/io/warning.hpp>
+#include <plait/neuro/defaults.hpp>
 
 #include <cmath>
 #include <numeric>
@@ -11,53 +12,16 @@
 
 namespace plait::neuro {
 namespace detail {
-namespace {
 
-io::Settings training_settings(BatchShape batch, const TrainingOptions& options) {
-  const LearningOptions& learning = options.learning;
-  io::Settings settings{{"batch", Shape{batch.samples, batch.rows, batch.columns, batch.channels}},
-                        {"learning_rate", learning.rate},
-                        {"rate_half_life", learning.rate_half_life},
-                        {"learning_momentum", learning.momentum},
-                        {"decay", learning.decay},
-                        {"update_scale", std::string(name_of(learning.scale))},
-                        {"renew_after", learning.renew_after},
-                        {"lagged_residual", learning.lagged_residual},
-                        {"seed", static_cast<Index>(learning.seed)}};
-  settings.merge(settings_of(options.solver));
-  return settings;
-}
-
-}  // namespace
-
-void require_same_training(const TrainingOptions& options) {
-  io::Settings settings =
-      training_settings({options.batch, options.crop.rows, options.crop.columns}, options);
-  settings.insert({{"updates", options.updates},
-                   {"fit_scale", options.fit_scale},
-                   {"checkpoint", options.checkpoint.path}});
-  require_same(options.distribution.ranks, settings);
-}
-
-TrainingRecord run_training(const std::string& kind, const TrainingSteps& steps, BatchShape batch,
-                            const Tiling& tiling, io::Settings settings,
-                            const TrainingOptions& options) {
+TrainingRecord run_updates(const Exec& exec, const std::string& kind, const TrainingSteps& steps,
+                           BatchShape batch, const Tiling& tiling, io::Settings settings,
+                           const TrainingOptions& options) {
   const Communicator& ranks = options.distribution.ranks;
-  settings.merge(training_settings(batch, options));
+  settings["batch"] = Shape{batch.samples, batch.rows, batch.columns, batch.channels};
+  settings.merge(identity_of(options));
+  settings.try_emplace("tau", 0.0);
   require_same(ranks, settings);
   TrainingRecord record{.grid = tiling.grid, .settings = settings};
-  const auto save = [&](const io::Group& file) {
-    file.write("energies", record.energies);
-    file.set("active_fraction", record.active_fraction);
-    steps.save(file);
-  };
-  Checkpointer checkpoints(options.checkpoint, {kind, 1}, settings, ranks,
-                           StateLayout::distributed);
-  record.first_update = checkpoints.resume([&](const io::Group& file) {
-    record.energies = file.read<double>("energies", {file.get<Index>("step")});
-    record.active_fraction = file.get<double>("active_fraction");
-    steps.restore(file);
-  });
 
   const auto read_batch = [&](Index update) {
     if (update >= options.updates) return;
@@ -66,10 +30,7 @@ TrainingRecord run_training(const std::string& kind, const TrainingSteps& steps,
       steps.read_batch(update);
     });
   };
-  const auto pixels = static_cast<double>(batch.samples * batch.rows * batch.columns);
-  Progress progress(options.progress, "learn", options.updates, "updates", record.first_update);
-  read_batch(record.first_update);
-  for (Index update = record.first_update; update < options.updates; ++update) {
+  const auto step = [&](Index update) {
     const Stopwatch settling;
     const Settled settled = steps.start_update();
     record.seconds += settling.seconds();
@@ -78,28 +39,49 @@ TrainingRecord run_training(const std::string& kind, const TrainingSteps& steps,
     const Stopwatch updating;
     steps.finish_update();
     record.seconds += updating.seconds();
-    record.energies.push_back(settled.energy / pixels);
+    record.energies.push_back(settled.energy /
+                              static_cast<double>(batch.samples * batch.rows * batch.columns));
     record.active_fraction = settled.active_fraction();
-    progress.update(update + 1,
-                    text("energy per pixel ", to_three_digits(record.energies.back()), ", ",
-                         to_three_digits(100 * record.active_fraction), "% active"));
-    checkpoints.after_step(update + 1, save);
-  }
-  checkpoints.finish(options.updates, save);
+  };
+  const auto state = [&](const Fields& fields) {
+    Index done = std::ssize(record.energies);
+    if (fields.is_reading()) fields.value("step", done);
+    fields.array("energies", record.energies, {done});
+    fields.value("active_fraction", record.active_fraction);
+    steps.state(fields);
+  };
+  const auto note = [&] {
+    return text("energy per pixel ", to_three_digits(record.energies.back()), ", ",
+                to_three_digits(100 * record.active_fraction), "% active");
+  };
+  io::Settings defaults = identity_of(TrainingOptions());
+  defaults.merge(identity_of(Coupling()));
+  defaults["standardize"] = false;
+  const RunIdentity identity{{kind, 1}, settings, defaults, StateLayout::distributed};
+  record.first_update =
+      run_training({exec, ranks, options.progress, options.checkpoint}, {.task = "learn",
+                                                                         .steps = options.updates,
+                                                                         .step = step,
+                                                                         .state = state,
+                                                                         .identity = identity,
+                                                                         .begin = read_batch,
+                                                                         .note = note})
+          .steps.begin;
   record.settings["updates"] = std::ssize(record.energies);
   if (const auto rise = record.rise()) io::warn_of_worsening("energy", rise->first, rise->second);
   return record;
 }
 
-BatchShape training_batch(BatchShape smallest_image, const TrainingOptions& options) {
-  require(options.updates >= 1 && options.batch >= 1 && options.batch <= 1 << 24, "training has ",
-          options.updates, " updates of ", options.batch,
-          " samples; expected at least one update, of 1 to 2^24 samples");
-  require(options.crop.rows >= 0 && options.crop.columns >= 0, "the crop is ", options.crop.rows,
-          " x ", options.crop.columns, "; expected at least 0");
-  const auto side = [](int crop, int image) { return crop == 0 ? image : std::min(crop, image); };
-  return {options.batch, side(options.crop.rows, smallest_image.rows),
-          side(options.crop.columns, smallest_image.columns), smallest_image.channels};
+Plane crop_of(const TrainingOptions& options, bool signal) {
+  return options.crop.value_or(signal ? standard_signal_crop : standard_image_crop);
+}
+
+BatchShape training_batch(BatchShape smallest_image, Index samples, Plane crop) {
+  const auto side = [](int wanted, int image) {
+    return wanted == 0 ? image : std::min(wanted, image);
+  };
+  return {samples, side(crop.rows, smallest_image.rows), side(crop.columns, smallest_image.columns),
+          smallest_image.channels};
 }
 
 Rectangle random_crop(std::uint64_t seed, Index draw, BatchShape image, BatchShape crop,

@@ -14,20 +14,19 @@ struct TrainingSteps {
   /// Settles the batch that was read last, and starts its update.
   std::function<Settled()> start_update;
   std::function<void()> finish_update;
-  Checkpointer::Visit save, restore;
+  std::function<void(const Fields&)> state;
 };
 
 /// Runs the updates that a checkpoint has not. `settings` is all that the result depends on
 /// besides `options`.
-TrainingRecord run_training(const std::string& kind, const TrainingSteps& steps, BatchShape batch,
-                            const Tiling& tiling, io::Settings settings,
-                            const TrainingOptions& options);
+TrainingRecord run_updates(const Exec& exec, const std::string& kind, const TrainingSteps& steps,
+                           BatchShape batch, const Tiling& tiling, io::Settings settings,
+                           const TrainingOptions& options);
 
-/// Collective.
-void require_same_training(const TrainingOptions& options);
+Plane crop_of(const TrainingOptions& options, bool signal);
 
 /// The samples of one update, cut to the crop.
-BatchShape training_batch(BatchShape smallest_image, const TrainingOptions& options);
+BatchShape training_batch(BatchShape smallest_image, Index samples, Plane crop);
 
 /// Where in `image` lies the part `tile` of the random crop that is the `draw`-th of a run.
 Rectangle random_crop(std::uint64_t seed, Index draw, BatchShape image, BatchShape crop,
@@ -66,7 +65,7 @@ io::Settings model_settings(const Exec& exec, const std::vector<Layer<T>>& layer
   return {{"network", network_json(network_of(layers))},
           {"initial_weights", std::round(100 * sums[0]) / 100},
           {start_checksum, std::round(100 * sums[1]) / 100},
-          {"precision", std::string(sizeof(T) == sizeof(float) ? "float" : "double")}};
+          {"precision", name_of(precision_of<T>)}};
 }
 
 }  // namespace plait::neuro::detail

@@ -2,7 +2,7 @@
 
 #include <plait/core/agreement.hpp>
 #include <plait/core/memory.hpp>
-#include <plait/core/watch.hpp>
+#include <plait/core/progress.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -416,7 +416,7 @@ Settled Dynamics<T>::step_all_units(const Exec& exec) {
     descent.converged = false;
   }
   while (result.steps < options_.steps && !result.converged) {
-    report_headway({"settle", result.steps, "steps"});
+    Progress("settle", "steps").update(result.steps);
     // The energy is summed over the ranks while the next step runs.
     const bool check = (result.steps + 1) % steps_per_check == 0;
     std::vector<double> now = check ? own_energies(exec) : std::vector<double>();

@@ -5,21 +5,13 @@
 #include <cmath>
 #include <numeric>
 
+#include "planning/learner_state.hpp"
 #include "planning/plasticity.hpp"
 #include "planning/purposes.hpp"
 
 namespace plait::neuro {
 
 Names names_of(UpdateScale /*any*/) { return {"activity", "count", "none"}; }
-
-void validate(const LearningOptions& options) {
-  require_non_negative("the learning rate", options.rate);
-  require_non_negative("the half-life of the learning rate", options.rate_half_life);
-  require(options.momentum >= 0 && options.momentum < 1, "the momentum of learning is ",
-          options.momentum, "; expected at least 0 and less than 1");
-  require_non_negative("the weight decay", options.decay);
-  require_non_negative("the number of updates before an atom is renewed", options.renew_after);
-}
 
 template <class T>
 std::vector<Layer<T>> random_layers(const Exec& exec, const Network& network, int channels,
@@ -77,6 +69,11 @@ const std::vector<Layer<T>>& Learner<T>::layers() const {
 template <class T>
 Index Learner<T>::updates() const {
   return plasticity_->updates();
+}
+
+template <class T>
+void Learner<T>::list_state(const Fields& fields) {
+  detail::list_plasticity(fields, *plasticity_);
 }
 
 template std::vector<Layer<float>> random_layers(const Exec&, const Network&, int, std::uint64_t);

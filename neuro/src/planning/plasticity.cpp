@@ -14,7 +14,7 @@ Plasticity<T>::Plasticity(const Exec& exec, BatchShape batch, const std::vector<
                           const SolverOptions& solver, const LearningOptions& options,
                           const Distribution& distribution, MuggleCopy muggle)
     : options_(options), synapses_(layers.size()), layers_(layers) {
-  validate(options);
+  check(options);
   for (std::size_t l = 0; l < layers.size(); ++l) {
     Synapses& own = synapses_[l];
     const Shape shape = shape_of(layers[l].dictionary);

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "kernels/prediction.hpp"
+#include "planning/learner_state.hpp"
 #include "planning/spm_state.hpp"
 
 namespace plait::neuro {
@@ -40,16 +41,9 @@ void require_clips(const Array<const T, 5>& clips, const Tiling& tiling, int fra
 }  // namespace
 
 void validate(const ClipFormat& format) {
-  require(format.shrink >= 1, "the frames are shrunk by ", format.shrink, "; expected at least 1");
-  constexpr int most_frames = 1024;
-  const int fewest = format.differences ? 2 : 1;
-  require(format.past >= fewest && format.past <= most_frames, "a clip has ", format.past,
-          " past frames; expected ", fewest, " to ", most_frames);
-  require(format.future >= 1 && format.future <= most_frames, "a clip has ", format.future,
-          " future frames; expected 1 to ", most_frames);
-  require_positive("the scale of the frames", format.scale);
-  require(std::isfinite(format.offset), "the offset of the frames is ", format.offset,
-          "; expected a finite value");
+  check(format);
+  require(format.past >= 2 || !format.differences,
+          "a clip has 1 past frame; expected 2 or more, to have a difference");
 }
 
 template <class T>
@@ -71,14 +65,9 @@ SpmLearner<T>::SpmLearner(const Exec& exec, BatchShape frames, const SpmModel<T>
                           const SolverOptions& solver, const LearningOptions& learning,
                           const Coupling& coupling, const Distribution& distribution) {
   distribution.ranks.fail_together([&] {
-    require_non_negative("the Muggle's weight", coupling.muggle_weight);
-    require_non_negative("the coupling", coupling.strength);
-    require(coupling.contrast >= 0 && coupling.contrast < 1, "the contrast is ", coupling.contrast,
-            "; expected at least 0 and below 1");
+    check(coupling);
     require(coupling.contrast == 0 || coupling.muggle_weight > 0,
             "a contrast needs the Muggle, whose weight is 0");
-    require_non_negative("the label's weight", coupling.label_weight);
-    require_non_negative("the readout's rate", coupling.readout_rate);
     state_.reset(new State{model,
                            coupling,
                            {exec,
@@ -235,6 +224,16 @@ Forecast<T> Forecaster<T>::predict(const Exec& exec, const AnyView<const T, 5>& 
     }
     return forecast;
   });
+}
+
+template <class T>
+void SpmLearner<T>::list_state(const Fields& fields) {
+  if (state_->readout) {
+    std::vector<T> readout = download(fields.exec(), state_->model.readout);
+    fields.array("readout", readout, shape_of(state_->model.readout));
+    if (fields.is_reading()) state_->readout->set_weights(fields.exec(), readout);
+  }
+  detail::list_plasticity(fields, state_->plasticity);
 }
 
 template SpmModel<float> random_spm(const Exec&, const Network&, int, const ClipFormat&,

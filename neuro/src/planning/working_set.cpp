@@ -1,7 +1,7 @@
 #include "planning/working_set.hpp"
 
 #include <plait/core/collectives.hpp>
-#include <plait/core/watch.hpp>
+#include <plait/core/progress.hpp>
 #include <plait/neuro/coder.hpp>
 
 namespace plait::neuro::detail {
@@ -105,7 +105,7 @@ Settled WorkingSet<T>::settle(const Exec& exec, LayerState<T>& layer, const T* i
 
   Settled result;
   while (result.steps < options.steps && !result.converged) {
-    report_headway({"settle", result.steps, "steps"});
+    Progress("settle", "steps").update(result.steps);
     const int steps = std::min(steps_per_check, options.steps - result.steps);
     const bool checks = options.tolerance > 0 && steps == steps_per_check;
     layer.admit_units(exec, ahead_.data());

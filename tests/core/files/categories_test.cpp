@@ -48,7 +48,7 @@ TEST_F(TextColumns, HaveAHeaderOnlyIfItsWordsAreNoCategories) {
   EXPECT_EQ(named.shape, (Shape{8, 2}));
   EXPECT_EQ(named.columns.names, (Texts{"hue", "size"}));
   EXPECT_THAT(values_of(read("size,hue\nbig,red\n", named.columns)), ElementsAre(1, 0));
-  EXPECT_THAT(error_of([&] { read("a,b\nc,d\ne,f\n"); }), HasSubstr("give --header"));
+  EXPECT_THAT(error_of([&] { read("a,b\nc,d\ne,f\n"); }), HasSubstr("with text.header"));
 }
 
 TEST_F(TextColumns, AreToldFromNumbersWithAFault) {

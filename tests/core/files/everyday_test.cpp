@@ -73,10 +73,10 @@ TEST_F(EverydayFiles, FullRangeVideoIsNotStretched) {
 
 TEST_F(EverydayFiles, TablesFromPandasAndFromGermanSpreadsheets) {
   EXPECT_EQ(values_in(saved("a.csv", "0,1,2\n1.5,2,7\n")), (Numbers{1.5, 2, 7}));
-  EXPECT_TRUE(mentions(refusal_of(saved("a.csv", "0,1,2\n5,3,9\n")), "--header"));
+  EXPECT_TRUE(mentions(refusal_of(saved("a.csv", "0,1,2\n5,3,9\n")), "text.header"));
   EXPECT_EQ(values_in(saved("a.csv", "0,1,2\n0,2,2\n1,1,0\n")).size(), 9);
   const std::string grouped = saved("b.csv", "a;b\n1.500;2\n12.000;3\n800;4\n");
-  EXPECT_TRUE(mentions(refusal_of(grouped), "--decimal"));
+  EXPECT_TRUE(mentions(refusal_of(grouped), "text.decimal"));
   EXPECT_EQ(values_in(grouped, {.text = {.decimal = ','}}), (Numbers{1500, 2, 12000, 3, 800, 4}));
 }
 

@@ -61,17 +61,17 @@ TEST_F(TextFiles, Utf16IsDecoded) {
   EXPECT_EQ(io::read_text(folder / "a.txt"), "é\tb\r\n1\t2\r\n");
 }
 
-TEST_F(TextFiles, TwoReadingsNameTheFlagThatSettlesThem) {
+TEST_F(TextFiles, TwoReadingsNameTheOptionThatSettlesThem) {
   const std::string grouped = saved("a.tsv", "1,234\t5\n6\t7\n");
-  EXPECT_TRUE(mentions(refusal_of(grouped), "--decimal"));
+  EXPECT_TRUE(mentions(refusal_of(grouped), "text.decimal"));
   EXPECT_EQ(values_in(grouped, {.text = {.decimal = ','}})[0], 1.234);
   EXPECT_EQ(values_in(grouped, {.text = {.decimal = '.'}})[0], 1234);
   const std::string column = saved("b.csv", "mass\n1,5\n2,25\n");
-  EXPECT_TRUE(mentions(refusal_of(column), "--decimal comma"));
+  EXPECT_TRUE(mentions(refusal_of(column), "text.decimal"));
   EXPECT_EQ(values_in(column, {.text = {.decimal = ','}}), (Numbers{1.5, 2.25}));
   EXPECT_EQ(values_in(column, {.text = {.delimiter = ','}}), (Numbers{1, 5, 2, 25}));
   const std::string counted = saved("c.csv", "0,1,2,3\n7,7,0,7\n");
-  EXPECT_TRUE(mentions(refusal_of(counted), "--header"));
+  EXPECT_TRUE(mentions(refusal_of(counted), "text.header"));
   EXPECT_EQ(values_in(counted, {.text = {.header = true}}).size(), 4U);
   EXPECT_EQ(values_in(counted, {.text = {.header = false}}).size(), 8U);
   EXPECT_TRUE(mentions(refusal_of(saved("d.csv", "1,7,3x\n4,5,6\n7,8,9\n")), "'3x'"));
@@ -116,7 +116,7 @@ TEST_F(TextFiles, TheLabelColumnIsPickedByNameOrPosition) {
     EXPECT_EQ(reader.labels(), (io::Labels{{0, 1, 0, 2}, {"#f00", "b, c", "d"}}));
     EXPECT_EQ(reader.columns(), (io::Columns{2, {"x", "y"}, "kind"}));
   }
-  EXPECT_TRUE(mentions(refusal_of(path), "--label-column"));
+  EXPECT_TRUE(mentions(refusal_of(path), "label_column"));
   EXPECT_TRUE(mentions(refusal_of(path, {.label_column = "z"}), "it has 'kind', 'x', 'y'"));
   EXPECT_EQ(values_in(path, {.rows = 2, .drop_columns = {"kind", "2"}}), (Numbers{1, 3}));
   EXPECT_EQ(io::DataReader(saved("b.csv", "1,2,cat\n3,4,dog\n"), {.label_column = "-1"}).rows(), 2);
@@ -189,7 +189,7 @@ TEST_F(TextFiles, LibsvmLinesUpWithItsModel) {
   EXPECT_EQ(lined_up("1 1:1 3:1", "1 2:5"), (Numbers{0, 5, 0}));
   EXPECT_EQ(lined_up("1 1:1 3:1", "1 0:9 2:5 4:9"), (Numbers{0, 5, 0}));
   EXPECT_EQ(lined_up("1,2,3", "1 3:5"), (Numbers{0, 0, 5}));
-  EXPECT_TRUE(mentions(error_of([&] { lined_up("1,2,3", "1 2:5"); }), "--first-feature"));
+  EXPECT_TRUE(mentions(error_of([&] { lined_up("1,2,3", "1 2:5"); }), "text.zero_based"));
 }
 
 TEST_F(TextFiles, RandomTablesReadBackExactlyInAnyOrder) {

@@ -27,7 +27,7 @@ TEST(Slices, GoToFilesAndComeBackWithTheirOwnEntries) {
   EXPECT_THAT(download(exec, io::read_data<double>(folder / "a.npy").values), ElementsAre(1, 30));
   io::write_stored(folder / "a.h5", {"test"}, {},
                    [&](const io::Group& file) { file.write("a", a.diagonal(), {2}); });
-  io::StoredFile::open(folder / "a.h5", {"test"}).read_into("a", a.column(0).strided_view());
+  io::StoredFile::open(folder / "a.h5", {"test"}).read_into("a", a.column(0));
   EXPECT_THAT(a.to_vector(), ElementsAre(1, 2, 40, 40));
 }
 

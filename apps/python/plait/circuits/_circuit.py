@@ -1,9 +1,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -25,7 +25,8 @@ from plait._arrays import (
     to_labels,
     without_mask,
 )
-from plait._files import bytes_of, from_bytes
+from plait._files import as_file, file_bytes
+from plait._keywords import taking
 from plait._ranks import (
     Comm,
     failing_together,
@@ -35,6 +36,9 @@ from plait._ranks import (
     require_same_columns,
 )
 from plait.circuits._tables import columns_of, frame_of, is_frame, rows_of
+
+if TYPE_CHECKING:
+    from plait import _keyword_types as types
 
 Variable = int | str
 
@@ -59,10 +63,6 @@ class Circuit:
     Data X are [rows, variables], pictures of the circuit's image shape with their channels first or
     last, or a pandas frame, whose columns are matched by name. NaN is a missing value, which is
     summed or integrated out. A frame gives a frame back.
-
-    The queries take the options `batch` (rows at once, 128), `multiply` ("float", "tf32" or "bf16")
-    and `unseen` ("refuse" or "missing", for a value that a variable's input cannot take). Those
-    that fill in values also take `output`, the output unit to ask in place of their mixture.
     """
 
     def __init__(self, model: _core.CircuitModel, *, keeps_dtype: bool = False) -> None:
@@ -76,7 +76,7 @@ class Circuit:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return unpickle_circuit, (bytes_of(self.save), self.dtype.name)
+        return unpickle_circuit, (file_bytes(self._model), self.dtype.name)
 
     def save(self, path: Path) -> None:
         """Writes the model for `plait.load`, the command and C++: HDF5, or JSON by that
@@ -140,40 +140,26 @@ class Circuit:
         """The reverse of `raw_parameters`."""
         _core.set_raw_numbers(self._model, reals(raw, self.dtype))
 
+    @taking("train")
     def train(
         self,
         X: ArrayLike,
         y: ArrayLike = None,
         *,
-        optimizer: str = "adam",
-        epochs: int = 10,
-        batch: int = 256,
-        learning_rate: float | None = None,
-        validation: float = 0.0,
-        seed: int = 0,
-        checkpoint: Path | None = None,
         comm: Comm = None,
-        **options: Any,
+        **options: Unpack[types.Train],
     ) -> TrainResult:
         """Fits the parameters in place, as `plait circuit train` does. An error leaves them as they
         were.
 
-        `y` gives each row's class, for a circuit of several output units. `optimizer` is "adam",
-        "sgd" or "em". `batch` counts the rows of all ranks, and 0 is all rows. `validation` is the
-        share of the rows that is held out to pick the best epoch. A `checkpoint` file is written as
-        training goes, and resumed if it exists. With `comm`, every rank has the same circuit and
-        passes its own rows.
-
-        Further options, named as the command's flags: `loss`, `steps`, `final_learning_rate`,
-        `momentum`, `pseudocount`, `patience`, `shuffle`, `multiply`, `split`, `checkpoint_every`
-        (seconds) and `restart`. With `validation_rows`, the last so many rows are held out, and
-        `score=False` spares the last pass for `TrainResult.log_likelihood`.
+        `y` gives each row's class, for a circuit of several output units. With `comm`, every rank
+        has the same circuit and passes its own rows.
         """
         with failing_together(comm):
             widens = self.dtype == np.float32 and not self._keeps_dtype and self._needs_double(X)
         model = self._model
         if any(gathered(comm, widens)):
-            model = unpickle_circuit(bytes_of(self.save), "float64")._model
+            model = unpickle_circuit(file_bytes(self._model), "float64")._model
         with failing_together(comm):
             rows, _ = Circuit(model)._rows(X)
             labels = np.empty(0) if y is None else np.asarray(without_mask(y, "y"))
@@ -181,22 +167,13 @@ class Circuit:
                 raise _core.Error(f"y has shape {labels.shape}; expected ({rows.shape[0]},)")
         if comm is not None:
             require_same(comm, "the circuit's parameters", self.raw_parameters())
-            require_same(comm, "their split", options.get("split"))
-            require_same(comm, "their batch", batch)
+            for name in ("split", "parts", "batch"):
+                require_same(comm, name, options.get(name))
             require_same_columns(comm, None if model.columns.names else X)
         seen = [own for own in gathered(comm, np.unique(labels)) if own.size]
         classes = np.unique(np.concatenate(seen or [labels]))
-        options |= {
-            "optimizer": optimizer,
-            "epochs": epochs,
-            "batch": batch,
-            "learning_rate": learning_rate,
-            "validation": validation,
-            "seed": seed,
-            "checkpoint": None if checkpoint is None else os.fspath(checkpoint),
-        }
         ranks = handle_of(comm)
-        report = model.train(rows, to_labels(labels), to_labels(classes), options, ranks)
+        report = model.train(rows, to_labels(labels), to_labels(classes), dict(options), ranks)
         self._model = model
         if not self._model.columns.names and (names := columns_of(X).names):
             self._model.columns.count, self._model.columns.names = len(names), names
@@ -215,54 +192,67 @@ class Circuit:
         values: Array = report["values"]
         return values + 1j * report["phases"] if semiring == "complex-lse-sum" else values
 
-    def log_likelihood(self, X: ArrayLike, **options: Any) -> Array:
+    @taking("score")
+    def log_likelihood(self, X: ArrayLike, **options: Unpack[types.Score]) -> Array:
         """[rows, outputs]: ln p(the observed values), normalised for each output unit."""
         return self._query("marginal", X, options)[0]
 
-    def log_conditional(self, X: ArrayLike, given: Iterable[Variable], **options: Any) -> Array:
+    @taking("score")
+    def log_conditional(
+        self, X: ArrayLike, given: Iterable[Variable], **options: Unpack[types.Score]
+    ) -> Array:
         """[rows, outputs]: ln p(the other observed values | those of the `given` variables)."""
-        return self._query("conditional", X, options | {"given": self._positions(given)})[0]
+        return self._query("conditional", X, {**options, "given": self._positions(given)})[0]
 
     def log_partition(self) -> Array:
         """ln Z of each output unit."""
         return self._model.query("partition", 0, {})
 
-    def score_samples(self, X: ArrayLike, **options: Any) -> Array:
+    @taking("score")
+    def score_samples(self, X: ArrayLike, **options: Unpack[types.Score]) -> Array:
         """[rows]: the log-likelihood under the mixture of the output units by `class_shares`."""
         if self.outputs == 1:
             return self.log_likelihood(X, **options)[:, 0]
         return np.asarray(logsumexp(self._log_joint(X, options), axis=1))
 
-    def predict(self, X: ArrayLike, **options: Any) -> Array:
+    @taking("score")
+    def predict(self, X: ArrayLike, **options: Unpack[types.Score]) -> Array:
         """The likeliest class of each row, with `class_shares` as priors."""
         return np.asarray(self.classes[self._log_joint(X, options).argmax(axis=1)])
 
-    def predict_proba(self, X: ArrayLike, **options: Any) -> Array:
+    @taking("score")
+    def predict_proba(self, X: ArrayLike, **options: Unpack[types.Score]) -> Array:
         """[rows, classes], with `class_shares` as priors."""
         return np.asarray(softmax(self._log_joint(X, options), axis=1))
 
-    def posterior(self, X: ArrayLike, **options: Any) -> Array:
+    @taking("fill")
+    def posterior(self, X: ArrayLike, **options: Unpack[types.Fill]) -> Array:
         """[rows, variables, most states]: p(variable = state | the observed values). Continuous
         variables get NaN."""
         return self._query("posterior", X, options)[0]
 
-    def expectation(self, X: ArrayLike, **options: Any) -> ArrayLike:
+    @taking("fill")
+    def expectation(self, X: ArrayLike, **options: Unpack[types.Fill]) -> ArrayLike:
         """Rows with each missing value replaced by its mean, given the observed ones. A column of
         text gets its likeliest category."""
         return self._fill("expectation", X, options)
 
-    def complete(self, X: ArrayLike, **options: Any) -> ArrayLike:
+    @taking("fill")
+    def complete(self, X: ArrayLike, **options: Unpack[types.Fill]) -> ArrayLike:
         """Rows with their missing values filled in by max-product. That is the likeliest completion
         if the circuit is deterministic."""
         return self._fill("complete", X, options)
 
-    def sample(self, X: int | ArrayLike = 1, seed: Any = None, **options: Any) -> ArrayLike:
+    @taking("fill")
+    def sample(
+        self, X: int | ArrayLike = 1, seed: Any = None, **options: Unpack[types.Fill]
+    ) -> ArrayLike:
         """So many new rows, or the given rows with their missing values drawn. New rows of a
         circuit with columns of text are a frame."""
-        options["seed"] = seed_of(seed)
+        chosen = {**options, "seed": seed_of(seed)}
         if not isinstance(X, int | np.integer):
-            return self._fill("sample", X, options)
-        rows = self._model.query("sample", int(X), options)
+            return self._fill("sample", X, chosen)
+        rows = self._model.query("sample", int(X), chosen)
         return frame_of(rows, self._model.columns) if self._model.columns.categories else rows
 
     def _rows(self, X: ArrayLike) -> tuple[ArrayLike, _core.Columns]:
@@ -275,16 +265,16 @@ class Circuit:
         rows = rows_of(X, self._model.columns, np.float64)[0] if is_frame(X) else X
         return bool(needed_dtype(rows) == np.float64)
 
-    def _log_joint(self, X: ArrayLike, options: dict[str, Any]) -> Array:
+    def _log_joint(self, X: ArrayLike, options: Mapping[str, Any]) -> Array:
         with np.errstate(divide="ignore"):
             priors = np.log(self.class_shares).astype(self.dtype)
         return np.asarray(self.log_likelihood(X, **options) + priors)
 
-    def _query(self, name: str, X: ArrayLike, options: dict[str, Any]) -> tuple[Array, Any]:
+    def _query(self, name: str, X: ArrayLike, options: Mapping[str, Any]) -> tuple[Array, Any]:
         rows, columns = self._rows(X)
-        return self._model.query(name, rows, options | {"columns": columns}), columns
+        return self._model.query(name, rows, {**options, "columns": columns}), columns
 
-    def _fill(self, name: str, X: ArrayLike, options: dict[str, Any]) -> ArrayLike:
+    def _fill(self, name: str, X: ArrayLike, options: Mapping[str, Any]) -> ArrayLike:
         rows, columns = self._query(name, X, options)
         return frame_of(rows, columns, X.index) if is_frame(X) else rows
 
@@ -307,4 +297,4 @@ def load(path: Path, dtype: DTypeLike | None = None, *, frozen: str | None = Non
 
 
 def unpickle_circuit(content: bytes, dtype: str) -> Circuit:
-    return Circuit(from_bytes(content, lambda path: load(path, dtype))._model)
+    return Circuit(_core.CircuitModel.load(as_file(content), asks_double(dtype), None))

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from plait import _core
 from plait._arrays import ArrayLike, asks_double, on_host
+from plait._keywords import taking
 from plait.circuits._circuit import Circuit
 from plait.circuits._graphs import RegionGraph
 from plait.circuits._inputs import Table
+
+if TYPE_CHECKING:
+    from plait import _keyword_types as types
 
 Inputs = str | Sequence[str] | None
 Template = Callable[[list[_core.Input], dict[str, Any]], _core.Structure]
@@ -23,11 +27,13 @@ def from_template(
     template: Template,
     variables: int,
     inputs: Inputs,
+    data: ArrayLike,
+    seed: int,
+    dtype: DTypeLike | None,
     options: dict[str, Any],
     image: _core.ImageShape | None = None,
 ) -> Circuit:
-    dtype, seed = options.pop("dtype", None), options.pop("seed", 0)
-    table = Table(options.pop("data", None), np.float64 if dtype is None else dtype)
+    table = Table(data, np.float64 if dtype is None else dtype)
     of_inputs = {name: options.pop(name, None) for name in ("categories", "input_init")}
     if options.get("complex"):
         of_inputs["complex"] = True
@@ -40,14 +46,16 @@ def from_template(
     return Circuit(model, keeps_dtype=dtype is not None)
 
 
+@taking("circuit", "input")
 def build(
     graph: RegionGraph,
     inputs: Inputs = None,
     *,
     units: int = 64,
-    layer: str = "cp",
-    classes: int = 1,
-    **options: Any,
+    data: ArrayLike = None,
+    seed: int = 0,
+    dtype: DTypeLike | None = None,
+    **options: Unpack[types.Build],
 ) -> Circuit:
     """A circuit on a region graph, as `plait circuit new` builds it.
 
@@ -55,20 +63,27 @@ def build(
     "binomial", "embedding" or "polynomial", with a size after a colon as in "categorical:2";
     "gaussian", "count" or "integer"; or "auto". The default is "categorical", with 256 categories.
     With `data=` [rows, variables] it is "auto", and inputs start at the scale of their columns.
-    `layer` is "cp", "cp-t" or "tucker".
-
-    Further options: `seed`, `dtype`, `input_units`, `categories`, `mixing`, `complex`, and for the
-    sums' weights `activation`, `init` and `init_scale`, or for the inputs `input_init`.
     """
-    if np.ndim(pictures := options.get("data", ())) > 2:
+    if np.ndim(data) > 2:
         # Any circuit on the graph lines pictures up with its variables.
-        options["data"] = build(graph, "gaussian", units=1)._rows(pictures)[0]
-    options |= {"units": units, "layer": layer, "classes": classes}
-    return from_template(graph._graph.build, graph.variables, inputs, options, graph._image)
+        data = build(graph, "gaussian", units=1)._rows(data)[0]
+    chosen = {**options, "units": units}
+    return from_template(
+        graph._graph.build, graph.variables, inputs, data, seed, dtype, chosen, graph._image
+    )
 
 
+@taking("circuit", "input")
 def hidden_markov_model(
-    steps: int, inputs: Inputs = None, *, units: int = 64, homogeneous: bool = False, **options: Any
+    steps: int,
+    inputs: Inputs = None,
+    *,
+    units: int = 64,
+    homogeneous: bool = False,
+    data: ArrayLike = None,
+    seed: int = 0,
+    dtype: DTypeLike | None = None,
+    **options: Unpack[types.Build],
 ) -> Circuit:
     """A chain with `units` hidden states. With `homogeneous`, all steps share their parameters. The
     rest is as in `build`."""
@@ -77,30 +92,48 @@ def hidden_markov_model(
         shared = chosen[:1] if homogeneous else chosen
         return _core.Structure.hidden_markov_model(steps, shared, rest, homogeneous)
 
-    return from_template(template, steps, inputs, options | {"units": units})
+    return from_template(template, steps, inputs, data, seed, dtype, {**options, "units": units})
 
 
+@taking("circuit", "input")
 def mixture_model(
-    variables: int, inputs: Inputs = None, *, units: int = 64, **options: Any
+    variables: int,
+    inputs: Inputs = None,
+    *,
+    units: int = 64,
+    data: ArrayLike = None,
+    seed: int = 0,
+    dtype: DTypeLike | None = None,
+    **options: Unpack[types.Build],
 ) -> Circuit:
     """`units` components, in each of which the variables are independent. The rest is as in
     `build`."""
     template = functools.partial(_core.Structure.mixture_model, variables)
-    return from_template(template, variables, inputs, options | {"units": units})
+    return from_template(
+        template, variables, inputs, data, seed, dtype, {**options, "units": units}
+    )
 
 
 class Builder:
     """Builds a circuit over so many variables layer by layer. Each method adds a layer, a vector of
-    units, and returns its number. Where weights are not given they are random, with the options
-    `activation` ("softmax"), `init`, `init_scale` and `complex`."""
+    units, and returns its number. Where weights are not given they are random."""
 
     def __init__(self, variables: int) -> None:
         self._structure = _core.Structure(variables)
 
-    def input(self, variable: int, units: int, kind: str = "categorical", **options: Any) -> int:
+    @taking("input")
+    def input(
+        self,
+        variable: int,
+        units: int,
+        kind: str = "categorical",
+        *,
+        complex: bool = False,
+        **options: Unpack[types.Input],
+    ) -> int:
         """Distributions over one variable. `kind` is as in `build`, without "auto"."""
         return self._structure.add_input(
-            variable, units, _core.Input.named([kind], None, options)[0]
+            variable, units, _core.Input.named([kind], None, {**options, "complex": complex})[0]
         )
 
     def categorical(self, variable: int, probabilities: ArrayLike) -> int:
@@ -115,17 +148,27 @@ class Builder:
         """The products of all combinations of units, with the first layer slowest."""
         return self._structure.add_kronecker(layers)
 
-    def sum(self, *layers: int, units: int = 1, weights: ArrayLike = None, **options: Any) -> int:
+    @taking("weights")
+    def sum(
+        self,
+        *layers: int,
+        units: int = 1,
+        weights: ArrayLike = None,
+        **options: Unpack[types.Weights],
+    ) -> int:
         """Weighted sums of all units of these layers. `weights` is [units, their units]."""
         if weights is None:
-            return self._structure.add_sum(layers, units, options)
-        return self._with_values("sum", layers, -1, weights, **options)
+            return self._structure.add_sum(layers, units, dict(options))
+        return self._with_values("sum", layers, -1, weights, **dict(options))
 
-    def mixing(self, *layers: int, weights: ArrayLike = None, **options: Any) -> int:
+    @taking("weights")
+    def mixing(
+        self, *layers: int, weights: ArrayLike = None, **options: Unpack[types.Weights]
+    ) -> int:
         """Weighted sums of layers, unit by unit. `weights` is [units, layers]."""
         if weights is None:
-            return self._structure.add_mixing(layers, options)
-        return self._with_values("mixing", layers, -1, weights, **options)
+            return self._structure.add_mixing(layers, dict(options))
+        return self._with_values("mixing", layers, -1, weights, **dict(options))
 
     def finish(self, *outputs: int, seed: int = 0, dtype: DTypeLike | None = None) -> Circuit:
         """The circuit with these layers as its outputs, by default the last."""
@@ -141,7 +184,7 @@ class Builder:
         layers: Sequence[int],
         variable: int,
         values: ArrayLike,
-        activation: str = "softmax",
+        activation: Any = "softmax",
     ) -> int:
         matrix = np.atleast_2d(on_host(values))
         flat = matrix.ravel().tolist()

@@ -1,6 +1,8 @@
 from __future__ import annotations
 
 import os
+import pathlib
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +13,6 @@ from sklearn.exceptions import ConvergenceWarning
 
 from plait import _core
 from plait._arrays import Array, ArrayLike, Path, is_double, on_host
-from plait._files import bytes_of, from_bytes
 from plait._process import warn
 from plait._ranks import Comm, failing_together, gathered, handle_of
 
@@ -67,11 +68,15 @@ class FactorGraph:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return unpickle_graph, (bytes_of(self.save),)
+        with tempfile.TemporaryDirectory() as folder:
+            self.save(path := pathlib.Path(folder, "graph.uai"))
+            return unpickle_graph, (path.read_bytes(),)
 
 
 def unpickle_graph(content: bytes) -> FactorGraph:
-    return from_bytes(content, FactorGraph.read)
+    with tempfile.NamedTemporaryFile() as file:
+        pathlib.Path(file.name).write_bytes(content)
+        return FactorGraph.read(file.name)
 
 
 @dataclass(frozen=True)

@@ -21,12 +21,9 @@ from plait._arrays import (
     to_labels,
     without_mask,
 )
-from plait._ranks import Comm, failing_together, gathered, handle_of
+from plait._ranks import Comm, failing_together, gathered
 from plait.ml._estimator import Estimator, Report, naming_bad_values, to_samples
 
-Fit = Callable[
-    [_core.Samples, _core.Targets, dict[str, Any], int | None], tuple[_core.MlModel, Report]
-]
 MOST_COUNTED_LABEL = 1 << 16
 
 
@@ -84,7 +81,6 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _fit(
         self,
-        fit: Fit,
         options: Callable[[ArrayLike], dict[str, Any]],
         X: ArrayLike,
         y: ArrayLike,
@@ -113,7 +109,7 @@ class Classifier(ClassifierMixin, Estimator):
         indices = positions.astype(np.int32, copy=False)
         targets = _core.Targets(indices, to_labels(self.classes_), weights, balanced, factors)
         with naming_bad_values(x, self._takes_counts):
-            return self._keep(fit(to_samples(x, dtype), targets, options(x), handle_of(comm)))
+            return self._fit_model(to_samples(x, dtype), targets, options(x), comm)
 
     def _class_factors(self, class_weight: Any) -> Array:
         if not isinstance(class_weight, dict):

@@ -28,9 +28,9 @@ from plait._arrays import (
     reals,
     seed_of,
 )
-from plait._files import bytes_of, from_bytes
+from plait._files import as_file, file_bytes
 from plait._process import warn
-from plait._ranks import Comm, gathered, of_root, require_same
+from plait._ranks import Comm, gathered, handle_of, of_root, require_same
 
 Report = dict[str, Any]
 
@@ -49,6 +49,9 @@ def to_samples(x: ArrayLike, dtype: DTypeLike) -> _core.Samples:
 
 
 class Estimator(BaseEstimator):
+    # The kind of the library's model, and the arguments that stand for its options by another name.
+    _kind: ClassVar[str]
+    _names: ClassVar[dict[str, str]] = {}
     # The values that Plait takes of those arguments of scikit-learn that it supports in part.
     _supported: ClassVar[dict[str, tuple[Any, ...]]] = {}
 
@@ -81,14 +84,14 @@ class Estimator(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         state = dict(vars(self))
         if model := state.get("_model"):
-            state["_model"] = bytes_of(model.save), model.is_double
+            state["_model"] = file_bytes(model), model.is_double
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         if "_model" in state:
             content, in_double = state["_model"]
-            self._model = from_bytes(content, lambda path: _core.MlModel.load(path, in_double))
+            self._model = _core.MlModel.load(as_file(content), in_double)
 
     def _fitted(self) -> _core.MlModel:
         if not self.__sklearn_is_fitted__():
@@ -98,7 +101,7 @@ class Estimator(BaseEstimator):
     def _parameter(self, name: str) -> Any:
         value = self._fitted().parameter(name)
         if isinstance(value, np.ndarray):
-            # On the host it is the model's own memory, and elsewhere a copy.
+            # It is a copy, so a change would be lost.
             value.flags.writeable = False
         return value
 
@@ -140,14 +143,14 @@ class Estimator(BaseEstimator):
     def _seed(self, comm: Comm) -> int:
         return of_root(comm, seed_of(self.random_state))
 
-    def _keep(self, fitted: tuple[_core.MlModel, Report]) -> Report:
-        self._model, report = fitted
+    def _fit_model(
+        self, x: _core.Samples, y: _core.Targets | None, options: dict[str, Any], comm: Comm
+    ) -> Report:
+        ranks = handle_of(comm)
+        self._model, report = _core.fit_ml(self._kind, x, y, options, self._names, ranks)
         self._model.columns.names = list(getattr(self, "feature_names_in_", []))
-        if not report.get("converged", True):
-            name = type(self).__name__
-            warn(
-                f"{name} did not converge; scale the features or raise max_iter", ConvergenceWarning
-            )
+        for shortcoming in report["shortcomings"]:
+            warn(shortcoming, ConvergenceWarning)
         return report
 
     def _adopt(self, model: _core.MlModel) -> Self:

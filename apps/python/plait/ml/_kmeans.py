@@ -3,15 +3,11 @@ from __future__ import annotations
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import DTypeLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
-from plait import _core
 from plait._arrays import Array, ArrayLike, on_host
-from plait._process import warn
-from plait._ranks import Comm, failing_together, handle_of, of_root
+from plait._ranks import Comm, failing_together
 from plait.ml._estimator import Estimator, naming_bad_values, to_samples
 
 
@@ -27,6 +23,14 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     After `fit`: `cluster_centers_`, `labels_` (of this rank's rows), `inertia_` and `n_iter_`.
     """
 
+    _kind = "kmeans"
+    _names = {
+        "clusters": "n_clusters",
+        "restarts": "n_init",
+        "seeding": "init",
+        "tol": "absolute_tol",
+        "relative_tol": "tol",
+    }
     _supported = {"algorithm": ("lloyd", "elkan")}
 
     def __init__(
@@ -60,30 +64,22 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         """Clusters the rows of X."""
         with failing_together(comm):
             x = self._training_rows(X, comm)
-            if not self.tol >= 0:
-                raise _core.Error(f"tol is {self.tol}; expected at least 0")
         dtype = self._agree(x, comm)
-        samples = to_samples(x, dtype)
-        common: dict[str, Any] = {
-            "n_clusters": self.n_clusters,
-            "max_iter": self.max_iter,
-            "tol": self.tol,
-            "seed": self._seed(comm),
-            "hierarchical": self.hierarchical,
-            "multiply": self.multiply,
-        }
+        same = ("n_clusters", "max_iter", "tol", "hierarchical", "multiply")
+        options = {name: getattr(self, name) for name in same} | {"seed": self._seed(comm)}
+        if isinstance(self.init, str):
+            usual = 10 if self.init == "random" else 1
+            options |= {
+                "init": self.init,
+                "n_init": usual if self.n_init == "auto" else self.n_init,
+            }
+        else:
+            options["centres"] = np.ascontiguousarray(on_host(self.init), dtype)
         with naming_bad_values(x):
-            fits = (
-                _core.fit_kmeans(samples, common | start, handle_of(comm))
-                for start in self._starts(x, dtype, common["seed"], comm)
-            )
-            report = self._keep(min(fits, key=lambda fit: fit[1]["inertia"]))
+            report = self._fit_model(to_samples(x, dtype), None, options, comm)
         self.labels_: Array = report["labels"]
         self.inertia_: float = report["inertia"]
         self.n_iter_: int = report["iterations"]
-        if report["empty_clusters"]:
-            message = f"{report['empty_clusters']} clusters are empty; X may have few distinct rows"
-            warn(message, ConvergenceWarning)
         return self
 
     def predict(self, X: ArrayLike) -> Array:
@@ -111,24 +107,3 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-    def _starts(
-        self, x: ArrayLike, dtype: DTypeLike, seed: int, comm: Comm
-    ) -> list[dict[str, Any]]:
-        """The options of each run."""
-        count: Any = None if self.n_init == "auto" else self.n_init
-        if not isinstance(self.init, str):
-            return [{"init": np.ascontiguousarray(on_host(self.init), dtype)}]
-        if self.init == "k-means++":
-            return [{"n_init": count}]
-        if self.init != "random" or not 1 <= self.n_clusters <= of_root(comm, x.shape[0]):
-            raise _core.Error(
-                f"init is {self.init!r}; expected 'k-means++', an array, or 'random' with at least "
-                "n_clusters samples (on the first rank)"
-            )
-        random = np.random.default_rng(seed)
-        starts = [
-            on_host(x[random.permutation(x.shape[0])[: self.n_clusters]]).astype(dtype)
-            for _ in range(10 if count is None else count)
-        ]
-        return [{"init": start} for start in of_root(comm, starts)]

@@ -10,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 
 from plait import _core
 from plait._arrays import Array, ArrayLike, on_host
-from plait._ranks import Comm, failing_together, handle_of
+from plait._ranks import Comm, failing_together
 from plait.ml._classifier import Classifier, ProbabilisticClassifier, column_of, weights_of
 from plait.ml._estimator import Estimator, Report, naming_bad_values, to_samples
 
@@ -19,6 +19,8 @@ REGRESSION_LOSSES = {"epsilon_insensitive": "absolute", "squared_epsilon_insensi
 
 
 class Linear(Estimator):
+    _kind = "linear"
+
     def _options(self, loss: str) -> dict[str, Any]:
         liblinear = getattr(self, "solver", "liblinear") == "liblinear"
         same = {name: getattr(self, name) for name in ("C", "tol", "max_iter")}
@@ -46,7 +48,7 @@ class LinearClassifier(Linear, Classifier):
     ) -> Self:
         """Fits one output for two classes, and else one for each."""
         options = self._options(getattr(self, "loss", "logistic").replace("_", "-"))
-        return self._note(self._fit(_core.fit_linear, lambda _: options, X, y, sample_weight, comm))
+        return self._note(self._fit(lambda _: options, X, y, sample_weight, comm))
 
     def decision_function(self, X: ArrayLike) -> Array:
         """[rows] for two classes, where a positive value means the second; else [rows, classes]."""
@@ -209,7 +211,7 @@ class LinearSVR(RegressorMixin, Linear):
         samples = to_samples(x, self._agree(x, comm))
         options = self._options(REGRESSION_LOSSES[self.loss]) | {"epsilon": self.epsilon}
         with naming_bad_values(x), naming_bad_values(responses):
-            report = self._keep(_core.fit_linear(samples, targets, options, handle_of(comm)))
+            report = self._fit_model(samples, targets, options, comm)
         return self._note(report)
 
     def predict(self, X: ArrayLike) -> Array:

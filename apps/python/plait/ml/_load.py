@@ -14,6 +14,10 @@ from plait.ml._statistics import GaussianNB, LinearDiscriminantAnalysis, Multino
 from plait.ml._svm import SVC
 
 
+def estimators(base: type[Estimator]) -> list[type[Estimator]]:
+    return [base, *(kind for own in base.__subclasses__() for kind in estimators(own))]
+
+
 def estimator_for(kind: str, model: _core.MlModel) -> Estimator:
     """With the arguments that define the model, as far as its file records them."""
     held, settings = model.parameter, model.settings
@@ -26,12 +30,14 @@ def estimator_for(kind: str, model: _core.MlModel) -> Estimator:
         solver = "svd" if "singular_tolerance" in settings else "lsqr"
         return LinearDiscriminantAnalysis(solver, settings.get("shrinkage") or None)
     if kind == "svm":
-        kernel = {name: held(name) for name in ("kernel", "gamma", "degree", "coef0")}
-        return SVC(C=c, probability=held("sigmoids").size > 0, **kernel)
+        kernel = {name: held(f"kernel/{name}") for name in ("gamma", "degree", "coef0")}
+        return SVC(C=c, kernel=held("kernel/name"), probability=held("sigmoids").size > 0, **kernel)
     if kind == "naive-bayes" and held("likelihood") == "gaussian":
         return GaussianNB(var_smoothing=settings.get("variance_smoothing", 1e-9))
     if kind == "naive-bayes":
         return MultinomialNB(alpha=settings.get("alpha", 1.0))
+    if kind != "linear":
+        return next(own for own in estimators(Estimator) if getattr(own, "_kind", "") == kind)()
     if not model.classes.values:
         loss = next(name for name, own in REGRESSION_LOSSES.items() if own == held("loss"))
         return LinearSVR(C=c, loss=loss, epsilon=settings.get("epsilon", 0.0))

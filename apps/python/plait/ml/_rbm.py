@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import zlib
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 from scipy.special import expit
@@ -10,8 +10,12 @@ from sklearn.utils import Tags
 
 from plait import _core
 from plait._arrays import Array, ArrayLike, dtype_of, on_host, seed_of
-from plait._ranks import Comm, failing_together, handle_of
+from plait._keywords import taking
+from plait._ranks import Comm, failing_together
 from plait.ml._estimator import Estimator, naming_bad_values, to_samples
+
+if TYPE_CHECKING:
+    from plait import _keyword_types as types
 
 
 class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
@@ -24,6 +28,9 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
 
     After `fit`: `components_`, `intercept_hidden_` and `intercept_visible_`.
     """
+
+    _kind = "rbm"
+    _names = {"hidden": "n_components", "batch": "batch_size", "epochs": "n_iter"}
 
     def __init__(
         self,
@@ -56,16 +63,24 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         self.shuffle = shuffle
         self.multiply = multiply
 
-    def fit(self, X: ArrayLike, y: None = None, *, comm: Comm = None) -> Self:
-        """Runs `n_iter` epochs."""
+    @taking("checkpoint")
+    def fit(
+        self,
+        X: ArrayLike,
+        y: None = None,
+        *,
+        comm: Comm = None,
+        **options: Unpack[types.Checkpoint],
+    ) -> Self:
+        """Runs `n_iter` epochs. To resume from a `checkpoint`, it needs a fixed `random_state`."""
         with failing_together(comm):
             x = self._training_rows(X, comm)
         samples = to_samples(x, self._agree(x, comm))
-        options = self.get_params() | {"seed": self._seed(comm)}
-        del options["verbose"], options["random_state"]
+        chosen = {**self.get_params(), **options, "seed": self._seed(comm)}
+        del chosen["verbose"], chosen["random_state"]
         with naming_bad_values(x):
-            self._keep(_core.fit_rbm(samples, options, handle_of(comm)))
-        self._random = np.random.default_rng(options["seed"])
+            self._fit_model(samples, None, chosen, comm)
+        self._random = np.random.default_rng(chosen["seed"])
         return self
 
     def transform(self, X: ArrayLike) -> Array:

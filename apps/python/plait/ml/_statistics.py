@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags, assert_all_finite
 
-from plait import _core
 from plait._arrays import Array, ArrayLike
 from plait._ranks import Comm
 from plait.ml._classifier import ProbabilisticClassifier
@@ -22,6 +21,8 @@ class LinearDiscriminantAnalysis(ProbabilisticClassifier):
     After `fit`: `classes_`, `priors_`, `means_`, `covariance_`, `coef_` and `intercept_`.
     """
 
+    _kind = "gda"
+    _names = {"singular_tol": "tol"}
     _supported = {
         "solver": ("svd", "lsqr", "eigen"),
         "priors": (None,),
@@ -50,7 +51,7 @@ class LinearDiscriminantAnalysis(ProbabilisticClassifier):
         """Fits a Gaussian to each class, all with one covariance."""
         by_svd = self.solver == "svd" and self.shrinkage is None
         options = {"shrinkage": self.shrinkage, "tol": self.tol if by_svd else None}
-        self._fit(_core.fit_gda, lambda _: options, X, y, None, comm)
+        self._fit(lambda _: options, X, y, None, comm)
         return self
 
     def decision_function(self, X: ArrayLike) -> Array:
@@ -99,13 +100,8 @@ class LinearDiscriminantAnalysis(ProbabilisticClassifier):
         return np.diff(by_class, axis=0) if len(by_class) == 2 else by_class
 
 
-def log_priors(priors: ArrayLike | None) -> list[float] | None:
-    if priors is None:
-        return None
-    given = np.asarray(priors, dtype=np.float64)
-    if given.ndim != 1 or not (given.size and np.all(given > 0) and np.isclose(given.sum(), 1)):
-        raise _core.Error(f"the priors are {priors}; expected numbers above 0 that sum to 1")
-    return [float(value) for value in np.log(given)]
+def listed(priors: ArrayLike | None) -> Any:
+    return None if priors is None else np.asarray(priors, dtype=np.float64).tolist()
 
 
 class MultinomialNB(ProbabilisticClassifier):
@@ -114,6 +110,8 @@ class MultinomialNB(ProbabilisticClassifier):
     After `fit`: `classes_`, `class_log_prior_` and `feature_log_prob_`.
     """
 
+    _kind = "naive-bayes"
+    _names = {"priors": "class_prior"}
     _takes_counts = True
 
     def __init__(
@@ -137,9 +135,9 @@ class MultinomialNB(ProbabilisticClassifier):
             if priors is None and not self.fit_prior:
                 priors = np.full(len(self.classes_), 1 / len(self.classes_))
             alpha = self.alpha if self.force_alpha else max(self.alpha, 1e-10)
-            return {"likelihood": "multinomial", "alpha": alpha, "log_priors": log_priors(priors)}
+            return {"likelihood": "multinomial", "alpha": alpha, "class_prior": listed(priors)}
 
-        self._fit(_core.fit_naive_bayes, options, X, y, None, comm)
+        self._fit(options, X, y, None, comm)
         return self
 
     @property
@@ -165,6 +163,9 @@ class GaussianNB(ProbabilisticClassifier):
     After `fit`: `classes_`, `class_prior_`, `theta_` and `var_`.
     """
 
+    _kind = "naive-bayes"
+    _names = {"variance_smoothing": "var_smoothing"}
+
     def __init__(
         self,
         *,
@@ -179,9 +180,10 @@ class GaussianNB(ProbabilisticClassifier):
         options = {
             "likelihood": "gaussian",
             "var_smoothing": self.var_smoothing,
-            "log_priors": log_priors(self.priors),
+            "smooth_by_largest": True,
+            "priors": listed(self.priors),
         }
-        self._fit(_core.fit_naive_bayes, lambda _: options, X, y, None, comm)
+        self._fit(lambda _: options, X, y, None, comm)
         return self
 
     @property

@@ -29,6 +29,7 @@ class SVC(Classifier):
     kernel, `coef_`. Signs are scikit-learn's: of two classes, a positive value means the second.
     """
 
+    _kind = "svm"
     _supported = {"decision_function_shape": ("ovr", "ovo")}
     _balances_sample_weights = False
 
@@ -90,7 +91,7 @@ class SVC(Classifier):
                 "seed": self._seed(comm),
             }
 
-        report = self._fit(_core.fit_svm, options, X, y, sample_weight, comm)
+        report = self._fit(options, X, y, sample_weight, comm)
         self.support_: Array = report["support"]
         self.n_iter_: int = report["iterations"]
         return self
@@ -147,13 +148,13 @@ class SVC(Classifier):
         intercepts = self._signed(self._parameter("intercepts"))
         origin = self._parameter("origin")
         # The library's kernel measures from an origin, and scikit-learn's from 0.
-        shifted = origin.size and self._parameter("kernel") == "linear"
+        shifted = origin.size and self._parameter("kernel/name") == "linear"
         return np.asarray(intercepts - self.coef_ @ origin if shifted else intercepts)
 
     @property
     def coef_(self) -> Array:
         """[pairs, features], of a linear kernel."""
-        if self._parameter("kernel") != "linear":
+        if self._parameter("kernel/name") != "linear":
             raise AttributeError("coef_ needs a linear kernel")
         vectors, alphas = self.support_vectors_, self.dual_coef_
         own = [slice(*ends) for ends in itertools.pairwise(self._parameter("class_offsets"))]

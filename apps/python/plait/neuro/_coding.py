@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -10,9 +10,13 @@ from numpy.typing import DTypeLike
 from plait import _core
 from plait._arrays import Array, ArrayLike, Path
 from plait._files import read
+from plait._keywords import taking
 from plait._ranks import Comm
 from plait.neuro._jobs import run_job
 from plait.neuro._models import Forecaster, Layer, Model, Sides, changed, load
+
+if TYPE_CHECKING:
+    from plait import _keyword_types as types
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,7 @@ def lined_up(data: ArrayLike, model: Model) -> tuple[ArrayLike, Model]:
     return data[model.channels or names], replace(model, channels=model.channels or names)
 
 
+@taking("encode", "sparsity", "preparation")
 def encode(
     images: ArrayLike | Path,
     dictionary: ArrayLike | Path | Model,
@@ -62,14 +67,12 @@ def encode(
     tau: float | None = None,
     steps: int | None = None,
     *,
-    tol: float | None = None,
     mask: ArrayLike | Path = None,
+    start: ArrayLike | Path = None,
     reconstruct: bool = False,
-    pool: str | None = None,
-    pool_grid: Sides = 4,
     dtype: DTypeLike | None = None,
     comm: Comm = None,
-    **options: Any,
+    **options: Unpack[types.Encode],
 ) -> Encoding:
     """Finds the sparse codes of images or signals, as `plait neuro encode` does.
 
@@ -78,25 +81,20 @@ def encode(
     "petavision-ista", and `tau` its time constant in steps. An image stops once ten steps change
     its energy by less than the share `tol` (1e-4); `steps` without `tol` runs exactly so many.
 
-    `mask` is zero at missing pixels, which `reconstruct` then fills in. `pool` ("max" or "mean")
-    pools the codes over a grid. It computes in float32, unless both arrays are float64 or the
-    data need that.
-
-    Further options are the fields of `Layer` and `Model`, such as `signed`, `local_mean` or
-    `signal`; `layer`, whose codes are returned, from 0; `start`, codes to start from; `batch`; and
-    the solver's `momentum`, `adaptive`, `self_interaction`, `initial_potential`, `warm_start` and
-    `working_set`.
+    `mask` is zero at missing pixels, which `reconstruct` then fills in. `start` is codes to start
+    from. It computes in float32, unless both arrays are float64 or the data need that.
     """
-    options |= {"stride": stride, "lam": lam}
-    images, model = lined_up(images, changed(model_of(dictionary), options))
-    options |= {"solver": solver, "tau": tau, "steps": steps, "tol": tol, "mask": mask}
-    options |= {"reconstruct": reconstruct, "pool": pool, "pool_grid": pool_grid}
-    report = run_job(_core.encode, images, model, options, dtype, comm)
+    chosen: dict[str, Any] = {**options, "stride": stride, "lam": lam}
+    images, model = lined_up(images, changed(model_of(dictionary), chosen))
+    chosen |= {"solver": solver, "tau": tau, "steps": steps}
+    chosen |= {"mask": mask, "start": start, "reconstruct": reconstruct}
+    report = run_job(_core.encode, images, model, chosen, dtype, comm)
     if reconstruct and report["reconstruction"].size == np.size(images):
         report["reconstruction"] = report["reconstruction"].reshape(np.shape(images))
     return Encoding(**report)
 
 
+@taking("layer", "preparation", "learn")
 def learn(
     images: ArrayLike | Path,
     atoms: int | None = None,
@@ -105,14 +103,10 @@ def learn(
     lam: float | None = None,
     *,
     init: ArrayLike | Path | Model = None,
-    updates: int = 300,
-    batch: int = 16,
-    crop: Sides | None = None,
-    seed: int = 0,
-    checkpoint: Path | None = None,
+    layers: list[Layer] | None = None,
     dtype: DTypeLike | None = None,
     comm: Comm = None,
-    **options: Any,
+    **options: Unpack[types.Learn],
 ) -> Model:
     """Learns a dictionary from random crops, as `plait neuro learn` does.
 
@@ -121,14 +115,9 @@ def learn(
     The data lose their local mean and are scaled to a unit mean square, unless `local_mean` and
     `scale` say otherwise. `init` is a model or dictionary to go on from, as `encode` reads it. For
     several layers, give `layers=[Layer(atoms=..., patch=...), ...]`.
-
-    Further options are the fields of `Layer` and `Model`; `learning_rate`, `rate_half_life`,
-    `learning_momentum`, `weight_decay`, `update_scale`, `renew_after` and `lagged_residual`; the
-    solver's, as in `encode`; and `checkpoint_every` (seconds) and `restart`.
     """
-    options |= {"atoms": atoms, "patch": patch, "stride": stride, "lam": lam}
-    start = changed(Model([Layer()]) if init is None else model_of(init), options)
+    chosen: dict[str, Any] = {**options, "layers": layers}
+    chosen |= {"atoms": atoms, "patch": patch, "stride": stride, "lam": lam}
+    start = changed(Model([Layer()]) if init is None else model_of(init), chosen)
     images, start = lined_up(images, start)
-    options |= {"updates": updates, "batch": batch, "crop": crop}
-    options |= {"seed": seed, "checkpoint": checkpoint}
-    return Model._from_dicts(run_job(_core.learn, images, start, options, dtype, comm))
+    return Model._from_dicts(run_job(_core.learn, images, start, chosen, dtype, comm))

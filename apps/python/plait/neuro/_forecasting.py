@@ -2,16 +2,20 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from plait import _core
 from plait._arrays import Array, ArrayLike, Path, from_labels, to_labels, without_mask
+from plait._keywords import taking
 from plait._ranks import Comm, of_root
 from plait.neuro._jobs import run_job
 from plait.neuro._models import Forecaster, Layer, changed, load
+
+if TYPE_CHECKING:
+    from plait import _keyword_types as types
 
 
 @dataclass(frozen=True)
@@ -40,16 +44,16 @@ def forecaster_of(given: Forecaster | Path) -> Forecaster:
     return model
 
 
+@taking("layer", "clip_format", "train_spm")
 def train_forecaster(
     clips: ArrayLike | Path,
     labels: ArrayLike = None,
     *,
     init: Forecaster | Path | None = None,
-    updates: int = 300,
-    seed: int = 0,
+    layers: list[Layer] | None = None,
     dtype: DTypeLike | None = None,
     comm: Comm = None,
-    **options: Any,
+    **options: Unpack[types.TrainForecaster],
 ) -> Forecaster:
     """Trains a Sparse Prediction Machine, as `plait neuro spm train` does.
 
@@ -57,35 +61,31 @@ def train_forecaster(
     all its runs of consecutive frames; or an array of clips [N, T, H, W, C]. `labels` go with the
     first axis. The defaults are 64 atoms of 6 × 6 at stride 2 with `lam` 1, and one frame forecast
     from seven. `init` is a model to go on from.
-
-    Further options are the fields of `Layer` and `Forecaster`, such as `atoms` or `past`; those of
-    `learn`; `muggle_weight`, `coupling`, `contrast`, `label_weight` and `readout_rate`; and for the
-    frames `first` and `grey`.
     """
-    start = changed(Forecaster([Layer()]) if init is None else forecaster_of(init), options)
-    options |= {"updates": updates, "seed": seed}
+    chosen: dict[str, Any] = {**options, "layers": layers}
+    start = changed(Forecaster([Layer()]) if init is None else forecaster_of(init), chosen)
     if labels is not None:
-        options["labels"] = to_labels(np.asarray(without_mask(labels, "labels")))
-    return Forecaster._from_dicts(run_job(_core.train_spm, clips, start, options, dtype, comm))
+        chosen["labels"] = to_labels(np.asarray(without_mask(labels, "labels")))
+    return Forecaster._from_dicts(run_job(_core.train_spm, clips, start, chosen, dtype, comm))
 
 
+@taking("forecast", "sparsity", "shrink")
 def forecast(
     clips: ArrayLike | Path,
     model: Forecaster | Path,
     *,
-    every: int = 1,
     dtype: DTypeLike | None = None,
     comm: Comm = None,
-    **options: Any,
+    **options: Unpack[types.Forecast],
 ) -> Forecast:
     """Forecasts the future of each clip from its past, as `plait neuro spm predict` does.
 
-    `clips` is as in `train_forecaster`, and `every` takes each n-th clip. Data too short to hold a
-    future give one forecast from their last frames. Further options are `lam`, `batch`, the
-    solver's as in `encode`, `first`, `grey`, and `shrink` in place of the model's.
+    `clips` is as in `train_forecaster`. Data too short to hold a future give one forecast from
+    their last frames.
     """
-    machine = changed(forecaster_of(model), options)
-    report = run_job(_core.forecast, clips, machine, options | {"every": every}, dtype, comm)
+    chosen = dict(options)
+    machine = changed(forecaster_of(model), chosen)
+    report = run_job(_core.forecast, clips, machine, chosen, dtype, comm)
     report["frames"] = report["frames"].reshape(-1, machine.future, *report["frames"].shape[1:])
     labels = of_root(comm, from_labels(report["labels"]))
     report["labels"] = labels if labels.size else None

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -9,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from plait._arrays import ArrayLike, is_double, needed_dtype, path_or_array
 from plait._ranks import Comm, failing_together, gathered, handle_of, require_same
-from plait.neuro._models import Dicts, Network, sides_of
+from plait.neuro._models import Dicts, Network
 
 Result = TypeVar("Result")
 
@@ -34,19 +33,10 @@ def run_job(
                 else needed_dtype(source)
             )
         dicts = model._as_dicts(dtype)
-        for name, convert in CONVERSIONS.items():
+        for name in ("mask", "start"):
             if options.get(name) is not None:
-                options[name] = convert(options[name])
+                options[name] = path_or_array(options[name])
     require_same(comm, "their data", source)
     for name in sorted(set().union(*gathered(comm, set(options))) - {"labels"}):
         require_same(comm, name, options.get(name))
     return job(source, dicts, options, is_double(dtype), handle_of(comm))
-
-
-CONVERSIONS: dict[str, Callable[[Any], Any]] = {
-    "checkpoint": os.fspath,
-    "crop": sides_of,
-    "mask": path_or_array,
-    "pool_grid": sides_of,
-    "start": path_or_array,
-}

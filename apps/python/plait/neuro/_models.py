@@ -64,6 +64,8 @@ class Network:
     """The first codes the data, and each further one the code beneath it."""
     energies: Array | None = field(default=None, repr=False, kw_only=True)
     """After learning: each update's settled energy per pixel."""
+    settings: dict[str, Any] | None = field(default=None, repr=False, kw_only=True)
+    """How it was learned, which its file records."""
 
     @property
     def dictionary(self) -> Array | None:

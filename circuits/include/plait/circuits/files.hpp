@@ -21,7 +21,7 @@ using Densities = std::vector<std::shared_ptr<const Density>>;
 Circuit load_circuit(const std::string& path, const Densities& densities = {});
 
 /// The precision to load a model in: that of its numbers or, for a layer list, `precision_for`.
-Precision stored_precision(const std::string& path, const Densities& densities = {});
+Precision stored_precision(const io::Source& source, const Densities& densities = {});
 
 /// `io::load`. It streams the numbers into the store, so that with `freeze` they are in memory only
 /// once.
@@ -73,14 +73,14 @@ struct TrainingRows {
 /// of four axes then holds images if its last or its second is at most 4 long, unless
 /// `flat_arrays`. Collective: every rank gets all rows.
 template <class T>
-TrainingRows<T> read_training_rows(const std::string& path, io::ReadOptions options = {},
+TrainingRows<T> read_training_rows(const io::Source& source, io::ReadOptions options = {},
                                    Shape shape = {}, Axes axes = Axes::lined_up,
                                    bool flat_arrays = false, const Communicator& ranks = {});
 
 /// A rank's rows for a model: its columns, in its order, with missing values as NaN. A text that
 /// the model lacks gets a position past its categories, for `hide_unseen`. Collective.
 template <class T>
-io::Data<T> read_rows_for(const Model<T>& model, const std::string& path,
+io::Data<T> read_rows_for(const Model<T>& model, const io::Source& source,
                           io::ReadOptions options = {}, const Communicator& ranks = {},
                           Axes axes = Axes::lined_up);
 
@@ -97,7 +97,7 @@ template <class T>
 class RowReader {
  public:
   /// Collective.
-  RowReader(const Model<T>& model, const std::string& path, const RowOptions& options = {},
+  RowReader(const Model<T>& model, const io::Source& source, const RowOptions& options = {},
             const Communicator& ranks = {});
 
   /// This rank's, without the values.
@@ -118,7 +118,7 @@ RowSource<T> rows_of(const std::vector<RowReader<T>>& readers);
 
 /// The same for a model that is still to be made from these rows, and on this process.
 template <class T>
-io::Data<T> read_rows_like(const TrainingRows<T>& training, const std::string& path,
+io::Data<T> read_rows_like(const TrainingRows<T>& training, const io::Source& source,
                            const io::ReadOptions& options = {}, Axes axes = Axes::lined_up,
                            const Communicator& ranks = {});
 
@@ -128,7 +128,9 @@ Fit<T> fit(const Exec& exec, const TrainingRows<T>& training, FitOptions options
            const io::Data<T>& validation = {}, const Communicator& ranks = {}) {
   options.image = training.image;
   options.columns = training.data.columns;
-  return fit<T>(exec, training.data.values, options, validation.values, ranks);
+  Fit<T> found = fit<T>(exec, training.data.values, options, validation.values, ranks);
+  found.model.settings["data"] = training.data.fingerprint;
+  return found;
 }
 
 /// The layers as a Graphviz digraph.
@@ -141,6 +143,7 @@ struct plait::io::ModelFormat<plait::circuits::Model<T>> {
   using Model = circuits::Model<T>;
 
   static FileKind kind();
+  static Settings settings(const Model& model) { return model.settings; }
   static Communicator holders(const Model& model);
   static void write(const Exec& exec, const Group& file, const Model& model);
   static Model read(const Exec& exec, const StoredFile& file,

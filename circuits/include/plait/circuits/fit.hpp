@@ -2,6 +2,7 @@
 
 #include <plait/circuits/model.hpp>
 #include <plait/circuits/training.hpp>
+#include <plait/core/options.hpp>
 
 #include <optional>
 #include <vector>
@@ -21,6 +22,7 @@ struct FitOptions {
   std::uint64_t seed = 0;
   ProgressOptions progress{};
 };
+OptionList options_of(FitOptions& all);
 
 enum class Structure { chow_liu, quad_graph, random_binary_tree, hmm, mixture };
 Names names_of(Structure);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/circuits/input.hpp>
+#include <plait/core/options.hpp>
 
 #include <optional>
 #include <span>
@@ -39,6 +40,7 @@ struct InputOptions {
   /// Names the specification in errors.
   std::string what = "the input";
 };
+OptionList options_of(InputOptions& all);
 
 /// The input for a specification: categorical, logits, binomial, embedding or polynomial, with a
 /// size after a colon as in "binomial:10"; gaussian, count or integer; or auto, for

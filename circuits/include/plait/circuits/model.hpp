@@ -3,6 +3,7 @@
 #include <plait/circuits/queries.hpp>
 #include <plait/core/io/warning.hpp>
 #include <plait/core/labels.hpp>
+#include <plait/core/options.hpp>
 #include <plait/core/table.hpp>
 
 #include <span>
@@ -21,12 +22,15 @@ struct Model {
   /// Empty, or for each variable the probability ε of a value that its input cannot take, such as
   /// a new category. Any other value has 1 − ε times the circuit's probability.
   std::vector<double> unseen{};
+  /// How it was made, which its file records.
+  io::Settings settings{};
 };
 
 /// What to do with a value that a variable's input cannot take, if the model keeps no probability
 /// for it.
 enum class Unseen { refuse, missing };
 Names names_of(Unseen);
+Option unseen_option(Unseen& policy);
 
 /// Such values, by their ascending positions in row-major data.
 struct UnseenValues {

@@ -8,6 +8,9 @@
 
 namespace plait::circuits {
 
+// So that `name_of(value)` needs no namespace.
+using plait::name_of;
+
 /// What turns a tensor's raw, learned numbers into its values. `softmax` runs along each row,
 /// `scaled_sigmoid` is 1e-5 + (1 − 1e-5)·sigmoid, and `clamp` raises values to 1e-18.
 enum class Activation { none, softmax, sigmoid, scaled_sigmoid, softplus, clamp, exp };

@@ -3,6 +3,7 @@
 #include <plait/circuits/compiler.hpp>
 #include <plait/circuits/parameter_store.hpp>
 #include <plait/core/any_view.hpp>
+#include <plait/core/options.hpp>
 
 #include <memory>
 
@@ -34,6 +35,7 @@ struct PlanOptions {
   /// that is split over ranks checks in any case.
   bool check_data = true;
 };
+OptionList options_of(PlanOptions& all);
 
 /// The bytes of a store's raw numbers, and of a plan's own workspace.
 struct MemoryNeed {

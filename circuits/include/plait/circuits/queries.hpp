@@ -3,6 +3,7 @@
 #include <plait/circuits/compiler.hpp>
 #include <plait/circuits/parameter_store.hpp>
 #include <plait/core/any_view.hpp>
+#include <plait/core/options.hpp>
 
 #include <memory>
 #include <optional>
@@ -22,6 +23,7 @@ struct QueryOptions {
   /// precision.
   Multiply multiply = Multiply::full;
 };
+OptionList options_of(QueryOptions& all);
 
 /// Exact inference in the distribution that a circuit is proportional to. Data are
 /// [rows, variables], with NaN for what is not observed. Memory beyond the result is in proportion

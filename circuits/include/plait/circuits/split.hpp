@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/circuits/circuit.hpp>
+#include <plait/core/options.hpp>
 #include <plait/core/phase_log.hpp>
 
 /// How ranks share a circuit. It is cut into parts of like cost, and each rank holds one. Ranks
@@ -26,6 +27,7 @@ struct SplitOptions {
   Index batch = 256;
   bool training = true;
 };
+OptionList options_of(SplitOptions& all);
 
 /// What one update, or the evaluation of one batch, costs the busiest rank.
 struct Traffic {

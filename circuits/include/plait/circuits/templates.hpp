@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/circuits/region_graph.hpp>
+#include <plait/core/options.hpp>
 
 #include <vector>
 
@@ -26,6 +27,9 @@ struct CircuitOptions {
   /// Joins the partitions of a region unit by unit; else by a dense sum.
   bool mixing = true;
 };
+/// Of the weights of sums.
+OptionList options_of(Parameterization& all);
+OptionList options_of(CircuitOptions& all);
 
 /// With the default options, every output unit is a distribution.
 Circuit build_circuit(const RegionGraph& graph, const CircuitOptions& options = {});

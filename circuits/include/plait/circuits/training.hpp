@@ -3,8 +3,9 @@
 #include <plait/circuits/parameter_store.hpp>
 #include <plait/core/any_view.hpp>
 #include <plait/core/communicator.hpp>
+#include <plait/core/options.hpp>
 #include <plait/core/progress.hpp>
-#include <plait/core/training_state.hpp>
+#include <plait/core/run.hpp>
 
 #include <functional>
 #include <optional>
@@ -66,6 +67,7 @@ struct TrainOptions {
   /// Whether an Error leaves the store as it was, for which the host keeps a copy of it.
   bool restores = true;
 };
+OptionList options_of(TrainOptions& all);
 
 /// A rank's own rows, which need not fit in memory.
 template <class T>
@@ -100,6 +102,8 @@ struct TrainResult {
   double last_loss = 0;
   /// Whether some rank read its rows in windows.
   bool streamed = false;
+  /// For `Model::settings`.
+  io::Settings settings{};
 };
 
 /// Fits the store to [rows, variables] data, where NaN is a missing value. `labels` is empty or

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/core/array.hpp>
+#include <plait/core/options.hpp>
 #include <plait/ml/convergence.hpp>
 #include <plait/ml/divided_factor_graph.hpp>
 
@@ -37,6 +38,7 @@ struct BeliefOptions {
   Index max_iterations = 1000;
   Schedule schedule = Schedule::automatic;
 };
+OptionList options_of(BeliefOptions& all);
 
 /// Loopy belief propagation in the log domain. It is exact on trees.
 template <class T>

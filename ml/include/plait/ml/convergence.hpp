@@ -28,6 +28,8 @@ struct Convergence {
 
 /// "converged", "limit" and "non-finite".
 Names names_of(Convergence::Status);
+// So that `name_of(status)` needs no namespace.
+using plait::name_of;
 
 /// Refuses a negative tolerance and limits that allow no step.
 void check_options(const ConvergenceOptions& options);

@@ -19,6 +19,7 @@ struct CrossValidationOptions {
   std::uint64_t seed = 0;
   ProgressOptions progress{};
 };
+OptionList options_of(CrossValidationOptions& all);
 
 /// Of accuracies, or of a regression's mean squared errors: their mean and standard deviation over
 /// the folds. Held-out rows count alike, whatever their weights.

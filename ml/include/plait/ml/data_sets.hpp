@@ -22,7 +22,7 @@ class TestSet {
 
 #ifdef PLAIT_ENABLE_IO
   /// This rank's share of a file.
-  static TestSet read(const Exec& exec, const std::string& path,
+  static TestSet read(const Exec& exec, const io::Source& source,
                       const io::ReadOptions& options = {}, const Communicator& ranks = {});
 #endif
 
@@ -63,7 +63,7 @@ class TrainingSet : public TestSet<T, Label> {
   }
 
 #ifdef PLAIT_ENABLE_IO
-  static TrainingSet read(const Exec& exec, const std::string& path,
+  static TrainingSet read(const Exec& exec, const io::Source& source,
                           const io::ReadOptions& options = {}, const Communicator& ranks = {});
 #endif
 
@@ -98,7 +98,7 @@ template <class T, class Label = int>
 class StreamedSet {
  public:
   /// Collective.
-  StreamedSet(const Exec& exec, const std::string& path, const StreamOptions& options = {},
+  StreamedSet(const Exec& exec, const io::Source& source, const StreamOptions& options = {},
               const Communicator& ranks = {});
 
   const Exec& exec() const;

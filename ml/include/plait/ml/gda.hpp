@@ -16,12 +16,15 @@ struct GdaOptions {
   /// feature's standard deviation, and without the directions whose own is below this.
   std::optional<double> singular_tolerance{};
 };
+OptionList options_of(GdaOptions& all);
 
 /// Gaussian discriminant analysis: a Gaussian per class, all with one covariance. T is the
 /// precision of the samples and of the covariance's products; the parameters are in double.
 template <class T>
 struct Gda {
   using value_type = T;
+  using Options = GdaOptions;
+  static constexpr const char* description = "Gaussian discriminant analysis";
 
   /// [classes].
   Array<double, 1> priors;

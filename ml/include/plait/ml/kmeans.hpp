@@ -12,10 +12,14 @@ namespace plait::ml {
 template <class T, class Label>
 class StreamedSet;
 
+/// How starting centres are drawn from the rows: by greedy k-means++, or all alike.
+enum class Seeding { plus_plus, random };
+Names names_of(Seeding);
+
 template <class T>
 struct KMeansOptions {
   int clusters = 8;
-  /// [clusters, features], among the prepared samples. Left empty, greedy k-means++ chooses them.
+  /// [clusters, features], among the prepared samples. Left empty, `seeding` chooses them.
   PackedArray<const T, 2> initial_centres{};
   int max_iterations = 300;
   /// Stops when Σ|Δ centre| is at most this, and always when no label changes.
@@ -34,9 +38,12 @@ struct KMeansOptions {
   /// For the product that picks the centres worth measuring. It changes the time, not the answer.
   Multiply multiply = Multiply::full;
   /// Also stops when Σ‖Δ centre‖² is at most this times the features' mean variance, as
-  /// scikit-learn does. Not for a stream.
+  /// scikit-learn does.
   double relative_tolerance = 0;
+  Seeding seeding = Seeding::plus_plus;
 };
+template <class T>
+OptionList options_of(KMeansOptions<T>& all);
 
 /// Rows assigned to their nearest centres; ties go to the lowest index.
 struct Clustering {
@@ -53,6 +60,8 @@ struct KMeansFit;
 template <class T>
 struct KMeans {
   using value_type = T;
+  using Options = KMeansOptions<T>;
+  static constexpr const char* description = "k-means clustering";
 
   /// [clusters, features].
   Array<T, 2> centres;

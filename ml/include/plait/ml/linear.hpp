@@ -33,6 +33,7 @@ struct LinearOptions {
   /// of several classes against the rest, and a class's weight counts only for its own output.
   bool liblinear = false;
 };
+OptionList options_of(LinearOptions& all);
 
 /// One rank's real-valued labels.
 struct Responses {
@@ -52,6 +53,10 @@ struct LinearFit;
 template <class T>
 struct Linear {
   using value_type = T;
+  using Options = LinearOptions;
+  static constexpr const char* description =
+      "Logistic regression, a linear SVM or linear regression";
+  static constexpr bool takes_weights = true;
 
   LinearLoss loss = LinearLoss::logistic;
   /// [outputs, features] and [outputs].

@@ -1,13 +1,15 @@
 #pragma once
 
 #include <plait/core/array.hpp>
+#include <plait/core/fields.hpp>
 #include <plait/core/labels.hpp>
 #include <plait/core/names.hpp>
+#include <plait/core/options.hpp>
 #include <plait/core/settings.hpp>
 #include <plait/ml/samples.hpp>
 
 #ifdef PLAIT_ENABLE_IO
-#include <plait/core/io/hdf5.hpp>
+#include <plait/core/io/group_fields.hpp>
 #endif
 
 #include <concepts>
@@ -38,7 +40,8 @@ struct ModelInfo {
 /// own rows, and which gives all the same model. `predict` takes samples as stored, and prepares
 /// them as the training samples were; a classifier's gives positions in `info.classes`.
 ///
-/// With `write_parameters` and `read_parameters` (files.hpp), io::save and io::load take it.
+/// With a `list_fields` (files.hpp), io::save and io::load take it. To be a job of the command and
+/// of Python, it also names its `Options` and has a `description`; see jobs.hpp.
 template <class M>
 concept FittedModel = requires(const M& model, const Exec& exec,
                                const Samples<typename M::value_type>& samples) {
@@ -101,14 +104,16 @@ void write_parameter(const Exec& exec, const io::Group& group, const std::string
   group.write(name, to_host(exec, array), shape_of(array));
 }
 
-/// In an expected shape: any length from 1 on.
-inline constexpr Index any_length = -1;
+using plait::any_length;
 
-/// Refuses another shape, a size past the memory, and values that are not finite in T, which is
-/// float, double, int or Index. Rank is 1 or 2.
+/// As `Fields::array` reads it.
 template <class T, int Rank>
 Array<T, Rank> read_parameter(const Exec& exec, const io::Group& group, const std::string& name,
-                              const Shape& expected);
+                              const Shape& expected) {
+  Array<T, Rank> array;
+  io::GroupFields(exec, group, Fields::Direction::read).array(name, array, expected);
+  return array;
+}
 #endif
 
 }  // namespace plait::ml

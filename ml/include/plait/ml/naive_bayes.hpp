@@ -20,12 +20,17 @@ struct NaiveBayesOptions {
   /// Takes that share of the largest variance of any feature, as scikit-learn does. The model then
   /// depends on the features' units.
   bool smooth_by_largest = false;
+  /// One for each class, summing to 1. By default they are the classes' shares of the rows.
+  std::vector<double> priors{};
 };
+OptionList options_of(NaiveBayesOptions& all);
 
 /// T is the precision of the samples; sums and parameters are in double.
 template <class T>
 struct NaiveBayes {
   using value_type = T;
+  using Options = NaiveBayesOptions;
+  static constexpr const char* description = "Multinomial or Gaussian naive Bayes";
 
   Likelihood likelihood = Likelihood::multinomial;
   /// [classes].

@@ -2,7 +2,7 @@
 
 #include <plait/core/multiply.hpp>
 #include <plait/core/progress.hpp>
-#include <plait/core/training_state.hpp>
+#include <plait/core/run.hpp>
 #include <plait/ml/model.hpp>
 
 #include <cstdint>
@@ -42,12 +42,15 @@ struct RbmOptions {
   /// For the products of training. A checkpoint may resume with another.
   Multiply multiply = Multiply::full;
 };
+OptionList options_of(RbmOptions& all);
 
 /// A restricted Boltzmann machine with binary units and the energy −vᵀWh − b·v − c·h. Samples are
 /// the visible units' states or probabilities.
 template <class T>
 struct Rbm {
   using value_type = T;
+  using Options = RbmOptions;
+  static constexpr const char* description = "A restricted Boltzmann machine";
 
   /// [visible, hidden].
   Array<T, 2> weights;

@@ -50,6 +50,7 @@ struct SvmOptions {
   bool probability = false;
   std::uint64_t seed = 0;
 };
+OptionList options_of(SvmOptions& all);
 
 template <class T>
 struct SvmFit;
@@ -58,6 +59,9 @@ struct SvmFit;
 template <class T>
 struct Svm {
   using value_type = T;
+  using Options = SvmOptions;
+  static constexpr const char* description = "A support vector classifier";
+  static constexpr bool takes_weights = true;
 
   KernelFunction kernel;
   /// Subtracted from both arguments of the kernel, unless empty. It keeps an offset that all

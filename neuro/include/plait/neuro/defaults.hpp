@@ -15,6 +15,7 @@ inline constexpr LayerSpec standard_signal_layer{
     .atoms = 32, .patch = {1, 32}, .stride = {1, 1}, .sparsity = {2}};
 inline constexpr LayerSpec standard_clip_layer{
     .atoms = 64, .patch = {6, 6}, .stride = {2, 2}, .sparsity = {1}};
+inline constexpr Plane standard_image_crop{32, 32};
 inline constexpr Plane standard_signal_crop{1, 512};
 inline constexpr int standard_local_mean = 5;
 
@@ -25,16 +26,32 @@ inline Preparation standard_preparation(const LayerSpec& first_layer, bool signa
       .signal = signal};
 }
 
-/// A firm threshold's ramp is as wide as lambda; the others have none.
-inline double standard_width(const Sparsity& sparsity) {
-  return sparsity.threshold == Threshold::firm ? sparsity.lambda : 0;
-}
+/// What the user says of a layer, in place of what a model, a config file or the above has.
+struct LayerChoices {
+  std::optional<int> atoms{};
+  std::optional<Plane> patch{};
+  std::optional<Plane> stride{};
+  std::optional<double> lambda{};
+  std::optional<Threshold> threshold{};
+  std::optional<double> width{};
+  bool signed_codes = false;
+  std::optional<double> weight{};
 
-/// A number of steps without a tolerance means exactly that many.
-inline void choose_stop(SolverOptions& solver, std::optional<int> steps,
-                        std::optional<double> tolerance) {
-  solver.steps = steps.value_or(solver.steps);
-  solver.tolerance = tolerance.value_or(steps ? 0 : solver.tolerance);
-}
+  /// For a `signal`, patches and strides have one row.
+  LayerSpec applied_to(LayerSpec layer, bool signal) const;
+};
+OptionList options_of(LayerChoices& all);
+
+/// The same for a `Preparation`.
+struct PreparationChoices {
+  bool grey = false;
+  std::optional<int> local_mean{};
+  std::optional<double> scale{};
+  bool standardize = false;
+  bool signal = false;
+
+  Preparation applied_to(const Preparation& preparation) const;
+};
+OptionList options_of(PreparationChoices& all);
 
 }  // namespace plait::neuro

@@ -1,11 +1,9 @@
 #pragma once
 
+#include <plait/core/fields.hpp>
 #include <plait/core/names.hpp>
+#include <plait/core/options.hpp>
 #include <plait/neuro/coder.hpp>
-
-#ifdef PLAIT_ENABLE_IO
-#include <plait/core/io/hdf5.hpp>
-#endif
 
 #include <cstdint>
 
@@ -41,8 +39,7 @@ struct LearningOptions {
   bool lagged_residual = false;
   std::uint64_t seed = 0;
 };
-
-void validate(const LearningOptions& options);
+OptionList options_of(LearningOptions& all);
 
 /// Layers of random unit atoms, for images of `channels`.
 template <class T>
@@ -79,11 +76,8 @@ class Learner {
   const std::vector<Layer<T>>& layers() const;
   Index updates() const;
 
-#ifdef PLAIT_ENABLE_IO
-  /// All that the next batch depends on, in a file that any grid can restore.
-  void save(const Exec& exec, const io::Group& file) const;
-  void restore(const Exec& exec, const io::Group& file);
-#endif
+  /// All that the next batch depends on, in a form that any grid can restore.
+  void list_state(const Fields& fields);
 
  private:
   std::shared_ptr<detail::Plasticity<T>> plasticity_;

@@ -22,9 +22,9 @@ template <class T>
 SpmModel<T> load_spm(const Exec& exec, const std::string& path, const Communicator& ranks = {});
 
 /// The precision that the model in a file was learned in, and so the one to load it in.
-inline Precision stored_precision(const std::string& path) {
-  if (!io::kind_of(path).name.starts_with("neuro")) return Precision::float32;
-  return io::stored_precision(path, {"layers/0/dictionary"});
+inline Precision stored_precision(const io::Source& source) {
+  if (!io::kind_of(source).name.starts_with("neuro")) return Precision::float32;
+  return io::stored_precision(source, {"layers/0/dictionary"});
 }
 
 /// [K, Ph, Pw, C] or [K, Ph, Pw] from any array file, PetaVision's weights included. For a
@@ -46,6 +46,7 @@ io::Picture atom_sheet(const Exec& exec, const Layer<T>& layer);
 template <class T>
 struct plait::io::ModelFormat<plait::neuro::Model<T>> {
   static FileKind kind() { return {"neuro-model", 2}; }
+  static Settings settings(const neuro::Model<T>& model) { return model.settings; }
   static void write(const Exec& exec, const Group& file, const neuro::Model<T>& model);
   static neuro::Model<T> read(const Exec& exec, const StoredFile& file);
 };
@@ -53,6 +54,7 @@ struct plait::io::ModelFormat<plait::neuro::Model<T>> {
 template <class T>
 struct plait::io::ModelFormat<plait::neuro::SpmModel<T>> {
   static FileKind kind() { return {"neuro-spm", 2}; }
+  static Settings settings(const neuro::SpmModel<T>& model) { return model.settings; }
   static void write(const Exec& exec, const Group& file, const neuro::SpmModel<T>& model);
   static neuro::SpmModel<T> read(const Exec& exec, const StoredFile& file);
 };

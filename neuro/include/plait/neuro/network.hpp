@@ -10,6 +10,9 @@
 /// What a sparse network is, apart from its weights.
 namespace plait::neuro {
 
+// So that `name_of(value)` needs no namespace.
+using plait::name_of;
+
 /// A count per image axis.
 struct Plane {
   int rows = 1;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/core/settings.hpp>
 #include <plait/core/table.hpp>
 #include <plait/neuro/coder.hpp>
 
@@ -28,6 +29,8 @@ struct Model {
   Preparation preparation;
   /// The channels of a signal, if its table named them, so that later files line up with it.
   io::Columns channels{};
+  /// How it was made, which its file records.
+  io::Settings settings{};
 };
 
 template <class T>

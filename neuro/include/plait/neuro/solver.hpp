@@ -2,10 +2,9 @@
 
 #include <plait/core/index.hpp>
 #include <plait/core/names.hpp>
-#include <plait/core/settings.hpp>
+#include <plait/core/options.hpp>
 
 #include <optional>
-#include <string_view>
 
 namespace plait::neuro {
 
@@ -60,9 +59,9 @@ struct SolverOptions {
   /// default for 64 steps or more. A `Coder` or a `Learner` takes it only if asked to.
   std::optional<bool> working_set;
 };
+OptionList options_of(SolverOptions& all);
 
 void validate(const SolverOptions& options);
-io::Settings settings_of(const SolverOptions& solver);
 
 /// The state after `settle`, summed over all samples and ranks.
 struct Settled {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/core/labels.hpp>
+#include <plait/core/options.hpp>
 #include <plait/neuro/learner.hpp>
 
 #include <optional>
@@ -28,6 +29,7 @@ struct ClipFormat {
   int stacked_frames() const { return frames() - (differences ? 1 : 0); }
 };
 
+OptionList options_of(ClipFormat& all);
 void validate(const ClipFormat& format);
 
 template <class T>
@@ -38,6 +40,8 @@ struct SpmModel {
   PackedArray<const T, 2> readout;
   /// What the rows of the readout stand for.
   io::Labels classes;
+  /// How it was made, which its file records.
+  io::Settings settings{};
 
   int frame_channels() const {
     return layers.front().dictionary.extent_int(3) / format.stacked_frames();
@@ -63,6 +67,7 @@ struct Coupling {
   /// lowers the Oracle's energy against the Muggle's. It is meant for a `strength` of 0.
   double contrast = 0;
 };
+OptionList options_of(Coupling& all);
 
 /// Trains a copy of a model. Arrays hold this rank's share, and every call is collective.
 template <class T>
@@ -95,10 +100,7 @@ class SpmLearner {
   /// Its arrays change in place with each update.
   const SpmModel<T>& model() const;
 
-#ifdef PLAIT_ENABLE_IO
-  void save(const Exec& exec, const io::Group& file) const;
-  void restore(const Exec& exec, const io::Group& file);
-#endif
+  void list_state(const Fields& fields);
 
  private:
   struct State;

@@ -1,20 +1,20 @@
 #pragma once
 
-#include <plait/core/checkpoint.hpp>
-#include <plait/core/progress.hpp>
+#include <plait/core/options.hpp>
+#include <plait/core/run.hpp>
 #include <plait/neuro/model.hpp>
 #include <plait/neuro/pooling.hpp>
 
 #include <optional>
 
-/// Whole jobs, from files to files. Data are streamed in batches, each rank reading its own tile.
-/// Every call is collective, and an empty path leaves its part out.
+/// Whole jobs, from sources to sinks. Data are streamed in batches, each rank reading its own tile.
+/// Every call is collective, and an empty source or sink leaves its part out.
 namespace plait::neuro {
 
 /// Images are [N, H, W, C], [H, W, C], [N, H, W] or [H, W]. Of three axes the last is the channels
 /// if it is at most 4 or as many as the dictionary has. `options.rows` keeps the first images.
 struct DataFile {
-  std::string path;
+  io::Source source;
   io::ReadOptions options;
   /// It holds signals: [time, channels], [time] or [N, time, channels]. `options.rows` then keeps
   /// the start of its first axis, and `options.match` orders a table's named channels.
@@ -29,22 +29,24 @@ struct EncodeOptions {
   /// Images that settle together; 0 chooses by their size.
   Index batch = 0;
   /// Zero where a pixel is missing. It may have one image for all, and one channel for all.
-  std::string mask;
+  io::Source mask;
   /// Codes of `layer` to start from.
-  std::string start;
+  io::Source start;
   /// The true images, to score the reconstruction against.
-  std::string reference;
+  io::Source reference;
   /// Outputs: the codes of `layer`, and the reconstruction in the units of the data.
-  std::string codes;
-  std::string reconstruction;
+  io::Sink codes;
+  io::Sink reconstruction;
   int layer = 0;
   /// What a .pvp file of codes is.
   bool dense_pvp = false;
-  /// If set, `codes` gets pooled codes, and the images of a folder may differ in size.
+  /// If set, `codes` gets pooled codes, and the images of a folder may differ in size. A signal's
+  /// grid has one row.
   std::optional<Pooling> pooling{};
   /// Output: the images' labels, such as the subfolders that they lie in.
-  std::string labels{};
+  io::Sink labels{};
 };
+OptionList options_of(EncodeOptions& all);
 
 struct EncodeResult {
   /// Of images that differ in size, the least rows and columns.
@@ -66,8 +68,8 @@ struct TrainingOptions {
   Index updates = 300;
   Index batch = 16;
   /// Each sample is a random part of this size, or less if the images are smaller. Zero takes
-  /// whole images.
-  Plane crop{32, 32};
+  /// whole images. By default it is that of defaults.hpp.
+  std::optional<Plane> crop{};
   /// Replaces the model's scale by the one that gives the first batches a unit mean square.
   bool fit_scale = true;
   SolverOptions solver{.steps = 40, .tolerance = 0};
@@ -76,6 +78,7 @@ struct TrainingOptions {
   CheckpointOptions checkpoint;
   ProgressOptions progress;
 };
+OptionList options_of(TrainingOptions& all);
 
 struct TrainingRecord {
   /// Per update: the settled energy of its batch, per pixel.
@@ -87,7 +90,7 @@ struct TrainingRecord {
   Index first_update = 0;
   /// Of this run, without reading and writing.
   double seconds = 0;
-  /// For the header of the model's file.
+  /// Those of the model.
   io::Settings settings;
   /// `SpmLearner::code_distance` of the last batch.
   std::optional<double> code_distance{};
@@ -125,6 +128,7 @@ struct ClipFile {
   /// Averages squares of this side into one pixel. By default it is the model's.
   std::optional<Index> shrink{};
 };
+OptionList options_of(ClipFile& all);
 
 /// With labels in `clips`, a model without a readout gets one.
 template <class T>
@@ -142,13 +146,14 @@ struct PredictOptions {
   /// Takes every n-th clip.
   Index every = 1;
   /// One image per entry of the data's first axis: not zero on the object.
-  std::string regions;
+  io::Source regions;
   /// Outputs: the forecasts [clips · future frames, H, W, C], the labels, and a picture of a few
   /// clips as rows of past, forecast and truth.
-  std::string forecasts;
-  std::string labels;
+  io::Sink forecasts;
+  io::Sink labels;
   std::string picture;
 };
+OptionList options_of(PredictOptions& all);
 
 /// Mean squared errors per entry.
 struct ForecastScore {

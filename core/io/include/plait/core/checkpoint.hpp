@@ -2,44 +2,30 @@
 
 #include <plait/core/communicator.hpp>
 #include <plait/core/io/hdf5.hpp>
-#include <plait/core/training_state.hpp>
+#include <plait/core/run.hpp>
 
 #include <functional>
 #include <memory>
-#include <stdexcept>
 #include <string>
 
 namespace plait {
 
-/// Saves and resumes a training loop, in an HDF5 file. All calls are collective.
-///
-///     Checkpointer checkpoints(options.checkpoint, {"rbm-checkpoint", 1}, settings, ranks);
-///     for (Index step = checkpoints.resume(load); step < steps; ++step) {
-///       update(step);
-///       checkpoints.after_step(step + 1, save);
-///     }
-///     checkpoints.finish(steps, save);
-///
-/// Random numbers are counter-based, so the seed (a setting) and the step are their whole state.
+/// Saves and resumes a loop of your own, in an HDF5 file; docs/data.md has an example. All calls
+/// are collective.
 class Checkpointer {
  public:
   using Visit = std::function<void(const io::Group&)>;
 
-  /// `settings` is all that must be equal for a run to go on: sizes, rates, seed, precision and the
-  /// data's fingerprint. Leave out the rank count, and the number of steps if a run may be
-  /// extended. A file that another live run writes is refused.
-  Checkpointer(CheckpointOptions options, io::FileKind kind, io::Settings settings,
-               const Communicator& ranks = {}, StateLayout layout = StateLayout::replicated);
+  /// `settings` is as in `RunIdentity`. A file that another live run writes is refused.
+  Checkpointer(const CheckpointOptions& options, const io::FileKind& kind,
+               const io::Settings& settings, const Communicator& ranks = {},
+               StateLayout layout = StateLayout::replicated)
+      : Checkpointer(options, RunIdentity{kind, settings, {}, layout}, ranks) {}
+  Checkpointer(const CheckpointOptions& options, const RunIdentity& identity,
+               const Communicator& ranks);
   Checkpointer(const Checkpointer&) = delete;
   Checkpointer& operator=(const Checkpointer&) = delete;
   ~Checkpointer();
-
-  /// `complete` runs on all ranks before each save, for a replicated state that they must first
-  /// bring together.
-  void before_each_save(std::function<void()> complete);
-
-  /// See TrainingState::started_from_result.
-  void accept_other_start_if(std::function<bool()> started_from_result);
 
   /// Loads the checkpoint, if there is one, and returns its step; else 0. Refuses one with other
   /// settings, naming the first that differs.

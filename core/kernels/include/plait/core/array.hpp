@@ -160,7 +160,7 @@ template <class Target, class Source>
 void copy(const Exec& exec, Target&& target, const Source& source) {
   using T = detail::Plain<decltype(*source.data())>;
   static_assert(std::is_same_v<decltype(target.data()), T*>, "plait::copy needs one entry type");
-  require(target.size() == source.size(), "the target of a copy has ", target.size(),
+  require(std::cmp_equal(target.size(), source.size()), "the target of a copy has ", target.size(),
           " entries; expected ", source.size());
   detail::copy_entries(exec, detail::strided_of(target), detail::strided_of(source));
 }

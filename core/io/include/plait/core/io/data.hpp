@@ -9,7 +9,16 @@
 
 namespace plait::io {
 
-/// A rank's share of a file, in host memory.
+/// Any View as a source. One that is contiguous on the host is not copied.
+template <class View>
+Source source_of(const Exec& exec, const View& view, const std::string& name = "array") {
+  const auto held = std::make_shared<decltype(to_host(exec, view))>(to_host(exec, view));
+  return {name,
+          {shape_of(view), std::span<typename View::const_value_type>(held->data(), held->size()),
+           held}};
+}
+
+/// A rank's share of a source, in host memory.
 template <class T>
 struct Data {
   /// Of the whole file, after `ReadOptions::rows`.
@@ -36,25 +45,24 @@ enum class Storage { dense, as_stored };
 /// Reads any supported file; each rank gets `ranks.share_of` the rows. Collective: a fault in any
 /// rank's share, or a share that does not fit in memory, throws on all. T is float or double.
 template <class T>
-Data<T> read_data(const std::string& path, const ReadOptions& options = {},
+Data<T> read_data(const Source& source, const ReadOptions& options = {},
                   const Communicator& ranks = {}, Storage storage = Storage::dense);
 
 /// The precision that a file's values need, by a `PrecisionSurvey` of all of them. That takes a
 /// pass over the file, unless float holds its type. A pipe, which has only one, gets double.
 /// Collective.
-Precision precision_for(const std::string& path, ReadOptions options = {},
+Precision precision_for(const Source& source, ReadOptions options = {},
                         const Communicator& ranks = {});
 
 using AnyData = std::variant<Data<float>, Data<double>>;
 
 /// `read_data` in the precision that the values need. If that is float, it takes no further pass.
-AnyData read_data_as_needed(const std::string& path, const ReadOptions& options = {},
+AnyData read_data_as_needed(const Source& source, const ReadOptions& options = {},
                             const Communicator& ranks = {}, Storage storage = Storage::dense);
 
 /// Every rank gets all rows, dense. Of a folder, each decodes a share for all. Collective.
 template <class T>
-Data<T> read_all_rows(const std::string& path, const ReadOptions& options,
-                      const Communicator& ranks);
+Data<T> read_all_rows(const Source& source, const ReadOptions& options, const Communicator& ranks);
 
 /// All that `read_data` gives but the values, for reading those piece by piece. Collective.
 template <class T>

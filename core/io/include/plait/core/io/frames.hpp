@@ -28,7 +28,7 @@ void shrink_frame(std::span<const double> stored, const Shape& shape, Index chan
 /// Values are as stored: 0 to 255 for video.
 class FrameReader {
  public:
-  explicit FrameReader(const std::string& path, const FrameOptions& options = {},
+  explicit FrameReader(const Source& source, const FrameOptions& options = {},
                        const Communicator& ranks = {});
 
   Index count() const { return reader_.rows(); }

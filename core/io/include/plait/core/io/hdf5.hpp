@@ -131,14 +131,15 @@ class Group {
 };
 
 /// An HDF5 file of ours, with the header that docs/formats.md specifies. It is its root group.
+/// It may also be a group of any other file, "restart.h5:/models/a", or its bytes in memory.
 /// With several ranks, opening, creating, committing and destroying are collective.
 class StoredFile : public Group {
  public:
   /// Refuses another kind, or a newer version.
-  static StoredFile open(const std::string& path, const FileKind& kind,
+  static StoredFile open(const Source& source, const FileKind& kind,
                          const Communicator& ranks = {});
-  /// Nothing appears at `path` until `commit`.
-  static StoredFile create(const std::string& path, const FileKind& kind, const Settings& settings,
+  /// Nothing appears until `commit`. A group replaces only one that Plait wrote.
+  static StoredFile create(const Sink& sink, const FileKind& kind, const Settings& settings,
                            const Communicator& ranks = {});
 
   FileKind kind() const;
@@ -157,11 +158,12 @@ class StoredFile : public Group {
 void write_stored(const std::string& path, const FileKind& kind, const Settings& settings,
                   const std::function<void(const Group&)>& fill, const Communicator& ranks = {});
 
-/// Whether `path` is a readable file with the HDF5 signature.
-bool is_hdf5(const std::string& path);
+/// Whether it is readable and has the HDF5 signature. A path that names one dataset is an array,
+/// and not.
+bool is_hdf5(const Source& source);
 
 /// The kind of one of our files, for choosing its reader. Any other file is refused.
-FileKind kind_of(const std::string& path);
+FileKind kind_of(const Source& source);
 
 /// For the owner of the process. After a corrupt file, HDF5 would complain as it shuts down.
 void silence_hdf5();

@@ -33,10 +33,10 @@ concept Storable = requires(const Exec& exec, const StoredFile& file, const Mode
 };
 
 /// The root rank writes, or the holders of a split model, atomically. `settings` are recorded
-/// beside the model's own.
+/// beside the model's own. The sink may be a group of your own file: "restart.h5:/models/a".
 template <Storable Model>
-void save(const Exec& exec, const std::string& path, const Model& model,
-          const Settings& settings = {}, const Communicator& ranks = {}) {
+void save(const Exec& exec, const Sink& sink, const Model& model, const Settings& settings = {},
+          const Communicator& ranks = {}) {
   using Format = ModelFormat<Model>;
   Communicator holders;
   if constexpr (requires { Format::holders(model); }) holders = Format::holders(model);
@@ -45,16 +45,15 @@ void save(const Exec& exec, const std::string& path, const Model& model,
   world.fail_together([&] {
     if (holders.size() == 1 && !world.is_root()) return;
     if constexpr (requires { Format::to_json(exec, model); }) {
-      if (extension_of(path) == "json") {
+      if (extension_of(sink.name()) == "json") {
         const std::string json = Format::to_json(exec, model);
-        if (world.is_root()) write_text(path, json);
+        if (world.is_root()) write_text(sink.name(), json);
         return;
       }
     }
-    Settings all;
-    if constexpr (requires { Format::settings(model); }) all = Format::settings(model);
-    all.insert(settings.begin(), settings.end());
-    StoredFile file = StoredFile::create(path, Format::kind(), all, holders);
+    Settings all = settings;
+    if constexpr (requires { Format::settings(model); }) all.merge(Format::settings(model));
+    StoredFile file = StoredFile::create(sink, Format::kind(), all, holders);
     Format::write(exec, file, model);
     file.commit();
   });
@@ -62,7 +61,7 @@ void save(const Exec& exec, const std::string& path, const Model& model,
 
 /// The precision that a stored model was made in: float if one of these datasets is, or if its
 /// setting `precision` says so.
-Precision stored_precision(const std::string& path, const Names& datasets);
+Precision stored_precision(const Source& source, const Names& datasets);
 
 namespace detail {
 
@@ -74,15 +73,16 @@ void naming_file(const std::string& path, const std::function<void()>& read);
 /// Each rank reads the whole model. `context` is what its format needs beside the file, such as a
 /// circuit's custom densities.
 template <Storable Model, class... Context>
-Model load(const Exec& exec, const std::string& path, const Communicator& ranks = {},
+Model load(const Exec& exec, const Source& source, const Communicator& ranks = {},
            const Context&... context) {
   using Format = ModelFormat<Model>;
+  const std::string& path = source.name();
   const PhaseTimer timer(ranks.log(), Phase::io);
   return ranks.fail_together([&] {
     if constexpr (requires { Format::from_json(exec, path, context...); }) {
-      if (!is_hdf5(path)) return Format::from_json(exec, path, context...);
+      if (!is_hdf5(source)) return Format::from_json(exec, path, context...);
     }
-    const StoredFile file = StoredFile::open(path, Format::kind());
+    const StoredFile file = StoredFile::open(source, Format::kind());
     std::optional<Model> model;
     detail::naming_file(path, [&] { model.emplace(Format::read(exec, file, context...)); });
     return std::move(*model);
@@ -91,21 +91,21 @@ Model load(const Exec& exec, const std::string& path, const Communicator& ranks 
 
 /// The kind of whichever of these models the HDF5 file holds. Any other file is refused.
 template <Storable... Models>
-FileKind kind_among(const std::string& path) {
-  const int held = position_of_name({ModelFormat<Models>::kind().name...}, kind_of(path).name,
-                                    path + ": the kind of the file");
+FileKind kind_among(const Source& source) {
+  const int held = position_of_name({ModelFormat<Models>::kind().name...}, kind_of(source).name,
+                                    source.name() + ": the kind of the file");
   return std::array{ModelFormat<Models>::kind()...}[held];
 }
 
 /// Whichever of these models the HDF5 file holds.
 template <Storable... Models>
-std::variant<Models...> load_any(const Exec& exec, const std::string& path,
+std::variant<Models...> load_any(const Exec& exec, const Source& source,
                                  const Communicator& ranks = {}) {
   const PhaseTimer timer(ranks.log(), Phase::io);
   return ranks.fail_together([&] {
-    const std::string held = kind_among<Models...>(path).name;
+    const std::string held = kind_among<Models...>(source).name;
     std::optional<std::variant<Models...>> model;
-    ((ModelFormat<Models>::kind().name == held ? void(model.emplace(load<Models>(exec, path)))
+    ((ModelFormat<Models>::kind().name == held ? void(model.emplace(load<Models>(exec, source)))
                                                : void()),
      ...);
     return std::move(*model);

@@ -42,6 +42,14 @@ void write_text(const std::string& path, std::string_view text);
 /// Refuses a path that could not be written. Call it before the computation.
 void require_writable(const std::string& path);
 
+/// "run.h5" and "/models/a" for "run.h5:/models/a", unless a file has that very name. Any other
+/// path comes back whole, with no group.
+struct GroupPath {
+  std::string file;
+  std::string group;
+};
+GroupPath split_group(const std::string& path);
+
 /// The last extension in lower case, without dot and past any ".gz": "csv" for "A.CSV.gz".
 std::string extension_of(const std::string& path);
 

@@ -2,6 +2,8 @@
 
 #include <plait/core/io/box.hpp>
 #include <plait/core/io/labels.hpp>
+#include <plait/core/io/source.hpp>
+#include <plait/core/options.hpp>
 #include <plait/core/table.hpp>
 
 #include <memory>
@@ -24,12 +26,13 @@ struct TextOptions {
   /// Whether LIBSVM features count from 0.
   std::optional<bool> zero_based;
 };
+OptionList options_of(TextOptions& all);
 
 struct ReadOptions {
   /// Keeps the first rows only.
   std::optional<Index> rows;
-  /// A file with one label per row.
-  std::string labels;
+  /// One label per row.
+  Source labels;
   /// A column of the data to take the labels from: its name, or its position from 0 (-1 is last).
   std::string label_column;
   /// Columns to leave out, by name or position.
@@ -59,7 +62,7 @@ inline bool is_own(Index image, Index images, const Communicator& ranks, Shares 
   return image >= ranks.share_of(images).begin && image < ranks.share_of(images).end;
 }
 
-/// Any supported file as an array whose first axis is the rows; docs/data.md lists the formats.
+/// Any source as an array whose first axis is the rows; docs/data.md lists the formats.
 /// Images, folders of them, video and pvp activity are [N, H, W, C]; pvp weights are the last
 /// frame's [K, Ph, Pw, C]; an HDF5 dataset is "file.h5:/name", and an array of an archive
 /// "file.npz:name".
@@ -71,12 +74,13 @@ class DataReader {
  public:
   /// Collective: if one rank cannot open the file, all throw. The ranks share the headers of a
   /// folder.
-  explicit DataReader(const std::string& path, const ReadOptions& options = {},
+  explicit DataReader(const Source& source, const ReadOptions& options = {},
                       const Communicator& ranks = {});
   DataReader(DataReader&&) noexcept;
   DataReader& operator=(DataReader&&) noexcept;
   ~DataReader();
 
+  /// The name of its source.
   const std::string& path() const;
   /// Such as "csv" or "npy".
   std::string format() const;
@@ -119,9 +123,9 @@ class DataReader {
 };
 
 /// The labels in a file of one column, numbers or text.
-Labels read_labels(const std::string& path, const TextOptions& text = {});
+Labels read_labels(const Source& source, const TextOptions& text = {});
 /// The same where their number is known, which tells a header from a label.
-Labels read_labels(const std::string& path, const TextOptions& text, std::optional<Index> expected);
+Labels read_labels(const Source& source, const TextOptions& text, std::optional<Index> expected);
 
 /// A whole file as UTF-8 text, for parsers outside this layer: gzip and UTF-16 are decoded and a
 /// byte-order mark is dropped. A longer file than `max_bytes` is refused.

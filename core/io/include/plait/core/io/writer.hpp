@@ -5,6 +5,7 @@
 #include <plait/core/io/box.hpp>
 #include <plait/core/io/labels.hpp>
 #include <plait/core/io/pvp.hpp>
+#include <plait/core/io/source.hpp>
 #include <plait/core/settings.hpp>
 
 #include <memory>
@@ -35,7 +36,7 @@ template <class T>
 class ArrayWriter {
  public:
   /// Collective.
-  ArrayWriter(const std::string& path, const Shape& shape, const WriteOptions& options = {},
+  ArrayWriter(const Sink& sink, const Shape& shape, const WriteOptions& options = {},
               const Communicator& ranks = {});
   ArrayWriter(const ArrayWriter&) = delete;
   ArrayWriter& operator=(const ArrayWriter&) = delete;
@@ -55,25 +56,25 @@ class ArrayWriter {
 
 namespace detail {
 template <class T>
-void write_shares(const std::string& path, std::span<const T> values, Shape shape,
+void write_shares(const Sink& sink, std::span<const T> values, Shape shape,
                   const WriteOptions& options, const Communicator& ranks);
 }
 
 /// Writes a vector, a span of host memory or any View, of this shape. With several ranks
 /// each gives its own rows and their shape, and the file holds them in rank order.
 template <class Values>
-void write_array(const std::string& path, const Values& values, const Shape& shape,
+void write_array(const Sink& sink, const Values& values, const Shape& shape,
                  const WriteOptions& options = {}, const Communicator& ranks = {}) {
   using T = plait::detail::Plain<decltype(*values.data())>;
   ranks.fail_together([&] {
     const auto entries = detail::host_entries(values);
-    detail::write_shares(path, std::span<const T>(entries.data(), entries.size()), shape, options,
+    detail::write_shares(sink, std::span<const T>(entries.data(), entries.size()), shape, options,
                          ranks);
   });
 }
 
 /// Writes each rank's labels in rank order: text as text, whole numbers as integers.
-void write_labels(const std::string& path, const Labels& labels, const WriteOptions& options = {},
+void write_labels(const Sink& sink, const Labels& labels, const WriteOptions& options = {},
                   const Communicator& ranks = {});
 
 /// Refuses a path that is unwritable, or whose extension ArrayWriter does not know.

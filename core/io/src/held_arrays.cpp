@@ -1,4 +1,4 @@
-#include "memory_file.hpp"
+#include "held_arrays.hpp"
 
 #include <plait/core/array.hpp>
 #include <plait/core/memory.hpp>
@@ -11,14 +11,12 @@
 namespace plait::io {
 namespace {
 
-thread_local std::vector<MemoryFile*> memory_files;
-
-class MemorySource : public Source {
+class MemoryDecoder : public Decoder {
  public:
-  explicit MemorySource(const MemoryFile& file) : entries_(file.values) {
+  explicit MemoryDecoder(const Source& source) : source_(source), entries_(source.held()->values) {
     format = "memory";
     seekable = true;
-    shape = file.shape;
+    shape = source.held()->shape;
     std::visit(
         [&]<class T>(std::span<const T> /*any*/) { stored_type = ElementType::of<T>().name(); },
         entries_);
@@ -38,37 +36,20 @@ class MemorySource : public Source {
   }
 
  private:
-  MemoryFile::Values entries_;
+  Source source_;
+  HeldArray::Values entries_;
 };
 
 }  // namespace
 
-MemoryFile::MemoryFile(const std::string& name) : MemoryFile(name, {0}, {}) {}
-
-MemoryFile::MemoryFile(const std::string& name, Shape array_shape, Values array)
-    : path(text('<', name, '>')), shape(std::move(array_shape)), values(array) {
-  require(!shape.empty(), path, ": has no axes; expected at least one");
-  require_shape(path, {std::visit([](auto all) { return std::ssize(all); }, values)},
-                {entry_count(shape)});
-  memory_files.push_back(this);
-}
-
-MemoryFile::~MemoryFile() { std::erase(memory_files, this); }
-
-MemoryFile* MemoryFile::find(const std::string& path) {
-  const auto found = std::find_if(memory_files.rbegin(), memory_files.rend(),
-                                  [&](const MemoryFile* file) { return file->path == path; });
-  return found == memory_files.rend() ? nullptr : *found;
-}
-
-std::unique_ptr<Source> open_memory(const MemoryFile& file) {
-  return std::make_unique<MemorySource>(file);
+std::unique_ptr<Decoder> open_memory(const Source& source) {
+  return std::make_unique<MemoryDecoder>(source);
 }
 
 template <class T>
-MemoryOutput<T>::MemoryOutput(MemoryFile& file, const Shape& shape) : file_(file), shape_(shape) {
+MemoryOutput<T>::MemoryOutput(const Sink& sink, const Shape& shape) : sink_(sink), shape_(shape) {
   const Index count = entry_count(shape);
-  require_host_memory(file.path, static_cast<double>(count) * sizeof(T));
+  require_host_memory(sink.name(), static_cast<double>(count) * sizeof(T));
   // The system's fresh pages are zeros already.
   entries_.reset(static_cast<T*>(std::calloc(count + 1, sizeof(T))), std::free);
   if (!entries_) throw std::bad_alloc();
@@ -94,9 +75,7 @@ void MemoryOutput<T>::commit(const Communicator& ranks) {
     ranks.all_reduce(std::span(sums));
     std::copy(sums.begin(), sums.end(), part.begin());
   }
-  file_.shape = shape_;
-  file_.values = std::span<const T>(all);
-  file_.storage = entries_;
+  *sink_.held() = {shape_, std::span<const T>(all), entries_};
 }
 
 template class MemoryOutput<float>;

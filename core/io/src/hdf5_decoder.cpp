@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "decoder.hpp"
 #include "hdf5_chunks.hpp"
-#include "source.hpp"
 #include "threads.hpp"
 #include "words.hpp"
 
@@ -19,9 +19,9 @@ std::string dataset_to_read(const ForeignFile& file, const std::string& name) {
   return paths.front();
 }
 
-class Hdf5Source : public Source {
+class Hdf5Decoder : public Decoder {
  public:
-  Hdf5Source(const ForeignFile& file, const std::string& name)
+  Hdf5Decoder(const ForeignFile& file, const std::string& name)
       : path_(file.location()),
         name_(dataset_to_read(file, name)),
         dataset_(file.dataset(name_)),
@@ -99,10 +99,10 @@ class Hdf5Source : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> open_hdf5(const std::string& path, const std::string& name) {
+std::unique_ptr<Decoder> open_hdf5(const std::string& path, const std::string& name) {
   const QuietHdf5 quiet;
   register_lzf_filter();
-  return std::make_unique<Hdf5Source>(ForeignFile(path), name);
+  return std::make_unique<Hdf5Decoder>(ForeignFile(path), name);
 }
 
 }  // namespace plait::io

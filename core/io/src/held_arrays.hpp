@@ -1,25 +1,25 @@
 #pragma once
 
-#include <plait/core/io/memory_file.hpp>
+#include <plait/core/io/source.hpp>
 
-#include "source.hpp"
+#include "decoder.hpp"
 
 namespace plait::io {
 
-std::unique_ptr<Source> open_memory(const MemoryFile& file);
+std::unique_ptr<Decoder> open_memory(const Source& source);
 
-/// Fills a MemoryFile for an ArrayWriter.
+/// Fills a sink in memory for an ArrayWriter.
 template <class T>
 class MemoryOutput {
  public:
-  MemoryOutput(MemoryFile& file, const Shape& shape);
+  MemoryOutput(const Sink& sink, const Shape& shape);
 
   void write(const Box& box, const T* values);
   /// Collective.
   void commit(const Communicator& ranks);
 
  private:
-  MemoryFile& file_;
+  Sink sink_;
   Shape shape_;
   std::shared_ptr<T> entries_;
 };

@@ -2,6 +2,7 @@
 
 #include <plait/core/array.hpp>
 #include <plait/core/communicator.hpp>
+#include <plait/core/options.hpp>
 #include <plait/core/precision.hpp>
 #include <plait/core/settings.hpp>
 #include <plait/core/table.hpp>
@@ -28,6 +29,16 @@ bool is_same(const Communicator& ranks, Index hash);
 
 /// Refuses on all ranks unless all pass the same; the message names the first that differs.
 void require_same(const Communicator& ranks, const io::Settings& settings);
+
+/// Checks the ranges of the options too, and returns their settings.
+template <Described Options>
+io::Settings agreed_settings(const Communicator& ranks, Options options) {
+  const OptionList list = options_of(options);
+  io::Settings settings = settings_of(list);
+  require_same(ranks, settings);
+  check(list);
+  return settings;
+}
 
 /// The same for the number of columns, their names in their order, and their categories.
 void require_same_columns(const Communicator& ranks, const io::Columns& columns);

@@ -6,9 +6,9 @@
 
 #include "csv_layout.hpp"
 #include "csv_records.hpp"
+#include "decoder.hpp"
 #include "row_index.hpp"
 #include "scan_number.hpp"
-#include "source.hpp"
 #include "text_columns.hpp"
 #include "words.hpp"
 
@@ -46,7 +46,8 @@ class DecimalSearch {
     if (semicolons && point_doubt_.empty()) return ',';
     file.refuse(
         comma_doubt_.empty() ? point_doubt_ + ", whose point" : comma_doubt_ + ", whose comma",
-        " could be a decimal mark or group thousands; give --decimal comma or --decimal point");
+        " could be a decimal mark or group thousands; give ", spelled("decimal", "text.decimal"),
+        " comma or point");
   }
 
  private:
@@ -58,9 +59,9 @@ class DecimalSearch {
 
 /// Opening makes one light pass, for the row count, the labels and the decimal mark; the numbers
 /// are parsed straight into the caller's array.
-class CsvSource : public Source {
+class CsvDecoder : public Decoder {
  public:
-  CsvSource(LineReader lines, const ReadOptions& options)
+  CsvDecoder(LineReader lines, const ReadOptions& options)
       : lines_(std::move(lines)),
         layout_(detect_layout(lines_, options)),
         records_(lines_, layout_.delimiter),
@@ -242,10 +243,11 @@ class CsvSource : public Source {
 
   [[noreturn]] void refuse_cell(Index column, std::string_view cell) const {
     const bool other_mark = parse_number(cell, decimal_ == '.' ? ',' : '.').has_value();
-    lines_.file().refuse(
-        place_of_cell(row_, column), " is ", shown(cell), "; expected a number",
-        other_mark ? text(" with the file's decimal mark '", decimal_, "' (see --decimal)")
-                   : " (a column of text needs --label-column or --drop-columns)");
+    lines_.file().refuse(place_of_cell(row_, column), " is ", shown(cell), "; expected a number",
+                         other_mark ? text(" with the file's decimal mark '", decimal_, "' (see ",
+                                           spelled("decimal", "text.decimal"), ')')
+                                    : text(" (a column of text needs ", spelled("label_column"),
+                                           " or ", spelled("drop_columns"), ')'));
   }
 
   LineReader lines_;
@@ -286,8 +288,8 @@ bool starts_with_header(const std::vector<std::string>& texts, std::optional<Ind
 
 }  // namespace
 
-std::unique_ptr<Source> open_csv(LineReader lines, const ReadOptions& options) {
-  return std::make_unique<CsvSource>(std::move(lines), options);
+std::unique_ptr<Decoder> open_csv(LineReader lines, const ReadOptions& options) {
+  return std::make_unique<CsvDecoder>(std::move(lines), options);
 }
 
 Labels read_label_lines(LineReader lines, const TextOptions& options,
@@ -304,8 +306,9 @@ Labels read_label_lines(LineReader lines, const TextOptions& options,
         std::count_if(cells.begin(), cells.end(), [](auto cell) { return !cell.empty(); });
     if (numbered ? cells.size() != 2 : filled > (cells[0].empty() ? 0 : 1)) {
       lines.refuse(" has ", cells.size(),
-                   " cells; expected one label (for a column of a table use "
-                   "--label-column, and for decimal commas --decimal comma)");
+                   " cells; expected one label (for a column of a table use ",
+                   spelled("label_column"), ", and for decimal commas ",
+                   spelled("decimal", "text.decimal"), ')');
     }
     if (!numbered || line > 0) texts.emplace_back(unguard_formula(cells[numbered ? 1 : 0]));
   }

@@ -1,6 +1,7 @@
 #include <plait/core/io/warning.hpp>
 
 #include <plait/core/error.hpp>
+#include <plait/core/options.hpp>
 
 #include <algorithm>
 #include <cstdio>
@@ -38,7 +39,7 @@ void set_warning_handler(std::function<void(const std::string&)> handler) {
 
 void warn_of_worsening(const std::string& measure, double first, double last) {
   warn(text("training ended worse than it began: the ", measure, " went from ", first, " to ", last,
-            "; try a lower --learning-rate"));
+            "; try a lower ", spelled("learning_rate")));
 }
 
 void print_line(std::string line) {

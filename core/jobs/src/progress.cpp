@@ -6,9 +6,12 @@
 
 #include <cmath>
 #include <ostream>
+#include <utility>
 
 namespace plait {
 namespace {
+
+thread_local const Watch::Observer* current_observer = nullptr;
 
 std::string duration_text(double seconds) {
   const Index whole = std::llround(seconds);
@@ -18,6 +21,11 @@ std::string duration_text(double seconds) {
 }
 
 }  // namespace
+
+Watch::Watch(Observer observer)
+    : observer_(std::move(observer)), outer_(std::exchange(current_observer, &observer_)) {}
+
+Watch::~Watch() { current_observer = outer_; }
 
 Progress::Progress(ProgressOptions options, std::string task, Index total, std::string unit,
                    Index already_done)
@@ -32,7 +40,8 @@ bool Progress::due() const {
 }
 
 void Progress::update(Index done, std::string_view note) {
-  report_headway({task_, done, unit_});
+  done_ = done;
+  if (current_observer != nullptr) (*current_observer)(*this);
   if (due()) print(done, note);
 }
 

@@ -27,12 +27,12 @@ struct SparseEntry {
 
 /// One format's view of one file. Its constructor fills the description, and DataReader checks the
 /// arguments and the values of every read.
-class Source {
+class Decoder {
  public:
-  Source() = default;
-  Source(const Source&) = delete;
-  Source& operator=(const Source&) = delete;
-  virtual ~Source() = default;
+  Decoder() = default;
+  Decoder(const Decoder&) = delete;
+  Decoder& operator=(const Decoder&) = delete;
+  virtual ~Decoder() = default;
 
   virtual void read(Interval rows, const Reals& values) = 0;
 
@@ -62,7 +62,7 @@ class Source {
   bool only_text = false;
 };
 
-class SparseSource : public Source {
+class SparseDecoder : public Decoder {
  public:
   void read(Interval rows, const Reals& values) final;
 
@@ -88,8 +88,8 @@ ColumnChoice choose_columns(const std::string& path, const std::vector<std::stri
                             Index width, const ReadOptions& options);
 
 /// Applies the options that choose and match columns to a source that has not.
-std::unique_ptr<Source> with_chosen_columns(std::unique_ptr<Source> source, const std::string& path,
-                                            const ReadOptions& options);
+std::unique_ptr<Decoder> with_chosen_columns(std::unique_ptr<Decoder> source,
+                                             const std::string& path, const ReadOptions& options);
 
 /// Gathers labels as they are met, storing each distinct text once.
 class LabelCollector {
@@ -126,16 +126,16 @@ inline bool is_image(std::string_view head) {
 }
 bool is_libsvm(LineReader& lines, const TextOptions& options);
 
-std::unique_ptr<Source> open_npy(InputFile file);
-std::unique_ptr<Source> open_idx(InputFile file);
-std::unique_ptr<Source> open_pvp(InputFile file);
-std::unique_ptr<Source> open_csv(LineReader lines, const ReadOptions& options);
-std::unique_ptr<Source> open_libsvm(LineReader lines, const ReadOptions& options);
+std::unique_ptr<Decoder> open_npy(InputFile file);
+std::unique_ptr<Decoder> open_idx(InputFile file);
+std::unique_ptr<Decoder> open_pvp(InputFile file);
+std::unique_ptr<Decoder> open_csv(LineReader lines, const ReadOptions& options);
+std::unique_ptr<Decoder> open_libsvm(LineReader lines, const ReadOptions& options);
 /// An empty `name` asks for the file's only dataset.
-std::unique_ptr<Source> open_hdf5(const std::string& path, const std::string& name);
+std::unique_ptr<Decoder> open_hdf5(const std::string& path, const std::string& name);
 
 /// An empty `name` asks for the archive's only array.
-std::unique_ptr<Source> open_npz(const std::string& path, const std::string& name);
+std::unique_ptr<Decoder> open_npz(const std::string& path, const std::string& name);
 
 /// The labels in a text file of one column. `expected` rows, if known, tell a header from a label.
 Labels read_label_lines(LineReader lines, const TextOptions& options,

@@ -1,0 +1,1 @@
+plait_module(jobs plait::comm)

@@ -1,0 +1,39 @@
+#include <plait/core/fields.hpp>
+
+#include <plait/core/memory.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace plait {
+
+Index Fields::entries_of(const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), Index{1}, std::multiplies<>());
+}
+
+Shape Fields::checked_shape(const std::string& name, Shape expected,
+                            std::size_t entry_bytes) const {
+  const std::string operand = text(location(), ": '", name, "'");
+  const Shape stored = shape(name);
+  for (std::size_t axis = 0; axis < expected.size(); ++axis) {
+    if (expected[axis] == any_length)
+      expected[axis] = axis < stored.size() ? std::max<Index>(stored[axis], 1) : 1;
+  }
+  require_shape(operand, stored, expected);
+  require_memory(operand, 2.0 * static_cast<double>(entry_bytes * entries_of(stored)));
+  return expected;
+}
+
+void Fields::require_finite(const std::string& name, Read values) const {
+  std::visit(
+      [&](auto entries) {
+        for (const auto entry : entries) {
+          if (!std::isfinite(entry))
+            fail(location(), ": '", name, "' holds ", entry, "; expected finite numbers");
+        }
+      },
+      values);
+}
+
+}  // namespace plait
