@@ -31,9 +31,19 @@ include(${CMAKE_CURRENT_LIST_DIR}/PlaitLibraries.cmake)
 plait_find_for_kernels(REQUIRED)
 plait_find_for_comm(REQUIRED)
 
+# Scotch and each codec are optional; CMAKE_DISABLE_FIND_PACKAGE_<name> leaves one out.
+list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
+set(PLAIT_HAS_SCOTCH OFF)
+if(PLAIT_ENABLE_MPI)
+  find_package(Scotch 7 MODULE QUIET)
+  if(Scotch_FOUND)
+    set(PLAIT_HAS_SCOTCH ON)
+  else()
+    message(NOTICE "Plait is built without PT-Scotch, and cuts factor graphs only into ranges.")
+  endif()
+endif()
+
 if(PLAIT_ENABLE_IO)
-  # Each codec is optional; CMAKE_DISABLE_FIND_PACKAGE_<name> leaves one out.
-  list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
   set(TIFF_least 4.5)
   foreach(codec LZF Zip PNG JPEG TIFF Exif FFmpeg)
     find_package(${codec} ${${codec}_least} MODULE QUIET)

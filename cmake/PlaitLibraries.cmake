@@ -1,4 +1,4 @@
-# What each part of core links to, besides Kokkos. Plait's build and its installed package both read
+# What each component links to, besides Kokkos. Plait's build and its installed package both read
 # this file. The macros take REQUIRED or QUIET, and list in plait_missing what they do not find.
 macro(plait_find package)
   find_package(${package} ${ARGN})
@@ -23,11 +23,11 @@ macro(plait_import_library package library header)
 endmacro()
 
 # Those of the optional libraries that Plait was built with.
-macro(plait_find_codecs mode)
-  foreach(plait_codec ${ARGN})
-    string(TOUPPER ${plait_codec} plait_name)
+macro(plait_find_optional mode)
+  foreach(plait_library ${ARGN})
+    string(TOUPPER ${plait_library} plait_name)
     if(PLAIT_HAS_${plait_name})
-      plait_find(${plait_codec} MODULE ${mode})
+      plait_find(${plait_library} MODULE ${mode})
     endif()
   endforeach()
 endmacro()
@@ -52,9 +52,13 @@ macro(plait_find_for_io)
   set(HDF5_PREFER_PARALLEL ${PLAIT_ENABLE_MPI})
   plait_find(HDF5 ${ARGN} COMPONENTS C)
   plait_find(ZLIB ${ARGN})
-  plait_find_codecs(${ARGN} LZF Zip)
+  plait_find_optional(${ARGN} LZF Zip)
 endmacro()
 
 macro(plait_find_for_media)
-  plait_find_codecs(${ARGN} PNG JPEG TIFF Exif)
+  plait_find_optional(${ARGN} PNG JPEG TIFF Exif)
+endmacro()
+
+macro(plait_find_for_ml)
+  plait_find_optional(${ARGN} Scotch)
 endmacro()

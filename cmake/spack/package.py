@@ -27,6 +27,7 @@ class Plait(CMakePackage):
     depends_on("lapack")
     depends_on("kokkos-kernels +cublas", when="+cuda")
     depends_on("mpi", when="+mpi")
+    depends_on("scotch@7: +mpi +shared", when="+mpi")
     depends_on("hdf5 +mpi", when="+io +mpi")
     depends_on("hdf5 ~mpi", when="+io ~mpi")
     depends_on("zlib-api", when="+io")

@@ -3,7 +3,7 @@
 #include <array>
 #include <numeric>
 
-#include "lbp/ranks/multilevel.hpp"
+#include "lbp/ranks/partition.hpp"
 
 namespace plait::ml::lbp {
 namespace {
@@ -39,9 +39,10 @@ class FactorAssigner {
     const std::vector<Index> weights = anchored_work();
     std::vector<int> parts = lookup_.fetch(in_order(weights));
     if (const double cut = share_cut(parts); cut > short_cut) {
-      std::vector<int> found =
-          lookup_.fetch(partition_nodes({rows_, {weights.begin(), weights.end()}, arcs()}));
-      if (share_cut(found) < cut) parts = std::move(found);
+      if (auto found = partition_nodes(rows_, weights, arcs())) {
+        std::vector<int> by_slot = lookup_.fetch(std::move(*found));
+        if (share_cut(by_slot) < cut) parts = std::move(by_slot);
+      }
     }
     FactorRanks result;
     for (const int anchor : anchors_)
@@ -107,8 +108,8 @@ class FactorAssigner {
     for_each_link([&](int first, int second) {
       const int a = lookup_.number(first);
       const int b = lookup_.number(second);
-      arcs[rows_.owner(a)].push_back({a, b, 1});
-      arcs[rows_.owner(b)].push_back({b, a, 1});
+      arcs[rows_.owner(a)].push_back({a, b});
+      arcs[rows_.owner(b)].push_back({b, a});
     });
     return arcs;
   }

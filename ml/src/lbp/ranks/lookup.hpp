@@ -112,7 +112,7 @@ class Lookup {
   NumberSet foreign_;
   /// The own slots that other ranks ask for.
   std::vector<int> asked_;
-  /// Each rank's stretch of `foreign_`, and of `asked_`.
+  /// Each rank's range of `foreign_`, and of `asked_`.
   std::vector<Interval> owners_, askers_;
 };
 
