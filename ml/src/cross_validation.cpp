@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 #include <plait/core/agreement.hpp>
+#include <plait/core/detail/instantiate.hpp>
 
 #include "row_sets.hpp"
 #include "weights.hpp"
@@ -164,19 +165,7 @@ CrossValidation<Linear<T>> cross_validate_regression(const Exec& exec, const Sam
   return result;
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_INSTANTIATE(T)                                                               \
-  template GridScores detail::score_grid(                                                  \
-      const Exec&, const detail::Labelled<T>&, std::size_t,                                \
-      const std::function<detail::Trial(std::size_t, const detail::Labelled<T>&,           \
-                                        const detail::Labelled<T>&)>&,                     \
-      const CrossValidationOptions&, const Communicator&);                                 \
-  template CrossValidation<Linear<T>> cross_validate_regression(                           \
-      const Exec&, const Samples<T>&, const Responses&, const std::vector<LinearOptions>&, \
-      const CrossValidationOptions&, const Communicator&);
-// NOLINTEND(bugprone-macro-parentheses)
-PLAIT_INSTANTIATE(float)
-PLAIT_INSTANTIATE(double)
-#undef PLAIT_INSTANTIATE
+PLAIT_INSTANTIATE(detail::score_grid);
+PLAIT_INSTANTIATE(cross_validate_regression);
 
 }  // namespace plait::ml

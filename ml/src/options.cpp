@@ -1,4 +1,5 @@
 // The options of the applications, each described once.
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/ml/belief_propagation.hpp>
 #include <plait/ml/cross_validation.hpp>
 #include <plait/ml/gda.hpp>
@@ -60,8 +61,7 @@ OptionList options_of(KMeansOptions<T>& all) {
       seed_option(all.seed)};
 }
 
-template OptionList options_of(KMeansOptions<float>&);
-template OptionList options_of(KMeansOptions<double>&);
+PLAIT_INSTANTIATE(options_of);
 
 OptionList options_of(GdaOptions& all) {
   return {Option("shrinkage", all.shrinkage, "How far the covariance moves towards a spherical one")

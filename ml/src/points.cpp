@@ -1,5 +1,7 @@
 #include "points.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
+
 #include <numeric>
 #include <vector>
 
@@ -43,8 +45,6 @@ void gather_rows(const Exec& exec, const Samples<T>& samples, const int* rows, I
   });
 }
 
-template void gather_rows(const Exec&, const Samples<float>&, const int*, Index, StoreRows<float>);
-template void gather_rows(const Exec&, const Samples<double>&, const int*, Index,
-                          StoreRows<double>);
+PLAIT_INSTANTIATE(gather_rows);
 
 }  // namespace plait::ml

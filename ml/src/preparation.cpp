@@ -1,5 +1,6 @@
 #include "preparation.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/ml/algebra.hpp>
 
@@ -203,7 +204,6 @@ template void FeatureMoments::add(const Exec&, const Samples<float>&);
 template void FeatureMoments::add(const Exec&, const Samples<double>&);
 template Samples<float> prepare(const Exec&, const Samples<float>&, const Preparation&);
 template Samples<double> prepare(const Exec&, const Samples<double>&, const Preparation&);
-template Samples<float> standardize(const Exec&, const Samples<float>&, const Communicator&);
-template Samples<double> standardize(const Exec&, const Samples<double>&, const Communicator&);
+PLAIT_INSTANTIATE(standardize);
 
 }  // namespace plait::ml

@@ -1,6 +1,7 @@
 #include "row_sets.hpp"
 
 #include <plait/core/collectives.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/shuffle.hpp>
 
@@ -213,8 +214,8 @@ Samples<T> exchanged_rows(const Exec& exec, const Samples<T>& own,
     received.push_back(total_of(list));
   }
   const auto exchange = [&](const auto& out, const auto& in) {
-    all_to_all(exec, ranks, reshape(out, size_of(out)), stretches_of(sent),
-               reshape(in, size_of(in)), stretches_of(received));
+    all_to_all(exec, ranks, reshape(out, size_of(out)), intervals_of(sent),
+               reshape(in, size_of(in)), intervals_of(received));
     exec.fence();
   };
   const Samples<T> out = chosen_rows(exec, own, rows);
@@ -233,7 +234,7 @@ RowSplit split_of(Index rows, const Communicator& ranks) {
   std::vector<Index> counts(ranks.size());
   counts[ranks.rank()] = rows;
   ranks.all_reduce(std::span(counts));
-  const std::vector<Interval> shares = stretches_of(counts);
+  const std::vector<Interval> shares = intervals_of(counts);
   return {shares[ranks.rank()].begin, shares.back().end};
 }
 
@@ -246,19 +247,10 @@ std::vector<int> stratified_folds(const std::vector<int>& strata, int folds, con
   return fold_of;
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_INSTANTIATE(T)                                                                    \
-  template class RowCollector<T>;                                                               \
-  template void gather_compressed_rows(const Exec&, const Samples<T>&, const int*, Index,       \
-                                       const Index*, int*, T*);                                 \
-  template Samples<T> chosen_rows(const Exec&, const Samples<T>&, const std::vector<int>&);     \
-  template Samples<T> samples_of_all_ranks(const Exec&, const Samples<T>&, const Communicator&, \
-                                           std::vector<Index>);                                 \
-  template Samples<T> exchanged_rows(const Exec&, const Samples<T>&,                            \
-                                     const std::vector<std::vector<int>>&, const Communicator&);
-// NOLINTEND(bugprone-macro-parentheses)
-PLAIT_INSTANTIATE(float)
-PLAIT_INSTANTIATE(double)
-#undef PLAIT_INSTANTIATE
+PLAIT_INSTANTIATE_CLASS(RowCollector);
+PLAIT_INSTANTIATE(gather_compressed_rows);
+PLAIT_INSTANTIATE(chosen_rows);
+PLAIT_INSTANTIATE(samples_of_all_ranks);
+PLAIT_INSTANTIATE(exchanged_rows);
 
 }  // namespace plait::ml

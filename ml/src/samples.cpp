@@ -2,6 +2,7 @@
 
 #include <plait/core/agreement.hpp>
 #include <plait/core/block.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/patterns/patterns.hpp>
 
@@ -152,13 +153,8 @@ void check_test_samples(const Exec& exec, const Samples<T>& samples, Index featu
 template Samples<float> to_samples(const Exec&, Index, const io::SparseRows<float>&);
 
 template Samples<double> to_samples(const Exec&, Index, const io::SparseRows<double>&);
-template void require_values(const Exec&, const Samples<float>&, double, Index);
-template void require_values(const Exec&, const Samples<double>&, double, Index);
-template RowSplit check_training_samples(const Exec&, const Samples<float>&, const Communicator&,
-                                         double);
-template RowSplit check_training_samples(const Exec&, const Samples<double>&, const Communicator&,
-                                         double);
-template void check_test_samples(const Exec&, const Samples<float>&, Index, double);
-template void check_test_samples(const Exec&, const Samples<double>&, Index, double);
+PLAIT_INSTANTIATE(require_values);
+PLAIT_INSTANTIATE(check_training_samples);
+PLAIT_INSTANTIATE(check_test_samples);
 
 }  // namespace plait::ml

@@ -58,16 +58,18 @@ Index part_boundary(Index items, Index part, Index parts) {
   return part < parts && items >= 8 * line * parts ? boundary / line * line : boundary;
 }
 
-void run_on_threads(const std::string& label, const HostExec& exec, Index items, Schedule schedule,
-                    RunItems run, const void* plan, std::size_t plain_bytes) {
+void run_on_threads(const std::string& label, const HostExec& exec, Index items,
+                    Partitioning partitioning, RunItems run, const void* plan,
+                    std::size_t plain_bytes) {
   if (items <= 1) return run(plan, 0, items);
   const Index threads = std::min<Index>(items, exec.concurrency());
-  if (schedule == Schedule::even && plain_bytes > 0 && plain_bytes <= sizeof(CarriedPlan::bytes)) {
+  if (partitioning == Partitioning::even && plain_bytes > 0 &&
+      plain_bytes <= sizeof(CarriedPlan::bytes)) {
     CarriedPlan carried{{}, run, items, threads};
     std::memcpy(carried.bytes, plan, plain_bytes);
     return Kokkos::parallel_for(label, Range<HostExec>(exec, 0, threads), carried);
   }
-  const Index parts = schedule == Schedule::even ? threads : std::min(items, 64 * threads);
+  const Index parts = partitioning == Partitioning::even ? threads : std::min(items, 64 * threads);
   alignas(64) std::atomic<Index> waiting{threads};
   Kokkos::parallel_for(label, Range<HostExec>(exec, 0, threads), [=, &waiting](Index part) {
     while (part < parts) {

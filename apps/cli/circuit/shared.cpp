@@ -1,5 +1,6 @@
 #include "circuit/shared.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/io/output.hpp>
 
 #include <nlohmann/json.hpp>
@@ -78,10 +79,7 @@ void about_file(const std::string& path, const Communicator& ranks,
   }
 }
 
-template Index warn_of_unseen(const circuits::Model<float>&, const circuits::RowReader<float>&,
-                              const std::string&, const Communicator&);
-template Index warn_of_unseen(const circuits::Model<double>&, const circuits::RowReader<double>&,
-                              const std::string&, const Communicator&);
+PLAIT_INSTANTIATE(warn_of_unseen);
 
 }  // namespace circuit
 }  // namespace plait::cli

@@ -1,5 +1,7 @@
 #include "neuro/flags.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
+
 #include <nlohmann/json.hpp>
 
 #include "commands.hpp"
@@ -54,10 +56,7 @@ neuro::Model<T> read_model(const std::vector<std::string>& paths, const LayerFla
   return model;
 }
 
-template neuro::Model<float> read_model(const std::vector<std::string>&, const LayerFlags&,
-                                        const neuro::PreparationChoices&, const Communicator&);
-template neuro::Model<double> read_model(const std::vector<std::string>&, const LayerFlags&,
-                                         const neuro::PreparationChoices&, const Communicator&);
+PLAIT_INSTANTIATE(read_model);
 
 neuro::Distribution GridFlags::distribution(const Invocation& invocation) const {
   require(grid.empty() || grid.size() == 2 || grid.size() == 3, "--grid has ", grid.size(),

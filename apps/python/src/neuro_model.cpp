@@ -150,15 +150,15 @@ ModelReports reports_of(const Exec& exec, const neuro::SpmModel<T>& model) {
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_INSTANTIATE(T)                                                             \
+#define PLAIT_SIGNATURES(T)                                                              \
   template neuro::Model<T> ModelArgument::model(const Exec&, int, std::uint64_t) const;  \
   template neuro::SpmModel<T> ModelArgument::spm(const Exec&, int, std::uint64_t) const; \
   template ModelReports reports_of(const Exec&, const neuro::Model<T>&);                 \
   template ModelReports reports_of(const Exec&, const neuro::SpmModel<T>&);
 // NOLINTEND(bugprone-macro-parentheses)
-PLAIT_INSTANTIATE(float)
-PLAIT_INSTANTIATE(double)
-#undef PLAIT_INSTANTIATE
+PLAIT_SIGNATURES(float)
+PLAIT_SIGNATURES(double)
+#undef PLAIT_SIGNATURES
 
 void bind_neuro_files(nb::module_& core) {
   core.def("dictionary_shape", [](const Shape& stored, bool signal) {

@@ -1,5 +1,6 @@
 #include <plait/circuits/files.hpp>
 #include <plait/circuits/properties.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/io/hdf5.hpp>
 #include <plait/core/io/output.hpp>
 #include <plait/core/io/warning.hpp>
@@ -127,15 +128,8 @@ template Model<float> load_model(const Exec&, const std::string&, const Communic
                                  const SplitOptions&, const Densities&);
 template Model<double> load_model(const Exec&, const std::string&, const Communicator&,
                                   const SplitOptions&, const Densities&);
-template Model<float> load_frozen_model(const Exec&, const std::string&, Multiply,
-                                        const Communicator&, const SplitOptions&, const Densities&);
-template Model<double> load_frozen_model(const Exec&, const std::string&, Multiply,
-                                         const Communicator&, const SplitOptions&,
-                                         const Densities&);
-template void save_model(const Exec&, const std::string&, const Model<float>&, const io::Settings&,
-                         const Communicator&);
-template void save_model(const Exec&, const std::string&, const Model<double>&, const io::Settings&,
-                         const Communicator&);
+PLAIT_INSTANTIATE(load_frozen_model);
+PLAIT_INSTANTIATE(save_model);
 
 }  // namespace plait::circuits
 

@@ -1,4 +1,5 @@
 #include <plait/circuits/files.hpp>
+#include <plait/core/detail/instantiate.hpp>
 
 #include <algorithm>
 
@@ -111,9 +112,7 @@ RowSource<T> rows_of(const std::vector<RowReader<T>>& readers) {
   return source;
 }
 
-template class RowReader<float>;
-template class RowReader<double>;
-template RowSource<float> rows_of(const std::vector<RowReader<float>>&);
-template RowSource<double> rows_of(const std::vector<RowReader<double>>&);
+PLAIT_INSTANTIATE_CLASS(RowReader);
+PLAIT_INSTANTIATE(rows_of);
 
 }  // namespace plait::circuits

@@ -1,5 +1,6 @@
 // A file's samples as a model's rows.
 #include <plait/circuits/files.hpp>
+#include <plait/core/detail/instantiate.hpp>
 
 #include <algorithm>
 
@@ -108,18 +109,9 @@ io::Data<T> read_rows_like(const TrainingRows<T>& training, const io::Source& so
                   training.image, source.name(), axes);
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_INSTANTIATE(T)                                                                   \
-  template void line_up_axes(io::Data<T>&, ImageShape, const std::string&);                    \
-  template TrainingRows<T> read_training_rows(const io::Source&, io::ReadOptions, Shape, Axes, \
-                                              bool, const Communicator&);                      \
-  template io::Data<T> read_rows_for(const Model<T>&, const io::Source&, io::ReadOptions,      \
-                                     const Communicator&, Axes);                               \
-  template io::Data<T> read_rows_like(const TrainingRows<T>&, const io::Source&,               \
-                                      const io::ReadOptions&, Axes, const Communicator&);
-// NOLINTEND(bugprone-macro-parentheses)
-PLAIT_INSTANTIATE(float)
-PLAIT_INSTANTIATE(double)
-#undef PLAIT_INSTANTIATE
+PLAIT_INSTANTIATE(line_up_axes);
+PLAIT_INSTANTIATE(read_training_rows);
+PLAIT_INSTANTIATE(read_rows_for);
+PLAIT_INSTANTIATE(read_rows_like);
 
 }  // namespace plait::circuits

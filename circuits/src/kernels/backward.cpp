@@ -1,3 +1,5 @@
+#include <plait/core/detail/instantiate.hpp>
+
 #include "kernels/gradient_tile.hpp"
 #include "kernels/light_steps.hpp"
 #include "kernels/lookahead.hpp"
@@ -299,7 +301,6 @@ void run_backward(const Exec& exec, const ProgramTables& tables, const Workspace
       BackwardStage<T>{tables, workspace, stage.first_task, ways, gradient_copies > 0});
 }
 
-template void run_backward(const Exec&, const ProgramTables&, const Workspace<float>&, Stage, int);
-template void run_backward(const Exec&, const ProgramTables&, const Workspace<double>&, Stage, int);
+PLAIT_INSTANTIATE(run_backward);
 
 }  // namespace plait::circuits::detail

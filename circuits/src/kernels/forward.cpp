@@ -1,3 +1,5 @@
+#include <plait/core/detail/instantiate.hpp>
+
 #include "kernels/few_rows.hpp"
 #include "kernels/light_steps.hpp"
 #include "kernels/lookahead.hpp"
@@ -127,7 +129,7 @@ struct ForwardTile : LightSteps<T, Block> {
 
   /// Such a product scatters its results, which a shallow one does not repay for many data rows.
   KOKKOS_FUNCTION bool lanes_along_units(int outputs) const {
-    return simd::width<L> > 1 && columns <= few_rows && outputs > (columns > 4 ? 32 : columns) &&
+    return simd::is_vector<L> && columns <= few_rows && outputs > (columns > 4 ? 32 : columns) &&
            !tables.maximize;
   }
 
@@ -140,7 +142,7 @@ struct ForwardTile : LightSteps<T, Block> {
     // A group's rows lie together, but for the imaginary parts among several groups.
     const int rows = op.groups > 1 ? op.out.units / op.groups : outputs;
     const int slab =
-        simd::width<L> > 1 ? simd::max(64, int(slab_entries / outputs) / 64 * 64) : op.depth;
+        simd::is_vector<L> ? simd::max(64, int(slab_entries / outputs) / 64 * 64) : op.depth;
     for (int m = 0; m < outputs; m += rows) {
       T* const out = row(op.out.first + dense_row(op, group, m));
       for (int first = 0; first < op.depth; first += slab) {
@@ -154,7 +156,7 @@ struct ForwardTile : LightSteps<T, Block> {
                              ? Upcoming{own + Index{depth} * outputs, next * Index{sizeof(Entry)}}
                              : upcoming);
         };
-        if constexpr (simd::width < L >> 1) {
+        if constexpr (simd::is_vector<L>) {
           if (first > 0) {
             multiply(AddRows<T>{out, stride});
             continue;
@@ -216,7 +218,7 @@ struct ForwardTile : LightSteps<T, Block> {
   KOKKOS_FUNCTION void weigh_few([[maybe_unused]] const Op& op, [[maybe_unused]] int group,
                                  [[maybe_unused]] FewRows<T> inputs,
                                  [[maybe_unused]] const Upcoming& upcoming) const {
-    if constexpr (simd::width < L >> 1) {
+    if constexpr (simd::is_vector<L>) {
       this->with_entries(op.weights, [&](const auto* weights) {
         weigh_few(op, group, weights, inputs, upcoming);
       });
@@ -246,10 +248,10 @@ struct ForwardTile : LightSteps<T, Block> {
 
   /// Σ slow[i] ⊙ (W[i] · fast), which never forms the outer product.
   template <class Entry>
-  KOKKOS_FUNCTION void weigh_slices([[maybe_unused]] const Op& op,
-                                    [[maybe_unused]] const Entry* weights,
-                                    [[maybe_unused]] const Upcoming& upcoming) const {
-    if constexpr (simd::width < L >> 1) {
+  KOKKOS_FUNCTION void tucker_by_slices([[maybe_unused]] const Op& op,
+                                        [[maybe_unused]] const Entry* weights,
+                                        [[maybe_unused]] const Upcoming& upcoming) const {
+    if constexpr (simd::is_vector<L>) {
       const Slot& slow = edge(op, 0).slot;
       const Slot& fast = edge(op, 1).slot;
       const int outputs = op.out.rows;
@@ -269,45 +271,67 @@ struct ForwardTile : LightSteps<T, Block> {
     }
   }
 
-  KOKKOS_FUNCTION void tucker(const Op& op, const Upcoming& upcoming) const {
+  /// The BLAS has multiplied the weights by the slow input.
+  KOKKOS_FUNCTION void tucker_after_blas(const Op& op) const {
+    const Rows<T> fast{row(edge(op, 1).slot.first), stride};
+    const int inner = edge(op, 1).slot.units;
+    for_rows(op.out.rows, [&](int m, At at) {
+      L sum{};
+      for (int j = 0; j < inner; ++j) {
+        sum += at.load(row(op.work + Index{j} * op.out.rows + m)) * fast(j, at);
+      }
+      at.store(row(op.out.first + m), sum);
+    });
+  }
+
+  /// Other blocks have each multiplied a piece of the weights.
+  KOKKOS_FUNCTION void tucker_after_pieces(const Op& op) const {
+    for_rows(op.out.rows, [&](int m, At at) {
+      L sum{};
+      for (Index i = 0; i < op.pieces(); ++i) sum += at.load(row(op.work + i * op.out.rows + m));
+      at.store(row(op.out.first + m), sum);
+    });
+  }
+
+  /// Too few data rows to fill a lane: it stores their outer products, and lanes run along units.
+  KOKKOS_FUNCTION void tucker_of_few_rows(const Op& op, const Upcoming& upcoming) const {
     const Rows<T> slow{row(edge(op, 0).slot.first), stride};
     const Rows<T> fast{row(edge(op, 1).slot.first), stride};
     const int inner = edge(op, 1).slot.units;
+    // Each data row's outer product starts as its fast input, in the place of the last slice.
+    T* const outer = row(op.work);
+    const int last = op.depth - inner;
+    block.for_each(columns * inner, [&](int i) {
+      outer[Index{i / inner} * op.depth + last + i % inner] = fast.row(i % inner)[i / inner];
+    });
+    for (int b = 0; b < columns; ++b) {
+      T* const own = outer + Index{b} * op.depth;
+      block.template for_each_slice<T>(inner, [&](At at) PLAIT_INLINE {
+        const L x = at.load(own + last);
+        for (int i = 0; i * inner <= last; ++i) at.store(own + i * inner, x * slow.row(i)[b]);
+      });
+    }
+    weigh_few(op, 0, {outer, op.depth, 1}, upcoming);
+  }
+
+  /// One product, which forms the outer product as it reads it.
+  KOKKOS_FUNCTION void tucker_by_outer_product(const Op& op, const Upcoming& upcoming) const {
+    weigh_many(
+        op, 0, [&](int first) { return OuterRows<T>(*this, op, first); }, upcoming);
+  }
+
+  KOKKOS_FUNCTION void tucker(const Op& op, const Upcoming& upcoming) const {
     if (op.by_blas) {
-      for_rows(op.out.rows, [&](int m, At at) {
-        L sum{};
-        for (int j = 0; j < inner; ++j) {
-          sum += at.load(row(op.work + Index{j} * op.out.rows + m)) * fast(j, at);
-        }
-        at.store(row(op.out.first + m), sum);
-      });
+      tucker_after_blas(op);
     } else if (op.piece_depth > 0) {
-      for_rows(op.out.rows, [&](int m, At at) {
-        L sum{};
-        for (Index i = 0; i < op.pieces(); ++i) sum += at.load(row(op.work + i * op.out.rows + m));
-        at.store(row(op.out.first + m), sum);
-      });
+      tucker_after_pieces(op);
     } else if (lanes_along_units(op.out.rows)) {
-      // Each data row's outer product starts as its fast input, in the place of the last slice.
-      T* const outer = row(op.work);
-      const int last = op.depth - inner;
-      block.for_each(columns * inner, [&](int i) {
-        outer[Index{i / inner} * op.depth + last + i % inner] = fast.row(i % inner)[i / inner];
-      });
-      for (int b = 0; b < columns; ++b) {
-        T* const own = outer + Index{b} * op.depth;
-        block.template for_each_slice<T>(inner, [&](At at) PLAIT_INLINE {
-          const L x = at.load(own + last);
-          for (int i = 0; i * inner <= last; ++i) at.store(own + i * inner, x * slow.row(i)[b]);
-        });
-      }
-      weigh_few(op, 0, {outer, op.depth, 1}, upcoming);
-    } else if (simd::width<L> > 1 && inner >= least_slice && !tables.maximize) {
+      tucker_of_few_rows(op, upcoming);
+    } else if (simd::is_vector<L> && edge(op, 1).slot.units >= least_slice && !tables.maximize) {
       this->with_entries(op.weights,
-                         [&](const auto* weights) { weigh_slices(op, weights, upcoming); });
+                         [&](const auto* weights) { tucker_by_slices(op, weights, upcoming); });
     } else {
-      weigh_many(
-          op, 0, [&](int first) { return OuterRows<T>(*this, op, first); }, upcoming);
+      tucker_by_outer_product(op, upcoming);
     }
     finish(op, 2);
   }
@@ -394,7 +418,6 @@ void run_forward(const Exec& exec, const ProgramTables& tables, const Workspace<
                  ForwardStage<T>{tables, workspace, stage.first_task});
 }
 
-template void run_forward(const Exec&, const ProgramTables&, const Workspace<float>&, Stage);
-template void run_forward(const Exec&, const ProgramTables&, const Workspace<double>&, Stage);
+PLAIT_INSTANTIATE(run_forward);
 
 }  // namespace plait::circuits::detail

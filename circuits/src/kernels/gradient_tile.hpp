@@ -42,7 +42,7 @@ struct GradientTile : Tile<T, Block> {
       T* const target = state < 0 ? integral : entries + rows * state;
       at.store(target, at.load(target) + at.load(transposed + b * rows));
     };
-    if constexpr (simd::width < L >> 1) {
+    if constexpr (simd::is_vector<L>) {
       this->for_picks(data, op.out.rows, add_row);
     } else {
       // Each entry has one thread, which takes the data rows in order.

@@ -1,4 +1,5 @@
 #include <plait/core/block.hpp>
+#include <plait/core/detail/instantiate.hpp>
 
 #include "kernels/kernels.hpp"
 
@@ -154,9 +155,6 @@ void run_parameter_steps(const Exec& exec, const Workspace<T>& workspace,
                  RunStepLists<T>{workspace, steps, starts});
 }
 
-template void run_parameter_steps(const Exec&, const Workspace<float>&, const ParameterStep*,
-                                  const int*, int);
-template void run_parameter_steps(const Exec&, const Workspace<double>&, const ParameterStep*,
-                                  const int*, int);
+PLAIT_INSTANTIATE(run_parameter_steps);
 
 }  // namespace plait::circuits::detail

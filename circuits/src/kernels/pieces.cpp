@@ -3,6 +3,7 @@
 #include "kernels/gradient_tile.hpp"
 #include "kernels/tucker.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/detail/plain.hpp>
 
 namespace plait::circuits::detail {
@@ -160,18 +161,9 @@ void finish_tucker_inputs(const Exec& exec, const ProgramTables& tables,
                  FinishTuckerInputs<T>{tables, workspace, stage.first_task});
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_INSTANTIATE(T)                                                                \
-  template void add_gradient_pieces(const Exec&, const ProgramTables&, const Workspace<T>&, \
-                                    std::span<const WeightPiece>, int);                     \
-  template void multiply_pieces(const Exec&, const ProgramTables&, const Workspace<T>&,     \
-                                std::span<const WeightPiece>);                              \
-  template void carry_pieces_back(const Exec&, const ProgramTables&, const Workspace<T>&,   \
-                                  std::span<const WeightPiece>);                            \
-  template void finish_tucker_inputs(const Exec&, const ProgramTables&, const Workspace<T>&, Stage);
-// NOLINTEND(bugprone-macro-parentheses)
-PLAIT_INSTANTIATE(float)
-PLAIT_INSTANTIATE(double)
-#undef PLAIT_INSTANTIATE
+PLAIT_INSTANTIATE(add_gradient_pieces);
+PLAIT_INSTANTIATE(multiply_pieces);
+PLAIT_INSTANTIATE(carry_pieces_back);
+PLAIT_INSTANTIATE(finish_tucker_inputs);
 
 }  // namespace plait::circuits::detail

@@ -1,4 +1,5 @@
 #include <plait/core/block.hpp>
+#include <plait/core/detail/instantiate.hpp>
 
 #include "kernels/tensors.hpp"
 
@@ -40,7 +41,6 @@ void mark_sparse_tensors(const Exec& exec, const PackedTensors<T>& tensors, std:
                  MarkSparseTensors<T>{tensors, marks.data()});
 }
 
-template void mark_sparse_tensors(const Exec&, const PackedTensors<float>&, std::span<int>);
-template void mark_sparse_tensors(const Exec&, const PackedTensors<double>&, std::span<int>);
+PLAIT_INSTANTIATE(mark_sparse_tensors);
 
 }  // namespace plait::circuits::detail

@@ -94,7 +94,7 @@ struct TensorBlock {
   template <class Body>
   KOKKOS_FORCEINLINE_FUNCTION void sweep(Index first, Index end, const Body& body) const {
     const int step = step_size;
-    if constexpr (simd::width < L >> 1) {
+    if constexpr (simd::is_vector<L>) {
       for (Index i = first; i < end; i += step) {
         simd::for_each_slice<L>(static_cast<int>(simd::min<Index>(step, end - i)),
                                 [&](At at) PLAIT_INLINE { body(i, at); });
@@ -196,7 +196,7 @@ struct TensorBlock {
     const T* const in = raw;
     T* const out = values;
     const T* const slopes = gradient;
-    const bool fetches = simd::width<L> > 1 && trains && next != nullptr;
+    const bool fetches = simd::is_vector<L> && trains && next != nullptr;
     const Index ahead = fetches ? next->offset - place.offset : 0;
     const Index fetched = fetches ? simd::min<Index>(next->extent, 1 << 14) : 0;
     const T* const inverses = inverse_sums([=](Index i, At at) PLAIT_INLINE {

@@ -89,7 +89,7 @@ struct Tile {
   /// first-level cache.
   template <class Body>
   KOKKOS_FORCEINLINE_FUNCTION void for_strips(const Body& body) const {
-    const int step = simd::width<L> > 1 ? 32 : columns;
+    const int step = simd::is_vector<L> ? 32 : columns;
     Tile strip = *this;
     for (int first = 0; first < columns; first += step, strip.arena += step) {
       strip.columns = simd::min(step, columns - first);

@@ -1,3 +1,5 @@
+#include <plait/core/detail/instantiate.hpp>
+
 #include "kernels/separate_sums.hpp"
 
 namespace plait::circuits::detail {
@@ -190,9 +192,6 @@ void run_top_down(const Exec& exec, const ProgramTables& tables, const Workspace
                  TopDownStage<T>{tables, workspace, completion, stage.first_task});
 }
 
-template void run_top_down(const Exec&, const ProgramTables&, const Workspace<float>&, Stage,
-                           const Completion<float>&);
-template void run_top_down(const Exec&, const ProgramTables&, const Workspace<double>&, Stage,
-                           const Completion<double>&);
+PLAIT_INSTANTIATE(run_top_down);
 
 }  // namespace plait::circuits::detail

@@ -1,6 +1,7 @@
 #include "learning/chosen_inputs.hpp"
 
 #include <plait/circuits/from_data.hpp>
+#include <plait/core/detail/instantiate.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -77,7 +78,6 @@ ChosenInputs choose_inputs(std::span<const T> data, Index variables, const FitOp
   return chosen;
 }
 
-template ChosenInputs choose_inputs(std::span<const float>, Index, const FitOptions&);
-template ChosenInputs choose_inputs(std::span<const double>, Index, const FitOptions&);
+PLAIT_INSTANTIATE(choose_inputs);
 
 }  // namespace plait::circuits::detail

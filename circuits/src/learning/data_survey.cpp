@@ -2,6 +2,7 @@
 
 #include <plait/circuits/from_data.hpp>
 #include <plait/core/checksum.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/patterns/patterns.hpp>
 
 #include <algorithm>
@@ -136,14 +137,8 @@ void start_from_data(const Exec& exec, const Circuit& circuit, const ParameterSt
   }
 }
 
-template void start_from_data(const Exec&, const Circuit&, const ParameterStore<float>&,
-                              const DataSurvey&);
-template void start_from_data(const Exec&, const Circuit&, const ParameterStore<double>&,
-                              const DataSurvey&);
-template DataSurvey survey(const Exec&, const Circuit&, HeldRows<float>&, std::span<const int>,
-                           bool);
-template DataSurvey survey(const Exec&, const Circuit&, HeldRows<double>&, std::span<const int>,
-                           bool);
+PLAIT_INSTANTIATE(start_from_data);
+PLAIT_INSTANTIATE(survey);
 
 std::vector<TensorPlace> places_in_data_units(const Circuit& circuit, const TensorLayout& layout,
                                               const std::vector<double>& spreads) {

@@ -1,4 +1,5 @@
 #include <plait/circuits/from_data.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/error.hpp>
 #include <plait/core/execution.hpp>
 #include <plait/core/memory.hpp>
@@ -138,8 +139,7 @@ Input suggested_input(const ColumnSummary& column) {
   return column.states > 0 ? categorical(column.states) : gaussian(column.mean, column.stddev);
 }
 
-template std::vector<ColumnSummary> summarize_columns(std::span<const float>, Index);
-template std::vector<ColumnSummary> summarize_columns(std::span<const double>, Index);
+PLAIT_INSTANTIATE(summarize_columns);
 
 template <class T>
 std::vector<double> mutual_information(std::span<const T> data, const std::vector<int>& states,
@@ -165,9 +165,6 @@ std::vector<double> mutual_information(std::span<const T> data, const std::vecto
   return matrix;
 }
 
-template std::vector<double> mutual_information(std::span<const float>, const std::vector<int>&,
-                                                int);
-template std::vector<double> mutual_information(std::span<const double>, const std::vector<int>&,
-                                                int);
+PLAIT_INSTANTIATE(mutual_information);
 
 }  // namespace plait::circuits

@@ -1,5 +1,6 @@
 #include "learning/held_rows.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 
 #include <algorithm>
@@ -39,7 +40,7 @@ void HeldRows<T>::number_rows(Index rows, Index validation_rows) {
   counts[holders_.rank()] = rows - validation_rows;
   counts[holders_.size() + holders_.rank()] = validation_rows;
   holders_.all_reduce(std::span(counts));
-  segments_ = stretches_of(counts);
+  segments_ = intervals_of(counts);
 }
 
 template <class T>
@@ -169,7 +170,6 @@ void HeldRows<T>::locate(const Exec& exec, std::span<const Index> order, Interva
   }
 }
 
-template class HeldRows<float>;
-template class HeldRows<double>;
+PLAIT_INSTANTIATE_CLASS(HeldRows);
 
 }  // namespace plait::circuits::detail

@@ -3,6 +3,7 @@
 #include <plait/circuits/operators.hpp>
 #include <plait/circuits/properties.hpp>
 #include <plait/circuits/queries.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/patterns/patterns.hpp>
 
 #include <algorithm>
@@ -144,7 +145,6 @@ double Objective<T>::loss_and_gradient(const Exec& exec, Interval positions, boo
   return pass(exec, positions, discriminative, scale, &shares);
 }
 
-template class Objective<float>;
-template class Objective<double>;
+PLAIT_INSTANTIATE_CLASS(Objective);
 
 }  // namespace plait::circuits::detail

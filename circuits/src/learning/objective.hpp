@@ -30,7 +30,7 @@ class Objective {
   /// The sum over the rows, which replace the order.
   double loss(const Exec& exec, std::vector<Index> rows, bool discriminative);
 
-  /// The sum over a stretch of the order. It adds `scale` times the gradient of minus this group's
+  /// The sum over a range of the order. It adds `scale` times the gradient of minus this group's
   /// share to the store's, and starts the sums that can travel early.
   double loss_and_gradient(const Exec& exec, Interval positions, bool discriminative, T scale,
                            TensorShares<T>& shares);

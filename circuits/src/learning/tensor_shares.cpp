@@ -2,6 +2,7 @@
 
 #include <plait/core/checksum.hpp>
 #include <plait/core/collectives.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/patterns/patterns.hpp>
 
 #include <algorithm>
@@ -97,11 +98,11 @@ void TensorShares<T>::plan_early_sums(const Exec& exec, const std::vector<int>& 
   for (; early_ < std::ssize(chunks) && chunks[early_] < last; ++early_) {
     Round& round = rounds_[early_];
     round.chunk = chunks[early_];
-    round.sent = stretches_of(std::vector<Index>(round.shares.begin(), round.shares.end()));
+    round.sent = intervals_of(std::vector<Index>(round.shares.begin(), round.shares.end()));
     round.sent[copies_.rank()].end = round.sent[copies_.rank()].begin;
     std::vector<Index> terms(copies_.size(), round.shares[copies_.rank()]);
     terms[copies_.rank()] = 0;
-    round.received = stretches_of(terms);
+    round.received = intervals_of(terms);
     round.terms = allocate<T>(exec, "plait::circuits::gradient_terms", round.received.back().end);
   }
   in_flight_.reserve(early_);
@@ -184,7 +185,6 @@ std::string TensorShares<T>::checksum_of(const Exec& exec, const Array<T, 1>& pa
   return sum.total(world_);
 }
 
-template class TensorShares<float>;
-template class TensorShares<double>;
+PLAIT_INSTANTIATE_CLASS(TensorShares);
 
 }  // namespace plait::circuits::detail

@@ -37,7 +37,7 @@ class TensorShares {
   std::string checksum_of(const Exec& exec, const Array<T, 1>& parameters) const;
 
  private:
-  /// A stretch of the layout with one share per rank, short enough to stay in cache inside MPI.
+  /// A range of the layout with one share per rank, short enough to stay in cache inside MPI.
   struct Round {
     Interval tensors;
     Interval entries;

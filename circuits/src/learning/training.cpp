@@ -451,7 +451,7 @@ TrainResult train(const Exec& exec, const Circuit& circuit, const ParameterStore
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_INSTANTIATE(T)                                                                 \
+#define PLAIT_SIGNATURES(T)                                                                  \
   template TrainResult train(const Exec&, const Circuit&, const ParameterStore<T>&,          \
                              const AnyView<const T, 2>&, const TrainOptions&,                \
                              std::span<const int>, const Communicator&);                     \
@@ -459,8 +459,8 @@ TrainResult train(const Exec& exec, const Circuit& circuit, const ParameterStore
                              const RowSource<T>&, const TrainOptions&, std::span<const int>, \
                              const Communicator&);
 // NOLINTEND(bugprone-macro-parentheses)
-PLAIT_INSTANTIATE(float)
-PLAIT_INSTANTIATE(double)
-#undef PLAIT_INSTANTIATE
+PLAIT_SIGNATURES(float)
+PLAIT_SIGNATURES(double)
+#undef PLAIT_SIGNATURES
 
 }  // namespace plait::circuits

@@ -12,7 +12,7 @@ inline constexpr Index longest_gradient_share = Index{1} << 17;
 /// Cuts a circuit into parts of like cost.
 ///
 /// The operations are put in depth-first order, in which a subtree's lie together, and that order
-/// is cut into stretches. So only the results along a few paths from the root cross between parts.
+/// is cut into ranges. So only the results along a few paths from the root cross between parts.
 class Partitioner {
  public:
   Partitioner(const Circuit& circuit, int ranks, const SplitOptions& options, int entry_bytes);

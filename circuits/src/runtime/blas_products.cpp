@@ -1,5 +1,7 @@
 #include "runtime/blas_products.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
+
 #include <algorithm>
 #include <array>
 #include <map>
@@ -95,7 +97,6 @@ void BlasProducts<T>::run(const Exec& exec, const std::vector<List>& lists, int 
   }
 }
 
-template class BlasProducts<float>;
-template class BlasProducts<double>;
+PLAIT_INSTANTIATE_CLASS(BlasProducts);
 
 }  // namespace plait::circuits::detail

@@ -2,6 +2,7 @@
 
 #include <plait/core/block.hpp>
 #include <plait/core/collectives.hpp>
+#include <plait/core/detail/instantiate.hpp>
 
 namespace plait::circuits::detail {
 namespace {
@@ -29,9 +30,9 @@ struct MoveCutRows {
   }
 };
 
-std::vector<Interval> scaled(std::vector<Interval> stretches, Index factor) {
-  for (Interval& stretch : stretches) stretch = {stretch.begin * factor, stretch.end * factor};
-  return stretches;
+std::vector<Interval> scaled(std::vector<Interval> ranges, Index factor) {
+  for (Interval& range : ranges) range = {range.begin * factor, range.end * factor};
+  return ranges;
 }
 
 }  // namespace
@@ -71,7 +72,7 @@ typename CutExchange<T>::Side CutExchange<T>::side_of(const Exec& exec,
     rows[outward ? crossing.to : crossing.from] += crossing.rows;
     offset += crossing.rows;
   }
-  return {upload(exec, "plait::circuits::cut_rows", pieces), stretches_of(rows)};
+  return {upload(exec, "plait::circuits::cut_rows", pieces), intervals_of(rows)};
 }
 
 template <class T>
@@ -91,7 +92,6 @@ void CutExchange<T>::run(const Exec& exec, const Workspace<T>& workspace,
   move("plait::circuits::unpack_cut", exchange.in, incoming_.data(), false);
 }
 
-template class CutExchange<float>;
-template class CutExchange<double>;
+PLAIT_INSTANTIATE_CLASS(CutExchange);
 
 }  // namespace plait::circuits::detail

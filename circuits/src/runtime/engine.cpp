@@ -1,5 +1,6 @@
 #include "runtime/engine.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/machine.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/progress.hpp>
@@ -232,7 +233,7 @@ void Engine<T>::evaluate_in_group(const Exec& exec, const Array<const T, 2>& dat
   std::vector<Index> counts(group.size());
   counts[group.rank()] = extent(data, 0);
   group.all_reduce(std::span(counts));
-  const std::vector<Interval> shares = stretches_of(counts);
+  const std::vector<Interval> shares = intervals_of(counts);
   const Interval own = shares[group.rank()];
   const Index most = division().world.reduced(shares.back().end, Reduction::max);
   std::vector<RowPlace> places;
@@ -322,7 +323,6 @@ void Engine<T>::top_down(const Exec& exec, const Completion<T>& completion) cons
   run_densities(exec, DensityTask::complete, completion);
 }
 
-template class Engine<float>;
-template class Engine<double>;
+PLAIT_INSTANTIATE_CLASS(Engine);
 
 }  // namespace plait::circuits::detail

@@ -1,4 +1,5 @@
 #include <plait/circuits/model.hpp>
+#include <plait/core/detail/instantiate.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -139,23 +140,18 @@ std::vector<T> impute(const Exec& exec, Queries<T>& queries, const io::Columns& 
   return values;
 }
 
+PLAIT_INSTANTIATE(hide_unseen);
+PLAIT_INSTANTIATE(unseen_terms);
+PLAIT_INSTANTIATE(add_unseen_terms);
+PLAIT_INSTANTIATE(restore_unseen);
+PLAIT_INSTANTIATE(log_likelihoods);
+PLAIT_INSTANTIATE(impute);
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_INSTANTIATE(T)                                                                      \
-  template UnseenValues detail::UnseenRules::hide(std::span<T>, const io::Columns&, Index) const; \
-  template UnseenValues hide_unseen(const Model<T>&, std::span<T>, Unseen, const io::Columns&,    \
-                                    Index);                                                       \
-  template std::vector<double> unseen_terms(const Model<T>&, std::span<const T>,                  \
-                                            const UnseenValues&, const std::vector<int>&);        \
-  template void add_unseen_terms(const Model<T>&, std::span<const T>, const UnseenValues&,        \
-                                 std::span<T>, const std::vector<int>&);                          \
-  template void restore_unseen(const Model<T>&, const UnseenValues&, std::span<T>, Index);        \
-  template std::vector<T> log_likelihoods(const Exec&, const Model<T>&,                           \
-                                          const AnyView<const T, 2>&, Unseen);                    \
-  template std::vector<T> impute(const Exec&, Queries<T>&, const io::Columns&,                    \
-                                 const AnyView<const T, 2>&, Index);
+#define PLAIT_SIGNATURES(T) \
+  template UnseenValues detail::UnseenRules::hide(std::span<T>, const io::Columns&, Index) const;
 // NOLINTEND(bugprone-macro-parentheses)
-PLAIT_INSTANTIATE(float)
-PLAIT_INSTANTIATE(double)
-#undef PLAIT_INSTANTIATE
+PLAIT_SIGNATURES(float)
+PLAIT_SIGNATURES(double)
+#undef PLAIT_SIGNATURES
 
 }  // namespace plait::circuits

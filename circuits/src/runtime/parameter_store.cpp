@@ -1,4 +1,5 @@
 #include <plait/core/collectives.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/machine.hpp>
 #include <plait/core/memory.hpp>
 
@@ -433,7 +434,6 @@ template std::function<std::vector<double>(const Parameter&)> detail::values_on_
     const Exec&, StoreState<double>&);
 template struct detail::StoreState<float>;
 template struct detail::StoreState<double>;
-template class ParameterStore<float>;
-template class ParameterStore<double>;
+PLAIT_INSTANTIATE_CLASS(ParameterStore);
 
 }  // namespace plait::circuits

@@ -1,4 +1,5 @@
 #include <plait/circuits/plan.hpp>
+#include <plait/core/detail/instantiate.hpp>
 
 #include "runtime/engine.hpp"
 
@@ -125,10 +126,7 @@ void Plan<T>::backward(const Exec& exec, const AnyData& weights) {
   engine_->finish_gradient(exec);
 }
 
-template void check_data<float>(const Exec&, const Circuit&, const AnyView<const float, 2>&, Index);
-template void check_data<double>(const Exec&, const Circuit&, const AnyView<const double, 2>&,
-                                 Index);
-template class Plan<float>;
-template class Plan<double>;
+PLAIT_INSTANTIATE(check_data);
+PLAIT_INSTANTIATE_CLASS(Plan);
 
 }  // namespace plait::circuits

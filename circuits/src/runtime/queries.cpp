@@ -1,5 +1,6 @@
 #include <plait/circuits/properties.hpp>
 #include <plait/circuits/queries.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/progress.hpp>
 #include <plait/patterns/patterns.hpp>
@@ -341,10 +342,8 @@ double bits_per_dimension(double mean_log_likelihood, Index variables) {
   return -mean_log_likelihood / (static_cast<double>(variables) * std::numbers::ln2);
 }
 
-template class Queries<float>;
-template class Queries<double>;
-template std::vector<float> log_joint(std::span<const float>, std::span<const double>);
-template std::vector<double> log_joint(std::span<const double>, std::span<const double>);
+PLAIT_INSTANTIATE_CLASS(Queries);
+PLAIT_INSTANTIATE(log_joint);
 template Score score_of(std::span<const float>, std::span<const double>, std::span<const int>);
 template Score score_of(std::span<const double>, std::span<const double>, std::span<const int>);
 

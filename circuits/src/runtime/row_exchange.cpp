@@ -2,6 +2,7 @@
 
 #include <plait/core/block.hpp>
 #include <plait/core/collectives.hpp>
+#include <plait/core/detail/instantiate.hpp>
 
 #include <set>
 
@@ -118,7 +119,7 @@ BatchRows<T> RowExchange<T>::fetch(const Exec& exec, const T* table,
   const Index width = size_of(own_variables_);
   std::vector<Index> entries(ranks_.size());
   for (const RowPlace& place : wanted) entries[place.holder] += width;
-  const std::vector<Interval> received = stretches_of(entries);
+  const std::vector<Interval> received = intervals_of(entries);
   std::vector<Interval> unfilled = received;
   std::vector<Index> arrivals;
   arrivals.reserve(wanted.size());
@@ -137,7 +138,6 @@ BatchRows<T> RowExchange<T>::fetch(const Exec& exec, const T* table,
           .width = static_cast<int>(width)};
 }
 
-template class RowExchange<float>;
-template class RowExchange<double>;
+PLAIT_INSTANTIATE_CLASS(RowExchange);
 
 }  // namespace plait::circuits::detail

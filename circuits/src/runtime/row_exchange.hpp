@@ -38,7 +38,7 @@ class RowExchange {
   Communicator ranks_;
   int parts_;
   int variables_;
-  /// Each part's stretch of `columns_`.
+  /// Each part's range of `columns_`.
   std::vector<Interval> part_columns_;
   Array<SentAlong, 1> columns_;
   Array<int, 1> own_variables_;

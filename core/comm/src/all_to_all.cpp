@@ -9,26 +9,26 @@
 namespace plait {
 namespace {
 
-void require_stretches(std::span<const Interval> stretches, int ranks, Index entries) {
-  require(std::ssize(stretches) == ranks, "an all-to-all has ", stretches.size(),
-          " stretches; expected one for each of ", ranks, " ranks");
-  for (const Interval& stretch : stretches) {
-    require(stretch.begin >= 0 && stretch.size() >= 0 && stretch.end <= entries,
-            "an all-to-all has the stretch from ", stretch.begin, " to ", stretch.end,
+void require_ranges(std::span<const Interval> ranges, int ranks, Index entries) {
+  require(std::ssize(ranges) == ranks, "an all-to-all has ", ranges.size(),
+          " ranges; expected one for each of ", ranks, " ranks");
+  for (const Interval& range : ranges) {
+    require(range.begin >= 0 && range.size() >= 0 && range.end <= entries,
+            "an all-to-all has the range from ", range.begin, " to ", range.end,
             "; expected one within ", entries, " entries");
   }
 }
 
 }  // namespace
 
-std::vector<Interval> stretches_of(std::span<const Index> lengths) {
-  std::vector<Interval> stretches;
+std::vector<Interval> intervals_of(std::span<const Index> lengths) {
+  std::vector<Interval> ranges;
   Index end = 0;
   for (const Index length : lengths) {
-    stretches.push_back({end, end + length});
+    ranges.push_back({end, end + length});
     end += length;
   }
-  return stretches;
+  return ranges;
 }
 
 std::vector<Index> Communicator::swap_counts(std::span<const Index> counts) const {
@@ -48,8 +48,8 @@ Pending Communicator::start_all_to_all(std::span<const std::byte> out,
                                        std::span<const Interval> sent, std::span<std::byte> in,
                                        std::span<const Interval> received, Index entry_bytes,
                                        [[maybe_unused]] Phase phase) const {
-  require_stretches(sent, size_, std::ssize(out) / entry_bytes);
-  require_stretches(received, size_, std::ssize(in) / entry_bytes);
+  require_ranges(sent, size_, std::ssize(out) / entry_bytes);
+  require_ranges(received, size_, std::ssize(in) / entry_bytes);
   require(sent[rank_].size() == received[rank_].size(), "a rank sends itself ", sent[rank_].size(),
           " entries and expects ", received[rank_].size());
   Pending pending;
@@ -68,9 +68,9 @@ Pending Communicator::start_all_to_all(std::span<const std::byte> out,
     });
     require_all_present();
     const PhaseTimer timer(*log_, phase);
-    const auto post = [&](const auto& call, auto* bytes, Interval stretch, int peer) {
-      const Index end = stretch.end * entry_bytes;
-      for (Index first = stretch.begin * entry_bytes; first < end; first += longest) {
+    const auto post = [&](const auto& call, auto* bytes, Interval range, int peer) {
+      const Index end = range.end * entry_bytes;
+      for (Index first = range.begin * entry_bytes; first < end; first += longest) {
         call(bytes + first, static_cast<int>(std::min(longest, end - first)), MPI_BYTE, peer, tag,
              native(), &requests->emplace_back());
       }

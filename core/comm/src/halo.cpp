@@ -1,6 +1,7 @@
 #include <plait/core/halo.hpp>
 
 #include <plait/core/block.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/neighbour_exchange.hpp>
 
 #include <utility>
@@ -135,7 +136,6 @@ void HaloExchange<T>::finish(const Exec& exec) {
   state.move_pieces(exec, std::exchange(state.tile_in_flight, nullptr), false);
 }
 
-template class HaloExchange<float>;
-template class HaloExchange<double>;
+PLAIT_INSTANTIATE_CLASS(HaloExchange);
 
 }  // namespace plait

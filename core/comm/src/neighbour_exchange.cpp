@@ -1,5 +1,6 @@
 #include <plait/core/neighbour_exchange.hpp>
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/detail/mpi_buffer.hpp>
 
 #include "failure_votes.hpp"
@@ -144,7 +145,6 @@ void NeighbourExchange<T>::finish(const Exec& exec) {
   state.received.store(exec);
 }
 
-template class NeighbourExchange<float>;
-template class NeighbourExchange<double>;
+PLAIT_INSTANTIATE_CLASS(NeighbourExchange);
 
 }  // namespace plait

@@ -10,7 +10,7 @@ namespace plait::io {
 /// Refuses a box that leaves `shape`, or that does not hold `entries` entries.
 void require_box(const std::string& operand, const Shape& shape, const Box& box, Index entries);
 
-/// Calls `visit(position in the array, position in the box, length)` for each stretch of the box
+/// Calls `visit(position in the array, position in the box, length)` for each range of the box
 /// that is contiguous in the row-major array, in ascending order.
 void for_each_run(const Shape& shape, const Box& box,
                   const std::function<void(Index, Index, Index)>& visit);

@@ -1,5 +1,6 @@
 #include <plait/core/io/data.hpp>
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 
 #include <algorithm>
@@ -178,11 +179,8 @@ Data<T> read_all_rows(const Source& source, const ReadOptions& options, const Co
   });
 }
 
-template Data<float> read_all_rows(const Source&, const ReadOptions&, const Communicator&);
-template Data<double> read_all_rows(const Source&, const ReadOptions&, const Communicator&);
-template Data<float> share_without_values(DataReader&, const Communicator&);
-template Data<double> share_without_values(DataReader&, const Communicator&);
-template Data<float> read_data(const Source&, const ReadOptions&, const Communicator&, Storage);
-template Data<double> read_data(const Source&, const ReadOptions&, const Communicator&, Storage);
+PLAIT_INSTANTIATE(read_all_rows);
+PLAIT_INSTANTIATE(share_without_values);
+PLAIT_INSTANTIATE(read_data);
 
 }  // namespace plait::io

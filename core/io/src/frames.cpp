@@ -1,5 +1,6 @@
 #include <plait/core/io/frames.hpp>
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 
 #include <algorithm>
@@ -59,8 +60,7 @@ void shrink_frame(std::span<const double> stored, const Shape& shape, Index chan
   }
 }
 
-template void shrink_frame(std::span<const double>, const Shape&, Index, Index, std::span<float>);
-template void shrink_frame(std::span<const double>, const Shape&, Index, Index, std::span<double>);
+PLAIT_INSTANTIATE(shrink_frame);
 template void FrameReader::read(Index, std::span<float>);
 template void FrameReader::read(Index, std::span<double>);
 

@@ -12,7 +12,7 @@ namespace {
 
 /// The chunks that one row of the dataset crosses.
 struct ChunksOfRow {
-  /// A stretch of the row: where it starts in the chunks, laid end to end, and its length.
+  /// A range of the row: where it starts in the chunks, laid end to end, and its length.
   struct Run {
     Index source;
     Index length;
@@ -85,7 +85,7 @@ void read_raw_chunks(const DatasetLayout& layout, const Shape& shape, Interval r
       }
     }
     share_among_threads(wanted, width, [&](Interval part) {
-      // Several rows at a time, so that each chunk is read in long stretches.
+      // Several rows at a time, so that each chunk is read in long ranges.
       const Index step = std::max<Index>(1, (Index{1} << 17) / (width * size));
       std::vector<char> tile(step * width * size);
       for (Index first = part.begin, count = 0; first < part.end; first += count) {

@@ -1,6 +1,7 @@
 #include "held_arrays.hpp"
 
 #include <plait/core/array.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 
 #include <algorithm>
@@ -78,8 +79,7 @@ void MemoryOutput<T>::commit(const Communicator& ranks) {
   *sink_.held() = {shape_, std::span<const T>(all), entries_};
 }
 
-template class MemoryOutput<float>;
-template class MemoryOutput<double>;
+PLAIT_INSTANTIATE_CLASS(MemoryOutput);
 template class MemoryOutput<int>;
 template class MemoryOutput<Index>;
 template class MemoryOutput<std::uint8_t>;

@@ -212,7 +212,7 @@ void append_raw(std::string& bytes, const T& value) {
   bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
 }
 
-/// Visits a stretch of the array in blocks of bounded size, with each block's place in it.
+/// Visits a range of the array in blocks of bounded size, with each block's place in it.
 void for_each_float_block(const ReadFloats& read, Index first, Index count,
                           const std::function<void(Index, std::span<const float>)>& visit) {
   std::vector<float> block;

@@ -1,6 +1,7 @@
 #include <plait/core/batched_gemm.hpp>
 
 #include <plait/core/blas.hpp>
+#include <plait/core/detail/instantiate.hpp>
 
 #include <KokkosKernels_config.h>
 
@@ -128,7 +129,6 @@ void BatchedGemm<T>::run(const Exec& exec, int list, Index count) const {
   }
 }
 
-template class BatchedGemm<float>;
-template class BatchedGemm<double>;
+PLAIT_INSTANTIATE_CLASS(BatchedGemm);
 
 }  // namespace plait

@@ -1,3 +1,4 @@
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/detail/register_tile.hpp>
 
 #include <algorithm>
@@ -252,7 +253,6 @@ void transpose_on_host(int rows, int columns, Rows<T> source, StoreRows<T> targe
 
 template void micro_kernel(const PanelProduct<float>&, PrefetchCursor&);
 template void micro_kernel(const PanelProduct<double>&, PrefetchCursor&);
-template void transpose_on_host(int, int, Rows<float>, StoreRows<float>);
-template void transpose_on_host(int, int, Rows<double>, StoreRows<double>);
+PLAIT_INSTANTIATE(transpose_on_host);
 
 }  // namespace plait::detail

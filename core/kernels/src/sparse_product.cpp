@@ -1,6 +1,7 @@
 #include <plait/core/sparse_product.hpp>
 
 #include <plait/core/block.hpp>
+#include <plait/core/detail/instantiate.hpp>
 
 namespace plait {
 namespace {
@@ -89,9 +90,6 @@ void spmv(const Exec& exec, const CompressedRows<T>& a,
   y.unpack(exec, result);
 }
 
-template void spmv(const Exec&, const CompressedRows<float>&, const AnyView<const float, 1>&,
-                   const AnyView<float, 1>&);
-template void spmv(const Exec&, const CompressedRows<double>&, const AnyView<const double, 1>&,
-                   const AnyView<double, 1>&);
+PLAIT_INSTANTIATE(spmv);
 
 }  // namespace plait

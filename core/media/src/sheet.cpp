@@ -1,5 +1,6 @@
 #include <plait/core/io/picture.hpp>
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/io/box.hpp>
 #include <plait/core/memory.hpp>
 
@@ -94,7 +95,6 @@ Picture tile_sheet(std::span<const T> tiles, const Shape& shape, const SheetOpti
   return sheet;
 }
 
-template Picture tile_sheet(std::span<const float>, const Shape&, const SheetOptions&);
-template Picture tile_sheet(std::span<const double>, const Shape&, const SheetOptions&);
+PLAIT_INSTANTIATE(tile_sheet);
 
 }  // namespace plait::io

@@ -1,5 +1,6 @@
 #include <plait/ml/files.hpp>
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/ml/algebra.hpp>
 
 #include "points.hpp"
@@ -145,11 +146,10 @@ Precision stored_precision(const io::Source& source) {
   return io::stored_precision(source, {"centres", "support", "support_values", "weights"});
 }
 
-template AnyModel<float> load_any(const Exec&, const io::Source&, const Communicator&);
-template AnyModel<double> load_any(const Exec&, const io::Source&, const Communicator&);
+PLAIT_INSTANTIATE(load_any);
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_INSTANTIATE(Model)                                                         \
+#define PLAIT_SIGNATURES(Model)                                                          \
   template void list_fields(Model&, const Fields&);                                      \
   template void Model::save(const Exec&, const std::string&, const Communicator&) const; \
   template Model Model::load(const Exec&, const std::string&);
@@ -165,8 +165,8 @@ template AnyModel<double> load_any(const Exec&, const io::Source&, const Communi
   Model<T> Model<T>::load(const Exec& exec, const std::string& path) {                      \
     return io::load<Model>(exec, path);                                                     \
   }                                                                                         \
-  PLAIT_INSTANTIATE(Model<float>)                                                           \
-  PLAIT_INSTANTIATE(Model<double>)
+  PLAIT_SIGNATURES(Model<float>)                                                            \
+  PLAIT_SIGNATURES(Model<double>)
 // NOLINTEND(bugprone-macro-parentheses)
 
 PLAIT_STORE(KMeans)
@@ -176,6 +176,6 @@ PLAIT_STORE(Svm)
 PLAIT_STORE(Linear)
 PLAIT_STORE(Rbm)
 #undef PLAIT_STORE
-#undef PLAIT_INSTANTIATE
+#undef PLAIT_SIGNATURES
 
 }  // namespace plait::ml

@@ -1,3 +1,4 @@
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/ml/files.hpp>
 
 namespace plait::ml {
@@ -44,17 +45,10 @@ Array<double, 1> read_weights(const Exec& exec, const io::Source& source, const 
                 std::span(all.values).subspan(data.rows.begin, data.rows.size()));
 }
 
-template Array<double, 1> read_weights(const Exec&, const io::Source&, const io::Data<float>&,
-                                       const io::ReadOptions&);
-template Array<double, 1> read_weights(const Exec&, const io::Source&, const io::Data<double>&,
-                                       const io::ReadOptions&);
-template SampleFile<float> to_sample_file(const Exec&, io::Data<float>, const Preparation&);
-template SampleFile<double> to_sample_file(const Exec&, io::Data<double>, const Preparation&);
+PLAIT_INSTANTIATE(read_weights);
+PLAIT_INSTANTIATE(to_sample_file);
 template Samples<float> to_samples(const Exec&, const io::Data<float>&);
-template SampleFile<float> read_samples(const Exec&, const io::Source&, const io::ReadOptions&,
-                                        const Preparation&, const Communicator&, io::Storage);
+PLAIT_INSTANTIATE(read_samples);
 template Samples<double> to_samples(const Exec&, const io::Data<double>&);
-template SampleFile<double> read_samples(const Exec&, const io::Source&, const io::ReadOptions&,
-                                         const Preparation&, const Communicator&, io::Storage);
 
 }  // namespace plait::ml

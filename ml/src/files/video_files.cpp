@@ -1,5 +1,6 @@
 #include <plait/ml/image.hpp>
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 
 namespace plait::ml {
@@ -22,7 +23,6 @@ Video<T> Video<T>::read(const Exec& exec, const std::string& path, io::FrameOpti
   return video;
 }
 
-template class Video<float>;
-template class Video<double>;
+PLAIT_INSTANTIATE_CLASS(Video);
 
 }  // namespace plait::ml

@@ -1,5 +1,6 @@
 #include <plait/core/memory.hpp>
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/progress.hpp>
 
 #include <algorithm>
@@ -273,9 +274,6 @@ Array<T, 2> seeds_in_batches(const Exec& exec, const Samples<T>& samples, RowSpl
   return BatchedSeeding<T>(exec, samples, split, clusters, random, ranks).choose();
 }
 
-template Array<float, 2> seeds_in_batches(const Exec&, const Samples<float>&, RowSplit, int,
-                                          const Random&, const Communicator&);
-template Array<double, 2> seeds_in_batches(const Exec&, const Samples<double>&, RowSplit, int,
-                                           const Random&, const Communicator&);
+PLAIT_INSTANTIATE(seeds_in_batches);
 
 }  // namespace plait::ml::kmeans

@@ -1,5 +1,7 @@
 #include "kmeans/hierarchy.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
+
 #include <cmath>
 #include <queue>
 
@@ -103,9 +105,6 @@ Array<T, 2> centres_in_two_levels(const Exec& exec, const Samples<T>& samples, R
   return merged_centres(Matrix<T>(exec, centres), std::move(weights), clusters).view();
 }
 
-template Array<float, 2> centres_in_two_levels(const Exec&, const Samples<float>&, RowSplit, int,
-                                               const Random&, const Communicator&);
-template Array<double, 2> centres_in_two_levels(const Exec&, const Samples<double>&, RowSplit, int,
-                                                const Random&, const Communicator&);
+PLAIT_INSTANTIATE(centres_in_two_levels);
 
 }  // namespace plait::ml::kmeans

@@ -1,6 +1,7 @@
 #include "kmeans/merging.hpp"
 
 #include <plait/core/arg_max.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/ml/fused.hpp>
 #include <plait/ml/sum.hpp>
 
@@ -135,7 +136,6 @@ Matrix<T> merged_centres(const Matrix<T>& centres, std::vector<double> weights, 
   return Merger<T>(centres, std::move(weights)).run(count);
 }
 
-template Matrix<float> merged_centres(const Matrix<float>&, std::vector<double>, Index);
-template Matrix<double> merged_centres(const Matrix<double>&, std::vector<double>, Index);
+PLAIT_INSTANTIATE(merged_centres);
 
 }  // namespace plait::ml::kmeans

@@ -1,5 +1,6 @@
 #include "kmeans/seeding.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/progress.hpp>
 
 #include <algorithm>
@@ -126,9 +127,6 @@ Array<T, 2> seeds_one_by_one(const Exec& exec, const Samples<T>& samples, RowSpl
   return Seeding<T>(exec, samples, split, clusters, ranks).choose(random);
 }
 
-template Array<float, 2> seeds_one_by_one(const Exec&, const Samples<float>&, RowSplit, int,
-                                          const Random&, const Communicator&);
-template Array<double, 2> seeds_one_by_one(const Exec&, const Samples<double>&, RowSplit, int,
-                                           const Random&, const Communicator&);
+PLAIT_INSTANTIATE(seeds_one_by_one);
 
 }  // namespace plait::ml::kmeans

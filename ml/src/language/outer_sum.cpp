@@ -1,3 +1,4 @@
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/ml/detail/outer_sum.hpp>
 
 #include <algorithm>
@@ -133,8 +134,7 @@ void OuterSum<T>::store(const Exec& exec, const Reference<U, 2>& target) const {
                          JoinSlabs<U>{target, sums_, slabs_, symmetric_});
 }
 
-template class OuterSum<float>;
-template class OuterSum<double>;
+PLAIT_INSTANTIATE_CLASS(OuterSum);
 template void OuterSum<float>::store(const Exec&, const Reference<float, 2>&) const;
 template void OuterSum<float>::store(const Exec&, const Reference<double, 2>&) const;
 template void OuterSum<double>::store(const Exec&, const Reference<float, 2>&) const;

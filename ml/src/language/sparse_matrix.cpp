@@ -1,5 +1,6 @@
 #include <plait/ml/sparse_matrix.hpp>
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/patterns/collections.hpp>
 
@@ -252,7 +253,6 @@ SparseMatrix<T> SparseMatrix<T>::times(const SparseMatrix& other) const {
   return merged(*this, other, true);
 }
 
-template class SparseMatrix<float>;
-template class SparseMatrix<double>;
+PLAIT_INSTANTIATE_CLASS(SparseMatrix);
 
 }  // namespace plait::ml

@@ -1,6 +1,7 @@
 #include <plait/ml/belief_propagation.hpp>
 
 #include <plait/core/agreement.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/progress.hpp>
 #include <plait/ml/graph.hpp>
@@ -409,8 +410,7 @@ Array<int, 1> BeliefPropagation<T>::predict(const Exec& exec) const {
   return state_->ranks().fail_together([&] { return state_->predict(exec); });
 }
 
-template class BeliefPropagation<float>;
-template class BeliefPropagation<double>;
+PLAIT_INSTANTIATE_CLASS(BeliefPropagation);
 
 Names names_of(Schedule /*any*/) { return {"automatic", "synchronous", "coloured"}; }
 

@@ -1,5 +1,7 @@
 #include "lbp/decoding.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
+
 #include <algorithm>
 #include <limits>
 
@@ -111,9 +113,6 @@ std::vector<int> decode_jointly(const Wiring& wiring, const Sharing& sharing,
   return Decoder<T>(wiring, state).decode(sharing);
 }
 
-template std::vector<int> decode_jointly(const Wiring&, const Sharing&,
-                                         const MaxProductState<float>&);
-template std::vector<int> decode_jointly(const Wiring&, const Sharing&,
-                                         const MaxProductState<double>&);
+PLAIT_INSTANTIATE(decode_jointly);
 
 }  // namespace plait::ml::lbp

@@ -1,5 +1,6 @@
 #include "lbp/layout.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/error.hpp>
 #include <plait/core/machine.hpp>
 #include <plait/core/memory.hpp>
@@ -327,7 +328,6 @@ Layout<T> lay_out(const FactorGraph& graph, const Sharing& sharing) {
   return Planner<T>(graph, sharing).plan();
 }
 
-template Layout<float> lay_out(const FactorGraph&, const Sharing&);
-template Layout<double> lay_out(const FactorGraph&, const Sharing&);
+PLAIT_INSTANTIATE(lay_out);
 
 }  // namespace plait::ml::lbp

@@ -18,7 +18,7 @@ inline constexpr int most_in_batch = 512;
 /// Each costs a launch per round, and more bring no further convergence.
 inline constexpr int colour_count = 4;
 
-/// Row s of a plane, or of a stretch of one, starts at `offset + s * stride`.
+/// Row s of a plane, or of a range of one, starts at `offset + s * stride`.
 struct Plane {
   Index offset;
   Index stride;

@@ -11,7 +11,7 @@ namespace plait::ml::lbp {
 /// A round reads more rows side by side than the processor's own prefetcher follows.
 template <class L, class T>
 KOKKOS_FORCEINLINE_FUNCTION void fetch_ahead([[maybe_unused]] const T* entries) {
-  if constexpr (simd::width < L >> 1) simd::prefetch(entries + 256 / sizeof(T));
+  if constexpr (simd::is_vector<L>) simd::prefetch(entries + 256 / sizeof(T));
 }
 
 /// The listed columns of a plane, for one lane.
@@ -49,7 +49,7 @@ struct Lanes {
   Index team_stride;
 
   KOKKOS_FORCEINLINE_FUNCTION Index stride() const {
-    return simd::width<L> > 1 ? simd::width<L> : team_stride;
+    return simd::is_vector<L> ? simd::width<L> : team_stride;
   }
   KOKKOS_FORCEINLINE_FUNCTION L operator[](Index i) const {
     return simd::load<L>(data + i * stride());

@@ -219,14 +219,14 @@ LinearFit<T> Linear<T>::regress(const Exec& exec, const Samples<T>& samples,
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_INSTANTIATE(T)                                                                 \
+#define PLAIT_SIGNATURES(T)                                                                  \
   template LinearFit<T> Linear<T>::fit(const Exec&, const Samples<T>&, const Targets&,       \
                                        const LinearOptions&, const Communicator&);           \
   template LinearFit<T> Linear<T>::regress(const Exec&, const Samples<T>&, const Responses&, \
                                            const LinearOptions&, const Communicator&);
 // NOLINTEND(bugprone-macro-parentheses)
-PLAIT_INSTANTIATE(float)
-PLAIT_INSTANTIATE(double)
-#undef PLAIT_INSTANTIATE
+PLAIT_SIGNATURES(float)
+PLAIT_SIGNATURES(double)
+#undef PLAIT_SIGNATURES
 
 }  // namespace plait::ml

@@ -133,7 +133,7 @@ Array<T, 2> Linear<T>::log_posteriors(const Exec& exec, const Samples<T>& sample
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_INSTANTIATE(T)                                                                      \
+#define PLAIT_SIGNATURES(T)                                                                       \
   template Array<double, 2> Linear<T>::decision_values(const Exec&, const Samples<T>&) const;     \
   template double Linear<T>::mean_squared_error(const Exec&, const Samples<T>&, const Responses&, \
                                                 const Communicator&) const;                       \
@@ -141,8 +141,8 @@ Array<T, 2> Linear<T>::log_posteriors(const Exec& exec, const Samples<T>& sample
   template Array<T, 2> Linear<T>::log_posteriors(const Exec&, const Samples<T>&) const;           \
   template Array<T, 2> Linear<T>::probabilities(const Exec&, const Samples<T>&) const;
 // NOLINTEND(bugprone-macro-parentheses)
-PLAIT_INSTANTIATE(float)
-PLAIT_INSTANTIATE(double)
-#undef PLAIT_INSTANTIATE
+PLAIT_SIGNATURES(float)
+PLAIT_SIGNATURES(double)
+#undef PLAIT_SIGNATURES
 
 }  // namespace plait::ml

@@ -40,7 +40,7 @@ struct AddToRows {
   }
 };
 
-/// A stretch of one output's row.
+/// A range of one output's row.
 struct Chunk {
   static constexpr int most = default_form<> == KernelForm::host_simd ? 2048 : 256;
 

@@ -1,5 +1,6 @@
 #include "nearest/assignment.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 
 #include "nearest/distances.hpp"
@@ -151,7 +152,6 @@ void Assignment<T>::measure(const Exec& exec, const Array<T, 1>& distances) cons
                    distances.data());
 }
 
-template class Assignment<float>;
-template class Assignment<double>;
+PLAIT_INSTANTIATE_CLASS(Assignment);
 
 }  // namespace plait::ml::nearest

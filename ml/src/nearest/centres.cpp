@@ -1,4 +1,6 @@
 #include "nearest/centres.hpp"
+
+#include <plait/core/detail/instantiate.hpp>
 #include "nearest/distances.hpp"
 
 #include <array>
@@ -164,7 +166,6 @@ void Centres<T>::measure_from_origin(const Exec& exec, const Samples<T>& samples
   row_distances<T>(exec, samples, {table_.origin, norm.data()}, squares);
 }
 
-template class Centres<float>;
-template class Centres<double>;
+PLAIT_INSTANTIATE_CLASS(Centres);
 
 }  // namespace plait::ml::nearest

@@ -1,5 +1,7 @@
 #include "nearest/distances.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
+
 #include <algorithm>
 
 #include "points.hpp"
@@ -131,17 +133,8 @@ std::vector<T> fetch_rows(const Exec& exec, const Samples<T>& samples, RowSplit 
   return all;
 }
 
-template void measure_distances(const Exec&, const Samples<float>&, const DistanceQuery<float>&,
-                                float*, double*);
-template void measure_distances(const Exec&, const Samples<double>&, const DistanceQuery<double>&,
-                                double*, double*);
-template void row_distances(const Exec&, const Samples<float>&, const DistanceQuery<float>&,
-                            float*);
-template void row_distances(const Exec&, const Samples<double>&, const DistanceQuery<double>&,
-                            double*);
-template std::vector<float> fetch_rows(const Exec&, const Samples<float>&, RowSplit,
-                                       const std::vector<Index>&, const Communicator&);
-template std::vector<double> fetch_rows(const Exec&, const Samples<double>&, RowSplit,
-                                        const std::vector<Index>&, const Communicator&);
+PLAIT_INSTANTIATE(measure_distances);
+PLAIT_INSTANTIATE(row_distances);
+PLAIT_INSTANTIATE(fetch_rows);
 
 }  // namespace plait::ml::nearest

@@ -1,3 +1,4 @@
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/ml/nearest.hpp>
 
 #include <algorithm>
@@ -77,7 +78,6 @@ NearestTotals Nearest<T>::totals(bool afresh) {
   });
 }
 
-template class Nearest<float>;
-template class Nearest<double>;
+PLAIT_INSTANTIATE_CLASS(Nearest);
 
 }  // namespace plait::ml

@@ -1,10 +1,12 @@
 #include "nearest/projection.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/fused_product.hpp>
 #include <plait/core/memory.hpp>
+#include <plait/core/qr.hpp>
 #include <plait/core/random.hpp>
 
-#include <numeric>
+#include <algorithm>
 
 #include "nearest/distances.hpp"
 #include "row_sets.hpp"
@@ -87,36 +89,6 @@ Samples<T> spread_rows(const Exec& exec, const Samples<T>& samples, Index most) 
   return chosen_rows(exec, samples, rows);
 }
 
-/// Gram-Schmidt, twice over, on the columns of a row-major matrix. One that adds nothing becomes 0.
-template <class T>
-void orthonormalise(std::vector<T>& matrix, Index columns) {
-  const Index rows = std::ssize(matrix) / columns;
-  std::vector<double> done(matrix.size());
-  std::vector<double> column(rows);
-  std::vector<double> along(columns);
-  const auto length = [&] {
-    return std::sqrt(std::inner_product(column.begin(), column.end(), column.begin(), 0.0));
-  };
-  for (Index j = 0; j < columns; ++j) {
-    for (Index i = 0; i < rows; ++i) column[i] = matrix[i * columns + j];
-    const double before = length();
-    for (int pass = 0; pass < 2; ++pass) {
-      std::fill(along.begin(), along.end(), 0.0);
-      for (Index i = 0; i < rows; ++i) {
-        for (Index l = 0; l < j; ++l) along[l] += column[i] * done[i * columns + l];
-      }
-      for (Index i = 0; i < rows; ++i)
-        column[i] -= std::transform_reduce(along.begin(), along.begin() + j,
-                                           done.begin() + i * columns, 0.0);
-    }
-    const double after = length();
-    for (Index i = 0; i < rows; ++i)
-      done[i * columns + j] = after > 1e-10 * before ? column[i] / after : 0;
-  }
-  std::transform(done.begin(), done.end(), matrix.begin(),
-                 [](double entry) { return static_cast<T>(entry); });
-}
-
 /// [features, count], roughly in order, by subspace iteration on some of the points.
 template <class T>
 Array<T, 2> principal_axes(const Exec& exec, const Samples<T>& samples, const T* origin,
@@ -139,8 +111,10 @@ Array<T, 2> principal_axes(const Exec& exec, const Samples<T>& samples, const T*
     fused_product(label, exec, {n, count, rows}, Transposed<T>{x.data(), n},
                   Rows<T>{scores.data(), count}, StoreRows<T>{axes.data(), count});
     exec.fence();
-    entries = download(exec, axes);
-    orthonormalise(entries, count);
+    const std::vector<T> images = download(exec, axes);
+    std::vector<double> basis(images.begin(), images.end());
+    orthonormalise_columns(basis, count);
+    std::ranges::transform(basis, entries.begin(), [](double x) { return static_cast<T>(x); });
   }
   return upload(exec, label, entries, n, count);
 }
@@ -279,7 +253,6 @@ CentreTable<T> Projection<T>::project_centres(const Exec& exec, CentreTable<T> c
   return centres;
 }
 
-template class Projection<float>;
-template class Projection<double>;
+PLAIT_INSTANTIATE_CLASS(Projection);
 
 }  // namespace plait::ml::nearest

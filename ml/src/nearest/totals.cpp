@@ -5,6 +5,7 @@
 #include "points.hpp"
 
 #include <plait/core/collectives.hpp>
+#include <plait/core/detail/instantiate.hpp>
 
 namespace plait::ml::nearest {
 namespace {
@@ -210,7 +211,6 @@ void Totals<T>::update(const Exec& exec, bool afresh) {
   exec.fence();
 }
 
-template class Totals<float>;
-template class Totals<double>;
+PLAIT_INSTANTIATE_CLASS(Totals);
 
 }  // namespace plait::ml::nearest

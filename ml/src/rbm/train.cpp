@@ -3,6 +3,7 @@
 #include <plait/core/agreement.hpp>
 #include <plait/core/checksum.hpp>
 #include <plait/core/collectives.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/io/warning.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/names.hpp>
@@ -366,9 +367,6 @@ Rbm<T> fit_rbm(const Exec& exec, const Samples<T>& samples, const RbmOptions& op
   return model;
 }
 
-template Rbm<float> fit_rbm(const Exec&, const Samples<float>&, const RbmOptions&,
-                            const Communicator&);
-template Rbm<double> fit_rbm(const Exec&, const Samples<double>&, const RbmOptions&,
-                             const Communicator&);
+PLAIT_INSTANTIATE(fit_rbm);
 
 }  // namespace plait::ml

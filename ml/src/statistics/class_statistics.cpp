@@ -1,6 +1,7 @@
 #include "statistics/class_statistics.hpp"
 
 #include <plait/core/collectives.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/ml/algebra.hpp>
 
@@ -214,9 +215,7 @@ void require_counts(const Exec& exec, const Samples<T>& samples, Index first_row
        ", column ", column + 1, "; multinomial naive Bayes expects counts, which are not negative");
 }
 
-template class LabelledRows<float>;
-template class LabelledRows<double>;
-template void require_counts(const Exec&, const Samples<float>&, Index);
-template void require_counts(const Exec&, const Samples<double>&, Index);
+PLAIT_INSTANTIATE_CLASS(LabelledRows);
+PLAIT_INSTANTIATE(require_counts);
 
 }  // namespace plait::ml::statistics

@@ -1,6 +1,7 @@
 #include <plait/ml/gda.hpp>
 
 #include <plait/core/agreement.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/progress.hpp>
 #include <plait/ml/sum.hpp>
 
@@ -133,8 +134,7 @@ Gda<T> fit_gda(const LabelledRows<T>& data, const GdaOptions& options) {
           biases.view(), origin.view(), weights.rank,      info};
 }
 
-template Gda<float> fit_gda(const LabelledRows<float>&, const GdaOptions&);
-template Gda<double> fit_gda(const LabelledRows<double>&, const GdaOptions&);
+PLAIT_INSTANTIATE(fit_gda);
 
 }  // namespace statistics
 

@@ -1,6 +1,7 @@
 #include <plait/ml/naive_bayes.hpp>
 
 #include <plait/core/agreement.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/ml/algebra.hpp>
 
 #include <algorithm>
@@ -91,8 +92,7 @@ NaiveBayes<T> fit_naive_bayes(const LabelledRows<T>& data, const NaiveBayesOptio
   return model;
 }
 
-template NaiveBayes<float> fit_naive_bayes(const LabelledRows<float>&, const NaiveBayesOptions&);
-template NaiveBayes<double> fit_naive_bayes(const LabelledRows<double>&, const NaiveBayesOptions&);
+PLAIT_INSTANTIATE(fit_naive_bayes);
 
 }  // namespace statistics
 

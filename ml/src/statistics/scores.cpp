@@ -1,5 +1,6 @@
 #include "statistics/scores.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/ml/sum.hpp>
 
@@ -185,17 +186,10 @@ Matrix<double> gaussian_scores(const Samples<T>& samples, const Matrix<double>& 
       });
 }
 
-#define PLAIT_INSTANTIATE(T)                                                                    \
-  template Samples<T> scorable(const Exec&, const Samples<T>&, const ModelInfo&, Index);        \
-  template Matrix<double> linear_scores(const Samples<T>&, const Matrix<double>&,               \
-                                        const Vector<double>&, const Vector<double>&);          \
-  template Matrix<double> gaussian_scores(const Samples<T>&, const Matrix<double>&,             \
-                                          const Matrix<double>&, const Vector<double>&);        \
-  template Array<int, 1> best_classes(const Exec&, const Samples<T>&, Index, const Scorer<T>&); \
-  template Array<T, 2> class_probabilities(const Exec&, const Samples<T>&, Index,               \
-                                           const Scorer<T>&, bool);
-PLAIT_INSTANTIATE(float)
-PLAIT_INSTANTIATE(double)
-#undef PLAIT_INSTANTIATE
+PLAIT_INSTANTIATE(scorable);
+PLAIT_INSTANTIATE(linear_scores);
+PLAIT_INSTANTIATE(gaussian_scores);
+PLAIT_INSTANTIATE(best_classes);
+PLAIT_INSTANTIATE(class_probabilities);
 
 }  // namespace plait::ml::statistics

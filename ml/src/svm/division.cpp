@@ -1,5 +1,7 @@
 #include "svm/division.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
+
 #include <algorithm>
 #include <limits>
 #include <numeric>
@@ -159,17 +161,9 @@ Share<T> classes_of_batches(const Exec& exec, const Share<T>& own, std::span<con
   return delivered(exec, own, outgoing, ranks);
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_INSTANTIATE(T)                                                                 \
-  template Share<T> share_of_classes(const Exec&, const Samples<T>&, const Targets&,         \
-                                     const std::vector<double>&, const Communicator&);       \
-  template bool is_uneven(const Share<T>&, const Communicator&);                             \
-  template Share<T> dealt_evenly(const Exec&, const Share<T>&, const Communicator&);         \
-  template Share<T> classes_of_batches(const Exec&, const Share<T>&, std::span<const Batch>, \
-                                       const Communicator&);
-// NOLINTEND(bugprone-macro-parentheses)
-PLAIT_INSTANTIATE(float)
-PLAIT_INSTANTIATE(double)
-#undef PLAIT_INSTANTIATE
+PLAIT_INSTANTIATE(share_of_classes);
+PLAIT_INSTANTIATE(is_uneven);
+PLAIT_INSTANTIATE(dealt_evenly);
+PLAIT_INSTANTIATE(classes_of_batches);
 
 }  // namespace plait::ml::svm

@@ -1,6 +1,7 @@
 #include "svm/fit.hpp"
 
 #include <plait/core/agreement.hpp>
+#include <plait/core/detail/instantiate.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -82,9 +83,6 @@ SvmFit<T> fit_svm(const Exec& exec, const Samples<T>& samples, const Targets& ta
   return fit;
 }
 
-template SvmFit<float> fit_svm(const Exec&, const Samples<float>&, const Targets&,
-                               const SvmOptions&, const Communicator&);
-template SvmFit<double> fit_svm(const Exec&, const Samples<double>&, const Targets&,
-                                const SvmOptions&, const Communicator&);
+PLAIT_INSTANTIATE(fit_svm);
 
 }  // namespace plait::ml

@@ -1,5 +1,6 @@
 #include "svm/kernel_rows.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/ml/fused.hpp>
 #include <plait/ml/sum.hpp>
@@ -116,13 +117,8 @@ void KernelRows<T>::compute(const Vectors<T>& queries, const RowList& asked, con
   }
 }
 
-template Vectors<float> make_vectors(const Exec&, const Samples<float>&,
-                                     const Array<const float, 1>&);
-template Vectors<double> make_vectors(const Exec&, const Samples<double>&,
-                                      const Array<const double, 1>&);
-template double kernel_bound(const KernelFunction&, const Vectors<float>&);
-template double kernel_bound(const KernelFunction&, const Vectors<double>&);
-template class KernelRows<float>;
-template class KernelRows<double>;
+PLAIT_INSTANTIATE(make_vectors);
+PLAIT_INSTANTIATE(kernel_bound);
+PLAIT_INSTANTIATE_CLASS(KernelRows);
 
 }  // namespace plait::ml::svm

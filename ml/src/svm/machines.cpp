@@ -1,5 +1,6 @@
 #include "svm/machines.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 
 #include <algorithm>
@@ -207,7 +208,6 @@ void Machines<T>::keep_support(const Share<T>& own, const Communicator& ranks) {
       exec_, chosen_rows(exec_, own.samples, fit_.support_rows), ranks, own_counts);
 }
 
-template class Machines<float>;
-template class Machines<double>;
+PLAIT_INSTANTIATE_CLASS(Machines);
 
 }  // namespace plait::ml::svm

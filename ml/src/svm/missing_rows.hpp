@@ -7,12 +7,12 @@
 /// would fill a fraction of it.
 namespace plait::ml::svm {
 
-inline constexpr int most_seats = 128;
+inline constexpr int most_workspaces = 128;
 
-/// Consecutive stretches of a list, one for each problem.
-struct Stretches {
+/// Consecutive ranges of a list, one for each problem.
+struct Ranges {
   int problems = 0;
-  int starts[most_seats + 1]{};
+  int starts[most_workspaces + 1]{};
 
   void add(int length) {
     starts[problems + 1] = starts[problems] + length;
@@ -22,7 +22,7 @@ struct Stretches {
   KOKKOS_FUNCTION int length(int p) const { return starts[p + 1] - starts[p]; }
   KOKKOS_FUNCTION int problem_of(Index place) const {
     int p = 0;
-    for (int step = most_seats / 2; step > 0; step /= 2) {
+    for (int step = most_workspaces / 2; step > 0; step /= 2) {
       if (p + step < problems && starts[p + step] <= place) p += step;
     }
     return p;
@@ -32,7 +32,7 @@ struct Stretches {
 /// The problems' lists of missing rows, end to end.
 struct MissingRow {
   const Problem* problems;
-  Stretches missing;
+  Ranges missing;
 
   KOKKOS_FUNCTION int operator()(Index place) const {
     const int p = missing.problem_of(place);
@@ -63,8 +63,8 @@ struct ComputeMissingRows {
   };
 
   const Problem* problems;
-  Stretches missing;
-  Stretches blocks;
+  Ranges missing;
+  Ranges blocks;
   /// Among the queries, in the order of `missing`.
   const int* asked;
   Side queries;

@@ -1,6 +1,7 @@
 #include "svm/queries.hpp"
 
 #include <plait/core/collectives.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 
 #include <algorithm>
@@ -132,7 +133,6 @@ void Queries<T>::exchange(Index own_count) {
   gather_from_owners(exec, ranks_, Array<T, 1>(values_.data(), entries), entries_);
 }
 
-template class Queries<float>;
-template class Queries<double>;
+PLAIT_INSTANTIATE_CLASS(Queries);
 
 }  // namespace plait::ml::svm

@@ -1,10 +1,12 @@
 #include "svm/rounds.hpp"
 
 #include <plait/core/collectives.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/ml/relaxed.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -34,7 +36,7 @@ int segment_size_for(Index variables, int length) {
 /// Enough problems to keep every block of every rank in SMO steps, but only as many as the budget
 /// holds with all their kernel rows. Larger problems spend little of their time in those steps.
 template <class T>
-int seats_for(const Exec& exec, ProblemSizes sizes, int capacity, const Communicator& ranks) {
+int workspaces_for(const Exec& exec, ProblemSizes sizes, int capacity, const Communicator& ranks) {
   const auto members = static_cast<double>(sizes.members);
   const double set_entries = capacity * (2.0 * capacity + sizes.row_entries);
   const double entries = members * members + ranks.size() * set_entries;
@@ -44,7 +46,7 @@ int seats_for(const Exec& exec, ProblemSizes sizes, int capacity, const Communic
       work_sizes<>.buffer_entries / (2 * members * (members + sizes.row_entries));
   const int wanted =
       concurrent_blocks(exec) * ranks.size() * static_cast<int>(std::clamp(together, 1.0, 8.0));
-  const auto most = static_cast<double>(std::min<Index>({sizes.problems, wanted, most_seats}));
+  const auto most = static_cast<double>(std::min<Index>({sizes.problems, wanted, most_workspaces}));
   return ranks.reduced(static_cast<int>(std::clamp(affordable, 1.0, most)), Reduction::min);
 }
 
@@ -61,31 +63,32 @@ Rounds<T>::Rounds(const Vectors<T>& vectors, const KernelFunction& kernel,
       room_(round_up(std::min(options.working_set, capacity_) + 1, 16)),
       length_(std::clamp(options.working_set * options.relaxed_sets * 7 / 32, 2, capacity_)),
       segment_size_(segment_size_for(sizes.variables, length_)),
-      seats_(seats_for<T>(exec_, sizes, capacity_, ranks)),
+      workspaces_(workspaces_for<T>(exec_, sizes, capacity_, ranks)),
       kernel_rows_(kernel, vectors),
-      queries_(vectors, seats_, capacity_, ranks),
-      statuses_(seats_),
+      queries_(vectors, workspaces_, capacity_, ranks),
+      statuses_(workspaces_),
       parts_(ranks.size()) {
   const Index widest = row_stride_for(ranks.reduced(sizes.variables, Reduction::max));
-  const double affordable = sizes.cache_bytes / seats_ / static_cast<double>(widest * sizeof(T));
+  const double affordable =
+      sizes.cache_bytes / workspaces_ / static_cast<double>(widest * sizeof(T));
   const auto slots = static_cast<Index>(
       std::clamp<double>(affordable, capacity_, static_cast<double>(sizes.members)));
-  const Index set_entries = Index{seats_} * capacity_;
+  const Index set_entries = Index{workspaces_} * capacity_;
   const Index joined_entries = ranks.size() > 1 ? set_entries * capacity_ : 0;
   const Index copies =
-      Index{ceil_div(seats_, ranks.size())} * ceil_div(capacity_, options.working_set);
+      Index{ceil_div(workspaces_, ranks.size())} * ceil_div(capacity_, options.working_set);
   require(joined_entries <= simd::largest<int>, "the SVM's working sets hold ", capacity_,
           " variables; expected at most 46340 on several ranks");
   require_memory("the SVM's kernel cache",
-                 static_cast<double>(seats_ * slots * row_stride_for(sizes.variables) +
+                 static_cast<double>(workspaces_ * slots * row_stride_for(sizes.variables) +
                                      joined_entries + copies * room_ * room_) *
                      sizeof(T));
-  allocate_seats(sizes, slots);
+  allocate_workspaces(sizes, slots);
 
-  in_use_.reserve(seats_);
-  device_problems_ = allocate<Problem>(exec_, "plait::ml::svm_problems", seats_);
+  in_use_.reserve(workspaces_);
+  device_problems_ = allocate<Problem>(exec_, "plait::ml::svm_problems", workspaces_);
   const auto lists = [&](Index parts) {
-    return allocate<Violator>(exec_, "plait::ml::svm_violators", parts * seats_ * 2 * length_);
+    return allocate<Violator>(exec_, "plait::ml::svm_violators", parts * workspaces_ * 2 * length_);
   };
   segment_violators_ = lists(ceil_div(sizes.variables, segment_size_));
   rank_violators_ = lists(ranks.size());
@@ -93,7 +96,7 @@ Rounds<T>::Rounds(const Vectors<T>& vectors, const KernelFunction& kernel,
   missing_rows_ = Vector<int>(exec_, set_entries);
   const std::string label = "plait::ml::svm_working_sets";
   set_variables_ = allocate<double>(exec_, label, Variables::arrays * set_entries);
-  outcomes_ = zeros<double>(exec_, label, set_entries + seats_);
+  outcomes_ = zeros<double>(exec_, label, set_entries + workspaces_);
   joined_kernels_ = allocate<T>(exec_, label, joined_entries);
   places_ = counting(exec_, capacity_);
   submatrices_ = allocate<T>(exec_, label, copies * room_ * room_);
@@ -102,41 +105,59 @@ Rounds<T>::Rounds(const Vectors<T>& vectors, const KernelFunction& kernel,
 }
 
 template <class T>
-void Rounds<T>::allocate_seats(ProblemSizes sizes, Index slots) {
-  constexpr Index set_lists = 10;
+void Rounds<T>::allocate_workspaces(ProblemSizes sizes, Index slots) {
   const Index stride = row_stride_for(sizes.variables);
-  caches_ = allocate<T>(exec_, "plait::ml::svm_cache", seats_, slots * stride);
+  caches_ = allocate<T>(exec_, "plait::ml::svm_cache", workspaces_, slots * stride);
   // Shrinking makes rows shorter and slots more, but each slot has a member.
   const Index most_slots = std::min(sizes.members, slots * stride / row_stride_for(0));
-  reals_ = allocate<double>(exec_, "plait::ml::svm_variables", seats_,
-                            Variables::arrays * stride + round_up(capacity_, 16));
-  integers_ =
-      allocate<int>(exec_, "plait::ml::svm_marks", seats_,
-                    2 * (sizes.variables + sizes.members + most_slots) + set_lists * capacity_);
-  device_statuses_ = allocate<RoundStatus>(exec_, "plait::ml::svm_status", seats_);
+  const auto reals = [&](const char* name, Index count) {
+    return real_buffers_.emplace_back(
+        allocate<double>(exec_, text("plait::ml::svm_", name), workspaces_, round_up(count, 16)));
+  };
+  const auto integers = [&](const char* name, Index count) {
+    return integer_buffers_.emplace_back(
+        allocate<int>(exec_, text("plait::ml::svm_", name), workspaces_, round_up(count, 16)));
+  };
+  const auto variables = reals("variables", Variables::arrays * stride);
+  const auto members = integers("members", sizes.variables);
+  const auto rows = integers("rows", sizes.variables);
+  const auto chosen_in = integers("chosen_in", sizes.members);
+  const auto slot_after = integers("slot_after", sizes.members);
+  const auto member_after = integers("member_after", most_slots);
+  const auto used_in = integers("used_in", most_slots);
+  const auto deltas = reals("deltas", capacity_);
+  constexpr std::array set_lists{&WorkingSet::members,       &WorkingSet::slots,
+                                 &WorkingSet::variables,     &WorkingSet::free,
+                                 &WorkingSet::missing_rows,  &WorkingSet::missing_slots,
+                                 &WorkingSet::changed_slots, &WorkingSet::previous,
+                                 &WorkingSet::noted,         &WorkingSet::listed};
+  const auto lists = integers("set_lists", std::ssize(set_lists) * capacity_);
+  device_statuses_ = allocate<RoundStatus>(exec_, "plait::ml::svm_status", workspaces_);
   upload_to(exec_, device_statuses_.data(), statuses_);
-  for (int seat = 0; seat < seats_; ++seat) {
-    double* const reals = reals_.data() + seat * extent(reals_, 1);
-    int* next = integers_.data() + seat * extent(integers_, 1);
-    const auto take = [&](Index count) { return std::exchange(next, next + count); };
-    const auto list = [&] { return take(capacity_); };
-    problems_.push_back(
-        {Variables::in(reals, stride, 0),
-         take(sizes.variables),
-         take(sizes.variables),
-         0,
-         take(sizes.members),
-         {0, seat * extent(caches_, 1), 0, take(sizes.members), take(most_slots), take(most_slots)},
-         {list(), list(), list(), list(), list(), list(), list(),
-          reals + Variables::arrays * stride, list(), list(), list()},
-         device_statuses_.data() + seat});
+  for (int workspace = 0; workspace < workspaces_; ++workspace) {
+    const auto own = [&](const auto& buffer) {
+      return buffer.data() + workspace * extent(buffer, 1);
+    };
+    Problem problem{.variables = Variables::in(own(variables), stride, 0),
+                    .members = own(members),
+                    .rows = own(rows),
+                    .chosen_in = own(chosen_in),
+                    .cache = {.start = workspace * extent(caches_, 1),
+                              .slot_after = own(slot_after),
+                              .member_after = own(member_after),
+                              .used_in = own(used_in)},
+                    .set = {.deltas = own(deltas)},
+                    .status = device_statuses_.data() + workspace};
+    for (Index i = 0; i < std::ssize(set_lists); ++i)
+      problem.set.*set_lists[i] = own(lists) + i * capacity_;
+    problems_.push_back(problem);
   }
 }
 
 template <class T>
-void Rounds<T>::load(int seat, const HostProblem& all, const std::vector<int>& active,
+void Rounds<T>::load(int workspace, const HostProblem& all, const std::vector<int>& active,
                      Index active_count) {
-  Problem& problem = problems_[seat];
+  Problem& problem = problems_[workspace];
   RowCache& cache = problem.cache;
   problem.variables.count = static_cast<int>(active.size());
   problem.member_count = all.member_count;
@@ -158,13 +179,13 @@ void Rounds<T>::load(int seat, const HostProblem& all, const std::vector<int>& a
 }
 
 template <class T>
-void Rounds<T>::clear(int seat) {
-  upload_to(exec_, problems_[seat].status, {RoundStatus{}});
+void Rounds<T>::clear(int workspace) {
+  upload_to(exec_, problems_[workspace].status, {RoundStatus{}});
 }
 
 template <class T>
-void Rounds<T>::store(int seat, HostProblem& all, const std::vector<int>& active) const {
-  const Variables& variables = problems_[seat].variables;
+void Rounds<T>::store(int workspace, HostProblem& all, const std::vector<int>& active) const {
+  const Variables& variables = problems_[workspace].variables;
   const auto beta = download(exec_, Array<const double, 1>(variables.beta, active.size()));
   const auto gradient = download(exec_, Array<const double, 1>(variables.gradient, active.size()));
   for (std::size_t i = 0; i < active.size(); ++i) {
@@ -174,16 +195,16 @@ void Rounds<T>::store(int seat, HostProblem& all, const std::vector<int>& active
 }
 
 template <class T>
-void Rounds<T>::use(const std::vector<int>& seats) {
-  if (seats == in_use_) return;
-  in_use_ = seats;
-  upload_to(exec_, device_problems_.data(), picked(problems_, seats));
+void Rounds<T>::use(const std::vector<int>& workspaces) {
+  if (workspaces == in_use_) return;
+  in_use_ = workspaces;
+  upload_to(exec_, device_problems_.data(), picked(problems_, workspaces));
 }
 
 template <class T>
 int Rounds<T>::most_variables() const {
   int most = 0;
-  for (const int seat : in_use_) most = std::max(most, problems_[seat].variables.count);
+  for (const int workspace : in_use_) most = std::max(most, problems_[workspace].variables.count);
   return most;
 }
 
@@ -214,10 +235,10 @@ const Violator* Rounds<T>::find_violators() {
 }
 
 template <class T>
-void Rounds<T>::choose(const std::vector<int>& seats) {
-  use(seats);
+void Rounds<T>::choose(const std::vector<int>& workspaces) {
+  use(workspaces);
   for_each_block(
-      "plait::ml::svm_choose", exec_, {.blocks = std::ssize(seats)},
+      "plait::ml::svm_choose", exec_, {.blocks = std::ssize(workspaces)},
       ChooseWorkingSet{device_problems_.data(), find_violators(), length_, capacity_,
                        options_.tolerance, options_.max_iterations, set_variables_.data()});
   plait::copy(exec_, statuses_, device_statuses_);
@@ -227,7 +248,7 @@ void Rounds<T>::choose(const std::vector<int>& seats) {
 template <class T>
 void Rounds<T>::step() {
   int width = 0;
-  for (const int seat : in_use_) width = std::max(width, statuses_[seat].size);
+  for (const int workspace : in_use_) width = std::max(width, statuses_[workspace].size);
   if (width == 0) return;
   compute_missing_rows();
   solve_sets(width);
@@ -239,10 +260,10 @@ void Rounds<T>::compute_missing_rows() {
   if (default_form<> == KernelForm::portable && !kernel_rows_.points().samples.is_sparse())
     return compute_missing_rows_together();
   Index count = 0;
-  for (const int seat : in_use_) {
-    const int missing = statuses_[seat].missing;
+  for (const int workspace : in_use_) {
+    const int missing = statuses_[workspace].missing;
     plait::copy(exec_, Array<int, 1>(missing_rows_.data() + count, missing),
-                Array<int, 1>(problems_[seat].set.missing_rows, missing));
+                Array<int, 1>(problems_[workspace].set.missing_rows, missing));
     count += missing;
   }
   const RowList asked = queries_.fetch(missing_rows_.slice(0, count));
@@ -251,9 +272,9 @@ void Rounds<T>::compute_missing_rows() {
     return RowList(exec_, Array<const int, 1>(first, size));
   };
   Index first = 0;
-  for (const int seat : in_use_) {
-    const Problem& problem = problems_[seat];
-    const int missing = statuses_[seat].missing;
+  for (const int workspace : in_use_) {
+    const Problem& problem = problems_[workspace];
+    const int missing = statuses_[workspace].missing;
     const int columns = problem.variables.count;
     const Matrix<T> cache(exec_, Array<T, 2>(caches_.data() + problem.cache.start,
                                              problem.cache.slots, problem.cache.stride));
@@ -268,13 +289,13 @@ template <class T>
 void Rounds<T>::compute_missing_rows_together() {
   if constexpr (default_form<> == KernelForm::portable) {
     using Compute = ComputeMissingRows<T>;
-    Stretches missing;
-    Stretches blocks;
-    for (const int seat : in_use_) {
-      const int rows = statuses_[seat].missing;
+    Ranges missing;
+    Ranges blocks;
+    for (const int workspace : in_use_) {
+      const int rows = statuses_[workspace].missing;
       missing.add(rows);
-      blocks.add(
-          static_cast<int>(Compute::tiling_of(rows, problems_[seat].variables.count).blocks()));
+      blocks.add(static_cast<int>(
+          Compute::tiling_of(rows, problems_[workspace].variables.count).blocks()));
     }
     const Vector<int> rows = missing_rows_.slice(0, missing.total());
     patterns::store("plait::ml::svm_missing_rows", exec_, rows.view(),
@@ -357,22 +378,21 @@ void Rounds<T>::update_gradients() {
 }
 
 template <class T>
-void Rounds<T>::subtract_rows(int seat, const std::vector<int>& rows,
+void Rounds<T>::subtract_rows(int workspace, const std::vector<int>& rows,
                               const std::vector<double>& beta) {
-  const Problem& problem = problems_[seat];
+  const Problem& problem = problems_[workspace];
   const auto count = static_cast<int>(rows.size());
-  use({seat});
+  use({workspace});
   upload_to(exec_, problem.set.missing_rows, rows);
   upload_to(exec_, problem.set.deltas, beta);
   for (int* slots : {problem.set.missing_slots, problem.set.changed_slots})
     plait::copy(exec_, Array<int, 1>(slots, count), Array<int, 1>(places_.data(), count));
   upload_to(exec_, &problem.status->changed, {count});
-  statuses_[seat].missing = count;
+  statuses_[workspace].missing = count;
   compute_missing_rows();
   update_gradients();
 }
 
-template class Rounds<float>;
-template class Rounds<double>;
+PLAIT_INSTANTIATE_CLASS(Rounds);
 
 }  // namespace plait::ml::svm

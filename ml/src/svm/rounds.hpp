@@ -35,7 +35,7 @@ struct ProblemSizes {
   double cache_bytes;
 };
 
-/// The workspace in which several problems, each in a seat, take their rounds side by side. A round
+/// Several problems, each in a workspace of its own, take their rounds side by side. A round
 /// chooses working sets, computes the kernel rows that the caches lack, takes SMO steps within the
 /// sets and updates the gradients. Ranks divide the steps by problem, and all else by variable.
 /// All but `clear` and `store` is collective.
@@ -45,30 +45,31 @@ class Rounds {
   Rounds(const Vectors<T>& vectors, const KernelFunction& kernel, const SvmOptions& options,
          ProblemSizes sizes, const Communicator& ranks);
 
-  int seats() const { return seats_; }
+  int workspaces() const { return workspaces_; }
   /// The most members of a working set.
   int capacity() const { return capacity_; }
   /// As `choose` left it.
-  const RoundStatus& status(int seat) const { return statuses_[seat]; }
+  const RoundStatus& status(int workspace) const { return statuses_[workspace]; }
 
-  /// Seats some of a problem's variables, `active_count` on all ranks, with an empty cache.
-  void load(int seat, const HostProblem& all, const std::vector<int>& active, Index active_count);
-  /// Forgets the steps of the seat's last problem.
-  void clear(int seat);
-  void store(int seat, HostProblem& all, const std::vector<int>& active) const;
+  /// Loads some of a problem's variables, `active_count` on all ranks, with an empty cache.
+  void load(int workspace, const HostProblem& all, const std::vector<int>& active,
+            Index active_count);
+  /// Forgets the steps of the workspace's last problem.
+  void clear(int workspace);
+  void store(int workspace, HostProblem& all, const std::vector<int>& active) const;
 
-  /// The first half of a round, which brings the seats' statuses up to date.
-  void choose(const std::vector<int>& seats);
-  /// The second half, for the same seats.
+  /// The first half of a round, which brings the workspaces' statuses up to date.
+  void choose(const std::vector<int>& workspaces);
+  /// The second half, for the same workspaces.
   void step();
 
   /// gradient −= Σ β · kernel row, over up to `capacity` samples that are given as to
   /// `Queries::fetch`. Call it straight after `load`.
-  void subtract_rows(int seat, const std::vector<int>& rows, const std::vector<double>& beta);
+  void subtract_rows(int workspace, const std::vector<int>& rows, const std::vector<double>& beta);
 
  private:
-  void allocate_seats(ProblemSizes sizes, Index slots);
-  void use(const std::vector<int>& seats);
+  void allocate_workspaces(ProblemSizes sizes, Index slots);
+  void use(const std::vector<int>& workspaces);
   int most_variables() const;
   const Violator* find_violators();
   void compute_missing_rows();
@@ -84,19 +85,20 @@ class Rounds {
   /// Of a list of violators: two of them replace nearly half of a working set.
   int length_;
   int segment_size_;
-  int seats_;
+  int workspaces_;
   KernelRows<T> kernel_rows_;
   Queries<T> queries_;
 
-  /// By seat.
+  /// By workspace.
   std::vector<Problem> problems_;
   std::vector<RoundStatus> statuses_;
   Array<RoundStatus, 1> device_statuses_;
-  Array<double, 2> reals_;
-  Array<int, 2> integers_;
   Array<T, 2> caches_;
+  /// What `problems_` point into, with a row for each workspace.
+  std::vector<Array<double, 2>> real_buffers_;
+  std::vector<Array<int, 2>> integer_buffers_;
 
-  /// The seats of this round, and the rest by place among them.
+  /// The workspaces of this round, and the rest by place among them.
   std::vector<int> in_use_;
   Array<Problem, 1> device_problems_;
   Array<Violator, 1> segment_violators_, rank_violators_, violators_;

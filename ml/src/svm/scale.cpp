@@ -1,5 +1,6 @@
 #include "svm/scale.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/ml/algebra.hpp>
 #include <plait/ml/sum.hpp>
@@ -113,11 +114,7 @@ Array<T, 1> origin_for(const Exec& exec, const Samples<T>& samples, Index rows, 
   return upload(exec, "plait::ml::svm_origin", std::vector<T>(sums.begin(), sums.end()));
 }
 
-template double default_gamma(const Exec&, const Samples<float>&, Index, const Communicator&);
-template double default_gamma(const Exec&, const Samples<double>&, Index, const Communicator&);
-template Array<float, 1> origin_for(const Exec&, const Samples<float>&, Index, SvmKernel,
-                                    const Communicator&);
-template Array<double, 1> origin_for(const Exec&, const Samples<double>&, Index, SvmKernel,
-                                     const Communicator&);
+PLAIT_INSTANTIATE(default_gamma);
+PLAIT_INSTANTIATE(origin_for);
 
 }  // namespace plait::ml::svm

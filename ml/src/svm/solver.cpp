@@ -1,5 +1,6 @@
 #include "svm/solver.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/progress.hpp>
 
 #include <algorithm>
@@ -43,24 +44,24 @@ Solver<T>::Solver(const Vectors<T>& vectors, const KernelFunction& kernel,
 
 template <class T>
 void Solver<T>::solve(const Pose& pose, const Finish& finish) {
-  std::vector<std::optional<Run>> runs(rounds_.seats());
+  std::vector<std::optional<Run>> runs(rounds_.workspaces());
   std::vector<int> taken;
   for (Index next = 0, round = 0;; taken.clear()) {
     Progress("svm", "rounds").update(round++);
-    for (int seat = 0; seat < rounds_.seats(); ++seat) {
-      std::optional<Run>& run = runs[seat];
+    for (int workspace = 0; workspace < rounds_.workspaces(); ++workspace) {
+      std::optional<Run>& run = runs[workspace];
       if (!run && next < problems_) {
-        start(seat, run.emplace(Run{next, pose(next)}));
+        start(workspace, run.emplace(Run{next, pose(next)}));
         ++next;
       }
-      if (run) taken.push_back(seat);
+      if (run) taken.push_back(workspace);
     }
     if (taken.empty()) return;
     rounds_.choose(taken);
     rounds_.step();
-    for (const int seat : taken) {
-      std::optional<Run>& run = runs[seat];
-      if (!run || !review(seat, *run)) continue;
+    for (const int workspace : taken) {
+      std::optional<Run>& run = runs[workspace];
+      if (!run || !review(workspace, *run)) continue;
       finish(run->number, run->all, run->solution);
       run.reset();
     }
@@ -68,30 +69,30 @@ void Solver<T>::solve(const Pose& pose, const Finish& finish) {
 }
 
 template <class T>
-void Solver<T>::start(int seat, Run& run) {
+void Solver<T>::start(int workspace, Run& run) {
   HostProblem& all = run.all;
   all.beta.resize(all.rows.size());
   for (Index i = 0; i < std::ssize(all.rows); ++i) all.gradient.push_back(all.label(i));
   run.kernel_size = kernel_bound_;
-  rounds_.clear(seat);
-  load(seat, run, first_positions(all.rows.size()), all.member_count);
+  rounds_.clear(workspace);
+  load(workspace, run, first_positions(all.rows.size()), all.member_count);
   renew_budget(run, 0);
 }
 
 template <class T>
-bool Solver<T>::review(int seat, Run& run) {
-  const RoundStatus status = rounds_.status(seat);
-  require_precision(seat, run);
+bool Solver<T>::review(int workspace, Run& run) {
+  const RoundStatus status = rounds_.status(workspace);
+  require_precision(workspace, run);
   if (status.size > 0) {
     run.solution.kernel_rows += status.missing;
     run.used += status.fresh;
     run.budget -= cost_of(status, run);
-    if (options_.shrinking && run.budget < 0) try_shrinking(seat, run);
+    if (options_.shrinking && run.budget < 0) try_shrinking(workspace, run);
     return false;
   }
-  rounds_.store(seat, run.all, run.active);
+  rounds_.store(workspace, run.all, run.active);
   if (run.active_count < run.all.member_count) {
-    restore_all(seat, run);
+    restore_all(workspace, run);
     return false;
   }
   conclude(status, run);
@@ -99,11 +100,11 @@ bool Solver<T>::review(int seat, Run& run) {
 }
 
 template <class T>
-void Solver<T>::load(int seat, Run& run, std::vector<int>&& active, Index active_count) {
+void Solver<T>::load(int workspace, Run& run, std::vector<int>&& active, Index active_count) {
   run.active = std::move(active);
   run.active_count = active_count;
   run.used = 0;
-  rounds_.load(seat, run.all, run.active, active_count);
+  rounds_.load(workspace, run.all, run.active, active_count);
 }
 
 /// Shrinking waits until the work since the last try would pay for undoing it several times.
@@ -113,8 +114,8 @@ void Solver<T>::renew_budget(Run& run, Index support) const {
   run.budget = 4 * static_cast<double>(rows) * static_cast<double>(run.active_count);
 }
 
-/// The rows that a round computes depend on the ranks and the seats, so this counts those that a
-/// problem with the whole cache to itself is likely to.
+/// The rows that a round computes depend on the ranks and the workspaces, so this counts those that
+/// a problem with the whole cache to itself is likely to.
 template <class T>
 double Solver<T>::cost_of(const RoundStatus& status, const Run& run) const {
   const auto columns = static_cast<double>(run.active_count);
@@ -127,11 +128,12 @@ double Solver<T>::cost_of(const RoundStatus& status, const Run& run) const {
 /// The gradient's error is about ε · |β| · the kernel's size among the support vectors. That size
 /// is measured only when its last estimate, at first the bound over all samples, is alarming.
 template <class T>
-void Solver<T>::require_precision(int seat, Run& run) const {
-  const double error_per_size = simd::epsilon<T> * std::sqrt(rounds_.status(seat).beta_squares);
+void Solver<T>::require_precision(int workspace, Run& run) const {
+  const double error_per_size =
+      simd::epsilon<T> * std::sqrt(rounds_.status(workspace).beta_squares);
   if (error_per_size * run.kernel_size < 1) return;
   HostProblem& all = run.all;
-  rounds_.store(seat, all, run.active);
+  rounds_.store(workspace, all, run.active);
   const auto norms = vectors_.squared_norms.to_vector();
   std::vector<double> squares;
   std::vector<double> sizes;
@@ -148,10 +150,10 @@ void Solver<T>::require_precision(int seat, Run& run) const {
 
 /// A variable at a bound is set aside if no other could pair with it now.
 template <class T>
-void Solver<T>::try_shrinking(int seat, Run& run) {
-  const RoundStatus status = rounds_.status(seat);
+void Solver<T>::try_shrinking(int workspace, Run& run) {
+  const RoundStatus status = rounds_.status(workspace);
   HostProblem& all = run.all;
-  rounds_.store(seat, all, run.active);
+  rounds_.store(workspace, all, run.active);
   std::vector<int> kept;
   for (const int i : run.active) {
     const bool idle_above =
@@ -161,7 +163,7 @@ void Solver<T>::try_shrinking(int seat, Run& run) {
   }
   const Index kept_count = ranks_.reduced<Index>(std::ssize(kept));
   if (3 * kept_count <= 2 * run.active_count) {
-    load(seat, run, std::move(kept), kept_count);
+    load(workspace, run, std::move(kept), kept_count);
     ++run.solution.shrinks;
   }
   const Index unused = std::count(all.beta.begin(), all.beta.end(), 0.0);
@@ -170,7 +172,7 @@ void Solver<T>::try_shrinking(int seat, Run& run) {
 
 /// Brings back the variables that were set aside, and computes the gradient anew.
 template <class T>
-void Solver<T>::restore_all(int seat, Run& run) {
+void Solver<T>::restore_all(int workspace, Run& run) {
   struct Term {
     int member;
     int rank;
@@ -186,14 +188,14 @@ void Solver<T>::restore_all(int seat, Run& run) {
   std::vector<Term> support = ranks_.all_gather<Term>(own);
   std::sort(support.begin(), support.end(),
             [](const Term& a, const Term& b) { return a.member < b.member; });
-  load(seat, run, first_positions(all.rows.size()), all.member_count);
+  load(workspace, run, first_positions(all.rows.size()), all.member_count);
   std::vector<int> rows;
   std::vector<double> beta;
   for (const Term& term : support) {
     rows.push_back(term.rank == ranks_.rank() ? term.row : -1);
     beta.push_back(term.beta);
     if (std::ssize(rows) < rounds_.capacity() && &term != &support.back()) continue;
-    rounds_.subtract_rows(seat, rows, beta);
+    rounds_.subtract_rows(workspace, rows, beta);
     rows.clear();
     beta.clear();
   }
@@ -219,7 +221,6 @@ void Solver<T>::conclude(const RoundStatus& status, Run& run) const {
       free > 0 ? sum_of_all_ranks(free_gradients, ranks_) / free : (status.rise - status.fall) / 2;
 }
 
-template class Solver<float>;
-template class Solver<double>;
+PLAIT_INSTANTIATE_CLASS(Solver);
 
 }  // namespace plait::ml::svm

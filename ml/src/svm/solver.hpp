@@ -18,8 +18,8 @@ struct Solution {
   Index shrinks = 0;
 };
 
-/// Solves problems from start to end, shrinking them on the way. Neither the ranks nor the seats
-/// change the steps that a problem takes. All is collective.
+/// Solves problems from start to end, shrinking them on the way. Neither the ranks nor the
+/// workspaces change the steps that a problem takes. All is collective.
 template <class T>
 class Solver {
  public:
@@ -48,15 +48,15 @@ class Solver {
     double kernel_size = 0;
   };
 
-  void start(int seat, Run& run);
+  void start(int workspace, Run& run);
   /// After a round. Returns whether the problem is solved, or as far as it can be.
-  bool review(int seat, Run& run);
-  void load(int seat, Run& run, std::vector<int>&& active, Index active_count);
+  bool review(int workspace, Run& run);
+  void load(int workspace, Run& run, std::vector<int>&& active, Index active_count);
   void renew_budget(Run& run, Index support) const;
   double cost_of(const RoundStatus& status, const Run& run) const;
-  void require_precision(int seat, Run& run) const;
-  void try_shrinking(int seat, Run& run);
-  void restore_all(int seat, Run& run);
+  void require_precision(int workspace, Run& run) const;
+  void try_shrinking(int workspace, Run& run);
+  void restore_all(int workspace, Run& run);
   void conclude(const RoundStatus& status, Run& run) const;
 
   Vectors<T> vectors_;

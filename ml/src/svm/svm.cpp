@@ -1,5 +1,6 @@
 #include <plait/ml/svm.hpp>
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/progress.hpp>
 #include <plait/ml/sum.hpp>
@@ -248,8 +249,7 @@ void check_model(const Svm<T>& model, const std::string& name) {
   require(std::isfinite(model.kernel.coef0), name, "'s coef0 is not finite");
 }
 
-template void check_model(const Svm<float>&, const std::string&);
-template void check_model(const Svm<double>&, const std::string&);
+PLAIT_INSTANTIATE(check_model);
 
 }  // namespace svm
 

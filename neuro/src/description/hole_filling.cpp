@@ -1,5 +1,7 @@
 #include "description/hole_filling.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -134,9 +136,7 @@ std::vector<T> depths_in_holes(std::span<const T> mask, BatchShape shape, Plane 
   return depths;
 }
 
-template std::vector<float> depths_in_holes(std::span<const float>, BatchShape, Plane);
-template std::vector<double> depths_in_holes(std::span<const double>, BatchShape, Plane);
-template void fill_holes(std::span<float>, std::span<const float>, BatchShape);
-template void fill_holes(std::span<double>, std::span<const double>, BatchShape);
+PLAIT_INSTANTIATE(depths_in_holes);
+PLAIT_INSTANTIATE(fill_holes);
 
 }  // namespace plait::neuro::detail

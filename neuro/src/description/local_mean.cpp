@@ -1,5 +1,7 @@
 #include "description/local_mean.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -38,7 +40,6 @@ std::vector<T> local_mean(std::span<const T> images, BatchShape shape, int radiu
   return means;
 }
 
-template std::vector<float> local_mean(std::span<const float>, BatchShape, int);
-template std::vector<double> local_mean(std::span<const double>, BatchShape, int);
+PLAIT_INSTANTIATE(local_mean);
 
 }  // namespace plait::neuro::detail

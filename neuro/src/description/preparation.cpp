@@ -1,5 +1,6 @@
 #include "description/preparation.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 
 #include <algorithm>
@@ -67,16 +68,16 @@ Prepared<T> prepare(const std::vector<T>& images, const Rectangle& held, const R
   return prepared;
 }
 
+PLAIT_INSTANTIATE(cut_out);
+PLAIT_INSTANTIATE(luma_of);
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_INSTANTIATE(T)                                                                    \
-  template std::vector<T> cut_out(std::span<const T>, const Rectangle&, const Rectangle&, int); \
-  template std::vector<T> luma_of(const std::vector<T>&);                                       \
-  template Prepared<T> prepare(const std::vector<T>&, const Rectangle&, const Rectangle&, int,  \
+#define PLAIT_SIGNATURES(T)                                                                    \
+  template Prepared<T> prepare(const std::vector<T>&, const Rectangle&, const Rectangle&, int, \
                                const Preparation&);
 // NOLINTEND(bugprone-macro-parentheses)
-PLAIT_INSTANTIATE(float)
-PLAIT_INSTANTIATE(double)
-#undef PLAIT_INSTANTIATE
+PLAIT_SIGNATURES(float)
+PLAIT_SIGNATURES(double)
+#undef PLAIT_SIGNATURES
 
 }  // namespace plait::neuro::detail
 

@@ -1,5 +1,6 @@
 #include "files/clip_source.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 
 #include "files/image_file.hpp"
@@ -125,7 +126,6 @@ void ClipSource<T>::append(Index clip, const Rectangle& area, std::vector<T>& va
   io::shrink_frame<T>(stored, {length_ * rows, columns, channels}, shape_.channels, shrink_, added);
 }
 
-template class ClipSource<float>;
-template class ClipSource<double>;
+PLAIT_INSTANTIATE_CLASS(ClipSource);
 
 }  // namespace plait::neuro::detail

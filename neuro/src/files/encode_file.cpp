@@ -1,3 +1,4 @@
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/io/output.hpp>
 #include <plait/core/io/writer.hpp>
 #include <plait/core/simd.hpp>
@@ -272,9 +273,6 @@ EncodeResult encode_file(const Exec& exec, const Model<T>& model, const DataFile
   });
 }
 
-template EncodeResult encode_file(const Exec&, const Model<float>&, const DataFile&,
-                                  const EncodeOptions&);
-template EncodeResult encode_file(const Exec&, const Model<double>&, const DataFile&,
-                                  const EncodeOptions&);
+PLAIT_INSTANTIATE(encode_file);
 
 }  // namespace plait::neuro

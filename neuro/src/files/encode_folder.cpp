@@ -1,5 +1,6 @@
 #include "files/encode_folder.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/io/picture.hpp>
 
 #include "files/batches.hpp"
@@ -101,9 +102,6 @@ EncodeResult encode_folder(const Exec& exec, const Model<T>& model, ImageSet<T>&
   return result;
 }
 
-template EncodeResult encode_folder(const Exec&, const Model<float>&, ImageSet<float>&,
-                                    const DataFile&, const EncodeOptions&);
-template EncodeResult encode_folder(const Exec&, const Model<double>&, ImageSet<double>&,
-                                    const DataFile&, const EncodeOptions&);
+PLAIT_INSTANTIATE(encode_folder);
 
 }  // namespace plait::neuro::detail

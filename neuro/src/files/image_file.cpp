@@ -1,5 +1,6 @@
 #include "files/image_file.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/io/warning.hpp>
 
 #include <algorithm>
@@ -144,7 +145,6 @@ std::vector<T> ImageFile<T>::read_repeated(Interval samples, const Rectangle& ar
   return values;
 }
 
-template class ImageFile<float>;
-template class ImageFile<double>;
+PLAIT_INSTANTIATE_CLASS(ImageFile);
 
 }  // namespace plait::neuro::detail

@@ -1,6 +1,7 @@
 #include "files/image_set.hpp"
 
 #include <plait/core/checksum.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/io/picture.hpp>
 #include <plait/core/io/survey.hpp>
 #include <plait/core/memory.hpp>
@@ -100,7 +101,6 @@ typename ImageShare<T>::Image ImageSet<T>::decode(Index image) {
       ImageFile<T>({paths_[image]}, 0, grey_, {}).read_repeated({0, 1}, all, smallest_.channels)};
 }
 
-template class ImageSet<float>;
-template class ImageSet<double>;
+PLAIT_INSTANTIATE_CLASS(ImageSet);
 
 }  // namespace plait::neuro::detail

@@ -1,5 +1,7 @@
 #include "files/image_share.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
+
 #include <algorithm>
 #include <utility>
 
@@ -114,7 +116,6 @@ auto ImageShare<T>::exchange(const std::vector<ImagePart>& parts, const ReadPart
   return results;
 }
 
-template class ImageShare<float>;
-template class ImageShare<double>;
+PLAIT_INSTANTIATE_CLASS(ImageShare);
 
 }  // namespace plait::neuro::detail

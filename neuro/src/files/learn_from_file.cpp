@@ -1,4 +1,5 @@
 #include <plait/core/agreement.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/shuffle.hpp>
 
 #include <functional>
@@ -148,11 +149,6 @@ Trained<Model<T>> learn_from_file(const Exec& exec, const DataFile& data, bool g
   });
 }
 
-template Trained<Model<float>> learn_from_file(const Exec&, const DataFile&, bool,
-                                               const Initialiser<Model<float>>&,
-                                               const TrainingOptions&);
-template Trained<Model<double>> learn_from_file(const Exec&, const DataFile&, bool,
-                                                const Initialiser<Model<double>>&,
-                                                const TrainingOptions&);
+PLAIT_INSTANTIATE(learn_from_file);
 
 }  // namespace plait::neuro

@@ -1,5 +1,6 @@
 #include <plait/neuro/model.hpp>
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/io/writer.hpp>
 #include <plait/core/memory.hpp>
 
@@ -96,23 +97,13 @@ io::Picture atom_sheet(const Exec& exec, const Layer<T>& layer) {
                         {.zoom = zoom, .gap = 2, .contrast = io::Contrast::tile_symmetric});
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_INSTANTIATE(T)                                                                       \
-  template void save_model(const Exec&, const std::string&, const Model<T>&, const io::Settings&,  \
-                           const Communicator&);                                                   \
-  template Model<T> load_model(const Exec&, const std::string&, const Communicator&);              \
-  template void save_spm(const Exec&, const std::string&, const SpmModel<T>&, const io::Settings&, \
-                         const Communicator&);                                                     \
-  template SpmModel<T> load_spm(const Exec&, const std::string&, const Communicator&);             \
-  template Array<T, 4> read_dictionary<T>(const Exec&, const std::string&, const Communicator&,    \
-                                          bool);                                                   \
-  template void write_dictionary(const Exec&, const std::string&, const Layer<T>&,                 \
-                                 const Communicator&);                                             \
-  template io::Picture atom_sheet(const Exec&, const Layer<T>&);
-// NOLINTEND(bugprone-macro-parentheses)
-PLAIT_INSTANTIATE(float)
-PLAIT_INSTANTIATE(double)
-#undef PLAIT_INSTANTIATE
+PLAIT_INSTANTIATE(save_model);
+PLAIT_INSTANTIATE(load_model);
+PLAIT_INSTANTIATE(save_spm);
+PLAIT_INSTANTIATE(load_spm);
+PLAIT_INSTANTIATE(read_dictionary);
+PLAIT_INSTANTIATE(write_dictionary);
+PLAIT_INSTANTIATE(atom_sheet);
 
 }  // namespace plait::neuro
 

@@ -1,3 +1,4 @@
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/io/writer.hpp>
 
 #include <array>
@@ -234,9 +235,6 @@ PredictResult predict_file(const Exec& exec, const SpmModel<T>& model, const Cli
   });
 }
 
-template PredictResult predict_file(const Exec&, const SpmModel<float>&, const ClipFile&,
-                                    const PredictOptions&);
-template PredictResult predict_file(const Exec&, const SpmModel<double>&, const ClipFile&,
-                                    const PredictOptions&);
+PLAIT_INSTANTIATE(predict_file);
 
 }  // namespace plait::neuro

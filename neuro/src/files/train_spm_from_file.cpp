@@ -1,6 +1,7 @@
 #include "description/moments.hpp"
 
 #include <plait/core/agreement.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include "files/clip_source.hpp"
 #include "files/image_file.hpp"
 #include "files/training.hpp"
@@ -151,11 +152,6 @@ Trained<SpmModel<T>> train_spm_from_file(const Exec& exec, const ClipFile& clips
   });
 }
 
-template Trained<SpmModel<float>> train_spm_from_file(const Exec&, const ClipFile&,
-                                                      const Initialiser<SpmModel<float>>&,
-                                                      const Coupling&, const TrainingOptions&);
-template Trained<SpmModel<double>> train_spm_from_file(const Exec&, const ClipFile&,
-                                                       const Initialiser<SpmModel<double>>&,
-                                                       const Coupling&, const TrainingOptions&);
+PLAIT_INSTANTIATE(train_spm_from_file);
 
 }  // namespace plait::neuro

@@ -1,5 +1,7 @@
-#include "kernels/quads.hpp"
+#include <plait/core/detail/instantiate.hpp>
+
 #include "kernels/team_analysis.hpp"
+#include "kernels/toom_cook.hpp"
 
 namespace plait::neuro::detail {
 namespace {
@@ -119,48 +121,48 @@ struct AnalyseSites : SiteKernel<T> {
   }
 };
 
-/// The same pass by the method of `quads.hpp`.
+/// The same pass by the method of `toom_cook.hpp`.
 template <class T, Pass Kind>
-struct AnalyseQuads : SiteKernel<T> {
-  static constexpr int block_quads = 24;
+struct AnalyseByToomCook : SiteKernel<T> {
+  static constexpr int block_toom_tiles = 24;
 
-  KOKKOS_FUNCTION int sums_per_quad() const { return quad_points * this->padded_atoms(); }
+  KOKKOS_FUNCTION int sums_per_toom_tile() const { return toom_points * this->padded_atoms(); }
 
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block) const {
     using L = typename Block::template Lane<T>;
     const TileShape& tile = this->shape;
-    const QuadShape<T> quad(tile);
-    const Index* const starts = this->quad_starts + block.index() * block_quads;
-    const auto count =
-        static_cast<int>(simd::min<Index>(block_quads, this->quads - block.index() * block_quads));
+    const ToomCookShape<T> toom(tile);
+    const Index* const starts = this->toom_tile_starts + block.index() * block_toom_tiles;
+    const auto count = static_cast<int>(
+        simd::min<Index>(block_toom_tiles, this->toom_tiles - block.index() * block_toom_tiles));
     const auto sites_in = [&](int from, int to) {
       return static_cast<int>(starts[to] - starts[from]);
     };
     const int padded = this->padded_atoms();
-    const Index pixels_per_quad = quad_points * quad.pixels_stride();
+    const Index pixels_per_toom_tile = toom_points * toom.pixels_stride();
     T* const sums = block.template scratch<T>();
-    T* const pixels = sums + Index{block_quads} * sums_per_quad();
+    T* const pixels = sums + Index{block_toom_tiles} * sums_per_toom_tile();
 
     for (int q = 0; q < count; ++q) {
-      transform_pixels<L>(tile, quad, this->residual + this->sites[starts[q]].patch,
-                          sites_in(q, q + 1), pixels + q * pixels_per_quad);
+      transform_pixels<L>(tile, toom, this->residual + this->sites[starts[q]].patch,
+                          sites_in(q, q + 1), pixels + q * pixels_per_toom_tile);
     }
-    for (int point = 0; point < quad_points; ++point) {
-      const T* const matrix = this->atom_columns + Index{point} * quad.depth * padded;
+    for (int point = 0; point < toom_points; ++point) {
+      const T* const matrix = this->atom_columns + Index{point} * toom.depth * padded;
       const Upcoming state =
-          this->potentials_of(this->sites + starts[0], sites_in(0, count), point, quad_points);
+          this->potentials_of(this->sites + starts[0], sites_in(0, count), point, toom_points);
       for (int atom = 0; atom < tile.atoms; atom += atom_group<T>) {
-        const Rows<T> columns = this->atom_panel(matrix, quad.depth, atom);
-        block.multiply({count, static_cast<int>(columns.stride), quad.depth},
-                       Rows<T>{pixels + point * quad.pixels_stride(), pixels_per_quad}, columns,
-                       StoreRows<T>{sums + point * padded + atom, sums_per_quad()},
+        const Rows<T> columns = this->atom_panel(matrix, toom.depth, atom);
+        block.multiply({count, static_cast<int>(columns.stride), toom.depth},
+                       Rows<T>{pixels + point * toom.pixels_stride(), pixels_per_toom_tile},
+                       columns, StoreRows<T>{sums + point * padded + atom, sums_per_toom_tile()},
                        atom == 0 ? state : Upcoming{});
       }
     }
     Index packed = starts[0] * tile.atoms;
     for (int q = 0; q < count; ++q) {
-      T* const drives = sums + Index{q} * sums_per_quad();
+      T* const drives = sums + Index{q} * sums_per_toom_tile();
       interpolate_drives<L>(drives, padded);
       packed = this->template list<Kind>(block, starts[q], sites_in(q, q + 1), drives, packed);
     }
@@ -168,13 +170,13 @@ struct AnalyseQuads : SiteKernel<T> {
 };
 
 template <Pass Kind, class T>
-void launch_on_quads(const char* label, const Exec& exec, const Analysis<T>& analysis) {
-  const AnalyseQuads<T, Kind> kernel{{{analysis}}};
-  const Index per_quad =
-      kernel.sums_per_quad() + quad_points * QuadShape<T>(analysis.shape).pixels_stride();
+void launch_toom_cook(const char* label, const Exec& exec, const Analysis<T>& analysis) {
+  const AnalyseByToomCook<T, Kind> kernel{{{analysis}}};
+  const Index per_toom_tile =
+      kernel.sums_per_toom_tile() + toom_points * ToomCookShape<T>(analysis.shape).pixels_stride();
   for_each_block(label, exec,
-                 {.blocks = ceil_div(analysis.quads, kernel.block_quads),
-                  .scratch_bytes = kernel.block_quads * per_quad * Index{sizeof(T)},
+                 {.blocks = ceil_div(analysis.toom_tiles, kernel.block_toom_tiles),
+                  .scratch_bytes = kernel.block_toom_tiles * per_toom_tile * Index{sizeof(T)},
                   .flush_subnormals = true},
                  kernel);
 }
@@ -197,7 +199,7 @@ void launch_pass(const char* label, const Exec& exec, const Analysis<T>& analysi
     launch_on_teams<Kind>(label, exec, analysis);
   } else {
     if constexpr (Kind != Pass::list) {
-      if (quads_pay<T>(analysis.shape)) return launch_on_quads<Kind>(label, exec, analysis);
+      if (toom_cook_pays<T>(analysis.shape)) return launch_toom_cook<Kind>(label, exec, analysis);
     }
     launch_on_sites<Kind>(label, exec, analysis);
   }
@@ -220,11 +222,8 @@ void list_active_units(const Exec& exec, const Analysis<T>& analysis) {
   launch_pass<Pass::list>("plait::neuro::list_active_units", exec, analysis);
 }
 
-template void analyse(const Exec&, const Analysis<float>&);
-template void analyse(const Exec&, const Analysis<double>&);
-template void admit_units(const Exec&, const Analysis<float>&);
-template void admit_units(const Exec&, const Analysis<double>&);
-template void list_active_units(const Exec&, const Analysis<float>&);
-template void list_active_units(const Exec&, const Analysis<double>&);
+PLAIT_INSTANTIATE(analyse);
+PLAIT_INSTANTIATE(admit_units);
+PLAIT_INSTANTIATE(list_active_units);
 
 }  // namespace plait::neuro::detail

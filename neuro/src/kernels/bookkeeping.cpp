@@ -1,3 +1,5 @@
+#include <plait/core/detail/instantiate.hpp>
+
 #include "kernels/kernels.hpp"
 
 namespace plait::neuro::detail {
@@ -177,17 +179,10 @@ void crop_to_own(const Exec& exec, const TileShape& shape, const T* padded, T* o
                  CropRow<T>{shape, padded, own});
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_INSTANTIATE(T)                                                                     \
-  template void measure(const Exec&, const TileShape&, const Sparsity&, SparseCode<T>, const T*, \
-                        Measures*, Measures*);                                                   \
-  template void expand_code(const Exec&, const TileShape&, SparseCode<T>, T*);                   \
-  template void potentials_of_code(const Exec&, Index, Transfer<T>, const T*, T*);               \
-  template void mark_visible(const Exec&, const TileShape&, const T*, T*);                       \
-  template void crop_to_own(const Exec&, const TileShape&, const T*, T*);
-// NOLINTEND(bugprone-macro-parentheses)
-PLAIT_INSTANTIATE(float)
-PLAIT_INSTANTIATE(double)
-#undef PLAIT_INSTANTIATE
+PLAIT_INSTANTIATE(measure);
+PLAIT_INSTANTIATE(expand_code);
+PLAIT_INSTANTIATE(potentials_of_code);
+PLAIT_INSTANTIATE(mark_visible);
+PLAIT_INSTANTIATE(crop_to_own);
 
 }  // namespace plait::neuro::detail

@@ -26,10 +26,10 @@ struct Analysis {
   TileShape shape;
   const Site* sites;
   Index first_site, end_site;
-  /// The same sites cut into `quads` runs of up to four neighbours in a row; one more entry ends
-  /// the last.
-  const Index* quad_starts;
-  Index quads;
+  /// The same sites cut into `toom_tiles` runs of up to four neighbours in a row; one more entry
+  /// ends the last.
+  const Index* toom_tile_starts;
+  Index toom_tiles;
   const T* residual;
   const T* atom_columns;
   /// The residual of the layer above, which is taken from the drive.

@@ -1,5 +1,7 @@
 #include "kernels/learning.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
+
 namespace plait::neuro::detail {
 namespace {
 
@@ -257,13 +259,9 @@ void update_atoms(const Exec& exec, int atoms, const AtomUpdate<T>& update) {
                  UpdateAtom<T>{update});
 }
 
-template Index correlation_workspace<float>(const TileShape&);
-template Index correlation_workspace<double>(const TileShape&);
-template void correlate(const Exec&, const Correlation<float>&);
-template void correlate(const Exec&, const Correlation<double>&);
-template void draw_renewals(const Exec&, const Renewal<float>&);
-template void draw_renewals(const Exec&, const Renewal<double>&);
-template void update_atoms(const Exec&, int, const AtomUpdate<float>&);
-template void update_atoms(const Exec&, int, const AtomUpdate<double>&);
+PLAIT_INSTANTIATE(correlation_workspace);
+PLAIT_INSTANTIATE(correlate);
+PLAIT_INSTANTIATE(draw_renewals);
+PLAIT_INSTANTIATE(update_atoms);
 
 }  // namespace plait::neuro::detail

@@ -1,5 +1,7 @@
+#include <plait/core/detail/instantiate.hpp>
+
 #include "kernels/kernels.hpp"
-#include "kernels/quads.hpp"
+#include "kernels/toom_cook.hpp"
 
 namespace plait::neuro::detail {
 namespace {
@@ -35,7 +37,7 @@ struct PackAtomEntry {
 
 /// One matrix of columns per point.
 template <class T>
-struct PackQuadEntry {
+struct PackToomCookEntry {
   TileShape shape;
   int depth;
   const T* dictionary;
@@ -54,28 +56,27 @@ struct PackQuadEntry {
 
 template <class T>
 Index atom_column_entries(const TileShape& shape) {
-  const int depth = quads_pay<T>(shape) ? quad_points * QuadShape<T>(shape).depth : shape.depth();
+  const int depth =
+      toom_cook_pays<T>(shape) ? toom_points * ToomCookShape<T>(shape).depth : shape.depth();
   return Index{round_up(shape.atoms, lane_width<T>)} * depth;
 }
 
 template <class T>
 void pack_atoms(const Exec& exec, const TileShape& shape, const T* dictionary, T* atom_columns,
                 T* atom_rows) {
-  const bool quads = quads_pay<T>(shape);
+  const bool toom_cook = toom_cook_pays<T>(shape);
   Kokkos::parallel_for("plait::neuro::pack_atoms",
                        Range<>(exec, 0, Index{shape.atoms} * shape.depth()),
                        PackAtomEntry<T>{shape, PaddedAtoms<T>(shape), dictionary,
-                                        quads ? nullptr : atom_columns, atom_rows});
-  if (!quads) return;
-  const int depth = QuadShape<T>(shape).depth;
+                                        toom_cook ? nullptr : atom_columns, atom_rows});
+  if (!toom_cook) return;
+  const int depth = ToomCookShape<T>(shape).depth;
   Kokkos::parallel_for("plait::neuro::transform_atoms",
                        Range<>(exec, 0, Index{shape.atoms} * depth),
-                       PackQuadEntry<T>{shape, depth, dictionary, atom_columns});
+                       PackToomCookEntry<T>{shape, depth, dictionary, atom_columns});
 }
 
-template Index atom_column_entries<float>(const TileShape&);
-template Index atom_column_entries<double>(const TileShape&);
-template void pack_atoms(const Exec&, const TileShape&, const float*, float*, float*);
-template void pack_atoms(const Exec&, const TileShape&, const double*, double*, double*);
+PLAIT_INSTANTIATE(atom_column_entries);
+PLAIT_INSTANTIATE(pack_atoms);
 
 }  // namespace plait::neuro::detail

@@ -1,6 +1,7 @@
 #include <plait/neuro/pooling.hpp>
 
 #include <plait/core/block.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 
 namespace plait::neuro {
@@ -89,12 +90,7 @@ Array<T, 4> pool(const Exec& exec, const std::type_identity_t<AnyView<const T, 4
   return detail::pool_tile<T>(exec, packed, {{0, sites.rows}, {0, sites.columns}}, sites, pooling);
 }
 
-template Array<float, 4> detail::pool_tile<float>(const Exec&, const Array<const float, 4>&,
-                                                  const Rectangle&, Plane, const Pooling&);
-template Array<double, 4> detail::pool_tile<double>(const Exec&, const Array<const double, 4>&,
-                                                    const Rectangle&, Plane, const Pooling&);
-template Array<float, 4> pool<float>(const Exec&, const AnyView<const float, 4>&, const Pooling&);
-template Array<double, 4> pool<double>(const Exec&, const AnyView<const double, 4>&,
-                                       const Pooling&);
+PLAIT_INSTANTIATE(detail::pool_tile);
+PLAIT_INSTANTIATE(pool);
 
 }  // namespace plait::neuro

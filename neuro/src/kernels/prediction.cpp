@@ -1,5 +1,7 @@
 #include "kernels/prediction.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
+
 namespace plait::neuro::detail {
 namespace {
 
@@ -180,18 +182,10 @@ void read_out(const Exec& exec, Index samples, const Readout<T>& readout) {
   for_each_block("plait::neuro::read_out", exec, {.blocks = samples}, ReadOutSample<T>{readout});
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_INSTANTIATE(T)                                                                       \
-  template void stack_clips(const Exec&, const ClipFormat&, const Array<const T, 5>&, int, T*,     \
-                            T*);                                                                   \
-  template void unstack_future(const Exec&, const ClipFormat&, const Array<const T, 5>&, const T*, \
-                               const Array<T, 5>&);                                                \
-  template void pull_codes(const Exec&, const Pull<T>&);                                           \
-  template void pool_code(const Exec&, const TileShape&, Index, Transfer<T>, const T*, T, T*);     \
-  template void read_out(const Exec&, Index, const Readout<T>&);
-// NOLINTEND(bugprone-macro-parentheses)
-PLAIT_INSTANTIATE(float)
-PLAIT_INSTANTIATE(double)
-#undef PLAIT_INSTANTIATE
+PLAIT_INSTANTIATE(stack_clips);
+PLAIT_INSTANTIATE(unstack_future);
+PLAIT_INSTANTIATE(pull_codes);
+PLAIT_INSTANTIATE(pool_code);
+PLAIT_INSTANTIATE(read_out);
 
 }  // namespace plait::neuro::detail

@@ -1,3 +1,4 @@
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/simd_fma.hpp>
 
 #include "kernels/kernels.hpp"
@@ -202,7 +203,6 @@ void synthesise(const Exec& exec, const Synthesis<T>& synthesis) {
       SynthesiseWindows<T>{synthesis, padded, size, windows, margin, stride});
 }
 
-template void synthesise(const Exec&, const Synthesis<float>&);
-template void synthesise(const Exec&, const Synthesis<double>&);
+PLAIT_INSTANTIATE(synthesise);
 
 }  // namespace plait::neuro::detail

@@ -39,13 +39,13 @@ struct CorrelateTiles : AnalysisOperands<T> {
   }
 };
 
-/// The threads of a site each take a stretch of its atoms: they count, and then write in order.
+/// The threads of a site each take a range of its atoms: they count, and then write in order.
 template <class T, bool Admits>
 struct ListSitesTogether : Analysis<T> {
   static constexpr int tasks = work_sizes<>.block_threads;
   static constexpr int block_sites = tasks / site_threads;
 
-  struct Stretch {
+  struct AtomRange {
     Index site;
     ActiveUnit<T>* slot;
     const T* potentials;
@@ -61,17 +61,17 @@ struct ListSitesTogether : Analysis<T> {
     int* const kept = reinterpret_cast<int*>(strongest + tasks);
     if constexpr (Admits) {
       block.for_each(count,
-                     [&](int task) { strongest[task] = strongest_of(stretch_of(first, task)); });
+                     [&](int task) { strongest[task] = strongest_of(range_of(first, task)); });
     }
     block.for_each(count, [&](int task) {
       int own = 0;
-      visit_kept(stretch_of(first, task), strongest, [&](int /*atom*/, T /*value*/) { ++own; });
+      visit_kept(range_of(first, task), strongest, [&](int /*atom*/, T /*value*/) { ++own; });
       kept[task] = own;
     });
-    block.for_each(count, [&](int task) { write(stretch_of(first, task), task, strongest, kept); });
+    block.for_each(count, [&](int task) { write(range_of(first, task), task, strongest, kept); });
   }
 
-  KOKKOS_FUNCTION Stretch stretch_of(Index first, int task) const {
+  KOKKOS_FUNCTION AtomRange range_of(Index first, int task) const {
     const int atoms = this->shape.atoms;
     const int thread = task % site_threads;
     const Index place = first + task / site_threads;
@@ -80,7 +80,7 @@ struct ListSitesTogether : Analysis<T> {
             task - thread, atoms * thread / site_threads,    atoms * (thread + 1) / site_threads};
   }
 
-  static KOKKOS_FUNCTION T strongest_of(const Stretch& own) {
+  static KOKKOS_FUNCTION T strongest_of(const AtomRange& own) {
     T most = 0;
     for (int atom = own.begin; atom < own.end; ++atom) {
       if (own.slot[atom].value < simd::infinity<T>) most = simd::max(most, own.slot[atom].value);
@@ -89,7 +89,7 @@ struct ListSitesTogether : Analysis<T> {
   }
 
   template <class Visit>
-  KOKKOS_FUNCTION void visit_kept(const Stretch& own, const T* strongest,
+  KOKKOS_FUNCTION void visit_kept(const AtomRange& own, const T* strongest,
                                   const Visit& visit) const {
     T most = 0;
     for (int i = 0; Admits && i < site_threads; ++i)
@@ -102,7 +102,7 @@ struct ListSitesTogether : Analysis<T> {
   }
 
   /// An admission writes no values, since other threads still read their drives there.
-  KOKKOS_FUNCTION void write(const Stretch& own, int task, const T* strongest,
+  KOKKOS_FUNCTION void write(const AtomRange& own, int task, const T* strongest,
                              const int* kept) const {
     int count = 0;
     for (int before = own.first_task; before < task; ++before) count += kept[before];

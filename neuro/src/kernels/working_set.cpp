@@ -1,5 +1,7 @@
 #include "kernels/working_set.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
+
 namespace plait::neuro::detail {
 namespace {
 
@@ -337,16 +339,10 @@ Index count_unconverged(const Exec& exec, const TrialState* states, Index sample
   return count;
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_INSTANTIATE(T)                                           \
-  template std::vector<Index> lane_places<T>(const TileShape&);        \
-  template void square_atoms(const Exec&, const Trials<T>&);           \
-  template void step_units(const Exec&, const Trials<T>&, bool, bool); \
-  template void sum_trial(const Exec&, const Trials<T>&, const T*);    \
-  template void judge_trial(const Exec&, const Trials<T>&, const T*, Judging);
-// NOLINTEND(bugprone-macro-parentheses)
-PLAIT_INSTANTIATE(float)
-PLAIT_INSTANTIATE(double)
-#undef PLAIT_INSTANTIATE
+PLAIT_INSTANTIATE(lane_places);
+PLAIT_INSTANTIATE(square_atoms);
+PLAIT_INSTANTIATE(step_units);
+PLAIT_INSTANTIATE(sum_trial);
+PLAIT_INSTANTIATE(judge_trial);
 
 }  // namespace plait::neuro::detail

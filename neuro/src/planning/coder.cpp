@@ -1,3 +1,4 @@
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/neuro/coder.hpp>
 
 #include "planning/dynamics.hpp"
@@ -78,7 +79,6 @@ Array<T, 4> Coder<T>::reconstruction(const Exec& exec, const AnyView<T, 4>& give
   });
 }
 
-template class Coder<float>;
-template class Coder<double>;
+PLAIT_INSTANTIATE_CLASS(Coder);
 
 }  // namespace plait::neuro

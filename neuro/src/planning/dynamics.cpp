@@ -1,6 +1,7 @@
 #include "planning/dynamics.hpp"
 
 #include <plait/core/agreement.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/progress.hpp>
 
@@ -9,29 +10,10 @@
 #include <numeric>
 #include <utility>
 
+#include "planning/solver_rules.hpp"
+
 namespace plait::neuro::detail {
 namespace {
-
-bool is_proximal(Solver solver) { return solver == Solver::fista || solver == Solver::ista; }
-
-/// The proximal map of `step` times the penalty; LCA's threshold is that of a unit step.
-template <class T>
-Transfer<T> transfer_of(const Sparsity& sparsity, double step) {
-  const bool hard = sparsity.threshold == Threshold::hard;
-  const double level = sparsity.lambda * (hard ? std::sqrt(step) : step);
-  Transfer<T> transfer{static_cast<T>(level), static_cast<T>(level), 1, 0, sparsity.signed_codes};
-  if (sparsity.threshold == Threshold::soft) transfer.shift = transfer.level;
-  if (sparsity.threshold == Threshold::firm) {
-    const double knee = sparsity.lambda + sparsity.width;
-    if (level < knee) {
-      transfer.knee = static_cast<T>(knee);
-      transfer.slope = static_cast<T>(knee / (knee - level));
-    } else {
-      transfer.level = transfer.knee = static_cast<T>(std::sqrt(level * knee));
-    }
-  }
-  return transfer;
-}
 
 template <class T>
 void require_same_problem(const Exec& exec, BatchShape batch, const std::vector<Layer<T>>& layers,
@@ -142,10 +124,7 @@ double Dynamics<T>::step_size(const Exec& exec, std::size_t l) {
           curvature, "; expected a finite value");
   if (l + 1 < layers_.size()) curvature += 2 * layers_[l + 1].spec.weight;
   if (coupling_ != nullptr) curvature += coupling_->curvature(l);
-  if (curvature == 0) return 1;
-  if (options_.solver != Solver::lca) return 1 / curvature;
-  // LCA is stable while (1 − e^(−1/τ)) · curvature < 2.
-  return -std::log1p(-std::min(0.5, 1.5 / (curvature * (1 + options_.momentum))));
+  return stable_step_size(options_, curvature);
 }
 
 template <class T>
@@ -162,23 +141,10 @@ void Dynamics<T>::reload_dictionaries(const Exec& exec) {
 
 template <class T>
 Recurrence<T> Dynamics<T>::rule(std::size_t l, double time_step, double extrapolation) const {
-  const auto real = [](double value) { return static_cast<T>(value); };
   const double size = step_sizes_[l] * time_step;
-  if (options_.solver == Solver::petavision_ista) {
-    return {.keep = 1, .drive = real(size), .sign = real(-size * layers_[l].spec.sparsity.lambda)};
-  }
-  if (options_.solver == Solver::lca) {
-    const T gain = real(-std::expm1(-size));
-    const T self = options_.self_interaction ? gain : 0;
-    return {real(std::exp(-size)), self, gain, 0, real(options_.momentum), self, gain};
-  }
-  // The drive is linear in the code, so FISTA may extrapolate a + size·g in place of a. The
-  // residual is then always that of a sparse code.
-  return {.activity = real(1 + extrapolation),
-          .drive = real((1 + extrapolation) * size),
-          .recall = real(-extrapolation),
-          .store_activity = 1,
-          .store_drive = real(size)};
+  if (is_proximal(options_.solver)) return proximal_rule<T>(size, extrapolation);
+  if (options_.solver == Solver::lca) return lca_rule<T>(options_, size);
+  return petavision_ista_rule<T>(size, layers_[l].spec.sparsity.lambda);
 }
 
 template <class T>
@@ -187,6 +153,13 @@ void Dynamics<T>::start_residuals(const Exec& exec) {
   for (std::size_t l = 1; l < layers_.size(); ++l) {
     layers_[l].start_residual(exec, layers_[l - 1].potentials.data(), layers_[l - 1].transfer);
   }
+}
+
+template <class T>
+void Dynamics<T>::start_without_codes(const Exec& exec) {
+  for (LayerState<T>& state : layers_) state.clear_code(exec);
+  start_residuals(exec);
+  restart(exec);
 }
 
 template <class T>
@@ -201,10 +174,6 @@ void Dynamics<T>::set_images(const Exec& exec, const Array<const T, 4>& images,
 
   const bool warm = carries_potentials();
   started_ = false;
-  const auto forget_codes = [&] {
-    for (LayerState<T>& state : layers_) state.clear_code(exec);
-    start_residuals(exec);
-  };
   if (!warm) {
     for (LayerState<T>& state : layers_) {
       fill(exec, state.potentials, static_cast<T>(options_.initial_potential));
@@ -218,18 +187,15 @@ void Dynamics<T>::set_images(const Exec& exec, const Array<const T, 4>& images,
     host_sample_rules_.resize(steps_per_check * rules);
     sample_rules_ = allocate<Recurrence<T>>(exec, "plait::neuro::rules", rules);
   }
-  forget_codes();
-  restart(exec);
+  start_without_codes(exec);
   if (!std::isfinite(first_energy_)) report_bad_pixel(exec, mask);
   if (warm || options_.initial_potential != 0) {
     for (LayerState<T>& state : layers_) state.list_code(exec);
     start_residuals(exec);
     restart(exec);
-    if (!warm) {
-      forget_codes();
-      restart(exec);
-    }
   }
+  // In PetaVision the first step sees no code, whatever the initial potentials.
+  if (!warm && options_.initial_potential != 0) start_without_codes(exec);
   started_ = has_potentials_ = true;
 }
 
@@ -256,7 +222,7 @@ template <class T>
 void Dynamics<T>::restart(const Exec& exec) {
   for (LayerState<T>& state : layers_) fill(exec, state.memory, T{0});
   elapsed_ = 0;
-  if (options_.adaptive) clocks_.assign(errors_.size(), StepClock(*options_.adaptive));
+  if (options_.adaptive) clocks_.emplace(*options_.adaptive, errors_.size());
   std::vector<double> energies = own_energies(exec);
   grid_.world().all_reduce(std::span(energies));
   first_energy_ = 0;
@@ -290,13 +256,13 @@ void Dynamics<T>::set_sample_rules(const Exec& exec) {
   const std::size_t samples = errors_.size();
   const std::size_t count = sample_rules_.size();
   if (count == 0) return;
-  // A queued copy has yet to read its source, so steps take turns on stretches of the buffer.
+  // A queued copy has yet to read its source, so steps take turns on ranges of the buffer.
   if (rules_turn_ == 0) exec.fence();
   const auto rules = std::span(host_sample_rules_).subspan(rules_turn_ * count, count);
   rules_turn_ = (rules_turn_ + 1) % steps_per_check;
   for (std::size_t i = 0; i < count; ++i) {
     const Descent& descent = descent_of(i % samples);
-    const double time_step = options_.adaptive ? clocks_[i % samples].step() : 1;
+    const double time_step = clocks_ ? clocks_->step(i % samples) : 1;
     rules[i] =
         descent.converged ? Recurrence<T>{.keep = 1} : rule(i / samples, time_step, descent.weight);
   }
@@ -324,17 +290,10 @@ void Dynamics<T>::step(const Exec& exec) {
   }
   start_residuals(exec);
   elapsed_ += *std::min_element(step_sizes_.begin(), step_sizes_.end());
-  if (options_.adaptive) adapt_time_steps(exec);
-}
-
-/// As in PetaVision, the energy pairs the error before a step with the penalty after it.
-template <class T>
-void Dynamics<T>::adapt_time_steps(const Exec& exec) {
-  lagged_energies_ = errors_;
+  if (!clocks_) return;
+  clocks_->note_errors_before(errors_);
   measure_samples(exec);
-  for (std::size_t n = 0; n < clocks_.size(); ++n) lagged_energies_[n] += penalties_[n];
-  grid_.tiles().all_reduce(std::span(lagged_energies_));
-  for (std::size_t n = 0; n < clocks_.size(); ++n) clocks_[n].observe(lagged_energies_[n]);
+  clocks_->adapt(penalties_, grid_.tiles());
 }
 
 template <class T>
@@ -454,7 +413,6 @@ Settled Dynamics<T>::settle(const Exec& exec) {
   return result;
 }
 
-template class Dynamics<float>;
-template class Dynamics<double>;
+PLAIT_INSTANTIATE_CLASS(Dynamics);
 
 }  // namespace plait::neuro::detail

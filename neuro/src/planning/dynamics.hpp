@@ -6,6 +6,7 @@
 
 #include "planning/layer_state.hpp"
 #include "planning/norm_probe.hpp"
+#include "planning/petavision.hpp"
 #include "planning/step_control.hpp"
 #include "planning/working_set.hpp"
 
@@ -84,11 +85,11 @@ class Dynamics {
   Recurrence<T> rule(std::size_t l, double time_step, double extrapolation) const;
 
   void start_residuals(const Exec& exec);
+  void start_without_codes(const Exec& exec);
   void restart(const Exec& exec);
   void set_sample_rules(const Exec& exec);
   void step(const Exec& exec);
   Settled step_all_units(const Exec& exec);
-  void adapt_time_steps(const Exec& exec);
   void measure_samples(const Exec& exec);
   Totals own_totals(const Exec& exec);
   Totals totals(const Exec& exec);
@@ -123,9 +124,9 @@ class Dynamics {
   std::vector<Descent> descents_;
 
   /// Per sample, over this rank's tile.
-  std::vector<double> errors_, penalties_, lagged_energies_;
+  std::vector<double> errors_, penalties_;
   Totals own_totals_{};
-  std::vector<StepClock> clocks_;
+  std::optional<AdaptiveClocks> clocks_;
   std::vector<Recurrence<T>> host_sample_rules_;
   std::size_t rules_turn_ = 0;
   Array<Recurrence<T>, 1> sample_rules_;

@@ -1,9 +1,11 @@
 #include "planning/layer_state.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
+
 #include <algorithm>
 
 #include "description/padding.hpp"
-#include "kernels/quads.hpp"
+#include "kernels/toom_cook.hpp"
 
 namespace plait::neuro::detail {
 namespace {
@@ -80,12 +82,12 @@ SiteOrder interior_sites_first(const TileShape& shape, const LayerPlace& place) 
   return {std::move(interior), count};
 }
 
-/// A quad ends with its row, at a gap, and with the interior.
-std::vector<Index> quad_starts_of(const SiteOrder& order, int columns) {
+/// A Toom-Cook tile ends with its row, at a gap, and with the interior.
+std::vector<Index> toom_tile_starts_of(const SiteOrder& order, int columns) {
   std::vector<Index> starts;
   for (Index i = 0; i < std::ssize(order.sites); ++i) {
     const Index index = order.sites[i].index;
-    if (i == 0 || i == order.interior || i - starts.back() == quad_sites || index % columns == 0 ||
+    if (i == 0 || i == order.interior || i - starts.back() == toom_sites || index % columns == 0 ||
         index != order.sites[i - 1].index + 1) {
       starts.push_back(i);
     }
@@ -109,9 +111,10 @@ LayerState<T>::LayerState(const Exec& exec, const LayerSpec& layer, const LayerP
   const SiteOrder order = interior_sites_first(shape, place);
   sites_ = upload(exec, "plait::neuro::sites", order.sites);
   interior_sites_ = order.interior;
-  const std::vector<Index> starts = quad_starts_of(order, shape.sites.columns);
-  quad_starts_ = upload(exec, "plait::neuro::quads", starts);
-  interior_quads_ = std::lower_bound(starts.begin(), starts.end(), order.interior) - starts.begin();
+  const std::vector<Index> starts = toom_tile_starts_of(order, shape.sites.columns);
+  toom_tile_starts_ = upload(exec, "plait::neuro::toom_tiles", starts);
+  interior_toom_tiles_ =
+      std::lower_bound(starts.begin(), starts.end(), order.interior) - starts.begin();
   runs_ = zeros<ActiveRun>(exec, "plait::neuro::active_runs", shape.all_sites());
   units_ = allocate<ActiveUnit<T>>(exec, "plait::neuro::active_units", units);
   atom_columns_ = zeros<T>(exec, "plait::neuro::atom_columns", atom_column_entries<T>(shape));
@@ -185,8 +188,9 @@ void LayerState<T>::step(const Exec& exec, SiteSet set, const Recurrence<T>& rul
   const bool interior = set == SiteSet::interior;
   Analysis<T> work =
       interior ? analysis(0, interior_sites_) : analysis(interior_sites_, shape.all_sites());
-  work.quad_starts = quad_starts_.data() + (interior ? 0 : interior_quads_);
-  work.quads = interior ? interior_quads_ : size_of(quad_starts_) - 1 - interior_quads_;
+  work.toom_tile_starts = toom_tile_starts_.data() + (interior ? 0 : interior_toom_tiles_);
+  work.toom_tiles =
+      interior ? interior_toom_tiles_ : size_of(toom_tile_starts_) - 1 - interior_toom_tiles_;
   work.rule = rule;
   work.rule_per_sample = rule_per_sample;
   work.feedback = feedback;
@@ -196,8 +200,8 @@ void LayerState<T>::step(const Exec& exec, SiteSet set, const Recurrence<T>& rul
 template <class T>
 void LayerState<T>::admit_units(const Exec& exec, const T* residual) {
   Analysis<T> work = analysis(0, shape.all_sites());
-  work.quad_starts = quad_starts_.data();
-  work.quads = size_of(quad_starts_) - 1;
+  work.toom_tile_starts = toom_tile_starts_.data();
+  work.toom_tiles = size_of(toom_tile_starts_) - 1;
   work.residual = residual;
   work.transfer.level = static_cast<T>(spec.sparsity.lambda);
   detail::admit_units(exec, work);
@@ -252,7 +256,6 @@ const T* LayerState<T>::visible_entries(const Exec& exec) {
   return older_residual();
 }
 
-template class LayerState<float>;
-template class LayerState<double>;
+PLAIT_INSTANTIATE_CLASS(LayerState);
 
 }  // namespace plait::neuro::detail

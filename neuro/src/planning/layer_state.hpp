@@ -70,9 +70,9 @@ class LayerState {
   void start_exchange(const Exec& exec, const Array<T, 1>& tile);
 
   Array<Site, 1> sites_;
-  Array<Index, 1> quad_starts_;
+  Array<Index, 1> toom_tile_starts_;
   Index interior_sites_ = 0;
-  Index interior_quads_ = 0;
+  Index interior_toom_tiles_ = 0;
   Array<ActiveRun, 1> runs_;
   Array<ActiveUnit<T>, 1> units_;
   Array<T, 1> atom_columns_, atom_rows_;

@@ -1,5 +1,6 @@
 #include <plait/neuro/learner.hpp>
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 
 #include <cmath>
@@ -76,9 +77,7 @@ void Learner<T>::list_state(const Fields& fields) {
   detail::list_plasticity(fields, *plasticity_);
 }
 
-template std::vector<Layer<float>> random_layers(const Exec&, const Network&, int, std::uint64_t);
-template std::vector<Layer<double>> random_layers(const Exec&, const Network&, int, std::uint64_t);
-template class Learner<float>;
-template class Learner<double>;
+PLAIT_INSTANTIATE(random_layers);
+PLAIT_INSTANTIATE_CLASS(Learner);
 
 }  // namespace plait::neuro

@@ -1,5 +1,6 @@
 #include "planning/norm_probe.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/random.hpp>
 
 #include <array>
@@ -61,7 +62,6 @@ double NormProbe<T>::squared_norm(const Exec& exec, const T* dictionary) {
   return margin * largest_eigenvalue(std::span(diagonal).first(steps), norms);
 }
 
-template class NormProbe<float>;
-template class NormProbe<double>;
+PLAIT_INSTANTIATE_CLASS(NormProbe);
 
 }  // namespace plait::neuro::detail

@@ -6,6 +6,7 @@
 #include "planning/purposes.hpp"
 
 #include <plait/core/collectives.hpp>
+#include <plait/core/detail/instantiate.hpp>
 
 namespace plait::neuro::detail {
 
@@ -105,7 +106,6 @@ void Plasticity<T>::finish_update(const Exec& exec) {
   dynamics_->reload_dictionaries(exec);
 }
 
-template class Plasticity<float>;
-template class Plasticity<double>;
+PLAIT_INSTANTIATE_CLASS(Plasticity);
 
 }  // namespace plait::neuro::detail

@@ -1,3 +1,4 @@
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/neuro/spm.hpp>
 
 #include <array>
@@ -236,13 +237,8 @@ void SpmLearner<T>::list_state(const Fields& fields) {
   detail::list_plasticity(fields, state_->plasticity);
 }
 
-template SpmModel<float> random_spm(const Exec&, const Network&, int, const ClipFormat&,
-                                    const io::Labels&, std::uint64_t);
-template SpmModel<double> random_spm(const Exec&, const Network&, int, const ClipFormat&,
-                                     const io::Labels&, std::uint64_t);
-template class SpmLearner<float>;
-template class SpmLearner<double>;
-template class Forecaster<float>;
-template class Forecaster<double>;
+PLAIT_INSTANTIATE(random_spm);
+PLAIT_INSTANTIATE_CLASS(SpmLearner);
+PLAIT_INSTANTIATE_CLASS(Forecaster);
 
 }  // namespace plait::neuro

@@ -7,6 +7,7 @@
 #include "kernels/prediction.hpp"
 
 #include <plait/core/collectives.hpp>
+#include <plait/core/detail/instantiate.hpp>
 
 namespace plait::neuro::detail {
 
@@ -167,9 +168,7 @@ double SpmCoupling<T>::curvature(std::size_t layer) const {
          (labelled ? readout_->curvature() : 0);
 }
 
-template class LabelReadout<float>;
-template class LabelReadout<double>;
-template class SpmCoupling<float>;
-template class SpmCoupling<double>;
+PLAIT_INSTANTIATE_CLASS(LabelReadout);
+PLAIT_INSTANTIATE_CLASS(SpmCoupling);
 
 }  // namespace plait::neuro::detail

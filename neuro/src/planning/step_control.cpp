@@ -5,25 +5,6 @@
 
 namespace plait::neuro::detail {
 
-void StepClock::observe(double energy) {
-  const double old_cap = cap_;
-  if (energy > last_energy_ || last_energy_ <= 0) {
-    step_ = options_.minimum;
-    cap_ = options_.first_cap;
-  } else if (energy < last_energy_) {
-    step_ *= options_.fraction * last_energy_ / (last_energy_ - energy);
-    if (step_ >= cap_) {
-      step_ = cap_;
-      cap_ *= 1 + options_.cap_growth;
-    }
-  }
-  if (cap_ > options_.knee) {
-    cap_ = old_cap + options_.slope * (cap_ - old_cap);
-    step_ = std::min(step_, cap_);
-  }
-  last_energy_ = energy;
-}
-
 double largest_eigenvalue(std::span<const double> diagonal, std::span<const double> coupling) {
   // x lies above all eigenvalues exactly when x·I − A has only positive pivots.
   const auto lies_above = [&](double x) {

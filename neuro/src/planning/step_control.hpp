@@ -10,22 +10,6 @@ namespace plait::neuro::detail {
 
 inline constexpr int steps_per_check = 10;
 
-/// The adaptive time step of one sample.
-class StepClock {
- public:
-  explicit StepClock(const AdaptiveStep& options)
-      : options_(options), step_(options.minimum), cap_(options.first_cap) {}
-
-  double step() const { return step_; }
-  void observe(double energy);
-
- private:
-  AdaptiveStep options_;
-  double step_;
-  double cap_;
-  double last_energy_ = -1;
-};
-
 /// FISTA's sequence of extrapolation weights, which starts at zero.
 class Extrapolation {
  public:

@@ -1,6 +1,7 @@
 #include "planning/working_set.hpp"
 
 #include <plait/core/collectives.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/progress.hpp>
 #include <plait/neuro/coder.hpp>
 
@@ -128,7 +129,6 @@ Settled WorkingSet<T>::settle(const Exec& exec, LayerState<T>& layer, const T* i
   return result;
 }
 
-template class WorkingSet<float>;
-template class WorkingSet<double>;
+PLAIT_INSTANTIATE_CLASS(WorkingSet);
 
 }  // namespace plait::neuro::detail

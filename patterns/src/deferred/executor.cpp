@@ -111,7 +111,7 @@ void Executor::run_pass(int pass) {
     }
   };
   run_on_threads(ops == 1 ? placed_.host.front()->label : shared_label, host,
-                 static_cast<Index>(pieces_.size()), Schedule::balanced, run_pieces,
+                 static_cast<Index>(pieces_.size()), Partitioning::balanced, run_pieces,
                  pieces_.data());
 }
 

@@ -64,7 +64,7 @@ TEST(Collectives, GiveEachRankItsOwnValues) {
       values.insert(values.end(), one.begin(), one.end());
       lengths.push_back(std::ssize(one));
     }
-    return std::pair(values, stretches_of(lengths));
+    return std::pair(values, intervals_of(lengths));
   };
   const auto [out, sent] = joined(outgoing);
   const auto [expected, received] = joined(incoming);

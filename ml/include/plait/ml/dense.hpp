@@ -344,7 +344,7 @@ auto evaluate(const E& expression) {
   } else if constexpr (detail::is_by_column<E>) {
     return ByColumn<typename E::value_type>{expression};
   } else {
-    return Dense < typename E::value_type, E::axes == Axes::matrix ? 2 : 1 > (expression);
+    return Dense<typename E::value_type, (E::axes == Axes::matrix ? 2 : 1)>(expression);
   }
 }
 

@@ -82,7 +82,7 @@ void store_balanced(const std::string& label, const Exec& exec, const Target& ta
   detail::execute(
       label, exec,
       detail::store_plan(label, detail::target_of(label, target), detail::Borrow(exec)(input)), {},
-      detail::Schedule::balanced);
+      detail::Partitioning::balanced);
 }
 
 /// The source's elements in a new array.

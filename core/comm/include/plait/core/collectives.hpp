@@ -74,7 +74,7 @@ auto all_gather(const Exec& exec, const Communicator& ranks, const View& own) {
   });
 }
 
-/// Sends the stretch `sent[r]` of `out` to rank r. After `wait`, the stretch `received[r]` of `in`
+/// Sends the range `sent[r]` of `out` to rank r. After `wait`, the range `received[r]` of `in`
 /// holds what that rank sent, and the rest of `in` is unspecified. Both are contiguous and of rank
 /// 1, and `out` must stay as it is until then.
 template <class Out, class In>
@@ -86,13 +86,13 @@ Pending start_all_to_all(const Exec& exec, const Communicator& ranks, const Out&
   require_contiguous("the source of an all-to-all", out);
   require_contiguous("the target of an all-to-all", in);
   require(std::ssize(sent) == ranks.size() && std::ssize(received) == ranks.size(),
-          "an all-to-all needs one stretch of each side for each of ", ranks.size(), " ranks");
+          "an all-to-all needs one range of each side for each of ", ranks.size(), " ranks");
   const Interval own_out = sent[ranks.rank()];
   const Interval own_in = received[ranks.rank()];
   require(
       own_out.size() == own_in.size() && own_out.end <= size_of(out) && own_in.end <= size_of(in),
-      "a rank's own stretches of an all-to-all differ in length, or end past their arrays");
-  // Only MPI may touch memory that the host cannot reach, so `exec` copies a rank's own stretch.
+      "a rank's own ranges of an all-to-all differ in length, or end past their arrays");
+  // Only MPI may touch memory that the host cannot reach, so `exec` copies a rank's own range.
   const auto keep_own = [=] {
     if (own_in.size() == 0) return;
     plait::copy(exec, Kokkos::subview(in, std::pair(own_in.begin, own_in.end)),

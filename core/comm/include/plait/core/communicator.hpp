@@ -34,8 +34,8 @@ inline Interval share_of(Index count, Index part, Index parts) {
   return {count * part / parts, count * (part + 1) / parts};
 }
 
-/// Stretches of these lengths, one after another from 0.
-std::vector<Interval> stretches_of(std::span<const Index> lengths);
+/// Intervals of these lengths, one after another from 0.
+std::vector<Interval> intervals_of(std::span<const Index> lengths);
 
 /// Communication in flight. It is waited for at the latest when this is destroyed.
 class Pending {
@@ -168,8 +168,8 @@ class Communicator {
     return all;
   }
 
-  /// Sends the stretch `sent[r]` of `out` to rank r, and puts what that rank sends in the stretch
-  /// `received[r]` of `in`. Empty stretches cost no message. Both buffers must last until `wait`.
+  /// Sends the range `sent[r]` of `out` to rank r, and puts what that rank sends in the range
+  /// `received[r]` of `in`. Empty ranges cost no message. Both buffers must last until `wait`.
   template <class T>
   Pending start_all_to_all(std::span<const T> out, std::span<const Interval> sent, std::span<T> in,
                            std::span<const Interval> received,
@@ -188,9 +188,9 @@ class Communicator {
       counts.push_back(std::ssize(values));
       out.insert(out.end(), values.begin(), values.end());
     }
-    const std::vector<Interval> received = stretches_of(swap_counts(counts));
+    const std::vector<Interval> received = intervals_of(swap_counts(counts));
     std::vector<T> in(received.back().end);
-    start_all_to_all<T>(out, stretches_of(counts), in, received).wait();
+    start_all_to_all<T>(out, intervals_of(counts), in, received).wait();
     out = std::vector<T>();
     std::vector<std::vector<T>> incoming;
     incoming.reserve(size_);

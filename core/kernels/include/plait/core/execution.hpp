@@ -42,7 +42,7 @@ KOKKOS_INLINE_FUNCTION constexpr A round_up(A count, B multiple) {
   return static_cast<A>(ceil_div(count, multiple) * multiple);
 }
 
-/// Names a stretch of work for Kokkos Tools.
+/// Names a range of work for Kokkos Tools.
 class ProfileRegion {
  public:
   explicit ProfileRegion(const std::string& label) { Kokkos::Profiling::pushRegion(label); }

@@ -75,6 +75,9 @@ using Scalar = typename detail::ScalarOf<plait::detail::Plain<L>>::type;
 template <class L>
 inline constexpr int width = static_cast<int>(sizeof(L) / sizeof(Scalar<L>));
 
+template <class L>
+inline constexpr bool is_vector = sizeof(L) > sizeof(Scalar<L>);
+
 /// A lane of T with as many entries as L.
 template <class T, class L>
 using Like = typename detail::VectorOf<T, width<L>>::type;
@@ -104,7 +107,7 @@ KOKKOS_FORCEINLINE_FUNCTION L broadcast(Scalar<L> value) {
 template <class L>
 KOKKOS_FORCEINLINE_FUNCTION L iota() {
   L lane{};
-  if constexpr (width < L >> 1) {
+  if constexpr (is_vector<L>) {
     for (int i = 0; i < width<L>; ++i) lane[i] = static_cast<Scalar<L>>(i);
   }
   return lane;
@@ -141,7 +144,7 @@ KOKKOS_FORCEINLINE_FUNCTION To bit_cast(From from) {
 template <class To, class From>
 KOKKOS_FORCEINLINE_FUNCTION To convert(From from) {
 #ifdef PLAIT_VECTOR_LANES
-  if constexpr (width < From >> 1) {
+  if constexpr (is_vector<From>) {
     return __builtin_convertvector(from, To);
   } else
 #endif
@@ -337,7 +340,7 @@ template <class L, class Body>
 KOKKOS_FORCEINLINE_FUNCTION void for_each_slice(int columns, const Body& body) {
   int first = 0;
   for (; first + width<L> <= columns; first += width<L>) body(Slice<L>{first, width<L>});
-  if constexpr (width < L >> 1) {
+  if constexpr (is_vector<L>) {
     if (first < columns) body(Slice<L>{first, columns - first});
   }
 }

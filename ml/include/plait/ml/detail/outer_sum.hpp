@@ -5,7 +5,7 @@
 namespace plait::ml::detail {
 
 /// A panel of vectors, cut into strips of entries so that a tile of the product reads two
-/// contiguous stretches: [strip][vector][entry].
+/// contiguous ranges: [strip][vector][entry].
 template <class T>
 struct Strips {
   static constexpr int widest =

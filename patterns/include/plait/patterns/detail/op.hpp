@@ -132,7 +132,7 @@ class PlanOp final : public Op {
 
   Index launch(const Exec& exec, const Workspace& workspace) override {
     return execute(label, exec, make_(FormTag<default_form<>>{}, Locate{Place::device}), workspace,
-                   kind == Kind::balanced ? Schedule::balanced : Schedule::even);
+                   kind == Kind::balanced ? Partitioning::balanced : Partitioning::even);
   }
 
  private:

@@ -23,7 +23,7 @@ namespace plait::patterns::detail {
 template <int Number>
 struct Pass {};
 
-/// Hands out consecutive stretches of one allocation. Without memory it only measures.
+/// Hands out consecutive ranges of one allocation. Without memory it only measures.
 class Scratch {
  public:
   explicit Scratch(void* memory = nullptr) : memory_(static_cast<char*>(memory)) {}
@@ -64,13 +64,14 @@ Chunks chunks_for(KernelForm form, Index elements);
 /// Runs the items first to last − 1 of one pass of the plan behind the pointer.
 using RunItems = void (*)(const void* plan, Index first, Index last);
 
-enum class Schedule { even, balanced };
+enum class Partitioning { even, balanced };
 
 /// Shares the items among the host's threads. Compiled once, so a pattern instantiates no launch.
 /// Given its size, a small plan of plain bytes travels with the launch, which spares each thread
 /// a wait for another core's cache.
-void run_on_threads(const std::string& label, const HostExec& exec, Index items, Schedule schedule,
-                    RunItems run, const void* plan, std::size_t plain_bytes = 0);
+void run_on_threads(const std::string& label, const HostExec& exec, Index items,
+                    Partitioning partitioning, RunItems run, const void* plan,
+                    std::size_t plain_bytes = 0);
 
 /// Part `part` of `parts`; long ranges are cut between cache lines.
 Index part_boundary(Index items, Index part, Index parts);
@@ -104,19 +105,20 @@ Index launch_items(const std::string& label, const Exec& exec, Index items, cons
 }
 
 template <KernelForm Form, int Number = 0, class Plan>
-Index run_passes(const std::string& label, const Exec& exec, Plan& plan, Schedule schedule) {
+Index run_passes(const std::string& label, const Exec& exec, Plan& plan,
+                 Partitioning partitioning) {
   const Index items = plan.begin(Number, exec);
   if constexpr (Form == KernelForm::portable) {
     launch_items(label, exec, items, StepOnDevice<Plan, Number>{plan});
   } else {
     constexpr bool plain =
         std::is_trivially_copyable_v<Plan> && alignof(Plan) <= alignof(std::max_align_t);
-    run_on_threads(label, exec, items, schedule, run_items<Plan, Number>, &plan,
+    run_on_threads(label, exec, items, partitioning, run_items<Plan, Number>, &plan,
                    plain ? sizeof(Plan) : 0);
   }
   Index kernels = items > 0 ? 1 : 0;
   if constexpr (Number + 1 < Plan::passes) {
-    kernels += run_passes<Form, Number + 1>(label, exec, plan, schedule);
+    kernels += run_passes<Form, Number + 1>(label, exec, plan, partitioning);
   }
   return kernels;
 }
@@ -135,7 +137,7 @@ Index scratch_bytes(Plan& plan) {
 
 template <class Plan>
 Index execute(const std::string& label, const Exec& exec, Plan&& plan, const Workspace& workspace,
-              Schedule schedule = Schedule::even) {
+              Partitioning partitioning = Partitioning::even) {
   // A team cannot reach the caller's stack.
   constexpr bool on_stack = default_form<> == KernelForm::host_simd;
   constexpr Index stack_bytes = on_stack ? 16 << 10 : 64;
@@ -146,7 +148,7 @@ Index execute(const std::string& label, const Exec& exec, Plan&& plan, const Wor
   if constexpr (Launches<Plan>) {
     return plan.launch(label, exec);
   } else {
-    return run_passes<default_form<>>(label, exec, plan, schedule);
+    return run_passes<default_form<>>(label, exec, plan, partitioning);
   }
 }
 

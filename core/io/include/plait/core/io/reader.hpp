@@ -53,7 +53,7 @@ struct ReadOptions {
 enum class Shares {
   /// As `Communicator::share_of` says.
   blocks,
-  /// Image i goes to rank i modulo their number, so that all share any stretch of the folder.
+  /// Image i goes to rank i modulo their number, so that all share any range of the folder.
   in_turn
 };
 

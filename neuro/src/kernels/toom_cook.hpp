@@ -3,30 +3,30 @@
 #include "kernels/tile.hpp"
 
 /// Toom-Cook correlation along a row of sites. Cut a patch row into *taps* of one stride each: four
-/// neighbouring sites then slide four taps over seven stretches of pixels. Evaluated at the points
+/// neighbouring sites then slide four taps over seven ranges of pixels. Evaluated at the points
 /// 0, ±1, ±2 and ±1/2, that takes 7 products instead of 16. Longer patches go four taps at a time.
 namespace plait::neuro::detail {
 
-inline constexpr int quad_sites = 4;
-inline constexpr int quad_points = 2 * quad_sites - 1;
+inline constexpr int toom_sites = 4;
+inline constexpr int toom_points = 2 * toom_sites - 1;
 
 /// The points are 0, then plus and minus each of these three.
 template <class T>
-KOKKOS_FORCEINLINE_FUNCTION constexpr T quad_radius(int pair) {
+KOKKOS_FORCEINLINE_FUNCTION constexpr T toom_radius(int pair) {
   return pair == 0 ? T{1} : pair == 1 ? T{2} : T{0.5};
 }
 
 template <class T>
-struct QuadShape {
+struct ToomCookShape {
   /// The entries of one tap in one patch row.
   int tap;
   int tap_groups;
   /// Of each point's product.
   int depth;
 
-  KOKKOS_FUNCTION explicit QuadShape(const TileShape& shape)
+  KOKKOS_FUNCTION explicit ToomCookShape(const TileShape& shape)
       : tap(shape.stride.columns * shape.channels),
-        tap_groups(ceil_div(shape.patch.columns, quad_sites * shape.stride.columns)),
+        tap_groups(ceil_div(shape.patch.columns, toom_sites * shape.stride.columns)),
         depth(tap_groups * shape.patch.rows * tap) {}
 
   /// Pixels are stored in whole lanes, hence the slack.
@@ -36,18 +36,18 @@ struct QuadShape {
 /// Whether the saved multiply-adds outweigh the transforms. The transformed pixels of a block must
 /// also stay in cache.
 template <class T>
-bool quads_pay(const TileShape& shape) {
+bool toom_cook_pays(const TileShape& shape) {
   if (team_form || shape.patch.columns <= 2 * shape.stride.columns || shape.depth() > 8192) {
     return false;
   }
   constexpr double per_lane_of_pixels = 60;
   constexpr double per_lane_of_drives = 60;
-  const QuadShape<T> quad(shape);
+  const ToomCookShape<T> toom(shape);
   const double atom_lanes = ceil_div(shape.atoms, lane_width<T>);
-  const double per_quad =
-      atom_lanes * (quad_points * quad.depth + per_lane_of_drives) +
-      per_lane_of_pixels * quad.tap_groups * shape.patch.rows * ceil_div(quad.tap, lane_width<T>);
-  return per_quad * ceil_div(shape.sites.columns, quad_sites) <
+  const double per_toom_tile =
+      atom_lanes * (toom_points * toom.depth + per_lane_of_drives) +
+      per_lane_of_pixels * toom.tap_groups * shape.patch.rows * ceil_div(toom.tap, lane_width<T>);
+  return per_toom_tile * ceil_div(shape.sites.columns, toom_sites) <
          atom_lanes * shape.depth() * shape.sites.columns;
 }
 
@@ -55,28 +55,28 @@ bool quads_pay(const TileShape& shape) {
 /// reads nothing outside their patches. The depth runs over tap groups, a tap's lanes, patch rows
 /// and a lane's entries, so that each store covers the unused end of the one before.
 template <class L, class T>
-KOKKOS_FORCEINLINE_FUNCTION void transform_pixels(const TileShape& shape, const QuadShape<T> quad,
-                                                  const T* corner, int sites, T* out) {
-  const int covered = (sites - 1) * quad.tap + shape.run();
+KOKKOS_FORCEINLINE_FUNCTION void transform_pixels(const TileShape& shape,
+                                                  const ToomCookShape<T> toom, const T* corner,
+                                                  int sites, T* out) {
+  const int covered = (sites - 1) * toom.tap + shape.run();
   const Index row_stride = shape.row_stride();
-  const Index stride = quad.pixels_stride();
+  const Index stride = toom.pixels_stride();
   const int rows = shape.patch.rows;
-  for (int group = 0; group < quad.tap_groups; ++group) {
-    for (int entry = 0; entry < quad.tap; entry += simd::width<L>) {
-      const int first = group * quad_sites * quad.tap + entry;
-      const int length = simd::min(quad.tap - entry, int{simd::width<L>});
+  for (int group = 0; group < toom.tap_groups; ++group) {
+    for (int entry = 0; entry < toom.tap; entry += simd::width<L>) {
+      const int first = group * toom_sites * toom.tap + entry;
+      const int length = simd::min(toom.tap - entry, int{simd::width<L>});
       for (int row = 0; row < rows; ++row, out += length) {
-        const auto stretch = [&](int index) PLAIT_INLINE {
-          const int place = first + index * quad.tap;
+        const auto range = [&](int index) PLAIT_INLINE {
+          const int place = first + index * toom.tap;
           return simd::load_first<L>(corner + row * row_stride + simd::min(place, covered),
                                      simd::max(0, simd::min(length, covered - place)));
         };
-        const L x[] = {stretch(0), stretch(1), stretch(2), stretch(3),
-                       stretch(4), stretch(5), stretch(6)};
+        const L x[] = {range(0), range(1), range(2), range(3), range(4), range(5), range(6)};
         simd::store(out, x[6] - x[0] + T{5.25} * (x[2] - x[4]));
         for (int pair = 0; pair < 3; ++pair) {
           // The other two radii's squares have this sum and product.
-          const T radius = quad_radius<T>(pair);
+          const T radius = toom_radius<T>(pair);
           const T sum = T{5.25} - radius * radius;
           const T product = 1 / (radius * radius);
           const L even = x[6] - sum * x[4] + product * x[2];
@@ -94,21 +94,21 @@ template <class T>
 KOKKOS_FUNCTION void transform_weights(const TileShape& shape, const T* atom, int k, T* out,
                                        Index stride) {
   constexpr int width = lane_width<T>;
-  const QuadShape<T> quad(shape);
+  const ToomCookShape<T> toom(shape);
   const int rows = shape.patch.rows;
-  const int group = k / (rows * quad.tap);
-  const int entry = k % (rows * quad.tap) / (rows * width) * width;
-  const int length = simd::min(quad.tap - entry, int{width});
-  const int rest = k - (group * quad.tap + entry) * rows;
-  double w[quad_sites];
-  for (int tap = 0; tap < quad_sites; ++tap) {
-    const int place = (group * quad_sites + tap) * quad.tap + entry + rest % length;
+  const int group = k / (rows * toom.tap);
+  const int entry = k % (rows * toom.tap) / (rows * width) * width;
+  const int length = simd::min(toom.tap - entry, int{width});
+  const int rest = k - (group * toom.tap + entry) * rows;
+  double w[toom_sites];
+  for (int tap = 0; tap < toom_sites; ++tap) {
+    const int place = (group * toom_sites + tap) * toom.tap + entry + rest % length;
     w[tap] = place < shape.run() ? atom[rest / length * shape.run() + place] : 0;
   }
   // Each value is divided by the product of its point's distances to the others.
   out[0] = static_cast<T>(-w[0]);
   for (int pair = 0; pair < 3; ++pair) {
-    const auto radius = quad_radius<double>(pair);
+    const auto radius = toom_radius<double>(pair);
     const double square = radius * radius;
     const double scale = 1 / (2 * (square * square * (2 * square - 5.25) + 1));
     const double even = w[0] + square * w[2];
@@ -122,9 +122,9 @@ KOKKOS_FUNCTION void transform_weights(const TileShape& shape, const T* atom, in
 template <class L, class T>
 KOKKOS_FORCEINLINE_FUNCTION void interpolate_drives(T* rows, int length) {
   for (T* lane = rows; lane < rows + length; lane += simd::width<L>) {
-    L drives[quad_sites] = {simd::load<L>(lane)};
+    L drives[toom_sites] = {simd::load<L>(lane)};
     for (int pair = 0; pair < 3; ++pair) {
-      const T radius = quad_radius<T>(pair);
+      const T radius = toom_radius<T>(pair);
       const L plus = simd::load<L>(lane + (2 * pair + 1) * length);
       const L minus = simd::load<L>(lane + (2 * pair + 2) * length);
       drives[0] += plus + minus;
@@ -132,7 +132,7 @@ KOKKOS_FORCEINLINE_FUNCTION void interpolate_drives(T* rows, int length) {
       drives[2] += radius * radius * (plus + minus);
       drives[3] += radius * radius * radius * (plus - minus);
     }
-    for (int site = 0; site < quad_sites; ++site) simd::store(lane + site * length, drives[site]);
+    for (int site = 0; site < toom_sites; ++site) simd::store(lane + site * length, drives[site]);
   }
 }
 
