@@ -100,7 +100,7 @@ class FitRun {
   Report finish(Model model) {
     model.info.columns = columns_;
     if (model.info.classes.size() > 0) report["classes"] = model.info.classes.size();
-    if (!flags_.output.empty()) model.save(Exec(), flags_.output, ranks());
+    if (!flags_.output.empty()) io::save(Exec(), flags_.output, model, {}, ranks());
     return report;
   }
 

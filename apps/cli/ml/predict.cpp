@@ -81,11 +81,16 @@ class PredictRun {
   template <class Model>
   void write_probabilities(const std::string& path, const Model& model) {
     if (path.empty()) return;
-    io::WriteOptions options{.name = "probabilities"};
-    for (Index c = 0; c < model.info.classes.size(); ++c)
-      options.column_names.push_back("p(" + model.info.classes.text_of(c) + ")");
-    write(path, ranks_.fail_together([&] { return model.probabilities(Exec(), loaded_.samples); }),
-          options);
+    if constexpr (requires { model.probabilities(Exec(), loaded_.samples); }) {
+      io::WriteOptions options{.name = "probabilities"};
+      for (Index c = 0; c < model.info.classes.size(); ++c)
+        options.column_names.push_back("p(" + model.info.classes.text_of(c) + ")");
+      write(path,
+            ranks_.fail_together([&] { return model.probabilities(Exec(), loaded_.samples); }),
+            options);
+    } else {
+      fail(flags_.model, ": a model of its kind has no class probabilities");
+    }
   }
 
   template <class Model>
