@@ -1,8 +1,7 @@
-#include <plait/circuits/from_data.hpp>
 #include <plait/circuits/operators.hpp>
 #include <plait/circuits/plan.hpp>
 #include <plait/circuits/properties.hpp>
-#include <plait/circuits/templates.hpp>
+#include <plait/circuits/recipe.hpp>
 #include <plait/core/io/output.hpp>
 #include <plait/core/memory.hpp>
 
@@ -22,137 +21,11 @@ constexpr circuits::SplitOptions only_for_files{
     .split = circuits::Split::model, .batch = 1, .training = false};
 
 struct NewFlags {
-  std::vector<int> shape;
+  circuits::Recipe recipe;
   DataFlags data;
   AxesFlag order;
-  std::string graph;
-  std::vector<std::string> inputs;
-  circuits::CircuitOptions options{.units = 64};
-  circuits::InputOptions of_inputs{.what = "--input"};
   std::shared_ptr<const io::Settings> given;
-  int repetitions = 1;
-  int depth = -1;
-  std::vector<double> spacings;
-  int bins = 16;
-  bool homogeneous = false;
-  bool square = false;
   std::string output;
-};
-
-/// Builds the circuit that the flags of `new` describe.
-template <class T>
-class CircuitBuilder {
- public:
-  CircuitBuilder(const NewFlags& flags, std::uint64_t seed, const Communicator& world)
-      : flags_(flags), seed_(seed) {
-    const Shape shape(flags.shape.begin(), flags.shape.end());
-    require(!shape.empty() || has_data(), "give --shape, or --data to take it from");
-    if (has_data()) {
-      auto rows = circuits::read_training_rows<T>(flags.data.path, flags.data.options, shape,
-                                                  flags.order.axes(), true, world);
-      data_ = std::move(rows.data);
-      image_ = rows.image;
-      summaries_ = circuits::summarize_columns(values(), data_.columns.count);
-    } else {
-      image_ = circuits::image_shape_of(shape);
-    }
-    variables_ = static_cast<int>(has_data() ? data_.columns.count : io::entry_count(shape));
-    graph_ = !flags.graph.empty() ? flags.graph : image_ ? "quad-graph" : "random-binary-tree";
-  }
-
-  Circuit circuit() const {
-    Circuit built = unsquared();
-    built.image = image_;
-    return flags_.square ? circuits::square(built) : built;
-  }
-
-  const io::Columns& columns() const { return data_.columns; }
-
-  io::Settings settings() const {
-    io::Settings all = settings_of(circuit_options());
-    all.insert({{"region_graph", graph_}, {"seed", static_cast<Index>(seed_)}});
-    return all;
-  }
-
- private:
-  bool has_data() const { return !flags_.data.path.empty(); }
-  std::span<const T> values() const { return {data_.values.data(), data_.values.size()}; }
-
-  /// Pixels are categories, unless the file that gave their shape holds other numbers than bytes.
-  std::string usual_input() const {
-    const auto is_real = [](const circuits::ColumnSummary& column) { return column.states == 0; };
-    const bool real_pictures = data_.shape.size() == 4 && flags_.shape.empty() &&
-                               std::any_of(summaries_.begin(), summaries_.end(), is_real);
-    return !has_data() || (image_ && !real_pictures) ? "categorical" : "auto";
-  }
-
-  /// Such as "categorical" or "binomial:10".
-  circuits::Input input_named(const std::string& word, int variable) const {
-    require(word != "auto" || !summaries_.empty(), "--input auto needs --data");
-    const io::Columns& file = data_.columns;
-    circuits::InputOptions options = flags_.of_inputs;
-    if (file.is_text(variable))
-      options.categories = static_cast<int>(file.categories[variable].size());
-    options.complex = flags_.options.weights.complex;
-    if (summaries_.empty()) return circuits::parse_input(word, options);
-    return circuits::parse_input(word == "auto" && file.is_text(variable) ? "categorical" : word,
-                                 options, summaries_[variable]);
-  }
-
-  circuits::CircuitOptions circuit_options() const {
-    circuits::CircuitOptions options = flags_.options;
-    if ((flags_.square || options.weights.complex) && !flags_.given->contains("activation"))
-      options.weights.activation = circuits::Activation::none;
-    std::vector<std::string> words = flags_.inputs;
-    if (words.empty()) words = {usual_input()};
-    require(words.size() == 1 || std::ssize(words) == variables_, "--input lists ", words.size(),
-            " inputs; expected 1, or one for each of the ", variables_, " variables");
-    if (!summaries_.empty() && !flags_.homogeneous) words.resize(variables_, words.front());
-    options.inputs.clear();
-    for (int v = 0; v < std::ssize(words); ++v) options.inputs.push_back(input_named(words[v], v));
-    return options;
-  }
-
-  circuits::RegionGraph learned_tree(const std::vector<circuits::Input>& inputs) const {
-    require(!summaries_.empty(), "--region-graph chow-liu needs --data");
-    std::vector<int> states(variables_);
-    for (int v = 0; v < variables_; ++v) states[v] = inputs[inputs.size() > 1 ? v : 0].states();
-    std::vector<double> information;
-    about_file(flags_.data.path, {},
-               [&] { information = circuits::mutual_information(values(), states, flags_.bins); });
-    return circuits::chow_liu_tree(variables_, information);
-  }
-
-  Circuit unsquared() const {
-    const circuits::CircuitOptions options = circuit_options();
-    const int repetitions = flags_.repetitions;
-    const auto on = [&](const circuits::RegionGraph& graph) {
-      return build_circuit(graph, options);
-    };
-    if (graph_ == "hmm") return hidden_markov_model(variables_, options, flags_.homogeneous);
-    if (graph_ == "mixture") return mixture_model(variables_, options);
-    if (graph_ == "chow-liu") return on(learned_tree(options.inputs));
-    if (graph_ == "fully-factorized")
-      return on(circuits::fully_factorized(variables_, repetitions));
-    if (graph_ == "linear") {
-      return on(circuits::linear_tree(
-          variables_, {.repetitions = repetitions, .shuffle = repetitions > 1, .seed = seed_}));
-    }
-    if (graph_ == "random-binary-tree") {
-      return on(circuits::random_binary_tree(variables_, {flags_.depth, repetitions, seed_}));
-    }
-    const circuits::ImageShape shape = image_.value_or(circuits::ImageShape{1, 1, variables_});
-    if (graph_ == "poon-domingos") return on(poon_domingos(shape, flags_.spacings, flags_.depth));
-    return image_circuit(shape, named<circuits::ImageGraph>(graph_, "--region-graph"), options);
-  }
-
-  const NewFlags& flags_;
-  std::uint64_t seed_;
-  io::Data<T> data_;
-  std::vector<circuits::ColumnSummary> summaries_;
-  int variables_ = 0;
-  std::optional<circuits::ImageShape> image_;
-  std::string graph_;
 };
 
 Report counts_of(const Circuit& circuit) {
@@ -163,51 +36,44 @@ Report counts_of(const Circuit& circuit) {
           {"parameters", circuit.parameter_count()}};
 }
 
-void add_structure_flags(const Command& command, NewFlags& flags) {
-  Names graphs = names_of(circuits::ImageGraph{});
-  graphs.insert(graphs.end(), {"linear", "fully-factorized", "chow-liu", "hmm", "mixture"});
-  command.option("--shape", flags.shape, "C,H,W or H,W of an image, or the number of variables");
+void add_recipe_flags(const Command& command, NewFlags& flags) {
+  circuits::Recipe& recipe = flags.recipe;
+  command.option("--shape", recipe.shape, "C,H,W or H,W of an image, or the number of variables");
   add_data_flags(command, flags.data);
   flags.order.add_to(command);
   command
-      .option("--region-graph", flags.graph,
+      .option("--region-graph", recipe.region_graph,
               "The structure; quad-graph for images and random-binary-tree for tables by default")
-      .one_of(graphs);
-  flags.given = command.options(options_of(flags.options) + options_of(flags.of_inputs));
-  command.option("--repetitions", flags.repetitions, "Trees under one root").at_least(1);
-  command.option("--depth", flags.depth,
-                 "Of a random tree or Poon-Domingos graph; -1 for no limit");
-  command.option("--spacing", flags.spacings, "Between the cuts of Poon-Domingos, coarsest first");
-  command.option("--bins", flags.bins, "Groups of values for the statistics of chow-liu");
-  command.flag("--homogeneous", flags.homogeneous, "Share parameters between the steps of an hmm");
-}
-
-void add_parameter_flags(const Command& command, NewFlags& flags) {
-  command.option("--input", flags.inputs,
+      .one_of(circuits::region_graph_names());
+  command.option("--input", recipe.inputs,
                  "For all variables, or a list with one for each: categorical[:N], logits[:N], "
                  "binomial[:N], gaussian, count, integer, embedding[:N], polynomial[:DEGREE], or "
                  "auto from --data");
-  command.flag("--square", flags.square, "The circuit's squared magnitude");
+  command.option("--spacing", recipe.spacings, "Between the cuts of Poon-Domingos, coarsest first");
+  flags.given = command.options(options_of(recipe));
 }
 
 void add_new_command(const Command& group) {
   const auto flags = std::make_shared<NewFlags>();
   const Command command = group.add("new", "Build a circuit with random parameters");
-  add_structure_flags(command, *flags);
-  add_parameter_flags(command, *flags);
+  add_recipe_flags(command, *flags);
   add_model_output_flag(command, flags->output);
   command.action([flags](const Invocation& invocation) {
     require_model_extension(flags->output);
     return with_precision(precision_of_job(invocation, flags->data), [&]<class T>(T) {
-      const CircuitBuilder<T> builder(*flags, invocation.seed, invocation.world);
-      const Circuit circuit = builder.circuit();
+      circuits::Recipe recipe = flags->recipe;
+      recipe.seed = invocation.seed;
+      recipe.keeps_activation = flags->given->contains("activation");
+      const circuits::Built built = circuits::build_from<T>(
+          recipe, flags->data.path, flags->data.options, flags->order.axes(), invocation.world);
+      const Circuit& circuit = built.circuit;
       Report report = counts_of(circuit);
       invocation.world.fail_together([&] {
         if (flags->output.empty()) return;
         const circuits::ParameterStore<T> store(Exec(), circuit, invocation.seed, invocation.world,
                                                 only_for_files);
-        circuits::save_model<T>(Exec(), flags->output, {circuit, store, builder.columns()},
-                                builder.settings(), invocation.world);
+        circuits::save_model<T>(Exec(), flags->output, {circuit, store, built.columns},
+                                built.settings, invocation.world);
       });
       return report;
     });

@@ -76,6 +76,7 @@ Fitted fit_as(const SamplesArgument& x, const TargetsArgument* y, const nb::dict
   reader.finish();
   return run(ranks, [&](const Call& call) -> Fitted {
     // Views belong to the call's turn.
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): some models change it.
     typename Model::Options all = options;
     if constexpr (requires { all.progress; }) all.progress = call.progress;
     if constexpr (requires { all.initial_centres; }) {

@@ -14,10 +14,10 @@ namespace plait::ml::kmeans {
 namespace {
 
 template <class T>
-class Seeding {
+class GreedySeeding {
  public:
-  Seeding(const Exec& exec, const Samples<T>& samples, RowSplit split, int clusters,
-          const Communicator& ranks)
+  GreedySeeding(const Exec& exec, const Samples<T>& samples, RowSplit split, int clusters,
+                const Communicator& ranks)
       : exec_(exec),
         samples_(samples),
         split_(split),
@@ -124,7 +124,7 @@ class Seeding {
 template <class T>
 Array<T, 2> seeds_one_by_one(const Exec& exec, const Samples<T>& samples, RowSplit split,
                              int clusters, const Random& random, const Communicator& ranks) {
-  return Seeding<T>(exec, samples, split, clusters, ranks).choose(random);
+  return GreedySeeding<T>(exec, samples, split, clusters, ranks).choose(random);
 }
 
 PLAIT_INSTANTIATE(seeds_one_by_one);

@@ -1,6 +1,7 @@
 #include <plait/circuits/files.hpp>
 #include <plait/circuits/operators.hpp>
 #include <plait/circuits/properties.hpp>
+#include <plait/circuits/recipe.hpp>
 #include <plait/core/io/hdf5.hpp>
 
 #include "circuits/reference.hpp"
@@ -10,6 +11,16 @@ namespace {
 
 using test::error_of;
 using ::testing::HasSubstr;
+
+TEST(Recipes, TakeTheShapeAndTheInputsFromRowsInMemory) {
+  const std::vector<float> values{0, 0.5, 2, 1.25, 1, -3};
+  const io::Source rows("rows", {{3, 2}, std::span(values)});
+  const Built built = build_from<float>({.region_graph = "mixture", .layers = {.units = 4}}, rows);
+  // Each unit has three categories, a mean, a deviation and its share of the mixture.
+  EXPECT_EQ(built.circuit.parameter_count(), 4 * (3 + 2 + 1));
+  EXPECT_THAT(error_of([] { build_from<float>({.shape = {4}, .region_graph = "chow-liu"}); }),
+              HasSubstr("region_graph chow-liu needs data"));
+}
 
 TEST(ModelFiles, LoadPackedAsFreezingPacksThem) {
   // Over two million parameters, which are read in several windows.

@@ -102,6 +102,7 @@ CrossValidation<Model> cross_validate(const Exec& exec,
                                       const Communicator& ranks = {}) {
   using Rows = detail::Labelled<typename Model::value_type>;
   const auto trial = [&](std::size_t entry, const Rows& training, const Rows& held_out) {
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): some models change it.
     Options settings = grid[entry];
     // Probabilities change no prediction, and cost five fits.
     if constexpr (requires { settings.probability; }) settings.probability = false;

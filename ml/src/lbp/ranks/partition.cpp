@@ -24,7 +24,7 @@ struct Adjacency {
       all.insert(all.end(), list.begin(), list.end());
       list = std::vector<Arc>();
     }
-    std::sort(all.begin(), all.end());
+    std::ranges::sort(all, {}, [](Arc arc) { return std::pair(arc.from, arc.to); });
     // Scotch takes a null array for an absent one.
     ends.reserve(all.size() + 1);
     strengths.reserve(all.size() + 1);

@@ -11,7 +11,7 @@ struct Arc {
   int from;
   int to;
 
-  auto operator<=>(const Arc&) const = default;
+  bool operator==(const Arc&) const = default;
 };
 
 /// Collective. A rank for each own node, so that the ranks get like weights and few edges are cut.
