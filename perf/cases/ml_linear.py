@@ -64,8 +64,8 @@ def scipy_product(path: Path) -> Measurement:
 def cases(bench: Bench) -> Iterator[Case]:
     model = bench.file("ml-linear.h5")
 
-    def fit(loss: str) -> Measurement:
-        flags = ("--data", texts(bench), "--loss", loss, "--liblinear", "--output", model)
+    def fit(loss: str, *more: str) -> Measurement:
+        flags = ("--data", texts(bench), "--loss", loss, *more, "--output", model)
         return bench.measure("ml", "fit", "linear", *flags, result="objective")
 
     def peer(loss: str, solver: int) -> Measurement:
@@ -78,10 +78,11 @@ def cases(bench: Bench) -> Iterator[Case]:
     for loss, solvers in SOLVERS.items():
         yield Case(
             f"Linear model, 40,000 sparse rows, {loss}",
-            partial(fit, loss),
+            partial(fit, loss, "--liblinear"),
             {f"LIBLINEAR -s {solver}": partial(peer, loss, solver) for solver in solvers},
             required_ratio=1.5,
             lower_result_counts=True,
+            without_new_flags=partial(fit, loss),
         )
     yield Case(
         "Linear model, predicting those rows",
