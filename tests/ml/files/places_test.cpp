@@ -20,6 +20,34 @@ std::vector<float> centres_in(const io::Source& source) {
   return download(Exec(), io::load<ml::KMeans<float>>(Exec(), source).centres);
 }
 
+/// It writes and reads its group itself, and lists no fields.
+struct SelfStored {
+  using value_type = float;
+
+  Array<float, 2> table;
+  ml::ModelInfo info;
+
+  static io::FileKind kind() { return {"self-stored", 1}; }
+  Array<float, 2> predict(const Exec& /*exec*/, const ml::Samples<float>& /*samples*/) const {
+    return table;
+  }
+
+  friend void write_parameters(const Exec& exec, const io::Group& file, const SelfStored& model) {
+    ml::write_parameter(exec, file, "table", model.table);
+  }
+  friend void read_parameters(const Exec& exec, const io::Group& file, SelfStored& model) {
+    model.table = ml::read_parameter<float, 2>(exec, file, "table", {any_length, 3});
+  }
+};
+
+TEST(ModelPlaces, AModelMayWriteItsOwnGroup) {
+  const auto fitted = clusters(2);
+  const io::Sink sink = io::Sink::in_memory("model");
+  io::save(Exec(), sink, SelfStored{fitted.centres, fitted.info});
+  EXPECT_EQ(download(Exec(), io::load<SelfStored>(Exec(), sink.written()).predict(Exec(), {})),
+            download(Exec(), fitted.centres));
+}
+
 TEST(ModelPlaces, TheBytesInMemoryAreThoseOfAFile) {
   const TemporaryFolder folder;
   const io::Sink sink = io::Sink::in_memory("model");
