@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from compare import duration
 from harness import SECONDS_PER_UNIT
+from outcomes import duration
 from torch_peers import Work, circuits, core, ml, neuro
 
 PEERS: dict[str, Any] = {**core.PEERS, **circuits.PEERS, **ml.PEERS, **neuro.PEERS}

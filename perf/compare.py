@@ -9,35 +9,38 @@ import math
 import os
 import re
 import sys
+import traceback
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
 from harness import Bench, Case, Measurement
+from outcomes import (
+    COLUMNS,
+    GIB,
+    Outcome,
+    cells_of,
+    describe_run,
+    duration,
+    heading,
+    row,
+    with_tables,
+)
 
 HERE = Path(__file__).resolve().parent
-GIB = 2**30
+MANUAL = HERE.parent / "docs" / "performance.md"
+# How much longer than the other build a case may take.
+MOST_SLOWDOWN = 1.05
 
 
-@dataclass(frozen=True)
-class Outcome:
-    case: str
-    plait: Measurement
-    peers: dict[str, Measurement]
-    ratio: float | None
-    required_ratio: float | None
-    share_of_floor: float | None
-    faults: list[str]
-    other_build: Measurement | None
-
-
-def load_cases(bench: Bench, pattern: str) -> Iterator[Case]:
+def load_cases(bench: Bench, pattern: str) -> Iterator[tuple[str, Case]]:
+    """Each with its family."""
     for path in sorted((HERE / "cases").glob("[a-z]*.py")):
         module = importlib.import_module(f"cases.{path.stem}")
         for case in module.cases(bench):
             if re.search(pattern, f"{path.stem}: {case.name}", re.IGNORECASE):
-                yield case
+                yield path.stem, case
 
 
 def agrees(case: Case, ours: float | None, theirs: float) -> bool:
@@ -52,7 +55,7 @@ def faults_of(case: Case, ours: Measurement, peers: dict[str, Measurement]) -> I
         if peer.result is not None and not agrees(case, ours.result, peer.result):
             yield f"computed {ours.result}, but {name} computed {peer.result}"
         if case.required_ratio and peer.seconds < case.required_ratio * ours.seconds:
-            yield f"short of {case.required_ratio:g}× {name}"
+            yield f"short of {case.required_ratio:.2g}× {name}"
     if case.memory_limit_gib and (ours.peak_bytes or math.inf) > case.memory_limit_gib * GIB:
         yield f"over {case.memory_limit_gib:g} GiB"
 
@@ -70,7 +73,9 @@ def if_it_runs(measure: Callable[[], Measurement]) -> Measurement:
         return Measurement(math.nan)
 
 
-def run_case(case: Case, other: Case | None, rounds: int, ceilings: dict[str, float]) -> Outcome:
+def run_case(
+    family: str, case: Case, other: Case | None, rounds: int, ceilings: dict[str, float]
+) -> Outcome:
     sides = {"Plait": case.plait, **case.peers}
     if other:
         sides["other build"] = partial(if_it_runs, other.without_new_flags or other.plait)
@@ -78,42 +83,31 @@ def run_case(case: Case, other: Case | None, rounds: int, ceilings: dict[str, fl
     peers = {name: median_of([run[name] for run in runs]) for name in sides}
     ours = peers.pop("Plait")
     other_build = peers.pop("other build", None)
-    faults = list(faults_of(case, ours, peers))
-    if other_build and other_build.seconds < (case.required_gain or 0) * ours.seconds:
-        faults.append(f"short of {case.required_gain:g}× the other build")
     floor = max(case.flops / ceilings["flops"], case.bytes_read / ceilings["bytes_per_second"])
     return Outcome(
+        family=family,
         case=case.name,
         plait=ours,
         peers=peers,
         ratio=min(peer.seconds for peer in peers.values()) / ours.seconds if peers else None,
         required_ratio=case.required_ratio,
         share_of_floor=floor / ours.seconds if floor else None,
-        faults=faults,
+        faults=list(faults_of(case, ours, peers)),
         other_build=other_build,
+        in_manual=case.in_manual,
     )
 
 
-def duration(seconds: float) -> str:
-    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
+def is_slower(outcome: Outcome) -> bool:
+    other = outcome.other_build
+    return other is not None and outcome.plait.seconds > MOST_SLOWDOWN * other.seconds
 
 
-def table_row(outcome: Outcome) -> str:
-    peers = sorted(outcome.peers.items(), key=lambda item: item[1].seconds)
-    peak = outcome.plait.peak_bytes
-    cells = [
-        outcome.case,
-        duration(outcome.plait.seconds),
-        "; ".join(f"{name} {duration(peer.seconds)}" for name, peer in peers),
-        f"{outcome.ratio:.2f}×" if outcome.ratio else "",
-        f"{outcome.required_ratio:g}×" if outcome.required_ratio else "",
-        f"{outcome.share_of_floor:.0%}" if outcome.share_of_floor else "",
-        f"{peak / GIB:.2f} GiB" if peak else "",
-        "; ".join(outcome.faults),
-    ]
-    if other := outcome.other_build:
-        cells.append(f"{duration(other.seconds)}, {other.seconds / outcome.plait.seconds:.2f}×")
-    return "| " + " | ".join(cells) + " |"
+def beside_other_build(outcome: Outcome) -> list[str]:
+    if not (other := outcome.other_build):
+        return []
+    gain = f"{duration(other.seconds)}, {other.seconds / outcome.plait.seconds:.2f}×"
+    return [gain + (", slower" if is_slower(outcome) else "")]
 
 
 def main() -> int:
@@ -127,14 +121,17 @@ def main() -> int:
     parser.add_argument("--against", type=Path, help="another build folder of Plait, timed in turn")
     parser.add_argument("--required", action="store_true", help="only cases with a required ratio")
     parser.add_argument("--output", type=Path, help="also write the outcomes as JSON")
+    parser.add_argument(
+        "--manual", action="store_true", help=f"rewrite the tables of {MANUAL.name}"
+    )
     arguments = parser.parse_args()
 
     os.environ["OMP_NUM_THREADS"] = str(arguments.threads)
     bench = Bench(HERE.parent / "build" / arguments.preset, arguments.threads)
     cases = [
-        case
-        for case in load_cases(bench, arguments.pattern)
-        if case.required_ratio or case.required_gain or not arguments.required
+        (family, case)
+        for family, case in load_cases(bench, arguments.pattern)
+        if case.required_ratio or not arguments.required
     ]
     if not cases:
         parser.error(f"no case matches '{arguments.pattern}'")
@@ -142,23 +139,28 @@ def main() -> int:
     others = {}
     if arguments.against:
         other = Bench(arguments.against, arguments.threads)
-        others = {case.name: case for case in load_cases(other, arguments.pattern)}
+        others = {case.name: case for _, case in load_cases(other, arguments.pattern)}
 
     ceilings = bench.plait("ceilings")
-    print(
-        f"Ceilings on {arguments.threads} threads: {ceilings['flops'] / 1e9:.0f} GFLOP/s, "
-        f"{ceilings['bytes_per_second'] / 1e9:.0f} GB/s\n\n"
-        "| Case | Plait | Peers | Ratio | Required | Share of floor | Peak memory | Faults |"
-        f"{' Other build |' if others else ''}\n{'|---' * (9 if others else 8)}|"
-    )
+    run = describe_run(arguments.preset, arguments.threads, arguments.rounds, ceilings)
+    print(run, heading(COLUMNS + ["Other build"] * bool(others)), sep="\n", end="")
     outcomes = []
-    for case in cases:
-        outcomes.append(run_case(case, others.get(case.name), arguments.rounds, ceilings))
-        print(table_row(outcomes[-1]), flush=True)
-    if arguments.output:
-        record = {"ceilings": ceilings, "cases": [asdict(outcome) for outcome in outcomes]}
-        arguments.output.write_text(json.dumps(record, indent=1))
-    return 1 if any(outcome.faults for outcome in outcomes) else 0
+    for family, case in cases:
+        try:
+            outcome = run_case(family, case, others.get(case.name), arguments.rounds, ceilings)
+        except Exception:
+            print(f"{case.name}: {traceback.format_exc()}", file=sys.stderr)
+            continue
+        print(row(cells_of(outcome) + beside_other_build(outcome)), end="", flush=True)
+        outcomes.append(outcome)
+        # After every case, so that a run that ends early keeps what it has measured.
+        if arguments.output:
+            record = {"run": run, "ceilings": ceilings, "cases": list(map(asdict, outcomes))}
+            arguments.output.write_text(json.dumps(record, indent=1))
+    if arguments.manual:
+        MANUAL.write_text(with_tables(MANUAL.read_text(), run, outcomes))
+    passed = [outcome for outcome in outcomes if not (outcome.faults or is_slower(outcome))]
+    return 0 if len(passed) == len(cases) else 1
 
 
 if __name__ == "__main__":

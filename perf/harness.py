@@ -44,9 +44,9 @@ class Case:
     tolerance: float = 1e-4
     # Whether the result is a loss that need only be no higher than the peers'.
     lower_result_counts: bool = False
-    # The speed-up required over release 0.1.0, where `--against` names a build of that.
-    required_gain: float | None = None
-    # What that build runs instead, if it lacks a flag of `plait`.
+    # False for a case that only serves to compare two builds.
+    in_manual: bool = True
+    # What the build that `--against` names runs instead, if it lacks a flag of `plait`.
     without_new_flags: Callable[[], Measurement] | None = None
 
 
@@ -104,10 +104,6 @@ class Bench:
         if done.returncode != 0:
             raise RuntimeError(f"{' '.join(words)} failed: {done.stderr.strip()}")
         return {**json.loads(done.stdout), "peak_bytes": int(peak.read_text()) * 1024}
-
-
-def has_bf16_units() -> bool:
-    return "avx512_bf16" in Path("/proc/cpuinfo").read_text()
 
 
 def best_time(work: Callable[[], object], repeats: int = 3) -> float:

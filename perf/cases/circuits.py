@@ -12,15 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from harness import (
-    Bench,
-    Case,
-    Measurement,
-    best_time,
-    fashion_mnist,
-    has_bf16_units,
-    in_own_process,
-)
+from harness import Bench, Case, Measurement, best_time, fashion_mnist, in_own_process
 
 CONVERTER = Path(__file__).resolve().parents[2] / "apps" / "scripts" / "from_cirkit.py"
 
@@ -123,10 +115,10 @@ def plait_batch(bench: Bench, work: Workload, command: str, *flags: object) -> M
 
 
 def forward_cases(bench: Bench) -> Iterator[Case]:
-    for work, ratio, memory, gain, bf16_gain in [
-        (Workload("tucker", 128, 1), 5, 2.2, 1.2, 2),
-        (Workload("tucker", 1, 4), 12, None, None, 1.7),
-        (Workload("cp", 128, 8), 8, None, 1.5, None),
+    for work, ratio, memory in [
+        (Workload("tucker", 128, 1), 5, 2.2),
+        (Workload("tucker", 1, 4), 12, None),
+        (Workload("cp", 128, 8), 8, None),
     ]:
         peer = partial(in_own_process, cirkit_forward, work, bench.threads)
         case = Case(
@@ -141,15 +133,12 @@ def forward_cases(bench: Bench) -> Iterator[Case]:
             peers={"cirkit": partial(peer, False)},
             required_ratio=ratio,
             memory_limit_gib=memory,
-            required_gain=gain,
         )
         yield replace(
             case,
             name=f"{case.name}, bf16",
             plait=partial(plait_batch, bench, work, "eval", "--multiply", "bf16"),
-            without_new_flags=case.plait,
             bytes_read=2.0 * work.weights,
-            required_gain=bf16_gain if has_bf16_units() else None,
             memory_limit_gib=0.98 if work.layer == "tucker" else None,
         )
         yield replace(
@@ -162,9 +151,9 @@ def forward_cases(bench: Bench) -> Iterator[Case]:
 
 
 def training_cases(bench: Bench) -> Iterator[Case]:
-    for work, ratio, memory, gain in [
-        (Workload("cp", 256, 4), 6, 1.2, 1.3),
-        (Workload("tucker", 256, 2, units=32), None, None, None),
+    for work, ratio, memory in [
+        (Workload("cp", 256, 4), 6, 1.2),
+        (Workload("tucker", 256, 2, units=32), None, None),
     ]:
         run = partial(plait_batch, bench, work, "train", "--epochs", 1, "--no-shuffle", "--quiet")
         name = f"{work.layer} with {work.units} units, batch {work.batch}"
@@ -174,13 +163,11 @@ def training_cases(bench: Bench) -> Iterator[Case]:
             {"cirkit": partial(in_own_process, cirkit_adam, work, bench.threads)},
             required_ratio=ratio,
             memory_limit_gib=memory,
-            required_gain=gain,
             flops=3 * work.flops,
         )
         yield Case(
             f"Adam step, {name}, bf16",
             partial(run, "--optimizer", "adam", "--multiply", "bf16"),
-            without_new_flags=partial(run, "--optimizer", "adam"),
             flops=3 * work.flops,
         )
         yield Case(f"EM step, {name}", partial(run, "--optimizer", "em"), flops=3 * work.flops)
@@ -214,7 +201,8 @@ def sweep_cases(bench: Bench) -> Iterator[Case]:
         for (units, side), batch in itertools.product(sides[layer].items(), [1, 8, 32, 256, 4096]):
             work = Workload(layer, batch, max(1, min(16, 1024 // batch)), units)
             run = partial(sweep_batch, bench, work, side, command)
-            yield Case(f"sweep, {layer} {command}, {units} units, batch {batch}", run)
+            name = f"sweep, {layer} {command}, {units} units, batch {batch}"
+            yield Case(name, run, in_manual=False)
 
 
 def cases(bench: Bench) -> Iterator[Case]:

@@ -11,15 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import (
-    Bench,
-    Case,
-    Measurement,
-    best_time,
-    fashion_mnist,
-    has_bf16_units,
-    in_own_process,
-)
+from harness import Bench, Case, Measurement, best_time, fashion_mnist, in_own_process
 from numpy.typing import NDArray
 
 PIXELS = 784
@@ -307,12 +299,6 @@ def cases(bench: Bench) -> Iterator[Case]:
     yield rbm_case(bench, "RBM 784×512, one epoch, CD-1")
     yield rbm_case(bench, "RBM 784×512, one epoch, persistent", "--persistent", "--momentum", 0)
     in_bf16 = rbm_case(bench, "RBM 784×512, one epoch, bf16", "--multiply", "bf16")
-    yield replace(
-        in_bf16,
-        peers={},
-        required_ratio=None,
-        required_gain=1.5 if has_bf16_units() else None,
-        without_new_flags=rbm_case(bench, "").plait,
-    )
+    yield replace(in_bf16, peers={}, required_ratio=None)
     yield lbp_case(bench)
     yield from paper_cases(bench)

@@ -72,7 +72,8 @@ def cases(bench: Bench) -> Iterator[Case]:
     flags = ("naive-bayes", "--likelihood", "gaussian")
     yield Case(
         "Gaussian naive Bayes, Fashion-MNIST",
-        *classifier_sides(bench, flags, "naive_bayes.GaussianNB", {}),
+        *classifier_sides(bench, (*flags, "--smooth-by-largest"), "naive_bayes.GaussianNB", {}),
+        without_new_flags=classifier_sides(bench, flags, "naive_bayes.GaussianNB", {})[0],
         bytes_read=data_bytes,
         tolerance=2e-3,
     )
