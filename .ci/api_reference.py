@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+PARTS = ("*", "core/*", "ml/*")
 PRIVATE_NAMESPACE = re.compile(r"^namespace (\S*detail) \{$.*?^\}  // namespace \1?$", re.M | re.S)
 PRIVATE_MEMBERS = re.compile(r"^( *) private:$.*?^\1(\};| public:| protected:)", re.M | re.S)
 
@@ -26,7 +27,7 @@ def main() -> int:
     markup = "".join(page.read_text("utf-8") for page in pages if "-members" not in page.name)
     shown = letters_of(html.unescape(re.sub(r"<[^>]*>", "", markup)))
     comments = 0
-    for header in sorted([*ROOT.glob("*/include/**/*.hpp"), *ROOT.glob("core/*/include/**/*.hpp")]):
+    for header in sorted(h for part in PARTS for h in ROOT.glob(f"{part}/include/**/*.hpp")):
         path = header.relative_to(ROOT)
         if "detail" in path.parts:
             continue

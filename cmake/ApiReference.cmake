@@ -10,7 +10,7 @@ endif()
 block()
   set(here ${CMAKE_CURRENT_LIST_DIR}/api_reference)
   file(GLOB roots ${PROJECT_SOURCE_DIR}/core/*/include)
-  foreach(module patterns ml circuits neuro)
+  foreach(module patterns ml/language ml/models circuits neuro)
     list(APPEND roots ${PROJECT_SOURCE_DIR}/${module}/include)
   endforeach()
 
@@ -35,8 +35,8 @@ block()
     KOKKOS_FORCEINLINE_FUNCTION=)
   # These macros open `detail` first, which would take the comment that is meant for the function.
   list(APPEND DOXYGEN_PREDEFINED
-    "PLAIT_ML_UNARY(name,F,v):=template <Operand A> auto name(const A& a) {}"
-    "PLAIT_ML_BINARY(name,F,v):=template <class A, class B> auto name(const A& a, const B& b) {}")
+    "PLAIT_ML_UNARY(name,F,Base,v):=template <Operand A> auto name(const A& a) {}"
+    "PLAIT_ML_BINARY(name,F,Base,v):=template <class A, class B> auto name(const A& a, const B& b) {}")
   doxygen_add_docs(api_reference ${here}/index.md ${roots}
     COMMENT "Writing ${PROJECT_BINARY_DIR}/api/index.html")
 endblock()

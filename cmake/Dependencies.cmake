@@ -31,8 +31,18 @@ include(${CMAKE_CURRENT_LIST_DIR}/PlaitLibraries.cmake)
 plait_find_for_kernels(REQUIRED)
 plait_find_for_comm(REQUIRED)
 
-# Scotch and each codec are optional; CMAKE_DISABLE_FIND_PACKAGE_<name> leaves one out.
+# Highway, Scotch and each codec are optional; CMAKE_DISABLE_FIND_PACKAGE_<name> leaves one out.
 list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
+set(PLAIT_HAS_HIGHWAY OFF)
+if(NOT kokkos_backend MATCHES "CUDA|SYCL")
+  find_package(Highway MODULE QUIET)
+  if(Highway_FOUND)
+    set(PLAIT_HAS_HIGHWAY ON)
+  else()
+    message(NOTICE "Plait is built without Highway, and sorts without SIMD.")
+  endif()
+endif()
+
 set(PLAIT_HAS_SCOTCH OFF)
 if(PLAIT_ENABLE_MPI)
   find_package(Scotch 7 MODULE QUIET)

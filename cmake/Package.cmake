@@ -25,7 +25,7 @@ configure_package_config_file(cmake/PlaitConfig.cmake.in PlaitConfig.cmake
 write_basic_package_version_file(PlaitConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/PlaitConfig.cmake ${PROJECT_BINARY_DIR}/PlaitConfigVersion.cmake
   cmake/PlaitLibraries.cmake cmake/FindExif.cmake cmake/FindLZF.cmake cmake/FindZip.cmake
-  cmake/FindScotch.cmake
+  cmake/FindHighway.cmake cmake/FindScotch.cmake
   DESTINATION ${package_dir})
 
 if(PROJECT_IS_TOP_LEVEL)

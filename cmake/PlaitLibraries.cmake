@@ -59,6 +59,10 @@ macro(plait_find_for_media)
   plait_find_optional(${ARGN} PNG JPEG TIFF Exif)
 endmacro()
 
+macro(plait_find_for_patterns)
+  plait_find_optional(${ARGN} Highway)
+endmacro()
+
 macro(plait_find_for_ml)
   plait_find_optional(${ARGN} Scotch)
 endmacro()

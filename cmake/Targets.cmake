@@ -52,12 +52,13 @@ function(plait_module name)
   set_property(GLOBAL APPEND PROPERTY PLAIT_COMPONENTS ${name})
 endfunction()
 
-# src/files/ is a batch of its own, so that a program that only computes links none of it.
+# src/files/ is a batch of its own, so that a program that only computes links none of it. So is
+# src/sorting/, since Highway 1.0 takes milliseconds to load.
 function(plait_unity_groups)
   set(count 0)
   foreach(source ${ARGN})
-    if(source MATCHES "^src/files/")
-      set(group files)
+    if(source MATCHES "^src/(files|sorting)/")
+      set(group ${CMAKE_MATCH_1})
     else()
       math(EXPR group "${count} / ${CMAKE_UNITY_BUILD_BATCH_SIZE}")
       math(EXPR count "${count} + 1")
@@ -66,16 +67,16 @@ function(plait_unity_groups)
   endforeach()
 endfunction()
 
-# plait_strand(name FILES_NEED target FILE_HEADERS headers...): a module whose src/files/, and those
-# headers, are left out of a build without io.
+# plait_strand(name NEEDS targets... FILES_NEED target FILE_HEADERS headers...): a module whose
+# src/files/, and those headers, are left out of a build without io.
 function(plait_strand name)
-  cmake_parse_arguments(arg "" FILES_NEED FILE_HEADERS ${ARGN})
+  cmake_parse_arguments(arg "" FILES_NEED "NEEDS;FILE_HEADERS" ${ARGN})
   if(PLAIT_ENABLE_IO)
-    plait_module(${name} plait::patterns ${arg_FILES_NEED})
+    plait_module(${name} ${arg_NEEDS} ${arg_FILES_NEED})
     target_link_libraries(plait_${name} PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
   else()
     list(JOIN arg_FILE_HEADERS "|" headers)
-    plait_module(${name} plait::patterns plait::jobs WITHOUT "^src/files/|/${name}/(${headers})$")
+    plait_module(${name} ${arg_NEEDS} WITHOUT "^src/files/|/${name}/(${headers})$")
   endif()
 endfunction()
 

@@ -1,1 +1,2 @@
-plait_strand(neuro FILES_NEED plait::media FILE_HEADERS model.hpp workflows.hpp)
+plait_strand(neuro NEEDS plait::language FILES_NEED plait::media
+  FILE_HEADERS model.hpp workflows.hpp)

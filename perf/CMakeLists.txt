@@ -18,3 +18,12 @@ foreach(module core patterns ml circuits neuro)
     add_dependencies(benchmarks bench_${module})
   endif()
 endforeach()
+
+# It shares the operands' memory with its peers, which run on the host.
+find_package(Eigen3 3.4 QUIET NO_MODULE)
+if(Eigen3_FOUND AND PLAIT_HAS_HIGHWAY)
+  plait_executable(bench_language GLOB benchmarks/language/*.cpp
+    LINK plait::language plait_benchmark_main Eigen3::Eigen PlaitHighway::hwy_contrib)
+  set_target_properties(bench_language PROPERTIES EXCLUDE_FROM_ALL ON UNITY_BUILD OFF)
+  add_dependencies(benchmarks bench_language)
+endif()

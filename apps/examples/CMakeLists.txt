@@ -18,6 +18,13 @@ endfunction()
 
 plait_examples(example *.cpp)
 
+# These take files, and tests/python compares them with their twins in NumPy.
+if(PLAIT_ENABLE_IO)
+  foreach(name gaussian_mixture nearest_neighbours randomised_svd)
+    plait_executable(example_${name} GLOB language/${name}.cpp LINK plait::language)
+  endforeach()
+endif()
+
 # The manual's examples are read and not timed, and compile much faster so.
 if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-O[23]")
   add_compile_options($<$<CONFIG:Release>:-O1>)

@@ -25,6 +25,7 @@ class Plait(CMakePackage):
     depends_on("kokkos@4: +openmp +cuda +cuda_constexpr +wrapper", when="+cuda")
     depends_on("kokkos-kernels +blas")
     depends_on("lapack")
+    depends_on("highway@1:", when="~cuda")
     depends_on("kokkos-kernels +cublas", when="+cuda")
     depends_on("mpi", when="+mpi")
     depends_on("scotch@7: +mpi +shared", when="+mpi")

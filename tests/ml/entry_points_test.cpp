@@ -68,11 +68,6 @@ TEST(EntryPoints, CentresLabelsAndMatricesMayHaveAnyLayout) {
     EXPECT_THAT(download(exec, Gda<double>::fit(exec, x, {view, classes}).means),
                 ElementsAre(10, 20, 0, 2));
   });
-  const Kokkos::View<double**, Kokkos::LayoutLeft, Memory> left("left", 2, 2);
-  EXPECT_THAT(test::error_of([&] { Matrix<double>(exec, left); }),
-              HasSubstr("a Vector or Matrix has gaps, another layout"));
-  EXPECT_THAT(test::error_of([&] { Matrix<const double>(exec, left); }),
-              HasSubstr("another layout"));
 }
 
 TEST(EntryPoints, EveryModelPreparesSamplesAsItsTrainingSamplesWere) {

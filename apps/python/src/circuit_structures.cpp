@@ -12,11 +12,10 @@ using circuits::RegionGraph;
 
 /// Calls `work(values, variables)` with [rows, variables] data in host memory.
 template <class Work>
-auto with_host_rows(const Tensor& data, const Work& work) {
+auto with_rows(const Tensor& data, const Work& work) {
   return run([&](const Call& call) {
     return with_precision(is_double(data), [&]<class T>(T) {
-      const auto rows = to_host(call.exec, array_of<T, 2>(call.exec, data, "the data"));
-      return work(std::span(rows.data(), rows.size()), extent(rows, 1));
+      return work(T{}, call.exec, array_of<T, 2>(call.exec, data, "the data"));
     });
   });
 }
@@ -29,8 +28,9 @@ std::vector<circuits::Input> inputs_named(const std::vector<std::string>& specif
   Options{given}(options_of(options))("complex", options.complex).finish();
   std::vector<circuits::ColumnSummary> columns;
   if (data) {
-    columns = with_host_rows(
-        *data, [](auto values, Index width) { return circuits::summarize_columns(values, width); });
+    columns = with_rows(*data, []<class T>(T, const Exec& exec, const auto& rows) {
+      return circuits::summarize_columns<T>(exec, rows);
+    });
     require(columns.size() == specifications.size(), "the data have ", columns.size(),
             " columns; expected ", specifications.size());
   }
@@ -45,9 +45,9 @@ std::vector<circuits::Input> inputs_named(const std::vector<std::string>& specif
 RegionGraph learned_tree(const Tensor& data, const std::vector<circuits::Input>& inputs, int bins) {
   std::vector<int> states(inputs.size());
   std::ranges::transform(inputs, states.begin(), &circuits::Input::states);
-  return with_host_rows(data, [&](auto values, Index variables) {
-    return circuits::chow_liu_tree(static_cast<int>(variables),
-                                   circuits::mutual_information(values, states, bins));
+  return with_rows(data, [&]<class T>(T, const Exec& exec, const auto& rows) {
+    return circuits::chow_liu_tree(rows.extent_int(1),
+                                   circuits::mutual_information<T>(exec, rows, states, bins));
   });
 }
 

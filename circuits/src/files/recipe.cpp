@@ -20,7 +20,7 @@ class RecipeBuilder {
       auto rows = read_training_rows<T>(source_, options, shape, axes, true, ranks);
       data_ = std::move(rows.data);
       image_ = rows.image;
-      summaries_ = summarize_columns(values(), data_.columns.count);
+      summaries_ = summarize_columns<T>(Exec(), data_.values);
     } else {
       image_ = image_shape_of(shape);
     }
@@ -40,7 +40,6 @@ class RecipeBuilder {
 
  private:
   bool has_data() const { return !source_.empty(); }
-  std::span<const T> values() const { return {data_.values.data(), data_.values.size()}; }
 
   /// Pixels are categories, unless the file that gave their shape holds other numbers than bytes.
   std::string usual_input() const {
@@ -85,8 +84,9 @@ class RecipeBuilder {
     std::vector<int> states(variables_);
     for (int v = 0; v < variables_; ++v) states[v] = inputs[inputs.size() > 1 ? v : 0].states();
     std::vector<double> information;
-    io::detail::naming_file(
-        source_.name(), [&] { information = mutual_information(values(), states, recipe_.bins); });
+    io::detail::naming_file(source_.name(), [&] {
+      information = mutual_information<T>(Exec(), data_.values, states, recipe_.bins);
+    });
     return chow_liu_tree(variables_, information);
   }
 

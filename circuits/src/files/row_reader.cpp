@@ -43,7 +43,7 @@ RowReader<T>::RowReader(const Model<T>& model, const io::Source& source, const R
     }
     state_.reset(
         new State{io::DataReader(source, matching(options.read, model.columns, variables), ranks),
-                  options, ranks, detail::UnseenRules(model, options.unseen)});
+                  options, ranks, detail::UnseenRules(Exec(), model, options.unseen)});
     io::Data<T>& share = state_->share = io::share_without_values<T>(state_->reader, ranks);
     if (!model.circuit.image || options.axes == Axes::as_stored) return;
     state_->image = model.circuit.image;

@@ -2,6 +2,7 @@
 
 #include <plait/circuits/from_data.hpp>
 #include <plait/core/detail/instantiate.hpp>
+#include <plait/ml/algebra.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -25,21 +26,23 @@ Input input_of_numbers(const ColumnSummary& column) {
 /// The categories that occur once. By Good and Turing, their share of the rows estimates the
 /// probability of a new one.
 template <class T>
-Index singletons(std::span<const T> data, Index variables, Index variable, Index categories) {
-  std::vector<Index> counts(categories);
-  for (Index i = variable; i < std::ssize(data); i += variables) {
-    if (data[i] >= 0 && data[i] < static_cast<T>(categories)) ++counts[static_cast<Index>(data[i])];
-  }
-  return std::count(counts.begin(), counts.end(), 1);
+Index singletons(const ml::Vector<const T>& column, Index categories) {
+  const auto counts = ml::IndexVector::uninitialized(column.exec(), categories);
+  const ml::IndexVector codes = where(column >= 0 && column < categories, column, -1);
+  patterns::group_by_reduce("plait::circuits::count_categories", column.exec(), counts.view(),
+                            codes.view(), patterns::constant(1));
+  return sum(equal(counts, 1));
 }
 
 }  // namespace
 
 template <class T>
-ChosenInputs choose_inputs(std::span<const T> data, Index variables, const FitOptions& options) {
-  const std::vector<ColumnSummary> summaries = summarize_columns(data, variables);
+ChosenInputs choose_inputs(const Exec& exec, const Array<const T, 2>& data,
+                           const FitOptions& options) {
+  const std::vector<ColumnSummary> summaries = summarize_columns<T>(exec, data);
   const io::Columns& columns = options.columns;
-  const Index rows = std::ssize(data) / variables;
+  const Index rows = extent(data, 0);
+  const Index variables = extent(data, 1);
   // Pixels share one kind of input: a corner that is always black may not stay so.
   int levels = 2;
   bool whole = true;
@@ -61,7 +64,8 @@ ChosenInputs choose_inputs(std::span<const T> data, Index variables, const FitOp
       require(categories <= most_text_categories, "column ", v + 1, " has ", categories,
               " distinct texts; expected at most ", most_text_categories,
               " (leave out a column of names)");
-      new_values += static_cast<double>(singletons(data, variables, v, categories));
+      new_values +=
+          static_cast<double>(singletons(ml::Matrix<const T>(exec, data).column(v), categories));
       chosen.inputs.push_back(categorical(static_cast<int>(categories)));
     } else if (options.image && levels > 0) {
       const bool ordered = levels > most_numbered_categories;

@@ -12,6 +12,7 @@ struct ChosenInputs {
 
 /// One for each variable of row-major data on the host.
 template <class T>
-ChosenInputs choose_inputs(std::span<const T> data, Index variables, const FitOptions& options);
+ChosenInputs choose_inputs(const Exec& exec, const Array<const T, 2>& data,
+                           const FitOptions& options);
 
 }  // namespace plait::circuits::detail

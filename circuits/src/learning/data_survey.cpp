@@ -1,6 +1,5 @@
 #include "learning/data_survey.hpp"
 
-#include <plait/circuits/from_data.hpp>
 #include <plait/core/checksum.hpp>
 #include <plait/core/detail/instantiate.hpp>
 #include <plait/patterns/patterns.hpp>
@@ -8,6 +7,7 @@
 #include <algorithm>
 #include <map>
 
+#include "learning/column_survey.hpp"
 #include "runtime/data_rules.hpp"
 #include "runtime/store_state.hpp"
 #include "symbolic/algebra.hpp"
@@ -20,59 +20,13 @@ struct CountMissing {
   KOKKOS_FUNCTION Index operator()(T value) const { return is_missing(value) ? 1 : 0; }
 };
 
-/// `ColumnSummary::stddev` over blocks and ranks, by the pairwise update of Chan, Golub and
-/// LeVeque.
-class ColumnSpreads {
- public:
-  explicit ColumnSpreads(Index variables)
-      : counts_(variables),
-        means_(variables),
-        squares_(variables),
-        lowest_(variables, simd::infinity<double>),
-        highest_(variables, -simd::infinity<double>) {}
+struct ChecksumOfEntry {
+  Index first;
 
-  void add(const std::vector<ColumnSummary>& block) {
-    for (std::size_t v = 0; v < block.size(); ++v) {
-      const ColumnSummary& column = block[v];
-      if (column.count == 0) continue;
-      const auto count = static_cast<double>(column.count);
-      const double gap = column.mean - means_[v];
-      const double share = count / (counts_[v] + count);
-      squares_[v] += gap * gap * counts_[v] * share;
-      if (column.lowest < column.highest) squares_[v] += column.stddev * column.stddev * count;
-      means_[v] += gap * share;
-      counts_[v] += count;
-      lowest_[v] = std::min(lowest_[v], column.lowest);
-      highest_[v] = std::max(highest_[v], column.highest);
-    }
+  template <class T>
+  KOKKOS_FUNCTION std::uint64_t operator()(patterns::Indexed<T> entry) const {
+    return Checksum::term(first + entry.index, entry.value);
   }
-
-  void finish(const Communicator& ranks, DataSurvey& survey) {
-    std::vector<double> counts = counts_;
-    std::vector<double> sums(counts.size());
-    std::transform(counts.begin(), counts.end(), means_.begin(), sums.begin(), std::multiplies());
-    ranks.all_reduce(std::span(counts));
-    ranks.all_reduce(std::span(sums));
-    ranks.all_reduce(std::span(lowest_), Reduction::min);
-    ranks.all_reduce(std::span(highest_), Reduction::max);
-    for (std::size_t v = 0; v < counts.size(); ++v)
-      squares_[v] += counts_[v] * std::pow(means_[v] - sums[v] / std::max(1.0, counts[v]), 2);
-    ranks.all_reduce(std::span(squares_));
-    std::vector<double>& spreads = survey.spreads;
-    spreads.assign(counts.size(), 1);
-    for (std::size_t v = 0; v < counts.size(); ++v) {
-      survey.means.push_back(sums[v] / std::max(1.0, counts[v]));
-      if (lowest_[v] < highest_[v]) spreads[v] = std::sqrt(squares_[v] / counts[v]);
-      if (lowest_[v] == highest_[v] && lowest_[v] != 0) spreads[v] = std::abs(lowest_[v]);
-    }
-  }
-
- private:
-  std::vector<double> counts_;
-  std::vector<double> means_;
-  std::vector<double> squares_;
-  std::vector<double> lowest_;
-  std::vector<double> highest_;
 };
 
 bool reads_a_density(const Layer& layer) { return layer.density && !layer.fixed; }
@@ -87,7 +41,7 @@ DataSurvey survey(const Exec& exec, const Circuit& circuit, HeldRows<T>& rows,
   const bool with_spreads =
       std::any_of(circuit.layers().begin(), circuit.layers().end(), reads_a_density);
   const DataRules rules(exec, circuit);
-  ColumnSpreads spreads(with_spreads ? variables : 0);
+  ColumnSurvey columns(with_spreads ? variables : 0);
   Checksum sum;
   Index missing = 0;
   rows.for_each_block(exec, [&](const Array<const T, 2>& block, Index first) {
@@ -95,15 +49,18 @@ DataSurvey survey(const Exec& exec, const Circuit& circuit, HeldRows<T>& rows,
     if (circuit.square_root)
       missing +=
           patterns::map_reduce("plait::circuits::count_missing", exec, block, CountMissing<T>{});
-    if (!with_spreads && !with_checksum) return;
-    const auto mirror = to_host(exec, block);
-    const std::span<const T> values(mirror.data(), mirror.size());
-    if (with_spreads) spreads.add(summarize_columns(values, variables));
-    if (with_checksum) sum.add_all(first * variables, values);
+    if (with_spreads) columns.add(ml::Matrix<const T>(exec, block));
+    if (with_checksum)
+      sum += patterns::reduce(
+          "plait::circuits::checksum", exec,
+          patterns::map(patterns::indexed(block), ChecksumOfEntry{first * variables}));
   });
   if (with_checksum && holders.is_root()) sum.add_all(rows.total() * variables, labels);
   DataSurvey found{.has_missing = holders.reduced(missing) > 0};
-  spreads.finish(holders, found);
+  for (const ColumnSummary& column : columns.summaries(holders)) {
+    found.means.push_back(column.mean);
+    found.spreads.push_back(column.stddev);
+  }
   if (with_checksum) found.checksum = sum.total(holders);
   return found;
 }

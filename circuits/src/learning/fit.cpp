@@ -7,14 +7,15 @@
 #include <plait/core/io/warning.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/shuffle.hpp>
+#include <plait/ml/algebra.hpp>
 
 #include <algorithm>
 #include <cmath>
 #include <iomanip>
-#include <numeric>
 
 #include "learning/chosen_inputs.hpp"
 #include "learning/search.hpp"
+#include "runtime/unseen_rules.hpp"
 
 namespace plait::circuits {
 namespace {
@@ -52,9 +53,9 @@ class CircuitFitter {
         options_(options),
         ranks_(ranks),
         variables_(Circuit(data.extent(1)).variables()) {
-    const auto given = to_host(exec, data.packed(exec));
-    chosen_ = detail::choose_inputs<T>({given.data(), given.size()}, variables_, options);
-    arrange_rows(given, to_host(exec, validation.packed(exec)));
+    const Array<const T, 2> given = data.packed(exec);
+    chosen_ = detail::choose_inputs<T>(exec, given, options);
+    arrange_rows(given, validation.packed(exec));
   }
 
   Fit<T> run() {
@@ -72,7 +73,7 @@ class CircuitFitter {
 
  private:
   /// The training rows in random order, then the validation rows.
-  void arrange_rows(const HostArray<const T, 2>& given, const HostArray<const T, 2>& validation) {
+  void arrange_rows(const Array<const T, 2>& given, const Array<const T, 2>& validation) {
     const Index rows = extent(given, 0);
     const auto share =
         static_cast<Index>(std::ceil(options_.validation * static_cast<double>(rows)));
@@ -81,24 +82,23 @@ class CircuitFitter {
     training_rows_ = holds_out_own_rows_ ? rows - held_out_ : rows;
     require(training_rows_ > 0, "the data have ", rows, " rows, of which ", held_out_,
             " are held out; expected at least 1 to train on");
-    require_host_memory("a copy of the data",
-                        sizeof(T) * static_cast<double>(given.size() + validation.size()));
-    host_rows_ =
-        allocate<T>(HostExec(), "plait::circuits::rows", training_rows_ + held_out_, variables_);
-    T* next = host_rows_.data();
-    for (const Index row : shuffled_indices(rows, Random{options_.seed}.stream(2)))
-      next = std::copy_n(&given(row, 0), variables_, next);
-    std::copy_n(validation.data(), validation.size(), next);
+    require_memory("a copy of the data",
+                   sizeof(T) * static_cast<double>(given.size() + validation.size()));
+    rows_ = allocate<T>(exec_, "plait::circuits::rows", training_rows_ + held_out_, variables_);
+    const ml::Matrix<T> all(exec_, rows_);
+    const ml::IndexVector order(exec_,
+                                upload(exec_, "plait::circuits::order",
+                                       shuffled_indices(rows, Random{options_.seed}.stream(2))));
+    all.slice(0, rows) = unchecked_rows(ml::Matrix<const T>(exec_, given), order);
+    if (!holds_out_own_rows_) all.slice(rows, all.rows()) = ml::Matrix<const T>(exec_, validation);
 
-    const std::span held(&host_rows_(training_rows_, 0), held_out_ * variables_);
+    const Array<T, 2> held = all.slice(training_rows_, all.rows()).view();
     const Model<T> inputs_alone =
         model_of(circuit_of({.structure = Structure::mixture, .units = 1}));
-    const UnseenValues unseen = hide_unseen(inputs_alone, held);
-    const std::vector<double> terms = unseen_terms<T>(inputs_alone, held, unseen);
+    const UnseenValues unseen =
+        detail::UnseenRules(exec_, inputs_alone, Unseen::refuse).hide<T>(held);
     unseen_ = std::ssize(unseen.positions);
-    unseen_term_ =
-        std::accumulate(terms.begin(), terms.end(), 0.0) / static_cast<double>(held_out_);
-    rows_ = to_device(exec_, host_rows_);
+    unseen_term_ = mean(detail::unseen_terms<T>(exec_, inputs_alone, held, unseen));
     check_data<T>(exec_, inputs_alone.circuit, rows_);
   }
 
@@ -119,8 +119,8 @@ class CircuitFitter {
         std::min(training_rows_, static_cast<Index>(std::max(most_comparisons / pairs, 500.0)));
     std::vector<int> states;
     for (const Input& input : chosen_.inputs) states.push_back(input.states());
-    const std::span<const T> leading(host_rows_.data(), rows * variables_);
-    return tree_.emplace(chow_liu_tree(variables_, mutual_information(leading, states)));
+    const Array<const T, 2> leading(rows_.data(), rows, variables_);
+    return tree_.emplace(chow_liu_tree(variables_, mutual_information<T>(exec_, leading, states)));
   }
 
   Circuit circuit_of(const Candidate& candidate) {
@@ -231,7 +231,6 @@ class CircuitFitter {
   int variables_;
 
   detail::ChosenInputs chosen_;
-  HostArray<T, 2> host_rows_;
   Array<T, 2> rows_;
   Index training_rows_ = 0;
   Index held_out_ = 0;

@@ -1,6 +1,7 @@
 #include "planning/partition.hpp"
 
 #include <plait/circuits/properties.hpp>
+#include <plait/core/execution.hpp>
 
 #include <algorithm>
 #include <bit>

@@ -3,88 +3,27 @@
 
 #include <algorithm>
 #include <cmath>
-#include <iomanip>
 
 #include "runtime/store_state.hpp"
 #include "runtime/unseen_rules.hpp"
 
 namespace plait::circuits {
-namespace {
-
-[[noreturn]] void refuse_unseen(double value, Index row, Index column,
-                                const detail::ColumnRule& rule, const io::Columns& columns,
-                                int digits) {
-  const bool is_word =
-      columns.is_text(column) && value < static_cast<double>(columns.categories[column].size());
-  fail("row ", row + 1, ", column ", column + 1, " of the data is ",
-       is_word
-           ? text('\'', columns.categories[column][static_cast<std::size_t>(value)],
-                  "', which training never saw")
-           : text(std::setprecision(digits), value, "; expected ", detail::expectation_of(rule)),
-       " (", spelled("unseen", "the policy"), " missing treats such values as missing)");
-}
-
-}  // namespace
 
 Names names_of(Unseen /*any*/) { return {"refuse", "missing"}; }
-
-detail::UnseenRules::UnseenRules(const Circuit& circuit, const io::Columns& columns, bool refuses)
-    : rules_(column_rules(circuit)), refuses_(refuses) {
-  for (Index v = 0; v < std::min(std::ssize(rules_), std::ssize(columns.categories)); ++v) {
-    if (!columns.is_text(v)) continue;
-    rules_[v].highest =
-        std::min(rules_[v].highest, static_cast<double>(columns.categories[v].size()) - 1);
-  }
-}
-
-template <class T>
-UnseenValues detail::UnseenRules::hide(std::span<T> rows, const io::Columns& columns,
-                                       Index first_row) const {
-  const Index width = std::ssize(rules_);
-  require(std::ssize(rows) % width == 0, "the data have ", rows.size(),
-          " values; expected whole rows of ", width);
-  UnseenValues unseen;
-  for (Index first = 0; first < std::ssize(rows); first += width) {
-    for (Index v = 0; v < width; ++v) {
-      T& value = rows[first + v];
-      if (!std::isfinite(value) || rules_[v].accepts(value)) continue;
-      if (refuses_)
-        refuse_unseen(value, first_row + first / width, v, rules_[v], columns,
-                      sizeof(T) == 4 ? 7 : 16);
-      unseen.positions.push_back(first + v);
-      unseen.values.push_back(std::exchange(value, simd::not_a_number<T>));
-    }
-  }
-  return unseen;
-}
 
 template <class T>
 UnseenValues hide_unseen(const Model<T>& model, std::span<T> rows, Unseen policy,
                          const io::Columns& columns, Index first_row) {
-  return detail::UnseenRules(model, policy).hide(rows, columns, first_row);
+  return detail::UnseenRules(Exec(), model, policy).hide(rows, columns, first_row);
 }
 
 template <class T>
 std::vector<double> unseen_terms(const Model<T>& model, std::span<const T> rows,
                                  const UnseenValues& unseen, const std::vector<int>& given) {
+  const Exec exec;
   const Index width = model.circuit.variables();
-  std::vector<double> terms(std::ssize(rows) / width);
-  if (model.unseen.empty()) return terms;
-  require_shape("the probabilities of unseen values", {std::ssize(model.unseen)}, {width});
-  std::vector<double> of_seen(width);
-  std::vector<double> of_unseen(width);
-  for (Index v = 0; v < width; ++v) {
-    of_seen[v] = std::log1p(-model.unseen[v]);
-    of_unseen[v] = std::log(model.unseen[v]);
-  }
-  for (const int v : given) of_seen.at(v) = of_unseen.at(v) = 0;
-  for (Index row = 0; row < std::ssize(terms); ++row) {
-    for (Index v = 0; v < width; ++v)
-      terms[row] += std::isnan(rows[row * width + v]) ? 0 : of_seen[v];
-  }
-  for (const Index position : unseen.positions)
-    terms[position / width] += of_unseen[position % width];
-  return terms;
+  const HostArray<const T, 2> table(rows.data(), std::ssize(rows) / width, width);
+  return detail::unseen_terms<T>(exec, model, to_device(exec, table), unseen, given).to_vector();
 }
 
 template <class T>
@@ -113,15 +52,13 @@ std::vector<T> log_likelihoods(const Exec& exec, const Model<T>& model,
                                Unseen policy) {
   return model.store.state().division.world.fail_together([&] {
     require_shape("the data", data.shape(), {data.extent(0), model.circuit.variables()});
-    std::vector<T> rows = download(exec, data.packed(exec));
-    const UnseenValues unseen = hide_unseen<T>(model, rows, policy);
+    const Array<T, 2> rows = ml::Matrix<const T>(exec, data.packed(exec)).clone().view();
+    const UnseenValues unseen = detail::UnseenRules(exec, model, policy).hide<T>(rows);
     warn_of_unseen(model, std::ssize(unseen.positions), "the data");
-    std::vector<T> logs =
-        download(exec, Queries<T>(model.circuit, model.store)
-                           .log_marginal(exec, upload(exec, "plait::circuits::rows", rows,
-                                                      data.extent(0), data.extent(1))));
-    add_unseen_terms<T>(model, rows, unseen, logs);
-    return logs;
+    const ml::Matrix<T> logs(exec, Queries<T>(model.circuit, model.store).log_marginal(exec, rows));
+    if (!model.unseen.empty())
+      logs += ml::cast<T>(detail::unseen_terms<T>(exec, model, rows, unseen));
+    return logs.to_vector();
   });
 }
 
@@ -146,12 +83,5 @@ PLAIT_INSTANTIATE(add_unseen_terms);
 PLAIT_INSTANTIATE(restore_unseen);
 PLAIT_INSTANTIATE(log_likelihoods);
 PLAIT_INSTANTIATE(impute);
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_SIGNATURES(T) \
-  template UnseenValues detail::UnseenRules::hide(std::span<T>, const io::Columns&, Index) const;
-// NOLINTEND(bugprone-macro-parentheses)
-PLAIT_SIGNATURES(float)
-PLAIT_SIGNATURES(double)
-#undef PLAIT_SIGNATURES
 
 }  // namespace plait::circuits

@@ -92,4 +92,12 @@ double measure_read_ceiling(const Exec& exec, Index bytes) {
                       StreamSums{values.data(), sums.data()});
 }
 
+int processor_lane_bytes() {
+#if defined(__x86_64__) && PLAIT_LANE_BYTES > 0
+  return __builtin_cpu_supports("avx512f") ? 64 : __builtin_cpu_supports("avx2") ? 32 : 16;
+#else
+  return architecture.lane_bytes;
+#endif
+}
+
 }  // namespace plait

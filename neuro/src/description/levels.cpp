@@ -1,41 +1,60 @@
 #include "description/levels.hpp"
 
-#include <plait/core/simd.hpp>
-
-#include <cmath>
+#include <plait/core/detail/instantiate.hpp>
 
 namespace plait::neuro::detail {
+namespace {
 
 template <class T>
-Levels::Levels(std::span<const T> images, std::span<const T> mask, BatchShape part,
-               const Preparation& preparation, const SumOverTiles& sum_over_tiles) {
-  if (!preparation.standardize) return;
-  samples_ = part.samples;
-  groups_ = preparation.signal ? part.channels : 1;
-  const auto sums_of = [&](const auto& term) {
-    std::vector<double> sums(samples_ * groups_);
-    for_each_entry(images.size(), [&](std::size_t i, Index group) {
-      if (mask.empty() || mask[i] != 0) sums[group] += term(static_cast<double>(images[i]), group);
-    });
-    if (sum_over_tiles) sum_over_tiles(sums);
-    return sums;
-  };
-  const std::vector<double> counts = sums_of([](double /*x*/, Index /*group*/) { return 1.0; });
-  means_ = sums_of([](double x, Index /*group*/) { return x; });
-  for (std::size_t g = 0; g < counts.size(); ++g) means_[g] /= std::max(counts[g], 1.0);
-  deviations_ =
-      sums_of([&](double x, Index group) { return (x - means_[group]) * (x - means_[group]); });
-  for (std::size_t g = 0; g < counts.size(); ++g) {
-    const double deviation = std::sqrt(deviations_[g] / std::max(counts[g], 1.0));
-    // A flat image becomes zeros, and not the rounding of its mean, magnified.
-    deviations_[g] =
-        deviation > counts[g] * simd::epsilon<double> * std::abs(means_[g]) ? deviation : 1;
+struct ApplyLevels {
+  ml::Reference<T, 2> samples;
+  const patterns::Fixed<double, 2>* levels;
+  Index groups;
+  bool restores;
+
+  KOKKOS_FUNCTION void operator()(Index sample, Index first, Index last) const {
+    T* const entries = samples(sample).data;
+    for (Index start = first; start < simd::min(first + groups, last); ++start) {
+      const auto level = levels[sample * groups + start % groups];
+      for (Index k = start; k < last; k += groups)
+        entries[k] = static_cast<T>(restores ? entries[k] * level[1] + level[0]
+                                             : (entries[k] - level[0]) / level[1]);
+    }
   }
+};
+
+}  // namespace
+
+template <class T>
+Levels<T>::Levels(const Images<T>& images, const Images<T>& mask, const Preparation& preparation,
+                  const JoinTiles& join_tiles) {
+  if (!preparation.standardize) return;
+  ml::Matrix<const T> seen = images.samples;
+  if (!mask.empty()) seen = where(mask.samples, images.samples, simd::not_a_number<T>);
+  std::vector<ml::Moments> moments;
+  if (!preparation.signal) moments = ml::column_moments(seen.transposed());
+  for (Index sample = 0; preparation.signal && sample < seen.rows(); ++sample) {
+    const auto channels =
+        ml::column_moments(seen.row(sample).reshaped(images.area.size(), images.channels));
+    moments.insert(moments.end(), channels.begin(), channels.end());
+  }
+  if (join_tiles) join_tiles(moments);
+  // A flat image becomes zeros, and not the rounding of its mean, magnified.
+  for (const ml::Moments& group : moments)
+    levels_.push_back({group.mean, group.is_flat() ? 1 : group.deviation()});
 }
 
-template Levels::Levels(std::span<const float>, std::span<const float>, BatchShape,
-                        const Preparation&, const SumOverTiles&);
-template Levels::Levels(std::span<const double>, std::span<const double>, BatchShape,
-                        const Preparation&, const SumOverTiles&);
+template <class T>
+void Levels<T>::apply(const Images<T>& images, bool restores) const {
+  if (levels_.empty()) return;
+  const ml::Matrix<T>& samples = images.samples;
+  const auto levels = upload(samples.exec(), "plait::neuro::levels", levels_);
+  patterns::for_each_run(
+      "plait::neuro::levels", samples.exec(), samples.rows(), samples.columns(),
+      ApplyLevels<T>{samples.local(), levels.data(), size_of(levels) / samples.rows(), restores});
+  samples.exec().fence();
+}
+
+PLAIT_INSTANTIATE_CLASS(Levels);
 
 }  // namespace plait::neuro::detail

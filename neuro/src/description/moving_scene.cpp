@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "description/local_mean.hpp"
+#include "description/images.hpp"
 
 namespace plait::neuro {
 namespace {
@@ -14,7 +14,8 @@ namespace {
 std::vector<float> blurred_noise(const Random& random, int side) {
   std::vector<float> noise(static_cast<std::size_t>(side) * side);
   for (std::size_t i = 0; i < noise.size(); ++i) noise[i] = 128 + 170 * random.normal<float>(i);
-  return detail::local_mean<float>(noise, {1, side, side, 1}, 2);
+  const auto image = detail::Images<float>::of(Exec(), 1, noise, {{0, side}, {0, side}}, 1);
+  return image.local_mean(2).samples.to_vector();
 }
 
 }  // namespace

@@ -6,9 +6,21 @@
 #include <algorithm>
 
 #include "description/levels.hpp"
-#include "description/local_mean.hpp"
 
 namespace plait::neuro::detail {
+namespace {
+
+template <class T>
+struct LumaOf {
+  const T* colours;
+
+  KOKKOS_FUNCTION T operator()(Index i) const {
+    return static_cast<T>(0.299 * colours[3 * i] + 0.587 * colours[3 * i + 1] +
+                          0.114 * colours[3 * i + 2]);
+  }
+};
+
+}  // namespace
 
 Rectangle whole_area(BatchShape shape) { return {{0, shape.rows}, {0, shape.columns}}; }
 
@@ -46,38 +58,25 @@ std::vector<T> cut_out(std::span<const T> images, const Rectangle& held, const R
 template <class T>
 std::vector<T> luma_of(const std::vector<T>& colours) {
   std::vector<T> luma(colours.size() / 3);
-  for (std::size_t i = 0; i < luma.size(); ++i) {
-    luma[i] = static_cast<T>(0.299 * colours[3 * i] + 0.587 * colours[3 * i + 1] +
-                             0.114 * colours[3 * i + 2]);
-  }
+  for (Index i = 0; i < std::ssize(luma); ++i) luma[i] = LumaOf<T>{colours.data()}(i);
   return luma;
 }
 
 template <class T>
-Prepared<T> prepare(const std::vector<T>& images, const Rectangle& held, const Rectangle& wanted,
-                    int channels, const Preparation& preparation) {
-  Prepared<T> prepared{cut_out<T>(images, held, wanted, channels), {}};
+Prepared<T> prepare_part(const Images<T>& images, const Rectangle& wanted,
+                         const Preparation& preparation) {
+  Prepared<T> prepared{images.part(wanted), {}};
   if (preparation.local_mean > 0) {
-    const BatchShape shape =
-        shape_of_part(std::ssize(images) / (held.size() * channels), held, channels);
-    prepared.mean =
-        cut_out<T>(local_mean<T>(images, shape, preparation.local_mean), held, wanted, channels);
+    prepared.mean = images.local_mean(preparation.local_mean).part(wanted);
+    prepared.detail.samples -= prepared.mean.samples;
   }
-  for (std::size_t i = 0; i < prepared.mean.size(); ++i) prepared.detail[i] -= prepared.mean[i];
-  for (T& value : prepared.detail) value *= static_cast<T>(preparation.scale);
+  prepared.detail.samples *= preparation.scale;
   return prepared;
 }
 
 PLAIT_INSTANTIATE(cut_out);
 PLAIT_INSTANTIATE(luma_of);
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_SIGNATURES(T)                                                                    \
-  template Prepared<T> prepare(const std::vector<T>&, const Rectangle&, const Rectangle&, int, \
-                               const Preparation&);
-// NOLINTEND(bugprone-macro-parentheses)
-PLAIT_SIGNATURES(float)
-PLAIT_SIGNATURES(double)
-#undef PLAIT_SIGNATURES
+PLAIT_INSTANTIATE(prepare_part);
 
 }  // namespace plait::neuro::detail
 
@@ -98,21 +97,25 @@ Array<T, 4> prepare(const Exec& exec, const std::type_identity_t<AnyView<const T
   require(images.size() > 0 && std::max(shape[1], shape[2] * shape[3]) <= 1 << 28,
           "the images have shape ", shape_text(shape),
           "; expected some, with at most 2^28 rows and entries per row");
-  require_host_memory("preparing the images", 4.0 * sizeof(T) * static_cast<double>(images.size()));
-  std::vector<T> pixels = download(exec, images.packed(exec));
-  if (model.preparation.grey && shape[3] == 3) {
-    pixels = detail::luma_of(pixels);
-    shape[3] = 1;
+  require_memory("preparing the images", 4.0 * sizeof(T) * static_cast<double>(images.size()));
+  const Array<const T, 4> given = images.packed(exec);
+  const bool to_grey = model.preparation.grey && shape[3] == 3;
+  if (to_grey) shape[3] = 1;
+  const Array<T, 4> result =
+      allocate<T>(exec, "plait::neuro::prepared_images", shape[0], shape[1], shape[2], shape[3]);
+  if (to_grey) {
+    patterns::store("plait::neuro::luma", exec, result,
+                    patterns::generate(size_of(result), detail::LumaOf<T>{given.data()}));
+  } else {
+    plait::copy(exec, result, given);
   }
-  const Rectangle all{{0, shape[1]}, {0, shape[2]}};
-  detail::Levels(std::span<const T>(pixels), {},
-                 detail::shape_of_part(shape[0], all, static_cast<int>(shape[3])),
-                 model.preparation)
-      .standardize(pixels);
-  const auto prepared =
-      detail::prepare<T>(pixels, all, all, static_cast<int>(shape[3]), model.preparation);
-  return upload(exec, "plait::neuro::prepared_images", prepared.detail, shape[0], shape[1],
-                shape[2], shape[3]);
+  const detail::Images<T> whole{{exec, reshape(result, shape[0], size_of(result) / shape[0])},
+                                {{0, shape[1]}, {0, shape[2]}},
+                                static_cast<int>(shape[3])};
+  detail::Levels<T>(whole, {}, model.preparation).standardize(whole);
+  whole.samples.assign(detail::prepare_part(whole, whole.area, model.preparation).detail.samples);
+  exec.fence();
+  return result;
 }
 
 template <class T>

@@ -2,6 +2,7 @@
 #include <plait/core/io/output.hpp>
 #include <plait/core/io/writer.hpp>
 #include <plait/core/simd.hpp>
+#include <plait/ml/algebra.hpp>
 #include <plait/neuro/workflows.hpp>
 
 #include <array>
@@ -95,6 +96,8 @@ class FileEncoder {
   }
 
  private:
+  using Images = detail::Images<T>;
+
   const Communicator& ranks() const { return options_.distribution.ranks; }
 
   void open_other_files() {
@@ -131,16 +134,16 @@ class FileEncoder {
                    ranks());
   }
 
-  /// Joins what the tiles have for each of this rank's samples, `width` numbers apiece.
-  template <class V>
-  void join_tiles(std::vector<V>& values, Interval samples, Index width,
-                  Reduction reduction) const {
+  /// Joins what the tiles have for each of this rank's samples, `width` values apiece. `join` gets
+  /// those of the whole batch, with `nothing` for the other samples.
+  template <class V, class Join>
+  void join_tiles(std::vector<V>& values, Interval samples, Index width, V nothing,
+                  const Join& join) const {
     if (ranks().size() == 1) return;
-    std::vector<V> all(batch_.size() * width,
-                       reduction == Reduction::max ? -simd::infinity<V> : V{0});
+    std::vector<V> all(batch_.size() * width, nothing);
     const auto own = all.begin() + (samples.begin - batch_.begin) * width;
     std::copy(values.begin(), values.end(), own);
-    ranks().all_reduce(std::span(all), reduction);
+    join(std::span(all));
     std::copy_n(own, values.size(), values.begin());
   }
 
@@ -156,8 +159,11 @@ class FileEncoder {
     std::vector<T> pooled =
         download(exec, detail::pool_tile<T>(exec, codes, tile.sites,
                                             {tile.code.rows, tile.code.columns}, pooling));
+    const bool takes_max = pooling.kind == Pool::max;
     join_tiles(pooled, samples, pooling.grid.size() * tile.code.channels,
-               pooling.kind == Pool::max ? Reduction::max : Reduction::sum);
+               takes_max ? -simd::infinity<T> : T{0}, [&](std::span<T> all) {
+                 ranks().all_reduce(all, takes_max ? Reduction::max : Reduction::sum);
+               });
     // The first tile of a sample writes for all.
     const Rectangle& pixels = coder_->tiling().pixels();
     if (pixels.rows.begin > 0 || pixels.columns.begin > 0) {
@@ -169,12 +175,6 @@ class FileEncoder {
                   pooled);
   }
 
-  static Array<T, 4> on_device(const Exec& exec, const std::vector<T>& values, const io::Box& box) {
-    if (values.empty() && box.extent[0] > 0) return {};
-    return upload(exec, "plait::neuro::batch", values, box.extent[0], box.extent[1], box.extent[2],
-                  box.extent[3]);
-  }
-
   void encode_batch(const Exec& exec, Interval samples) {
     const Rectangle& pixels = coder_->tiling().pixels();
     // A hole is filled from all around it, wherever the tiles of the ranks end.
@@ -182,57 +182,57 @@ class FileEncoder {
     const bool fills = mask_ && (model_.preparation.local_mean > 0 || restores);
     const Rectangle held = fills ? detail::whole_area(result_.shape)
                                  : detail::with_surround(pixels, model_.preparation, result_.shape);
-    std::vector<T> images = images_.read(samples, held);
-    std::vector<T> mask = mask_ ? mask_->read_repeated(samples, held, channels_) : std::vector<T>();
-    const std::vector<T> input = detail::cut_out<T>(images, held, pixels, channels_);
-    const BatchShape held_shape = detail::shape_of_part(samples.size(), held, channels_);
-    if (fills) detail::fill_holes<T>(images, mask, held_shape);
-    // With a local mean, that carries the spline into the holes.
-    std::vector<T> depths;
-    if (fills && model_.preparation.local_mean == 0) {
-      depths = detail::cut_out<T>(
-          detail::depths_in_holes<T>(mask, held_shape, model_.layers.front().spec().patch), held,
-          pixels, channels_);
+    const Preparation& preparation = model_.preparation;
+    const Images images =
+        Images::of(exec, samples.size(), images_.read(samples, held), held, channels_);
+    const Images input = images.part(pixels);
+    Images mask;
+    Images depths;
+    if (mask_) {
+      mask = Images::of(exec, samples.size(), mask_->read_repeated(samples, held, channels_), held,
+                        channels_);
+      if (fills) detail::fill_holes(images, mask);
+      // With a local mean, that carries the spline into the holes.
+      if (fills && preparation.local_mean == 0)
+        depths = detail::depths_in_holes(mask, model_.layers.front().spec().patch).part(pixels);
+      mask = mask.part(pixels);
     }
-    mask = detail::cut_out<T>(mask, held, pixels, channels_);
-    const detail::Levels levels(
-        std::span<const T>(input), std::span<const T>(mask),
-        detail::shape_of_part(samples.size(), pixels, channels_), model_.preparation,
-        [&](std::vector<double>& sums) {
-          join_tiles(sums, samples, model_.preparation.signal ? channels_ : 1, Reduction::sum);
+    const detail::Levels<T> levels(
+        input, mask, preparation, [&](std::vector<ml::Moments>& moments) {
+          join_tiles(moments, samples, preparation.signal ? channels_ : 1, ml::Moments{},
+                     [&](std::span<ml::Moments> all) { ml::join_moments(all, ranks()); });
         });
     levels.standardize(images);
-    const auto prepared = detail::prepare(images, held, pixels, channels_, model_.preparation);
-    const io::Box box = detail::box_of(samples, pixels, channels_);
+    const auto prepared = detail::prepare_part(images, pixels, preparation);
     const LayerTile& tile = coder_->tiling().layers[options_.layer];
-    const io::Box code_box = detail::box_of(samples, tile.sites, tile.code.channels);
-    const std::vector<T> start = start_ ? start_->read(samples, tile.sites) : std::vector<T>();
+    const Images start = start_
+                             ? Images::of(exec, samples.size(), start_->read(samples, tile.sites),
+                                          tile.sites, tile.code.channels)
+                             : Images{};
 
     const Stopwatch watch;
-    coder_->set_images(exec, on_device(exec, prepared.detail, box), on_device(exec, mask, box));
-    if (start_) coder_->start_from(exec, on_device(exec, start, code_box), options_.layer);
+    coder_->set_images(exec, prepared.detail.view(), mask_ ? mask.view() : Array<T, 4>());
+    if (start_) coder_->start_from(exec, start.view(), options_.layer);
     detail::add_batch(result_.settled, coder_->settle(exec));
     result_.seconds += watch.seconds();
 
     if (codes_) write_codes(exec, samples);
     if (!restores) return;
-    std::vector<T> restored = download(exec, coder_->reconstruction(exec));
-    for (std::size_t i = 0; i < depths.size(); ++i)
-      restored[i] += depths[i] * (prepared.detail[i] - restored[i]);
-    for (T& value : restored) value /= static_cast<T>(model_.preparation.scale);
-    for (std::size_t i = 0; i < prepared.mean.size(); ++i) restored[i] += prepared.mean[i];
+    const Images restored = input.with(ml::Matrix<T>::uninitialized(exec, input.samples.extents()));
+    const ml::Matrix<T>& values = restored.samples;
+    plait::copy(exec, values, coder_->reconstruction(exec));
+    if (!depths.empty()) values += times(depths.samples, prepared.detail.samples - values);
+    values /= preparation.scale;
+    if (!prepared.mean.empty()) values += prepared.mean.samples;
     levels.restore(restored);
-    if (reconstruction_) reconstruction_->write(box, restored);
-    if (reference_) score(reference_->read(samples, pixels), input, mask, restored);
-  }
-
-  void score(const std::vector<T>& truth, const std::vector<T>& input, const std::vector<T>& mask,
-             const std::vector<T>& restored) {
-    for (std::size_t i = 0; i < truth.size(); ++i) {
-      const double seen = mask.empty() || mask[i] != 0 ? input[i] : 0;
-      errors_[0] += std::pow(seen - truth[i], 2);
-      errors_[1] += std::pow(static_cast<double>(restored[i]) - truth[i], 2);
-    }
+    if (reconstruction_)
+      reconstruction_->write(detail::box_of(samples, pixels, channels_), values.to_vector());
+    if (!reference_ || input.empty()) return;
+    const Images truth =
+        Images::of(exec, samples.size(), reference_->read(samples, pixels), pixels, channels_);
+    if (mask_) input.samples.assign(where(mask.samples, input.samples, 0));
+    errors_[0] += sum(square(ml::cast<double>(input.samples) - truth.samples));
+    errors_[1] += sum(square(ml::cast<double>(values) - truth.samples));
   }
 
   const Model<T>& model_;

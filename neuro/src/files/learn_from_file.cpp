@@ -5,8 +5,8 @@
 #include <functional>
 #include <map>
 
+#include "description/batch_moments.hpp"
 #include "description/levels.hpp"
-#include "description/moments.hpp"
 #include "files/image_set.hpp"
 #include "files/training.hpp"
 #include "planning/purposes.hpp"
@@ -17,23 +17,22 @@ namespace {
 /// Reads parts of images, standardised by the whole of each if the preparation says so.
 template <class T>
 struct Standardizer {
+  const Exec& exec;
   detail::ImageSet<T>& images;
   const Preparation& preparation;
-  std::map<Index, detail::Levels> levels{};
+  std::map<Index, detail::Levels<T>> levels{};
 
   std::vector<T> read(Index image, const Rectangle& area) {
-    std::vector<T> part = images.read(image, area);
-    if (!preparation.standardize) return part;
-    if (!levels.contains(image)) {
-      const Rectangle all = detail::whole_area(images.shape(image));
-      const std::vector<T> whole = images.read(image, all);
-      levels[image] = {std::span<const T>(whole),
-                       {},
-                       detail::shape_of_part(1, all, images.smallest().channels),
-                       preparation};
-    }
+    if (!preparation.standardize) return images.read(image, area);
+    const auto part_of = [&](const Rectangle& wanted) {
+      return detail::Images<T>::of(exec, 1, images.read(image, wanted), wanted,
+                                   images.smallest().channels);
+    };
+    if (!levels.contains(image))
+      levels[image] = {part_of(detail::whole_area(images.shape(image))), {}, preparation};
+    const detail::Images<T> part = part_of(area);
     levels[image].standardize(part);
-    return part;
+    return part.samples.to_vector();
   }
 };
 
@@ -85,8 +84,11 @@ Trained<Model<T>> learn_from_file(const Exec& exec, const DataFile& data, bool g
     const Tiling& tiling = learner.coder().tiling();
 
     ImageOrder order(images.count(), options);
-    Standardizer<T> standardizer{images, model.preparation};
-    std::vector<T> pixels;
+    Standardizer<T> standardizer{exec, images, model.preparation};
+    const detail::Images<T> pixels{
+        ml::Matrix<T>::uninitialized(exec, tiling.samples.size(),
+                                     tiling.pixels().size() * batch.channels),
+        tiling.pixels(), batch.channels};
     const auto read_batch = [&](Index update) {
       std::vector<detail::ImagePart> held;
       std::vector<Rectangle> crops;
@@ -100,32 +102,26 @@ Trained<Model<T>> learn_from_file(const Exec& exec, const DataFile& data, bool g
       }
       const auto parts = images.fetch(
           held, [&](Index image, const Rectangle& area) { return standardizer.read(image, area); });
-      pixels.clear();
-      for (std::size_t i = 0; i < parts.size(); ++i) {
-        const auto prepared =
-            detail::prepare<T>(parts[i], held[i].area, crops[i], batch.channels, model.preparation);
-        pixels.insert(pixels.end(), prepared.detail.begin(), prepared.detail.end());
+      for (Index i = 0; i < std::ssize(parts); ++i) {
+        const auto image = detail::Images<T>::of(exec, 1, parts[i], held[i].area, batch.channels);
+        pixels.samples.slice(i, i + 1) =
+            detail::prepare_part(image, crops[i], model.preparation).detail.samples;
       }
     };
     if (options.fit_scale) {
       model.preparation.scale = 1;
-      detail::Moments moments(batch.samples);
-      const Index entries = tiling.pixels().size() * batch.channels;
-      for (Index update = 0; update < detail::Moments::batches; ++update) {
+      detail::BatchMoments moments(batch.samples);
+      for (Index update = 0; update < detail::BatchMoments::batches; ++update) {
         read_batch(update);
-        const Index first = update * batch.samples + tiling.samples.begin;
-        for (Index i = 0; i < std::ssize(pixels); ++i) moments.add(first + i / entries, pixels[i]);
+        moments.add(update * batch.samples + tiling.samples.begin,
+                    ml::cast<double>(pixels.samples));
       }
       moments.reduce(ranks);
       model.preparation.scale = moments.unit_scale();
     }
 
-    const auto on_device =
-        allocate<T>(exec, "plait::neuro::batch", tiling.samples.size(), tiling.pixels().rows.size(),
-                    tiling.pixels().columns.size(), batch.channels);
     const auto start_update = [&] {
-      plait::copy(exec, on_device, pixels);
-      learner.coder().set_images(exec, on_device);
+      learner.coder().set_images(exec, pixels.view());
       const Settled settled = learner.coder().settle(exec);
       learner.start_update(exec);
       return settled;

@@ -1,4 +1,4 @@
-#include "description/moments.hpp"
+#include "description/batch_moments.hpp"
 
 #include <plait/core/agreement.hpp>
 #include <plait/core/detail/instantiate.hpp>
@@ -49,21 +49,20 @@ struct ClipBatches {
     }
   }
 
-  void fit_scale(ClipFormat& format, const Communicator& ranks) {
+  void fit_scale(const Exec& exec, ClipFormat& format, const Communicator& ranks) {
     const Index frame = tiling.pixels().size() * batch.channels;
-    detail::Moments moments(batch.samples);
+    detail::BatchMoments moments(batch.samples);
     ranks.fail_together([&] {
-      for (Index update = 0; update < detail::Moments::batches; ++update) {
+      for (Index update = 0; update < detail::BatchMoments::batches; ++update) {
         read(update);
-        for (Index i = 0; i < std::ssize(pixels); ++i) {
-          const Index clip =
-              update * batch.samples + tiling.samples.begin + i / frame / format.frames();
-          if (!format.differences) {
-            moments.add(clip, pixels[i]);
-          } else if (i / frame % format.frames() > 0) {
-            moments.add(clip, pixels[i] - pixels[i - frame]);
-          }
-        }
+        const Index clips = tiling.samples.size();
+        const Index entries = frame * format.frames();
+        ml::Matrix<double> values = ml::cast<double>(
+            ml::Matrix<T>(exec, upload(exec, "plait::neuro::clips", pixels, clips, entries)));
+        if (format.differences)
+          values = values.slice({0, clips}, {frame, entries}) -
+                   values.slice({0, clips}, {0, entries - frame});
+        moments.add(update * batch.samples + tiling.samples.begin, values);
       }
     });
     moments.reduce(ranks);
@@ -116,7 +115,7 @@ Trained<SpmModel<T>> train_spm_from_file(const Exec& exec, const ClipFile& clips
                            options.learning.seed, rows_of_labels(exec, source.labels(), model)};
     const Rectangle& tile = batches.tiling.pixels();
     if (detail::whole_area(batch) == detail::whole_area(source.shape())) source.keep_only(tile);
-    if (options.fit_scale) batches.fit_scale(model.format, ranks);
+    if (options.fit_scale) batches.fit_scale(exec, model.format, ranks);
     SpmLearner<T> learner(exec, batch, model, options.solver, options.learning, coupling,
                           distribution);
 

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "description/moments.hpp"
+#include "description/batch_moments.hpp"
 #include "planning/purposes.hpp"
 
 namespace plait::neuro {

@@ -1,4 +1,5 @@
 #include <plait/core/detail/instantiate.hpp>
+#include <plait/patterns/patterns.hpp>
 
 #include "kernels/kernels.hpp"
 
@@ -148,22 +149,22 @@ void measure(const Exec& exec, const TileShape& shape, const Sparsity& sparsity,
                  {.blocks = shape.samples * shape.sites.rows,
                   .scratch_bytes = 3 * Index{sizeof(double)} * shape.sites.columns},
                  MeasureSiteRows<T>{shape, sparsity, code, residual, rows});
-  Kokkos::parallel_for("plait::neuro::join_measures", Range<>(exec, 0, shape.samples),
-                       JoinRowMeasures{rows, shape.sites.rows, samples});
+  patterns::for_each("plait::neuro::join_measures", exec, shape.samples,
+                     JoinRowMeasures{rows, shape.sites.rows, samples});
 }
 
 template <class T>
 void expand_code(const Exec& exec, const TileShape& shape, SparseCode<T> code, T* dense) {
   fill(exec, Array<T, 1>(dense, shape.all_sites() * shape.atoms), T{0});
-  Kokkos::parallel_for("plait::neuro::expand_code", Range<>(exec, 0, shape.all_sites()),
-                       ExpandSite<T>{shape.atoms, code, dense});
+  patterns::for_each("plait::neuro::expand_code", exec, shape.all_sites(),
+                     ExpandSite<T>{shape.atoms, code, dense});
 }
 
 template <class T>
 void potentials_of_code(const Exec& exec, Index count, Transfer<T> transfer, const T* code,
                         T* potentials) {
-  Kokkos::parallel_for("plait::neuro::potentials_of_code", Range<>(exec, 0, count),
-                       InvertTransfer<T>{transfer, code, potentials});
+  patterns::for_each("plait::neuro::potentials_of_code", exec, count,
+                     InvertTransfer<T>{transfer, code, potentials});
 }
 
 template <class T>

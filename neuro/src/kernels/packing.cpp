@@ -1,4 +1,5 @@
 #include <plait/core/detail/instantiate.hpp>
+#include <plait/patterns/patterns.hpp>
 
 #include "kernels/kernels.hpp"
 #include "kernels/toom_cook.hpp"
@@ -65,15 +66,13 @@ template <class T>
 void pack_atoms(const Exec& exec, const TileShape& shape, const T* dictionary, T* atom_columns,
                 T* atom_rows) {
   const bool toom_cook = toom_cook_pays<T>(shape);
-  Kokkos::parallel_for("plait::neuro::pack_atoms",
-                       Range<>(exec, 0, Index{shape.atoms} * shape.depth()),
-                       PackAtomEntry<T>{shape, PaddedAtoms<T>(shape), dictionary,
-                                        toom_cook ? nullptr : atom_columns, atom_rows});
+  patterns::for_each("plait::neuro::pack_atoms", exec, Index{shape.atoms} * shape.depth(),
+                     PackAtomEntry<T>{shape, PaddedAtoms<T>(shape), dictionary,
+                                      toom_cook ? nullptr : atom_columns, atom_rows});
   if (!toom_cook) return;
   const int depth = ToomCookShape<T>(shape).depth;
-  Kokkos::parallel_for("plait::neuro::transform_atoms",
-                       Range<>(exec, 0, Index{shape.atoms} * depth),
-                       PackToomCookEntry<T>{shape, depth, dictionary, atom_columns});
+  patterns::for_each("plait::neuro::transform_atoms", exec, Index{shape.atoms} * depth,
+                     PackToomCookEntry<T>{shape, depth, dictionary, atom_columns});
 }
 
 PLAIT_INSTANTIATE(atom_column_entries);

@@ -1,6 +1,7 @@
 #include "kernels/prediction.hpp"
 
 #include <plait/core/detail/instantiate.hpp>
+#include <plait/patterns/patterns.hpp>
 
 namespace plait::neuro::detail {
 namespace {
@@ -152,16 +153,15 @@ template <class T>
 void stack_clips(const Exec& exec, const ClipFormat& format, const Array<const T, 5>& clips,
                  int visible_frames, T* stacked, T* mask) {
   const StackPixel<T> kernel{{format, clips}, stacked, mask, visible_frames};
-  Kokkos::parallel_for("plait::neuro::stack_clips",
-                       Range<>(exec, 0, extent(clips, 0) * kernel.pixels), kernel);
+  patterns::for_each("plait::neuro::stack_clips", exec, extent(clips, 0) * kernel.pixels, kernel);
 }
 
 template <class T>
 void unstack_future(const Exec& exec, const ClipFormat& format, const Array<const T, 5>& clips,
                     const T* stacked, const Array<T, 5>& future) {
   const UnstackPixel<T> kernel{{format, clips}, stacked, future.data()};
-  Kokkos::parallel_for("plait::neuro::unstack_future",
-                       Range<>(exec, 0, extent(clips, 0) * kernel.pixels), kernel);
+  patterns::for_each("plait::neuro::unstack_future", exec, extent(clips, 0) * kernel.pixels,
+                     kernel);
 }
 
 template <class T>

@@ -1,6 +1,7 @@
 #include "kernels/working_set.hpp"
 
 #include <plait/core/detail/instantiate.hpp>
+#include <plait/patterns/patterns.hpp>
 
 namespace plait::neuro::detail {
 namespace {
@@ -268,9 +269,7 @@ struct ExtrapolateResidual : Trials<T> {
 struct CountUnconverged {
   const TrialState* states;
 
-  KOKKOS_FUNCTION void operator()(Index sample, Index& count) const {
-    count += states[sample].converged ? 0 : 1;
-  }
+  KOKKOS_FUNCTION Index operator()(Index sample) const { return states[sample].converged ? 0 : 1; }
 };
 
 BlockLaunch chunk_launch(const TileShape& shape, Index scratch_bytes = 0) {
@@ -326,17 +325,15 @@ void sum_trial(const Exec& exec, const Trials<T>& trials, const T* residual) {
 
 template <class T>
 void judge_trial(const Exec& exec, const Trials<T>& trials, const T* residual, Judging judging) {
-  Kokkos::parallel_for("plait::neuro::judge_trial", Range<>(exec, 0, trials.shape.samples),
-                       JudgeSample{judging, trials.sums, trials.states});
+  patterns::for_each("plait::neuro::judge_trial", exec, trials.shape.samples,
+                     JudgeSample{judging, trials.sums, trials.states});
   for_each_block("plait::neuro::extrapolate_residual", exec, chunk_launch(trials.shape),
                  ExtrapolateResidual<T>{trials, residual, trial_chunks(trials.shape)});
 }
 
 Index count_unconverged(const Exec& exec, const TrialState* states, Index samples) {
-  Index count = 0;
-  Kokkos::parallel_reduce("plait::neuro::count_unconverged", Range<>(exec, 0, samples),
-                          CountUnconverged{states}, count);
-  return count;
+  return patterns::reduce("plait::neuro::count_unconverged", exec,
+                          patterns::generate(samples, CountUnconverged{states}));
 }
 
 PLAIT_INSTANTIATE(lane_places);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "deferred/chains.hpp"
 #include "deferred/executor.hpp"
 
 namespace plait::patterns {
@@ -21,6 +22,7 @@ class Scheduler {
   Pool& pool() { return pool_; }
   std::string graphviz() const { return to_graphviz(waiting_, effects_.get(), has_device()); }
 
+  bool has_device() const { return !on_host<> || options_.simulate_device; }
   /// Where wrapped Views lie.
   Place device() const { return has_device() ? Place::device : Place::host; }
 
@@ -38,7 +40,8 @@ class Scheduler {
       op->touches.push_back({effects_, Access::update});
     }
     op->place = place_of(*op);
-    for (const Touch& touch : op->touches) {
+    for (Touch& touch : op->touches) {
+      touch.piecewise = touch.piecewise && !has_device();
       Storage& storage = *touch.storage;
       storage.planned[*op->place] = true;
       if (touch.access == Access::read) continue;
@@ -57,7 +60,7 @@ class Scheduler {
       return;
     }
     counts_.dropped += drop_unused(waiting_);
-    run(take_needed(waiting_, wanted));
+    run(take_needed(waiting_, wanted), wanted);
   }
 
   const void* read(Storage& storage) {
@@ -65,6 +68,17 @@ class Scheduler {
     executor_.bring(storage, Place::host);
     storage.planned.host = true;
     return storage.blocks.host.data;
+  }
+
+  void* computed(Storage& storage) {
+    compute(std::array{&storage});
+    if (!storage.current.host && !storage.current.device) {
+      if (storage.size > 0) storage.reserve(device());
+      storage.current[device()] = true;
+    }
+    executor_.bring(storage, device());
+    storage.planned[device()] = true;
+    return storage.blocks[device()].data;
   }
 
   void watch(std::shared_ptr<Storage> storage) { wrapped_.push_back(std::move(storage)); }
@@ -102,8 +116,6 @@ class Scheduler {
   }
 
  private:
-  bool has_device() const { return !on_host<> || options_.simulate_device; }
-
   Place place_of(const Op& op) const {
     if (!has_device()) return Place::host;
     if (op.place) return *op.place;
@@ -130,14 +142,31 @@ class Scheduler {
     require_usable();
   }
 
-  void run_level(std::span<const std::unique_ptr<Op>> level) {
-    executor_.run(level);
-    for (const auto& op : level) retire(*op);
+  void count_as_run(const Op& op) {
+    ++(op.place == Place::host ? counts_.run_on_host : counts_.run_on_device);
+    retire(op);
   }
 
-  void run(Ops ops) {
+  void run_level(std::span<const std::unique_ptr<Op>> level) {
+    executor_.run(level);
+    for (const auto& op : level) {
+      auto* const chain = dynamic_cast<Chain*>(op.get());
+      if (chain == nullptr) {
+        count_as_run(*op);
+        continue;
+      }
+      counts_.in_cache += chain->cached();
+      Ops again = chain->finish([&](const Op& member) { count_as_run(member); });
+      // What still waits, and shares a buffer with one of these, comes later in the program.
+      waiting_.insert(waiting_.begin(), std::make_move_iterator(again.begin()),
+                      std::make_move_iterator(again.end()));
+    }
+  }
+
+  /// Without a list, every result that can still be read is wanted.
+  void run(Ops ops, std::optional<std::span<Storage* const>> wanted) {
     guarded([&] {
-      for (Ops& level : in_levels(std::move(ops))) {
+      for (Ops& level : in_chained_levels(std::move(ops), waiting_, wanted)) {
         run_level(level);
         // Returns the memory of the results that only this level still read.
         level.clear();
@@ -147,7 +176,7 @@ class Scheduler {
 
   void run_all() {
     counts_.dropped += drop_unused(waiting_);
-    run(std::exchange(waiting_, {}));
+    run(std::exchange(waiting_, {}), std::nullopt);
   }
 
   Exec exec_;
@@ -163,6 +192,15 @@ class Scheduler {
   std::exception_ptr failure_;
 };
 
+static std::shared_ptr<Handle> handle_of(const std::shared_ptr<Scheduler>& scheduler, Index size,
+                                         Index entry_bytes) {
+  scheduler->require_usable();
+  require(size <= (Index{1} << 56) / entry_bytes, "a buffer has ", size,
+          " entries; expected at most 2^56 bytes");
+  return std::make_shared<Handle>(scheduler,
+                                  std::make_shared<Storage>(scheduler->pool(), size, entry_bytes));
+}
+
 Handle::Handle(std::shared_ptr<Scheduler> owner, std::shared_ptr<Storage> held)
     : scheduler(std::move(owner)), storage(std::move(held)) {}
 
@@ -174,6 +212,18 @@ Index Handle::size() const {
 }
 
 const void* Handle::read() const { return scheduler->read(*storage); }
+
+void* Handle::computed() const { return scheduler->computed(*storage); }
+
+std::shared_ptr<Handle> Handle::sibling(Index entries, Index entry_bytes) const {
+  return handle_of(scheduler, entries, entry_bytes);
+}
+
+void Handle::submit(std::unique_ptr<Op> op) const { scheduler->submit(std::move(op)); }
+
+const Exec& Handle::exec() const { return scheduler->exec(); }
+
+bool Handle::has_device() const { return scheduler->has_device(); }
 
 Storage* Declare::touch(const Handle& handle, Access access) const {
   require(handle.scheduler.get() == scheduler, header->label,
@@ -200,11 +250,7 @@ Context::~Context() noexcept(false) {
 }
 
 Context::HandlePointer Context::new_handle(Index size, Index entry_bytes) {
-  scheduler_->require_usable();
-  require(size <= (Index{1} << 56) / entry_bytes, "a buffer has ", size,
-          " entries; expected at most 2^56 bytes");
-  return std::make_shared<detail::Handle>(
-      scheduler_, std::make_shared<detail::Storage>(scheduler_->pool(), size, entry_bytes));
+  return detail::handle_of(scheduler_, size, entry_bytes);
 }
 
 Context::HandlePointer Context::copy_of(const plait::detail::Strided& entries) {

@@ -35,7 +35,6 @@ void Executor::run(std::span<const std::unique_ptr<Op>> level) {
   placed_.device.clear();
   for (const auto& op : level) {
     provide_memory(*op);
-    ++(op->place == Place::host ? counts_.run_on_host : counts_.run_on_device);
     if (op->kind == Op::Kind::external) {
       counts_.kernels += op->launch(exec_, workspace_);
     } else {

@@ -7,16 +7,6 @@
 namespace plait::patterns::detail {
 namespace {
 
-bool is_write(const Touch& touch) { return touch.access != Access::read; }
-
-void clear_marks(const Ops& ops) {
-  for (const auto& op : ops) {
-    for (const Touch& touch : op->touches) {
-      touch.storage->marks = {.live = touch.storage->held || touch.storage->owner != nullptr};
-    }
-  }
-}
-
 /// Graphviz gives backslashes and entities a meaning even inside quotes.
 std::string escaped(const std::string& label) {
   std::string text;
@@ -29,6 +19,14 @@ std::string escaped(const std::string& label) {
 }
 
 }  // namespace
+
+void clear_marks(const Ops& ops) {
+  for (const auto& op : ops) {
+    for (const Touch& touch : op->touches) {
+      touch.storage->marks = {.live = touch.storage->held || touch.storage->owner != nullptr};
+    }
+  }
+}
 
 void retire(const Op& op) {
   for (const Touch& touch : op.touches) touch.storage->waiting_writers -= is_write(touch) ? 1 : 0;
@@ -84,12 +82,15 @@ std::vector<Ops> in_levels(Ops ops) {
     int level = 0;
     for (const Touch& touch : op->touches) {
       const Storage::Marks& marks = touch.storage->marks;
-      level = std::max({level, marks.last_write, is_write(touch) ? marks.last_read : 0});
+      level = std::max(level, (is_write(touch) ? marks.writable : marks.readable)[touch.piecewise]);
     }
     for (const Touch& touch : op->touches) {
       Storage::Marks& marks = touch.storage->marks;
-      int& last = is_write(touch) ? marks.last_write : marks.last_read;
-      last = std::max(last, level + 1);
+      for (const bool piecewise : {false, true}) {
+        const int next = piecewise && touch.piecewise ? level : level + 1;
+        marks.writable[piecewise] = std::max(marks.writable[piecewise], next);
+        if (is_write(touch)) marks.readable[piecewise] = std::max(marks.readable[piecewise], next);
+      }
     }
     if (level == static_cast<int>(levels.size())) levels.emplace_back();
     levels[level].push_back(std::move(op));

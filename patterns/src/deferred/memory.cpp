@@ -57,7 +57,14 @@ void Storage::reserve(Place place) {
   if (blocks[place].data == nullptr) blocks[place] = pool.take(place, bytes());
 }
 
-void* address_of(const Storage& storage, Place place) { return storage.blocks[place].data; }
+void* address_of(const Storage& storage, Locate where) {
+  if (where.cache == nullptr || !storage.cache_offset) return storage.blocks[where.place].data;
+  // Entry `first` lies at the offset, so entry 0 lies outside the cache.
+  const auto piece = reinterpret_cast<std::uintptr_t>(where.cache + *storage.cache_offset);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<void*>(piece -
+                                 static_cast<std::uintptr_t>(where.first * storage.entry_bytes));
+}
 
 void* reserve_entries(Storage& storage, Index size) {
   const Place place = storage.current.host ? Place::host : Place::device;

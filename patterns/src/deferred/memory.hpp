@@ -66,14 +66,22 @@ struct Storage {
   bool held = true;
   /// Submitted ops that write it and have not run.
   Index waiting_writers = 0;
+  /// While a chain keeps it in cache: where in that its piece lies.
+  std::optional<Index> cache_offset;
 
   /// What one sweep over the ops knows of it.
   struct Marks {
     bool live = false;
     bool read_later = false;
     bool written_later = false;
-    int last_write = 0;
-    int last_read = 0;
+    /// The first levels at which it may be read, and written: whole, and piece by piece.
+    int readable[2] = {};
+    int writable[2] = {};
+    bool wanted = false;
+    Index touches = 0;
+    Index last_writer = -1;
+    /// An op that writes it piece by piece, in the level in hand.
+    Index chain = -1;
   };
   Marks marks;
 };

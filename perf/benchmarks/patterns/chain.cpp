@@ -1,6 +1,6 @@
 #include <plait/patterns/patterns.hpp>
 
-#include "in_turn.hpp"
+#include "../in_turn.hpp"
 
 // Each chain of patterns stands beside the same loop written by hand in Kokkos.
 namespace plait::patterns {

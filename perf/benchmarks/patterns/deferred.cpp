@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "in_turn.hpp"
+#include "../in_turn.hpp"
 
 // Graphs of many small ops that do not depend on each other, deferred against immediate.
 namespace plait::patterns {

@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(InstalledPlaitConsumer LANGUAGES CXX)
 
-find_package(Plait 0.1 REQUIRED COMPONENTS core patterns ml circuits neuro)
+find_package(Plait 0.1 REQUIRED COMPONENTS core patterns language ml circuits neuro)
 
 enable_testing()
 foreach(name core patterns ml_kmeans circuits neuro)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/circuits/input.hpp>
+#include <plait/core/any_view.hpp>
 #include <plait/core/options.hpp>
 
 #include <optional>
@@ -24,9 +25,10 @@ struct ColumnSummary {
   Index count = 0;
 };
 
-/// Of row-major data in host memory, without the missing values. T is float or double.
+/// Of [rows, variables] data, without the missing values. T is float or double.
 template <class T>
-std::vector<ColumnSummary> summarize_columns(std::span<const T> data, Index variables);
+std::vector<ColumnSummary> summarize_columns(const Exec& exec,
+                                             const std::type_identity_t<AnyView<const T, 2>>& data);
 
 /// A categorical input if the column has states, else a Gaussian one that starts at its scale.
 Input suggested_input(const ColumnSummary& column);
@@ -48,14 +50,27 @@ OptionList options_of(InputOptions& all);
 Input parse_input(const std::string& specification, const InputOptions& options = {},
                   const std::optional<ColumnSummary>& column = {});
 
-/// The [variables, variables] matrix for `chow_liu_tree`, from row-major data in host memory.
+/// The [variables, variables] matrix for `chow_liu_tree`, from [rows, variables] data.
 /// `states` gives each variable's number of categories, or 0 if it is continuous. A pair uses the
 /// rows where neither is missing.
 ///
 /// Two continuous variables are taken as jointly Gaussian. Any other pair is counted, with 0.01
 /// added to each cell, after neighbouring values are merged into at most `bins` (2 to 255) groups.
+/// The groups of a continuous variable are of equal size among up to 1,024 evenly spread rows.
+template <class T>
+std::vector<double> mutual_information(const Exec& exec,
+                                       const std::type_identity_t<AnyView<const T, 2>>& data,
+                                       const std::vector<int>& states, int bins = 16);
+
+/// The same for row-major data in host memory.
 template <class T>
 std::vector<double> mutual_information(std::span<const T> data, const std::vector<int>& states,
-                                       int bins = 16);
+                                       int bins = 16) {
+  const Index count = std::ssize(states);
+  require(count > 0 && std::ssize(data) % count == 0, "the data have ", data.size(),
+          " values; expected whole rows of ", count);
+  return mutual_information<T>(
+      Exec(), HostArray<const T, 2>(data.data(), std::ssize(data) / count, count), states, bins);
+}
 
 }  // namespace plait::circuits

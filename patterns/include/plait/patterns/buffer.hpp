@@ -17,6 +17,7 @@ namespace detail {
 
 struct Storage;
 class Scheduler;
+class Op;
 
 /// Shared by the copies of a Buffer. When it ends, nothing can ask for the storage's value.
 struct Handle {
@@ -31,6 +32,14 @@ struct Handle {
   Index size() const;
   /// Computes the entries and brings them to the host.
   const void* read() const;
+
+  /// For a language with ops of its own. `computed` gives the entries where wrapped Views lie;
+  /// those of a new buffer may be written there.
+  void* computed() const;
+  std::shared_ptr<Handle> sibling(Index entries, Index entry_bytes) const;
+  void submit(std::unique_ptr<Op> op) const;
+  const Exec& exec() const;
+  bool has_device() const;
 };
 
 }  // namespace detail

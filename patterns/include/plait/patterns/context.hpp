@@ -33,6 +33,8 @@ struct Counts {
   /// Buffers that ops gave memory to, and how many requests the pool could not serve.
   Index temporaries = 0;
   Index allocations = 0;
+  /// Results that a chain of statements used piece by piece, and did not store.
+  Index in_cache = 0;
   Index uploads = 0;
   Index downloads = 0;
   Index bytes_moved = 0;
@@ -241,6 +243,12 @@ class Context {
   /// Frees the pooled memory that no buffer has.
   void release_unused();
 
+  /// A buffer for an op to write. Until one has, nothing may read it.
+  template <class T>
+  Buffer<T> make(Index size) {
+    return Buffer<T>(new_handle(size, sizeof(T)));
+  }
+
  private:
   using Kind = detail::Header::Kind;
   using HandlePointer = std::shared_ptr<detail::Handle>;
@@ -250,11 +258,6 @@ class Context {
   HandlePointer borrow(std::shared_ptr<void> owner, void* entries, Index size, Index entry_bytes);
   void submit(std::unique_ptr<detail::Op> op);
   void compute_all(std::initializer_list<const detail::Handle*> handles);
-
-  template <class T>
-  Buffer<T> make(Index size) {
-    return Buffer<T>(new_handle(size, sizeof(T)));
-  }
 
   detail::Declare declare(detail::Header& header) const { return {scheduler_.get(), &header}; }
 

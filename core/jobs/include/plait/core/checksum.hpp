@@ -2,9 +2,8 @@
 
 #include <plait/core/communicator.hpp>
 #include <plait/core/error.hpp>
+#include <plait/core/simd.hpp>
 
-#include <bit>
-#include <cmath>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -15,11 +14,14 @@ namespace plait {
 /// neither on their order, nor on how ranks share them, nor on whether they are stored sparsely.
 class Checksum {
  public:
-  void add(Index position, double value) {
-    if (value == 0) return;
-    const auto bits = std::isnan(value) ? 1 : std::bit_cast<std::uint64_t>(value);
-    sum_ += mixed(mixed(position + 1) ^ bits);
+  /// What an entry adds. A kernel can sum these, for `+=`.
+  KOKKOS_FUNCTION static std::uint64_t term(Index position, double value) {
+    if (value == 0) return 0;
+    const bool is_number = simd::abs(value) <= simd::infinity<double>;
+    return mixed(mixed(position + 1) ^ (is_number ? simd::bit_cast<std::uint64_t>(value) : 1));
   }
+  void operator+=(std::uint64_t terms) { sum_ += terms; }
+  void add(Index position, double value) { sum_ += term(position, value); }
 
   template <class T>
   void add_all(Index first_position, std::span<const T> values) {
@@ -35,7 +37,7 @@ class Checksum {
 
  private:
   /// The finaliser of SplitMix64.
-  static std::uint64_t mixed(std::uint64_t bits) {
+  KOKKOS_FUNCTION static std::uint64_t mixed(std::uint64_t bits) {
     bits = (bits ^ (bits >> 30U)) * 0xbf58476d1ce4e5b9U;
     bits = (bits ^ (bits >> 27U)) * 0x94d049bb133111ebU;
     return bits ^ (bits >> 31U);

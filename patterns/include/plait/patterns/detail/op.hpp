@@ -4,6 +4,7 @@
 #include <plait/patterns/detail/device_prefix.hpp>
 
 #include <exception>
+#include <functional>
 #include <optional>
 
 /// A deferred op names its buffers when it is submitted and finds their memory when it runs:
@@ -13,13 +14,23 @@ namespace plait::patterns::detail {
 template <KernelForm Form>
 using FormTag = std::integral_constant<KernelForm, Form>;
 
-void* address_of(const Storage& storage, Place place);
+/// Where an op runs. In a chain, also the first entry of the piece in hand, and the memory of the
+/// buffers that exist only piece by piece.
+struct Locate {
+  Place place;
+  Index first = 0;
+  char* cache = nullptr;
+};
+
+void* address_of(const Storage& storage, Locate where);
 /// Gives a result of unknown size its memory, where its op runs.
 void* reserve_entries(Storage& storage, Index size);
 
 struct Touch {
   std::shared_ptr<Storage> storage;
   Access access;
+  /// Whether the op is a `PiecewiseOp` that uses entry e of the buffer only for its own entry e.
+  bool piecewise = false;
 };
 
 /// What an op is, apart from its code.
@@ -54,6 +65,39 @@ class Op : public Header {
 
   /// What a task threw.
   std::exception_ptr failure;
+  /// Its place among the ops that run together.
+  Index sequence = 0;
+  /// Whether it has run in a chain without storing its result, and so is waiting again.
+  bool has_passed = false;
+};
+
+/// An op over its `elements` that the host can run a piece at a time. Those that feed each other
+/// entry by entry then form a chain, in which each piece goes through all of them in cache.
+class PiecewiseOp final : public Op {
+ public:
+  static constexpr Index piece = 2048;
+  /// Runs whole pieces: the entries `first` to `last` − 1.
+  using OnHost = std::function<void(Locate where, Index first, Index last)>;
+  using OnDevice = std::function<void(const Exec& exec)>;
+
+  PiecewiseOp(Header&& header, OnHost on_host, OnDevice on_device)
+      : Op(std::move(header)), on_host_(std::move(on_host)), on_device_(std::move(on_device)) {}
+
+  Index begin(int /*pass*/, const Exec& /*exec*/) override { return ceil_div(elements, +piece); }
+  void run(int /*pass*/, Index first, Index last) override {
+    if (first < last) on_host_({Place::host}, first * piece, std::min(last * piece, elements));
+  }
+  void run_piece(Locate where) const {
+    on_host_(where, where.first, std::min(where.first + piece, elements));
+  }
+  Index launch(const Exec& exec, const Workspace& /*workspace*/) override {
+    on_device_(exec);
+    return 1;
+  }
+
+ private:
+  OnHost on_host_;
+  OnDevice on_device_;
 };
 
 template <class T>
@@ -65,17 +109,13 @@ struct LocatedSpan {
   KOKKOS_FORCEINLINE_FUNCTION Span<T> operator()(Index /*i*/) const { return all; }
 };
 
-struct Locate {
-  Place place;
-};
-
 template <class T, bool Whole>
 struct Slot {
   using value_type = std::conditional_t<Whole, Span<T>, std::remove_const_t<T>>;
   Storage* storage;
   Index count;
 
-  T* data(Locate where) const { return static_cast<T*>(address_of(*storage, where.place)); }
+  T* data(Locate where) const { return static_cast<T*>(address_of(*storage, where)); }
   auto bind(Locate where) const {
     if constexpr (Whole) {
       return LocatedSpan<T>{{data(where), count}};

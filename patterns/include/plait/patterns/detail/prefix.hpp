@@ -86,6 +86,9 @@ struct ExpandPlan {
     V* next = target + totals[chunk];
     Index last = chunks.last(chunk);
     if constexpr (std::is_same_v<Length, bool>) {
+      constexpr Index sparse = 32;
+      if ((totals[chunk + 1] - totals[chunk]) * sparse < last - chunks.first(chunk))
+        return keep_few(next, chunks.first(chunk), last);
       // No branch to mispredict: a dropped element is overwritten by the next one that is kept.
       while (last > chunks.first(chunk) && !lengths[last - 1]) --last;
       for (Index i = chunks.first(chunk); i < last; ++i) {
@@ -98,6 +101,18 @@ struct ExpandPlan {
         if (length == 0) continue;
         const Value value = source(i);
         for (Index k = 0; k < length; ++k) *next++ = item(value, k);
+      }
+    }
+  }
+
+  /// Passes over eight dropped elements at a time.
+  KOKKOS_FORCEINLINE_FUNCTION void keep_few(V* next, Index first, Index last) const {
+    for (; first < last; first += 8) {
+      std::uint64_t tests = 1;
+      if (first + 8 <= last) memcpy(&tests, lengths + first, 8);
+      if (tests == 0) continue;
+      for (Index i = first; i < simd::min(first + 8, last); ++i) {
+        if (lengths[i]) *next++ = item(source(i), Index{0});
       }
     }
   }
@@ -132,6 +147,12 @@ struct WholeElement {
 /// The chunks of a group-by: each has a counter per group.
 Chunks chunks_for_groups(Index elements, Index groups);
 
+/// Whether a source gives the same elements again, at the cost of reading them.
+template <class Source>
+inline constexpr bool is_stored = false;
+template <class T, bool Strided>
+inline constexpr bool is_stored<BorrowedEntries<T, Strided>> = true;
+
 /// A stable counting sort.
 template <KernelForm Form, class V, class Keys, class Values>
 struct GroupPlan {
@@ -148,7 +169,7 @@ struct GroupPlan {
 
   void carve(Scratch& scratch) {
     counters = scratch.take<Index>(chunks.count * groups);
-    kept_keys = scratch.take<int>(chunks.elements);
+    kept_keys = scratch.take<int>(is_stored<Keys> ? 0 : chunks.elements);
   }
 
   Index begin(int pass, const Exec& /*exec*/) {
@@ -163,7 +184,7 @@ struct GroupPlan {
     for (Index i = chunks.first(chunk); i < last; ++i) {
       const auto group = static_cast<Index>(keys(i));
       const bool inside = group >= 0 && group < groups;
-      kept_keys[i] = inside ? static_cast<int>(group) : -1;
+      if constexpr (!is_stored<Keys>) kept_keys[i] = inside ? static_cast<int>(group) : -1;
       if (inside) ++sizes[group];
     }
   }
@@ -180,11 +201,16 @@ struct GroupPlan {
     offsets[groups] = shift_totals(offsets, groups, Sum{}, Index{0});
   }
   KOKKOS_FORCEINLINE_FUNCTION void step(Pass<3> /*pass*/, Index chunk) const {
-    Index* const placed = counters + chunk * groups;
+    Index* __restrict const places = counters + chunk * groups;
+    for (Index group = 0; group < groups; ++group) places[group] += offsets[group];
     const Index last = chunks.last(chunk);
     for (Index i = chunks.first(chunk); i < last; ++i) {
-      const int group = kept_keys[i];
-      if (group >= 0) target[offsets[group] + placed[group]++] = values(i);
+      const Index group = is_stored<Keys> ? static_cast<Index>(keys(i)) : kept_keys[i];
+      if (group < 0 || group >= groups) continue;
+      V* const place = target + places[group]++;
+      *place = values(i);
+      // The processor follows too few streams to do this for all groups.
+      simd::prefetch(reinterpret_cast<const char*>(place) + 64);
     }
   }
 };

@@ -1,0 +1,204 @@
+#include <plait/circuits/from_data.hpp>
+#include <plait/core/memory.hpp>
+#include <plait/core/top_k.hpp>
+#include <plait/ml/sum.hpp>
+
+#include <algorithm>
+
+namespace plait::circuits {
+namespace {
+
+using ml::Matrix;
+using ml::Reference;
+
+constexpr const char* information_label = "plait::circuits::mutual_information";
+constexpr Index most_sorted_rows = 1024;
+
+/// A block for each variable writes the group of each of its values, and `groups` for a missing
+/// one. It marks the first row that has no state of a discrete variable.
+template <class T>
+struct GroupValues {
+  Reference<const T, 2> data;
+  const int* states;
+  const int* groups;
+  Reference<std::uint8_t, 2> codes;
+  Index* wrong_rows;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    using L = typename Block::template Lane<T>;
+    const Index v = block.index();
+    auto* const sorted = block.template scratch<Largest<T>>();
+    const auto sampled =
+        static_cast<int>(states[v] > 0 ? 0 : simd::min(data.rows, Index{most_sorted_rows}));
+    int present = 0;
+    if (sampled > 0) {
+      const auto sample = [&](simd::Slice<L> at) PLAIT_INLINE {
+        return simd::from_entries<L>(
+            at.count, [&](int n) { return data((at.first + n) * data.rows / sampled, v); });
+      };
+      top_k(block, sorted, sampled, sampled, sample, [](int n) { return n; });
+      while (present < sampled && sorted[present].column >= 0) ++present;
+    }
+    block.for_each(static_cast<int>(data.rows), [&](int i) {
+      const T x = data(i, v);
+      const bool is_missing = patterns::detail::is_nan(x);
+      int group = groups[v];
+      if (states[v] == 0 && !is_missing) {
+        int at_least = 0;
+        for (int step = most_sorted_rows; step > 0; step /= 2)
+          at_least +=
+              at_least + step <= present && sorted[at_least + step - 1].value >= x ? step : 0;
+        group = simd::min((present - at_least) * group / simd::max(present, 1), group - 1);
+      } else if (x >= 0 && x < static_cast<T>(states[v]) && x == simd::floor(x)) {
+        group = static_cast<int>(static_cast<Index>(x) * group / states[v]);
+      } else if (!is_missing) {
+        Kokkos::atomic_fetch_min(wrong_rows + v, Index{i});
+      }
+      codes(v, i) = static_cast<std::uint8_t>(group);
+    });
+  }
+};
+
+/// A block counts the pairs of one variable with a few later ones, unless both are continuous.
+struct CountPairs {
+  static constexpr Index partners = 16;
+  Reference<std::uint8_t, 2> codes;
+  const int* states;
+  const int* groups;
+  Reference<double, 2> information;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    const Index across = ceil_div(codes.rows, +partners);
+    const Index a = block.index() / across;
+    const Index first = block.index() % across * partners;
+    for (Index b = simd::max(first, a + 1); b < simd::min(first + partners, codes.rows); ++b) {
+      if (states[a] == 0 && states[b] == 0) continue;
+      int* const counts = block.template scratch<int>();
+      const int stride = groups[b] + 1;
+      const std::uint8_t* const left = codes(a).data;
+      const std::uint8_t* const right = codes(b).data;
+      block.for_each((groups[a] + 1) * stride, [&](int cell) { counts[cell] = 0; });
+      block.for_each(static_cast<int>(codes.columns), [=](int i) {
+        int* const count = counts + left[i] * stride + right[i];
+        if constexpr (default_form<> == KernelForm::portable) {
+          Kokkos::atomic_add(count, 1);
+        } else {
+          ++*count;
+        }
+      });
+      block.single(
+          [&] { information(a, b) = information(b, a) = of_counts(counts, groups[a], groups[b]); });
+    }
+  }
+
+  /// The last row and column count the missing values.
+  KOKKOS_FUNCTION static double of_counts(const int* counts, int rows, int columns) {
+    const auto cell = [&](int i, int j) { return counts[i * (columns + 1) + j] + 0.01; };
+    double total = 0;
+    double sum = 0;
+    for (int i = 0; i < rows; ++i) {
+      double margin = 0;
+      for (int j = 0; j < columns; ++j) {
+        margin += cell(i, j);
+        sum += cell(i, j) * simd::log(cell(i, j));
+      }
+      sum -= margin * simd::log(margin);
+      total += margin;
+    }
+    for (int j = 0; j < columns; ++j) {
+      double margin = 0;
+      for (int i = 0; i < rows; ++i) margin += cell(i, j);
+      sum -= margin * simd::log(margin);
+    }
+    return sum / total + simd::log(total);
+  }
+};
+
+/// Of continuous variables, which are the rows of `values`. Entry (i, j) of each product sums over
+/// the samples that have both.
+Matrix<double> gaussian_information(const Matrix<double>& values) {
+  const Matrix<double> seen = ml::cast<double>(!isnan(values));
+  const Matrix<double> x = where(seen, values, 0);
+  x -= times(seen, divide(row_sums(x), maximum(row_sums(seen), 1)));
+  const Matrix<double> counts = maximum(seen * transpose(seen), 1);
+  const Matrix<double> sums = x * transpose(seen);
+  const Matrix<double> squares = square(x) * transpose(seen);
+  const Matrix<double> xx = squares - divide(square(sums), counts);
+  const Matrix<double> xy = x * transpose(x) - divide(times(sums, transpose(sums)), counts);
+  const Matrix<bool> varies = xx > 1e-12 * squares;
+  const auto explained = times(divide(xy, xx), divide(xy, transpose(xx)));
+  return where(varies && transpose(varies), -0.5 * log(maximum(1 - explained, 1e-16)), 0);
+}
+
+struct PlacePairs {
+  Reference<Index, 1> variables;
+  Reference<double, 2> among;
+  Reference<double, 2> information;
+
+  KOKKOS_FUNCTION void operator()(Index i, Index first, Index last) const {
+    for (Index j = first; j < last; ++j) {
+      if (i != j) information(variables(i), variables(j)) = among(simd::min(i, j), simd::max(i, j));
+    }
+  }
+};
+
+}  // namespace
+
+template <class T>
+std::vector<double> mutual_information(const Exec& exec,
+                                       const std::type_identity_t<AnyView<const T, 2>>& given,
+                                       const std::vector<int>& states, int bins) {
+  const Index count = std::ssize(states);
+  const Index rows = given.extent(0);
+  require(bins >= 2 && bins <= 255, "there are ", bins, " bins; expected 2 to 255");
+  require(count > 0 && given.extent(1) == count && rows > 0 && rows <= simd::largest<int>,
+          "the data have shape ", shape_text(given.shape()), "; expected 1 to 2^31 − 1 rows of ",
+          count);
+  const ml::Vector<int> own_states(exec, upload(exec, information_label, states));
+  const ml::IndexVector continuous = find(equal(own_states, 0));
+  const auto real = static_cast<double>(continuous.size());
+  require_memory(
+      "the mutual information of all pairs",
+      16.0 * count * count + 64 * real * real + (count + 32 * real) * static_cast<double>(rows));
+  const Matrix<const T> data(exec, given.packed(exec));
+  const Matrix<double> information(exec, count, count);
+  if (continuous.size() < count) {
+    const ml::Vector<int> groups = where(own_states, minimum(own_states, bins), bins);
+    const auto codes = Matrix<std::uint8_t>::uninitialized(exec, count, rows);
+    const auto wrong_rows = ml::IndexVector::uninitialized(exec, count);
+    wrong_rows.assign(rows);
+    for_each_block(information_label, exec,
+                   {.blocks = count,
+                    .scratch_bytes = top_k_room(most_sorted_rows) * Index{sizeof(Largest<T>)},
+                    .multiplies = false},
+                   GroupValues<T>{data.local(), own_states.data(), groups.data(), codes.local(),
+                                  wrong_rows.data()});
+    if (const Index v = argmin(wrong_rows), i = wrong_rows.get(v); i < rows) {
+      fail("row ", i + 1, ", column ", v + 1, " of the data is ", data.get(i, v),
+           "; expected a whole number from 0 to ", states[v] - 1);
+    }
+    for_each_block(
+        information_label, exec,
+        {.blocks = count * ceil_div(count, +CountPairs::partners),
+         .scratch_bytes = Index{bins + 1} * (bins + 1) * Index{sizeof(int)},
+         .multiplies = false},
+        CountPairs{codes.local(), own_states.data(), groups.data(), information.local()});
+  }
+  if (continuous.size() > 1) {
+    const Matrix<double> among =
+        gaussian_information(ml::cast<double>(unchecked_rows(transpose(data), continuous)));
+    patterns::for_each_run(information_label, exec, among.rows(), among.columns(),
+                           PlacePairs{continuous.local(), among.local(), information.local()});
+  }
+  return information.to_vector();
+}
+
+template std::vector<double> mutual_information<float>(const Exec&, const AnyView<const float, 2>&,
+                                                       const std::vector<int>&, int);
+template std::vector<double> mutual_information<double>(const Exec&,
+                                                        const AnyView<const double, 2>&,
+                                                        const std::vector<int>&, int);
+
+}  // namespace plait::circuits

@@ -1,0 +1,2 @@
+# The library of Highway's that holds vqsort.
+plait_import_library(Highway hwy_contrib hwy/contrib/sort/vqsort.h)

@@ -1,0 +1,1 @@
+plait_strand(language NEEDS plait::patterns plait::jobs FILES_NEED plait::io)

@@ -1,0 +1,208 @@
+#include <plait/ml/sorting.hpp>
+
+#include <plait/core/simd_fma.hpp>
+#include <plait/core/top_k.hpp>
+#include <plait/ml/sum.hpp>
+
+namespace plait::ml::detail {
+namespace {
+
+constexpr const char* sort_label = "plait::ml::sort";
+
+/// Beyond this a block's selection, whose work grows with k², is slower than a sort of the row.
+constexpr Index most_selected_by_block = 512;
+
+/// A block for each row. Its selection passes over NaN and −∞, so a row that has either is marked.
+template <class T>
+struct TopOfRows {
+  Reference<const T, 2> matrix;
+  Reference<T, 2> values;
+  Reference<Index, 2> positions;
+  int* is_unfinished;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    using L = typename Block::template Lane<T>;
+    const Index i = block.index();
+    const T* const row = matrix(i).data;
+    const auto k = static_cast<int>(values.columns);
+    auto* const best = block.template scratch<Largest<T>>();
+    const auto rank = [&](simd::Slice<L> at) PLAIT_INLINE {
+      const L x = at.load(row);
+      return x == x ? x
+                    : simd::broadcast<L>(simd::infinity<T>);  // NOLINT(misc-redundant-expression)
+    };
+    plait::top_k(block, best, k, static_cast<int>(matrix.columns), rank,
+                 [](int column) { return column; });
+    block.for_each(k, [&](int n) {
+      values(i, n) = best[n].value;
+      positions(i, n) = best[n].column;
+    });
+    block.single([&] {
+      is_unfinished[i] = best[0].value == simd::infinity<T> || best[k - 1].column < 0 ? 1 : 0;
+    });
+  }
+};
+
+/// Bins of one width.
+struct Bins {
+  double count;
+  double low;
+  double high;
+  double width = (high - low) / count;
+  double per_unit = count / (high - low);
+
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION L edge(L bin) const {
+    const L below = simd::multiply_add(bin, simd::broadcast<L>(width), simd::broadcast<L>(low));
+    return bin < count ? below : simd::broadcast<L>(high);
+  }
+};
+
+struct EdgeOf : OnLanes {
+  Bins bins;
+
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION L operator()(L bin) const {
+    return bins.edge(bin);
+  }
+};
+
+/// −1 outside. A division may round either way, so the edges themselves decide.
+struct BinOf : Costly<8> {
+  Bins bins;
+
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION L operator()(L x) const {
+    const L nearest = simd::floor((x - bins.low) * bins.per_unit + 0.5);
+    const L bin = simd::min(x < bins.edge(nearest) ? nearest - 1 : nearest,
+                            simd::broadcast<L>(bins.count - 1));
+    return x >= bins.low && x <= bins.high ? bin : simd::broadcast<L>(-1);
+  }
+};
+
+template <class T>
+struct StartsRun {
+  const T* sorted;
+  Index count;
+
+  /// The end counts as one more start.
+  KOKKOS_FORCEINLINE_FUNCTION bool operator()(Index i) const {
+    return i == 0 || i == count ||
+           (sorted[i] != sorted[i - 1] && !patterns::detail::is_nan(sorted[i - 1]));
+  }
+};
+
+}  // namespace
+
+template <class T>
+Vector<T> Sorting<T>::sort(Given v, Order order) {
+  return {v.exec(), patterns::sort(sort_label, v.exec(), v.gathered().view(), order)};
+}
+
+template <class T>
+IndexVector Sorting<T>::argsort(Given v, Order order) {
+  return {v.exec(), patterns::argsort(sort_label, v.exec(), v.gathered().view(), order)};
+}
+
+template <class T>
+Top<T, 1> Sorting<T>::top_k(Given given, Index k) {
+  const Vector<const T> v = given.gathered().packed();
+  require(0 <= k && k <= v.size(), "the k of top_k is ", k, "; expected 0 to ", v.size());
+  const IndexVector positions(
+      v.exec(), patterns::select(sort_label, v.exec(), v.view(), 0, k, Order::descending));
+  return {unchecked_rows(v, positions), positions};
+}
+
+template <class T>
+Top<T, 2> Sorting<T>::row_top_k(const Matrix<const T>& a, Index k) {
+  require(0 <= k && k <= a.columns(), "the k of row_top_k is ", k, "; expected 0 to ", a.columns());
+  const Exec& exec = a.exec();
+  auto values = Matrix<T>::uninitialized(exec, a.rows(), k);
+  auto positions = Matrix<Index>::uninitialized(exec, a.rows(), k);
+  const auto unfinished = Vector<int>::uninitialized(exec, a.rows());
+  unfinished.assign(k > 0 ? 1 : 0);
+  if constexpr (std::is_floating_point_v<T>) {
+    if (k > 0 && k <= most_selected_by_block && a.columns() <= simd::largest<int>) {
+      for_each_block(sort_label, exec,
+                     {.blocks = a.rows(),
+                      .scratch_bytes = top_k_room(static_cast<int>(k)) * Index{sizeof(Largest<T>)},
+                      .multiplies = false},
+                     TopOfRows<T>{a.local(), values.local(), positions.local(), unfinished.data()});
+    }
+  }
+  for (const Index i : find(unfinished).to_vector()) {
+    const Top<T, 1> top = top_k(a.row(i), k);
+    values.row(i) = top.values;
+    positions.row(i) = top.positions;
+  }
+  const Inspection found = inspected(a);
+  return {std::move(values).divided_like(found), std::move(positions).divided_like(found)};
+}
+
+template <class T>
+double Sorting<T>::median(Given given) {
+  const Vector<const T> v = given.gathered();
+  const Index count = v.size();
+  if (count == 0 || std::isnan(static_cast<double>(max(v)))) return simd::not_a_number<double>;
+  const std::vector<Index> middle = download(
+      v.exec(), patterns::select(sort_label, v.exec(), v.view(), (count - 1) / 2, count / 2 + 1));
+  const auto low = static_cast<double>(v.get(middle.front()));
+  const auto high = static_cast<double>(v.get(middle.back()));
+  return low == high ? low : low / 2 + high / 2;
+}
+
+template <class T>
+Histogram Sorting<T>::histogram(Given v, Index bins,
+                                std::optional<std::pair<double, double>> given) {
+  require(bins >= 1 && bins < simd::largest<int>, "a histogram has ", bins,
+          " bins; expected 1 to 2^31 − 2");
+  auto [low, high] = given                 ? *given
+                     : v.total_rows() == 0 ? std::pair(0.0, 1.0)
+                                           : std::pair<double, double>(min(v), max(v));
+  require(low <= high && std::isfinite(high - low), "a histogram runs from ", low, " to ", high,
+          "; expected finite ends in ascending order");
+  if (low == high) {
+    const double half =
+        std::max(0.5, 4 * std::abs(low) * simd::epsilon<double> * static_cast<double>(bins));
+    low -= half;
+    high += half;
+  }
+  const Exec& exec = v.exec();
+  const Bins all_bins{static_cast<double>(bins), low, high};
+  const Vector<double> edges = map(cast<double>(range(exec, 0, bins + 1)), EdgeOf{{}, all_bins});
+  require(all_bins.width > 4 * simd::epsilon<double> * std::max(-low, high) &&
+              std::isfinite(all_bins.per_unit),
+          "a histogram runs from ", low, " to ", high, ", which is too narrow for ", bins, " bins");
+  const IndexVector counts(exec, bins);
+  const auto more = IndexVector::uninitialized(exec, bins);
+  const Index batch =
+      std::max(work_sizes<>.buffer_entries / 4, 16 * bins) * std::min(concurrent_blocks(exec), 64);
+  const auto keys = Vector<int>::uninitialized(exec, std::min(batch, v.size()));
+  const patterns::Workspace workspace;
+  for (Index first = 0; first < v.size(); first += batch) {
+    const Vector<int> part = keys.slice(0, std::min(batch, v.size() - first));
+    part.assign(map(cast<double>(v.slice(first, first + part.size())), BinOf{{}, all_bins}));
+    patterns::group_by_reduce("plait::ml::histogram", exec, more.view(), part.view(),
+                              patterns::constant(Index{1}), patterns::Sum{}, workspace);
+    counts += more;
+  }
+  if (v.is_divided()) all_reduce(exec, v.ranks(), counts.view());
+  return {counts, edges};
+}
+
+template <class T>
+ValueCounts<T> Sorting<T>::value_counts(Given v) {
+  const Vector<T> sorted = sort(v, Order::ascending);
+  const IndexVector starts =
+      find(v.exec(), 0, sorted.size() + 1, StartsRun<T>{sorted.data(), sorted.size()});
+  const IndexVector firsts = starts.slice(0, starts.size() - 1);
+  return {unchecked_rows(sorted, firsts), starts.slice(1, starts.size()) - firsts};
+}
+
+template struct Sorting<float>;
+template struct Sorting<double>;
+template struct Sorting<int>;
+template struct Sorting<Index>;
+
+}  // namespace plait::ml::detail
