@@ -227,7 +227,7 @@ class FileEncoder {
     levels.restore(restored);
     if (reconstruction_)
       reconstruction_->write(detail::box_of(samples, pixels, channels_), values.to_vector());
-    if (!reference_ || input.empty()) return;
+    if (!reference_) return;
     const Images truth =
         Images::of(exec, samples.size(), reference_->read(samples, pixels), pixels, channels_);
     if (mask_) input.samples.assign(where(mask.samples, input.samples, 0));
