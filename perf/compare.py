@@ -8,6 +8,7 @@ import json
 import math
 import os
 import re
+import subprocess
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -68,7 +69,7 @@ def if_it_runs(measure: Callable[[], Measurement]) -> Measurement:
     """An older build may lack a case's command; its time is then NaN."""
     try:
         return measure()
-    except RuntimeError as error:
+    except (RuntimeError, OSError, subprocess.CalledProcessError) as error:
         print(error, file=sys.stderr)
         return Measurement(math.nan)
 

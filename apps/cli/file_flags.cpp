@@ -94,6 +94,8 @@ Flag add_data_flags(const Command& command, DataFlags& flags) {
                  "The column of labels: its name, or its position from 0 (-1 is the last)");
   command.option("--drop-columns", flags.options.drop_columns,
                  "Columns to leave out, by name or position");
+  command.option("--column-kind", flags.options.column_kinds,
+                 "Such as zip=category,day=time: category, count, real or time");
   command.options(options_of(flags.options.text));
   return data;
 }

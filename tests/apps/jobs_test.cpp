@@ -45,8 +45,9 @@ TEST_F(Jobs, ATableWithTextIsFittedSampledAndCompleted) {
   EXPECT_EQ(odd["unseen"], 1);
   EXPECT_GT(odd["mean_log_likelihood"], -15);
   for (const std::string query : {"complete", "expectation"}) {
-    report("circuit " + query + " --model @m.h5 --data @odd.csv --output @c.csv");
-    EXPECT_EQ(content("c.csv"), "age,job,pets\n45,pilot,0\n48,nurse,1\n72,retired,0\n");
+    report("circuit " + query + " --model @m.h5 --data @odd.csv --output @c.csv",
+           query == "complete" ? two_ranks : 1);
+    EXPECT_EQ(content("c.csv"), "job,age,pets\npilot,45,0\nnurse,48,1\nretired,72,0\n");
   }
   EXPECT_GT(report("circuit conditional --model @m.h5 --data @people.csv --given age")
                 ["mean_log_likelihood"],

@@ -50,6 +50,16 @@ TEST_F(StoredModels, ACircuitWithClassSharesOpensWhole) {
   EXPECT_EQ(scores["accuracy"], 0.75);
 }
 
+// Its 60 fares were 2 + 1.5 km with some noise, and it left out the column of identifiers.
+TEST_F(StoredModels, AnEnsembleOverKindsOfColumnsOpensWhole) {
+  const std::string table =
+      "id,day,paid,km,fare\nx,2024-06-01,true,4.0,8.10\ny,2024-03-01,false,6.0,";
+  EXPECT_NEAR(apply("circuit eval", "circuit-4", table + "\n")["mean_log_likelihood"], -19.614,
+              1e-3);
+  apply("circuit expectation --output @f.csv", "circuit-4", table + "\n");
+  EXPECT_THAT(read_bytes(folder / "f.csv"), ::testing::StartsWith(table + "10.96"));
+}
+
 TEST_F(StoredModels, AForecasterOfShrunkFramesOpensWhole) {
   bring("stored/neuro-spm-2.h5", "m.h5");
   report("neuro spm scenes --count 2 --side 16 --frames 3 --output @x.npy");

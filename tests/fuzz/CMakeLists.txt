@@ -25,8 +25,8 @@ find_package(fmt REQUIRED)
 find_package(ZLIB REQUIRED)
 configure_file(${core}/kernels/config.hpp.in include/plait/core/config.hpp)
 
-set(sources boxes csv_layout csv_records csv_decoder decoder elements input_file labels libsvm npy_idx output
-  pvp source text_columns words)
+set(sources boxes csv_header csv_layout csv_records csv_decoder decimal_search decoder elements input_file
+  label_lines labels libsvm npy_idx output pvp source text_columns times words)
 list(TRANSFORM sources PREPEND io/src/)
 list(APPEND sources comm/src/communicator kernels/src/error kernels/src/labels kernels/src/memory
   kernels/src/names kernels/src/settings jobs/src/options jobs/src/warning)
@@ -54,7 +54,7 @@ function(fuzz_strand parser module)
   target_link_libraries(fuzz_${parser} PRIVATE parsers)
 endfunction()
 
-fuzz_strand(uai ml lbp/uai lbp/uai_words lbp/factor_graph)
+fuzz_strand(uai ml/models lbp/uai lbp/uai_words lbp/factor_graph)
 fuzz_strand(network neuro description/network files/network_file)
 fuzz_strand(layer_list circuits files/layer_list symbolic/algebra symbolic/circuit symbolic/input
   symbolic/multiply symbolic/names symbolic/operators symbolic/parameter symbolic/properties)

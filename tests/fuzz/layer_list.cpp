@@ -33,6 +33,10 @@ std::shared_ptr<const Density> integer_density() {
   return described({"integer", {{"location"}, {"scale"}}});
 }
 
+std::shared_ptr<const Density> student_density() {
+  return described({"student", {{"location"}, {"whitening"}, {"masses"}}});
+}
+
 }  // namespace plait::circuits
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

@@ -19,6 +19,7 @@ EXPECTED_FAILURES = {
     ml.GaussianNB(): {},
     ml.BernoulliRBM(): {},
     circuits.DensityEstimator(effort=0.01): {},
+    circuits.Imputer(effort=0.01): {},
 }
 
 

@@ -1,5 +1,6 @@
 // The commands that fill in rows.
 #include <plait/circuits/properties.hpp>
+#include <plait/core/io/filled_writer.hpp>
 #include <plait/core/io/output.hpp>
 #include <plait/core/io/picture.hpp>
 #include <plait/core/memory.hpp>
@@ -26,25 +27,29 @@ class AnswerFile {
       require_host_memory("a sheet of pictures", 3.0 * sizeof(T) * job.total() * job.variables());
       return;
     }
+    // The file's own categories go on past the model's.
+    io::Columns columns = job.model.columns;
+    if (!job.data.columns.categories.empty()) columns.categories = job.data.columns.categories;
+    if (!job.data.columns.spellings.empty()) columns.spellings = job.data.columns.spellings;
     Shape shape{job.total(), job.variables()};
-    io::WriteOptions options;
     if (query == Query::posterior) {
       shape.push_back(most_states_of(job.model.circuit));
+      writer_.emplace(path, shape, io::WriteOptions{}, job.world);
+    } else if (job.reader && job.reader->source().shape().size() <= 2) {
+      filler_.emplace(path, job.reader->source(), columns, job.world);
     } else {
-      options.column_names = job.model.columns.names;
-      // The file's own list goes on past the model's.
-      options.categories =
-          (job.data.columns.categories.empty() ? job.model.columns : job.data.columns).categories;
+      writer_.emplace(path, shape, write_options_for(columns), job.world);
     }
-    writer_.emplace(path, shape, options, job.world);
   }
 
-  void add(Index first_row, const std::vector<T>& values) {
+  void add(Index first_row, std::span<const T> asked, const std::vector<T>& values) {
+    if (filler_) return filler_->write_rows(first_row, asked, values);
     if (writer_) return writer_->write_rows(first_row, values);
     if (!job_.flags.output.empty()) pixels_.insert(pixels_.end(), values.begin(), values.end());
   }
 
   void commit() {
+    if (filler_) return filler_->commit();
     if (writer_) return writer_->commit();
     if (job_.flags.output.empty()) return;
     const std::vector<T> all = job_.world.template all_gather<T>(pixels_);
@@ -54,14 +59,18 @@ class AnswerFile {
       const bool first = !job_.flags.order.keep;
       const Shape shape = first ? Shape{job_.total(), image.channels, image.height, image.width}
                                 : Shape{job_.total(), image.height, image.width, image.channels};
+      const io::Contrast contrast =
+          circuits::has_byte_pixels(job_.model.circuit) ? io::Contrast::fixed : io::Contrast::sheet;
       io::write_png(job_.flags.output,
-                    io::tile_sheet<T>(all, shape, {.zoom = 2, .channels_first = first}));
+                    io::tile_sheet<T>(all, shape,
+                                      {.zoom = 2, .contrast = contrast, .channels_first = first}));
     });
   }
 
  private:
   const Job<T>& job_;
   std::optional<io::ArrayWriter<T>> writer_;
+  std::optional<io::FilledWriter<T>> filler_;
   std::vector<T> pixels_;
 };
 
@@ -96,11 +105,14 @@ Report answer(Query query, const QueryFlags& flags, const Invocation& invocation
       auto values = answer_rows(job, queries, query, piece, first,
                                 std::min<Index>(job.batch(), piece.rows.end - first));
       seconds += watch.seconds();
-      if (query != Query::posterior) {
-        circuits::restore_unseen<T>(job.model, piece.unseen, values,
-                                    (first - piece.rows.begin) * job.variables());
+      std::vector<T> asked;
+      if (query != Query::posterior && job.reader) {
+        const Index start = (first - piece.rows.begin) * job.variables();
+        asked.assign(piece.values.begin() + start, piece.values.begin() + start + values.size());
+        for (std::vector<T>* rows : {&asked, &values})
+          circuits::restore_unseen<T>(job.model, piece.unseen, *rows, start);
       }
-      file.add(first, values);
+      file.add(first, asked, values);
     }
   });
   file.commit();

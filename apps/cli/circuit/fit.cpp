@@ -20,6 +20,8 @@ Report report_of(const circuits::Candidate& candidate) {
                 {"units", candidate.units},
                 {"optimizer", name_of(candidate.optimizer)}};
   if (candidate.optimizer == circuits::Optimizer::em) report["pseudocount"] = candidate.pseudocount;
+  if (candidate.inputs != circuits::NumericInputs::separate)
+    report["numeric_inputs"] = name_of(candidate.inputs);
   report["continued"] = candidate.continued;
   report["steps"] = candidate.steps;
   report["validation_log_likelihood"] = candidate.log_likelihood;
@@ -61,12 +63,18 @@ Report run_fit(const CircuitFitFlags& flags, const Invocation& invocation) {
   report["validation_bits_per_dimension"] =
       circuits::bits_per_dimension(best.log_likelihood, fit.model.circuit.variables());
   report["inputs"] = inputs_of(fit.model.circuit);
+  const io::Columns& columns = fit.model.columns;
+  for (Index v = 0; v < std::ssize(columns.kinds); ++v) {
+    const std::string name = columns.names.empty() ? text(v) : columns.names[v];
+    if (columns.kind(v) == io::ColumnKind::left_out) report["left_out"].push_back(name);
+    if (invocation.json) report["column_kinds"][name] = name_of(columns.kind(v));
+  }
   report["parameters"] = fit.model.circuit.parameter_count();
   report["unseen"] = fit.unseen;
   // People have seen them as progress.
   if (invocation.json) {
     for (const circuits::Candidate& candidate : fit.candidates)
-      report["candidates"].push_back(report_of(candidate));
+      report["candidates"].emplace_back(report_of(candidate))["weight"] = candidate.weight;
   }
   report["seconds"] = seconds;
   return report;

@@ -27,6 +27,14 @@ Report describe_categories(const io::Columns& columns) {
   return report;
 }
 
+void add_kinds(const io::Columns& columns, Report& report) {
+  for (Index i = 0; i < std::ssize(columns.kinds); ++i) {
+    if (columns.kind(i) != io::ColumnKind::open)
+      report["column_kinds"][columns.names.empty() ? text(i) : columns.names[i]] =
+          name_of(columns.kind(i));
+  }
+}
+
 Report describe_labels(const io::Labels& labels) {
   const io::Labels classes = io::classes_of(labels);
   Report report{{"type", labels.is_text() ? "text" : "number"}, {"classes", classes.size()}};
@@ -48,6 +56,7 @@ Report describe_data(const DataFlags& data, const Communicator& world) {
   if (!reader.columns().names.empty()) report["columns"] = reader.columns().names;
   if (!reader.columns().categories.empty())
     report["categories"] = describe_categories(reader.columns());
+  add_kinds(reader.columns(), report);
   if (reader.labels().size() > 0) report["labels"] = describe_labels(reader.labels());
   return report;
 }
@@ -65,6 +74,7 @@ Report describe_stored(const std::string& path) {
   if (file.has_attribute("step")) report["step"] = file.get<Index>("step");
   if (file.has("columns/categories"))
     report["categories"] = describe_categories(file.read_columns("columns"));
+  if (file.has("columns/kinds")) add_kinds(file.read_columns("columns"), report);
   report["contents"] = file.names();
   return report;
 }
@@ -98,11 +108,13 @@ struct ConvertFlags {
 };
 
 Report convert_data(const ConvertFlags& flags, const Communicator& world) {
-  io::DataReader reader(flags.data.path, flags.data.options, world);
+  io::ReadOptions reading = flags.data.options;
+  reading.allow_text = io::is_table_output(flags.output);
+  io::DataReader reader(flags.data.path, reading, world);
   if (!flags.labels_output.empty()) require_labels(flags.data, reader.labels());
   const std::string type = flags.type.value_or(io::lossless_type(reader));
-  io::WriteOptions options{.settings = {{"source", flags.data.path}},
-                           .column_names = reader.columns().names};
+  io::WriteOptions options = write_options_for(reader.columns());
+  options.settings = {{"source", flags.data.path}};
   if (flags.pvp == "sparse") options.pvp = io::PvpKind::sparse_activity;
   if (flags.pvp == "weights") options.pvp = io::PvpKind::shared_weights;
   Shape shape(flags.shape.begin(), flags.shape.end());

@@ -34,7 +34,11 @@ class Columns:
     count: int
     names: list[str]
     categories: list[list[str]]
+    kinds: list[str]
+    spellings: list[str]
 
+def read_times(texts: Sequence[str], like: str, operand: str, /) -> tuple[list[float], str]: ...
+def spell_time(seconds: float, spelling: str, /) -> str: ...
 def read_array(
     path: str, rows: int | None, in_double: bool | None, options: _Dict, /
 ) -> _Array: ...

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -40,12 +40,18 @@ def read(
     dtype: DTypeLike | None = None,
     *,
     drop_columns: Sequence[str | int] = (),
+    column_kinds: Mapping[str | int, str] | None = None,
     **options: Unpack[types.Text],
 ) -> Array:
     """The numbers of any data file that the command reads, such as IDX, pvp, a folder of pictures
     or a video. `rows` keeps the start of the first axis. Missing values are NaN. By default they
-    are float32, unless that is too coarse for them."""
-    chosen = {**options, "drop_columns": [str(column) for column in drop_columns]}
+    are float32, unless that is too coarse for them. A column of the kind "time" is read as
+    seconds."""
+    chosen = {
+        **options,
+        "drop_columns": [str(column) for column in drop_columns],
+        "column_kinds": [f"{column}={kind}" for column, kind in (column_kinds or {}).items()],
+    }
     return _core.read_array(os.fspath(path), rows, asks_double(dtype), chosen)
 
 

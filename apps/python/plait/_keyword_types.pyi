@@ -126,6 +126,7 @@ class Score(TypedDict, total=False):
 class Text(TypedDict, total=False):
     delimiter: str | None
     decimal: Literal["point", "comma"] | None
+    date_order: Literal["dmy", "mdy"] | None
     header: bool | None
     skip_lines: int
     first_feature: int | None

@@ -67,6 +67,8 @@ Report report_of(const circuits::Candidate& candidate) {
           {"units", Index{candidate.units}},
           {"optimizer", name_of(candidate.optimizer)},
           {"pseudocount", candidate.pseudocount},
+          {"numeric_inputs", name_of(candidate.inputs)},
+          {"weight", candidate.weight},
           {"steps", candidate.steps},
           {"validation_log_likelihood", candidate.log_likelihood}};
 }

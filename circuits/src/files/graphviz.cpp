@@ -17,6 +17,8 @@ std::string graphviz(const Circuit& circuit) {
       dot << (c == '&' ? "&amp;" : std::string(1, c == '\n' ? ' ' : c));
     }
     if (layer.is_input()) dot << " x" << layer.variable;
+    for (std::size_t q = 1; q < layer.quantities.size(); ++q)
+      dot << " x" << layer.quantities[q].variable;
     dot << "\\n" << layer.units << " units\"];\n";
     for (const int input : layer.inputs) dot << "  " << input << " -> " << i << ";\n";
   }

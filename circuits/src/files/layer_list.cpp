@@ -13,7 +13,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int layer_list_version = 2;
+constexpr int layer_list_version = 3;
 
 const Json& member(const Json& object, const std::string& key) {
   require(object.is_object(), "found a JSON ", object.type_name(), "; expected an object");
@@ -71,6 +71,58 @@ ParameterNode matrix_of(const Json& rows, const std::string& key) {
     for (const Json& value : row) matrix.values.push_back(number_of(value, key));
   }
   return matrix;
+}
+
+/// The numbers of a quantity, by key. One that is not finite is left out.
+template <class AnyQuantity, class Visit>
+void for_each_number(AnyQuantity& quantity, const Visit& visit) {
+  visit("step", quantity.step);
+  visit("lowest", quantity.lowest);
+  visit("highest", quantity.highest);
+  visit("ceiling", quantity.ceiling);
+  visit("mass", quantity.mass);
+  visit("margin", quantity.margin);
+  visit("knee", quantity.knee);
+  visit("centre", quantity.centre);
+  visit("scale", quantity.scale);
+}
+
+std::optional<double> fixed_in(const Json& entry) {
+  if (!entry.contains("fixed")) return std::nullopt;
+  return entry.at("fixed").is_null() ? NAN : number_of(entry.at("fixed"), "fixed");
+}
+
+std::vector<Quantity> quantities_in(const Json& entry, const std::vector<int>& scope) {
+  const Json& list = list_at(entry, "quantities");
+  require_shape("'quantities'", {std::ssize(list)}, {std::ssize(scope)});
+  std::vector<Quantity> quantities;
+  for (const Json& given : list) {
+    require(given.is_object(), "'quantities' holds a JSON ", given.type_name(),
+            "; expected objects");
+    Quantity quantity{.variable = scope[quantities.size()],
+                      .whole = given.contains("whole") && given.at("whole") == true,
+                      .is_fixed = given.contains("fixed"),
+                      .fixed = fixed_in(given).value_or(0)};
+    for_each_number(quantity, [&](const char* key, double& number) {
+      if (given.contains(key)) number = number_of(given.at(key), key);
+    });
+    quantities.push_back(quantity);
+  }
+  return quantities;
+}
+
+void write_quantities(const Layer& layer, Json& entry) {
+  entry["scope"] = Json::array();
+  entry["degrees"] = layer.degrees;
+  for (const Quantity& quantity : layer.quantities) {
+    Json numbers{{"whole", quantity.whole}};
+    for_each_number(quantity, [&](const char* key, double number) {
+      if (std::isfinite(number)) numbers[key] = number;
+    });
+    if (quantity.is_fixed) numbers["fixed"] = quantity.fixed;
+    entry["scope"].push_back(quantity.variable);
+    entry["quantities"].push_back(numbers);
+  }
 }
 
 /// The activation that keeps what these values have: signs, or rows that sum to 1.
@@ -185,7 +237,8 @@ class LayerListReader {
     if (type == "binomial") layer.density = binomial_density(integer_at(entry, "total_count"));
     if (type == "count") layer.density = count_density();
     if (type == "integer") layer.density = integer_density();
-    Names known{"gaussian", "binomial", "count", "integer"};
+    if (type == "student") layer.density = student_density();
+    Names known{"gaussian", "binomial", "count", "integer", "student"};
     for (const auto& density : densities_) {
       if (density->name == type) layer.density = density;
       known.push_back(density->name);
@@ -220,12 +273,16 @@ class LayerListReader {
     if (!layer.is_input() || entry.contains("inputs")) layer.inputs = read_inputs(entry);
     if (layer.is_input()) {
       const std::vector<int> scope = integers_at(entry, "scope");
-      require(scope.size() == 1, "its scope has ", scope.size(), " variables; expected 1");
+      const bool is_joint = layer.density && layer.density->name == "student" && !scope.empty();
+      require(scope.size() == 1 || is_joint, "its scope has ", scope.size(),
+              " variables; expected 1");
       layer.variable = scope[0];
       layer.starts_from_data =
           entry.contains("starts_from_data") && entry.at("starts_from_data") == true;
-      if (entry.contains("fixed")) {
-        layer.fixed = entry.at("fixed").is_null() ? NAN : number_of(entry.at("fixed"), "fixed");
+      layer.fixed = fixed_in(entry);
+      if (is_joint) {
+        layer.quantities = quantities_in(entry, scope);
+        layer.degrees = integer_at(entry, "degrees");
       }
     }
     if (layer.kind == LayerKind::selection) layer.order = integers_at(entry, "order");
@@ -359,6 +416,7 @@ class LayerListWriter {
                {"num_output_units", layer.units},
                {"params", Json::object()}};
     if (layer.is_input()) entry["scope"] = Json::array({layer.variable});
+    if (!layer.quantities.empty()) write_quantities(layer, entry);
     if (store_.awaits_data(layer)) entry["starts_from_data"] = true;
     if (layer.fixed) entry["fixed"] = *layer.fixed;
     if (layer.kind == LayerKind::categorical) entry["num_categories"] = layer.states();
@@ -369,9 +427,9 @@ class LayerListWriter {
       const Parameter& parameter = layer.parameters[i];
       const bool in_place =
           values_ && parameter->operation == Operation::tensor && uses_[parameter] == 1;
-      entry["params"][names[i]] =
-          in_place ? rows_of(values_(parameter), parameter->columns, layer.density != nullptr)
-                   : Json{{"parameter", table_index(parameter)}};
+      entry["params"][names[i]] = in_place ? rows_of(values_(parameter), parameter->columns,
+                                                     layer.density && parameter->columns == 1)
+                                           : Json{{"parameter", table_index(parameter)}};
     }
     return entry;
   }

@@ -16,7 +16,7 @@
 namespace plait::circuits {
 namespace {
 
-io::FileKind circuit_kind() { return {"circuit", 3}; }
+io::FileKind circuit_kind() { return {"circuit", 4}; }
 
 /// The bytes that a parsed layer list takes for each byte of its text.
 constexpr double json_growth = 10;
@@ -182,7 +182,7 @@ circuits::Model<T> io::ModelFormat<circuits::Model<T>>::read(
   if (file.has("columns")) model.columns = file.read_columns("columns");
   if (file.has("classes")) model.classes = file.read_labels("classes");
   const Shape variables{model.circuit.variables()};
-  if (!model.columns.categories.empty())
+  if (!model.columns.categories.empty() || !model.columns.kinds.empty())
     require_shape(path + ": the columns", {model.columns.count}, variables);
   if (file.has("unseen")) model.unseen = file.read<double>("unseen", variables);
   for (const double probability : model.unseen) {

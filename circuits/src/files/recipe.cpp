@@ -60,8 +60,13 @@ class RecipeBuilder {
     options.what = spelled("input", "inputs");
     options.complex = recipe_.layers.weights.complex;
     if (summaries_.empty()) return parse_input(word, options);
-    return parse_input(word == "auto" && file.is_text(variable) ? "categorical" : word, options,
-                       summaries_[variable]);
+    const io::ColumnKind kind = file.kind(variable);
+    const char* const of_kind =
+        file.is_text(variable)          ? "categorical"
+        : kind == io::ColumnKind::count ? (summaries_[variable].lowest < 0 ? "integer" : "count")
+        : kind == io::ColumnKind::real || kind == io::ColumnKind::time ? "gaussian"
+                                                                       : "auto";
+    return parse_input(word == "auto" ? of_kind : word, options, summaries_[variable]);
   }
 
   CircuitOptions circuit_options() const {

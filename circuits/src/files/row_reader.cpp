@@ -59,6 +59,11 @@ const io::Data<T>& RowReader<T>::share() const {
 }
 
 template <class T>
+io::DataReader& RowReader<T>::source() const {
+  return state_->reader;
+}
+
+template <class T>
 Index RowReader<T>::unseen_count() const {
   return state_->unseen;
 }

@@ -96,6 +96,7 @@ struct SummarizeInputs {
     });
     for (int i = first; i < last && answered; ++i) {
       const Op& op = tables.ops[inputs.ops[i]];
+      if (op.quantities > 0) continue;
       if (states == 0) {
         add_means(block, op, tile, out);
       } else if (op.kind == OpKind::table) {

@@ -1,5 +1,7 @@
 #include <plait/circuits/custom_density.hpp>
 
+#include "kernels/coordinates.hpp"
+
 namespace plait::circuits {
 namespace {
 
@@ -12,20 +14,11 @@ struct RoundedLogisticModel {
   static constexpr int parameter_count = 2;
   double lowest;
 
-  /// 1 − exp(−w).
-  template <class L>
-  KOKKOS_FUNCTION static L rise(L w) {
-    using T = simd::Scalar<L>;
-    L series = simd::broadcast<L>(1);
-    for (int n = 9; n > 1; --n) series = T{1} - series * w * (T{1} / static_cast<T>(n));
-    return w < T(0.1) ? w * series : T{1} - simd::exp(-w);
-  }
-
   template <class L>
   KOKKOS_FUNCTION L log_density(L x, const L* theta) const {
     using T = simd::Scalar<L>;
     const L w = T{1} / theta[1];
-    const L inside = simd::log(rise(w)) - simd::softplus((x - theta[0] - T{0.5}) * w);
+    const L inside = simd::log(detail::rise(w)) - simd::softplus((x - theta[0] - T{0.5}) * w);
     return (x > static_cast<T>(lowest) ? inside : L{}) -
            simd::softplus((theta[0] - x - T{0.5}) * w);
   }
@@ -38,7 +31,7 @@ struct RoundedLogisticModel {
     const L lower = (x - theta[0] - T{0.5}) * w;
     const L above = simd::sigmoid(-upper);
     const L below = x > static_cast<T>(lowest) ? simd::sigmoid(lower) : L{};
-    const L of_width = x > static_cast<T>(lowest) ? w / rise(w) - w : L{};
+    const L of_width = x > static_cast<T>(lowest) ? w / detail::rise(w) - w : L{};
     slopes[0] = (below - above) * w;
     slopes[1] = (lower * below - upper * above - of_width) * w;
   }

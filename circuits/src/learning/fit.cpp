@@ -1,10 +1,7 @@
 #include <plait/circuits/fit.hpp>
 
-#include <plait/circuits/from_data.hpp>
 #include <plait/circuits/plan.hpp>
-#include <plait/circuits/templates.hpp>
 #include <plait/core/agreement.hpp>
-#include <plait/core/io/warning.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/shuffle.hpp>
 #include <plait/ml/algebra.hpp>
@@ -13,7 +10,8 @@
 #include <cmath>
 #include <iomanip>
 
-#include "learning/chosen_inputs.hpp"
+#include "learning/candidate_circuits.hpp"
+#include "learning/ensemble.hpp"
 #include "learning/search.hpp"
 #include "runtime/unseen_rules.hpp"
 
@@ -22,9 +20,9 @@ namespace {
 
 constexpr Index fit_batch = 256;
 constexpr Index most_held_out = 5000;
-/// A Chow-Liu tree compares all pairs of variables, on as many rows as this many comparisons allow.
-constexpr int most_chow_liu_variables = 4096;
-constexpr double most_comparisons = 2e9;
+/// A covariance needs many rows for each unit.
+constexpr Index joint_batch = 8192;
+constexpr std::size_t most_members = 12;
 
 /// In multiply-adds of a sum layer, of which a core trains about 10¹⁰ a second.
 double budget_for(Index entries, double effort) {
@@ -35,12 +33,25 @@ double budget_for(Index entries, double effort) {
 double work_of_step(const Circuit& circuit, double rows) {
   double per_row = 0;
   for (const Layer& layer : circuit.layers()) {
-    if (layer.density) per_row += 150.0 * layer.units;
+    const auto joint = static_cast<double>(layer.quantities.size());
+    if (layer.density) per_row += (150 + 3 * joint * joint) * layer.units;
     if (traits_of(layer.kind).is_weighted)
       per_row += 35.0 * layer.units + static_cast<double>(layer.parameters[0]->size());
   }
   return rows * (per_row + 35.0 * circuit.variables() * circuit[0].units / 4) +
          125.0 * static_cast<double>(circuit.parameter_count());
+}
+
+bool is_joint(const Candidate& candidate) { return candidate.inputs != NumericInputs::separate; }
+
+std::string line_about(const Candidate& candidate) {
+  return text(
+      name_of(candidate.structure), ", ", candidate.units, " units, ",
+      is_joint(candidate) ? name_of(candidate.inputs) + " inputs, " : "",
+      name_of(candidate.optimizer),
+      candidate.optimizer == Optimizer::em ? text(", pseudocount ", candidate.pseudocount) : "",
+      candidate.continued ? ", continued: " : ": ", std::fixed, std::setprecision(3),
+      candidate.log_likelihood, " on validation\n");
 }
 
 template <class T>
@@ -52,215 +63,251 @@ class CircuitFitter {
       : exec_(exec),
         options_(options),
         ranks_(ranks),
-        variables_(Circuit(data.extent(1)).variables()) {
-    const Array<const T, 2> given = data.packed(exec);
-    chosen_ = detail::choose_inputs<T>(exec, given, options);
-    arrange_rows(given, validation.packed(exec));
+        holds_out_own_rows_(validation.size() == 0),
+        held_out_(holds_out_own_rows_ ? share_of_rows(data.extent(0)) : validation.extent(0)),
+        rows_(arranged(data.packed(exec), validation.packed(exec))),
+        training_rows_(rows_.rows() - held_out_),
+        circuits_(rows_.slice(0, training_rows_),
+                  detail::choose_inputs(rows_.slice(0, data.extent(0)), options), options),
+        budget_(budget_for(training_rows_ * rows_.columns(), options.effort)) {
+    hide_unseen_values();
   }
 
   Fit<T> run() {
-    budget_ = budget_for(training_rows_ * variables_, options_.effort);
-    detail::search(
-        {structures(), steps_per_epoch(), budget_,
-         [&](const Candidate& candidate) { return work_per_step(circuit_of(candidate)); },
-         [&](Candidate& candidate) { try_out(candidate); }});
-    if (!best_) fail("no candidate could be trained: ", last_failure_);
-    if (holds_out_own_rows_) take_in_held_out_rows(*best_);
-    best_->candidates = candidates_;
-    best_->unseen = unseen_;
-    return std::move(*best_);
+    const Index epoch = ceil_div(training_rows_, joint_batch);
+    detail::search({circuits_.structures(), ceil_div(training_rows_, fit_batch),
+                    circuits_.joint_inputs(), circuits_.has_joint_trees(),
+                    epoch == 1 ? 45 : std::max<Index>(90, 2 * epoch), budget_,
+                    [&](const Candidate& candidate) {
+                      return work_per_step(circuits_.circuit_of(candidate), candidate);
+                    },
+                    [&](Candidate& candidate) { try_out(candidate); }});
+    if (members_.empty()) fail("no candidate could be trained: ", last_failure_);
+    const double log_likelihood = weigh_members();
+    for (const Member& member : members_) take_in_held_out_rows(member);
+    Candidate best = candidates_[members_[0].index];
+    if (members_.size() == 1) return {members_[0].model, best, candidates_, unseen_};
+    best = {.structure = Structure::ensemble,
+            .units = 0,
+            .log_likelihood = log_likelihood,
+            .weight = 1};
+    for (const Member& member : members_) {
+      best.units += candidates_[member.index].units;
+      best.steps += candidates_[member.index].steps;
+    }
+    return {ensemble(), best, candidates_, unseen_};
   }
 
  private:
+  /// A candidate that may be part of the model.
+  struct Member {
+    std::size_t index;
+    Model<T> model;
+    /// Of the validation rows, if there can be several members.
+    ml::Vector<T> logs;
+  };
+
+  Index share_of_rows(Index rows) const {
+    return std::min(static_cast<Index>(std::ceil(options_.validation * static_cast<double>(rows))),
+                    most_held_out);
+  }
+
   /// The training rows in random order, then the validation rows.
-  void arrange_rows(const Array<const T, 2>& given, const Array<const T, 2>& validation) {
+  ml::Matrix<T> arranged(const Array<const T, 2>& given,
+                         const Array<const T, 2>& validation) const {
     const Index rows = extent(given, 0);
-    const auto share =
-        static_cast<Index>(std::ceil(options_.validation * static_cast<double>(rows)));
-    holds_out_own_rows_ = validation.size() == 0;
-    held_out_ = holds_out_own_rows_ ? std::min(share, most_held_out) : extent(validation, 0);
-    training_rows_ = holds_out_own_rows_ ? rows - held_out_ : rows;
-    require(training_rows_ > 0, "the data have ", rows, " rows, of which ", held_out_,
-            " are held out; expected at least 1 to train on");
+    require(!holds_out_own_rows_ || rows > held_out_, "the data have ", rows, " rows, of which ",
+            held_out_, " are held out; expected at least 1 to train on");
     require_memory("a copy of the data",
                    sizeof(T) * static_cast<double>(given.size() + validation.size()));
-    rows_ = allocate<T>(exec_, "plait::circuits::rows", training_rows_ + held_out_, variables_);
-    const ml::Matrix<T> all(exec_, rows_);
+    const auto all = ml::Matrix<T>::uninitialized(
+        exec_, rows + (holds_out_own_rows_ ? 0 : held_out_), Circuit(extent(given, 1)).variables());
     const ml::IndexVector order(exec_,
                                 upload(exec_, "plait::circuits::order",
                                        shuffled_indices(rows, Random{options_.seed}.stream(2))));
     all.slice(0, rows) = unchecked_rows(ml::Matrix<const T>(exec_, given), order);
     if (!holds_out_own_rows_) all.slice(rows, all.rows()) = ml::Matrix<const T>(exec_, validation);
+    return all;
+  }
 
-    const Array<T, 2> held = all.slice(training_rows_, all.rows()).view();
-    const Model<T> inputs_alone =
-        model_of(circuit_of({.structure = Structure::mixture, .units = 1}));
+  Array<T, 2> validation_rows() const { return rows_.slice(training_rows_, rows_.rows()).view(); }
+
+  void hide_unseen_values() {
+    const Circuit circuit = circuits_.circuit_of({.structure = Structure::mixture, .units = 1});
+    const Model<T> inputs_alone = model_of(circuit, ParameterStore<T>(exec_, circuit));
     const UnseenValues unseen =
-        detail::UnseenRules(exec_, inputs_alone, Unseen::refuse).hide<T>(held);
+        detail::UnseenRules(exec_, inputs_alone, Unseen::refuse).hide<T>(validation_rows());
     unseen_ = std::ssize(unseen.positions);
-    unseen_term_ = mean(detail::unseen_terms<T>(exec_, inputs_alone, held, unseen));
-    check_data<T>(exec_, inputs_alone.circuit, rows_);
+    unseen_term_ = mean(detail::unseen_terms<T>(exec_, inputs_alone, validation_rows(), unseen));
+    check_data<T>(exec_, circuit, rows_.view());
   }
 
-  std::vector<Structure> structures() const {
-    const bool learnable = variables_ <= most_chow_liu_variables;
-    if (variables_ == 1) return {Structure::mixture};
-    if (options_.image)
-      return learnable ? std::vector{Structure::quad_graph, Structure::chow_liu}
-                       : std::vector{Structure::quad_graph};
-    return {learnable ? Structure::chow_liu : Structure::random_binary_tree, Structure::mixture,
-            Structure::hmm};
+  Model<T> model_of(const Circuit& circuit, const ParameterStore<T>& store) const {
+    return {circuit, store, circuits_.chosen().columns, {}, circuits_.chosen().unseen};
   }
 
-  const RegionGraph& learned_tree() {
-    if (tree_) return *tree_;
-    const double pairs = 0.5 * variables_ * variables_;
-    const Index rows =
-        std::min(training_rows_, static_cast<Index>(std::max(most_comparisons / pairs, 500.0)));
-    std::vector<int> states;
-    for (const Input& input : chosen_.inputs) states.push_back(input.states());
-    const Array<const T, 2> leading(rows_.data(), rows, variables_);
-    return tree_.emplace(chow_liu_tree(variables_, mutual_information<T>(exec_, leading, states)));
+  Index steps_per_epoch(const Candidate& candidate) const {
+    return ceil_div(training_rows_, is_joint(candidate) ? joint_batch : fit_batch);
   }
-
-  Circuit circuit_of(const Candidate& candidate) {
-    const CircuitOptions options{
-        .units = candidate.units, .inputs = chosen_.inputs, .weights = {.scale = 2}};
-    switch (candidate.structure) {
-      case Structure::chow_liu:
-        return build_circuit(learned_tree(), options);
-      case Structure::quad_graph:
-        return build_circuit(quad_graph(options_.image.value_or(ImageShape{})), options);
-      case Structure::random_binary_tree:
-        return tabular_circuit(options, {.seed = options_.seed});
-      case Structure::hmm:
-        return hidden_markov_model(variables_, options);
-      case Structure::mixture:
-        break;
-    }
-    return mixture_model(variables_, options);
-  }
-
-  Model<T> model_of(Circuit circuit) const {
-    circuit.image = options_.image;
-    return {circuit,
-            ParameterStore<T>(exec_, circuit, options_.seed),
-            options_.columns,
-            {},
-            chosen_.unseen};
-  }
-
-  Index steps_per_epoch() const { return ceil_div(training_rows_, fit_batch); }
 
   /// With its share of an epoch's validation, which is a third of the work a row.
-  double work_per_step(const Circuit& circuit) const {
+  double work_per_step(const Circuit& circuit, const Candidate& candidate) const {
     return work_of_step(circuit,
                         (static_cast<double>(training_rows_) + static_cast<double>(held_out_) / 3) /
-                            static_cast<double>(steps_per_epoch()));
+                            static_cast<double>(steps_per_epoch(candidate)));
   }
 
   TrainOptions training_of(const Candidate& candidate) const {
     const bool em = candidate.optimizer == Optimizer::em;
-    const auto epochs = static_cast<int>(ceil_div(candidate.steps, steps_per_epoch()));
-    return {.optimizer = candidate.optimizer,
-            .epochs = epochs,
-            .steps = candidate.steps,
-            .batch = fit_batch,
-            .learning_rate = (em ? 0.5 : 0.1) * (candidate.continued ? 0.6 : 1),
-            .final_learning_rate = em ? 0.02 : 0.002,
-            .pseudocount = candidate.pseudocount,
-            .patience = std::max(3, epochs / 3),
-            .seed = options_.seed,
-            .score = false,
-            .validation_rows = held_out_};
+    const auto epochs = static_cast<int>(ceil_div(candidate.steps, steps_per_epoch(candidate)));
+    TrainOptions options{.optimizer = candidate.optimizer,
+                         .epochs = epochs,
+                         .steps = candidate.steps,
+                         .batch = fit_batch,
+                         .learning_rate = (em ? 0.5 : 0.1) * (candidate.continued ? 0.6 : 1),
+                         .final_learning_rate = em ? 0.02 : 0.002,
+                         .pseudocount = candidate.pseudocount,
+                         .patience = std::max(3, epochs / 3),
+                         .seed = options_.seed,
+                         .score = false,
+                         .validation_rows = held_out_};
+    if (!is_joint(candidate)) return options;
+    // Its prior does the work of stopping early, which few validation rows would do by chance.
+    const bool whole = steps_per_epoch(candidate) == 1;
+    options.batch = whole ? 0 : joint_batch;
+    options.learning_rate = 1;
+    options.final_learning_rate = whole ? 1 : 0.1;
+    options.validation_rows = 0;
+    return options;
   }
 
   /// Small data gain more from the rows that were held out than they risk without validation.
-  void take_in_held_out_rows(const Fit<T>& fit) const {
-    TrainOptions last = training_of(fit.best);
+  void take_in_held_out_rows(const Member& member) const {
+    const Candidate& candidate = candidates_[member.index];
+    TrainOptions last = training_of(candidate);
     last.epochs = 5;
     last.steps.reset();
-    last.learning_rate = 5 * last.final_learning_rate.value_or(0);
+    last.learning_rate = (is_joint(candidate) ? 1 : 5) * last.final_learning_rate.value_or(0);
     last.validation_rows = 0;
-    if (last.epochs * static_cast<double>(steps_per_epoch()) * work_per_step(fit.model.circuit) >
-        budget_ / 5)
-      return;
-    train<T>(exec_, fit.model.circuit, fit.model.store, rows_, last, {}, ranks_);
+    const double work = last.epochs * static_cast<double>(steps_per_epoch(candidate)) *
+                        work_per_step(member.model.circuit, candidate);
+    if (!holds_out_own_rows_ || work * static_cast<double>(members_.size()) > budget_ / 5) return;
+    train<T>(exec_, member.model.circuit, member.model.store, rows_.view(), last, {}, ranks_);
+  }
+
+  Model<T> start_of(Candidate& candidate) {
+    if (!candidate.continued || !best_separate_) {
+      const Circuit circuit = circuits_.circuit_of(candidate);
+      return model_of(circuit, circuits_.start_of(circuit, candidate.draw));
+    }
+    const Index steps = candidate.steps;
+    candidate = candidates_[best_separate_->index];
+    candidate.continued = true;
+    candidate.steps = steps;
+    const Circuit& circuit = best_separate_->model.circuit;
+    const ParameterStore<T> store(exec_, circuit);
+    store.copy_shared(exec_, best_separate_->model.store);
+    return model_of(circuit, store);
   }
 
   void try_out(Candidate& candidate) {
-    if (candidate.continued && best_) {
-      const Index steps = candidate.steps;
-      candidate = best_->best;
-      candidate.continued = true;
-      candidate.steps = steps;
-    }
-    const Model<T> model =
-        model_of(candidate.continued && best_ ? best_->model.circuit : circuit_of(candidate));
-    if (candidate.continued && best_) model.store.copy_shared(exec_, best_->model.store);
+    Member member{candidates_.size(), start_of(candidate), {}};
+    const Model<T>& model = member.model;
+    const ml::Matrix<T> rows = is_joint(candidate) ? rows_.slice(0, training_rows_) : rows_;
     try {
-      const TrainResult result =
-          train<T>(exec_, model.circuit, model.store, rows_, training_of(candidate), {}, ranks_);
+      const TrainResult result = train<T>(exec_, model.circuit, model.store, rows.view(),
+                                          training_of(candidate), {}, ranks_);
+      if (may_mix()) {
+        Queries<T> queries(model.circuit, model.store);
+        member.logs =
+            ml::Matrix<T>(exec_, queries.log_marginal(exec_, validation_rows())).flattened();
+      }
       candidate.steps = result.steps;
-      candidate.log_likelihood = unseen_term_ - result.validation_loss;
+      candidate.log_likelihood = unseen_term_ + (may_mix() ? mean(ml::cast<double>(member.logs))
+                                                           : -result.validation_loss);
     } catch (const Error& error) {
       // One that diverges or does not fit in memory has lost, and no more.
       last_failure_ = error.what();
       candidate.log_likelihood = -simd::infinity<double>;
     }
     candidates_.push_back(candidate);
-    if (candidate.log_likelihood > (best_ ? best_->best.log_likelihood : -simd::infinity<double>))
-      best_.emplace(Fit<T>{model, candidate});
-    spent_ += work_per_step(model.circuit) * static_cast<double>(candidate.steps);
+    spent_ += work_per_step(model.circuit, candidate) * static_cast<double>(candidate.steps);
+    if (std::isfinite(candidate.log_likelihood)) keep(member);
     if (options_.progress.stream == nullptr) return;
     *options_.progress.stream << text("fit: ", std::lround(100 * spent_ / budget_),
-                                      "% of the budget; ", name_of(candidate.structure), ", ",
-                                      candidate.units, " units, ", name_of(candidate.optimizer),
-                                      candidate.optimizer == Optimizer::em
-                                          ? text(", pseudocount ", candidate.pseudocount)
-                                          : "",
-                                      candidate.continued ? ", continued: " : ": ", std::fixed,
-                                      std::setprecision(3), candidate.log_likelihood,
-                                      " on validation\n")
+                                      "% of the budget; ", line_about(candidate))
                               << std::flush;
+  }
+
+  bool may_mix() const { return !circuits_.joint_inputs().empty(); }
+  double score_of(const Member& member) const { return candidates_[member.index].log_likelihood; }
+
+  void keep(const Member& member) {
+    if (!is_joint(candidates_[member.index]) &&
+        (!best_separate_ || score_of(member) > score_of(*best_separate_)))
+      best_separate_ = member;
+    const auto is_worse = [&](const Member& other) { return score_of(other) < score_of(member); };
+    members_.insert(std::ranges::find_if(members_, is_worse), member);
+    if (members_.size() > (may_mix() ? most_members : 1)) members_.pop_back();
+  }
+
+  /// Keeps those that have a weight, and returns the score of their mixture.
+  double weigh_members() {
+    if (members_.size() == 1) {
+      candidates_[members_[0].index].weight = 1;
+      return score_of(members_[0]);
+    }
+    const auto logs = ml::Matrix<double>::uninitialized(exec_, held_out_, members_.size());
+    for (Index m = 0; m < logs.columns(); ++m) logs.column(m) = members_[m].logs;
+    const detail::Stacking stacking = detail::stack(logs);
+    for (std::size_t m = 0; m < members_.size(); ++m)
+      candidates_[members_[m].index].weight = stacking.weights[m];
+    std::erase_if(members_,
+                  [&](const Member& member) { return candidates_[member.index].weight == 0; });
+    return unseen_term_ + stacking.log_likelihood;
+  }
+
+  Model<T> ensemble() const {
+    std::vector<Circuit> circuits;
+    std::vector<double> weights;
+    for (const Member& member : members_) {
+      circuits.push_back(member.model.circuit);
+      weights.push_back(candidates_[member.index].weight);
+    }
+    const Circuit circuit = detail::mixture_of(circuits, weights);
+    const ParameterStore<T> store(exec_, circuit);
+    for (const Member& member : members_) store.copy_shared(exec_, member.model.store);
+    return model_of(circuit, store);
   }
 
   Exec exec_;
   const FitOptions& options_;
   Communicator ranks_;
-  int variables_;
 
-  detail::ChosenInputs chosen_;
-  Array<T, 2> rows_;
-  Index training_rows_ = 0;
-  Index held_out_ = 0;
-  bool holds_out_own_rows_ = false;
+  bool holds_out_own_rows_;
+  Index held_out_;
+  ml::Matrix<T> rows_;
+  Index training_rows_;
+  detail::CandidateCircuits<T> circuits_;
   Index unseen_ = 0;
   /// What `Model::unseen` adds to the mean over the validation rows.
   double unseen_term_ = 0;
-  std::optional<RegionGraph> tree_;
 
-  double budget_ = 0;
+  double budget_;
   double spent_ = 0;
   std::vector<Candidate> candidates_;
-  std::optional<Fit<T>> best_;
+  /// The best first.
+  std::vector<Member> members_;
+  std::optional<Member> best_separate_;
   std::string last_failure_ = "the validation rows have probability 0";
 };
 
-template <class T>
-void warn_of_names(const Model<T>& model) {
-  for (Index v = 0; v < std::ssize(model.unseen); ++v) {
-    if (model.unseen[v] < 0.5) continue;
-    io::warn(text("most texts of column ",
-                  model.columns.names.empty() ? text(v + 1) : "'" + model.columns.names[v] + "'",
-                  " occur once; if they are names, leave it out"));
-  }
-}
-
 }  // namespace
 
+Names names_of(NumericInputs /*any*/) { return {"separate", "joint", "joint-log"}; }
+
 Names names_of(Structure /*any*/) {
-  return {"chow-liu", "quad-graph", "random-binary-tree", "hmm", "mixture"};
+  return {"chow-liu", "quad-graph", "random-binary-tree", "hmm", "mixture", "ensemble"};
 }
 
 template <class T>
@@ -282,6 +329,8 @@ Fit<T> fit(const Exec& exec, const std::type_identity_t<AnyView<const T, 2>>& da
     if (!options.columns.categories.empty())
       require_shape("the list of categories", {std::ssize(options.columns.categories)},
                     {variables});
+    if (!options.columns.kinds.empty())
+      require_shape("the list of kinds", {std::ssize(options.columns.kinds)}, {variables});
     if (ranks.size() > 1) {
       require_same_columns(ranks, options.columns);
       require_same(ranks,
@@ -297,7 +346,6 @@ Fit<T> fit(const Exec& exec, const std::type_identity_t<AnyView<const T, 2>>& da
                      {"pseudocount", best.pseudocount},
                      {"steps", best.steps}});
     found.model.settings = settings;
-    warn_of_names(found.model);
     return found;
   });
 }

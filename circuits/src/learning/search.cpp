@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 namespace plait::circuits::detail {
 namespace {
@@ -12,6 +13,8 @@ constexpr int most_fitted_units = 256;
 constexpr double least_pseudocount = 1.0 / 32;
 /// What one of the first, small candidates may take of the budget.
 constexpr double trial_share = 1.0 / 24;
+/// In nats: more than tuning gains.
+constexpr double hopeless_gap = 2;
 
 class Search {
  public:
@@ -23,11 +26,13 @@ class Search {
                                       std::clamp<Index>(30 * space.steps_per_epoch, 300, 1500)))) {}
 
   void run() {
+    const double of_joint = search_joint();
     Candidate first{.structure = space_.structures.front()};
     first.steps = std::min(full_steps_, steps_within(trial_share * space_.budget, first));
     improves(first);
     for (std::size_t i = 1; i < space_.structures.size(); ++i)
       improves(best_with(&Candidate::structure, space_.structures[i]));
+    if (best_.log_likelihood + hopeless_gap < of_joint) return;
     // Smoothing shows only once rows have been seen a few times.
     if (first.steps >= 3 * space_.steps_per_epoch) {
       tune_smoothing();
@@ -45,6 +50,50 @@ class Search {
   }
 
  private:
+  /// Returns the best score. These may take half of the budget.
+  double search_joint() {
+    constexpr double none = -std::numeric_limits<double>::infinity();
+    Candidate best{.log_likelihood = none};
+    const auto score_of = [&](Candidate candidate, double may_spend) {
+      const double work = space_.work_per_step(candidate) * static_cast<double>(candidate.steps);
+      if (space_.budget - left_ + work > may_spend * space_.budget) return none;
+      space_.train(candidate);
+      left_ -= work;
+      if (candidate.log_likelihood > best.log_likelihood) best = candidate;
+      return candidate.log_likelihood;
+    };
+    double may_spend = 0;
+    for (const NumericInputs inputs : space_.joint_inputs) {
+      may_spend += 0.3 / static_cast<double>(space_.joint_inputs.size());
+      double top = none;
+      for (int units = 1; units <= most_fitted_units; units *= 2) {
+        const double score = score_of({.structure = Structure::mixture,
+                                       .units = units,
+                                       .pseudocount = 2,
+                                       .steps = space_.joint_steps / (units == 1 ? 3 : 1),
+                                       .inputs = inputs},
+                                      may_spend);
+        if (score == none || (units >= 4 && score < top)) break;
+        top = std::max(top, score);
+      }
+    }
+    if (best.log_likelihood == none) return none;
+    // Other starts end at other optima, and their ensemble is better than any of them.
+    Candidate other = best;
+    other.steps = space_.joint_steps;
+    for (const int units : {std::max(best.units, 2), std::min(2 * best.units, most_fitted_units)}) {
+      other.units = units;
+      for (int repeat = 0; repeat < 2; ++repeat) {
+        ++other.draw;
+        score_of(other, 0.45);
+      }
+    }
+    other.structure = Structure::chow_liu;
+    other.units = std::clamp(best.units, 4, 32);
+    if (space_.joint_trees) score_of(other, 0.5);
+    return best.log_likelihood;
+  }
+
   template <class Value>
   Candidate best_with(Value Candidate::*setting, Value value) const {
     Candidate changed = best_;

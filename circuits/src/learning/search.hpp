@@ -11,6 +11,10 @@ struct SearchSpace {
   /// The likeliest first.
   std::vector<Structure> structures;
   Index steps_per_epoch;
+  /// The kinds of shared inputs to try, whether in trees too, and the steps that they need.
+  std::vector<NumericInputs> joint_inputs;
+  bool joint_trees;
+  Index joint_steps;
   /// The work that may be spent, in the units of `work_per_step`.
   double budget;
   std::function<double(const Candidate&)> work_per_step;
@@ -18,7 +22,8 @@ struct SearchSpace {
   std::function<void(Candidate&)> train;
 };
 
-/// Tries candidates, each a change in one setting of the best so far.
+/// Tries growing mixtures of shared inputs; then circuits of separate ones, each a change in one
+/// setting of the best so far.
 void search(const SearchSpace& space);
 
 }  // namespace plait::circuits::detail

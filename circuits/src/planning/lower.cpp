@@ -1,5 +1,6 @@
 #include <cmath>
 #include <map>
+#include <numbers>
 #include <set>
 
 #include "planning/program.hpp"
@@ -42,6 +43,11 @@ class Lowering {
     for (const auto& [density, leaves] : densities_) {
       program_.density_groups.push_back({density, static_cast<int>(program_.density_leaves.size()),
                                          static_cast<int>(leaves.size())});
+      DensityGroup& group = program_.density_groups.back();
+      for (const DensityLeaf& leaf : leaves) {
+        group.most_units = std::max(group.most_units, leaf.units);
+        group.most_quantities = std::max(group.most_quantities, leaf.quantities);
+      }
       program_.density_leaves.insert(program_.density_leaves.end(), leaves.begin(), leaves.end());
     }
     program_.parameters = planner_.finish();
@@ -116,13 +122,30 @@ class Lowering {
   }
 
   int column_of(const Layer& layer) {
-    if (!layer.fixed) return layer.variable;
+    return layer.fixed ? column_with(*layer.fixed) : layer.variable;
+  }
+
+  int column_with(double fixed) {
     std::vector<double>& values = program_.fixed_values;
-    const bool repeats =
-        !values.empty() &&
-        (values.back() == *layer.fixed || (std::isnan(values.back()) && std::isnan(*layer.fixed)));
-    if (!repeats) values.push_back(*layer.fixed);
+    const bool repeats = !values.empty() && (values.back() == fixed ||
+                                             (std::isnan(values.back()) && std::isnan(fixed)));
+    if (!repeats) values.push_back(fixed);
     return circuit_.variables() + static_cast<int>(values.size()) - 1;
+  }
+
+  /// Returns the place of the first.
+  int add_quantities(const Layer& layer) {
+    const auto first = static_cast<int>(program_.quantities.size());
+    const double degrees = layer.degrees;
+    double count = 0;
+    for (Quantity quantity : layer.quantities) {
+      if (quantity.is_fixed) quantity.variable = column_with(quantity.fixed);
+      ++count;
+      program_.quantities.push_back(
+          {quantity, std::lgamma((degrees + count) / 2) - std::lgamma(degrees / 2) -
+                         count / 2 * std::log(degrees * std::numbers::pi)});
+    }
+    return first;
   }
 
   Matrix units_of(const Parameter& parameter, bool logarithmic = false) {
@@ -160,15 +183,23 @@ class Lowering {
 
   int add_density(const Layer& layer) {
     const int column = column_of(layer);
-    const int op =
-        add_op({.kind = OpKind::density, .column = column}, layer.units, Form::logarithm, {});
+    const int first_quantity = add_quantities(layer);
+    const auto quantities = static_cast<int>(layer.quantities.size());
+    const int op = add_op({.kind = OpKind::density,
+                           .column = column,
+                           .first_quantity = first_quantity,
+                           .quantities = quantities},
+                          layer.units, Form::logarithm, {});
     if (!local_) return exponentiated(op);
     DensityLeaf leaf{.op = op,
                      .units = layer.units,
                      .column = column,
                      .fixed = layer.fixed.has_value(),
                      .owns_parameters = owned_.insert(layer.parameters[0]).second,
-                     .counts_flow = layer.parameters[0]->operation == Operation::tensor};
+                     .counts_flow = layer.parameters[0]->operation == Operation::tensor,
+                     .first_quantity = first_quantity,
+                     .quantities = quantities,
+                     .degrees = layer.degrees};
     for (std::size_t i = 0; i < layer.parameters.size(); ++i) {
       const Matrix matrix = planner_.real(layer.parameters[i]);
       const bool own = i < layer.density->parameters.size();

@@ -85,6 +85,15 @@ int training_piece(const Circuit& circuit, int parts, Index rows_per_group) {
   return static_cast<int>(std::min(piece, rows_per_group));
 }
 
+std::vector<int> Program::variables_of(const Op& op) const {
+  std::vector<int> rows;
+  for (int i = 0; i < op.quantities; ++i)
+    rows.push_back(quantities[op.first_quantity + i].variable);
+  if (op.edge_count == 0 && op.quantities == 0) rows.push_back(op.column);
+  std::erase_if(rows, [this](int row) { return row >= compiled.circuit.variables(); });
+  return rows;
+}
+
 double Program::cost_of(int op) const {
   constexpr double passes = 8;
   return ops[op].out.rows * (passes + (ops[op].multiplies() ? ops[op].depth : 0) +

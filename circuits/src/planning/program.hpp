@@ -104,6 +104,9 @@ struct Op {
   int depth = 0;
   /// Inputs: the arena row of the variable.
   int column = 0;
+  /// A student layer: its part of `Program::quantities`.
+  int first_quantity = 0;
+  int quantities = 0;
   /// Dense: the vectors that are multiplied, y[q, o] = Σ W[o, j] x[j, q].
   int groups = 1;
   /// The BLAS multiplies before the stage: into the result if dense, and for Tucker by the slow
@@ -165,6 +168,8 @@ struct DensityGroup {
   std::shared_ptr<const Density> density;
   int first;
   int count;
+  int most_units = 0;
+  int most_quantities = 0;
 };
 
 /// A run of one stage's tasks.
@@ -253,6 +258,7 @@ struct Program {
   std::vector<double> fixed_values{};
   std::vector<DensityLeaf> density_leaves{};
   std::vector<DensityGroup> density_groups{};
+  std::vector<LeafQuantity> quantities{};
   ParameterProgram parameters{};
 
   /// A task is a run of `order` that one block executes; a stage is a run of independent tasks.
@@ -285,6 +291,8 @@ struct Program {
   std::span<const Edge> inputs_of(int op) const {
     return std::span(edges).subspan(ops[op].first_edge, ops[op].edge_count);
   }
+  /// The variables of the data that an operation reads.
+  std::vector<int> variables_of(const Op& op) const;
   /// In multiply-adds for one data row, forward.
   double cost_of(int op) const;
   /// The arena rows of `op.work` and of `op.backward_work`.

@@ -3,6 +3,7 @@
 #include <plait/circuits/circuit.hpp>
 
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 namespace plait::circuits::detail {
@@ -12,7 +13,7 @@ struct TensorPlace {
   Index offset;
   int rows;
   int columns;
-  /// A column vector is followed by room for its units' flows.
+  /// A column vector, or a student layer's locations, is followed by room for its units' flows.
   Index extent;
   Parameterization parameterization;
   /// What training measures the raw numbers in.
@@ -44,9 +45,14 @@ class TensorLayout {
  public:
   explicit TensorLayout(const Circuit& circuit, Ownership divided = {})
       : tensors(circuit.tensors()), ownership(std::move(divided)) {
+    std::unordered_set<const ParameterNode*> locations;
+    for (const Layer& layer : circuit.layers()) {
+      if (!layer.quantities.empty()) locations.insert(layer.parameters[0].get());
+    }
     for (const Parameter& tensor : tensors) {
       const auto index = static_cast<int>(places.size());
-      const Index extent = tensor->columns == 1 ? 2 * tensor->size() : tensor->size();
+      const bool has_flows = tensor->columns == 1 || locations.contains(tensor.get());
+      const Index extent = tensor->size() + (has_flows ? tensor->rows : 0);
       indices_[tensor.get()] = index;
       places.push_back(is_local(index) ? TensorPlace{size, tensor->rows, tensor->columns, extent,
                                                      tensor->parameterization}

@@ -14,6 +14,16 @@ std::vector<ColumnRule> column_rules(const Circuit& circuit) {
   std::vector<ColumnRule> rules(circuit.variables(), {-largest, largest, false, true});
   for (const Layer& layer : circuit.layers()) {
     if (!layer.is_input() || layer.fixed) continue;
+    for (const Quantity& quantity : layer.quantities) {
+      if (quantity.is_fixed) continue;
+      ColumnRule& rule = rules[quantity.variable];
+      const double margin = quantity.whole ? 0 : quantity.margin;
+      const double most = quantity.whole ? largest_integer : largest;
+      rule = {std::max({rule.lowest, quantity.lowest - margin, -most}),
+              std::min({rule.highest, quantity.highest + margin, most}),
+              rule.whole || quantity.whole, rule.may_be_missing && tractable};
+    }
+    if (!layer.quantities.empty()) continue;
     ColumnRule& rule = rules[layer.variable];
     if (!tractable || layer.kind == LayerKind::polynomial) rule.may_be_missing = false;
     if (layer.density) {

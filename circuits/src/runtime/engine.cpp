@@ -83,6 +83,7 @@ void Engine<T>::upload_tables(const Exec& exec) {
   tucker_pieces_ = upload(exec, label, program_.tucker_pieces.pieces);
   gradient_pieces_ = upload(exec, label, program_.gradient_pieces.pieces);
   leaves_ = upload(exec, label, program_.density_leaves);
+  if (!program_.quantities.empty()) quantities_ = upload(exec, label, program_.quantities);
   fixed_values_ = upload_as<T>(exec, label, program_.fixed_values);
   const ParameterProgram& parameters = program_.parameters;
   derivation_ = {upload(exec, label, parameters.forward.steps),
@@ -174,7 +175,8 @@ void Engine<T>::run_densities(const Exec& exec, DensityTask task, const Completi
   for (const DensityGroup& group : program_.density_groups) {
     group.density->kernels->run(
         exec, DensityCall<T>{task, leaves_.data() + group.first, group.count, workspace_,
-                             tables().maximize, completion, em});
+                             tables().maximize, completion, em, quantities_.data(),
+                             group.most_units, group.most_quantities});
   }
 }
 

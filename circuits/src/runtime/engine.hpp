@@ -109,6 +109,7 @@ class Engine {
   Array<WeightPiece, 1> tucker_pieces_;
   Array<WeightPiece, 1> gradient_pieces_;
   Array<DensityLeaf, 1> leaves_;
+  Array<LeafQuantity, 1> quantities_;
   Array<T, 1> fixed_values_;
   DeviceSteps derivation_;
   DeviceSteps gradient_steps_;

@@ -66,11 +66,15 @@ template <class T>
 std::vector<T> impute(const Exec& exec, Queries<T>& queries, const io::Columns& columns,
                       const std::type_identity_t<AnyView<const T, 2>>& data, Index first_row) {
   std::vector<T> values = download(exec, queries.expectation(exec, data, first_row));
-  if (columns.categories.empty()) return values;
-  require_shape("the data", data.shape(), {data.extent(0), std::ssize(columns.categories)});
+  const auto described =
+      static_cast<Index>(std::max(columns.categories.size(), columns.kinds.size()));
+  bool any = false;
+  for (Index v = 0; v < described; ++v) any = any || columns.is_category(v);
+  if (!any) return values;
+  require_shape("the data", data.shape(), {data.extent(0), described});
   const auto posterior = to_host(exec, queries.posterior(exec, data, first_row));
   for (Index i = 0; i < std::ssize(values); ++i) {
-    if (!columns.is_text(i % data.extent(1)) || std::isnan(values[i])) continue;
+    if (!columns.is_category(i % data.extent(1)) || std::isnan(values[i])) continue;
     const T* const states = posterior.data() + i * extent(posterior, 2);
     values[i] = static_cast<T>(std::max_element(states, states + extent(posterior, 2)) - states);
   }

@@ -147,9 +147,10 @@ struct Queries<T>::State {
     std::vector<std::vector<int>> lists(circuit.variables());
     for (int i = 0; i < std::ssize(program.ops); ++i) {
       const detail::Op& op = program.ops[i];
-      if (op.edge_count > 0 || op.column >= circuit.variables()) continue;
-      lists[op.column].push_back(i);
-      most_input_rows = std::max(most_input_rows, op.out.rows);
+      for (const int variable : program.variables_of(op)) {
+        lists[variable].push_back(i);
+        most_input_rows = std::max(most_input_rows, op.out.rows);
+      }
     }
     std::vector<int> starts{0};
     std::vector<int> ops;
@@ -173,6 +174,10 @@ struct Queries<T>::State {
                                {input_starts.data(), input_ops.data(), circuit.variables()},
                                shares.data(), outputs, states, most_input_rows,
                                results + first * per_row);
+      if (states == 0) {
+        engine.run_densities(exec, detail::DensityTask::add_means,
+                             {results + first * per_row, circuit.variables(), first, {}});
+      }
     });
   }
 

@@ -63,9 +63,8 @@ RowExchange<T>::RowExchange(const Exec& exec, const Program& program, int parts,
       sent_(ranks.size()) {
   std::vector<std::set<int>> read(parts);
   for (int op = 0; op < std::ssize(program.ops); ++op) {
-    const Op& input = program.ops[op];
-    if (input.edge_count == 0 && input.column < variables_)
-      read[program.op_parts[op]].insert(input.column);
+    for (const int variable : program.variables_of(program.ops[op]))
+      read[program.op_parts[op]].insert(variable);
   }
   std::vector<SentAlong> columns;
   for (std::set<int>& variables : read) {

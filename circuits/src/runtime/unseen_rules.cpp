@@ -4,6 +4,7 @@
 #include <plait/patterns/collections.hpp>
 
 #include <algorithm>
+#include <functional>
 #include <iomanip>
 
 namespace plait::circuits::detail {
@@ -50,11 +51,19 @@ struct RowOfPosition {
   KOKKOS_FUNCTION Index operator()(Index position) const { return position / width; }
 };
 
-struct TermOfPosition {
-  const double* terms;
-  Index width;
-  KOKKOS_FUNCTION double operator()(Index position) const { return terms[position % width]; }
-};
+/// Whether a column's kind rules out a value that its input cannot take. Only counts that are few
+/// enough to be categories can have new values.
+std::function<bool(Index, double)> rules_out(const Circuit& circuit, const io::Columns& columns) {
+  std::vector<bool> listed(circuit.variables());
+  for (const Layer& layer : circuit.layers()) {
+    if (layer.states() > 0) listed[layer.variable] = true;
+  }
+  return [listed, &columns](Index column, double value) {
+    const io::ColumnKind kind = columns.kind(column);
+    if (kind == io::ColumnKind::open || kind == io::ColumnKind::category) return false;
+    return !listed[column] || value < 0 || value != std::floor(value);
+  };
+}
 
 }  // namespace
 
@@ -124,10 +133,19 @@ ml::Vector<double> unseen_terms(const Exec& exec, const Model<T>& model,
       row_sums(where(isnan(ml::Matrix<const T>(exec, rows)), 0, transpose(of_variables.row(0))));
   if (unseen.positions.empty()) return terms;
   const auto positions = upload(exec, unseen_label, unseen.positions);
+  const auto is_impossible = rules_out(model.circuit, model.columns);
+  std::vector<double> own_terms;
+  for (std::size_t i = 0; i < unseen.positions.size(); ++i) {
+    const Index v = unseen.positions[i] % width;
+    const bool counts = logs[width + v] != 0;
+    own_terms.push_back(counts && is_impossible(v, unseen.values[i])
+                            ? std::log(impossible_probability)
+                            : logs[width + v]);
+  }
   const auto of_unseen = ml::Vector<double>::uninitialized(exec, terms.size());
-  patterns::group_by_reduce(
-      unseen_label, exec, of_unseen.view(), patterns::map(positions, RowOfPosition{width}),
-      patterns::map(positions, TermOfPosition{of_variables.row(1).data(), width}));
+  patterns::group_by_reduce(unseen_label, exec, of_unseen.view(),
+                            patterns::map(positions, RowOfPosition{width}),
+                            upload(exec, unseen_label, own_terms));
   return terms += of_unseen;
 }
 

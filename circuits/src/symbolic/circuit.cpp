@@ -15,6 +15,71 @@ void require_parameter_count(const Layer& layer, std::size_t expected) {
   }
 }
 
+void check_quantity(const Quantity& quantity) {
+  require_non_negative("a step", quantity.step);
+  require_positive("a knee", quantity.knee);
+  require_positive("a scale", quantity.scale);
+  require(std::isfinite(quantity.centre), "a centre is ", quantity.centre, "; expected a number");
+  require(quantity.lowest < quantity.highest && quantity.lowest <= quantity.ceiling,
+          "the bounds are ", quantity.lowest, " and ", std::min(quantity.highest, quantity.ceiling),
+          "; expected the lower one first");
+  const bool has_mass = !std::isnan(quantity.mass);
+  if (has_mass || std::isfinite(quantity.lowest) || std::isfinite(quantity.highest))
+    require_positive("the margin of a bound or mass", quantity.margin);
+  require(!has_mass || (std::isfinite(quantity.mass) && quantity.mass >= quantity.lowest &&
+                        quantity.mass <= quantity.highest),
+          "a mass is at ", quantity.mass, "; expected it within the bounds");
+  const double value = quantity.is_fixed ? quantity.fixed : NAN;
+  require(
+      std::isnan(value) || (std::isfinite(value) && value >= quantity.lowest - quantity.margin &&
+                            value <= quantity.highest + quantity.margin),
+      "variable ", quantity.variable, " is fixed at ", value,
+      "; expected a finite value in the support");
+}
+
+/// The columns of each parameter.
+std::vector<Index> student_columns(Index variables) {
+  return {variables, variables * (variables + 1) / 2, variables};
+}
+
+void check_student_layer(const Circuit& circuit, const Layer& layer) {
+  const Index count = std::ssize(layer.quantities);
+  require(count >= 1 && count <= most_joint_variables, "it has ", count,
+          " variables; expected 1 to ", most_joint_variables);
+  require(layer.degrees >= 3 && layer.degrees <= 1000, "it has ", layer.degrees,
+          " degrees of freedom; expected 3 to 1000");
+  require(layer.variable == layer.quantities[0].variable && !layer.fixed && !layer.starts_from_data,
+          "its variable is not the first of its quantities, or is fixed or moved as a whole");
+  std::unordered_set<int> seen;
+  for (const Quantity& quantity : layer.quantities) {
+    require(quantity.variable >= 0 && quantity.variable < circuit.variables() &&
+                seen.insert(quantity.variable).second,
+            "it has the variable ", quantity.variable, "; expected distinct ones from 0 to ",
+            circuit.variables() - 1);
+    check_quantity(quantity);
+  }
+  require_parameter_count(layer, 3);
+  for (std::size_t i = 0; i < 3; ++i) {
+    const ParameterNode& parameter = *layer.parameters[i];
+    require(!parameter.complex, "a parameter is complex; expected real ones");
+    require_shape("a parameter", {parameter.rows, parameter.columns},
+                  {layer.parameters[0]->rows, student_columns(count)[i]});
+  }
+}
+
+/// Independent coordinates of deviation 1, at random places.
+std::vector<Parameter> student_parameters(int units, const Input& input) {
+  const Index count = std::ssize(input.quantities);
+  const std::vector<Index> columns = student_columns(count);
+  std::vector<double> whitening(std::max(units, 0) * columns[1]);
+  for (Index unit = 0; unit < units; ++unit) {
+    for (Index i = 0; i < count; ++i) whitening[unit * columns[1] + i * (i + 3) / 2] = 1;
+  }
+  return {tensor(units, count, input.parameterizations[0]),
+          tensor_from(units, columns[1], std::move(whitening)),
+          tensor(units, count, input.parameterizations[2])};
+}
+
 void check_density_layer(const Layer& layer) {
   require(layer.density && layer.density->kernels, "it has no density from make_density");
   require_parameter_count(layer,
@@ -48,8 +113,10 @@ Index units_of_input(const Circuit& circuit, const Layer& layer) {
           layer.variable, "; expected 0 to ", circuit.variables() - 1);
   require(!layer.logarithmic || layer.kind == LayerKind::categorical,
           "only a categorical layer takes logits");
+  const bool is_student = layer.density && layer.density->name == "student";
+  require(is_student || layer.quantities.empty(), "only a student layer takes quantities");
   if (layer.kind == LayerKind::density) {
-    check_density_layer(layer);
+    is_student ? check_student_layer(circuit, layer) : check_density_layer(layer);
   } else {
     require_parameter_count(layer, 1);
     require(!layer.density, "only a density layer takes a density");
@@ -164,6 +231,15 @@ void collect_tensors(const Parameter& parameter, std::unordered_set<const Parame
 
 }  // namespace
 
+std::vector<int> Layer::free_variables() const {
+  std::vector<int> all;
+  for (const Quantity& quantity : quantities) {
+    if (!quantity.is_fixed) all.push_back(quantity.variable);
+  }
+  if (is_input() && quantities.empty() && !fixed) all.push_back(variable);
+  return all;
+}
+
 int Layer::states() const {
   if (kind == LayerKind::density) return density->states;
   return traits_of(kind).is_table ? parameters[0]->columns : 0;
@@ -206,7 +282,13 @@ int Circuit::add_input(int variable, int units, const Input& input) {
               .variable = variable,
               .logarithmic = input.logarithmic,
               .density = input.density,
-              .starts_from_data = input.starts_from_data};
+              .starts_from_data = input.starts_from_data,
+              .quantities = input.quantities,
+              .degrees = input.degrees};
+  if (!input.quantities.empty()) {
+    layer.parameters = student_parameters(units, input);
+    return add(std::move(layer));
+  }
   for (const Parameterization& parameterization : input.parameterizations) {
     layer.parameters.push_back(tensor(units, input.columns, parameterization));
   }

@@ -70,6 +70,15 @@ Input input_of(const std::shared_ptr<const Density>& density) {
   return input;
 }
 
+Input student(std::vector<Quantity> quantities, int degrees) {
+  require(!quantities.empty() && quantities.size() <= most_joint_variables, "a student input has ",
+          quantities.size(), " variables; expected 1 to ", most_joint_variables);
+  Input input = input_of(student_density());
+  input.quantities = std::move(quantities);
+  input.degrees = degrees;
+  return input;
+}
+
 Input binomial(int total_count) { return input_of(binomial_density(total_count)); }
 
 Input gaussian() { return starting_from_data(gaussian(0, 1)); }

@@ -34,9 +34,16 @@ Circuit changed(const Circuit& circuit, const std::function<void(Layer&)>& chang
 Circuit with_fixed_values(const Circuit& circuit, const std::map<int, double>& values) {
   std::map<int, double> unused = values;
   Circuit result = changed(circuit, [&](Layer& layer) {
-    if (!layer.is_input() || layer.fixed || !values.contains(layer.variable)) return;
-    layer.fixed = values.at(layer.variable);
-    unused.erase(layer.variable);
+    for (const int variable : layer.free_variables()) {
+      if (!values.contains(variable)) continue;
+      unused.erase(variable);
+      if (layer.quantities.empty()) layer.fixed = values.at(variable);
+      for (Quantity& quantity : layer.quantities) {
+        if (quantity.variable != variable) continue;
+        quantity.is_fixed = true;
+        quantity.fixed = values.at(variable);
+      }
+    }
   });
   if (!unused.empty()) fail("variable ", unused.begin()->first, " is not in the circuit's scope");
   return result;
@@ -70,7 +77,7 @@ Circuit integrate(const Circuit& circuit, const std::vector<int>& variables) {
 Circuit integrate(const Circuit& circuit) {
   std::vector<int> scope;
   for (const Layer& layer : circuit.layers()) {
-    if (layer.is_input() && !layer.fixed) scope.push_back(layer.variable);
+    for (const int variable : layer.free_variables()) scope.push_back(variable);
   }
   return integrate(circuit, scope);
 }

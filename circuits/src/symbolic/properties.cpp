@@ -26,6 +26,9 @@ const char* negative_flaw(const Layer& layer) {
 
 const char* normalization_flaw(const Layer& layer) {
   if (layer.fixed && !std::isnan(*layer.fixed)) return "is fixed at a value";
+  for (const Quantity& quantity : layer.quantities) {
+    if (quantity.is_fixed && !std::isnan(quantity.fixed)) return "is fixed at a value";
+  }
   if (layer.density) return layer.log_partition() ? "has a free ln Z" : nullptr;
   if (layer.parameters.empty()) return nullptr;
   const bool normalized =
@@ -91,7 +94,10 @@ std::vector<Scope> scopes_of(const Circuit& circuit) {
     const Layer& layer = circuit[i];
     std::vector<const Scope*> parts;
     for (const int input : layer.inputs) parts.push_back(&scopes[input]);
-    scopes[i] = layer.is_input() && !layer.fixed ? Scope(layer.variable) : Scope::united(parts);
+    const std::vector<int> read = layer.free_variables();
+    const std::vector<Scope> own(read.begin(), read.end());
+    for (const Scope& variable : own) parts.push_back(&variable);
+    scopes[i] = Scope::united(parts);
   }
   return scopes;
 }
@@ -141,6 +147,10 @@ int most_states_of(const Circuit& circuit) {
   return most;
 }
 
+bool has_byte_pixels(const Circuit& circuit) {
+  return most_states_of(circuit) > 32 && most_states_of(circuit) <= 256;
+}
+
 Obstacle why_unsupported(const Circuit& circuit, Query query) {
   if (query == Query::square) return why_not_compatible(circuit, circuit);
   if (query == Query::em) {
@@ -166,6 +176,9 @@ void require_supported(const Circuit& circuit, Query query) {
 
 Precision precision_for(const Circuit& circuit) {
   for (const Layer& layer : (circuit.square_root ? *circuit.square_root : circuit).layers()) {
+    for (const Quantity& quantity : layer.quantities) {
+      if (is_close_in_float(quantity.centre, quantity.scale)) return Precision::float64;
+    }
     if (!algebra::is_gaussian(layer) && !algebra::is_rounded_logistic(layer)) continue;
     const ParameterNode& locations = *layer.parameters[0];
     const ParameterNode& scales = *layer.parameters[1];

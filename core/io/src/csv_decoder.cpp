@@ -1,11 +1,11 @@
 #include <plait/core/io/warning.hpp>
 
 #include <algorithm>
-#include <array>
+#include <cmath>
 #include <map>
 
 #include "csv_layout.hpp"
-#include "csv_records.hpp"
+#include "decimal_search.hpp"
 #include "decoder.hpp"
 #include "row_index.hpp"
 #include "scan_number.hpp"
@@ -15,48 +15,6 @@
 namespace plait::io {
 namespace {
 
-/// Finds the decimal mark from the first cell that only one of the two can read.
-class DecimalSearch {
- public:
-  explicit DecimalSearch(const CsvLayout& layout)
-      : delimiter_(layout.delimiter), mark_(layout.decimal) {}
-
-  /// Whether this record could tell anything.
-  bool wants(std::string_view plain_line) const {
-    if (mark_ || (!plain_line.empty() && delimiter_ == ',')) return false;
-    return plain_line.empty() || plain_line.find(',') != std::string_view::npos ||
-           plain_line.find('.') != std::string_view::npos;
-  }
-
-  void note(std::string_view cell, Index line) {
-    if (mark_ || cell.find_first_of(".,") == std::string_view::npos) return;
-    const bool point = parse_number(cell, '.').has_value();
-    const bool comma = parse_number(cell, ',').has_value();
-    if (point != comma) mark_ = point ? '.' : ',';
-    if (!point || !comma) return;
-    std::string& doubt = cell.find(',') != std::string_view::npos ? comma_doubt_ : point_doubt_;
-    if (doubt.empty()) doubt = text("line ", line, " has ", shown(cell));
-  }
-
-  /// Semicolons are the delimiter of places that write decimal commas, and group by points.
-  char result(const InputFile& file) const {
-    if (mark_) return *mark_;
-    const bool semicolons = delimiter_ == ';';
-    if (comma_doubt_.empty() && (point_doubt_.empty() || !semicolons)) return '.';
-    if (semicolons && point_doubt_.empty()) return ',';
-    file.refuse(
-        comma_doubt_.empty() ? point_doubt_ + ", whose point" : comma_doubt_ + ", whose comma",
-        " could be a decimal mark or group thousands; give ", spelled("decimal", "text.decimal"),
-        " comma or point");
-  }
-
- private:
-  char delimiter_;
-  std::optional<char> mark_;
-  /// The first cell with each mark that both can read.
-  std::string comma_doubt_, point_doubt_;
-};
-
 /// Opening makes one light pass, for the row count, the labels and the decimal mark; the numbers
 /// are parsed straight into the caller's array.
 class CsvDecoder : public Decoder {
@@ -65,7 +23,6 @@ class CsvDecoder : public Decoder {
       : lines_(std::move(lines)),
         layout_(detect_layout(lines_, options)),
         records_(lines_, layout_.delimiter),
-
         choice_(choose_columns(lines_.file().path(), layout_.names, layout_.width, options)),
         target_(layout_.width, -1),
         keep_empty_rows_(options.allow_missing && choice_.columns.count == layout_.width) {
@@ -74,14 +31,15 @@ class CsvDecoder : public Decoder {
     chose_columns = true;
     columns = choice_.columns;
     for (Index i = 0; i < columns.count; ++i) target_[choice_.kept[i]] = i;
-    if (layout_.first_column_is_text) records_.allow_hash_in_first_cell(layout_.width);
+    records_.keep_rows(layout_.marked);
     survey(options.rows.value_or(std::numeric_limits<Index>::max()));
     if (index_.count() == 0) lines_.file().refuse("holds no rows");
+    if (options.drop_clocks) drop_clocks();
     shape = {index_.count(), columns.count};
-    if (reads_text(options)) read_categories(options.match);
+    read_texts(options);
     // A file to predict for often has the model's label column, and nothing in it.
-    if (options.label_column.empty() &&
-        std::any_of(labels.names.begin(), labels.names.end(), is_missing))
+    if (options.label_column.empty() && std::ranges::any_of(labels.names, is_missing) &&
+        (!are_short_codes(labels.names) || labels.names[0].empty()))
       labels = {};
   }
 
@@ -90,7 +48,7 @@ class CsvDecoder : public Decoder {
       for (Index row = rows.begin; row < rows.end; ++row) {
         go_to(row);
         auto* numbers = target.data() + (row - rows.begin) * columns.count;
-        if (!texts_.empty() || !scan_plain_line(numbers)) parse_cells(numbers);
+        if (!texts_.empty() || has_left_out_ || !scan_plain_line(numbers)) parse_cells(numbers);
       }
     };
     std::visit(read_rows, values);
@@ -99,6 +57,18 @@ class CsvDecoder : public Decoder {
   std::string place_of(Index row, Index column) override {
     go_to(row);
     return place_of_cell(row, choice_.kept[column]);
+  }
+
+  TableLayout table_layout() const override {
+    return {layout_.names, target_, layout_.delimiter, decimal_};
+  }
+
+  std::vector<std::string> cells(Index row) override {
+    go_to(row);
+    std::vector<std::string> texts;
+    for (const std::string_view cell : std::span(whole_record()).first(layout_.width))
+      texts.emplace_back(unguard_formula(cell));
+    return texts;
   }
 
  private:
@@ -125,57 +95,115 @@ class CsvDecoder : public Decoder {
       if (lines_.position().offset - before.offset < layout_.width) whole_record();
       if (decimal.wants(records_.plain_line())) {
         const CsvRecords::Cells& cells = whole_record();
-        for (const Index column : choice_.kept) decimal.note(cells[column], lines_.position().line);
+        for (const Index column : choice_.kept) {
+          if (may_hold_numbers(column)) decimal.note(cells[column], column, lines_.position().line);
+        }
       }
       if (choice_.label < 0) continue;
       const CsvRecords::Cells& cells = records_.cells(choice_.label + 1);
       if (std::ssize(cells) <= choice_.label) whole_record();
       collector.add(unguard_formula(cells[choice_.label]));
     }
+    const std::vector<Index> doubtful = decimal.doubtful_columns();
+    for_each_record(doubtful.empty() ? 0 : index_.count(), [&](const CsvRecords::Cells& cells) {
+      for (const Index column : doubtful) decimal.note_whole(cells[column], column);
+    });
     decimal_ = decimal.result(lines_.file());
-    labels = collector.finish(decimal_);
+    labels = collector.finish(decimal_, choice_.label_kind);
+  }
+
+  ColumnKind kind_at(Index column) const { return columns.kind(target_[column]); }
+  bool may_hold_numbers(Index column) const {
+    return kind_at(column) != ColumnKind::category && kind_at(column) != ColumnKind::left_out;
+  }
+
+  template <class Visit>
+  void for_each_record(Index rows, const Visit& visit) {
+    for (Index row = 0; row < rows; ++row) {
+      go_to(row);
+      visit(whole_record());
+    }
+  }
+
+  /// A clock holds times, or numbers that rise by even steps or under a name such as "time".
+  bool is_clock(Index column) {
+    if (kind_at(column) != ColumnKind::open) return kind_at(column) == ColumnKind::time;
+    std::vector<std::string> texts;
+    std::vector<double> steps;
+    double last = NAN;
+    for_each_record(std::min<Index>(index_.count(), 1024), [&](const CsvRecords::Cells& cells) {
+      const double value = parse_number(texts.emplace_back(cells[column]), decimal_).value_or(NAN);
+      if (texts.size() > 1) steps.push_back(value - last);
+      last = value;
+    });
+    if (std::isnan(last)) return !read_times(texts, DateOrder::day_first, "").spelling.empty();
+    if (steps.size() < 3 || !std::ranges::all_of(steps, [](double step) { return step > 0; }))
+      return false;
+    std::string name = layout_.names.empty() ? "" : lower_case(layout_.names[column]);
+    name = name.substr(0, name.find_first_of(" _(["));
+    const auto [least, most] = std::ranges::minmax(steps);
+    return most <= 1.5 * least || name == "t" || name.starts_with("time");
+  }
+
+  void drop_clocks() {
+    for (Index i = columns.count - 1; i >= 0 && columns.count > 1; --i) {
+      const Index column = choice_.kept[i];
+      if (!is_clock(column)) continue;
+      warn(text(lines_.file().path(), ": ", name_of_column(column),
+                " holds the times of the rows, ",
+                "and is left out; to keep it, give it the kind real with ",
+                spelled("column_kind", "column_kinds")));
+      const auto erase = [i](auto& list) {
+        if (!list.empty()) list.erase(list.begin() + i);
+      };
+      erase(choice_.kept);
+      erase(columns.names);
+      erase(columns.kinds);
+      target_[column] = -1;
+      for (Index j = i; j < std::ssize(choice_.kept); ++j) target_[choice_.kept[j]] = j;
+      --columns.count;
+    }
   }
 
   void find_cells_of_text() {
     std::vector<double> numbers(columns.count);
     for (Index row = 0; row < shape[0]; ++row) {
       go_to(row);
-      if (scan_plain_line(numbers.data())) continue;
+      if (scan_plain_line<double, true>(numbers.data())) continue;
       const CsvRecords::Cells& cells = whole_record();
       for (const Index column : choice_.kept) {
-        if (!texts_.contains(column) && is_text_cell(cells[column])) texts_.try_emplace(column);
+        const std::string_view cell = cells[column];
+        if (!texts_.contains(column) &&
+            (is_text_cell(cell) || is_padded_code(cell) || is_truth_value(cell)))
+          texts_.try_emplace(column);
       }
     }
   }
 
   /// It takes one more pass to find the columns of text, and one to list them.
-  void read_categories(const std::optional<Columns>& model) {
-    if (!model) find_cells_of_text();
-    for (Index i = 0; model && i < columns.count; ++i) {
-      if (model->is_text(i)) texts_.try_emplace(choice_.kept[i], model->categories[i]);
+  void read_texts(const ReadOptions& options) {
+    if (options.match) columns.spellings = options.match->spellings;
+    if (!options.match && options.allow_text) find_cells_of_text();
+    for (Index i = 0; i < columns.count; ++i) {
+      const ColumnKind kind = columns.kind(i);
+      has_left_out_ = has_left_out_ || kind == ColumnKind::left_out;
+      if (kind == ColumnKind::time ||
+          (options.match ? options.match->is_text(i) : kind == ColumnKind::category))
+        texts_.try_emplace(choice_.kept[i]);
     }
-    for (Index row = 0; !texts_.empty() && row < shape[0]; ++row) {
-      go_to(row);
-      const CsvRecords::Cells& cells = whole_record();
+    for_each_record(texts_.empty() ? 0 : shape[0], [&](const CsvRecords::Cells& cells) {
       for (auto& [column, texts] : texts_) {
-        texts.add(cells[column]);
+        texts.add(cells[column], records_.is_quoted(column));
         if (texts.size() > TextColumn::most_categories)
           lines_.file().refuse(name_of_column(column), " has over ", TextColumn::most_categories,
                                " distinct texts; expected at most that");
       }
-    }
-    if (!model)
-      std::erase_if(texts_, [](const auto& entry) { return !entry.second.holds_categories(); });
-    if (texts_.empty()) return;
-    if (columns.count > most_text_columns)
-      lines_.file().refuse("has text among ", columns.count, " columns; expected at most ",
-                           most_text_columns);
-    columns.categories.resize(columns.count);
-    for (auto& [column, texts] : texts_) {
-      columns.categories[target_[column]] = texts.finish();
-      const std::string doubt = model ? "" : texts.doubt();
-      if (!doubt.empty())
-        warn(text(lines_.file().path(), ": ", name_of_column(column), ' ', doubt));
+    });
+    for (auto entry = texts_.begin(); entry != texts_.end();) {
+      const bool is_text =
+          entry->second.settle(columns, target_[entry->first], options,
+                               lines_.file().path() + ": " + name_of_column(entry->first));
+      entry = is_text ? std::next(entry) : texts_.erase(entry);
     }
   }
 
@@ -200,7 +228,7 @@ class CsvDecoder : public Decoder {
   }
 
   /// The fast way, for a line with nothing but usual numbers in the kept columns.
-  template <class T>
+  template <class T, bool StopsAtZeros = false>
   bool scan_plain_line(T* numbers) const {
     const std::string_view line = records_.plain_line();
     const char delimiter = layout_.delimiter;
@@ -217,6 +245,7 @@ class CsvDecoder : public Decoder {
         const char* cell = std::exchange(at, std::find(at, end, delimiter));
         if (delimiter == ' ' && (at == cell || std::find(cell, at, '\t') != at)) return false;
       } else {
+        if (StopsAtZeros && end - at > 1 && *at == '0' && is_digit(at[1])) return false;
         double value = 0;
         at = scan_number(at, end, decimal, value);
         if (at == nullptr) return false;
@@ -234,20 +263,25 @@ class CsvDecoder : public Decoder {
     const CsvRecords::Cells& cells = whole_record();
     for (const Index column : choice_.kept) {
       const auto texts = texts_.find(column);
-      const auto value = texts == texts_.end() ? parse_value(cells[column], decimal_)
-                                               : texts->second.position_of(cells[column]);
+      const auto value = has_left_out_ && kind_at(column) == ColumnKind::left_out ? NAN
+                         : texts == texts_.end() ? parse_value(cells[column], decimal_)
+                                                 : texts->second.value_of(cells[column]);
       if (!value) refuse_cell(column, cells[column]);
       *numbers++ = static_cast<T>(*value);
     }
   }
 
   [[noreturn]] void refuse_cell(Index column, std::string_view cell) const {
+    if (kind_at(column) == ColumnKind::time)
+      lines_.file().refuse(place_of_cell(row_, column), " is ", shown(cell),
+                           "; expected a date or a time");
     const bool other_mark = parse_number(cell, decimal_ == '.' ? ',' : '.').has_value();
     lines_.file().refuse(place_of_cell(row_, column), " is ", shown(cell), "; expected a number",
                          other_mark ? text(" with the file's decimal mark '", decimal_, "' (see ",
                                            spelled("decimal", "text.decimal"), ')')
                                     : text(" (a column of text needs ", spelled("label_column"),
-                                           " or ", spelled("drop_columns"), ')'));
+                                           ", ", spelled("drop_columns"), " or ",
+                                           spelled("column_kind", "column_kinds"), ')'));
   }
 
   LineReader lines_;
@@ -262,61 +296,16 @@ class CsvDecoder : public Decoder {
   bool keep_empty_rows_;
   /// By their position in a record.
   std::map<Index, TextColumn> texts_;
+  bool has_left_out_ = false;
   char decimal_ = '.';
   RowIndex index_;
   Index row_ = 0;
 };
 
-bool is_usual_label_name(const std::string& word) {
-  constexpr std::array<std::string_view, 8> usual{"label", "labels", "class",    "classes",
-                                                  "y",     "target", "category", "prediction"};
-  return std::find(usual.begin(), usual.end(), lower_case(word)) != usual.end();
-}
-
-/// Nothing but its standing alone marks a header above text.
-bool starts_with_header(const std::vector<std::string>& texts, std::optional<Index> expected) {
-  if (texts.size() < 2) return false;
-  if (expected == std::ssize(texts) && !is_usual_label_name(texts[0])) return false;
-  const bool alone = std::count(texts.begin(), texts.end(), texts[0]) == 1;
-  // pandas calls a column without a name "0".
-  if (expected == std::ssize(texts) - 1)
-    return texts[0] == "0" || (alone && !parse_number(texts[0]));
-  const auto is_number = [](const std::string& word) { return parse_number(word).has_value(); };
-  return alone && !is_number(texts[0]) && !is_missing(texts[0]) &&
-         (is_usual_label_name(texts[0]) || std::all_of(texts.begin() + 1, texts.end(), is_number));
-}
-
 }  // namespace
 
 std::unique_ptr<Decoder> open_csv(LineReader lines, const ReadOptions& options) {
   return std::make_unique<CsvDecoder>(std::move(lines), options);
-}
-
-Labels read_label_lines(LineReader lines, const TextOptions& options,
-                        std::optional<Index> expected) {
-  skip_first_lines(lines, options);
-  CsvRecords records(lines, options.delimiter.value_or(options.decimal == ',' ? ';' : ','));
-  std::vector<std::string> texts;
-  // pandas writes its row numbers before the labels, under an empty name.
-  bool numbered = false;
-  for (Index line = 0; records.next(); ++line) {
-    const CsvRecords::Cells& cells = records.cells();
-    if (line == 0) numbered = cells.size() == 2 && cells[0].empty() && !cells[1].empty();
-    const auto filled =
-        std::count_if(cells.begin(), cells.end(), [](auto cell) { return !cell.empty(); });
-    if (numbered ? cells.size() != 2 : filled > (cells[0].empty() ? 0 : 1)) {
-      lines.refuse(" has ", cells.size(),
-                   " cells; expected one label (for a column of a table use ",
-                   spelled("label_column"), ", and for decimal commas ",
-                   spelled("decimal", "text.decimal"), ')');
-    }
-    if (!numbered || line > 0) texts.emplace_back(unguard_formula(cells[numbered ? 1 : 0]));
-  }
-  const bool header = !numbered && options.header.value_or(starts_with_header(texts, expected));
-  if (texts.size() <= (header ? 1 : 0)) lines.file().refuse("holds no labels");
-  LabelCollector collector;
-  for (std::size_t i = header ? 1 : 0; i < texts.size(); ++i) collector.add(texts[i]);
-  return collector.finish(options.decimal.value_or('.'));
 }
 
 }  // namespace plait::io

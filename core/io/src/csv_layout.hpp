@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "input_file.hpp"
+#include "csv_records.hpp"
 
 namespace plait::io {
 
@@ -18,7 +18,7 @@ struct CsvLayout {
   Index width = 0;
   /// Empty, or one per cell.
   std::vector<std::string> names;
-  bool first_column_is_text = false;
+  MarkedRows marked;
   LineReader::Position first_record;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "text_columns.hpp"
 #include "words.hpp"
 
 namespace plait::io {
@@ -11,9 +12,8 @@ namespace {
 constexpr std::size_t longest_quoted_run = std::size_t{1} << 20;
 constexpr std::size_t most_cells = std::size_t{1} << 24;
 
-}  // namespace
-
-bool is_comment(std::string_view line) {
+/// A spreadsheet's #N/A is no mark.
+bool has_comment_mark(std::string_view line) {
   line = trimmed(line);
   if (!line.starts_with('#')) return line.starts_with('%') || line.starts_with("//");
   constexpr std::array<std::string_view, 7> spreadsheet_errors{
@@ -22,14 +22,39 @@ bool is_comment(std::string_view line) {
                       [&](std::string_view error) { return line.starts_with(error); });
 }
 
+}  // namespace
+
 CsvRecords::CsvRecords(LineReader& lines, char delimiter) : lines_(lines), delimiter_(delimiter) {}
 
-bool CsvRecords::is_remark(std::string_view line) {
-  if (!is_comment(line)) return false;
-  if (hash_width_ > 0 && line.size() > 1 && !is_blank(line[1]) && line[1] != '#' &&
-      std::count(line.begin(), line.end(), delimiter_) + 1 == hash_width_) {
-    return false;
+bool CsvRecords::is_marked_row(std::string_view line) {
+  const std::vector<bool>& numeric = marked_.numeric;
+  const std::size_t mark = trimmed(line).starts_with('/') ? 2 : 1;
+  if (numeric.empty() || trimmed(line).size() == mark) return false;
+  plain_ = line;
+  if (line.find('"') != std::string_view::npos) {
+    plain_ = {};
+    start_quoted();
+    if (unquote(line, false)) return false;
+    end_quoted();
   }
+  const Cells& all = cells(numeric.size() + 1);
+  if (all.size() != numeric.size()) return false;
+  const bool is_above = lines_.position().line < marked_.first_plain_line;
+  // The name of a column, as in "#,kind,x".
+  if (all[0].size() == mark && delimiter_ != ' ' && is_above) return true;
+  const bool set_off = all[0].size() == mark || is_blank(all[0][mark]) || all[0][mark] == all[0][0];
+  if (set_off && (is_above || numeric[0] || all.size() == 1 || delimiter_ == ' ')) return false;
+  bool has_number = false;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    const std::string_view cell = all[i].substr(i == 0 ? mark : 0);
+    if (numeric[i] && is_text_cell(cell) && (i > 0 || is_above || all.size() == 1)) return false;
+    has_number = has_number || numeric[i];
+  }
+  return !is_above || has_number || all.size() == 1;
+}
+
+bool CsvRecords::is_remark(std::string_view line) {
+  if (!has_comment_mark(line) || is_marked_row(line)) return false;
   last_comment_ = line.substr(std::min(line.find_first_not_of("#%/ \t"), line.size()));
   return true;
 }
@@ -39,7 +64,6 @@ bool CsvRecords::next() {
     const std::string_view content = trimmed(*line);
     const bool only_tabs = delimiter_ == '\t' && line->find('\t') != std::string_view::npos;
     if ((content.empty() && !only_tabs) || is_remark(*line)) continue;
-    starts_with_quote_ = content.starts_with('"');
     plain_ = line->find('"') == std::string_view::npos ? *line : std::string_view();
     if (plain_.empty()) split_quoted(*line);
     return true;
@@ -91,6 +115,7 @@ bool CsvRecords::unquote(std::string_view line, bool in_quotes) {
       in_quotes = at < line.size() && line[at] == '"';
       const std::size_t end = in_quotes ? at + 1 : std::min(line.find(delimiter_, at), line.size());
       if (!in_quotes) unquoted_.append(line, at, end - at);
+      if (quoted_.size() < most_cells) quoted_.push_back(in_quotes);
       at = end;
     }
     while (in_quotes) {
@@ -107,9 +132,14 @@ bool CsvRecords::unquote(std::string_view line, bool in_quotes) {
   return false;
 }
 
-void CsvRecords::split_quoted(std::string_view line) {
+void CsvRecords::start_quoted() {
   unquoted_.clear();
   ends_.clear();
+  quoted_.clear();
+}
+
+void CsvRecords::split_quoted(std::string_view line) {
+  start_quoted();
   const Index first_line = lines_.position().line;
   for (bool in_quotes = false; unquote(line, in_quotes); in_quotes = true) {
     unquoted_ += '\n';
@@ -119,6 +149,10 @@ void CsvRecords::split_quoted(std::string_view line) {
     }
     line = *more;
   }
+  end_quoted();
+}
+
+void CsvRecords::end_quoted() {
   cells_.clear();
   std::size_t begin = 0;
   for (const std::size_t end : ends_) {

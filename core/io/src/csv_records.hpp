@@ -9,8 +9,14 @@
 
 namespace plait::io {
 
-/// Whether the line is a remark: it starts with #, % or //, and not with a spreadsheet's #N/A.
-bool is_comment(std::string_view line);
+/// A line that starts with #, % or // is a remark, unless it is a row of the table: it has the
+/// table's width, and no text where the table has numbers.
+struct MarkedRows {
+  /// Which columns hold numbers. Empty if every such line is a remark.
+  std::vector<bool> numeric;
+  /// Up to this line, where unmarked ones start, a blank after the mark also makes a remark.
+  Index first_plain_line = 0;
+};
 
 /// The records of a delimited text file, past blank lines and comments.
 class CsvRecords {
@@ -22,14 +28,15 @@ class CsvRecords {
   CsvRecords(const CsvRecords&) = delete;
   CsvRecords& operator=(const CsvRecords&) = delete;
 
-  /// For a file whose first column is text: "#f00" starts a record, if it has this many cells.
-  void allow_hash_in_first_cell(Index width) { hash_width_ = width; }
+  void keep_rows(MarkedRows rows) { marked_ = std::move(rows); }
 
   /// False at the end of the file.
   bool next();
   /// The record as it stands in the file, if it has no quotes; else empty.
   std::string_view plain_line() const { return plain_; }
-  bool starts_with_quote() const { return starts_with_quote_; }
+  bool is_quoted(std::size_t cell) const {
+    return plain_.empty() && cell < quoted_.size() && quoted_[cell];
+  }
   /// Whether no cell holds anything, as a spreadsheet saves an empty row.
   bool is_empty();
   /// Trimmed, and valid until `next`. It may stop after the first `most`.
@@ -39,20 +46,23 @@ class CsvRecords {
 
  private:
   bool is_remark(std::string_view line);
+  bool is_marked_row(std::string_view line);
   void split_quoted(std::string_view line);
+  void start_quoted();
+  void end_quoted();
   bool unquote(std::string_view line, bool in_quotes);
 
   LineReader& lines_;
   char delimiter_;
-  Index hash_width_ = 0;
+  MarkedRows marked_;
 
   std::string_view plain_;
-  bool starts_with_quote_ = false;
   Cells cells_;
   std::string last_comment_;
   /// The cells without their quotes, one after another, and where each ends.
   std::string unquoted_;
   std::vector<std::size_t> ends_;
+  std::vector<bool> quoted_;
 };
 
 }  // namespace plait::io

@@ -48,7 +48,8 @@ Data<T> without_values(DataReader& reader, Interval rows, const Communicator& ra
   if (labels.size() == 0) return data;
   data.classes = classes_of(labels);
   data.labels = {{labels.values.begin() + data.rows.begin, labels.values.begin() + data.rows.end},
-                 labels.names};
+                 labels.names,
+                 labels.typed};
   return data;
 }
 
@@ -78,6 +79,7 @@ Precision survey_rows(DataReader& reader, const Communicator& ranks, Data<float>
   const Interval own = ranks.share_of(reader.rows());
   const Index width = reader.columns().count;
   const bool sparse = floats != nullptr ? floats->is_sparse : reader.is_sparse();
+  if (std::ranges::count(reader.columns().kinds, ColumnKind::time) > 0) return Precision::float64;
   PrecisionSurvey survey(reader.shape().size() <= 2);
   std::vector<double> block;
   const auto add_block = [&](Interval rows, bool keeps) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
+#include <numeric>
 #include <set>
 
 #include "words.hpp"
@@ -76,6 +77,41 @@ void require_model_width(const std::string& path, Index width, const Columns& mo
                                    : "");
 }
 
+/// Of the file's columns.
+std::map<Index, ColumnKind> named_kinds(const std::string& path,
+                                        const std::vector<std::string>& names, Index width,
+                                        const ReadOptions& options) {
+  std::map<Index, ColumnKind> kinds;
+  for (const std::string& word : options.column_kinds) {
+    const std::size_t sign = word.rfind('=');
+    require(sign != std::string::npos, spelled("column_kind", "column_kinds"), " has ", shown(word),
+            "; expected COLUMN=KIND");
+    kinds[column_named(path, names, width, word.substr(0, sign))] =
+        column_kind_named(lower_case(trimmed(word.substr(sign + 1))));
+  }
+  return kinds;
+}
+
+void set_kinds(const std::string& path, const std::map<Index, ColumnKind>& named,
+               const ReadOptions& options, ColumnChoice& choice) {
+  if (options.match) choice.columns.kinds = options.match->kinds;
+  if (named.contains(choice.label)) choice.label_kind = named.at(choice.label);
+  for (Index i = 0; !named.empty() && i < choice.columns.count; ++i) {
+    if (!named.contains(choice.kept[i])) continue;
+    const ColumnKind kind = named.at(choice.kept[i]);
+    ColumnKind of_model = choice.columns.kind(i);
+    if (options.match && options.match->is_text(i)) of_model = ColumnKind::category;
+    require(of_model == ColumnKind::open || of_model == kind, path, ": column ", choice.kept[i] + 1,
+            " is to be of the kind ", name_of(kind), ", and the model has it as ",
+            name_of(of_model));
+    require(
+        kind != ColumnKind::category || of_model == kind || (options.allow_text && !options.match),
+        path, ": column ", choice.kept[i] + 1, " is to hold categories, and this job takes ",
+        "numbers; leave it out with ", spelled("drop_columns"));
+    choice.columns.set_kind(i, kind);
+  }
+}
+
 /// Some columns of another source.
 class ChosenColumns : public Decoder {
  public:
@@ -98,6 +134,14 @@ class ChosenColumns : public Decoder {
   std::string place_of(Index row, Index column) override {
     return all_->place_of(row, kept_[column]);
   }
+
+  TableLayout table_layout() const override {
+    TableLayout layout = all_->table_layout();
+    std::ranges::fill(layout.places, -1);
+    for (Index i = 0; i < std::ssize(kept_); ++i) layout.places[kept_[i]] = i;
+    return layout;
+  }
+  std::vector<std::string> cells(Index row) override { return all_->cells(row); }
 
  private:
   template <class T>
@@ -145,6 +189,27 @@ void Decoder::read_box(const Box& box, const Reals& values, const Communicator& 
 std::string Decoder::place_of(Index row, Index column) {
   return text("row ", row + 1, ", column ", column + 1,
               columns.names.empty() ? "" : " (" + shown(columns.names[column]) + ")");
+}
+
+TableLayout Decoder::table_layout() const {
+  TableLayout layout{columns.names, std::vector<Index>(row_size(shape))};
+  std::iota(layout.places.begin(), layout.places.end(), 0);
+  return layout;
+}
+
+std::vector<std::string> Decoder::cells(Index row) {
+  std::vector<double> values(row_size(shape));
+  read({row, row + 1}, std::span(values));
+  std::vector<std::string> texts;
+  for (const double value : values)
+    texts.push_back(stored_type == "float32" ? spell_number(static_cast<float>(value))
+                                             : spell_number(value));
+  return texts;
+}
+
+ColumnKind column_kind_named(const std::string& name) {
+  return static_cast<ColumnKind>(
+      1 + position_of_name({"category", "count", "real", "time"}, name, "the kind of a column"));
 }
 
 void SparseDecoder::read(Interval rows, const Reals& values) {
@@ -202,6 +267,7 @@ ColumnChoice choose_columns(const std::string& path, const std::vector<std::stri
   if (by_name) choice.kept = in_model_order(path, names, choice.kept, options.match->names);
   choice.columns.count = static_cast<Index>(choice.kept.size());
   if (options.match) require_model_width(path, choice.columns.count, *options.match);
+  set_kinds(path, named_kinds(path, names, width, options), options, choice);
   if (names.empty()) return choice;
   for (const Index column : choice.kept) choice.columns.names.push_back(names[column]);
   if (choice.label >= 0) choice.columns.label = names[choice.label];
@@ -214,7 +280,8 @@ std::unique_ptr<Decoder> with_chosen_columns(std::unique_ptr<Decoder> source,
   const Index width = row_size(source->shape);
   const std::vector<std::string>& names = source->columns.names;
   const bool by_name = options.match && !names.empty() && names != options.match->names;
-  if (options.label_column.empty() && options.drop_columns.empty() && !by_name) {
+  if (options.label_column.empty() && options.drop_columns.empty() && !by_name &&
+      options.column_kinds.empty()) {
     if (options.match) require_model_width(path, width, *options.match);
     return source;
   }

@@ -45,6 +45,10 @@ class Decoder {
   /// For messages about a value that was read.
   virtual std::string place_of(Index row, Index column);
 
+  /// As in DataReader.
+  virtual TableLayout table_layout() const;
+  virtual std::vector<std::string> cells(Index row);
+
   std::string format;
   std::string stored_type;
   Shape shape;
@@ -79,6 +83,8 @@ struct ColumnChoice {
   std::vector<Index> kept;
   /// -1 if there is none.
   Index label = -1;
+  ColumnKind label_kind = ColumnKind::open;
+  /// With the kinds that the model has or the user names.
   Columns columns;
 };
 
@@ -100,8 +106,9 @@ class LabelCollector {
   ~LabelCollector();
 
   void add(std::string_view label);
-  /// Numbers if every text spells one.
-  Labels finish(char decimal = '.');
+  /// Numbers if every text spells one, unless they are categories: by `kind`, or because two such
+  /// as 1.1 and 1.10 would become one.
+  Labels finish(char decimal = '.', ColumnKind kind = ColumnKind::open);
 
  private:
   struct Seen;
@@ -130,6 +137,7 @@ std::unique_ptr<Decoder> open_npy(InputFile file);
 std::unique_ptr<Decoder> open_idx(InputFile file);
 std::unique_ptr<Decoder> open_pvp(InputFile file);
 std::unique_ptr<Decoder> open_csv(LineReader lines, const ReadOptions& options);
+std::unique_ptr<Decoder> open_matrix_market(LineReader lines);
 std::unique_ptr<Decoder> open_libsvm(LineReader lines, const ReadOptions& options);
 /// An empty `name` asks for the file's only dataset.
 std::unique_ptr<Decoder> open_hdf5(const std::string& path, const std::string& name);

@@ -3,8 +3,10 @@
 #include <plait/core/error.hpp>
 #include <plait/core/io/output.hpp>
 #include <plait/core/io/pvp.hpp>
+#include <plait/core/table.hpp>
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -20,5 +22,12 @@ void write_pvp(AtomicFile& file, const Shape& shape, PvpKind kind, const ReadFlo
 
 /// The text as a cell that reads back as itself, and that no spreadsheet runs as a formula.
 std::string csv_cell(const std::string& text);
+
+std::string in_quotes(const std::string& text);
+char table_delimiter(const std::string& path);
+std::string table_header(const std::vector<std::string>& names, char delimiter);
+
+/// A value as its column spells it, if that is not as a number.
+std::optional<std::string> word_for(const Columns& columns, Index column, double value);
 
 }  // namespace plait::io

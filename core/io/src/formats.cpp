@@ -25,7 +25,7 @@ const Codecs& codecs_for(const std::string& path) {
 }
 
 Names readable_formats() {
-  Names own{"csv", "libsvm", "npy", "idx", "pvp", "hdf5"};
+  Names own{"csv", "libsvm", "npy", "idx", "pvp", "hdf5", "matrix-market"};
 #ifdef PLAIT_HAS_ZIP
   own.emplace_back("npz");
 #endif

@@ -2,6 +2,7 @@
 
 #include "decoder.hpp"
 #include "hdf5_chunks.hpp"
+#include "hdf5_conventions.hpp"
 #include "threads.hpp"
 #include "words.hpp"
 
@@ -23,7 +24,7 @@ class Hdf5Decoder : public Decoder {
  public:
   Hdf5Decoder(const ForeignFile& file, const std::string& name)
       : path_(file.location()),
-        name_(dataset_to_read(file, name)),
+        name_(name),
         dataset_(file.dataset(name_)),
         layout_(file.layout_of(name_)) {
     format = "hdf5";
@@ -102,7 +103,12 @@ class Hdf5Decoder : public Decoder {
 std::unique_ptr<Decoder> open_hdf5(const std::string& path, const std::string& name) {
   const QuietHdf5 quiet;
   register_lzf_filter();
-  return std::make_unique<Hdf5Decoder>(ForeignFile(path), name);
+  const ForeignFile file(path);
+  const std::string found = dataset_to_read(file, name);
+  require(!file.attribute_of(found, "MATLAB_sparse"), path, ':', found,
+          ": is a sparse MATLAB matrix; save it with full(), or as Matrix Market");
+  file.require_sources(found);
+  return with_conventions(std::make_unique<Hdf5Decoder>(file, found), file, found);
 }
 
 }  // namespace plait::io

@@ -190,6 +190,10 @@ void Group::write_columns(const std::string& name, const Columns& columns) const
   for (Index i = 0; i < std::ssize(columns.categories); ++i) {
     if (columns.is_text(i)) stored.write_strings(text("categories/", i), columns.categories[i]);
   }
+  std::vector<std::string> kinds;
+  for (const ColumnKind kind : columns.kinds) kinds.push_back(name_of(kind));
+  if (!kinds.empty()) stored.write_strings("kinds", kinds);
+  if (!columns.spellings.empty()) stored.write_strings("spellings", columns.spellings);
 }
 
 Columns Group::read_columns(const std::string& name) const {
@@ -201,6 +205,14 @@ Columns Group::read_columns(const std::string& name) const {
   require(
       columns.count >= 0 && (columns.names.empty() || std::ssize(columns.names) == columns.count),
       stored.location(), ": has ", columns.names.size(), " names for ", columns.count, " columns");
+  const auto of_each = [&](const std::string& list) {
+    if (!stored.has(list)) return std::vector<std::string>();
+    require_shape(stored.location(list), stored.dataset(list).shape(), {columns.count});
+    return stored.read_strings(list);
+  };
+  for (const std::string& kind : of_each("kinds"))
+    columns.kinds.push_back(named<ColumnKind>(kind, stored.location() + ": a kind"));
+  columns.spellings = of_each("spellings");
   if (!stored.has("categories")) return columns;
   require(columns.count <= most_text_columns, stored.location(), ": has ", columns.count,
           " columns with text among them; expected at most ", most_text_columns);
@@ -253,6 +265,14 @@ void write_stored(const std::string& path, const FileKind& kind, const Settings&
 
 FileKind kind_of(const Source& source) { return kind_in(ForeignFile(source)); }
 
+std::optional<Setting> ForeignFile::attribute_of(const std::string& name,
+                                                 const std::string& attribute) const {
+  const QuietHdf5 quiet;
+  const auto owner = object().adopt(name, H5Oopen(id(), name.c_str(), H5P_DEFAULT));
+  if (H5Aexists(owner->id, attribute.c_str()) <= 0) return std::nullopt;
+  return read_attribute(*owner, attribute);
+}
+
 std::vector<std::string> ForeignFile::dataset_paths() const {
   const QuietHdf5 quiet;
   std::vector<std::string> links;
@@ -262,7 +282,12 @@ std::vector<std::string> ForeignFile::dataset_paths() const {
   std::vector<std::string> texts;
   for (const std::string& link : links) {
     const Hdf5Id candidate = H5Dopen2(object().id, link.c_str(), H5P_DEFAULT);
-    if (candidate < 0) continue;
+    if (candidate < 0 && hdf5_cause().find("newer HDF5") != std::string::npos)
+      numbers.push_back("/" + link);
+    // MATLAB's own, and the axes of netCDF.
+    if (candidate < 0 || link.starts_with('#') ||
+        (attribute_of(link, "CLASS") == Setting("DIMENSION_SCALE") && links.size() > 1))
+      continue;
     (dataset(link).stored_type() == "text" ? texts : numbers).push_back("/" + link);
   }
   return numbers.empty() ? texts : numbers;

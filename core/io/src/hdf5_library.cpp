@@ -97,6 +97,9 @@ Hdf5Id::~Hdf5Id() {
 std::string hdf5_cause() {
   std::string cause;
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, note_cause, &cause);
+  if (cause.find("version") != std::string::npos)
+    cause +=
+        text("; it may need a newer HDF5 than this build's ", H5_VERS_MAJOR, '.', H5_VERS_MINOR);
   return cause.empty() ? "HDF5 gives no cause" : cause;
 }
 

@@ -163,6 +163,10 @@ class ForeignFile : public Group {
   /// The paths of all numeric datasets or, if there are none, of those with text.
   std::vector<std::string> dataset_paths() const;
   DatasetLayout layout_of(const std::string& name) const;
+  /// Of a dataset or group; nothing if it has none, or one that a Setting cannot hold.
+  std::optional<Setting> attribute_of(const std::string& name, const std::string& attribute) const;
+  /// Refuses a virtual dataset of which a source is gone, since HDF5 would read zeros there.
+  void require_sources(const std::string& name) const;
 };
 
 /// Makes the groups on the way to a new object, and marks its name as UTF-8.

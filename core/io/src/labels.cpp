@@ -32,15 +32,25 @@ void LabelCollector::add(std::string_view label) {
   seen_->rows.push_back(static_cast<double>(found->second));
 }
 
-Labels LabelCollector::finish(char decimal) {
+Labels LabelCollector::finish(char decimal, ColumnKind kind) {
   std::vector<double> value_of(seen_->ids.size());
-  bool numbers = true;
+  bool numbers = kind != ColumnKind::category;
+  // Targets of a regression hardly recur.
+  const bool may_be_classes = kind == ColumnKind::open &&
+                              value_of.size() <= std::max<std::size_t>(20, seen_->rows.size() / 2);
+  std::map<double, std::string> fractions;
   for (const auto& [label, id] : seen_->ids) {
-    const auto number = label_number(label, decimal);
+    const auto number =
+        kind == ColumnKind::open ? label_number(label, decimal) : parse_number(label, decimal);
     numbers = numbers && number;
     value_of[id] = number.value_or(0);
+    if (may_be_classes && numbers && value_of[id] != std::trunc(value_of[id]))
+      numbers = fractions.emplace(value_of[id], label).second;
   }
   Labels labels{.values = std::move(seen_->rows)};
+  std::erase_if(fractions,
+                [](const auto& entry) { return entry.second == spell_number(entry.first); });
+  if (numbers) labels.typed = std::move(fractions);
   if (!numbers) {
     for (const auto& [label, id] : seen_->ids) {
       value_of[id] = static_cast<double>(labels.names.size());

@@ -116,6 +116,9 @@ class LibsvmDecoder : public SparseDecoder {
     for (auto before = lines_.position(); advance(); before = lines_.position()) {
       index_.add(before);
       const std::string_view label = parse(entries);
+      if (label.find(',') != std::string_view::npos)
+        lines_.refuse(" has the labels ", shown(label),
+                      "; Plait reads LIBSVM with one label a row");
       collector.add(label);
       any_label = any_label || !label.empty();
       if (entries.empty()) continue;
@@ -162,6 +165,10 @@ bool is_libsvm(LineReader& lines, const TextOptions& options) {
       break;
     const std::string_view first = take_word(*rest);
     const std::string_view second = take_word(*rest);
+    // Not a date and a time of day.
+    if (first.find_first_of("-/", 1) != std::string_view::npos && !parse_number(first) &&
+        is_digit(first[0]))
+      break;
     if (!second.empty()) return second.starts_with("qid:") || parse_feature(second);
     if (parse_feature(first)) return true;
   }

@@ -2,6 +2,7 @@
 
 #include <plait/core/io/hdf5.hpp>
 #include <plait/core/io/output.hpp>
+#include <plait/core/io/warning.hpp>
 #include <plait/core/memory.hpp>
 
 #include <zlib.h>
@@ -17,6 +18,7 @@
 #include "decoder.hpp"
 #include "held_arrays.hpp"
 #include "rounding.hpp"
+#include "text_columns.hpp"
 #include "threads.hpp"
 #include "words.hpp"
 
@@ -29,22 +31,39 @@ bool is_one_of(const std::string& word, std::initializer_list<std::string_view> 
 
 /// Names the formats that people bring and that Plait does not read.
 void refuse_foreign(const InputFile& file, std::string_view head) {
-  constexpr std::array<std::array<std::string_view, 2>, 8> foreign{
+  constexpr std::array<std::array<std::string_view, 2>, 10> foreign{
       {{"fLaC", "FLAC sound, which Plait does not read; save it as npy"},
        {"BZh9", "compressed with bzip2; expected gzip or none"},
        {"\xfd\x37zXZ", "compressed with xz; expected gzip or none"},
        {"\x28\xb5\x2f\xfd", "compressed with zstd; expected gzip or none"},
        {"\x1f\x8b", "compressed twice; expected gzip once or not at all"},
        {"PAR1\x15", "a Parquet file; save it as npy or CSV"},
+       {"ARROW1", "an Arrow or Feather file; save it as npy or CSV"},
+       {"CDF\x01", "netCDF 3; convert it to netCDF-4, which is HDF5"},
        {"MATLAB 5", "a MATLAB 5 file; save it with -v7.3, which is HDF5"},
        {"\x89HDF", "HDF5 that is gzipped or in a pipe; expected a plain file"}}};
   for (const auto& format : foreign) {
     if (head.starts_with(format[0])) file.refuse("is ", format[1]);
   }
+  if (head.starts_with("CDF\x02") || head.starts_with("CDF\x05")) file.refuse("is ", foreign[7][1]);
+  if (extension_of(file.path()) == "parquet") file.refuse("is ", foreign[5][1]);
   const std::string_view riff =
       head.starts_with("RIFF") && head.size() >= 12 ? head.substr(8, 4) : "";
   if (riff == "WAVE") file.refuse("is WAV sound, which Plait does not read; save it as npy");
   if (riff == "WEBP") file.refuse("is a WebP picture, which Plait does not read; save it as PNG");
+}
+
+/// Its declarations come after any remarks.
+void refuse_arff(LineReader& lines) {
+  while (const auto line = lines.next()) {
+    const std::string_view content = trimmed(*line);
+    if (content.empty() || content.starts_with('%')) continue;
+    const std::string first = lower_case(content.substr(0, 10));
+    if (first == "@relation " || first == "@relation\t")
+      lines.file().refuse("is ARFF, which Plait does not read; save it as CSV");
+    break;
+  }
+  lines.seek({});
 }
 
 /// A binary format's decoder, or the lines of a text file.
@@ -83,7 +102,11 @@ Opened open_any(const Source& source, std::optional<Index> rows, const Communica
                 {"npy", "npz", "h5", "hdf5", "png", "jpg", "jpeg", "tif", "tiff", "idx"})) {
     file.refuse("is corrupt, or not the .", extension, " file that its name says");
   }
-  return LineReader(std::move(file));
+  LineReader lines(std::move(file));
+  if (lower_case(head).find("%matrixmarket") != std::string::npos)
+    return open_matrix_market(std::move(lines));
+  refuse_arff(lines);
+  return lines;
 }
 
 std::unique_ptr<Decoder> open_data(const Source& source, const ReadOptions& options,
@@ -103,13 +126,17 @@ void require_present_labels(const Source& source, const Labels& labels) {
   const bool numbers =
       std::none_of(labels.names.begin(), labels.names.end(), is_name) && labels.names.size() > 1;
   const auto is_absent = numbers ? is_missing_number : is_missing;
-  const bool any_missing_text = std::any_of(labels.names.begin(), labels.names.end(), is_absent);
+  const bool any_missing_text =
+      std::ranges::count_if(labels.names, is_absent) >
+      (are_short_codes(labels.names) ? std::ranges::count(labels.names, "NA") : 0);
   for (Index row = 0; row < labels.size(); ++row) {
     if (!std::isfinite(labels.values[row]) ||
         (any_missing_text && is_absent(labels.text_of(row)))) {
       fail(source, ": the label of row ", row + 1, " is missing or not finite");
     }
   }
+  if (const std::string alike = near_twins(labels.names); !alike.empty())
+    warn(text(source, ": the labels have both ", alike, ", which are two classes"));
 }
 
 Labels open_labels(const Source& source, const TextOptions& options,
@@ -182,6 +209,9 @@ struct DataReader::State {
     decoder->columns.count = row_size(shape);
     require(entry_count(shape) > 0, path, ": holds no values: its shape is ", shape_text(shape));
     shape[0] = std::min(shape[0], limit.value_or(shape[0]));
+    // A job on numbers has no use for kinds, and its model stores none.
+    if (!reads_text(options)) decoder->columns.kinds = {};
+    if (!reads_text(options)) decoder->columns.spellings = {};
     Labels& labels = decoder->labels;
     if (!options.labels.empty()) {
       labels = open_labels(options.labels, {.decimal = options.text.decimal}, decoder->shape[0]);
@@ -329,6 +359,13 @@ SparseRows<T> DataReader::read_sparse(Interval rows) {
         sparse.offsets.push_back(std::ssize(sparse.values));
       });
   return sparse;
+}
+
+TableLayout DataReader::table_layout() const { return state_->decoder->table_layout(); }
+
+std::vector<std::string> DataReader::cells(Index row) {
+  require_box(path(), shape(), box_of_rows(shape(), {row, row + 1}), columns().count);
+  return state_->decoder->cells(row);
 }
 
 std::string DataReader::fingerprint() { return fingerprint({}); }

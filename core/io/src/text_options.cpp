@@ -24,10 +24,16 @@ OptionList options_of(TextOptions& all) {
   const auto set_first = [&](const Setting& first) {
     all.zero_based = std::get<Index>(first) == 0;
   };
+  const auto set_order = [&](const Setting& choice) {
+    all.date_order = static_cast<DateOrder>(std::get<Index>(choice));
+  };
   return {Option("delimiter", Option::Type::word, unset, set_delimiter,
                  "Text files: what separates cells, or tab or space"),
           Option("decimal", Option::Type::word, unset, set_decimal, "Text files: the decimal mark")
               .words({"point", "comma"}),
+          Option("date_order", Option::Type::word, unset, set_order,
+                 "Text files: whether the day or the month comes first in 01/02/2024")
+              .words({"dmy", "mdy"}),
           Option("header", all.header, "Text files: whether the first row names the columns")
               .words({"no", "yes"}),
           Option("skip_lines", all.skip_lines, "Text files: lines to pass over first").at_least(0),

@@ -73,6 +73,17 @@ std::string in_c_spelling(std::string_view cell, char decimal) {
   return plain;
 }
 
+template <class T>
+std::string shortest_text(T value) {
+  if (std::isnan(value)) return "nan";
+  std::array<char, 32> digits{};
+  // 100000 is one character longer than 1e+05.
+  const bool whole = value == std::trunc(value) && std::abs(value) < 1e15;
+  return {digits.data(),
+          whole ? std::to_chars(digits.begin(), digits.end(), value, std::chars_format::fixed).ptr
+                : std::to_chars(digits.begin(), digits.end(), value).ptr};
+}
+
 bool starts_formula(std::string_view cell) {
   const std::size_t first = cell.find_first_not_of("' ");
   return first != std::string_view::npos &&
@@ -146,10 +157,31 @@ std::optional<double> parse_number(std::string_view cell, char decimal) {
 std::optional<double> parse_value(std::string_view cell, char decimal) {
   if (const auto number = parse_number(cell, decimal)) return number;
   if (is_missing_number(cell)) return std::numeric_limits<double>::quiet_NaN();
-  const std::string lower = lower_case(cell.substr(0, 6));
-  if (lower == "true" || lower == "false") return lower == "true" ? 1 : 0;
+  if (is_truth_value(cell)) return cell.size() == 4 ? 1 : 0;
   return std::nullopt;
 }
+
+bool is_truth_value(std::string_view cell) {
+  const std::string lower = lower_case(cell.substr(0, 6));
+  return lower == "true" || lower == "false";
+}
+
+bool is_padded_code(std::string_view cell) {
+  return cell.size() > 1 && cell[0] == '0' && std::ranges::all_of(cell, is_digit);
+}
+
+bool are_short_codes(const std::vector<std::string>& texts) {
+  const auto is_capital = [](char c) { return c >= 'A' && c <= 'Z'; };
+  const auto is_code = [&](const std::string& text) {
+    return text.size() <= 5 && std::ranges::all_of(text, is_capital) && text != "YES" &&
+           text != "NO";
+  };
+  const auto is_like_it = [](const std::string& text) { return text.size() == 2 && text != "NA"; };
+  return std::ranges::all_of(texts, is_code) && std::ranges::any_of(texts, is_like_it);
+}
+
+std::string spell_number(float value) { return shortest_text(value); }
+std::string spell_number(double value) { return shortest_text(value); }
 
 std::string guard_formula(const std::string& cell) {
   return starts_formula(cell) ? "'" + cell : cell;

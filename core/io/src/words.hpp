@@ -37,6 +37,19 @@ std::optional<double> parse_number(std::string_view cell, char decimal = '.');
 /// A cell of data: a number, true or false, or NaN for a missing value.
 std::optional<double> parse_value(std::string_view cell, char decimal);
 
+/// Whether it is true or false, in upper or lower case.
+bool is_truth_value(std::string_view cell);
+
+/// Digits that start with a 0, such as 007, which as a number would come back otherwise.
+bool is_padded_code(std::string_view cell);
+
+/// Whether NA among these texts is one of them, as it is among the regions EU and AS.
+bool are_short_codes(const std::vector<std::string>& texts);
+
+/// The shortest text that reads back as the same number.
+std::string spell_number(float value);
+std::string spell_number(double value);
+
 /// The text behind an apostrophe if a spreadsheet would run it as a formula, and the reverse.
 std::string guard_formula(const std::string& cell);
 std::string_view unguard_formula(std::string_view cell);

@@ -37,18 +37,6 @@ OutputFormat output_format(const std::string& path) {
        "; expected npy, h5, hdf5, csv, tsv, txt, pvp or png");
 }
 
-char table_delimiter(const std::string& path) {
-  const std::string extension = extension_of(path);
-  return extension == "csv" ? ',' : (extension == "tsv" ? '\t' : ' ');
-}
-
-std::string table_header(const std::vector<std::string>& names, char delimiter) {
-  std::string line;
-  for (const std::string& name : names) line += csv_cell(name) + delimiter;
-  if (!line.empty()) line.back() = '\n';
-  return line;
-}
-
 StoredFile create_array_file(const std::string& path, const WriteOptions& options,
                              const Communicator& ranks) {
   auto file = StoredFile::create(path, {"array", 1}, options.settings, ranks);
@@ -64,21 +52,16 @@ char* spell_element(ElementType type, const char* element, char* first, char* la
   const auto spell = [&](auto value) {
     std::copy_n(element, sizeof value, reinterpret_cast<char*>(&value));
     if (std::isnan(value)) return std::copy_n("nan", 3, first);
+    if constexpr (std::is_floating_point_v<decltype(value)>) {
+      // Not 1e+05.
+      if (value == std::trunc(value) && std::abs(value) < 1e15)
+        return std::to_chars(first, last, value, std::chars_format::fixed).ptr;
+    }
     return std::to_chars(first, last, value).ptr;
   };
   if (type.kind == 'f') return type.bytes == 4 ? spell(float{}) : spell(double{});
   if (type.bytes == 1) return spell(std::uint8_t{});
   return type.bytes == 4 ? spell(int{}) : spell(Index{});
-}
-
-/// The text at the position that a cell spells, or null.
-const std::string* category_at(const std::vector<std::string>& texts, const char* first,
-                               const char* last) {
-  double position = -1;
-  std::from_chars(first, last, position);
-  const bool listed = position >= 0 && position < static_cast<double>(texts.size()) &&
-                      position == std::floor(position);
-  return listed ? &texts[static_cast<std::size_t>(position)] : nullptr;
 }
 
 /// An npy file that all ranks write into. For npy it is the result; for the formats that cannot be
@@ -155,7 +138,11 @@ class RawOutput {
     constexpr Index longest_cell = 32;
     std::vector<char> elements(step * type_.bytes);
     std::vector<char> cells(step * longest_cell);
-    const auto& categories = options_.categories;
+    const Columns columns{.categories = options_.categories,
+                          .kinds = options_.kinds,
+                          .spellings = options_.spellings};
+    const bool has_words =
+        !columns.categories.empty() || !columns.kinds.empty() || !columns.spellings.empty();
     std::string lines;
     const Index width = row_size(shape_);
     const Index total = entry_count(shape_);
@@ -166,9 +153,10 @@ class RawOutput {
       for (Index i = 0; i < count; ++i) {
         char* const cell = std::exchange(
             end, spell_element(type_, &elements[i * type_.bytes], end, end + longest_cell));
-        if (const std::string* spelling =
-                categories.empty() ? nullptr
-                                   : category_at(categories[(first + i) % width], cell, end)) {
+        double value = 0;
+        if (has_words) std::from_chars(cell, end, value);
+        if (const auto spelling =
+                has_words ? word_for(columns, (first + i) % width, value) : std::nullopt) {
           lines.append(cells.data(), cell).append(csv_cell(*spelling));
           end = cells.data();
         }
@@ -227,14 +215,6 @@ void write_text_labels(const std::string& path, const Labels& labels, const Writ
 
 }  // namespace
 
-std::string csv_cell(const std::string& text) {
-  std::string guarded = guard_formula(text);
-  if (guarded.find_first_of(",;|\t \"\r\n#%") == std::string::npos) return guarded;
-  std::string quoted = "\"";
-  for (const char c : guarded) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
-}
-
 template <class T>
 struct ArrayWriter<T>::State {
   std::string path;
@@ -267,9 +247,12 @@ ArrayWriter<T>::ArrayWriter(const Sink& sink, const Shape& shape, const WriteOpt
     require(options.column_names.empty() || std::ssize(options.column_names) == row_size(shape),
             path, ": got ", options.column_names.size(), " names for ", row_size(shape),
             " columns");
-    require(options.categories.empty() || std::ssize(options.categories) == row_size(shape), path,
-            ": got categories for ", options.categories.size(), " columns; expected ",
-            row_size(shape));
+    for (const std::size_t described :
+         {options.categories.size(), options.kinds.size(), options.spellings.size()}) {
+      require(described == 0 || static_cast<Index>(described) == row_size(shape), path,
+              ": got categories, kinds or spellings for ", described, " columns; expected ",
+              row_size(shape));
+    }
     if (format == OutputFormat::pvp) pvp_shape(path, shape, options.pvp);
     require(format != OutputFormat::png || shape.size() == 3 || shape.size() == 4, path,
             ": got the shape ", shape_text(shape), "; a picture needs [N, H, W] or [N, H, W, C]");
@@ -372,6 +355,8 @@ void write_labels(const Sink& sink, const Labels& labels, const WriteOptions& op
     write_array(path, integers, {labels.size()}, options, ranks);
   });
 }
+
+bool is_table_output(const std::string& path) { return output_format(path) == OutputFormat::table; }
 
 void require_array_output(const std::string& path) {
   require_writable(path);

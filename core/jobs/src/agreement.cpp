@@ -55,6 +55,8 @@ void require_same_columns(const Communicator& ranks, const io::Columns& columns)
     for (const std::string& category : columns.categories[j])
       statements.push_back(text("column ", j + 1, " has the category '", category, "'"));
   }
+  for (std::size_t j = 0; j < columns.kinds.size(); ++j)
+    statements.push_back(text("column ", j + 1, " is of the kind ", name_of(columns.kinds[j])));
   require_same_statements(ranks, statements);
 }
 

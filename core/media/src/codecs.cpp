@@ -4,6 +4,9 @@
 
 #include "decoders.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 namespace plait::io {
 namespace {
 
@@ -30,7 +33,12 @@ Names readable_media() {
 }
 
 void write_sheet(const std::string& path, std::span<const float> tiles, const Shape& shape) {
-  write_png(path, tile_sheet(tiles, shape));
+  const auto is_byte = [](float value) {
+    return value >= 0 && value <= 255 && value == std::floor(value);
+  };
+  const bool bytes = std::ranges::all_of(tiles, is_byte) && std::ranges::max(tiles) > 1;
+  write_png(path,
+            tile_sheet(tiles, shape, {.contrast = bytes ? Contrast::fixed : Contrast::sheet}));
 }
 
 }  // namespace

@@ -28,6 +28,16 @@ struct Decoded {
 
 enum class ImagePart { header, pixels };
 
+/// Turns and mirrors a picture as its orientation says.
+Decoded upright(Decoded stored);
+
+/// One picture of a file. Only TIFF has several, and a directory for each, but for ImageJ's large
+/// stacks, whose frames follow the first.
+struct Page {
+  Index directory = 0;
+  Index frame = 0;
+};
+
 /// libpng and libjpeg report errors by longjmp, so calls into them are wrapped in `guarded`,
 /// between whose setjmp and the jump nothing with a destructor may be made.
 struct ImageTrap {
@@ -43,9 +53,9 @@ struct ImageTrap {
 
 Decoded decode_png(InputFile& file, ImagePart part);
 Decoded decode_jpeg(InputFile& file, ImagePart part);
-/// Where each page of a TIFF file starts; thumbnails are no pages.
-std::vector<Index> tiff_pages(const InputFile& file);
-Decoded decode_tiff(const InputFile& file, Index page_start, ImagePart part);
+/// Thumbnails are no pages.
+std::vector<Page> tiff_pages(InputFile& file);
+Decoded decode_tiff(InputFile& file, Page page, ImagePart part);
 void require_png_output(const std::string& path);
 
 std::unique_ptr<Decoder> open_image(InputFile file);

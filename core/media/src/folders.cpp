@@ -3,6 +3,7 @@
 #include <plait/core/io/picture.hpp>
 #include <plait/core/io/warning.hpp>
 
+#include <unistd.h>
 #include <algorithm>
 #include <filesystem>
 
@@ -65,10 +66,19 @@ struct Listing {
 std::vector<std::string> images_in(const std::string& folder, std::optional<Index> most) {
   Listing listing;
   listing.add(folder);
-  if (listing.pictures.empty()) {
-    for (const std::string& of_one_class : std::exchange(listing.folders, {}))
-      listing.add(of_one_class);
+  Listing classes{.others = listing.pictures};
+  classes.others.insert(classes.others.end(), listing.others.begin(), listing.others.end());
+  std::size_t filled = 0;
+  for (const std::string& of_one_class : listing.folders) {
+    const std::size_t before = classes.pictures.size();
+    if (listing.pictures.empty() || access(of_one_class.c_str(), R_OK) == 0)
+      classes.add(of_one_class);
+    filled += classes.pictures.size() > before ? 1 : 0;
   }
+  // Fewer pictures than a class has are strays, and as many may have their thumbnails beside them.
+  const std::size_t own = listing.pictures.size();
+  if (own == 0 || (filled > 1 && own == 1) || own * filled < classes.pictures.size())
+    listing = classes;
   require(!listing.pictures.empty(), folder, ": is a folder with no PNG, JPEG or TIFF images");
   std::vector<std::string> left_out;
   for (const auto* paths : {&listing.others, &listing.folders}) {
@@ -77,7 +87,7 @@ std::vector<std::string> images_in(const std::string& folder, std::optional<Inde
   }
   if (!left_out.empty()) {
     warn(text(folder, ": left out ", left_out.size(), " that ", left_out.size() == 1 ? "is" : "are",
-              " not PNG, JPEG or TIFF: ", shown_list(left_out)));
+              " not PNG, JPEG or TIFF, or not where the others are: ", shown_list(left_out)));
   }
   if (most && *most < std::ssize(listing.pictures)) listing.pictures.resize(*most);
   return listing.pictures;

@@ -6,9 +6,7 @@
 #include "decoders.hpp"
 
 namespace plait::io {
-namespace {
 
-/// Turns and mirrors a picture as its orientation says.
 Decoded upright(Decoded stored) {
   const int orientation = stored.orientation;
   if (orientation < 2 || orientation > 8) return stored;
@@ -31,33 +29,33 @@ Decoded upright(Decoded stored) {
   return image;
 }
 
-/// Where the pictures of a file start. Only TIFF may have several.
-std::vector<Index> pages_of(InputFile& file) {
+namespace {
+
+std::vector<Page> pages_of(InputFile& file) {
   const std::string head = file.head(4);
   if (!is_image(head)) file.refuse("is not a PNG, JPEG or TIFF image");
-  return is_tiff(head) ? tiff_pages(file) : std::vector<Index>{0};
+  return is_tiff(head) ? tiff_pages(file) : std::vector<Page>(1);
 }
 
-Index only_page_of(InputFile& file) {
-  const std::vector<Index> starts = pages_of(file);
+Page only_page_of(InputFile& file) {
+  const std::vector<Page> starts = pages_of(file);
   if (starts.size() > 1)
     file.refuse("has ", starts.size(), " pages; expected one picture per file of a folder");
   return starts[0];
 }
 
-Decoded decode_image(InputFile& file, Index page_start, ImagePart part) {
-  if (page_start > 0) return upright(decode_tiff(file, page_start, part));
+Decoded decode_image(InputFile& file, Page page, ImagePart part) {
+  if (page.directory > 0) return upright(decode_tiff(file, page, part));
   return upright(is_png(file.head(4)) ? decode_png(file, part) : decode_jpeg(file, part));
 }
 
 /// Images of one size. If any has colour, the grey ones get three equal channels.
 class ImageDecoder : public Decoder {
  public:
-  explicit ImageDecoder(InputFile file)
-      : single_(std::move(file)), page_starts_(pages_of(*single_)) {
+  explicit ImageDecoder(InputFile file) : single_(std::move(file)), pages_(pages_of(*single_)) {
     format = "image";
-    for (const Index start : page_starts_) include(*single_, start);
-    shape[0] = std::ssize(page_starts_);
+    for (const Page page : pages_) include(*single_, page);
+    shape[0] = std::ssize(pages_);
   }
 
   /// Each rank checks the headers of its share against the first.
@@ -82,7 +80,7 @@ class ImageDecoder : public Decoder {
       std::optional<InputFile> opened;
       InputFile& file = single_ ? *single_ : opened.emplace(paths_[row]);
       Decoded image =
-          decode_image(file, single_ ? page_starts_[row] : only_page_of(file), ImagePart::pixels);
+          decode_image(file, single_ ? pages_[row] : only_page_of(file), ImagePart::pixels);
       require_like_first(file, image);
       if (image.shape[2] > shape[3]) file.refuse("changed while it was being read");
       const Reals target = part_of(values, (row - rows.begin) * size, size);
@@ -96,8 +94,8 @@ class ImageDecoder : public Decoder {
   }
 
  private:
-  void include(InputFile& file, Index page_start) {
-    const Decoded image = decode_image(file, page_start, ImagePart::header);
+  void include(InputFile& file, Page page) {
+    const Decoded image = decode_image(file, page, ImagePart::header);
     if (shape.empty()) {
       shape = {0, image.shape[0], image.shape[1], image.shape[2]};
       stored_type = image.type.name();
@@ -118,7 +116,7 @@ class ImageDecoder : public Decoder {
   }
 
   std::optional<InputFile> single_;
-  std::vector<Index> page_starts_;
+  std::vector<Page> pages_;
   std::vector<std::string> paths_;
 };
 

@@ -6,13 +6,14 @@
 
 #ifdef PLAIT_HAS_TIFF
 #include <tiffio.h>
+#include <cstdlib>
 
 namespace plait::io {
 namespace {
 
 class TiffDecoder {
  public:
-  explicit TiffDecoder(const InputFile& file) : file_(file) {
+  explicit TiffDecoder(InputFile& file) : file_(file) {
     const std::unique_ptr<TIFFOpenOptions, decltype(&TIFFOpenOptionsFree)> options(
         TIFFOpenOptionsAlloc(), TIFFOpenOptionsFree);
     if (!options) throw std::bad_alloc();
@@ -22,32 +23,40 @@ class TiffDecoder {
     check(tiff_ != nullptr);
   }
 
-  std::vector<Index> pages() {
-    std::vector<Index> starts;
+  std::vector<Page> pages() {
+    const Index frames = imagej_frames();
+    std::vector<Page> starts;
     for (bool more = true; more;) {
       if (starts.empty() ||
           (field<std::uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) == 0) {
-        starts.push_back(static_cast<Index>(TIFFCurrentDirOffset(tiff_.get())));
+        starts.push_back({static_cast<Index>(TIFFCurrentDirOffset(tiff_.get()))});
       }
       more = TIFFLastDirectory(tiff_.get()) == 0;
       if (more) check(TIFFReadDirectory(tiff_.get()) != 0);
     }
+    if (starts.size() > 1 || frames <= 1) return starts;
+    const Decoded first = decode(starts[0], ImagePart::header);
+    const Index bytes = std::max<Index>(first.shape[0] * first.row_bytes(), 1);
+    if (field<std::uint16_t>(TIFFTAG_COMPRESSION) != COMPRESSION_NONE ||
+        frames > (file_.size_bound() - first_pixel()) / bytes)
+      file_.refuse("is an ImageJ stack of ", frames, " frames that is truncated or compressed");
+    for (Index frame = 1; frame < frames; ++frame) starts.push_back({starts[0].directory, frame});
     return starts;
   }
 
-  Decoded decode(Index page_start, ImagePart part) {
-    check(TIFFSetSubDirectory(tiff_.get(), page_start) != 0);
+  Decoded decode(Page page, ImagePart part) {
+    check(TIFFSetSubDirectory(tiff_.get(), page.directory) != 0);
     const int model = field<std::uint16_t>(TIFFTAG_PHOTOMETRIC);
     const int bits = field<std::uint16_t>(TIFFTAG_BITSPERSAMPLE);
     const int stored_channels = field<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL);
     const bool grey = model == PHOTOMETRIC_MINISBLACK || model == PHOTOMETRIC_MINISWHITE;
-    const bool plain = (model == PHOTOMETRIC_MINISBLACK || model == PHOTOMETRIC_RGB) && bits >= 8;
+    const bool plain = (grey || model == PHOTOMETRIC_RGB) && bits >= 8;
     Decoded image{{field<std::uint32_t>(TIFFTAG_IMAGELENGTH),
                    field<std::uint32_t>(TIFFTAG_IMAGEWIDTH), grey ? 1 : 3}};
     image.orientation = field<std::uint16_t>(TIFFTAG_ORIENTATION);
     if (plain) {
-      // Further bands of a grey picture are channels, unless they are alpha.
-      image.shape[2] = grey ? std::max(1, stored_channels - (has_alpha() ? 1 : 0)) : 3;
+      // Further bands are channels, unless they are alpha.
+      image.shape[2] = std::max(grey ? 1 : 3, stored_channels - (has_alpha() ? 1 : 0));
       image.type = element_type(bits);
       if (stored_channels < image.shape[2]) file_.refuse("is corrupt: it has too few channels");
     }
@@ -56,17 +65,40 @@ class TiffDecoder {
                    "; expected at most 1,000,000 pixels a side");
     if (part == ImagePart::header) return image;
     image.make_room(file_);
-    plain ? read_samples(image, stored_channels) : read_colours(image);
+    if (page.frame > 0) {
+      if (!plain)
+        file_.refuse("is an ImageJ stack with a palette and one directory; save it in grey");
+      image.type.big_endian = TIFFIsBigEndian(tiff_.get()) != 0;
+      file_.read(first_pixel() + page.frame * std::ssize(image.samples), image.samples.data(),
+                 std::ssize(image.samples));
+    } else {
+      plain ? read_samples(image, stored_channels) : read_colours(image);
+    }
+    // White is the largest value, as in every other picture. Real numbers have no largest.
+    if (plain && model == PHOTOMETRIC_MINISWHITE && image.type.kind != 'f') {
+      for (char& byte : image.samples) byte = static_cast<char>(~byte);
+    }
     return image;
   }
 
  private:
   template <class Value>
   Value field(std::uint32_t tag) const {
-    Value value = 0;
+    Value value{};
     TIFFGetFieldDefaulted(tiff_.get(), tag, &value);
     return value;
   }
+
+  Index imagej_frames() const {
+    const char* const description = field<const char*>(TIFFTAG_IMAGEDESCRIPTION);
+    const std::string_view lines = description == nullptr ? "" : description;
+    const std::size_t at = lines.find("\nimages=");
+    return lines.starts_with("ImageJ=") && at != std::string_view::npos
+               ? std::strtoll(description + at + 8, nullptr, 10)
+               : 1;
+  }
+
+  Index first_pixel() const { return static_cast<Index>(TIFFGetStrileOffset(tiff_.get(), 0)); }
 
   bool has_alpha() const {
     std::uint16_t count = 0;
@@ -152,28 +184,26 @@ class TiffDecoder {
     return 1;
   }
 
-  const InputFile& file_;
+  InputFile& file_;
   Message message_{};
   std::unique_ptr<TIFF, decltype(&TIFFClose)> tiff_{nullptr, TIFFClose};
 };
 
 }  // namespace
 
-std::vector<Index> tiff_pages(const InputFile& file) { return TiffDecoder(file).pages(); }
+std::vector<Page> tiff_pages(InputFile& file) { return TiffDecoder(file).pages(); }
 
-Decoded decode_tiff(const InputFile& file, Index page_start, ImagePart part) {
-  return TiffDecoder(file).decode(page_start, part);
+Decoded decode_tiff(InputFile& file, Page page, ImagePart part) {
+  return TiffDecoder(file).decode(page, part);
 }
 
 }  // namespace plait::io
 #else
 namespace plait::io {
 
-std::vector<Index> tiff_pages(const InputFile& file) {
-  refuse_without(file.path(), "TIFF", "libtiff");
-}
+std::vector<Page> tiff_pages(InputFile& file) { refuse_without(file.path(), "TIFF", "libtiff"); }
 
-Decoded decode_tiff(const InputFile& file, Index /*page_start*/, ImagePart /*part*/) {
+Decoded decode_tiff(InputFile& file, Page /*page*/, ImagePart /*part*/) {
   refuse_without(file.path(), "TIFF", "libtiff");
 }
 

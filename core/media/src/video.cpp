@@ -1,4 +1,5 @@
 #include <array>
+#include <cstring>
 #include <limits>
 
 #include "decoders.hpp"
@@ -48,6 +49,26 @@ class VideoDecoder {
     if (!codec_ || !packet_ || !frame_) throw std::bad_alloc();
     check(ffmpeg().avcodec_parameters_to_context(codec_.get(), stream_->codecpar));
     check(ffmpeg().avcodec_open2(codec_.get(), decoder, nullptr));
+  }
+
+  /// As `Decoded::orientation`, from the matrix that says how to display the frames.
+  int orientation() const {
+#if LIBAVFORMAT_VERSION_MAJOR >= 61 || \
+    (LIBAVFORMAT_VERSION_MAJOR == 60 && LIBAVFORMAT_VERSION_MINOR >= 15)
+    const std::span notes(stream_->codecpar->coded_side_data,
+                          stream_->codecpar->nb_coded_side_data);
+#else
+    const std::span notes(stream_->side_data, stream_->nb_side_data);
+#endif
+    for (const AVPacketSideData& note : notes) {
+      std::array<std::int32_t, 9> m{};
+      if (note.type != AV_PKT_DATA_DISPLAYMATRIX || note.size < sizeof m) continue;
+      std::memcpy(m.data(), note.data, sizeof m);
+      if (std::abs(Index{m[1]}) > std::abs(Index{m[0]}))
+        return m[3] < 0 ? (m[1] < 0 ? 7 : 6) : (m[1] < 0 ? 8 : 5);
+      return m[4] < 0 ? (m[0] < 0 ? 3 : 4) : (m[0] < 0 ? 2 : 1);
+    }
+    return 1;
   }
 
   /// Null at the end.
@@ -124,19 +145,26 @@ class VideoFrames : public Decoder {
     const AVPixFmtDescriptor* pixel =
         ffmpeg().av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame->format));
     const bool grey = pixel->nb_components < 3 && (pixel->flags & AV_PIX_FMT_FLAG_PAL) == 0;
-    shape = {1, frame->height, frame->width, grey ? 1 : 3};
+    stored_shape_ = {frame->height, frame->width, grey ? 1 : 3};
+    orientation_ = counter.orientation();
+    const Shape shown = upright({.shape = stored_shape_, .orientation = orientation_}).shape;
+    shape = {1, shown[0], shown[1], shown[2]};
     while (shape[0] < most && counter.next() != nullptr) ++shape[0];
   }
 
   void read(Interval rows, const Reals& values) override {
-    const Index line = shape[2] * shape[3];
+    const Index size = row_size(shape);
     for (Index row = rows.begin; row < rows.end; ++row) {
       go_to(row);
-      for (Index y = 0; y < shape[1]; ++y) {
-        convert_elements({'u', 1},
-                         reinterpret_cast<char*>(pixels_->data[0]) + y * pixels_->linesize[0],
-                         part_of(values, ((row - rows.begin) * shape[1] + y) * line, line));
+      Decoded frame{
+          .shape = stored_shape_, .samples = std::vector<char>(size), .orientation = orientation_};
+      for (Index y = 0; y < frame.shape[0]; ++y) {
+        std::memcpy(&frame.samples[y * frame.row_bytes()],
+                    pixels_->data[0] + y * pixels_->linesize[0], frame.row_bytes());
       }
+      frame = upright(std::move(frame));
+      convert_elements(frame.type, frame.samples.data(),
+                       part_of(values, (row - rows.begin) * size, size));
     }
   }
 
@@ -152,8 +180,8 @@ class VideoFrames : public Decoder {
       frame = decoder_->next();
       require(frame != nullptr, path_, ": changed while it was being read");
     }
-    require(frame->height == shape[1] && frame->width == shape[2], path_, ": frame ", row + 1,
-            " has another size than the first");
+    require(frame->height == stored_shape_[0] && frame->width == stored_shape_[1], path_,
+            ": frame ", row + 1, " has another size than the first");
     convert(*frame);
   }
 
@@ -186,6 +214,8 @@ class VideoFrames : public Decoder {
   }
 
   std::string path_;
+  Shape stored_shape_;
+  int orientation_ = 1;
   std::optional<VideoDecoder> decoder_;
   /// The frame in `pixels_`.
   Index held_ = -1;

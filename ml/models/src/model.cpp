@@ -49,6 +49,11 @@ double accuracy(const Exec& exec, const AnyView<const int, 1>& predicted, const 
     require_shape("the labels", {truth.size()}, predicted.shape());
     const auto guesses = download(exec, predicted.packed(exec));
     const auto answers = io::class_indices(truth, classes);
+    if (const auto unknown = std::ranges::find(answers, -1); unknown != answers.end()) {
+      io::warn(text(std::ranges::count(answers, -1), " labels, such as '",
+                    truth.text_of(unknown - answers.begin()),
+                    "', are none of the model's classes, and count as errors"));
+    }
     const Index right = std::inner_product(guesses.begin(), guesses.end(), answers.begin(),
                                            Index{0}, std::plus<>(), std::equal_to<>());
     const Index rows = ranks.reduced(truth.size());

@@ -15,6 +15,7 @@ io::DataReader open_images(const DataFile& file, const Communicator& ranks) {
   io::ReadOptions options = file.options;
   if (!file.signal && !file.source.is_folder()) options.rows.reset();
   if (file.signal) options.match.reset();
+  options.drop_clocks = file.signal;
   io::DataReader reader(file.source, options, ranks);
   // Only a table's columns are channels, and only those with names can be matched.
   const bool matches = file.signal && file.options.match && !file.options.match->names.empty() &&

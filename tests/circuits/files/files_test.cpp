@@ -106,7 +106,7 @@ TEST(LayerLists, AreRefusedWithTheCause) {
               HasSubstr("expected a number"));
   EXPECT_THAT(refusal("\"num_variables\": 2", "\"num_variables\": 2000000000"),
               HasSubstr("1 to 1048576"));
-  EXPECT_THAT(refusal("{", "{\"plait_layer_list\": 3,"), HasSubstr("has version 3"));
+  EXPECT_THAT(refusal("{", "{\"plait_layer_list\": 4,"), HasSubstr("has version 4"));
   EXPECT_THAT(refusal("{", "\x01"), HasSubstr("valid JSON"));
 }
 
@@ -146,7 +146,7 @@ TEST(ModelFiles, AreRefusedIfShortForeignOrNewer) {
   EXPECT_THAT(refusal({"circuit"}, Row(9)), HasSubstr("'raw' has only 9"));
   EXPECT_THAT(refusal({"circuit"}, Row(10, missing)), HasSubstr("holds NaN"));
   EXPECT_THAT(refusal({"kmeans"}, Row(10)), HasSubstr("kmeans"));
-  EXPECT_THAT(refusal({"circuit", 4}, Row(10)), HasSubstr("version"));
+  EXPECT_THAT(refusal({"circuit", 5}, Row(10)), HasSubstr("version"));
 }
 
 }  // namespace

@@ -7,7 +7,7 @@ under PyTorch's autograd.
 
 from plait.circuits._circuit import Circuit, TrainResult, load
 from plait.circuits._cirkit import from_cirkit
-from plait.circuits._density import DensityEstimator
+from plait.circuits._density import DensityEstimator, Imputer
 from plait.circuits._graphs import (
     RegionGraph,
     chow_liu_tree,
@@ -33,6 +33,7 @@ __all__ = [
     "Builder",
     "Circuit",
     "DensityEstimator",
+    "Imputer",
     "RegionGraph",
     "TrainResult",
     "build",

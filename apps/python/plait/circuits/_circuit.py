@@ -17,9 +17,11 @@ from plait._arrays import (
     asks_double,
     dtype_of,
     from_labels,
+    is_on_device,
     needed_dtype,
     on_host,
     path_or_array,
+    precision_of,
     reals,
     seed_of,
     to_labels,
@@ -35,7 +37,7 @@ from plait._ranks import (
     require_same,
     require_same_columns,
 )
-from plait.circuits._tables import columns_of, frame_of, is_frame, rows_of
+from plait.circuits._tables import filled_frame, frame_of, is_frame, names_of, rows_of
 
 if TYPE_CHECKING:
     from plait import _keyword_types as types
@@ -62,7 +64,8 @@ class Circuit:
 
     Data X are [rows, variables], pictures of the circuit's image shape with their channels first or
     last, or a pandas frame, whose columns are matched by name. NaN is a missing value, which is
-    summed or integrated out. A frame gives a frame back.
+    summed or integrated out. Rows that are filled in keep every cell that was given, and a frame
+    its dtypes and further columns.
     """
 
     def __init__(self, model: _core.CircuitModel, *, keeps_dtype: bool = False) -> None:
@@ -175,7 +178,7 @@ class Circuit:
         ranks = handle_of(comm)
         report = model.train(rows, to_labels(labels), to_labels(classes), dict(options), ranks)
         self._model = model
-        if not self._model.columns.names and (names := columns_of(X).names):
+        if not self._model.columns.names and (names := names_of(X)):
             self._model.columns.count, self._model.columns.names = len(names), names
         return TrainResult(**report)
 
@@ -248,12 +251,13 @@ class Circuit:
         self, X: int | ArrayLike = 1, seed: Any = None, **options: Unpack[types.Fill]
     ) -> ArrayLike:
         """So many new rows, or the given rows with their missing values drawn. New rows of a
-        circuit with columns of text are a frame."""
+        circuit whose columns have names or texts are a frame."""
         chosen = {**options, "seed": seed_of(seed)}
         if not isinstance(X, int | np.integer):
             return self._fill("sample", X, chosen)
         rows = self._model.query("sample", int(X), chosen)
-        return frame_of(rows, self._model.columns) if self._model.columns.categories else rows
+        columns = self._model.columns
+        return frame_of(rows, columns) if columns.names or any(columns.categories) else rows
 
     def _rows(self, X: ArrayLike) -> tuple[ArrayLike, _core.Columns]:
         if np.ndim(X) > 2 and self.image_shape is not None:
@@ -275,8 +279,13 @@ class Circuit:
         return self._model.query(name, rows, {**options, "columns": columns}), columns
 
     def _fill(self, name: str, X: ArrayLike, options: Mapping[str, Any]) -> ArrayLike:
-        rows, columns = self._query(name, X, options)
-        return frame_of(rows, columns, X.index) if is_frame(X) else rows
+        rows, columns = self._rows(X)
+        answers = self._model.query(name, rows, {**options, "columns": columns})
+        if is_frame(X):
+            return filled_frame(X, rows, answers, self._model.columns)
+        if is_on_device(X) or np.ndim(X) > 2 or precision_of(given := on_host(X)) <= self.dtype:
+            return answers
+        return np.where(answers == rows, given, answers)
 
     def _positions(self, variables: Iterable[Variable]) -> Sequence[int]:
         names = self._model.columns.names

@@ -1,11 +1,11 @@
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
-from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.base import BaseEstimator, DensityMixin, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
@@ -23,7 +23,7 @@ from plait._arrays import (
 )
 from plait._ranks import Comm, failing_together, gathered, handle_of, of_root, require_same
 from plait.circuits._circuit import Circuit
-from plait.circuits._tables import columns_of, is_frame, rows_of
+from plait.circuits._tables import columns_of, frame_of, is_frame, rows_of
 
 
 def checked(x: ArrayLike, least_rows: int = 1) -> ArrayLike:
@@ -52,14 +52,15 @@ def rows_of_all(x: ArrayLike, comm: Comm) -> ArrayLike:
 class DensityEstimator(DensityMixin, BaseEstimator):
     """Chooses, builds and trains a circuit for a table or for images, as `plait circuit fit` does.
 
-    X is an array [rows, variables], a pandas frame, which may hold text, or pictures [N, H, W],
-    [N, H, W, C] or [N, C, H, W]. NaN is a missing value. `shape` says that flat rows are images of
-    (height, width) or (channels, height, width). `effort` multiplies the work that the search may
-    spend. `validation_fraction` is held out, up to 5,000 rows, unless `fit` is given `X_val`.
-    Without a `dtype` it computes in float32, unless that is too coarse for X.
+    X is an array [rows, variables], a pandas frame, which may hold text and dates, or pictures
+    [N, H, W], [N, H, W, C] or [N, C, H, W]. NaN is a missing value. `shape` says that flat rows are
+    images of (height, width) or (channels, height, width). `column_kinds` gives columns, by name or
+    position, the kind "category", "count", "real" or "time". `effort` multiplies the work that the
+    search may spend. `validation_fraction` is held out, up to 5,000 rows, unless `fit` is given
+    `X_val`. Without a `dtype` it computes in float32, unless that is too coarse for X.
 
-    After `fit`: `circuit_` for all further queries, `validation_log_likelihood_`, `best_` and
-    `candidates_`, which describe the chosen circuit and all that were tried.
+    After `fit`: `circuit_` for all further queries, `column_kinds_`, `validation_log_likelihood_`,
+    `best_` and `candidates_`, which describe the chosen circuit and all that were tried.
     """
 
     def __init__(
@@ -70,7 +71,9 @@ class DensityEstimator(DensityMixin, BaseEstimator):
         shape: Sequence[int] | None = None,
         random_state: Any = 0,
         dtype: str | None = None,
+        column_kinds: Mapping[Hashable, str] | None = None,
     ) -> None:
+        self.column_kinds = column_kinds
         self.effort = effort
         self.validation_fraction = validation_fraction
         self.shape = shape
@@ -88,7 +91,7 @@ class DensityEstimator(DensityMixin, BaseEstimator):
             held_out = None if X_val is None else checked(X_val, least_rows=int(comm is None))
         require_same(comm, "their columns", sorted(map(str, getattr(x, "columns", []))))
         x, held_out = rows_of_all(x, comm), rows_of_all(held_out, comm)
-        columns = columns_of(x)
+        columns = columns_of(x, self.column_kinds)
         options = {
             "effort": self.effort,
             "validation_fraction": self.validation_fraction,
@@ -96,7 +99,9 @@ class DensityEstimator(DensityMixin, BaseEstimator):
             "seed": of_root(comm, seed_of(self.random_state)),
             "columns": columns,
         }
-        dtype = self.dtype or needed_dtype(self._rows(x, columns, np.float64) if is_frame(x) else x)
+        dtype: DTypeLike = self.dtype or np.float64
+        if not self.dtype and "time" not in columns.kinds:
+            dtype = needed_dtype(self._rows(x, columns, np.float64) if is_frame(x) else x)
         rows = self._rows(x, columns, dtype)
         validation = None if held_out is None else self._rows(held_out, columns, dtype)
         model, candidates = _core.CircuitModel.fit(rows, validation, options, handle_of(comm))
@@ -105,7 +110,11 @@ class DensityEstimator(DensityMixin, BaseEstimator):
         self.validation_log_likelihood_: float = self.best_["validation_log_likelihood"]
         self.n_features_in_ = self.circuit_.variables
         self.__dict__.pop("feature_names_in_", None)
-        if columns.names:
+        self.column_kinds_ = dict(
+            zip(columns.names or range(len(model.columns.kinds)), model.columns.kinds, strict=False)
+        )
+        self._no_rows = x.iloc[:0].copy() if is_frame(x) else None
+        if is_frame(x) and all(isinstance(label, str) for label in x.columns):
             self.feature_names_in_ = np.array(columns.names, dtype=object)
         return self
 
@@ -124,9 +133,11 @@ class DensityEstimator(DensityMixin, BaseEstimator):
         return self.circuit_.expectation(x)
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> ArrayLike:
-        """New rows: a frame if X held text, and else an array."""
+        """New rows: a frame like X, or an array. They are not anonymous."""
         check_is_fitted(self)
-        return self.circuit_.sample(n_samples, random_state)
+        model = self.circuit_._model
+        rows = model.query("sample", int(n_samples), {"seed": seed_of(random_state)})
+        return rows if self._no_rows is None else frame_of(rows, model.columns, self._no_rows)
 
     def save(self, path: Path) -> None:
         """Writes the circuit for `plait.load`, the command and C++."""
@@ -148,7 +159,15 @@ class DensityEstimator(DensityMixin, BaseEstimator):
         x = checked(X)
         if not is_frame(x) and x.ndim == 2 and x.shape[1] != self.n_features_in_:
             raise _core.Error(
-                f"X has {x.shape[1]} features, but DensityEstimator is expecting "
+                f"X has {x.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input"
             )
         return x
+
+
+class Imputer(OneToOneFeatureMixin, TransformerMixin, DensityEstimator):
+    """A `DensityEstimator` for a `Pipeline`: `transform` is `impute`."""
+
+    def transform(self, X: ArrayLike) -> ArrayLike:
+        """X with each missing value replaced by its mean, or its likeliest text."""
+        return self.impute(X)

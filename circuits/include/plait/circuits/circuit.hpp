@@ -34,8 +34,15 @@ struct Layer {
   /// Selections: distinct units of the input.
   std::vector<int> order{};
 
+  /// A `student` input: its variables, of which `variable` is the first, and its degrees of
+  /// freedom. Its parameters are matrices.
+  std::vector<Quantity> quantities{};
+  int degrees = 0;
+
   bool is_input() const { return traits_of(kind).is_input; }
   bool is_product() const { return traits_of(kind).multiplies && !traits_of(kind).is_weighted; }
+  /// The variables that an input reads from the data, and so not those that are fixed.
+  std::vector<int> free_variables() const;
   /// The number of values of a discrete input, else 0.
   int states() const;
   /// A density's ln Z, or null.

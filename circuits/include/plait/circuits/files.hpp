@@ -104,6 +104,8 @@ class RowReader {
   const io::Data<T>& share() const;
   /// Fills [rows.size(), variables]. The rows count from the start of the share. Not collective.
   UnseenValues read(Interval rows, std::span<T> values) const;
+  /// For `io::FilledWriter`.
+  io::DataReader& source() const;
   /// The unseen values so far. Rows that are read again do not count.
   Index unseen_count() const;
 

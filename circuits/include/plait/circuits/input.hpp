@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/circuits/parameter.hpp>
+#include <plait/circuits/quantity.hpp>
 
 #include <limits>
 #include <memory>
@@ -48,7 +49,7 @@ enum class LayerKind {
   categorical,  ///< P[k, x], from probabilities or, if `logarithmic`, from free logits
   embedding,    ///< E[k, x], of any sign or complex
   polynomial,   ///< Σ A[k, n] xⁿ
-  density,      ///< Z[k] · p(x; θ[k]): Gaussian, binomial, a count or your own
+  density,      ///< Z[k] · p(x; θ[k]): Gaussian, binomial, a count, Student or your own
   hadamard,     ///< Π x_h[k]
   kronecker,    ///< x_0 ⊗ x_1 ⊗ ..., the first input slowest
   selection,    ///< x[order[k]]
@@ -124,6 +125,9 @@ struct Input {
   std::vector<Parameterization> parameterizations{Parameterization{}};
   /// See `Layer::starts_from_data`.
   bool starts_from_data = false;
+  /// Of a `student` input.
+  std::vector<Quantity> quantities{};
+  int degrees = 0;
 
   /// The number of values of a discrete variable, else 0.
   int states() const;
@@ -145,11 +149,15 @@ Input count();
 Input count(double mean, double stddev);
 Input integer();
 Input integer(double mean, double stddev);
+/// One input over up to 32 variables: a Student t distribution with a full covariance, over the
+/// coordinates of their values. Any of them may be missing. Add it as the input of the first.
+Input student(std::vector<Quantity> quantities, int degrees = 15);
 Input input_of(const std::shared_ptr<const Density>& density);
 
 std::shared_ptr<const Density> gaussian_density();
 std::shared_ptr<const Density> binomial_density(int total_count);
 std::shared_ptr<const Density> count_density();
 std::shared_ptr<const Density> integer_density();
+std::shared_ptr<const Density> student_density();
 
 }  // namespace plait::circuits

@@ -11,6 +11,9 @@
 
 namespace plait::circuits {
 
+/// So that such a row ranks last, and a mean over rows stays finite.
+inline constexpr double impossible_probability = 1e-300;
+
 template <class T>
 struct Model {
   Circuit circuit;
@@ -20,7 +23,8 @@ struct Model {
   /// What each output unit stands for; empty if the model has seen no labels.
   io::Labels classes{};
   /// Empty, or for each variable the probability ε of a value that its input cannot take, such as
-  /// a new category. Any other value has 1 − ε times the circuit's probability.
+  /// a new category. Any other value has 1 − ε times the circuit's probability. A value that the
+  /// kind of its column rules out, such as a count of −5, has `impossible_probability` instead.
   std::vector<double> unseen{};
   /// How it was made, which its file records.
   io::Settings settings{};
@@ -77,8 +81,8 @@ std::vector<T> log_likelihoods(const Exec& exec, const Model<T>& model,
                                const std::type_identity_t<AnyView<const T, 2>>& data,
                                Unseen policy = Unseen::refuse);
 
-/// `Queries::expectation` on the host, except that a column of text, which has no mean, gets its
-/// most probable category.
+/// `Queries::expectation` on the host, except that a column of categories, which has no mean,
+/// gets its most probable one.
 template <class T>
 std::vector<T> impute(const Exec& exec, Queries<T>& queries, const io::Columns& columns,
                       const std::type_identity_t<AnyView<const T, 2>>& data, Index first_row = 0);

@@ -56,6 +56,9 @@ Names names_of(Query);
 Obstacle why_unsupported(const Circuit& circuit, Query query);
 void require_supported(const Circuit& circuit, Query query);
 
+/// Whether its variables have so many levels, up to 256, that they are grey values and no codes.
+bool has_byte_pixels(const Circuit& circuit);
+
 /// Double if some density starts so narrow and so far from zero that float cannot place it.
 Precision precision_for(const Circuit& circuit);
 

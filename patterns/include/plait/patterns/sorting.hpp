@@ -93,20 +93,23 @@ struct KeyWithin {
   }
 };
 
-/// Few elements lie within the bounds, so runs of them are tested first, in SIMD lanes.
-inline constexpr Index tested_together = default_form<> == KernelForm::portable ? 1 : 32;
+/// Where few elements lie within the bounds, runs of them are tested first, in SIMD lanes.
+inline constexpr Index tested_together = 64;
 
-template <class Keys>
-struct RunHasKeyWithin {
-  KeyWithin<Keys> within;
+/// It passes every NaN, and a NaN as a bound stops nothing.
+template <class Values>
+struct RunMayReach {
+  Values values;
+  Index count;
+  typename Values::value_type least, most;
 
   KOKKOS_FORCEINLINE_FUNCTION bool operator()(Index run) const {
     const Index first = run * tested_together;
-    if (first + tested_together > within.count) return true;
-    auto nearest = ~typename Keys::value_type{0};
-    for (Index i = first; i < first + tested_together; ++i)
-      nearest = simd::min(nearest, within.keys(i) - within.low);
-    return nearest <= within.high - within.low;
+    if (first + tested_together > count) return true;
+    SortKey<typename Values::value_type> outside = 0;
+    for (Index i = 0; i < tested_together; ++i)
+      outside += (values(first + i) < least) | (values(first + i) > most);
+    return outside < tested_together;
   }
 };
 
@@ -162,6 +165,8 @@ Array<Index, 1> select(const std::string& label, const Exec& exec, const Input& 
   const detail::KeyAt<Keys> key_at{keys};
   Key low = 0;
   Key high = ~Key{0};
+  // The share of the elements between them.
+  double reached = 1;
   if (count >= 4096) {
     const auto size = static_cast<Index>(std::pow(static_cast<double>(count), 2.0 / 3) / 2);
     const auto sample = detail::sorted_keys<Key>(
@@ -174,6 +179,9 @@ Array<Index, 1> select(const std::string& label, const Exec& exec, const Input& 
       const double mean = share * static_cast<double>(size);
       return static_cast<Index>(mean + side * (4 * std::sqrt(mean * (1 - share)) + 6));
     };
+    reached =
+        static_cast<double>(std::min(place(last, 1), size) - std::max<Index>(place(first, -1), 0)) /
+        static_cast<double>(size);
     if (const Index k = place(first, -1); k > 0) low = detail::fetch(exec, sample.data() + k);
     if (const Index k = place(last, 1); k < size) high = detail::fetch(exec, sample.data() + k);
   }
@@ -182,13 +190,23 @@ Array<Index, 1> select(const std::string& label, const Exec& exec, const Input& 
                                  : patterns::map_reduce(label, exec, generate(count, key_at),
                                                         detail::CountBelow<Key>{low});
     const detail::KeyWithin<Keys> within{keys, count, low, high};
-    const auto runs =
-        patterns::filter(label, exec, indices(ceil_div(count, detail::tested_together)),
-                         detail::RunHasKeyWithin<Keys>{within});
-    const auto kept = patterns::filter(
-        label, exec,
-        generate(size_of(runs) * detail::tested_together, detail::ElementOfRuns{runs.data()}),
-        within);
+    Array<Index, 1> kept;
+    if (default_form<> == KernelForm::host_simd && (low > 0 || high < ~Key{0}) &&
+        reached * detail::tested_together < 1) {
+      const bool ascends = order == Order::ascending;
+      const detail::ValueOfKey<ValueOf<Input>> value_of{ascends ? Key{0} : ~Key{0}};
+      const auto runs =
+          patterns::filter(label, exec, indices(ceil_div(count, detail::tested_together)),
+                           detail::RunMayReach<detail::BorrowedOf<Input>>{
+                               borrow(input), count, value_of(ascends ? low : high),
+                               value_of(ascends ? high : low)});
+      kept = patterns::filter(
+          label, exec,
+          generate(size_of(runs) * detail::tested_together, detail::ElementOfRuns{runs.data()}),
+          within);
+    } else {
+      kept = patterns::filter(label, exec, indices(count), within);
+    }
     // The sample has misled.
     if (below > first || below + size_of(kept) < last) continue;
     const auto places = detail::order_of_keys<Key>(

@@ -223,6 +223,7 @@ class KernelsOf final : public DensityKernels {
  private:
   template <class T>
   void launch(const Exec& exec, const DensityCall<T>& call) const {
+    if (call.task == DensityTask::add_means) return;
     const bool writes_parameters =
         call.task == DensityTask::gradient || call.task == DensityTask::maximize;
     for_each_block("plait::circuits::density", exec,

@@ -39,6 +39,16 @@ struct DensityLeaf {
   Location log_partition_gradient;
   /// Whether the first gradient is followed by each unit's total flow, which EM divides by.
   bool counts_flow;
+  /// A student layer: its part of the program's quantities.
+  int first_quantity;
+  int quantities;
+  int degrees;
+};
+
+/// A variable of a student layer, whose `variable` is a row of the arena.
+struct LeafQuantity : Quantity {
+  /// ln of the normalising constant of a standard t distribution over the variables up to this one.
+  double log_constant;
 };
 
 }  // namespace plait::circuits::detail

@@ -58,7 +58,9 @@ struct EmStep {
   const T* spreads = nullptr;
 };
 
-enum class DensityTask { evaluate, gradient, complete, weigh_means, maximize };
+/// For an expectation, a density of one variable multiplies its flows by its means, and a student
+/// layer adds its share to the rows of a `Completion`.
+enum class DensityTask { evaluate, gradient, complete, weigh_means, add_means, maximize };
 
 template <class T>
 struct DensityCall {
@@ -70,6 +72,10 @@ struct DensityCall {
   bool use_modes;
   Completion<T> completion;
   EmStep<T> em;
+  const LeafQuantity* quantities;
+  /// Of any leaf.
+  int most_units;
+  int most_quantities;
 };
 
 class DensityKernels {

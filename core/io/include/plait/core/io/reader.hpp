@@ -3,6 +3,7 @@
 #include <plait/core/io/box.hpp>
 #include <plait/core/io/labels.hpp>
 #include <plait/core/io/source.hpp>
+#include <plait/core/io/times.hpp>
 #include <plait/core/options.hpp>
 #include <plait/core/table.hpp>
 
@@ -25,6 +26,7 @@ struct TextOptions {
   Index skip_lines = 0;
   /// Whether LIBSVM features count from 0.
   std::optional<bool> zero_based;
+  std::optional<DateOrder> date_order{};
 };
 OptionList options_of(TextOptions& all);
 
@@ -44,9 +46,27 @@ struct ReadOptions {
   /// if it is there, LIBSVM is cut or padded to its width, and any other width is refused.
   std::optional<Columns> match;
   TextOptions text;
-  /// Reads a table's columns of text as positions in `Columns::categories`, which are sorted. With
-  /// `match`, its categories decide instead, and texts that it lacks come after them.
+  /// Reads a table's columns of text as positions in `Columns::categories`, which are sorted, and
+  /// its times as seconds. With `match`, its kinds and categories decide instead, and texts that it
+  /// lacks come after them.
   bool allow_text = false;
+  /// Such as "zip=category": a column, by name or position, and category, count, real or time.
+  std::vector<std::string> column_kinds{};
+  /// Leaves out the columns of a text file that hold the times of its rows, and warns of them.
+  bool drop_clocks = false;
+};
+
+/// The kind in a word of `column_kinds`, or in its value in Python.
+ColumnKind column_kind_named(const std::string& name);
+
+/// All the columns of a table, also those that are not read.
+struct TableLayout {
+  /// Empty if it has no header.
+  std::vector<std::string> names;
+  /// For each, its position among the columns that are read, or −1.
+  std::vector<Index> places;
+  char delimiter = ',';
+  char decimal = '.';
 };
 
 /// Which rank decodes which image of a folder.
@@ -110,6 +130,10 @@ class DataReader {
   /// is read.
   template <class T>
   void read_box(const Box& box, std::span<T> values);
+
+  TableLayout table_layout() const;
+  /// A row with all the file's columns, as it spells them or else in the fewest digits.
+  std::vector<std::string> cells(Index row);
 
   /// The shape and a checksum of the leading rows and the labels, the same on every rank: a
   /// setting that ties a checkpoint to its data.

@@ -7,6 +7,7 @@
 #include <plait/core/io/pvp.hpp>
 #include <plait/core/io/source.hpp>
 #include <plait/core/settings.hpp>
+#include <plait/core/table.hpp>
 
 #include <memory>
 #include <span>
@@ -26,7 +27,21 @@ struct WriteOptions {
   PvpKind pvp = PvpKind::dense_activity;
   /// As in `Columns`. CSV and TSV get the texts, and other formats their positions.
   std::vector<std::vector<std::string>> categories{};
+  /// As in `Columns`. CSV and TSV get dates, true and false, and nothing for what is left out.
+  std::vector<ColumnKind> kinds{};
+  std::vector<std::string> spellings{};
 };
+
+/// For rows with these columns.
+inline WriteOptions write_options_for(const Columns& columns) {
+  return {.column_names = columns.names,
+          .categories = columns.categories,
+          .kinds = columns.kinds,
+          .spellings = columns.spellings};
+}
+
+/// Whether a path names a table of text: csv, tsv or txt.
+bool is_table_output(const std::string& path);
 
 /// Writes an array piece by piece, atomically, in the format that the extension names: npy, h5,
 /// hdf5, csv, tsv, txt, pvp, or png (a sheet of [N, H, W] or [N, H, W, C]). The pieces may come

@@ -197,6 +197,14 @@ struct Number : Expression<Number<T>> {
 /// A rule applied to two operands. A rule of one operand has `Unused` as its second.
 using Unused = Number<char>;
 
+template <class Other>
+KOKKOS_FUNCTION Other refuse_branches() {
+  static_assert(sizeof(Other) == 0,
+                "plait::ml: two branches differ in form; choose between their parts with "
+                "where(condition, a, b)");
+  return {};
+}
+
 template <class Rule, class A, class B>
 struct Node : Expression<Node<Rule, A, B>> {
   using value_type = plait::detail::Plain<decltype(std::declval<const Rule&>().at(
@@ -206,6 +214,12 @@ struct Node : Expression<Node<Rule, A, B>> {
   Rule rule;
   A a;
   B b;
+
+  /// Only reached where two branches differ in form, to say so in place of two long types.
+  template <class R, class X, class Y>
+  KOKKOS_FUNCTION operator Expression<Node<R, X, Y>>() const {
+    return refuse_branches<Expression<Node<R, X, Y>>>();
+  }
 
   KOKKOS_FORCEINLINE_FUNCTION Extents extents() const {
     return rule.extents(a.extents(), b.extents());
