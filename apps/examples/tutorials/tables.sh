@@ -28,4 +28,6 @@ cat -n scores.csv | sort -g -k 2 | sed -n 1,3p | tee oddest.txt
 plait circuit sample --model rides.h5 --count 100 --output invented.csv
 
 [[ $(awk 'NR == 1 { print $1 }' oddest.txt) == 300 ]]
-tr , . <filled.csv | awk -F ';' '$1 ~ /2"?$/ && ($5 - 4.5 - 2 * $4) ^ 2 > 1 { bad = 1 } END { exit bad }'
+# The 60 filled fares are within half a euro of their true means, as a root mean square.
+tr , . <filled.csv |
+  awk -F ';' '$1 ~ /2$/ { squares += ($5 - 4.5 - 2 * $4) ^ 2 } END { exit squares / 60 > 0.25 }'

@@ -1,5 +1,7 @@
 #include <plait/core/detail/instantiate.hpp>
 
+#include <plait/core/simd_fma.hpp>
+
 #include "kernels/few_rows.hpp"
 #include "kernels/light_steps.hpp"
 #include "kernels/lookahead.hpp"
@@ -365,10 +367,14 @@ struct ForwardTile : LightSteps<T, Block> {
         const L of_x = simd::power_of_two(at.load(exponents(a)) - top);
         const L of_y = other > h ? simd::power_of_two(at.load(exponents(b)) - top) : L{};
         for (int unit = 0; unit < out.units; ++unit) {
-          const L p = x(unit, at) * (shares.row(h)[unit] * of_x);
-          const L q = y(unit, at) * (shares.row(other)[unit] * of_y);
+          const L p = shares.row(h)[unit] * of_x;
+          const L q = shares.row(other)[unit] * of_y;
           const L before = h == 0 ? L{} : at.load(target.data + unit * target.stride);
-          target(unit, at, maximize ? simd::max(before, simd::max(p, q)) : before + p + q);
+          // Fused by hand, so that a row rounds alike in every lane of the batch.
+          target(unit, at,
+                 maximize ? simd::max(before, simd::max(p * x(unit, at), q * y(unit, at)))
+                          : simd::multiply_add(q, y(unit, at),
+                                               simd::multiply_add(p, x(unit, at), before)));
         }
       });
     }
