@@ -1,5 +1,6 @@
 #include <plait/core/communicator.hpp>
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/error.hpp>
 
 #include <algorithm>
@@ -235,14 +236,12 @@ Communicator Communicator::with_gpu_aware_mpi(bool aware) const {
 
 template Pending Communicator::start_all_reduce(std::span<int>, Reduction) const;
 template Pending Communicator::start_all_reduce(std::span<Index>, Reduction) const;
-template Pending Communicator::start_all_reduce(std::span<float>, Reduction) const;
-template Pending Communicator::start_all_reduce(std::span<double>, Reduction) const;
-template Interval Communicator::sum_to_front(std::span<float>, std::span<const int>) const;
-template Interval Communicator::sum_to_front(std::span<double>, std::span<const int>) const;
-template void Communicator::sum_to_owners(std::span<float>, std::span<const int>) const;
-template void Communicator::sum_to_owners(std::span<double>, std::span<const int>) const;
+PLAIT_INSTANTIATE_AS(Communicator::start_all_reduce, Pending(std::span<T>, Reduction) const);
+PLAIT_INSTANTIATE_AS(Communicator::sum_to_front,
+                     Interval(std::span<T>, std::span<const int>) const);
+PLAIT_INSTANTIATE_AS(Communicator::sum_to_owners, void(std::span<T>, std::span<const int>) const);
 template void Communicator::gather_from_owners(std::span<int>, std::span<const int>) const;
-template void Communicator::gather_from_owners(std::span<float>, std::span<const int>) const;
-template void Communicator::gather_from_owners(std::span<double>, std::span<const int>) const;
+PLAIT_INSTANTIATE_AS(Communicator::gather_from_owners,
+                     void(std::span<T>, std::span<const int>) const);
 
 }  // namespace plait

@@ -12,16 +12,6 @@ Box box_of_rows(const Shape& shape, Interval rows) {
   return box;
 }
 
-Index entry_count(std::span<const Index> shape) {
-  Index count = 1;
-  for (const Index length : shape) {
-    if (length < 0 || __builtin_mul_overflow(count, length, &count) || count > Index{1} << 56) {
-      fail("the shape ", shape_text(shape), " is impossible; expected from 0 to 2^56 entries");
-    }
-  }
-  return count;
-}
-
 Index row_size(const Shape& shape) { return entry_count(std::span(shape).subspan(1)); }
 
 void require_box(const std::string& operand, const Shape& shape, const Box& box, Index entries) {

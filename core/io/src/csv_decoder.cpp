@@ -1,6 +1,7 @@
 #include <plait/core/io/warning.hpp>
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <map>
 
@@ -10,6 +11,7 @@
 #include "row_index.hpp"
 #include "scan_number.hpp"
 #include "text_columns.hpp"
+#include "threads.hpp"
 #include "words.hpp"
 
 namespace plait::io {
@@ -45,11 +47,11 @@ class CsvDecoder : public Decoder {
 
   void read(Interval rows, const Reals& values) override {
     const auto read_rows = [&](auto target) {
-      for (Index row = rows.begin; row < rows.end; ++row) {
-        go_to(row);
+      for_each_row(rows, [&](CsvDecoder& own, Index row) {
         auto* numbers = target.data() + (row - rows.begin) * columns.count;
-        if (!texts_.empty() || has_left_out_ || !scan_plain_line(numbers)) parse_cells(numbers);
-      }
+        if (!texts_.empty() || has_left_out_ || !own.scan_plain_line(numbers))
+          own.parse_cells(numbers);
+      });
     };
     std::visit(read_rows, values);
   }
@@ -72,6 +74,40 @@ class CsvDecoder : public Decoder {
   }
 
  private:
+  /// Reads the rows of `first` at a position of its own.
+  CsvDecoder(const CsvDecoder& first, InputFile file)
+      : lines_(std::move(file)),
+        layout_(first.layout_),
+        records_(lines_, layout_.delimiter),
+        choice_(first.choice_),
+        target_(first.target_),
+        keep_empty_rows_(first.keep_empty_rows_),
+        texts_(first.texts_),
+        has_left_out_(first.has_left_out_),
+        decimal_(first.decimal_),
+        index_(first.index_.rewound()) {
+    columns = first.columns;
+    records_.keep_rows(layout_.marked);
+  }
+
+  /// visit(a decoder that stands at the row, row), on several threads if the rows are many.
+  template <class Visit>
+  void for_each_row(Interval rows, const Visit& visit) {
+    const auto walk = [&](CsvDecoder& own, Interval part) {
+      for (Index row = part.begin; row < part.end; ++row) {
+        own.go_to(row);
+        visit(own, row);
+      }
+    };
+    if (!lines_.file().is_plain()) return walk(*this, rows);
+    // Parsing a number takes as long as copying several.
+    share_among_threads(rows, 4 * layout_.width, [&](Interval part) {
+      if (part.size() == rows.size()) return walk(*this, part);
+      CsvDecoder own(*this, lines_.file().duplicate());
+      walk(own, part);
+    });
+  }
+
   bool next_row() {
     while (records_.next()) {
       if (keep_empty_rows_ || layout_.width == 1 || !records_.is_empty()) return true;
@@ -166,17 +202,19 @@ class CsvDecoder : public Decoder {
   }
 
   void find_cells_of_text() {
-    std::vector<double> numbers(columns.count);
-    for (Index row = 0; row < shape[0]; ++row) {
-      go_to(row);
-      if (scan_plain_line<double, true>(numbers.data())) continue;
-      const CsvRecords::Cells& cells = whole_record();
+    std::vector<std::atomic<bool>> has_text(layout_.width);
+    for_each_row({0, shape[0]}, [&](CsvDecoder& own, Index /*row*/) {
+      if (own.scan_plain_line<double, true>(nullptr)) return;
+      const CsvRecords::Cells& cells = own.whole_record();
       for (const Index column : choice_.kept) {
         const std::string_view cell = cells[column];
-        if (!texts_.contains(column) &&
+        if (!has_text[column] &&
             (is_text_cell(cell) || is_padded_code(cell) || is_truth_value(cell)))
-          texts_.try_emplace(column);
+          has_text[column] = true;
       }
+    });
+    for (const Index column : choice_.kept) {
+      if (has_text[column]) texts_.try_emplace(column);
     }
   }
 
@@ -227,8 +265,9 @@ class CsvDecoder : public Decoder {
     return text("row ", row + 1, " (line ", lines_.position().line, "), ", name_of_column(column));
   }
 
-  /// The fast way, for a line with nothing but usual numbers in the kept columns.
-  template <class T, bool StopsAtZeros = false>
+  /// The fast way, for a line with nothing but usual numbers in the kept columns. If it
+  /// `OnlyChecks`, it stores nothing, and a leading zero is unusual.
+  template <class T, bool OnlyChecks = false>
   bool scan_plain_line(T* numbers) const {
     const std::string_view line = records_.plain_line();
     const char delimiter = layout_.delimiter;
@@ -245,11 +284,11 @@ class CsvDecoder : public Decoder {
         const char* cell = std::exchange(at, std::find(at, end, delimiter));
         if (delimiter == ' ' && (at == cell || std::find(cell, at, '\t') != at)) return false;
       } else {
-        if (StopsAtZeros && end - at > 1 && *at == '0' && is_digit(at[1])) return false;
+        if (OnlyChecks && end - at > 1 && *at == '0' && is_digit(at[1])) return false;
         double value = 0;
         at = scan_number(at, end, decimal, value);
         if (at == nullptr) return false;
-        numbers[target] = static_cast<T>(value);
+        if constexpr (!OnlyChecks) numbers[target] = static_cast<T>(value);
       }
       if (at == end) return &target == &target_.back();
       if (*at++ != delimiter) return false;

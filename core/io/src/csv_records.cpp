@@ -12,6 +12,9 @@ namespace {
 constexpr std::size_t longest_quoted_run = std::size_t{1} << 20;
 constexpr std::size_t most_cells = std::size_t{1} << 24;
 
+/// Such a character is no blank, and starts no remark.
+bool starts_a_value(char c) { return c > '%' && c <= '~' && c != '/'; }
+
 /// A spreadsheet's #N/A is no mark.
 bool has_comment_mark(std::string_view line) {
   line = trimmed(line);
@@ -61,10 +64,12 @@ bool CsvRecords::is_remark(std::string_view line) {
 
 bool CsvRecords::next() {
   while (const auto line = lines_.next()) {
-    const std::string_view content = trimmed(*line);
-    const bool only_tabs = delimiter_ == '\t' && line->find('\t') != std::string_view::npos;
-    if ((content.empty() && !only_tabs) || is_remark(*line)) continue;
-    plain_ = line->find('"') == std::string_view::npos ? *line : std::string_view();
+    if (line->empty() || !starts_a_value(line->front())) {
+      const bool only_tabs = delimiter_ == '\t' && line->find('\t') != std::string_view::npos;
+      if ((trimmed(*line).empty() && !only_tabs) || is_remark(*line)) continue;
+    }
+    const bool quotes = lines_.may_have_quotes() && line->find('"') != std::string_view::npos;
+    plain_ = quotes ? std::string_view() : *line;
     if (plain_.empty()) split_quoted(*line);
     return true;
   }

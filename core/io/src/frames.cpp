@@ -61,7 +61,6 @@ void shrink_frame(std::span<const double> stored, const Shape& shape, Index chan
 }
 
 PLAIT_INSTANTIATE(shrink_frame);
-template void FrameReader::read(Index, std::span<float>);
-template void FrameReader::read(Index, std::span<double>);
+PLAIT_INSTANTIATE_AS(FrameReader::read, void(Index, std::span<T>));
 
 }  // namespace plait::io

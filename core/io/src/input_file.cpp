@@ -48,6 +48,14 @@ InputFile::InputFile(std::string name, std::string bytes)
       memory_(std::move(bytes)),
       size_bound_(static_cast<Index>(memory_->size())) {}
 
+InputFile InputFile::duplicate() const {
+  InputFile copy;
+  copy.path_ = path_;
+  copy.descriptor_ = Descriptor(dup(descriptor_.get()));
+  copy.size_bound_ = size_bound_;
+  return copy;
+}
+
 Index InputFile::read_gzip(Index offset, char* target, Index count) {
   gzFile file = gzip_.get();
   if (gztell(file) != offset && gzseek(file, offset, SEEK_SET) < 0) refuse("cannot be read twice");
@@ -123,7 +131,7 @@ bool LineReader::refill() {
   buffer_.erase(0, begin_);
   buffer_offset_ += static_cast<Index>(begin_);
   begin_ = 0;
-  feed_ = 0;
+  feed_ = return_ = 0;
   const auto kept = static_cast<Index>(buffer_.size());
   if (kept >= longest_line)
     file_.refuse("line ", line_ + 1, " is longer than the limit of 256 MiB");
@@ -136,14 +144,17 @@ bool LineReader::refill() {
         "holds zero bytes, so it is neither text nor in a format that Plait reads; `plait info` "
         "lists those");
   }
+  has_quotes_ = buffer_.find('"') != std::string::npos;
   return got > 0;
 }
 
 std::optional<std::string_view> LineReader::next() {
   std::size_t end = 0;
   for (bool more = true;; more = refill()) {
-    feed_ = std::min(buffer_.find('\n', std::max(feed_, begin_)), buffer_.size());
-    end = std::min(std::string_view(buffer_).substr(0, feed_).find('\r', begin_), feed_);
+    const std::string_view held = buffer_;
+    feed_ = std::min(held.find('\n', std::max(feed_, begin_)), held.size());
+    return_ = std::min(held.find('\r', std::max(return_, begin_)), held.size());
+    end = std::min(feed_, return_);
     // After a CR there must be one more byte, to see whether it is an LF.
     if (!more || end + (end < feed_ ? 1 : 0) < buffer_.size()) break;
   }
@@ -165,7 +176,7 @@ void LineReader::seek(Position position) {
     buffer_offset_ = position.offset;
     begin_ = 0;
   }
-  feed_ = 0;
+  feed_ = return_ = 0;
   line_ = position.line;
 }
 

@@ -21,6 +21,9 @@ class InputFile {
 
   const std::string& path() const { return path_; }
   bool is_gzip() const { return gzip_ != nullptr; }
+  /// Whether `duplicate` can serve: it lies on disk as it is read.
+  bool is_plain() const { return !gzip_ && !memory_; }
+  InputFile duplicate() const;
   /// Exact, but for gzip, where it is the most that the compressed bytes could hold.
   Index size_bound() const { return size_bound_; }
 
@@ -49,6 +52,7 @@ class InputFile {
     void operator()(gzFile_s* file) const;
   };
 
+  InputFile() = default;
   Index read_gzip(Index offset, char* target, Index count);
   Index read_plain(Index offset, char* target, Index count);
 
@@ -75,6 +79,8 @@ class LineReader {
   const InputFile& file() const { return file_; }
   /// Valid until the next call; nothing at the end.
   std::optional<std::string_view> next();
+  /// False only if the last line has none.
+  bool may_have_quotes() const { return has_quotes_; }
   Position position() const { return {buffer_offset_ + static_cast<Index>(begin_), line_}; }
   void seek(Position position);
 
@@ -91,8 +97,10 @@ class LineReader {
   std::string buffer_;
   Index buffer_offset_ = 0;
   std::size_t begin_ = 0;
-  /// Where the search for the next LF stopped, so that a file of CR lines is searched once.
+  /// Where the searches for the next LF and CR stopped, so that the buffer is searched once.
   std::size_t feed_ = 0;
+  std::size_t return_ = 0;
+  bool has_quotes_ = false;
   Index line_ = 0;
 };
 

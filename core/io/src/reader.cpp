@@ -1,5 +1,6 @@
 #include <plait/core/io/reader.hpp>
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/io/hdf5.hpp>
 #include <plait/core/io/output.hpp>
 #include <plait/core/io/warning.hpp>
@@ -400,12 +401,9 @@ std::string DataReader::fingerprint(const Communicator& ranks, Shares shares) {
   });
 }
 
-template void DataReader::read(Interval, std::span<float>);
-template void DataReader::read(Interval, std::span<double>);
-template void DataReader::read_box(const Box&, std::span<float>);
-template void DataReader::read_box(const Box&, std::span<double>);
-template SparseRows<float> DataReader::read_sparse(Interval);
-template SparseRows<double> DataReader::read_sparse(Interval);
+PLAIT_INSTANTIATE_AS(DataReader::read, void(Interval, std::span<T>));
+PLAIT_INSTANTIATE_AS(DataReader::read_box, void(const Box&, std::span<T>));
+PLAIT_INSTANTIATE_AS(DataReader::read_sparse, SparseRows<T>(Interval));
 
 Labels read_labels(const Source& source, const TextOptions& text) {
   return read_labels(source, text, std::nullopt);

@@ -16,6 +16,13 @@ class RowIndex {
     if (count_++ % stride == 0) marks_.push_back(before);
   }
 
+  /// For another reader of the same file.
+  RowIndex rewound() const {
+    RowIndex copy = *this;
+    copy.current_ = -1;
+    return copy;
+  }
+
   /// Makes `row` the current one; `advance` goes to the next row and returns false at the end.
   template <class Advance>
   void go_to(Index row, LineReader& lines, const Advance& advance) {

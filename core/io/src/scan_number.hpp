@@ -34,7 +34,8 @@ inline const char* scan_number(const char* first, const char* last, char decimal
   }
   value = static_cast<double>(static_cast<std::int64_t>(mantissa));
   if (fraction > 0) value /= powers[fraction];
-  if (negative) value = -value;
+  // Signs come at random, so a branch would be mispredicted.
+  value *= 1 - 2 * static_cast<int>(negative);
   return at;
 }
 

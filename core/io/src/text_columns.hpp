@@ -29,8 +29,7 @@ class TextColumn {
   /// Decides what the column is, unless `columns` says so, and enters that there. It is
   ///  - times, if most cells are;
   ///  - categories, if most cells are text, if one is a code such as 007, or if they are a few
-  ///  values
-  ///    that all recur, as in 1, 2, 3, more;
+  ///    values that all recur, as in 1, 2, 3, more;
   ///  - and else numbers, perhaps true and false, for which this returns false.
   /// `operand` names it in messages.
   bool settle(Columns& columns, Index column, const ReadOptions& options,

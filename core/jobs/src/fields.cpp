@@ -4,13 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 namespace plait {
-
-Index Fields::entries_of(const Shape& shape) {
-  return std::accumulate(shape.begin(), shape.end(), Index{1}, std::multiplies<>());
-}
 
 Shape Fields::checked_shape(const std::string& name, Shape expected,
                             std::size_t entry_bytes) const {
@@ -21,7 +16,7 @@ Shape Fields::checked_shape(const std::string& name, Shape expected,
       expected[axis] = axis < stored.size() ? std::max<Index>(stored[axis], 1) : 1;
   }
   require_shape(operand, stored, expected);
-  require_memory(operand, 2.0 * static_cast<double>(entry_bytes * entries_of(stored)));
+  require_memory(operand, 2.0 * static_cast<double>(entry_bytes * entry_count(stored)));
   return expected;
 }
 

@@ -45,6 +45,17 @@ std::vector<Index> PivotedCholesky::dependent() const {
   return variables;
 }
 
+Array<double, 2> PivotedCholesky::root(const Exec& exec) const {
+  std::vector<double> values(Index{size_} * rank_);
+  for (Index i = 0; i < size_; ++i) {
+    const Index variable = pivots_[i];
+    if (scales_[variable] == 0) continue;
+    for (Index j = 0; j < std::min<Index>(i + 1, rank_); ++j)
+      values[variable * rank_ + j] = factor_[j * size_ + i] / scales_[variable];
+  }
+  return upload(exec, "plait::core::cholesky_root", values, size_, rank_);
+}
+
 Array<double, 2> PivotedCholesky::solve(const Exec& exec,
                                         const AnyView<const double, 2>& rows) const {
   const Index count = rows.extent(0);

@@ -9,7 +9,7 @@ namespace plait::test {
 using Numbers = std::vector<double>;
 
 inline Numbers all_values(io::DataReader& reader) {
-  Numbers values(io::entry_count(reader.shape()));
+  Numbers values(entry_count(reader.shape()));
   reader.read({0, reader.rows()}, std::span(values));
   return values;
 }

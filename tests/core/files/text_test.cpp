@@ -192,6 +192,19 @@ TEST_F(TextFiles, LibsvmLinesUpWithItsModel) {
   EXPECT_TRUE(mentions(error_of([&] { lined_up("1,2,3", "1 2:5"); }), "text.zero_based"));
 }
 
+TEST_F(TextFiles, ThreadsReadALongTableAsOneDoesAndNameItsFirstFault) {
+  constexpr Index rows = 100000;
+  std::string table = "a,b\r\n";
+  for (Index i = 0; i < rows; ++i) {
+    table += i % 999 == 0 ? text('"', 2 * i, "\",", 2 * i + 1, "\r\n\r\n# a remark\r\n")
+                          : text(2 * i, ',', 2 * i + 1, "\r\n");
+  }
+  EXPECT_TRUE(
+      all_close(values_in(saved("t.csv", table), {.allow_text = true}), counting(2 * rows), 0));
+  EXPECT_TRUE(
+      mentions(refusal_of(saved("t.csv", table + "1,x\r\n1,y\r\n")), "row 100001 (line 100204)"));
+}
+
 TEST_F(TextFiles, RandomTablesReadBackExactlyInAnyOrder) {
   std::mt19937_64 random(1);
   for (int trial = 0; trial < 40; ++trial) {

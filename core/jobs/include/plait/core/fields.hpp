@@ -85,7 +85,7 @@ class Fields {
   template <class T>
   void array(const std::string& name, std::vector<T>& held, const Shape& shape) const {
     if (!is_reading()) return write_entries(name, std::span<const T>(held), shape, nullptr);
-    held.resize(entries_of(checked_shape(name, shape, sizeof(T))));
+    held.resize(entry_count(checked_shape(name, shape, sizeof(T))));
     read_entries(name, std::span(held), {}, nullptr);
   }
 
@@ -123,7 +123,6 @@ class Fields {
                             const OwnPart* part) const = 0;
 
  private:
-  static Index entries_of(const Shape& shape);
   Shape checked_shape(const std::string& name, Shape expected, std::size_t entry_bytes) const;
   void require_finite(const std::string& name, Read values) const;
 

@@ -21,6 +21,9 @@ class PivotedCholesky {
   /// For each row b, the x with matrix · x = b in which every dependent variable is zero.
   Array<double, 2> solve(const Exec& exec, const AnyView<const double, 2>& rows) const;
 
+  /// [variables, rank]: a z with z zᵀ = matrix.
+  Array<double, 2> root(const Exec& exec) const;
+
  private:
   int size_ = 0;
   int rank_ = 0;

@@ -44,6 +44,9 @@ void require(bool holds, const Parts&... parts) {
 
 using Shape = std::vector<Index>;
 
+/// The product of the lengths. Refuses a negative length, or a product past 2^56.
+Index entry_count(std::span<const Index> shape);
+
 /// For example "[60000, 28, 28]".
 std::string shape_text(std::span<const Index> shape);
 

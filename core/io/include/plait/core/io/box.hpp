@@ -17,9 +17,6 @@ struct Box {
 /// Whole rows of an array of this shape.
 Box box_of_rows(const Shape& shape, Interval rows);
 
-/// The product of the lengths. Refuses a negative length, or a product past 2^56.
-Index entry_count(std::span<const Index> shape);
-
 /// What three axes are taken for where nothing else tells: [H, W, C] with up to four channels, and
 /// else [N, H, W].
 inline bool is_one_picture(const Shape& shape) { return shape.size() == 3 && shape[2] <= 4; }
