@@ -138,6 +138,41 @@ TEST(ChowLiu, MutualInformationHasItsClosedForms) {
               -0.5 * std::log(1 - 0.25), 1e-12);
 }
 
+TEST(ChowLiu, MutualInformationOfFewAndManyStatesIsThatOfTheirCounts) {
+  const std::vector<int> states{2, 5, 8, 3, 12};
+  const Table rows = random_rows(150, 5, 120);
+  Row data;
+  for (const Row& row : rows) {
+    for (int v = 0; v < 5; ++v)
+      data.push_back(row[v] < 12 ? missing : std::fmod(row[v] < 60 ? row[0] : row[v], states[v]));
+  }
+  const Row found = mutual_information<double>(data, states);
+  for (int pair = 0; pair < 25; ++pair) {
+    const int a = pair / 5;
+    const int b = pair % 5;
+    if (a == b) continue;
+    std::map<std::pair<int, int>, double> counts;
+    for (int cell = 0; cell < states[a] * states[b]; ++cell)
+      counts[{cell / states[b], cell % states[b]}] = 0.01;
+    for (std::size_t i = 0; i < data.size(); i += 5) {
+      if (!std::isnan(data[i + a] + data[i + b]))
+        ++counts[{static_cast<int>(data[i + a]), static_cast<int>(data[i + b])}];
+    }
+    Row of_a(states[a]);
+    Row of_b(states[b]);
+    double total = 0;
+    for (const auto& [cell, count] : counts) {
+      of_a[cell.first] += count;
+      of_b[cell.second] += count;
+      total += count;
+    }
+    double expected = 0;
+    for (const auto& [cell, count] : counts)
+      expected += count / total * std::log(count * total / of_a[cell.first] / of_b[cell.second]);
+    EXPECT_NEAR(found[pair], expected, 1e-9) << a << " and " << b;
+  }
+}
+
 TEST(Builder, NamesTheOffendingLayer) {
   Circuit circuit(2);
   const int x = circuit.add_input(0, 2, categorical(2));

@@ -61,7 +61,7 @@ ParameterStore<T> read_store(const Exec& exec, const std::string& path, const io
                              const detail::LayerList& list, const Communicator& ranks,
                              const SplitOptions& split, Multiply held) {
   const io::Dataset raw = file.dataset("raw");
-  const Index stored = io::entry_count(raw.shape());
+  const Index stored = entry_count(raw.shape());
   const std::vector<Parameter> tensors = list.circuit.tensors();
   for (const Parameter& tensor : tensors) {
     require(list.offsets.contains(tensor), path, ": a tensor has no offset");
@@ -122,12 +122,9 @@ void save_model(const Exec& exec, const std::string& path, const Model<T>& model
   io::save(exec, path, model, settings, ranks);
 }
 
-template Model<float> load_model(const Exec&, const std::string&, const Densities&);
-template Model<double> load_model(const Exec&, const std::string&, const Densities&);
-template Model<float> load_model(const Exec&, const std::string&, const Communicator&,
-                                 const SplitOptions&, const Densities&);
-template Model<double> load_model(const Exec&, const std::string&, const Communicator&,
-                                  const SplitOptions&, const Densities&);
+PLAIT_INSTANTIATE_AS(load_model, Model<T>(const Exec&, const std::string&, const Densities&));
+PLAIT_INSTANTIATE_AS(load_model, Model<T>(const Exec&, const std::string&, const Communicator&,
+                                          const SplitOptions&, const Densities&));
 PLAIT_INSTANTIATE(load_frozen_model);
 PLAIT_INSTANTIATE(save_model);
 

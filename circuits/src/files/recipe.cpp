@@ -24,7 +24,7 @@ class RecipeBuilder {
     } else {
       image_ = image_shape_of(shape);
     }
-    variables_ = static_cast<int>(has_data() ? data_.columns.count : io::entry_count(shape));
+    variables_ = static_cast<int>(has_data() ? data_.columns.count : entry_count(shape));
     graph_ = recipe.region_graph;
     if (graph_.empty()) graph_ = image_ ? "quad-graph" : "random-binary-tree";
     position_of_name(region_graph_names(), graph_, spelled("region_graph"));

@@ -71,7 +71,7 @@ std::optional<ImageShape> image_shape_of(const Shape& shape) {
           spelled("shape"), " is ", shape_text(shape),
           "; expected D, or H,W, or C,H,W, each at least 1");
   // Refuses too many variables.
-  static_cast<void>(Circuit(io::entry_count(shape)));
+  static_cast<void>(Circuit(entry_count(shape)));
   if (shape.size() == 1) return std::nullopt;
   return ImageShape{shape.size() == 3 ? static_cast<int>(shape[0]) : 1,
                     static_cast<int>(shape.end()[-2]), static_cast<int>(shape.back())};
@@ -84,8 +84,8 @@ TrainingRows<T> read_training_rows(const io::Source& source, io::ReadOptions opt
   TrainingRows<T> rows{io::read_all_rows<T>(source, options, ranks)};
   if (shape.empty()) shape = sample_shape_of(rows.data, axes, flat_arrays);
   rows.image = image_shape_of(shape);
-  require(rows.data.columns.count == io::entry_count(shape), source.name(), ": there are ",
-          rows.data.columns.count, " columns; expected ", io::entry_count(shape), " as ",
+  require(rows.data.columns.count == entry_count(shape), source.name(), ": there are ",
+          rows.data.columns.count, " columns; expected ", entry_count(shape), " as ",
           spelled("shape"), " says");
   if (rows.image && axes == Axes::lined_up) line_up_axes(rows.data, *rows.image, source.name());
   return rows;

@@ -2,6 +2,7 @@
 
 #include <plait/core/simd_fma.hpp>
 
+#include "kernels/distinct_values.hpp"
 #include "kernels/few_rows.hpp"
 #include "kernels/light_steps.hpp"
 #include "kernels/lookahead.hpp"
@@ -245,9 +246,6 @@ struct ForwardTile : LightSteps<T, Block> {
     finish(op, 1);
   }
 
-  /// The depth from which a host product repays its start and end.
-  static constexpr int least_slice = 32;
-
   /// Σ slow[i] ⊙ (W[i] · fast), which never forms the outer product.
   template <class Entry>
   KOKKOS_FUNCTION void tucker_by_slices([[maybe_unused]] const Op& op,
@@ -330,8 +328,10 @@ struct ForwardTile : LightSteps<T, Block> {
     } else if (lanes_along_units(op.out.rows)) {
       tucker_of_few_rows(op, upcoming);
     } else if (simd::is_vector<L> && edge(op, 1).slot.units >= least_slice && !tables.maximize) {
-      this->with_entries(op.weights,
-                         [&](const auto* weights) { tucker_by_slices(op, weights, upcoming); });
+      this->with_entries(op.weights, [&](const auto* weights) {
+        if (!tucker_of_distinct_values<T, Block>(*this, op, weights, upcoming))
+          tucker_by_slices(op, weights, upcoming);
+      });
     } else {
       tucker_by_outer_product(op, upcoming);
     }

@@ -24,6 +24,12 @@ template <class T>
 void run_forward(const Exec& exec, const ProgramTables& tables, const Workspace<T>& workspace,
                  Stage stage);
 
+/// The evaluation or the gradient of these operations, which are products of Gaussians.
+template <class T>
+void run_gaussian_products(const Exec& exec, const ProgramTables& tables,
+                           std::span<const int> products, int most_factors,
+                           const DensityCall<T>& call);
+
 /// Before the stage of Tucker operations with a `piece_depth`.
 template <class T>
 void multiply_pieces(const Exec& exec, const ProgramTables& tables, const Workspace<T>& workspace,

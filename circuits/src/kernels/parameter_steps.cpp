@@ -58,6 +58,15 @@ struct StepRunner {
   KOKKOS_FUNCTION void contract() const {
     const Axis lanes = step.axes[0];
     const Axis inner = step.axes[step.parallel];
+    const Axis across = step.axes[1];
+    const bool is_product = step.axis_count == 3 && step.parallel == 2 && step.factor == 1 &&
+                            right != nullptr && lanes.left == 1 && lanes.right == 0 &&
+                            across.left == 0 && inner.right == 1;
+    if (is_product) {
+      return block.multiply({across.extent, lanes.extent, inner.extent},
+                            Rows<T>{right, across.right}, Rows<T>{left, inner.left},
+                            AddRows<T>{target, across.target});
+    }
     const int rounds = entries_of(step.parallel + 1, step.axis_count);
     block.template for_each_slice<T>(entries_of(1, step.parallel), lanes.extent, [&](int m, At at) {
       const Axis outer = offsets_of(m, 1, step.parallel);

@@ -1,5 +1,7 @@
 #include "learning/column_survey.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
+
 #include <plait/ml/algebra.hpp>
 
 #include <algorithm>
@@ -53,7 +55,6 @@ std::vector<ColumnSummary> ColumnSurvey::summaries(const Communicator& ranks) {
   return columns;
 }
 
-template void ColumnSurvey::add(const ml::Matrix<const float>&);
-template void ColumnSurvey::add(const ml::Matrix<const double>&);
+PLAIT_INSTANTIATE_AS(ColumnSurvey::add, void(const ml::Matrix<const T>&));
 
 }  // namespace plait::circuits::detail

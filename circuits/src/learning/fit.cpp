@@ -2,6 +2,7 @@
 
 #include <plait/circuits/plan.hpp>
 #include <plait/core/agreement.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/shuffle.hpp>
 #include <plait/ml/algebra.hpp>
@@ -350,9 +351,7 @@ Fit<T> fit(const Exec& exec, const std::type_identity_t<AnyView<const T, 2>>& da
   });
 }
 
-template Fit<float> fit(const Exec&, const AnyView<const float, 2>&, const FitOptions&,
-                        const AnyView<const float, 2>&, const Communicator&);
-template Fit<double> fit(const Exec&, const AnyView<const double, 2>&, const FitOptions&,
-                         const AnyView<const double, 2>&, const Communicator&);
+PLAIT_INSTANTIATE_AS(fit, Fit<T>(const Exec&, const AnyView<const T, 2>&, const FitOptions&,
+                                 const AnyView<const T, 2>&, const Communicator&));
 
 }  // namespace plait::circuits

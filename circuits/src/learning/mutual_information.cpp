@@ -60,7 +60,51 @@ struct GroupValues {
   }
 };
 
-/// A block counts the pairs of one variable with a few later ones, unless both are continuous.
+/// Variables of up to so many groups are counted 64 rows at a time, as bits.
+constexpr int most_packed_groups = 8;
+
+/// As compilers know it, and give it one instruction.
+KOKKOS_FORCEINLINE_FUNCTION std::uint64_t count_bits(std::uint64_t x) {
+  x -= (x >> 1U) & 0x5555555555555555U;
+  x = (x & 0x3333333333333333U) + ((x >> 2U) & 0x3333333333333333U);
+  return (((x + (x >> 4U)) & 0x0F0F0F0F0F0F0F0FU) * 0x0101010101010101U) >> 56U;
+}
+
+/// For each variable, a row of bits for each of its groups but the first, and one for its holes.
+struct PackedGroups {
+  Reference<std::uint64_t, 2> bits;
+  /// Of each row.
+  int* totals;
+  /// By variable: its first row.
+  const int* firsts;
+};
+
+struct PackGroups {
+  Reference<std::uint8_t, 2> codes;
+  PackedGroups packed;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    const Index v = block.index();
+    const auto words = static_cast<int>(packed.bits.columns);
+    for (int row = packed.firsts[v], group = 1; row < packed.firsts[v + 1]; ++row, ++group) {
+      block.for_each(words, [&](Index word) {
+        std::uint64_t bits = 0;
+        for (Index i = 64 * word; i < simd::min(64 * word + 64, codes.columns); ++i)
+          bits |= std::uint64_t{codes(v, i) == group} << (i % 64);
+        packed.bits(row, word) = bits;
+      });
+      block.single([&] {
+        packed.totals[row] = 0;
+        for (int word = 0; word < words; ++word)
+          packed.totals[row] += static_cast<int>(count_bits(packed.bits(row, word)));
+      });
+    }
+  }
+};
+
+/// A block counts the pairs of one variable with a few later ones, unless both are continuous or
+/// both packed.
 struct CountPairs {
   static constexpr Index partners = 16;
   Reference<std::uint8_t, 2> codes;
@@ -74,7 +118,9 @@ struct CountPairs {
     const Index a = block.index() / across;
     const Index first = block.index() % across * partners;
     for (Index b = simd::max(first, a + 1); b < simd::min(first + partners, codes.rows); ++b) {
-      if (states[a] == 0 && states[b] == 0) continue;
+      if ((states[a] == 0 && states[b] == 0) ||
+          simd::max(groups[a], groups[b]) <= most_packed_groups)
+        continue;
       int* const counts = block.template scratch<int>();
       const int stride = groups[b] + 1;
       const std::uint8_t* const left = codes(a).data;
@@ -115,6 +161,69 @@ struct CountPairs {
     return sum / total + simd::log(total);
   }
 };
+
+/// A block takes one packed variable with all later ones.
+struct CountPackedPairs {
+  PackedGroups packed;
+  const int* states;
+  int rows;
+  Reference<double, 2> information;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    const auto a = static_cast<int>(block.index());
+    const auto groups = [&](int v) { return packed.firsts[v + 1] - packed.firsts[v]; };
+    block.for_each(groups(a) > 0 ? static_cast<int>(information.rows) - a - 1 : 0, [&](int later) {
+      const int b = a + 1 + later;
+      if (groups(b) == 0 || (states[a] == 0 && states[b] == 0)) return;
+      int counts[(most_packed_groups + 1) * (most_packed_groups + 1)];
+      const int stride = groups(b) + 1;
+      // The first groups have what the others leave.
+      counts[0] = rows;
+      for (int j = 1; j < stride; ++j)
+        counts[0] -= counts[j] = packed.totals[packed.firsts[b] + j - 1];
+      for (int i = 1; i <= groups(a); ++i) {
+        int* const own = counts + i * stride;
+        own[0] = packed.totals[packed.firsts[a] + i - 1];
+        for (int j = 1; j < stride; ++j) {
+          own[0] -= own[j] = shared_bits(packed.firsts[a] + i - 1, packed.firsts[b] + j - 1);
+          counts[j] -= own[j];
+        }
+        counts[0] -= own[0];
+      }
+      information(a, b) = information(b, a) = CountPairs::of_counts(counts, groups(a), groups(b));
+    });
+  }
+
+  KOKKOS_FUNCTION int shared_bits(int first, int second) const {
+    if (packed.totals[first] == 0 || packed.totals[second] == 0) return 0;
+    const std::uint64_t* const left = packed.bits(first).data;
+    const std::uint64_t* const right = packed.bits(second).data;
+    std::uint64_t count = 0;
+    for (Index word = 0; word < packed.bits.columns; ++word)
+      count += count_bits(left[word] & right[word]);
+    return static_cast<int>(count);
+  }
+};
+
+void count_packed_pairs(const Matrix<std::uint8_t>& codes, const ml::Vector<int>& states,
+                        const std::vector<int>& groups, const Matrix<double>& information) {
+  const Exec& exec = codes.exec();
+  std::vector<int> firsts{0};
+  for (const int own : groups)
+    firsts.push_back(firsts.back() + (own <= most_packed_groups ? own : 0));
+  const auto on_device = upload(exec, information_label, firsts);
+  const auto bits =
+      Matrix<std::uint64_t>::uninitialized(exec, firsts.back(), ceil_div(codes.columns(), 64));
+  const auto totals = ml::Vector<int>::uninitialized(exec, firsts.back());
+  const PackedGroups packed{bits.local(), totals.data(), on_device.data()};
+  const BlockLaunch launch{.blocks = codes.rows(), .multiplies = false};
+  for_each_block(information_label, exec, launch, PackGroups{codes.local(), packed});
+  for_each_block(information_label, exec, launch,
+                 CountPackedPairs{packed, states.data(), static_cast<int>(codes.columns()),
+                                  information.local()});
+  exec.fence();
+}
 
 /// Of continuous variables, which are the rows of `values`. Entry (i, j) of each product sums over
 /// the samples that have both.
@@ -159,9 +268,9 @@ std::vector<double> mutual_information(const Exec& exec,
   const ml::Vector<int> own_states(exec, upload(exec, information_label, states));
   const ml::IndexVector continuous = find(equal(own_states, 0));
   const auto real = static_cast<double>(continuous.size());
-  require_memory(
-      "the mutual information of all pairs",
-      16.0 * count * count + 64 * real * real + (count + 32 * real) * static_cast<double>(rows));
+  require_memory("the mutual information of all pairs",
+                 16.0 * count * count + 64 * real * real +
+                     (2 * count + 32 * real) * static_cast<double>(rows));
   const Matrix<const T> data(exec, given.packed(exec));
   const Matrix<double> information(exec, count, count);
   if (continuous.size() < count) {
@@ -185,6 +294,7 @@ std::vector<double> mutual_information(const Exec& exec,
          .scratch_bytes = Index{bins + 1} * (bins + 1) * Index{sizeof(int)},
          .multiplies = false},
         CountPairs{codes.local(), own_states.data(), groups.data(), information.local()});
+    count_packed_pairs(codes, own_states, groups.to_vector(), information);
   }
   if (continuous.size() > 1) {
     const Matrix<double> among =
@@ -195,10 +305,10 @@ std::vector<double> mutual_information(const Exec& exec,
   return information.to_vector();
 }
 
-template std::vector<double> mutual_information<float>(const Exec&, const AnyView<const float, 2>&,
-                                                       const std::vector<int>&, int);
-template std::vector<double> mutual_information<double>(const Exec&,
-                                                        const AnyView<const double, 2>&,
-                                                        const std::vector<int>&, int);
+template <class T>
+using OfView = std::vector<double>(const Exec&, const AnyView<const T, 2>&, const std::vector<int>&,
+                                   int);
+template OfView<float> mutual_information<float>;
+template OfView<double> mutual_information<double>;
 
 }  // namespace plait::circuits

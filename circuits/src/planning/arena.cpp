@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "planning/program.hpp"
 
@@ -162,7 +163,10 @@ class ArenaPlanner {
   }
 
   void walk() {
-    for (const DensityLeaf& leaf : program_.density_leaves) define(of(leaf.op, value));
+    // The factors of a product follow each other, and share its value.
+    for (int last = -1; const DensityLeaf& leaf : program_.density_leaves) {
+      if (std::exchange(last, leaf.op) != leaf.op) define(of(leaf.op, value));
+    }
     for (const Round& round : program_.rounds) {
       for (int stage = round.first_stage; stage < round.end_stage; ++stage)
         walk_stage(stage, false);

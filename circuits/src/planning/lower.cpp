@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <map>
 #include <numbers>
@@ -22,24 +23,35 @@ class Lowering {
                        ? std::vector<Rule>{Rule::log_softmax, Rule::sum_of_pairs}
                        : std::vector<Rule>{}),
         separate_(separate_exponents(circuit_, layout, program.options.sparse_tensors)),
-        wanted_shared_(circuit_.size()) {
+        wanted_shared_(circuit_.size()),
+        is_factor_(circuit_.size()) {
     for (int i = 0; i < circuit_.size(); ++i) {
       if (separate_[i] || traits_of(circuit_[i].kind).is_elementwise) continue;
       for (const int input : circuit_[i].inputs) wanted_shared_[input] = true;
     }
+    find_factors();
   }
 
   void run() {
     for (int i = 0; i < circuit_.size(); ++i) {
       program_.layer_starts.push_back(static_cast<int>(program_.ops.size()));
       find_owner(i);
-      const int result = add_layer(circuit_[i], separate_[i] ? Form::separate : Form::shared);
+      const int result =
+          is_factor_[i] ? -1 : add_layer(circuit_[i], separate_[i] ? Form::separate : Form::shared);
       program_.layer_results.push_back(result);
       shared_results_.push_back(wanted_shared_[i] ? with_shared_exponent(result) : -1);
     }
     program_.layer_starts.push_back(static_cast<int>(program_.ops.size()));
     program_.first_output = static_cast<int>(program_.edges.size());
     for (const int output : circuit_.outputs()) add_edge(program_.layer_results[output]);
+    if (!program_.gaussian_products.empty()) {
+      DensityGroup group{gaussian_density(), 0, static_cast<int>(program_.density_leaves.size())};
+      for (const int op : program_.gaussian_products) {
+        group.most_units = std::max(group.most_units, slot(op).units);
+        group.most_factors = std::max(group.most_factors, program_.ops[op].factors);
+      }
+      program_.density_groups.push_back(group);
+    }
     for (const auto& [density, leaves] : densities_) {
       program_.density_groups.push_back({density, static_cast<int>(program_.density_leaves.size()),
                                          static_cast<int>(leaves.size())});
@@ -57,6 +69,32 @@ class Lowering {
   const Slot& slot(int op) const { return program_.ops[op].out; }
   int planes() const { return program_.complex ? 2 : 1; }
   void add_edge(int op) { program_.edges.push_back({op, slot(op)}); }
+
+  /// The Gaussians that only one product reads, beside others. It adds their logarithms, and they
+  /// get no operations of their own. Queries need those, and so does a plan that shows its layers.
+  void find_factors() {
+    const ProgramOptions& options = program_.options;
+    const bool shows = options.shows_layers && options.retention != Retention::nothing;
+    if (shows || options.retention == Retention::query || !options.compile.optimize ||
+        options.compile.semiring == Semiring::max_product || !layout_.ownership.owners.empty())
+      return;
+    std::vector<int> readers(circuit_.size());
+    for (const int output : circuit_.outputs()) ++readers[output];
+    for (const Layer& layer : circuit_.layers()) {
+      for (const int input : layer.inputs) ++readers[input];
+    }
+    const auto is_candidate = [&](int input) {
+      const Layer& layer = circuit_[input];
+      return readers[input] == 1 && layer.density && layer.density->name == "gaussian" &&
+             !layer.fixed && !layer.log_partition();
+    };
+    for (const Layer& layer : circuit_.layers()) {
+      if (!traits_of(layer.kind).is_elementwise ||
+          std::ranges::count_if(layer.inputs, is_candidate) < 2)
+        continue;
+      for (const int input : layer.inputs) is_factor_[input] = is_candidate(input);
+    }
+  }
 
   void find_owner(int layer) {
     const Ownership& ownership = layout_.ownership;
@@ -191,14 +229,22 @@ class Lowering {
                            .quantities = quantities},
                           layer.units, Form::logarithm, {});
     if (!local_) return exponentiated(op);
+    DensityLeaf leaf = leaf_of(layer, op, column);
+    leaf.first_quantity = first_quantity;
+    // A family is known by its name and states, as in files, so that its leaves share a launch.
+    const auto family = families_.try_emplace({layer.density->name, layer.states()}, layer.density);
+    densities_[family.first->second].push_back(leaf);
+    return exponentiated(op);
+  }
+
+  DensityLeaf leaf_of(const Layer& layer, int op, int column) {
     DensityLeaf leaf{.op = op,
                      .units = layer.units,
                      .column = column,
                      .fixed = layer.fixed.has_value(),
                      .owns_parameters = owned_.insert(layer.parameters[0]).second,
                      .counts_flow = layer.parameters[0]->operation == Operation::tensor,
-                     .first_quantity = first_quantity,
-                     .quantities = quantities,
+                     .quantities = static_cast<int>(layer.quantities.size()),
                      .degrees = layer.degrees};
     for (std::size_t i = 0; i < layer.parameters.size(); ++i) {
       const Matrix matrix = planner_.real(layer.parameters[i]);
@@ -206,17 +252,35 @@ class Lowering {
       (own ? leaf.parameters[i] : leaf.log_partition) = matrix.location;
       (own ? leaf.gradients[i] : leaf.log_partition_gradient) = planner_.gradient_for(matrix, 1);
     }
-    // A family is known by its name and states, as in files, so that its leaves share a launch.
-    const auto family = families_.try_emplace({layer.density->name, layer.states()}, layer.density);
-    densities_[family.first->second].push_back(leaf);
+    return leaf;
+  }
+
+  int add_gaussian_product(const std::vector<int>& factors) {
+    std::vector<DensityLeaf>& leaves = program_.density_leaves;
+    const int op = add_op({.kind = OpKind::density,
+                           .first_factor = static_cast<int>(leaves.size()),
+                           .factors = static_cast<int>(factors.size())},
+                          circuit_[factors[0]].units, Form::logarithm, {});
+    for (const int factor : factors)
+      leaves.push_back(leaf_of(circuit_[factor], op, circuit_[factor].variable));
+    program_.gaussian_products.push_back(op);
     return exponentiated(op);
   }
 
-  /// A balanced tree of binary products.
-  int add_hadamard(std::span<const int> layers, Form form) {
-    if (layers.size() == 1) return program_.layer_results[layers[0]];
-    const int low = add_hadamard(layers.first(layers.size() / 2), Form::separate);
-    const int high = add_hadamard(layers.subspan(layers.size() / 2), Form::separate);
+  int add_hadamard(const std::vector<int>& layers, Form form) {
+    std::vector<int> ops;
+    std::vector<int> factors;
+    for (const int layer : layers)
+      is_factor_[layer] ? factors.push_back(layer) : ops.push_back(program_.layer_results[layer]);
+    if (!factors.empty()) ops.push_back(add_gaussian_product(factors));
+    return add_binary_products(ops, form);
+  }
+
+  /// In a balanced tree.
+  int add_binary_products(std::span<const int> ops, Form form) {
+    if (ops.size() == 1) return ops[0];
+    const int low = add_binary_products(ops.first(ops.size() / 2), Form::separate);
+    const int high = add_binary_products(ops.subspan(ops.size() / 2), Form::separate);
     if (slot(low).form == Form::separate || slot(high).form == Form::separate)
       form = Form::separate;
     return add_op({.kind = OpKind::hadamard}, slot(low).units, form, {low, high});
@@ -340,6 +404,7 @@ class Lowering {
   ParameterRewriter rewritten_;
   std::vector<bool> separate_;
   std::vector<bool> wanted_shared_;
+  std::vector<bool> is_factor_;
   std::vector<int> shared_results_;
   std::map<int, Parameter> ones_;
   std::map<std::pair<Parameter, bool>, Parameter> integrals_;

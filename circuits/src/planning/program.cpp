@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "planning/bulk.hpp"
+
 namespace plait::circuits::detail {
 namespace {
 
@@ -36,6 +38,12 @@ void choose_products(Program& program) {
         plain && may_use_blas && (options.products == Products::blas || (options.teams && large));
     if (options.teams && op.kind == OpKind::tucker && !op.by_blas && op.depth >= 64)
       op.piece_depth = op.depth;
+    if (!options.teams && op.kind == OpKind::tucker && !op.by_blas && program.width > few_rows) {
+      const Op& fast = program.ops[program.edges[op.first_edge + 1].op];
+      if (fast.kind == OpKind::table && fast.out.rows >= least_slice &&
+          fast.depth <= most_listed_states)
+        op.fast_values = std::min(program.width, fast.depth + 1);
+    }
   }
 }
 
@@ -89,7 +97,8 @@ std::vector<int> Program::variables_of(const Op& op) const {
   std::vector<int> rows;
   for (int i = 0; i < op.quantities; ++i)
     rows.push_back(quantities[op.first_quantity + i].variable);
-  if (op.edge_count == 0 && op.quantities == 0) rows.push_back(op.column);
+  for (int i = 0; i < op.factors; ++i) rows.push_back(density_leaves[op.first_factor + i].column);
+  if (op.edge_count == 0 && rows.empty()) rows.push_back(op.column);
   std::erase_if(rows, [this](int row) { return row >= compiled.circuit.variables(); });
   return rows;
 }
@@ -105,7 +114,12 @@ Index Program::work_rows(const Op& op) const {
   if (op.by_blas) return Index{edges[op.first_edge + 1].slot.rows} * op.out.rows;
   if (op.piece_depth > 0) return Index{op.pieces()} * op.out.rows;
   // Room for the outer product of a few data rows.
-  return (Index{op.depth} * std::min(few_rows, width) - 1) / width + 1;
+  const Index of_few = Index{op.depth} * std::min(few_rows, width);
+  // Or for a tile's distinct fast inputs, their products with some slices, and the sums of those.
+  const Index each = edges[op.first_edge + 1].slot.rows + Index{slices_together} * op.out.rows;
+  const Index of_distinct =
+      op.fast_values > 0 ? op.fast_values * each + Index{width} * (op.out.rows + 1) : 0;
+  return ceil_div(std::max(of_few, of_distinct), width);
 }
 
 Index Program::backward_work_rows(const Op& op) const {
@@ -143,6 +157,7 @@ Program make_program(const Circuit& circuit, const TensorLayout& layout,
                   .options = options,
                   .complex = is_complex(circuit)};
   program.width = tile_width(program.compiled.circuit, options.batch);
+  if (options.in_bulk) plan_for_bulk(program, layout);
   if (options.retention == Retention::gradient) {
     // Sized by the model alone, so that the thread count changes no bit.
     constexpr Index room_for_copies = Index{1} << 22;

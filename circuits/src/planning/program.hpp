@@ -107,6 +107,11 @@ struct Op {
   /// A student layer: its part of `Program::quantities`.
   int first_quantity = 0;
   int quantities = 0;
+  /// A density that is the product of several: its part of `Program::density_leaves`.
+  int first_factor = 0;
+  int factors = 0;
+  /// Tucker: if its fast input is a table, the most values that this can take in a tile.
+  int fast_values = 0;
   /// Dense: the vectors that are multiplied, y[q, o] = Σ W[o, j] x[j, q].
   int groups = 1;
   /// The BLAS multiplies before the stage: into the result if dense, and for Tucker by the slow
@@ -170,7 +175,16 @@ struct DensityGroup {
   int count;
   int most_units = 0;
   int most_quantities = 0;
+  /// Above 0, its leaves are the factors of products of Gaussians, one product after another.
+  int most_factors = 0;
 };
+
+/// The depth from which a host product repays its start and end.
+inline constexpr int least_slice = 32;
+/// The most states of a table whose distinct values a Tucker layer looks for.
+inline constexpr int most_listed_states = 1024;
+/// It multiplies those by so many slices of its weights before it adds the results up.
+inline constexpr int slices_together = 4;
 
 /// A run of one stage's tasks.
 struct Stage {
@@ -217,6 +231,8 @@ struct ProgramOptions {
   Multiply multiply = Multiply::full;
   /// Whether every result must be there after a pass, as a plan's `layer_values` needs.
   bool shows_layers = false;
+  /// For calls of so many rows that it pays to compute a sum over a table as a table.
+  bool in_bulk = false;
   /// Blocks are teams, of which thousands run at once and none has a cache to itself.
   bool teams = false;
   /// Threads, or a GPU's resident blocks. It changes no result.
@@ -259,6 +275,8 @@ struct Program {
   std::vector<DensityLeaf> density_leaves{};
   std::vector<DensityGroup> density_groups{};
   std::vector<LeafQuantity> quantities{};
+  /// The operations that are products of Gaussians.
+  std::vector<int> gaussian_products{};
   ParameterProgram parameters{};
 
   /// A task is a run of `order` that one block executes; a stage is a run of independent tasks.

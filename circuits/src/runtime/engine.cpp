@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "planning/bulk.hpp"
 #include "planning/separate_exponents.hpp"
 
 namespace plait::circuits::detail {
@@ -49,7 +50,8 @@ Engine<T>::Engine(const Exec& exec, const Circuit& circuit, ParameterStore<T> st
       program_(make_program(circuit, store_.state().layout,
                             for_store(exec, store_.state(), for_space(exec, options)))),
       outputs_(circuit.output_units()),
-      rules_(exec, circuit) {
+      rules_(exec, circuit),
+      bulk_rows_(least_bulk_rows(program_)) {
   require_memory(text("a circuit's workspace for a batch of ", batch()),
                  program_.entries() * sizeof(T));
   if (options.retention == Retention::gradient) store_.state().allocate_gradient(exec);
@@ -84,6 +86,8 @@ void Engine<T>::upload_tables(const Exec& exec) {
   gradient_pieces_ = upload(exec, label, program_.gradient_pieces.pieces);
   leaves_ = upload(exec, label, program_.density_leaves);
   if (!program_.quantities.empty()) quantities_ = upload(exec, label, program_.quantities);
+  if (!program_.gaussian_products.empty())
+    gaussian_products_ = upload(exec, label, program_.gaussian_products);
   fixed_values_ = upload_as<T>(exec, label, program_.fixed_values);
   const ParameterProgram& parameters = program_.parameters;
   derivation_ = {upload(exec, label, parameters.forward.steps),
@@ -173,10 +177,23 @@ template <class T>
 void Engine<T>::run_densities(const Exec& exec, DensityTask task, const Completion<T>& completion,
                               const EmStep<T>& em) const {
   for (const DensityGroup& group : program_.density_groups) {
-    group.density->kernels->run(
-        exec, DensityCall<T>{task, leaves_.data() + group.first, group.count, workspace_,
-                             tables().maximize, completion, em, quantities_.data(),
-                             group.most_units, group.most_quantities});
+    const DensityCall<T> call{task,
+                              leaves_.data() + group.first,
+                              group.count,
+                              workspace_,
+                              tables().maximize,
+                              completion,
+                              em,
+                              quantities_.data(),
+                              group.most_units,
+                              group.most_quantities};
+    if (group.most_factors > 0 && task != DensityTask::maximize) {
+      run_gaussian_products(exec, tables(),
+                            std::span(gaussian_products_.data(), gaussian_products_.size()),
+                            group.most_factors, call);
+    } else {
+      group.density->kernels->run(exec, call);
+    }
   }
 }
 
@@ -213,6 +230,13 @@ template <class T>
 void Engine<T>::evaluate(const Exec& exec, const Array<const T, 2>& data, T* values, T* phases,
                          ResultForm form) {
   if (division().is_split()) return evaluate_in_group(exec, data, values, phases, form);
+  if (extent(data, 0) >= bulk_rows_ && available_memory() > 2 * store_.state().array_bytes()) {
+    if (!bulk_ || !bulk_->suits_store(exec))
+      bulk_ =
+          std::make_unique<Engine>(exec, program_.compiled.circuit, store_, bulk_options(program_));
+    if (marks_refused_rows() && !bulk_->marks_refused_rows()) bulk_->mark_refused_rows(exec);
+    return bulk_->evaluate(exec, data, values, phases, form);
+  }
   for (Index first = 0; first < extent(data, 0); first += batch()) {
     Progress("evaluate", "rows").update(first);
     const auto count = static_cast<int>(std::min<Index>(batch(), extent(data, 0) - first));

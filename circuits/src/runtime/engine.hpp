@@ -110,6 +110,7 @@ class Engine {
   Array<WeightPiece, 1> gradient_pieces_;
   Array<DensityLeaf, 1> leaves_;
   Array<LeafQuantity, 1> quantities_;
+  Array<int, 1> gaussian_products_;
   Array<T, 1> fixed_values_;
   DeviceSteps derivation_;
   DeviceSteps gradient_steps_;
@@ -129,6 +130,9 @@ class Engine {
   /// For `evaluate_in_group`.
   std::optional<RowExchange<T>> group_rows_;
   Array<T, 1> group_outputs_;
+  /// What `evaluate` hands calls of so many rows to.
+  Index bulk_rows_;
+  std::unique_ptr<Engine> bulk_;
 };
 
 /// The options with what planning needs to know of the execution space.

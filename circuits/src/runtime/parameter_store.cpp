@@ -428,12 +428,10 @@ void ParameterStore<T>::freeze(const Exec& exec, Multiply multiply) const {
   if (detail::packs<T>(multiply)) state_->pack(exec);
 }
 
-template std::function<std::vector<float>(const Parameter&)> detail::values_on_host(
-    const Exec&, StoreState<float>&);
-template std::function<std::vector<double>(const Parameter&)> detail::values_on_host(
-    const Exec&, StoreState<double>&);
-template struct detail::StoreState<float>;
-template struct detail::StoreState<double>;
+PLAIT_INSTANTIATE_AS(detail::values_on_host,
+                     std::function<std::vector<T>(const Parameter&)>(const Exec&,
+                                                                     detail::StoreState<T>&));
+PLAIT_INSTANTIATE_STRUCT(detail::StoreState);
 PLAIT_INSTANTIATE_CLASS(ParameterStore);
 
 }  // namespace plait::circuits

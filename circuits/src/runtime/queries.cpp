@@ -3,6 +3,7 @@
 #include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/progress.hpp>
+#include <plait/ml/algebra.hpp>
 #include <plait/patterns/patterns.hpp>
 
 #include <algorithm>
@@ -55,6 +56,8 @@ struct Queries<T>::State {
   int outputs;
   std::set<Query> supported{};
   std::optional<Engine> evaluating{};
+  /// Of the circuit's square root.
+  std::optional<Engine> rooted{};
   std::optional<Engine> summing{};
   std::optional<Engine> maximizing{};
   Array<T, 1> shares{};
@@ -64,6 +67,9 @@ struct Queries<T>::State {
   Index weighed_at = 0;
   /// The store's clock when `summing` last evaluated a batch with nothing observed, else 0.
   Index prior_at = 0;
+  /// ln Z of each output unit, and the store's clock then.
+  Array<T, 2> partition{};
+  Index partitioned_at = 0;
   Array<int, 1> input_starts{};
   Array<int, 1> input_ops{};
   int most_input_rows = 0;
@@ -124,17 +130,32 @@ struct Queries<T>::State {
   }
 
   Array<T, 2> log_values(const Exec& exec, const Data& data, Index first_row) {
-    Engine& engine = engine_for(exec, Query::marginal);
+    const bool takes_root = circuit.square_root && !store.state().division.is_split() &&
+                            !ml::any(ml::isnan(ml::Matrix<const T>(exec, data)));
+    if (takes_root && !(rooted && rooted->suits_store(exec))) {
+      rooted.emplace(
+          exec, *circuit.square_root, store,
+          detail::ProgramOptions{.compile = {Semiring::lse_sum, options.fold, options.optimize},
+                                 .batch = options.batch,
+                                 .multiply = options.multiply});
+    }
+    Engine& engine = takes_root ? *rooted : engine_for(exec, Query::marginal);
     engine.check(exec, data, first_row);
     auto results = allocate_answer<T>(exec, extent(data, 0), outputs);
     engine.evaluate(exec, data, results.data(), nullptr, detail::ResultForm::log_magnitude);
+    if (takes_root) ml::Matrix<T>(exec, results) *= 2;
     return results;
   }
 
   Array<T, 2> log_partition(const Exec& exec) {
+    // The clock of a split store knows only this rank's part.
+    if (partitioned_at == store.state().clock && !store.state().division.is_split())
+      return partition;
     const auto nothing = allocate<T>(exec, "plait::circuits::nothing", 1, circuit.variables());
     fill(exec, nothing, simd::not_a_number<T>);
-    return log_values(exec, nothing, 0);
+    partition = log_values(exec, nothing, 0);
+    partitioned_at = store.state().clock;
+    return partition;
   }
 
   void subtract(const Exec& exec, const Array<T, 2>& target, const Array<T, 2>& amounts) const {
@@ -217,6 +238,11 @@ template <class T>
 Queries<T>& Queries<T>::operator=(Queries&&) noexcept = default;
 template <class T>
 Queries<T>::~Queries() = default;
+
+template <class T>
+void Queries<T>::reseed(std::uint64_t seed) {
+  state_->options.seed = seed;
+}
 
 template <class T>
 std::vector<T> Queries<T>::log_partition(const Exec& exec) {
@@ -349,7 +375,7 @@ double bits_per_dimension(double mean_log_likelihood, Index variables) {
 
 PLAIT_INSTANTIATE_CLASS(Queries);
 PLAIT_INSTANTIATE(log_joint);
-template Score score_of(std::span<const float>, std::span<const double>, std::span<const int>);
-template Score score_of(std::span<const double>, std::span<const double>, std::span<const int>);
+PLAIT_INSTANTIATE_AS(score_of,
+                     Score(std::span<const T>, std::span<const double>, std::span<const int>));
 
 }  // namespace plait::circuits

@@ -77,6 +77,37 @@ TEST(Forward, MatchesPlainLoopsForEveryInputAndArity) {
   }
 }
 
+/// Every seventh value is missing.
+Table with_holes(Table rows) {
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    for (std::size_t v = i % 7; v < rows[i].size(); v += 7) rows[i][v] = missing;
+  }
+  return rows;
+}
+
+TEST(Forward, GivesManyRowsOfFewValuesWhatItGivesEachAlone) {
+  for (const SumProduct layer : all_blocks) {
+    const Circuit circuit =
+        image_circuit({1, 2, 2}, ImageGraph::quad_graph,
+                      {.layer = layer, .units = 17, .inputs = {categorical(6)}});
+    const ParameterStore<float> store(Exec(), circuit, 3);
+    const Table rows = with_holes(random_rows(1100, 4, 6));
+    const std::vector<float> all = log_values(circuit, store, rows);
+    EXPECT_TRUE(all_close(
+        std::span(all).last(40),
+        log_values(circuit, store, Table(rows.end() - 40, rows.end()), {.batch = 1}), 1e-5));
+  }
+}
+
+TEST(Forward, AddsTheGaussiansOfAProductAsIfEachStoodAlone) {
+  const Circuit circuit = mixture_model(19, {.units = 35, .inputs = {gaussian()}});
+  const Table rows = random_rows(140, 19, 0);
+  expect_reference_values<float>(circuit, rows, {});
+  const ParameterStore<double> store(Exec(), circuit, 3);
+  EXPECT_TRUE(all_close(log_values(circuit, store, with_holes(rows)),
+                        log_values(circuit, store, with_holes(rows), {.optimize = false}), 1e-12));
+}
+
 TEST(Forward, MaxProductTakesTheBestPath) {
   for (const SumProduct layer : all_blocks) {
     const Circuit circuit = image_circuit({1, 2, 3}, ImageGraph::quad_graph,

@@ -42,7 +42,10 @@ class Queries {
   Queries& operator=(Queries&&) noexcept;
   ~Queries();
 
-  /// ln Z of each output unit.
+  /// For later draws. What has been compiled stays.
+  void reseed(std::uint64_t seed);
+
+  /// ln Z of each output unit, which is kept until the store changes.
   std::vector<T> log_partition(const Exec& exec);
 
   /// ln p(observed values), as [rows, output units].

@@ -1,0 +1,91 @@
+#include "planning/bulk.hpp"
+
+#include <plait/core/machine.hpp>
+
+#include <algorithm>
+#include <limits>
+
+namespace plait::circuits::detail {
+namespace {
+
+/// Rows of a tile, among which the values of a discrete input repeat.
+constexpr int bulk_width = 512;
+/// Fewer rows do not repay a second program.
+constexpr Index least_rows = 1024;
+/// A shallower product costs less than looking its result up.
+constexpr int least_tabulated_depth = 16;
+
+bool is_distribution(const Parameter& matrix) { return matrix->normalized && matrix->non_negative; }
+
+/// Only distributions are sure to keep their product in range.
+bool is_tabulable(const Circuit& circuit, const Layer& layer) {
+  if (layer.kind != LayerKind::sum || layer.inputs.size() != 1) return false;
+  const Layer& input = circuit[layer.inputs[0]];
+  return input.kind == LayerKind::categorical && !input.logarithmic && !input.fixed &&
+         input.units >= least_tabulated_depth && is_distribution(input.parameters[0]) &&
+         is_distribution(layer.parameters[0]);
+}
+
+/// A small circuit finishes a batch in less time than its launches take.
+int batch_for_launches(const Program& program) {
+  const double rows =
+      static_cast<double>(work_sizes<>.buffer_entries) / static_cast<double>(program.arena_rows);
+  return static_cast<int>(std::min(4096.0, rows)) / program.width * program.width;
+}
+
+bool repeats_values(const Op& op) { return op.fast_values > 0; }
+
+}  // namespace
+
+Index least_bulk_rows(const Program& program) {
+  const ProgramOptions& options = program.options;
+  Index least = std::numeric_limits<Index>::max();
+  if (options.in_bulk || options.teams || options.retention != Retention::nothing ||
+      !options.compile.optimize || options.compile.semiring == Semiring::max_product ||
+      program.uses_blas())
+    return least;
+  if (options.batch < bulk_width && std::ranges::any_of(program.ops, repeats_values))
+    least = least_rows;
+  if (batch_for_launches(program) >= 4 * options.batch) least = least_rows;
+  if (options.multiply != Multiply::full) return least;
+  const Circuit& circuit = program.compiled.circuit;
+  Index states = 0;
+  for (const Layer& layer : circuit.layers()) {
+    if (is_tabulable(circuit, layer))
+      states = std::max<Index>(states, circuit[layer.inputs[0]].states());
+  }
+  return states == 0 ? least : std::min(least, std::max(least_rows, 8 * states));
+}
+
+ProgramOptions bulk_options(const Program& program) {
+  ProgramOptions options = program.options;
+  options.in_bulk = true;
+  options.batch = std::max(options.batch, batch_for_launches(program));
+  return options;
+}
+
+void plan_for_bulk(Program& program, const TensorLayout& layout) {
+  const Circuit& circuit = program.compiled.circuit;
+  Index room = program.options.multiply == Multiply::full ? layout.size * 5 / 4 + (1 << 20) : 0;
+  Circuit changed(circuit.variables());
+  for (Layer layer : circuit.layers()) {
+    const bool is_tucker =
+        layer.kind == LayerKind::tucker && circuit[layer.inputs.back()].states() > 0;
+    if (is_tucker && circuit[layer.inputs.back()].units >= least_slice) {
+      program.options.batch = std::max(program.options.batch, bulk_width);
+      program.width = bulk_width;
+    }
+    if (is_tabulable(circuit, layer)) {
+      Layer table = circuit[layer.inputs[0]];
+      table.parameters = {derive(Operation::matmul, {layer.parameters[0], table.parameters[0]})};
+      if ((room -= table.parameters[0]->size()) >= 0) layer = table;
+    }
+    changed.add(std::move(layer));
+  }
+  for (const int output : circuit.outputs()) changed.add_output(output);
+  CompileOptions options = program.options.compile;
+  options.optimize = false;
+  program.compiled = compile(pruned(changed), options);
+}
+
+}  // namespace plait::circuits::detail
