@@ -20,6 +20,7 @@ from harness import Bench, Case, Measurement
 from outcomes import (
     COLUMNS,
     GIB,
+    MANUAL,
     Outcome,
     cells_of,
     describe_run,
@@ -30,7 +31,6 @@ from outcomes import (
 )
 
 HERE = Path(__file__).resolve().parent
-MANUAL = HERE.parent / "docs" / "performance.md"
 # How much longer than the other build a case may take.
 MOST_SLOWDOWN = 1.05
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from harness import Measurement
 
+MANUAL = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
 GIB = 2**30
 COLUMNS = ["Case", "Plait", "Peers", "Ratio", "Required", "Share of floor", "Peak memory", "Faults"]
 MARKED = re.compile(r"(<!-- perf/run (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -62,7 +63,7 @@ def heading(columns: list[str]) -> str:
 
 def table(outcomes: list[Outcome]) -> str:
     """Without the columns that are empty throughout."""
-    rows = [cells_of(outcome) for outcome in outcomes if outcome.in_manual]
+    rows = [cells_of(outcome) for outcome in outcomes]
     used = [any(column) for column in zip(*rows, strict=True)]
     kept = [list(itertools.compress(cells, used)) for cells in [COLUMNS, *rows]]
     return heading(kept[0]) + "".join(map(row, kept[1:]))
@@ -83,15 +84,17 @@ def describe_run(preset: str, threads: int, rounds: int, ceilings: dict[str, flo
     )
 
 
-def with_tables(page: str, run: str, outcomes: list[Outcome]) -> str:
-    """The page with `run` between the marks named machine, and each family that was run between
-    the marks that have its name."""
+def with_text(page: str, texts: dict[str, str]) -> str:
+    """The page with each text between the marks that have its name."""
 
     def fill(marked: re.Match[str]) -> str:
         opening, name, closing = marked.groups()
-        family = [outcome for outcome in outcomes if outcome.family == name]
-        if name != "machine" and not family:
-            return marked.group()
-        return f"{opening}\n{run if name == 'machine' else table(family)}\n{closing}"
+        return f"{opening}\n{texts[name]}\n{closing}" if name in texts else marked.group()
 
     return MARKED.sub(fill, page)
+
+
+def with_tables(page: str, run: str, outcomes: list[Outcome]) -> str:
+    shown = [outcome for outcome in outcomes if outcome.in_manual]
+    families = itertools.groupby(shown, lambda outcome: outcome.family)
+    return with_text(page, {"machine": run} | {name: table(list(own)) for name, own in families})

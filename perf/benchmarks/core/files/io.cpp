@@ -27,7 +27,7 @@ void load_written(benchmark::State& state, const char* extension) {
   const Shape shape{state.range(0), 784};
   const std::string path =
       std::filesystem::temp_directory_path() / text("plait-", getpid(), '.', extension);
-  std::vector<float> values(io::entry_count(shape));
+  std::vector<float> values(entry_count(shape));
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(i * i % 251);
   io::write_array(path, values, shape);
   time_loading(state, path);

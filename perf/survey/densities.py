@@ -1,0 +1,92 @@
+"""Mixtures of Gaussians, Chow-Liu trees, and the automatic fit of a table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from survey import Call, Draw, Job, estimator, fitting, module
+
+MIXTURE = "sklearn.mixture.GaussianMixture"
+STEPS = 8
+
+
+def mixtures(x: Any, units: int) -> Iterator[Job]:
+    def ours() -> Any:
+        return module("plait.circuits").mixture_model(
+            x.shape[1], "gaussian", units=units, dtype=x.dtype
+        )
+
+    def theirs(steps: int) -> Any:
+        return estimator(
+            MIXTURE,
+            units,
+            covariance_type="diag",
+            max_iter=steps,
+            tol=0,
+            init_params="random_from_data",
+        )
+
+    def job(name: str, plait: Callable[[], Call], peer: Callable[[], Call]) -> Job:
+        return Job(
+            f"Diagonal mixture, {name}, k = {units}, {len(x):,} × {x.shape[1]}, {x.dtype}",
+            plait,
+            {"scikit-learn": peer},
+        )
+
+    def applying(method: str, argument: Any) -> tuple[Callable[[], Call], Callable[[], Call]]:
+        return (
+            lambda: partial(getattr(ours(), method), argument),
+            lambda: partial(getattr(theirs(1).fit(x), method), argument),
+        )
+
+    yield job("scores", *applying("score_samples", x))
+    yield job("one row's score", *applying("score_samples", x[:1]))
+    yield job("ten samples", *applying("sample", 10))
+    yield job(
+        f"{STEPS} EM steps",
+        lambda: partial(ours().train, x, optimizer="em", epochs=STEPS, batch=0),
+        lambda: partial(theirs(STEPS).fit, x),
+    )
+
+
+def plain_chow_liu(bits: Any) -> Any:
+    both, ones = bits.T @ bits / len(bits), bits.mean(axis=0)
+    xlogy = module("scipy.special").xlogy
+    cells = both, ones - both, ones[:, np.newaxis] - both, 1 - ones - ones[:, np.newaxis] + both
+    own = xlogy(ones, ones) + xlogy(1 - ones, 1 - ones)
+    information = sum(xlogy(cell, np.abs(cell)) for cell in cells) - own - own[:, np.newaxis]
+    return module("scipy.sparse.csgraph").minimum_spanning_tree(-np.triu(information, 1))
+
+
+def best_by_bic(x: Any) -> Any:
+    models = (estimator(MIXTURE, units, random_state=0).fit(x) for units in (1, 2, 4, 8, 16))
+    return min(models, key=lambda model: model.bic(x))
+
+
+def jobs(draw: Draw) -> Iterator[Job]:
+    yield from mixtures(
+        draw.rows(draw.size(2000, 6000), draw.size(200, 800), draw.precision()), draw.size(32, 256)
+    )
+    yield from mixtures(
+        draw.rows(draw.size(50_000, 200_000), draw.size(2, 20), draw.precision()), draw.size(2, 32)
+    )
+    bits = (draw.rows(draw.size(5000, 20000), draw.size(200, 1000), "float32", 30) > 0).astype(
+        np.float32
+    )
+    yield Job(
+        f"Chow-Liu tree, {len(bits):,} × {bits.shape[1]} bits",
+        lambda: partial(module("plait.circuits").chow_liu_tree, bits),
+        {"NumPy and SciPy": lambda: partial(plain_chow_liu, bits)},
+    )
+    table = draw.rows(draw.size(400, 2000), draw.size(5, 30), "float64", 30)
+    x, held_out = np.array_split(np.sinh(table / table.std(axis=0)), 2)
+    yield Job(
+        f"`DensityEstimator`, {len(x):,} × {x.shape[1]}",
+        fitting("plait.circuits.DensityEstimator", x),
+        {"mixtures chosen by BIC": lambda: partial(best_by_bic, x)},
+        lambda model: -model.score_samples(held_out).mean(),
+    )
