@@ -36,7 +36,7 @@ class CommandLine : public ::testing::Test {
   }
 
   void save_random(const std::string& name, const Shape& shape, double size = 1) const {
-    save(name, uniform_values<double>(io::entry_count(shape), shape.back(), -size, size), shape);
+    save(name, uniform_values<double>(entry_count(shape), shape.back(), -size, size), shape);
   }
 
   std::vector<double> values(const std::string& name) const {

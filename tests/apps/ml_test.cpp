@@ -122,7 +122,7 @@ TEST_F(MlCommand, LimitsAreReported) {
   const std::vector<std::vector<std::string>> runs{
       {"ml", "fit", "kmeans", "--data", fruit, "--label-column", "kind", "--clusters", "2"},
       {"ml", "fit", "svm", "--data", fruit, "--label-column", "kind"},
-      {"ml", "lbp", "--model", graph}};
+      {"ml", "lbp", "--model", graph, "--schedule", "synchronous"}};
   for (auto arguments : runs) {
     arguments.insert(arguments.end(), {"--max-iter", "1", "--json"});
     const CommandResult result = run_plait(arguments);

@@ -80,7 +80,7 @@ TEST_F(Safety, ACheckpointResumesOnlyItsOwnStart) {
 
 TEST_F(Safety, ACheckpointNoticesOneChangedValueInTheLastRow) {
   const Shape shape{600, 16, 16};
-  std::vector<double> values = uniform_values<double>(io::entry_count(shape), 2, 0, 1);
+  std::vector<double> values = uniform_values<double>(entry_count(shape), 2, 0, 1);
   save("a.npy", values, shape);
   values.back() /= 2;
   save("b.npy", values, shape);

@@ -42,6 +42,12 @@ TEST_F(StoredModels, AMultinomialModelOpensWhole) {
   EXPECT_TRUE(all_close(values("p.npy"), std::vector{0.15876, 0.37295, 0.46829}, 1e-5));
 }
 
+// It counted the rows (3, 1) and (1, 1) of a, the second twice, and (0, 4) of b.
+TEST_F(StoredModels, ANaiveBayesModelWithItsCountsOpensWhole) {
+  apply("ml predict --probabilities @p.npy", "naive-bayes-3", "x,y\n1,0\n");
+  EXPECT_NEAR(values("p.npy")[0], 0.75 * 0.6 / (0.75 * 0.6 + 0.25 / 6), 1e-6);
+}
+
 // Its classes have one density, that of these heights, so only their shares can decide.
 TEST_F(StoredModels, ACircuitWithClassSharesOpensWhole) {
   const auto scores =

@@ -22,6 +22,8 @@ for make, attribute in [
     (lambda: ml.KMeans(4, tol=0, random_state=1), "inertia_"),
     (lambda: ml.SVC(tol=1e-7, class_weight="balanced"), "dual_coef_"),
     (lambda: ml.LogisticRegression(tol=1e-12), "coef_"),
+    (lambda: ml.LinearSVC("l1", C=0.01, tol=1e-12), "coef_"),
+    (lambda: ml.LinearDiscriminantAnalysis("lsqr", "auto"), "covariance_"),
     (lambda: ml.LinearDiscriminantAnalysis(shrinkage=0.1), "coef_"),
     (ml.GaussianNB, "var_"),
     (lambda: ml.BernoulliRBM(4, n_iter=1, learning_rate=1e-3, random_state=0), "components_"),

@@ -9,11 +9,13 @@ WEIGHTS = {
 }
 # Each estimator with its defaults, and the checks that it is known to fail.
 EXPECTED_FAILURES = {
-    ml.KMeans(): {},
+    ml.KMeans(): dict.fromkeys(WEIGHTS, "Repeated rows draw other seeds than weighted ones."),
     ml.SVC(): WEIGHTS,
-    ml.LogisticRegression(): WEIGHTS,
+    ml.LogisticRegression(): {},
     ml.LinearSVC(): WEIGHTS,
     ml.LinearSVR(): WEIGHTS,
+    ml.Ridge(): {},
+    ml.ElasticNet(): {},
     ml.LinearDiscriminantAnalysis(): {},
     ml.MultinomialNB(): {},
     ml.GaussianNB(): {},

@@ -70,6 +70,8 @@ def test_svc_has_libsvms_signs_and_layout(digits, classes, kernel):
         ("LinearSVC", svm, {}, 2),
         ("LinearSVC", svm, {}, 4),
         ("LinearSVC", svm, {"loss": "hinge"}, 4),
+        ("LogisticRegression", linear_model, {"fit_intercept": False}, 4),
+        ("LinearSVC", svm, {"intercept_scaling": 5}, 2),
     ],
 )
 def test_linear_classifiers_are_scikit_learns(
@@ -97,6 +99,147 @@ def test_linear_svr_is_scikit_learns(digits, settings, epsilon):
     settings = settings | {"C": 0.2, "epsilon": epsilon, "tol": 1e-10, "max_iter": 10**6}
     fits = [owner.LinearSVR(**settings).fit(x, y) for owner in (ml, svm)]
     assert_same(*fits, "coef_ intercept_", 1e-3)
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("rows", [30, 400])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(
+    "name, settings",
+    [("Ridge", {}), ("ElasticNet", {}), ("ElasticNet", {"l1_ratio": 1})],
+    ids=str,
+)
+def test_least_squares_are_scikit_learns(digits, name, settings, intercept, rows, form):
+    x, y = digits[0][:rows], digits[1][:rows]
+    weights = np.random.default_rng(0).random(rows)
+    settings = settings | {
+        "alpha": 0.03,
+        "fit_intercept": intercept,
+        "tol": 1e-13,
+        "max_iter": 10**6,
+    }
+    ours = getattr(ml, name)(**settings).fit(form(x), y, weights)
+    theirs = getattr(linear_model, name)(**settings).fit(x, y, weights)
+    assert_same(ours, theirs, "coef_ intercept_", 1e-4)
+    assert name == "Ridge" or ((ours.coef_ == 0) == (theirs.coef_ == 0)).all()
+
+
+@pytest.mark.parametrize(
+    "name, module, settings, classes",
+    [
+        ("LogisticRegression", linear_model, {"l1_ratio": 1, "solver": "liblinear"}, 2),
+        ("LogisticRegression", linear_model, {"l1_ratio": 0.5, "solver": "saga"}, 3),
+        ("LinearSVC", svm, {"penalty": "l1"}, 3),
+    ],
+)
+def test_an_l1_penalty_keeps_the_weights_that_scikit_learn_keeps(
+    digits, name, module, settings, classes
+):
+    x, y = first_classes(digits, classes)
+    settings = settings | {"C": 0.3, "tol": 1e-9, "max_iter": 10**5, "random_state": 0}
+    ours, theirs = (getattr(owner, name)(**settings).fit(x, y) for owner in (ml, module))
+    assert_same(ours, theirs, "coef_ intercept_", 1e-3)
+    assert_array_equal(ours.coef_ == 0, theirs.coef_ == 0)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_features_of_very_different_scales_reach_the_unpenalised_minimum(dtype):
+    random = np.random.default_rng(0)
+    x = random.standard_normal((500, 12))
+    y = x @ random.standard_normal(12) + 2 * random.standard_normal(500) > 0
+    expected = linear_model.LogisticRegression(C=np.inf, tol=1e-10).fit(x, y).predict_proba(x)
+    x = (x * np.geomspace(0.03, 300, 12)).astype(dtype)
+    assert_allclose(
+        ml.LogisticRegression(C=np.inf, tol=1e-7).fit(x, y).predict_proba(x), expected, atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+def test_wide_rows_give_liblinears_svm(form, loss):
+    random = np.random.default_rng(0)
+    x, y = random.random((60, 900)) * (random.random((60, 900)) < 0.1), np.arange(60) % 3
+    settings = {"loss": loss, "tol": 1e-10, "max_iter": 10**6}
+    assert_same(
+        *(o.LinearSVC(**settings).fit(form(x), y) for o in (ml, svm)), "coef_ intercept_", 1e-4
+    )
+
+
+def test_a_warm_start_goes_on_from_the_last_fit(digits):
+    model = ml.LogisticRegression(tol=1e-8, warm_start=True).fit(*digits)
+    steps, weights = model.n_iter_[0], model.coef_
+    assert model.fit(*digits).n_iter_[0] <= 2 < steps
+    assert_allclose(model.coef_, weights, atol=1e-3)
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+def test_kmeans_weighs_its_rows_as_scikit_learn_does(digits, command, form):
+    x = digits[0] + np.random.default_rng(0).random(digits[0].shape) * 1e-3
+    weights = np.arange(600) % 5 / 2
+    settings = {"n_clusters": 6, "init": x[:6], "n_init": 1, "tol": 0}
+    ours = ml.KMeans(**settings).fit(form(x), sample_weight=weights)
+    theirs = cluster.KMeans(**settings).fit(x, sample_weight=weights)
+    assert_same(ours, theirs, "cluster_centers_ labels_ inertia_", 1e-8)
+    assert ours.score(x, sample_weight=weights) == pytest.approx(-theirs.inertia_)
+    report = command(
+        "ml fit kmeans --data x.npy --init c.npy --weights w.npy", x=x, c=x[:6], w=weights
+    )
+    assert report["inertia"] == pytest.approx(theirs.inertia_, 1e-5)
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize(
+    "name, attributes",
+    [("MultinomialNB", "feature_count_ feature_log_prob_"), ("GaussianNB", "theta_ var_")],
+)
+def test_naive_bayes_in_weighted_pieces_is_that_of_all_rows(digits, name, attributes, form):
+    x, y = first_classes(digits, 3)
+    x, y = x[np.argsort(y)], np.sort(y)
+    weights = np.random.default_rng(0).random(len(y))
+    ours = getattr(ml, name)()
+    for rows in np.array_split(range(len(y)), 4):
+        ours.partial_fit(form(x[rows]), y[rows], ["cat", "dog", "eel"], weights[rows])
+        ours = pickle.loads(pickle.dumps(ours))
+    theirs = getattr(naive_bayes, name)().fit(x, y, weights)
+    assert_same(ours, theirs, "class_count_ " + attributes, 1e-9)
+    assert_allclose(
+        ours.predict_joint_log_proba(x)[:50, 0], theirs.predict_joint_log_proba(x)[:50, 0], 0.02
+    )
+
+
+@pytest.mark.parametrize("rows", [24, 600])
+@pytest.mark.parametrize(
+    "settings", [{"shrinkage": "auto"}, {"shrinkage": 0.3, "priors": [0.6, 0.3, 0.1]}], ids=str
+)
+def test_discriminant_analysis_shrinks_and_weighs_as_scikit_learn_does(digits, settings, rows):
+    x, y = (part[:rows] for part in first_classes(digits, 3))
+    x = x + np.random.default_rng(0).random(x.shape) / 50
+    ours, theirs = (
+        o.LinearDiscriminantAnalysis("lsqr", **settings).fit(x, y)
+        for o in (ml, discriminant_analysis)
+    )
+    assert_same(ours, theirs, "covariance_ coef_ intercept_", 1e-6)
+
+
+@pytest.mark.parametrize("rows", [24, 600])
+def test_discriminant_analysis_projects_on_fishers_directions(digits, rows):
+    x, y = (part[:rows] for part in first_classes(digits, 4))
+    x = x + np.random.default_rng(0).random(x.shape) / 50
+    ours, theirs = (
+        o.LinearDiscriminantAnalysis(n_components=2).fit(x, y) for o in (ml, discriminant_analysis)
+    )
+    assert_same(ours, theirs, "explained_variance_ratio_ xbar_", 1e-8)
+    assert_allclose(np.abs(ours.transform(x)), np.abs(theirs.transform(x)), atol=1e-6)
+
+
+def test_an_rbm_learns_batch_by_batch_and_takes_sparse_rows(digits):
+    x = (digits[0] > 0.5).astype(float)
+    model = ml.BernoulliRBM(16, random_state=0)
+    first = model.partial_fit(x[:10]).score_samples(x).mean()
+    for batch in np.split(np.tile(x, (5, 1)), 300):
+        model.partial_fit(batch)
+    assert model.score_samples(x).mean() > 0.6 * first
+    assert_allclose(model.transform(scipy.sparse.csr_array(x)), model.transform(x), atol=1e-12)
 
 
 def test_svc_balances_classes_as_scikit_learn_does(digits):
@@ -253,9 +396,10 @@ def test_every_stored_model_opens_and_is_saved_as_its_kind(command, path):
 @pytest.mark.parametrize(
     "estimator, words",
     [
-        (ml.LogisticRegression(penalty="l1"), "penalty is 'l1'"),
-        (ml.LinearSVC(fit_intercept=False), "fit_intercept is False"),
-        (ml.LogisticRegression(warm_start=True), "warm_start is True"),
+        (ml.LogisticRegression(penalty="l0"), "penalty is 'l0'"),
+        (ml.LinearSVC("l1", "hinge"), "penalty is 'l1'"),
+        (ml.ElasticNet(l1_ratio=2), "l1_ratio is 2"),
+        (ml.Ridge(positive=True), "positive is True"),
         (ml.LogisticRegression(solver="adam"), "solver is 'adam'"),
         (ml.SVC(kernel="sigmoid"), "kernel.*sigmoid"),
         (ml.SVC(C=-1), "C is -1"),

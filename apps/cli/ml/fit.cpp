@@ -59,8 +59,10 @@ struct Fit : FitFlags {
       }
     }
     const ml::SampleFile<T>& loaded = run.load(standardize);
-    if constexpr (clusters)
+    if constexpr (clusters) {
       read_centres(options, loaded.data.columns, loaded.samples.preparation, run.ranks());
+      options.weights = run.weights();
+    }
     if constexpr (checkpoints) {
       options.checkpoint = training.checkpoint;
       options.progress = training.progress(run.invocation());

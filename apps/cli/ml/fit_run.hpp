@@ -27,7 +27,8 @@ struct FitFlags {
     add_output_flag(command, output, Output::model, "The model");
     if (ml::Supervised<Model>) add_label_flags(command, data);
     if (!ml::TakesWeights<Model>) return;
-    command.option("--class-weight", class_weights, "balanced, or a list such as cat=2,dog=0.5");
+    if (ml::Supervised<Model>)
+      command.option("--class-weight", class_weights, "balanced, or a list such as cat=2,dog=0.5");
     reads_file(command.option("--weights", weights, "A file with one weight per sample"));
   }
 };
@@ -54,6 +55,8 @@ class FitRun {
   }
 
   ml::StreamedSet<T, int> stream() {
+    require(flags_.weights.empty() && flags_.class_weights.empty(),
+            "a streamed fit takes no weights; leave out --stream");
     ml::StreamedSet<T, int> set(Exec(), flags_.data.path,
                                 {.read = flags_.data.options,
                                  .divide_by = flags_.divisor,
@@ -64,6 +67,14 @@ class FitRun {
   }
 
   /// Of the loaded samples.
+  Array<double, 1> weights() const {
+    if (flags_.weights.empty()) return {};
+    const PhaseTimer timer(ranks().log(), Phase::io);
+    return ranks().fail_together([&] {
+      return ml::read_weights(Exec(), flags_.weights, loaded_.data, flags_.data.options);
+    });
+  }
+
   struct Labels {
     ml::Targets of_classes;
     ml::Responses of_values;
@@ -79,11 +90,11 @@ class FitRun {
     if (as_responses) {
       require(flags_.class_weights.empty(),
               "a regression has no classes; leave out --class-weight");
-      all.of_values = {ml::to_responses(Exec(), data.labels).values, weights(data)};
+      all.of_values = {ml::to_responses(Exec(), data.labels).values, weights()};
       return all;
     }
     all.of_classes = ml::encode_labels(Exec(), data.labels, ranks());
-    all.of_classes.weights = weights(data);
+    all.of_classes.weights = weights();
     all.of_classes.class_weights = ml::parse_class_weights(flags_.class_weights);
     return all;
   }
@@ -111,13 +122,6 @@ class FitRun {
     columns_ = columns;
     report["samples"] = rows;
     report["features"] = columns.count;
-  }
-
-  Array<double, 1> weights(const io::Data<T>& data) const {
-    if (flags_.weights.empty()) return {};
-    const PhaseTimer timer(ranks().log(), Phase::io);
-    return ranks().fail_together(
-        [&] { return ml::read_weights(Exec(), flags_.weights, data, flags_.data.options); });
   }
 
   const FitFlags& flags_;

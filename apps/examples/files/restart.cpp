@@ -26,7 +26,7 @@ io::Box box_of(plait::Interval samples, const plait::Rectangle& area, Index chan
 std::vector<float> simulate(Index steps, const io::Box& tile,
                             const plait::CheckpointOptions& options,
                             const plait::Communicator& ranks) {
-  std::vector<float> field(io::entry_count(tile.extent));
+  std::vector<float> field(plait::entry_count(tile.extent));
   const auto advance = [&](Index step) {
     for (Index i = 0; i < std::ssize(field); ++i)
       field[i] += std::sin(static_cast<float>(step * (tile.offset[2] + i % tile.extent[2])) / 8);

@@ -15,8 +15,7 @@ template <class T>
 struct CompiledModel {
   circuits::Model<T> model;
   std::map<std::tuple<circuits::Semiring, int, Multiply>, circuits::Plan<T>> plans{};
-  std::map<std::tuple<int, std::optional<int>, std::uint64_t, Multiply>, circuits::Queries<T>>
-      queries{};
+  std::map<std::tuple<int, std::optional<int>, Multiply>, circuits::Queries<T>> queries{};
 };
 
 /// A circuit with its parameters, of either precision.

@@ -96,9 +96,10 @@ Numbers query(const CircuitModel& self, const std::string& name,
     const circuits::Model<T>& model = held.model;
     const auto queries_for = [&](Index rows) -> circuits::Queries<T>& {
       options.batch = batch_for(std::max<Index>(rows, 1), options.batch);
-      return remembered(held.queries,
-                        {options.batch, options.output, options.seed, options.multiply},
-                        model.circuit, model.store, options);
+      auto& kept = remembered(held.queries, {options.batch, options.output, options.multiply},
+                              model.circuit, model.store, options);
+      kept.reseed(options.seed);
+      return kept;
     };
     if (const Index* const count = std::get_if<Index>(&data)) {
       return name == "sample" ? numbers_of(exec, queries_for(*count).sample(exec, *count))

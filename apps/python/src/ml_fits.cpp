@@ -64,15 +64,32 @@ Report report_of_fit(const Exec& exec, const Fit& fit) {
 }
 
 template <class Model>
+Model updated(const Model& model, const ml::Samples<typename Model::value_type>& samples,
+              const LabelsOnDevice& labels, const typename Model::Options& options,
+              const Communicator& ranks) {
+  if constexpr (ml::Supervised<Model>) {
+    return model.updated(labels.exec, samples, labels.targets(), options, ranks);
+  } else {
+    return model.updated(labels.exec, samples, options, ranks);
+  }
+}
+
+template <class Model>
 Fitted fit_as(const SamplesArgument& x, const TargetsArgument* y, const nb::dict& given,
               const Renaming& names, Ranks ranks) {
   using T = typename Model::value_type;
   typename Model::Options options;
   std::optional<Tensor> centres;
+  std::optional<Tensor> weights;
+  [[maybe_unused]] bool is_partial = false;
+  [[maybe_unused]] const MlModel* earlier = nullptr;
   Options reader(given);
   reader(renamed(options_of(options), names));
   if constexpr (requires { options.checkpoint; }) reader(checkpoint_options(options.checkpoint));
-  if constexpr (requires { options.initial_centres; }) reader("centres", centres);
+  if constexpr (requires { options.initial_centres; })
+    reader("centres", centres)("weights", weights);
+  if constexpr (requires { options.start; }) reader("start", options.start);
+  if constexpr (requires { &Model::updated; }) reader("partial", is_partial)("earlier", earlier);
   reader.finish();
   return run(ranks, [&](const Call& call) -> Fitted {
     // Views belong to the call's turn.
@@ -81,6 +98,15 @@ Fitted fit_as(const SamplesArgument& x, const TargetsArgument* y, const nb::dict
     if constexpr (requires { all.progress; }) all.progress = call.progress;
     if constexpr (requires { all.initial_centres; }) {
       if (centres) all.initial_centres = array_of<T, 2>(call.exec, *centres, "init");
+      if (weights) all.weights = array_of<double, 1>(call.exec, *weights, "sample_weight");
+    }
+    if constexpr (requires { &Model::updated; }) {
+      if (is_partial) {
+        const Model before = earlier == nullptr ? Model() : earlier->as<Model>();
+        const Model after =
+            updated(before, x.samples<T>(call.exec), LabelsOnDevice{call.exec, y}, all, call.ranks);
+        return {MlModel::of(after), report_of_fit(call.exec, after)};
+      }
     }
     const auto fit = ml::fit_model<Model>(call.exec, x.samples<T>(call.exec),
                                           LabelsOnDevice{call.exec, y}, all, call.ranks);

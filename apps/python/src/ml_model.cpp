@@ -40,6 +40,10 @@ class Lookup : public Fields {
 
 template <class Model>
 Entry parameter_of(const Exec& exec, Model model, const std::string& name) {
+  if constexpr (requires { model.discriminants(exec); }) {
+    if (name == "directions") return numbers_of(exec, model.discriminants(exec).directions);
+    if (name == "shares") return numbers_of(model.discriminants(exec).shares);
+  }
   const Lookup lookup(exec, name);
   list_fields(model, lookup);
   return lookup.found();
@@ -59,6 +63,9 @@ Entry apply(const Exec& exec, const Model& model, const std::string& method,
   }
   if constexpr (requires { model.decision_values(exec, x); }) {
     if (method == "decision_values") return numbers_of(exec, model.decision_values(exec, x));
+  }
+  if constexpr (requires { model.project(exec, x); }) {
+    if (method == "project") return numbers_of(exec, model.project(exec, x));
   }
   if constexpr (requires { model.free_energy(exec, x); }) {
     if (method == "free_energy") return numbers_of(exec, model.free_energy(exec, x));

@@ -37,6 +37,11 @@ struct MlModel {
                       *any);
   }
 
+  template <class Model>
+  const Model& as() const {
+    return std::get<Model>(std::get<ml::AnyModel<typename Model::value_type>>(*any));
+  }
+
   ml::ModelInfo& info() {
     return visit([](auto& model) -> ml::ModelInfo& { return model.info; });
   }

@@ -1,5 +1,7 @@
 #include <plait/ml/factorisations.hpp>
 
+#include <plait/core/detail/instantiate.hpp>
+
 #include <plait/ml/building.hpp>
 
 #include <algorithm>
@@ -311,7 +313,6 @@ Svd<T> Factorise<T>::svd(Given given) {
   return {u.matrix().clone(), values.matrix().column(0).clone(), vt.matrix().clone()};
 }
 
-template struct Factorise<float>;
-template struct Factorise<double>;
+PLAIT_INSTANTIATE_STRUCT(Factorise);
 
 }  // namespace plait::ml::detail

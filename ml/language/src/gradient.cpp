@@ -1,6 +1,7 @@
 #include <plait/ml/gradient.hpp>
 
 #include <plait/core/agreement.hpp>
+#include <plait/core/detail/instantiate.hpp>
 
 #include <plait/core/collectives.hpp>
 
@@ -11,8 +12,8 @@ std::function<void()> summing_over_ranks(const Vector<T>& vector, const Communic
   return [vector, ranks] { all_reduce(vector.exec(), ranks, vector.view()); };
 }
 
-template std::function<void()> summing_over_ranks(const Vector<float>&, const Communicator&);
-template std::function<void()> summing_over_ranks(const Vector<double>&, const Communicator&);
+PLAIT_INSTANTIATE_AS(summing_over_ranks,
+                     std::function<void()>(const Vector<T>&, const Communicator&));
 
 void detail::check_gradient(const GradientOptions& options, Index rows, Index features,
                             const Communicator& ranks) {

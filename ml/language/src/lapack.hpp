@@ -22,6 +22,8 @@
   void prefix##gelsd_(Int m, Int n, Int nrhs, T* a, Int lda, T* b, Int ldb, T* s, const T* rcond, \
                       int* rank, T* work, Int lwork, int* iwork, int* info);                      \
   void prefix##potrf_(const char* uplo, Int n, T* a, Int lda, int* info, std::size_t);            \
+  void prefix##trtri_(const char* uplo, const char* diag, Int n, T* a, Int lda, int* info,        \
+                      std::size_t, std::size_t);                                                  \
   void prefix##geqrt_(Int m, Int n, Int nb, T* a, Int lda, T* t, Int ldt, T* work, int* info);    \
   void prefix##gemqrt_(const char* side, const char* trans, Int m, Int n, Int k, Int nb,          \
                        const T* v, Int ldv, const T* t, Int ldt, T* c, Int ldc, T* work,          \

@@ -1,5 +1,7 @@
 #include <plait/ml/moments.hpp>
 
+#include <plait/core/detail/instantiate.hpp>
+
 #include <plait/ml/algebra.hpp>
 
 namespace plait::ml {
@@ -81,9 +83,7 @@ void join_moments(std::span<Moments> moments, const Communicator& ranks) {
   for (std::size_t i = 0; i < moments.size(); ++i) moments[i].squares = squares[i];
 }
 
-template std::vector<Moments> column_moments(const Matrix<const float>&);
-template std::vector<Moments> column_moments(const Matrix<const double>&);
-template std::vector<Moments> column_moments(const Exec&, const Samples<float>&);
-template std::vector<Moments> column_moments(const Exec&, const Samples<double>&);
+PLAIT_INSTANTIATE_AS(column_moments, std::vector<Moments>(const Matrix<const T>&));
+PLAIT_INSTANTIATE_AS(column_moments, std::vector<Moments>(const Exec&, const Samples<T>&));
 
 }  // namespace plait::ml

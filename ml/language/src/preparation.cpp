@@ -143,8 +143,7 @@ Samples<T> standardize(const Exec& exec, const Samples<T>& given, const Communic
   });
 }
 
-template Samples<float> prepare(const Exec&, const Samples<float>&, const Preparation&);
-template Samples<double> prepare(const Exec&, const Samples<double>&, const Preparation&);
+PLAIT_INSTANTIATE_AS(prepare, Samples<T>(const Exec&, const Samples<T>&, const Preparation&));
 PLAIT_INSTANTIATE(standardize);
 
 }  // namespace plait::ml

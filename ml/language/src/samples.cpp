@@ -150,9 +150,8 @@ void check_test_samples(const Exec& exec, const Samples<T>& samples, Index featu
   require_values(exec, samples, largest);
 }
 
-template Samples<float> to_samples(const Exec&, Index, const io::SparseRows<float>&);
+PLAIT_INSTANTIATE_AS(to_samples, Samples<T>(const Exec&, Index, const io::SparseRows<T>&));
 
-template Samples<double> to_samples(const Exec&, Index, const io::SparseRows<double>&);
 PLAIT_INSTANTIATE(require_values);
 PLAIT_INSTANTIATE(check_training_samples);
 PLAIT_INSTANTIATE(check_test_samples);

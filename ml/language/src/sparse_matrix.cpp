@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "sparse_rows.hpp"
+
 namespace plait::ml {
 namespace {
 
@@ -105,21 +107,6 @@ struct SpreadRow {
   }
 };
 
-template <class T>
-struct CombineRows {
-  SparseMatrix<T> sparse;
-  Reference<const T, 2> right;
-  Reference<T, 2> product;
-
-  KOKKOS_FUNCTION void operator()(Index i, Index first, Index last) const {
-    const auto row = sparse(i);
-    for (Index e = 0; e < row.count; ++e) {
-      const T weight = row.values[e];
-      for (Index j = first; j < last; ++j) product(i, j) += weight * right(row.columns[e], j);
-    }
-  }
-};
-
 /// Gustavson's product. A worker takes every so-manyth run of rows, and adds each row up in a dense
 /// one. Two levels of bits mark the columns in use, which so come out in order.
 template <class T>
@@ -175,21 +162,22 @@ struct MultiplySparse {
   }
 };
 
-/// For an entry's position: its row, by bisection, and its value.
+struct NumberRows {
+  const Index* offsets;
+  int* rows;
+
+  KOKKOS_FUNCTION void operator()(Index i) const {
+    for (Index e = offsets[i]; e < offsets[i + 1]; ++e) rows[e] = static_cast<int>(i);
+  }
+};
+
+/// For an entry's position.
 template <class T>
 struct RowAndValue {
-  const Index* offsets;
-  Index rows;
+  const int* rows;
   const T* values;
 
-  KOKKOS_FUNCTION patterns::Tuple<int, T> operator()(Index e) const {
-    Index low = 0;
-    for (Index high = rows; high - low > 1;) {
-      const Index middle = (low + high) / 2;
-      (offsets[middle] <= e ? low : high) = middle;
-    }
-    return {static_cast<int>(low), values[e]};
-  }
+  KOKKOS_FUNCTION patterns::Tuple<int, T> operator()(Index e) const { return {rows[e], values[e]}; }
 };
 
 }  // namespace
@@ -266,10 +254,17 @@ SparseMatrix<T> SparseMatrix<T>::transposed() const {
       patterns::group_by(sparse_label, exec(), columns_, patterns::indices(values_.size()), width_);
   const auto columns = allocate<int>(exec(), sparse_label, values_.size());
   const auto values = allocate<T>(exec(), sparse_label, values_.size());
-  patterns::store(
-      sparse_label, exec(), patterns::into(columns, values),
-      patterns::map(by_column.values, RowAndValue<T>{offsets_.data(), rows(), values_.data()}));
-  return {exec(), rows(), by_column.offsets, columns, values};
+  const auto numbers = allocate<int>(exec(), sparse_label, values_.size());
+  patterns::for_each(sparse_label, exec(), rows(), NumberRows{offsets_.data(), numbers.data()});
+  patterns::store(sparse_label, exec(), patterns::into(columns, values),
+                  patterns::map(by_column.values, RowAndValue<T>{numbers.data(), values_.data()}));
+  exec().fence();
+  SparseMatrix result = *this;
+  result.width_ = rows();
+  result.offsets_ = by_column.offsets;
+  result.columns_ = columns;
+  result.values_ = Vector<T>(exec(), values);
+  return result;
 }
 
 template <class T>
@@ -292,9 +287,8 @@ template <class T>
 Matrix<T> SparseMatrix<T>::times_matrix(const Matrix<const T>& right) const {
   require_shape("the right factor of a sparse product", {right.rows(), right.columns()},
                 {width_, right.columns()});
-  Matrix<T> product(exec(), rows(), right.columns());
-  patterns::for_each_run("plait::ml::sparse_product", exec(), rows(), right.columns(),
-                         CombineRows<T>{*this, right.local(), product.local()});
+  auto product = Matrix<T>::uninitialized(exec(), rows(), right.columns());
+  multiply_sparse_rows<T, T>(samples(), right.packed(), product);
   return product;
 }
 

@@ -96,10 +96,9 @@ double detail::share_right(const Exec& exec, const Array<int, 1>& predicted, con
 }
 
 template <class T>
-GridScores detail::score_grid(
-    const Exec& exec, const Labelled<T>& own, std::size_t entries,
-    const std::function<Trial(std::size_t, const Labelled<T>&, const Labelled<T>&)>& trial,
-    const CrossValidationOptions& options, const Communicator& ranks) {
+GridScores detail::score_grid(const Exec& exec, const Labelled<T>& own, std::size_t entries,
+                              const Trials<T>& trials, const CrossValidationOptions& options,
+                              const Communicator& ranks) {
   return ranks.fail_together([&] {
     const ProfileRegion region("plait::ml::cross_validate");
     agreed_settings(ranks, options);
@@ -116,6 +115,7 @@ GridScores detail::score_grid(
       for (int row = 0; row < std::ssize(result.folds); ++row)
         rows[result.folds[row] == static_cast<int>(fold) ? 1 : 0].push_back(row);
       std::optional<std::pair<Labelled<T>, Labelled<T>>> parts;
+      std::function<Trial(std::size_t)> trial;
       for (std::size_t entry = 0; entry < entries; ++entry) {
         // Each entry's folds go to different ranks, since entries differ in cost and folds do not.
         const std::size_t task = entry * folds + fold;
@@ -123,8 +123,9 @@ GridScores detail::score_grid(
         if (!parts) {
           Samples<T>& training = parts.emplace(all.part(rows[0]), all.part(rows[1])).first.samples;
           if (options.standardize) training = standardize(exec, training);
+          trial = trials(parts->first, parts->second);
         }
-        const Trial outcome = trial(entry, parts->first, parts->second);
+        const Trial outcome = trial(entry);
         scores[task] = outcome.score;
         unconverged[task] = outcome.converged ? 0 : 1;
         progress.update(static_cast<Index>(fold * entries + entry + 1));
@@ -150,13 +151,16 @@ CrossValidation<Linear<T>> cross_validate_regression(const Exec& exec, const Sam
                                                      const CrossValidationOptions& options,
                                                      const Communicator& ranks) {
   using Rows = detail::Labelled<T>;
-  const auto trial = [&](std::size_t entry, const Rows& training, const Rows& held_out) {
-    const auto fit = Linear<T>::regress(exec, training.samples, training.responses, grid[entry]);
-    return detail::Trial{fit.model.mean_squared_error(exec, held_out.samples, held_out.responses),
-                         fit.converged};
+  const auto trials = [&](const Rows& training, const Rows& held_out) {
+    return [&, path = LinearPath<T>(exec, training.samples, training.responses)](
+               std::size_t entry) mutable {
+      const auto fit = path.fit(grid[entry]);
+      return detail::Trial{fit.model.mean_squared_error(exec, held_out.samples, held_out.responses),
+                           fit.converged};
+    };
   };
   CrossValidation<Linear<T>> result{
-      detail::score_grid<T>(exec, {samples, {}, responses}, grid.size(), trial, options, ranks)};
+      detail::score_grid<T>(exec, {samples, {}, responses}, grid.size(), trials, options, ranks)};
   if (!options.refit) return result;
   result.model =
       Linear<T>::regress(exec, options.standardize ? standardize(exec, samples, ranks) : samples,

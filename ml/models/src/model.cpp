@@ -74,7 +74,7 @@ void check_targets(const Exec& exec, const Targets& targets, Index rows,
     require(size_of(targets.indices) == rows, "there are ", size_of(targets.indices),
             " labels; expected one for each of the ", rows, " samples");
     require(targets.weights.size() == 0 && targets.class_weights.empty(),
-            "the rows have weights, which only the SVM and linear ", "models take");
+            "the rows have weights, which this model does not take");
     const Vector<const int> indices(exec, targets.indices);
     if (rows > 0) {
       for (const int index : {min(indices), max(indices)}) {

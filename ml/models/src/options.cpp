@@ -25,6 +25,13 @@ Option c_option(double& c, const char* help) {
   return Option("c", c, help).keyword("C").stored_as("C").above(0).searched();
 }
 
+Option priors_option(std::vector<double>& priors) {
+  return Option("priors", priors,
+                "The classes' probabilities, in the order of the sorted labels; by default their "
+                "shares")
+      .at_least(0);
+}
+
 Option probability_option(bool& probability) {
   return {"probability", probability, "Calibrate class probabilities, by five more fits"};
 }
@@ -71,23 +78,22 @@ OptionList options_of(GdaOptions& all) {
           Option("singular_tolerance", all.singular_tolerance,
                  "Leave out directions of a smaller deviation, in units of the features' own")
               .keyword("singular_tol")
-              .at_least(0)};
+              .at_least(0),
+          Option("automatic_shrinkage", all.automatic_shrinkage,
+                 "Shrink each class's correlations by Ledoit and Wolf's rule"),
+          priors_option(all.priors)};
 }
 
 OptionList options_of(NaiveBayesOptions& all) {
-  return {
-      Option("likelihood", all.likelihood, "For counts, or for real values"),
-      Option("alpha", all.alpha, "Multinomial: added to every count").at_least(0).searched(),
-      Option("variance_smoothing", all.variance_smoothing,
-             "Gaussian: the share of a feature's variance that is added to that in each class")
-          .at_least(0)
-          .searched(),
-      Option("smooth_by_largest", all.smooth_by_largest,
-             "Take that share of the largest variance, as scikit-learn does"),
-      Option(
-          "priors", all.priors,
-          "The classes' probabilities, in the order of the sorted labels; by default their shares")
-          .above(0)};
+  return {Option("likelihood", all.likelihood, "For counts, or for real values"),
+          Option("alpha", all.alpha, "Multinomial: added to every count").at_least(0).searched(),
+          Option("variance_smoothing", all.variance_smoothing,
+                 "Gaussian: the share of a feature's variance that is added to that in each class")
+              .at_least(0)
+              .searched(),
+          Option("smooth_by_largest", all.smooth_by_largest,
+                 "Take that share of the largest variance, as scikit-learn does"),
+          priors_option(all.priors)};
 }
 
 OptionList options_of(SvmOptions& all) {
@@ -117,13 +123,22 @@ OptionList options_of(SvmOptions& all) {
 OptionList options_of(LinearOptions& all) {
   return {
       Option("loss", all.loss, "squared and absolute make it a regression on the labels"),
-      c_option(all.c, "The weight of the loss against the L2 penalty"),
+      c_option(all.c, "The weight of the loss against the penalty"),
+      Option("l1_ratio", all.l1_ratio, "The L1 norm's share of the penalty; 1 is the lasso")
+          .at_least(0)
+          .at_most(1)
+          .searched(),
+      Option("penalty", all.penalty, "Penalise the weights"),
+      Option("fit_intercept", all.fit_intercept, "Fit an intercept"),
+      Option("intercept_scaling", all.intercept_scaling,
+             "The feature whose weight a penalised intercept is")
+          .above(0),
       Option("epsilon", all.epsilon, "Regression: the error that is free").at_least(0).searched(),
       Option("liblinear", all.liblinear,
              "Penalise the intercept and fit each class against the rest, as LIBLINEAR does"),
       probability_option(all.probability),
       tolerance_option(all.tolerance, "On the share of the objective still to be gained").above(0),
-      iterations_option(all.max_iterations, "The most Newton steps"),
+      iterations_option(all.max_iterations, "The most steps of the solver"),
       seed_option(all.seed)};
 }
 
@@ -167,7 +182,8 @@ OptionList options_of(BeliefOptions& all) {
                        "1e-10 in double"),
       iterations_option(all.max_iterations, "The most rounds"),
       Option("schedule", all.schedule,
-             "The order of updates; automatic turns to coloured if synchronous rounds stall")};
+             "The order of updates; automatic sweeps a tree, and turns to coloured if synchronous "
+             "rounds stall")};
 }
 
 OptionList options_of(CrossValidationOptions& all) {

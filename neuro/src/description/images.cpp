@@ -1,5 +1,7 @@
 #include "description/images.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
+
 #include <plait/ml/sum.hpp>
 
 namespace plait::neuro::detail {
@@ -81,7 +83,6 @@ Images<T> Images<T>::local_mean(int radius) const {
   return with(means.assign(divide(means, transpose(blurred(with(ones)).row(0)))));
 }
 
-template struct Images<float>;
-template struct Images<double>;
+PLAIT_INSTANTIATE_STRUCT(Images);
 
 }  // namespace plait::neuro::detail

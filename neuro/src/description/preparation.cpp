@@ -124,12 +124,9 @@ Encoding<T> encode(const Exec& exec, const std::type_identity_t<AnyView<const T,
   return detail::encode_with<T>(exec, prepare(exec, images, model), model.layers, options);
 }
 
-template Array<float, 4> prepare(const Exec&, const AnyView<const float, 4>&, const Model<float>&);
-template Encoding<float> encode(const Exec&, const AnyView<const float, 4>&, const Model<float>&,
-                                const SolverOptions&);
-template Array<double, 4> prepare(const Exec&, const AnyView<const double, 4>&,
-                                  const Model<double>&);
-template Encoding<double> encode(const Exec&, const AnyView<const double, 4>&, const Model<double>&,
-                                 const SolverOptions&);
+PLAIT_INSTANTIATE_AS(prepare,
+                     Array<T, 4>(const Exec&, const AnyView<const T, 4>&, const Model<T>&));
+PLAIT_INSTANTIATE_AS(encode, Encoding<T>(const Exec&, const AnyView<const T, 4>&, const Model<T>&,
+                                         const SolverOptions&));
 
 }  // namespace plait::neuro

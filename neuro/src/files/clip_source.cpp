@@ -119,8 +119,8 @@ void ClipSource<T>::append(Index clip, const Rectangle& area, std::vector<T>& va
   const Index size = length_ * area.size() * shape_.channels;
   values.resize(values.size() + size);
   const std::span<T> added = std::span(values).last(size);
-  if (io::entry_count(box.extent) == size) return reader_.read_box(box, added);
-  std::vector<double> stored(io::entry_count(box.extent));
+  if (entry_count(box.extent) == size) return reader_.read_box(box, added);
+  std::vector<double> stored(entry_count(box.extent));
   reader_.read_box(box, std::span(stored));
   // The frames lie one above another, like one tall frame.
   io::shrink_frame<T>(stored, {length_ * rows, columns, channels}, shape_.channels, shrink_, added);

@@ -87,8 +87,7 @@ class FileEncoder {
     if (reconstruction_) reconstruction_->writer.commit();
     if (reference_) {
       ranks().all_reduce(std::span<double>(errors_));
-      const auto entries =
-          static_cast<double>(io::entry_count(detail::dimensions_of(result_.shape)));
+      const auto entries = static_cast<double>(entry_count(detail::dimensions_of(result_.shape)));
       result_.input_error = errors_[0] / entries;
       result_.reconstruction_error = errors_[1] / entries;
     }

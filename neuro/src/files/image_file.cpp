@@ -101,7 +101,7 @@ std::vector<T> ImageFile<T>::read(Interval samples, const Rectangle& area) {
     return read_each(each, area);
   }
   io::Box box = box_of(samples, area, stored_channels_);
-  std::vector<T> values(io::entry_count(box.extent));
+  std::vector<T> values(entry_count(box.extent));
   box = axes_.of(box);
   box.offset.resize(reader_.shape().size());
   box.extent.resize(reader_.shape().size());

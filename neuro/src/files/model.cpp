@@ -66,8 +66,8 @@ Array<T, 4> read_dictionary(const Exec& exec, const std::string& path, const Com
   ranks.fail_together([&] {
     io::DataReader reader(path);
     const Shape shape = dictionary_shape(reader.shape(), signal, path + ": the dictionary");
-    require_host_memory(path, 2.0 * sizeof(T) * static_cast<double>(io::entry_count(shape)));
-    std::vector<T> weights(io::entry_count(shape));
+    require_host_memory(path, 2.0 * sizeof(T) * static_cast<double>(entry_count(shape)));
+    std::vector<T> weights(entry_count(shape));
     reader.read({0, reader.rows()}, std::span(weights));
     dictionary =
         upload(exec, "plait::neuro::dictionary", weights, shape[0], shape[1], shape[2], shape[3]);

@@ -22,7 +22,7 @@ class ForecastSheet {
         shape_{std::min<Index>(clips_, 4) * columns, ceil_div(clips.rows, thinning_),
                ceil_div(clips.columns, thinning_), clips.channels},
         columns_(columns),
-        pixels_(io::entry_count(shape_)) {}
+        pixels_(entry_count(shape_)) {}
 
   /// `frame` is [area, channels].
   template <class T>

@@ -160,10 +160,12 @@ std::vector<T> propagated(const ml::FactorGraph& graph, const ml::BeliefOptions&
 void expect_exact(const ml::FactorGraph& graph) {
   for (const bool max_product : {false, true}) {
     const auto expected = enumerated_marginals(graph, max_product);
-    EXPECT_TRUE(
-        all_close(propagated<double>(graph, {.max_product = max_product}), expected, 1e-10));
-    EXPECT_TRUE(all_close(propagated<float>(graph, {.max_product = max_product, .damping = 0.3}),
-                          expected, 1e-4));
+    for (const auto schedule : {ml::Schedule::automatic, ml::Schedule::synchronous}) {
+      ml::BeliefOptions options{.max_product = max_product, .schedule = schedule};
+      EXPECT_TRUE(all_close(propagated<double>(graph, options), expected, 1e-10));
+      options.damping = 0.3;
+      EXPECT_TRUE(all_close(propagated<float>(graph, options), expected, 1e-4));
+    }
     EXPECT_TRUE(all_close(
         propagated<double>(graph, {.max_product = max_product, .schedule = ml::Schedule::coloured}),
         expected, 1e-8));
@@ -228,8 +230,10 @@ TEST(BeliefKernels, FollowEvidenceAndRefuseAContradiction) {
   EXPECT_TRUE(beliefs.run(Exec()).converged());
   EXPECT_EQ(download(Exec(), beliefs.predict(Exec())), (std::vector{1, 0, 1}));
   graph.observe(2, 0);
-  EXPECT_THAT(error_of([&] { propagated<float>(graph, {}); }),
-              ::testing::HasSubstr("rule out every state of variable 1"));
+  for (const auto schedule : {ml::Schedule::tree, ml::Schedule::synchronous}) {
+    EXPECT_THAT(error_of([&] { propagated<float>(graph, {.schedule = schedule}); }),
+                ::testing::HasSubstr("rule out every state of variable"));
+  }
 }
 
 TEST(BeliefKernels, DecodeAMostLikelyAssignmentOnTreesWithTies) {
@@ -250,8 +254,10 @@ TEST(BeliefKernels, DecodeAMostLikelyAssignmentOnTreesWithTies) {
     double best = graph.log_score(states);
     while (next_assignment(graph, all, states)) best = std::max(best, graph.log_score(states));
     ml::BeliefPropagation<float> beliefs(Exec(), graph);
-    EXPECT_TRUE(beliefs.run(Exec(), {.max_product = true}).converged());
-    EXPECT_NEAR(graph.log_score(download(Exec(), beliefs.predict(Exec()))), best, 1e-9);
+    for (const auto schedule : {ml::Schedule::tree, ml::Schedule::synchronous}) {
+      EXPECT_TRUE(beliefs.run(Exec(), {.max_product = true, .schedule = schedule}).converged());
+      EXPECT_NEAR(graph.log_score(download(Exec(), beliefs.predict(Exec()))), best, 1e-9);
+    }
   }
 }
 
@@ -287,9 +293,33 @@ TEST(BeliefKernels, GiveTheExactLogPartitionOnTrees) {
     if (trial % 4 < 2) graph.observe(1, 0);
     graph.add_factor(std::span<const int>(), std::array{2.5});
     ml::BeliefPropagation<double> beliefs(Exec(), graph);
-    ASSERT_TRUE(beliefs.run(Exec()).converged());
-    EXPECT_NEAR(beliefs.log_partition(Exec()), enumerated_log_partition(graph), 1e-9);
+    for (const auto schedule : {ml::Schedule::tree, ml::Schedule::synchronous}) {
+      ASSERT_TRUE(beliefs.run(Exec(), {.schedule = schedule}).converged());
+      EXPECT_NEAR(beliefs.log_partition(Exec()), enumerated_log_partition(graph), 1e-9);
+    }
   }
+}
+
+// A link flips the state with odds of 1 to 9,999, and Z lies far below the smallest double.
+TEST(BeliefKernels, CarryEvidenceAlongAChainLongerThanTheRounds) {
+  constexpr int links = 1500;
+  ml::FactorGraph graph;
+  graph.observe(graph.add_variable(2), 0);
+  for (int v = 0; v < links; ++v)
+    graph.add_factor(std::array{v, graph.add_variable(2)},
+                     std::array{9999e-9, 1e-9, 1e-9, 9999e-9});
+  ml::BeliefPropagation<float> beliefs(Exec(), graph);
+  ASSERT_TRUE(beliefs.run(Exec()).converged());
+  EXPECT_EQ(beliefs.schedule(), ml::Schedule::tree);
+  EXPECT_NEAR(download(Exec(), beliefs.marginals(Exec())).back(), (1 - std::pow(0.9998, links)) / 2,
+              1e-6);
+  EXPECT_NEAR(beliefs.log_partition(Exec()), links * std::log(1e-5), 1e-7);
+}
+
+TEST(BeliefKernels, RefuseToSweepAGraphWithCycles) {
+  EXPECT_THAT(
+      error_of([] { propagated<float>(rival_layers(1, 1), {.schedule = ml::Schedule::tree}); }),
+      ::testing::HasSubstr("without cycles"));
 }
 
 // On a ring the Bethe estimate is the transfer matrix's largest eigenvalue, to the ring's length.

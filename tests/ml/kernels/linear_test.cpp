@@ -106,5 +106,41 @@ TEST(LinearKernels, FindTheWidestMarginWithTheHinge) {
               ::testing::ElementsAre(0, 1, 0, 1));
 }
 
+/// Σ error · x for each feature, and last for the intercept.
+std::vector<double> error_sums(const HostRows& x, const std::vector<double>& y,
+                               const ml::Linear<double>& model) {
+  const std::vector<double> w = download(Exec(), model.weights);
+  const double intercept = download(Exec(), model.intercepts)[0];
+  std::vector<double> sums(x.features + 1);
+  for (Index i = 0; i < x.rows(); ++i) {
+    const double error = y[i] - std::inner_product(x.row(i), x.row(i + 1), w.begin(), intercept);
+    for (Index f = 0; f < x.features; ++f) sums[f] += error * x.row(i)[f];
+    sums.back() += error;
+  }
+  return sums;
+}
+
+TEST(LinearKernels, APathMeetsTheConditionsOfEachMinimumOnTallAndWideRows) {
+  for (const auto& [rows, features] : {std::pair<Index, Index>{300, 40}, {30, 200}}) {
+    const HostRows x = overlapping_groups(rows, features, 3, 1);
+    const auto y = uniform_values<double>(rows, 5);
+    for (const auto& samples : {ml::Samples<double>(x.dense<double>()), x.sparse<double>()}) {
+      ml::LinearPath<double> path(Exec(), samples, ml::Responses{upload(Exec(), "y", y)});
+      for (const auto& [c, l1] : {std::pair{0.1, 0.0}, {30.0, 0.0}, {0.2, 0.5}, {0.2, 1.0}}) {
+        SCOPED_TRACE(text(rows, " rows, C ", c, ", L1 ", l1));
+        const auto model = path.fit({.c = c, .tolerance = 1e-13, .l1_ratio = l1}).model;
+        const std::vector<double> w = download(Exec(), model.weights);
+        const std::vector<double> sums = error_sums(x, y, model);
+        EXPECT_NEAR(sums.back(), 0, 1e-4);
+        EXPECT_EQ(std::ranges::count(w, 0.0) > 0, l1 > 0);
+        for (Index f = 0; f < features; ++f) {
+          const double pull = 2 * c * sums[f] - (1 - l1) * w[f];
+          EXPECT_NEAR(pull, w[f] == 0 ? std::clamp(pull, -l1, l1) : std::copysign(l1, w[f]), 1e-3);
+        }
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace plait::test

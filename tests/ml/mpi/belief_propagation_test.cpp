@@ -53,9 +53,12 @@ void expect_one_ranks_results(const ml::FactorGraph& graph, const ml::DividedFac
   const ml::Convergence expected = whole.run(exec, options);
   const ml::Convergence outcome = parts.run(exec, options);
   EXPECT_EQ(outcome.status, expected.status);
-  EXPECT_EQ(outcome.iterations, expected.iterations);
-  EXPECT_NEAR(outcome.change, expected.change, 10 * tolerance);
-  EXPECT_EQ(parts.schedule(), whole.schedule());
+  // One rank sweeps a tree, which several reach in rounds.
+  if (whole.schedule() != ml::Schedule::tree) {
+    EXPECT_EQ(outcome.iterations, expected.iterations);
+    EXPECT_NEAR(outcome.change, expected.change, 10 * tolerance);
+    EXPECT_EQ(parts.schedule(), whole.schedule());
+  }
   const auto marginals = parts.marginals(exec);
   EXPECT_EQ(extent(marginals, 0), world().share_of(graph.variable_count()).size());
   EXPECT_TRUE(all_close(world().all_gather<T>(download(exec, marginals)),

@@ -8,9 +8,10 @@ argument is refused by name.
 
 from plait.ml._beliefs import Beliefs, FactorGraph, belief_propagation
 from plait.ml._kmeans import KMeans
-from plait.ml._linear import LinearSVC, LinearSVR, LogisticRegression
+from plait.ml._linear import LinearSVC, LogisticRegression
 from plait.ml._load import load
 from plait.ml._rbm import BernoulliRBM
+from plait.ml._regression import ElasticNet, LinearSVR, Ridge
 from plait.ml._statistics import GaussianNB, LinearDiscriminantAnalysis, MultinomialNB
 from plait.ml._svm import SVC
 
@@ -18,6 +19,7 @@ __all__ = [
     "SVC",
     "Beliefs",
     "BernoulliRBM",
+    "ElasticNet",
     "FactorGraph",
     "GaussianNB",
     "KMeans",
@@ -26,6 +28,7 @@ __all__ = [
     "LinearSVR",
     "LogisticRegression",
     "MultinomialNB",
+    "Ridge",
     "belief_propagation",
     "load",
 ]

@@ -111,8 +111,8 @@ def belief_propagation(
 
     `evidence` maps variables to their observed states. `damping` is the share of an old message
     that stays. `tol` is on the change of a log-message, by default 1e-5 in float32 and 1e-10 in
-    float64. `schedule` is "automatic", "synchronous" or "coloured". With `comm`, the first rank's
-    graph is divided among all, and each gets the whole result.
+    float64. `schedule` is "automatic", "synchronous", "coloured" or "tree". With `comm`, the first
+    rank's graph is divided among all, and each gets the whole result.
     """
     with failing_together(comm):
         observed = _core.FactorGraph(graph._graph) if evidence else graph._graph

@@ -14,6 +14,7 @@ from plait import _core
 from plait._arrays import (
     Array,
     ArrayLike,
+    dtype_of,
     from_dlpack,
     from_labels,
     is_on_device,
@@ -27,10 +28,14 @@ from plait.ml._estimator import Estimator, Report, naming_bad_values, to_samples
 MOST_COUNTED_LABEL = 1 << 16
 
 
+def labels_on_host(y: ArrayLike) -> ArrayLike:
+    return on_host(y) if is_on_device(y) else from_dlpack(without_mask(y, "y"))
+
+
 def column_of(y: ArrayLike, rows: int) -> Array:
     if y is None:
         raise _core.Error("the estimator requires y to be passed, but the target y is None")
-    y = on_host(y) if is_on_device(y) else from_dlpack(without_mask(y, "y"))
+    y = labels_on_host(y)
     column: Array = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
     if len(column) != rows:
         raise _core.Error(f"y has {len(column)} entries; expected one for each of {rows} samples")
@@ -110,6 +115,39 @@ class Classifier(ClassifierMixin, Estimator):
         targets = _core.Targets(indices, to_labels(self.classes_), weights, balanced, factors)
         with naming_bad_values(x, self._takes_counts):
             return self._fit_model(to_samples(x, dtype), targets, options(x), comm)
+
+    def _partial_fit(
+        self,
+        options: Callable[[], dict[str, Any]],
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike,
+        sample_weight: ArrayLike | None,
+        comm: Comm,
+    ) -> None:
+        earlier = vars(self).get("_model")
+        with failing_together(comm):
+            if earlier is None and classes is None:
+                raise _core.Error("classes must be passed on the first call to partial_fit.")
+            known = self.classes_ if classes is None else np.unique(labels_on_host(classes))
+            if earlier is not None and not np.array_equal(known, self.classes_):
+                raise _core.Error(
+                    f"classes is {known}; expected those of the first call, {self.classes_}"
+                )
+            x = self._checked(X, reset=earlier is None, least_rows=1 if comm is None else 0)
+            own_classes, positions = encode(column_of(y, x.shape[0]))
+            if len(unknown := np.setdiff1d(own_classes, known)):
+                raise _core.Error(f"y has the labels {unknown}; expected some of {known}")
+            weights = weights_of(sample_weight, x.shape[0])
+        dtype = self._agree(x, comm)
+        self.classes_ = known
+        indices = np.searchsorted(known, own_classes).astype(np.int32)[positions]
+        targets = _core.Targets(indices, to_labels(known), weights, False, [])
+        samples = to_samples(x, dtype if earlier is None else dtype_of(earlier))
+        with naming_bad_values(x, self._takes_counts):
+            self._fit_model(
+                samples, targets, options() | {"partial": True, "earlier": earlier}, comm
+            )
 
     def _class_factors(self, class_weight: Any) -> Array:
         if not isinstance(class_weight, dict):

@@ -121,12 +121,15 @@ class Estimator(BaseEstimator):
 
     def _training_rows(self, X: ArrayLike, comm: Comm) -> ArrayLike:
         self.__dict__.pop("_model", None)
+        self._check_arguments()
+        return self._checked(X, reset=True, least_rows=1 if comm is None else 0)
+
+    def _check_arguments(self) -> None:
         for name, values in self._supported.items():
             value = getattr(self, name)
             if not (np.ndim(value) == 0 and value in values):
                 expected = " or ".join(map(repr, values))
                 raise _core.Error(f"{name} is {value!r}; Plait supports {expected}")
-        return self._checked(X, reset=True, least_rows=1 if comm is None else 0)
 
     def _agree(self, x: ArrayLike, comm: Comm) -> np.dtype[Any]:
         """Refuses ranks that ask for different fits, and returns the type that holds all rows."""

@@ -4,21 +4,22 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 
 from plait._arrays import Array, ArrayLike, on_host
-from plait._ranks import Comm, failing_together
+from plait._ranks import Comm, failing_together, of_root
+from plait.ml._classifier import weights_of
 from plait.ml._estimator import Estimator, naming_bad_values, to_samples
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
     """Exact k-means, with the arguments of `sklearn.cluster.KMeans`.
 
-    `init` is "k-means++", "random" or an array of centres. A fit stops when no label changes, or
-    when the squares of the centres' movements sum to at most `tol` times the features' mean
-    variance; `tol=0` gives the command's result. Beyond scikit-learn, `hierarchical` trades a
-    little inertia for time with many clusters, and `multiply` ("tf32", "bf16") changes the time but
-    not the answer.
+    `init` is "k-means++", "random", an array of centres, or a function `init(X, n_clusters,
+    random_state=...)` that returns one. A fit stops when no label changes, or when the squares
+    of the centres' movements sum to at most `tol` times the features' mean variance; `tol=0` gives
+    the command's result. Beyond scikit-learn, `hierarchical` trades a little inertia for time with
+    many clusters, and `multiply` ("tf32", "bf16") changes the time but not the answer.
 
     After `fit`: `cluster_centers_`, `labels_` (of this rank's rows), `inertia_` and `n_iter_`.
     """
@@ -60,13 +61,19 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         self.hierarchical = hierarchical
         self.multiply = multiply
 
-    def fit(self, X: ArrayLike, y: None = None, *, comm: Comm = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: None = None, sample_weight: ArrayLike = None, *, comm: Comm = None
+    ) -> Self:
         """Clusters the rows of X."""
         with failing_together(comm):
             x = self._training_rows(X, comm)
+            weights = weights_of(sample_weight, x.shape[0])
         dtype = self._agree(x, comm)
         same = ("n_clusters", "max_iter", "tol", "hierarchical", "multiply")
-        options = {name: getattr(self, name) for name in same} | {"seed": self._seed(comm)}
+        options = {name: getattr(self, name) for name in same} | {
+            "seed": self._seed(comm),
+            "weights": weights,
+        }
         if isinstance(self.init, str):
             usual = 10 if self.init == "random" else 1
             options |= {
@@ -74,7 +81,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
                 "n_init": usual if self.n_init == "auto" else self.n_init,
             }
         else:
-            options["centres"] = np.ascontiguousarray(on_host(self.init), dtype)
+            centres = self.init
+            if callable(centres):
+                random_state = check_random_state(self.random_state)
+                centres = of_root(comm, centres(x, self.n_clusters, random_state=random_state))
+            options["centres"] = np.ascontiguousarray(on_host(centres), dtype)
         with naming_bad_values(x):
             report = self._fit_model(to_samples(x, dtype), None, options, comm)
         self.labels_: Array = report["labels"]
@@ -90,9 +101,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         """[rows, clusters]: the distances to the centres."""
         return self._apply("distances", X)
 
-    def score(self, X: ArrayLike, y: None = None) -> float:
+    def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike = None) -> float:
         """Minus the sum of the rows' squared distances to their nearest centres."""
-        return -float(self._apply("inertia", X))
+        if sample_weight is None:
+            return -float(self._apply("inertia", X))
+        squares = np.square(self._apply("distances", X).min(axis=1), dtype=np.float64)
+        return -float(squares @ weights_of(sample_weight, len(squares)))
 
     @property
     def cluster_centers_(self) -> Array:

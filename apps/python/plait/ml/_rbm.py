@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from plait import _core
 from plait._arrays import Array, ArrayLike, dtype_of, on_host, seed_of
 from plait._keywords import taking
-from plait._ranks import Comm, failing_together
+from plait._ranks import Comm, failing_together, of_root
 from plait.ml._estimator import Estimator, naming_bad_values, to_samples
 
 if TYPE_CHECKING:
@@ -81,6 +81,27 @@ class BernoulliRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         with naming_bad_values(x):
             self._fit_model(samples, None, chosen, comm)
         self._random = np.random.default_rng(chosen["seed"])
+        return self
+
+    def partial_fit(self, X: ArrayLike, y: None = None, *, comm: Comm = None) -> Self:
+        """One update, with X as its batch. The chains start at X at every call."""
+        earlier = vars(self).get("_model")
+        with failing_together(comm):
+            x = self._checked(X, reset=earlier is None, least_rows=1 if comm is None else 0)
+        dtype = self._agree(x, comm)
+        if earlier is None:
+            self._random = np.random.default_rng(self._seed(comm))
+        chosen = self.get_params() | {"n_iter": 1, "batch_size": 2**31 - 1, "persistent": False}
+        chosen |= {
+            "partial": True,
+            "earlier": earlier,
+            "seed": of_root(comm, int(self._random.integers(2**63))),
+        }
+        del chosen["verbose"], chosen["random_state"]
+        with naming_bad_values(x):
+            self._fit_model(
+                to_samples(x, dtype if earlier is None else dtype_of(earlier)), None, chosen, comm
+            )
         return self
 
     def transform(self, X: ArrayLike) -> Array:

@@ -170,8 +170,11 @@ class SVC(Classifier):
 
     def _against_the_rest(self, values: Array) -> Array:
         """Each class's votes, plus less than a third for its confidence."""
-        pairs = np.array(list(itertools.combinations(range(len(self.classes_)), 2)))
-        first, second = np.eye(len(self.classes_))[pairs.T]
-        confidence = values @ (first - second)
-        votes = (values > 0) @ first + (values <= 0) @ second
+        classes = len(self.classes_)
+        votes, confidence = np.zeros((2, len(values), classes))
+        for first, own in enumerate(np.split(values, np.cumsum(range(classes - 1, 1, -1)), axis=1)):
+            votes[:, first] += (own > 0).sum(axis=1)
+            votes[:, first + 1 :] += own <= 0
+            confidence[:, first] += own.sum(axis=1)
+            confidence[:, first + 1 :] -= own
         return np.asarray(votes + confidence / (3 * (np.abs(confidence) + 1)))

@@ -148,6 +148,11 @@ Index StreamedSet<T, Label>::batch_bytes() const {
 }
 
 template <class T, class Label>
+bool StreamedSet<T, Label>::is_sparse() const {
+  return state_->reader.is_sparse();
+}
+
+template <class T, class Label>
 const Preparation& StreamedSet<T, Label>::preparation() const {
   return state_->preparation;
 }

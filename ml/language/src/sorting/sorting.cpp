@@ -1,5 +1,6 @@
 #include <plait/ml/sorting.hpp>
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/simd_fma.hpp>
 #include <plait/core/top_k.hpp>
 #include <plait/ml/sum.hpp>
@@ -200,8 +201,7 @@ ValueCounts<T> Sorting<T>::value_counts(Given v) {
   return {unchecked_rows(sorted, firsts), starts.slice(1, starts.size()) - firsts};
 }
 
-template struct Sorting<float>;
-template struct Sorting<double>;
+PLAIT_INSTANTIATE_STRUCT(Sorting);
 template struct Sorting<int>;
 template struct Sorting<Index>;
 

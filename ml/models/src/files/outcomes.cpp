@@ -1,5 +1,7 @@
 #include <plait/ml/jobs.hpp>
 
+#include <plait/core/detail/instantiate.hpp>
+
 namespace plait::ml {
 namespace {
 
@@ -59,13 +61,9 @@ Outcome outcome_of(const LinearFit<T>& fit) {
   return outcome;
 }
 
-template Outcome outcome_of(const KMeansFit<float>&);
-template Outcome outcome_of(const KMeansFit<double>&);
-template Outcome outcome_of(const Gda<float>&);
-template Outcome outcome_of(const Gda<double>&);
-template Outcome outcome_of(const SvmFit<float>&);
-template Outcome outcome_of(const SvmFit<double>&);
-template Outcome outcome_of(const LinearFit<float>&);
-template Outcome outcome_of(const LinearFit<double>&);
+PLAIT_INSTANTIATE_AS(outcome_of, Outcome(const KMeansFit<T>&));
+PLAIT_INSTANTIATE_AS(outcome_of, Outcome(const Gda<T>&));
+PLAIT_INSTANTIATE_AS(outcome_of, Outcome(const SvmFit<T>&));
+PLAIT_INSTANTIATE_AS(outcome_of, Outcome(const LinearFit<T>&));
 
 }  // namespace plait::ml

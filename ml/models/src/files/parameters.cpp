@@ -83,6 +83,8 @@ void list_fields(NaiveBayes<T>& model, const Fields& fields) {
   const Shape table = class_table(fields, model.info);
   fields.array("log_priors", model.log_priors, {table[0]});
   fields.value("likelihood", model.likelihood);
+  optional_array(fields, "class_counts", model.class_counts, {table[0]});
+  if (model.class_counts.size() > 0) fields.array("class_sums", model.class_sums, table);
   if (model.likelihood == Likelihood::multinomial)
     return fields.array("log_probabilities", model.log_probabilities, table);
   fields.array("means", model.means, table);

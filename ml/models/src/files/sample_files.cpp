@@ -47,8 +47,7 @@ Array<double, 1> read_weights(const Exec& exec, const io::Source& source, const 
 
 PLAIT_INSTANTIATE(read_weights);
 PLAIT_INSTANTIATE(to_sample_file);
-template Samples<float> to_samples(const Exec&, const io::Data<float>&);
+PLAIT_INSTANTIATE_AS(to_samples, Samples<T>(const Exec&, const io::Data<T>&));
 PLAIT_INSTANTIATE(read_samples);
-template Samples<double> to_samples(const Exec&, const io::Data<double>&);
 
 }  // namespace plait::ml

@@ -1,5 +1,7 @@
 #include <plait/ml/data_sets.hpp>
 
+#include <plait/core/detail/instantiate.hpp>
+
 #include "statistics/class_statistics.hpp"
 
 namespace plait::ml {
@@ -29,11 +31,8 @@ NaiveBayes<T> NaiveBayes<T>::fit(const StreamedSet<T, int>& data,
       [&] { return statistics::fit_naive_bayes(labelled_rows(data), options); });
 }
 
-template Gda<float> Gda<float>::fit(const StreamedSet<float, int>&, const GdaOptions&);
-template Gda<double> Gda<double>::fit(const StreamedSet<double, int>&, const GdaOptions&);
-template NaiveBayes<float> NaiveBayes<float>::fit(const StreamedSet<float, int>&,
-                                                  const NaiveBayesOptions&);
-template NaiveBayes<double> NaiveBayes<double>::fit(const StreamedSet<double, int>&,
-                                                    const NaiveBayesOptions&);
+PLAIT_INSTANTIATE_MEMBER(Gda, fit, Gda<T>(const StreamedSet<T, int>&, const GdaOptions&));
+PLAIT_INSTANTIATE_MEMBER(NaiveBayes, fit,
+                         NaiveBayes<T>(const StreamedSet<T, int>&, const NaiveBayesOptions&));
 
 }  // namespace plait::ml

@@ -1,24 +1,42 @@
 #include <plait/core/collectives.hpp>
 #include <plait/ml/data_sets.hpp>
 
+#include <plait/core/detail/instantiate.hpp>
+
 #include "kmeans/lloyd.hpp"
+#include "kmeans/used_features.hpp"
 #include "row_sets.hpp"
 
 namespace plait::ml {
 namespace kmeans {
 namespace {
 
+/// visit(checked samples, the number of their first row in the file).
+template <class T, class Visit>
+void for_each_checked(const StreamedSet<T, int>& data, const UsedFeatures<T>* used,
+                      const Visit& visit) {
+  Index first = data.rows().begin;
+  data.for_each_samples([&](const Samples<T>& batch) {
+    require_values(data.exec(), batch, largest_coordinate<T>(batch.features), first);
+    visit(used != nullptr ? used->narrowed(batch) : batch, first);
+    first += batch.rows;
+  });
+}
+
 /// As `HeldRows`, where an assignment is a pass over the file. Beyond a batch it holds a label for
 /// each row.
 template <class T>
 class StreamedRows {
  public:
-  StreamedRows(const StreamedSet<T, int>& data, Index total, const KMeansOptions<T>& options)
+  /// With `used`, the rows and the centres have only those features.
+  StreamedRows(const StreamedSet<T, int>& data, const UsedFeatures<T>* used, Index total,
+               const KMeansOptions<T>& options)
       : data_(data),
+        used_(used),
         options_(options),
         exec_(data.exec()),
         total_(total),
-        features_(data.feature_count()),
+        features_(used != nullptr ? used->count() : data.feature_count()),
         totals_{Matrix<double>(exec_, options.clusters, features_),
                 Vector<double>(exec_, options.clusters)},
         labels_(data.size(), -1) {}
@@ -95,18 +113,12 @@ class StreamedRows {
     return fit;
   }
 
-  /// visit(checked samples, the number of their first row in the file).
+ private:
   template <class Visit>
   void for_each_batch(const Visit& visit) const {
-    Index first = data_.rows().begin;
-    data_.for_each_samples([&](const Samples<T>& batch) {
-      require_values(exec_, batch, largest_coordinate<T>(features_), first);
-      visit(batch, first);
-      first += batch.rows;
-    });
+    for_each_checked(data_, used_, visit);
   }
 
- private:
   /// This rank's rows of the file for which `wanted(row)` holds.
   template <class Wanted>
   Samples<T> collect(const Wanted& wanted) const {
@@ -128,6 +140,7 @@ class StreamedRows {
   }
 
   const StreamedSet<T, int>& data_;
+  const UsedFeatures<T>* used_;
   const KMeansOptions<T>& options_;
   Exec exec_;
   Index total_;
@@ -150,30 +163,39 @@ KMeansFit<T> KMeans<T>::fit(const StreamedSet<T, int>& data, const KMeansOptions
     const Index total = ranks.reduced(data.size());
     const auto features = static_cast<double>(data.feature_count());
     kmeans::check_options(exec, options, data.feature_count(), total, ranks);
-    require(!options.best_effort, "streamed k-means takes no best-effort policy");
-    require_memory("k-means",
-                   64.0 * options.clusters * features + 8.0 * static_cast<double>(data.size()));
+    require(!options.best_effort && options.weights.size() == 0,
+            "streamed k-means takes no best-effort policy and no weights");
+    const kmeans::UsedFeatures<T>* used = nullptr;
     const auto batches = [&](const auto& visit) {
-      Rows(data, total, options).for_each_batch([&](const Samples<T>& batch, Index /*first*/) {
-        visit(batch);
-      });
+      kmeans::for_each_checked(data, used,
+                               [&](const Samples<T>& batch, Index /*first*/) { visit(batch); });
     };
+    std::optional<kmeans::UsedFeatures<T>> of_sparse;
+    if (data.is_sparse())
+      used =
+          &of_sparse.emplace(exec, data.feature_count(), batches, options.initial_centres, ranks);
+    const Index width = used != nullptr ? used->count() : data.feature_count();
+    require_memory("k-means", 64.0 * options.clusters * static_cast<double>(width) +
+                                  8.0 * static_cast<double>(data.size()));
     const double least_squares = kmeans::least_squares_for(
-        exec, options, data.feature_count(), static_cast<double>(total) * features, batches, ranks);
+        exec, options, width, static_cast<double>(total) * features, batches, ranks);
     KMeansFit<T> fit = kmeans::best_of_restarts(options, [&](const Random& random) {
-      Rows rows(data, total, options);
+      Rows rows(data, used, total, options);
       Array<const T, 2> start = options.initial_centres;
-      if (start.size() == 0) start = rows.seed(random);
+      if (start.size() == 0) {
+        start = rows.seed(random);
+      } else if (used != nullptr) {
+        start = used->narrowed(start);
+      }
       return kmeans::Lloyd<T, Rows>(std::move(rows), {exec, start}, options, least_squares).run();
     });
+    if (used != nullptr) fit.model.centres = used->widened(fit.model.centres);
     fit.model.info = kmeans::info_of(options, data.columns(), data.preparation());
     return fit;
   });
 }
 
-template KMeansFit<float> KMeans<float>::fit(const StreamedSet<float, int>&,
-                                             const KMeansOptions<float>&);
-template KMeansFit<double> KMeans<double>::fit(const StreamedSet<double, int>&,
-                                               const KMeansOptions<double>&);
+PLAIT_INSTANTIATE_MEMBER(KMeans, fit,
+                         KMeansFit<T>(const StreamedSet<T, int>&, const KMeansOptions<T>&));
 
 }  // namespace plait::ml

@@ -1,5 +1,6 @@
 #include <plait/ml/divided_factor_graph.hpp>
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/io/output.hpp>
 #include <plait/core/io/text_input.hpp>
 
@@ -114,11 +115,9 @@ void write_uai_marginals(const std::string& path, const DividedFactorGraph& grap
   graph.ranks().fail_together([&] { write_mar(path, *graph.sharing(), marginals); });
 }
 
-template void write_uai_marginals(const std::string&, const FactorGraph&, std::span<const float>);
-template void write_uai_marginals(const std::string&, const FactorGraph&, std::span<const double>);
-template void write_uai_marginals(const std::string&, const DividedFactorGraph&,
-                                  std::span<const float>);
-template void write_uai_marginals(const std::string&, const DividedFactorGraph&,
-                                  std::span<const double>);
+PLAIT_INSTANTIATE_AS(write_uai_marginals,
+                     void(const std::string&, const FactorGraph&, std::span<const T>));
+PLAIT_INSTANTIATE_AS(write_uai_marginals,
+                     void(const std::string&, const DividedFactorGraph&, std::span<const T>));
 
 }  // namespace plait::ml

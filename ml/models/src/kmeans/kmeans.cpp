@@ -1,5 +1,6 @@
 #include <plait/ml/kmeans.hpp>
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/ml/nearest.hpp>
 
@@ -10,9 +11,35 @@
 #include "kmeans/used_features.hpp"
 #include "points.hpp"
 #include "preparation.hpp"
+#include "row_sets.hpp"
+#include "weights.hpp"
 
 namespace plait::ml {
 namespace kmeans {
+
+/// Up to so many rows, measuring every centre costs less than arranging the centres for a search.
+constexpr Index most_measured_rows = 8;
+
+/// Seeds from the rows, each repeated in proportion to its weight.
+template <class T>
+Array<T, 2> weighted_seeds(const Exec& exec, const Samples<T>& samples, RowSplit split,
+                           const KMeansOptions<T>& options, const Random& random,
+                           const Communicator& ranks) {
+  const std::vector<double> weights = download(exec, options.weights);
+  const double own = std::accumulate(weights.begin(), weights.end(), 0.0);
+  const std::vector<double> masses = ranks.all_gather<double>(std::span(&own, 1));
+  const auto wanted = static_cast<double>(std::max(split.total, 2 * Index{options.clusters}));
+  const double scale = wanted / std::accumulate(masses.begin(), masses.end(), 0.0);
+  double reached =
+      scale * std::accumulate(masses.begin(), masses.begin() + ranks.rank(), 0.0) + 0.5;
+  std::vector<int> rows;
+  for (int i = 0; i < samples.rows; ++i) {
+    const double before = std::floor(std::exchange(reached, reached + scale * weights[i]));
+    rows.insert(rows.end(), static_cast<std::size_t>(std::floor(reached) - before), i);
+  }
+  return first_centres(exec, chosen_rows(exec, samples, rows), split_of(std::ssize(rows), ranks),
+                       options, random, ranks);
+}
 
 template <class T>
 KMeansFit<T> seed_and_fit(const Exec& exec, const Samples<T>& samples, RowSplit split,
@@ -24,9 +51,12 @@ KMeansFit<T> seed_and_fit(const Exec& exec, const Samples<T>& samples, RowSplit 
       exec, options, samples.features,
       static_cast<double>(split.total) * static_cast<double>(features),
       [&](const auto& visit) { visit(samples); }, ranks);
+  const bool is_weighted = ranks.reduced(size_of(options.weights)) > 0;
   return best_of_restarts(options, [&](const Random& random) {
     Array<const T, 2> start = options.initial_centres;
-    if (start.size() == 0) start = first_centres(exec, samples, split, options, random, ranks);
+    if (start.size() == 0)
+      start = (is_weighted ? weighted_seeds<T> : first_centres<T>)(exec, samples, split, options,
+                                                                   random, ranks);
     const Matrix<const T> centres(exec, start);
     return Lloyd<T>({samples, split, centres, options, ranks}, centres, options, least_squares)
         .run();
@@ -40,27 +70,60 @@ KMeansFit<T> fit_used_features(const Exec& exec, const Samples<T>& samples, RowS
     return seed_and_fit(exec, samples, split, options, samples.features, ranks);
   const UsedFeatures<T> used(exec, samples, options.initial_centres, ranks);
   options.initial_centres = used.narrowed(options.initial_centres);
-  KMeansFit<T> fit = seed_and_fit(exec, used.samples(), split, options, samples.features, ranks);
+  KMeansFit<T> fit =
+      seed_and_fit(exec, used.narrowed(samples), split, options, samples.features, ranks);
   fit.model.centres = used.widened(fit.model.centres);
   return fit;
 }
 
 template <class T>
-Nearest<T> assign_once(const Exec& exec, const KMeans<T>& model, const Samples<T>& given) {
+Samples<T> checked_for(const Exec& exec, const KMeans<T>& model, const Samples<T>& given) {
   Samples<T> samples = prepare(exec, given, model.info.preparation());
+  require(model.centres.size() > 0, "the k-means model has no centres");
+  check_test_samples(exec, samples, extent(model.centres, 1),
+                     largest_coordinate<T>(samples.features));
+  return samples;
+}
+
+/// [rows, clusters], for checked samples. The threads share whichever of the two are more.
+template <class T>
+Matrix<T> squared_distances(const Exec& exec, const Samples<T>& samples,
+                            const Array<T, 2>& centres) {
+  const bool turns = !samples.is_sparse() && samples.rows < extent(centres, 0);
+  const Samples<T> many = turns ? Samples<T>(centres) : samples;
+  const Matrix<const T> few(exec, turns ? samples.dense : Array<const T, 2>(centres));
+  const Vector<double> norms = row_sums(square(cast<double>(few)));
+  const auto squares = Matrix<T>::uninitialized(exec, few.rows(), many.rows);
+  const auto sums = Matrix<double>::uninitialized(exec, few.rows(),
+                                                  ceil_div(many.rows, nearest::measured_together));
+  nearest::measure_distances<T>(exec, many,
+                                {few.data(), norms.data(), static_cast<int>(few.rows())},
+                                squares.data(), sums.data());
+  exec.fence();
+  return turns ? squares : squares.transposed();
+}
+
+/// The inertia is this rank's, and is left 0 unless it `measures`.
+template <class T>
+Clustering assign_once(const Exec& exec, const KMeans<T>& model, const Samples<T>& given,
+                       bool measures) {
+  Samples<T> samples = checked_for(exec, model, given);
+  if (samples.rows > 0 && samples.rows <= most_measured_rows) {
+    const Matrix<T> squares = squared_distances(exec, samples, model.centres);
+    return {Vector<int>(cast<int>(row_argmin(squares))).view(),
+            measures ? sum(cast<double>(row_min(squares))) : 0};
+  }
   Array<const T, 2> stored = model.centres;
-  require(stored.size() > 0, "the k-means model has no centres");
-  check_test_samples(exec, samples, extent(stored, 1), largest_coordinate<T>(samples.features));
   if (samples.is_sparse()) {
     const UsedFeatures<T> used(exec, samples, stored, {});
     stored = used.narrowed(stored);
-    samples = used.samples();
+    samples = used.narrowed(samples);
   }
   const Matrix<const T> centres(exec, stored);
   Nearest<T> nearest(samples, centres, false);
   nearest.update(centres);
   exec.fence();
-  return nearest;
+  return {nearest.labels().view(), measures ? sum(cast<double>(nearest.squared_distances())) : 0};
 }
 
 }  // namespace kmeans
@@ -74,6 +137,8 @@ KMeansFit<T> KMeans<T>::fit(const Exec& exec, const Samples<T>& given,
     const RowSplit split =
         check_training_samples(exec, samples, ranks, largest_coordinate<T>(samples.features));
     kmeans::check_options(exec, options, samples.features, split.total, ranks);
+    if (ranks.reduced(size_of(options.weights)) > 0)
+      row_weights(exec, options.weights, samples.rows, ranks);
 
     KMeansFit<T> fit = kmeans::fit_used_features(exec, samples, split, options, ranks);
     fit.model.info = kmeans::info_of(options, {.count = samples.features}, samples.preparation);
@@ -83,37 +148,26 @@ KMeansFit<T> KMeans<T>::fit(const Exec& exec, const Samples<T>& given,
 
 template <class T>
 Array<int, 1> KMeans<T>::predict(const Exec& exec, const Samples<T>& samples) const {
-  return kmeans::assign_once(exec, *this, samples).labels().view();
+  return kmeans::assign_once(exec, *this, samples, false).labels;
 }
 
 template <class T>
 Array<T, 2> KMeans<T>::distances(const Exec& exec, const Samples<T>& given) const {
-  const Samples<T> samples = prepare(exec, given, info.preparation());
-  check_test_samples(exec, samples, extent(centres, 1), largest_coordinate<T>(samples.features));
-  const Index clusters = extent(centres, 0);
+  const Samples<T> samples = kmeans::checked_for(exec, *this, given);
   require_memory("the distances to the centres",
-                 2.0 * sizeof(T) * static_cast<double>(samples.rows * clusters));
-  const Vector<double> norms = row_sums(square(cast<double>(Matrix<T>(exec, centres))));
-  const auto squares = Matrix<T>::uninitialized(exec, clusters, samples.rows);
-  const auto sums = Matrix<double>::uninitialized(
-      exec, clusters, ceil_div(samples.rows, nearest::measured_together));
-  nearest::measure_distances<T>(exec, samples,
-                                {centres.data(), norms.data(), static_cast<int>(clusters)},
-                                squares.data(), sums.data());
-  return Matrix<T>(sqrt(transpose(squares))).view();
+                 2.0 * sizeof(T) * static_cast<double>(samples.rows * extent(centres, 0)));
+  return Matrix<T>(sqrt(kmeans::squared_distances(exec, samples, centres))).view();
 }
 
 template <class T>
 Clustering KMeans<T>::assign(const Exec& exec, const Samples<T>& samples,
                              const Communicator& ranks) const {
   return ranks.fail_together([&] {
-    const Nearest<T> nearest = kmeans::assign_once(exec, *this, samples);
-    return Clustering{nearest.labels().view(),
-                      ranks.reduced(sum(cast<double>(nearest.squared_distances())))};
+    const Clustering own = kmeans::assign_once(exec, *this, samples, true);
+    return Clustering{own.labels, ranks.reduced(own.inertia)};
   });
 }
 
-template struct KMeans<float>;
-template struct KMeans<double>;
+PLAIT_INSTANTIATE_STRUCT(KMeans);
 
 }  // namespace plait::ml

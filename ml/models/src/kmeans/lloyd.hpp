@@ -8,6 +8,7 @@
 #include "kmeans/steps.hpp"
 #include "nearest/distances.hpp"
 #include "preparation.hpp"
+#include "statistics/class_statistics.hpp"
 
 namespace plait::ml::kmeans {
 
@@ -20,6 +21,8 @@ class HeldRows {
       : samples_(samples),
         split_(split),
         ranks_(ranks),
+        weights_(start.exec(), options.weights),
+        is_weighted_(ranks.reduced(weights_.size()) > 0),
         nearest_(samples, start, options.bounds, ranks, options.multiply) {
     if (options.best_effort) {
       labels_.emplace(start.exec(), nearest_.labels().view(), *options.best_effort, split.first);
@@ -33,12 +36,12 @@ class HeldRows {
   NearestTotals assign(const Matrix<T>& centres, bool afresh) {
     nearest_.update(centres,
                     labels_ && !afresh ? labels_->plan(centres.exec()) : Array<const int, 1>());
-    return nearest_.totals(afresh);
+    return totals(afresh);
   }
 
   /// This rank's, of the last assignment.
   std::vector<FarPoint> furthest(const Matrix<T>& centres, int count) const {
-    return far_points(nearest_, centres, count, split_.first);
+    return far_points(nearest_, centres, count, split_.first, weights_.to_vector());
   }
 
   std::vector<T> values_of(const Exec& exec, const std::vector<Index>& rows) const {
@@ -51,15 +54,33 @@ class HeldRows {
     nearest_.update(centres);
     KMeansFit<T> fit;
     fit.labels = nearest_.labels().view();
-    fit.inertia = ranks_.reduced(sum(cast<double>(nearest_.squared_distances())));
-    fit.empty_clusters = nearest_.totals().empty;
+    const auto squares = cast<double>(nearest_.squared_distances());
+    fit.inertia = ranks_.reduced(is_weighted_ ? dot(squares, weights_) : sum(squares));
+    fit.empty_clusters = totals(false).empty;
     return fit;
   }
 
  private:
+  NearestTotals totals(bool afresh) {
+    NearestTotals plain = nearest_.totals(afresh);
+    if (!is_weighted_) return plain;
+    // Weights that come and go would leave their rounding in a cluster that has emptied.
+    const Exec& exec = weights_.exec();
+    const statistics::Batch<T> rows{samples_, nearest_.labels().data(), 0, weights_.data()};
+    plain.sums = Matrix<double>::uninitialized(exec, plain.sums.extents());
+    statistics::sum_by_class(rows, plain.sums);
+    plain.counts = statistics::count_by_class(exec, rows, plain.sums.rows());
+    all_reduce(exec, ranks_, plain.sums.view());
+    all_reduce(exec, ranks_, plain.counts.view());
+    plain.empty = static_cast<int>(sum(plain.counts <= 0));
+    return plain;
+  }
+
   Samples<T> samples_;
   RowSplit split_;
   Communicator ranks_;
+  Vector<const double> weights_;
+  bool is_weighted_;
   Nearest<T> nearest_;
   std::optional<BestEffortVector<int>> labels_;
 };

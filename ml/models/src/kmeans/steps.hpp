@@ -64,6 +64,7 @@ struct FarPoint {
   double distance;
   Index row;
   Index cluster;
+  double weight;
 
   bool operator<(const FarPoint& other) const {
     return distance != other.distance ? distance > other.distance : row < other.row;
@@ -80,14 +81,16 @@ inline void keep_furthest(std::vector<FarPoint>& points, std::size_t count) {
 /// from its centre by the rounding of a mean alone is left out.
 template <class T>
 std::vector<FarPoint> far_points(const Nearest<T>& nearest, const Matrix<T>& centres,
-                                 std::size_t count, Index first_row) {
+                                 std::size_t count, Index first_row,
+                                 std::span<const double> weights = {}) {
   const auto distances = nearest.squared_distances().to_vector();
   const auto labels = nearest.labels().to_vector();
   const auto norms = row_sums(square(cast<double>(centres))).to_vector();
   std::vector<FarPoint> points;
   for (Index i = 0; i < std::ssize(labels); ++i) {
-    if (distances[i] > 1e-24 * norms[labels[i]]) {
-      points.push_back({distances[i], first_row + i, labels[i]});
+    const double weight = weights.empty() ? 1 : weights[i];
+    if (distances[i] > 1e-24 * norms[labels[i]] && weight > 0) {
+      points.push_back({distances[i], first_row + i, labels[i], weight});
     }
   }
   keep_furthest(points, count);
@@ -102,18 +105,19 @@ void fill_empty_clusters(const std::vector<FarPoint>& points, const Matrix<T>& x
   for (Index m = 0, empty = 0; m < x.rows(); ++m, ++empty) {
     while (counts[empty] != 0) ++empty;
     const Index from = points[m].cluster;
-    totals.sums.row(from) -= x.row(m);
-    totals.sums.row(empty) = x.row(m);
-    totals.counts.set(from, totals.counts.get(from) - 1);
-    totals.counts.set(empty, 1);
+    const double weight = points[m].weight;
+    totals.sums.row(from) -= weight * cast<double>(x.row(m));
+    totals.sums.row(empty) = weight * cast<double>(x.row(m));
+    const double left = totals.counts.get(from) - weight;
+    totals.counts.set(from, left > 1e-12 * counts[from] ? left : 0);
+    totals.counts.set(empty, weight);
   }
 }
 
 /// A centre without points stays where it is.
 template <class T>
 void move_to_means(const Matrix<T>& centres, const NearestTotals& totals) {
-  const auto means = divide(totals.sums, maximum(totals.counts, 1));
-  centres.assign(times(totals.counts > 0, means) + times(totals.counts <= 0, centres));
+  centres.assign(where(totals.counts > 0, divide(totals.sums, totals.counts), centres));
 }
 
 /// The best of `run(random)` over the restarts. The first draws as a single run does.

@@ -13,6 +13,7 @@
 #include "lbp/boundary.hpp"
 #include "lbp/damping.hpp"
 #include "lbp/decoding.hpp"
+#include "lbp/forest.hpp"
 #include "lbp/marginals.hpp"
 #include "lbp/rounds.hpp"
 #include "lbp/sweeps.hpp"
@@ -254,7 +255,6 @@ struct BeliefPropagation<T>::State {
   }
 
   Convergence run(const Exec& exec, const BeliefOptions& options) {
-    agreed_settings(ranks(), options);
     require_same(ranks(), {{"precision", name_of(precision_of<T>)}});
     maximises = options.max_product;
     schedule = Schedule::synchronous;
@@ -266,6 +266,12 @@ struct BeliefPropagation<T>::State {
       outcome = run_in_colours(exec, options);
     } else if (options.schedule == Schedule::automatic && has_cycles && options.tolerance != 0) {
       outcome = run_until_stalled(exec, options);
+    } else if (options.schedule == Schedule::automatic && options.tolerance != 0) {
+      // News crosses a tree within as many rounds as it has variables.
+      BeliefOptions undamped_options = options;
+      undamped_options.damping = 0;
+      outcome = iterate(exec, undamped_options,
+                        std::max(options.max_iterations, sharing->rows().total() + 1));
     } else {
       outcome = iterate(exec, options, options.max_iterations);
     }
@@ -361,58 +367,105 @@ struct BeliefPropagation<T>::State {
   patterns::Workspace workspace;
 };
 
+/// A forest is laid out for rounds only if they are asked for.
 template <class T>
-BeliefPropagation<T>::BeliefPropagation(const Exec& exec, const FactorGraph& graph) {
-  const auto alone = std::make_shared<const lbp::Sharing>(graph);
-  state_ = std::make_shared<State>(exec, lbp::lay_out<T>(graph, *alone), alone);
-  reset(exec);
+struct BeliefPropagation<T>::Solvers {
+  Communicator ranks;
+  std::shared_ptr<const lbp::Sharing> sharing;
+  std::optional<lbp::Forest> forest{};
+  std::optional<State> state{};
+  /// Of the last run, if it swept the forest.
+  std::optional<lbp::ForestBeliefs> swept{};
+  bool maximises = false;
+
+  void take(const Exec& exec, const FactorGraph& graph) {
+    if (!sharing || sharing->is_whole()) forest = lbp::Forest::of(graph);
+    if (!forest) lay_out(exec, graph);
+  }
+
+  void lay_out(const Exec& exec, const FactorGraph& graph) {
+    if (!sharing) sharing = std::make_shared<const lbp::Sharing>(graph);
+    state.emplace(exec, lbp::lay_out<T>(graph, *sharing), sharing).forget_messages(exec);
+  }
+
+  State& rounds(const Exec& exec) {
+    if (!state && forest) lay_out(exec, forest->graph());
+    return state.value();
+  }
+
+  Convergence run(const Exec& exec, const BeliefOptions& options) {
+    agreed_settings(ranks, options);
+    require(forest || options.schedule != Schedule::tree, spelled("schedule"),
+            " is tree; expected that only for a graph without cycles, on one rank");
+    swept.reset();
+    maximises = options.max_product;
+    const bool may_sweep = options.schedule == Schedule::automatic && options.tolerance != 0;
+    if (!forest || !(may_sweep || options.schedule == Schedule::tree))
+      return rounds(exec).run(exec, options);
+    swept = forest->sweep(maximises);
+    return until_converged({.tolerance = 0}, [] { return 0.0; });
+  }
+};
+
+template <class T>
+BeliefPropagation<T>::BeliefPropagation(const Exec& exec, const FactorGraph& graph)
+    : solvers_(new Solvers{{}, {}}) {
+  solvers_->take(exec, graph);
 }
 
 template <class T>
-BeliefPropagation<T>::BeliefPropagation(const Exec& exec, const DividedFactorGraph& graph) {
-  graph.ranks().fail_together([&] {
-    state_ = std::make_shared<State>(exec, lbp::lay_out<T>(graph.own(), *graph.sharing()),
-                                     graph.sharing());
-    reset(exec);
-  });
+BeliefPropagation<T>::BeliefPropagation(const Exec& exec, const DividedFactorGraph& graph)
+    : solvers_(new Solvers{graph.ranks(), graph.sharing()}) {
+  graph.ranks().fail_together([&] { solvers_->take(exec, graph.own()); });
 }
 
 template <class T>
 void BeliefPropagation<T>::reset(const Exec& exec) {
-  state_->maximises = false;
-  state_->ranks().fail_together([&] { state_->forget_messages(exec); });
+  solvers_->swept.reset();
+  solvers_->maximises = false;
+  if (!solvers_->state) return;
+  solvers_->state->maximises = false;
+  solvers_->ranks.fail_together([&] { solvers_->rounds(exec).forget_messages(exec); });
 }
 
 template <class T>
 Schedule BeliefPropagation<T>::schedule() const {
-  return state_->schedule;
+  if (solvers_->swept) return Schedule::tree;
+  return solvers_->state ? solvers_->state->schedule : Schedule::synchronous;
 }
 
 template <class T>
 Convergence BeliefPropagation<T>::run(const Exec& exec, const BeliefOptions& options) {
   const ProfileRegion region("plait::ml::lbp");
-  return state_->ranks().fail_together([&] { return state_->run(exec, options); });
+  return solvers_->ranks.fail_together([&] { return solvers_->run(exec, options); });
 }
 
 template <class T>
 double BeliefPropagation<T>::log_partition(const Exec& exec) const {
-  require(!state_->maximises, "the last run was max-product; ln Z needs sum-product");
-  return state_->ranks().fail_together([&] { return state_->log_partition(exec); });
+  require(!solvers_->maximises, "the last run was max-product; ln Z needs sum-product");
+  if (solvers_->swept) return solvers_->swept->log_partition;
+  return solvers_->ranks.fail_together([&] { return solvers_->rounds(exec).log_partition(exec); });
 }
 
 template <class T>
 Array<T, 2> BeliefPropagation<T>::marginals(const Exec& exec) const {
-  return state_->ranks().fail_together([&] { return state_->marginals(exec); });
+  if (const auto& swept = solvers_->swept; swept && solvers_->forest) {
+    return upload(exec, "plait::ml::lbp_marginals",
+                  std::vector<T>(swept->marginals.begin(), swept->marginals.end()),
+                  swept->states.size(), solvers_->forest->most_states());
+  }
+  return solvers_->ranks.fail_together([&] { return solvers_->rounds(exec).marginals(exec); });
 }
 
 template <class T>
 Array<int, 1> BeliefPropagation<T>::predict(const Exec& exec) const {
-  return state_->ranks().fail_together([&] { return state_->predict(exec); });
+  if (solvers_->swept) return upload(exec, "plait::ml::lbp_states", solvers_->swept->states);
+  return solvers_->ranks.fail_together([&] { return solvers_->rounds(exec).predict(exec); });
 }
 
 PLAIT_INSTANTIATE_CLASS(BeliefPropagation);
 
-Names names_of(Schedule /*any*/) { return {"automatic", "synchronous", "coloured"}; }
+Names names_of(Schedule /*any*/) { return {"automatic", "synchronous", "coloured", "tree"}; }
 
 FactorGraph pairwise_model(const Graph& graph, int states, std::span<const double> unary,
                            std::span<const double> table) {

@@ -121,16 +121,21 @@ std::span<const double> FactorGraph::table(int table) const {
 
 double FactorGraph::log_score(std::span<const int> states) const {
   require_shape("the list of states", {std::ssize(states)}, {variable_count()});
+  for (int variable = 0; variable < variable_count(); ++variable)
+    lbp::check_state(variable, states[variable], states_[variable]);
   double score = 0;
+  double product = 1;
   for (int factor = 0; factor < factor_count(); ++factor) {
     Index entry = 0;
-    for (const int variable : scope(factor)) {
-      lbp::check_state(variable, states[variable], states_[variable]);
-      entry = entry * states_[variable] + states[variable];
-    }
-    score += std::log(table(table_of(factor))[entry]);
+    for (const int variable : scope(factor)) entry = entry * states_[variable] + states[variable];
+    const double value = table(table_of(factor))[entry];
+    // Logarithms wait until the product nears the end of its range.
+    const double next = product * value;
+    const bool fits = next > 1e-290 && next < 1e290;
+    if (!fits) score += std::log(product) + std::log(value);
+    product = fits ? next : 1;
   }
-  return score;
+  return score + std::log(product);
 }
 
 }  // namespace plait::ml

@@ -1,11 +1,12 @@
 #include <plait/ml/linear.hpp>
 
 #include <plait/core/agreement.hpp>
+#include <plait/core/detail/instantiate.hpp>
 
-#include <functional>
 #include <numeric>
 
 #include "calibration.hpp"
+#include "linear/dual_descent.hpp"
 #include "linear/newton.hpp"
 #include "row_sets.hpp"
 #include "weights.hpp"
@@ -14,219 +15,300 @@ namespace plait::ml {
 namespace linear {
 namespace {
 
-/// One rank's part of a fit.
-template <class T>
+/// One rank's labels.
 struct Problem {
-  Samples<T> samples;
-  RowSplit split;
   int outputs = 1;
-  /// The target of a row for an output.
-  std::function<double(int, Index)> target{};
-  /// What was taken off the targets of a regression.
+  /// A classifier's, of which the second is the target 1 of a single output.
+  std::vector<int> labels{};
+  /// A regression's, less the offset.
+  std::vector<double> responses{};
   double offset = 0;
   std::vector<double> weights{};
   /// Empty, or for each output a further weight of the rows whose target is 1.
   std::vector<double> output_weights{};
   /// Each row's fold, if sigmoids are to be fitted.
   std::vector<int> folds{};
+
+  double target(int output, Index row) const {
+    if (labels.empty()) return responses[row];
+    return labels[row] == (outputs == 1 ? 1 : output) ? 1 : -1;
+  }
 };
 
-template <class T>
-Problem<T> checked_problem(const Exec& exec, const Samples<T>& given, const LinearOptions& options,
-                           const Communicator& ranks) {
-  agreed_settings(ranks, options);
+Problem problem_of(const Exec& exec, const Targets& targets, Index rows, RowSplit split,
+                   const LinearOptions& options, const Communicator& ranks) {
+  const bool two = targets.class_count() == 2;
+  Problem problem{.outputs = two ? 1 : targets.class_count()};
+  if (options.liblinear && !two) {
+    problem.weights = row_weights(exec, targets.weights, rows, ranks);
+    problem.output_weights = class_factors(exec, targets, problem.weights, ranks);
+  } else {
+    problem.weights = row_weights(exec, targets, rows, ranks);
+  }
+  problem.labels = download(exec, targets.indices);
+  if (options.probability) {
+    const auto all =
+        stratified_folds(ranks.all_gather<int>(problem.labels), calibration_folds, {options.seed});
+    problem.folds.assign(all.begin() + split.first, all.begin() + split.first + rows);
+  }
+  return problem;
+}
+
+Problem problem_of(const Exec& exec, const Responses& responses, Index rows, RowSplit split,
+                   const LinearOptions& options, const Communicator& ranks) {
+  require(!options.probability, "a regression has no classes, and so no probabilities");
+  Problem problem{.responses = download(exec, responses.values)};
+  std::vector<double>& values = problem.responses;
+  require_shape("the labels", {std::ssize(values)}, {rows});
+  for (Index i = 0; i < rows; ++i) {
+    require(std::isfinite(values[i]), "the label of row ", split.first + i + 1, " is ", values[i],
+            "; expected a finite number");
+  }
+  problem.weights = row_weights(exec, responses.weights, rows, ranks);
+  if (options.liblinear || !options.fit_intercept) return problem;
+  problem.offset = ranks.reduced(std::accumulate(values.begin(), values.end(), 0.0)) /
+                   static_cast<double>(split.total);
+  for (double& value : values) value -= problem.offset;
+  return problem;
+}
+
+void check_combination(const LinearOptions& options) {
   require(options.epsilon == 0 || is_regression(options.loss), spelled("epsilon"), " is ",
           options.epsilon, ", and the loss ", name_of(options.loss),
           "; expected squared or absolute");
-  const Samples<T> samples = prepare(exec, given);
-  return {samples,
-          check_training_samples(exec, samples, ranks, largest_coordinate<T>(samples.features))};
+  require(options.l1_ratio == 0 || !has_corners(options.loss), spelled("l1_ratio"), " is ",
+          options.l1_ratio, ", and the loss ", name_of(options.loss),
+          "; expected logistic, squared-hinge or squared");
+}
+
+/// The settings that a `Fitter` is made for.
+io::Settings lasting_settings(LinearOptions options) {
+  options.c = 1;
+  options.epsilon = 0;
+  return settings_of(options);
 }
 
 template <class T>
 class Fitter {
  public:
-  Fitter(const Exec& exec, const Problem<T>& problem, const LinearOptions& options,
+  Fitter(const Exec& exec, const Samples<T>& samples, Problem problem, const LinearOptions& options,
          const Communicator& ranks)
-      : exec_(exec),
-        problem_(problem),
-        options_(options),
-        ranks_(ranks),
-        multinomial_(options.loss == LinearLoss::logistic && problem.outputs > 1 &&
+      : problem_(std::move(problem)),
+        features_(samples.features),
+        multinomial_(options.loss == LinearLoss::logistic && problem_.outputs > 1 &&
                      !options.liblinear),
-        design_(exec, problem.samples, multinomial_ ? problem.outputs : most_outputs,
-                !options.liblinear, ranks) {}
-
-  LinearFit<T> run() {
-    const Index features = problem_.samples.features;
+        design_(exec, samples, options, ranks),
+        last_(problem_.outputs) {
     require_memory("a linear model's weights",
-                   2.0 * sizeof(T) * static_cast<double>(problem_.outputs * features));
-    const int groups = multinomial_ ? 1 : ceil_div(problem_.outputs, design_.outputs_together());
-    for (int group = 0; group < groups; ++group)
-      fit_outputs(share_of(problem_.outputs, group, groups));
-    Linear<T>& model = fit_.model;
-    model.loss = options_.loss;
-    model.multinomial = multinomial_;
-    if (multinomial_) {
-      // The softmax leaves a common shift open.
-      const double mean =
-          std::accumulate(intercepts_.begin(), intercepts_.end(), 0.0) / problem_.outputs;
-      for (double& intercept : intercepts_) intercept -= mean;
+                   3.0 * sizeof(T) * static_cast<double>(problem_.outputs * samples.features));
+  }
+
+  LinearFit<T> run(const LinearOptions& options) {
+    options_ = options;
+    if (!options.penalty) {
+      options_.c = c_without_penalty();
+      options_.l1_ratio = 0;
     }
-    model.weights =
-        upload(exec_, "plait::ml::linear_weights", weights_, problem_.outputs, features);
-    model.intercepts = upload(exec_, "plait::ml::linear_intercepts", intercepts_);
+    if (!options.start.empty()) start_from(options.start);
+    last_ = solve();
+    LinearFit<T> fit;
+    for (const Solution<T>& output : last_) {
+      fit.objective += output.objective / (options.penalty ? 1 : options_.c);
+      fit.iterations = std::max(fit.iterations, output.iterations);
+      fit.converged = fit.converged && output.converged;
+    }
+    Linear<T>& model = fit.model;
+    model.loss = options.loss;
+    model.multinomial = multinomial_;
+    design_.to_model(weights_of(last_), model);
+    const Vector<double> intercepts(design_.exec(), model.intercepts);
+    // The softmax leaves a common shift open.
+    intercepts += multinomial_ ? -mean(intercepts) : problem_.offset;
+    const std::vector<double> sigmoids = find_sigmoids();
     model.sigmoids =
-        upload(exec_, "plait::ml::linear_sigmoids", sigmoids_, sigmoids_.size() / 2, 2);
-    model.info.columns.count = features;
-    model.info.settings = settings_of(options_);
-    model.info.set_preparation(problem_.samples.preparation);
-    return fit_;
+        upload(design_.exec(), "plait::ml::linear_sigmoids", sigmoids, sigmoids.size() / 2, 2);
+    return fit;
   }
 
  private:
-  NewtonSolver<T> solver_for(Interval outputs, std::optional<int> held_out = {}) const {
-    std::vector<T> targets;
-    std::vector<T> costs;
-    for (Index c = outputs.begin; c < outputs.end; ++c) {
-      for (Index i = 0; i < design_.rows(); ++i)
-        targets.push_back(static_cast<T>(problem_.target(static_cast<int>(c), i)));
+  using Solutions = std::vector<Solution<T>>;
+
+  /// So large that the penalty is lost in the rounding of even the narrowest feature's curvature.
+  double c_without_penalty() const {
+    const Vector<T> squares(design_.exec(), design_.squares());
+    const double least = min(where(squares > simd::epsilon<T> * simd::epsilon<T> * max(squares),
+                                   squares, simd::largest<T>));
+    const double mass = design_.ranks().reduced(
+        std::accumulate(problem_.weights.begin(), problem_.weights.end(), 0.0));
+    return (sizeof(T) == 4 ? 1e7 : 1e12) / std::min(least, design_.total_rows()) *
+           design_.total_rows() / mass;
+  }
+
+  void start_from(std::span<const double> start) {
+    require_shape("the weights to start from", {std::ssize(start)},
+                  {problem_.outputs * (features_ + 1)});
+    for (int c = 0; c < problem_.outputs; ++c) {
+      const auto own = start.subspan(c * (features_ + 1), features_ + 1);
+      last_[c].weights = design_.from_model(own.first(features_), own.back() - problem_.offset);
     }
+  }
+
+  Task<T> task_of(std::span<const int> outputs, std::optional<int> held_out) const {
+    const Index rows = design_.rows();
     const bool by_output = !problem_.output_weights.empty();
-    for (Index c = 0; c < (by_output ? outputs.size() : 1); ++c) {
-      for (Index i = 0; i < design_.rows(); ++i) {
+    Task<T> task{static_cast<int>(outputs.size()), multinomial_};
+    task.targets.reserve(outputs.size() * rows);
+    for (const int c : outputs) {
+      for (Index i = 0; i < rows; ++i)
+        task.targets.push_back(static_cast<T>(problem_.target(c, i)));
+      for (Index i = 0; i < rows && (by_output || c == outputs.front()); ++i) {
         double cost =
             held_out && problem_.folds[i] == *held_out ? 0 : options_.c * problem_.weights[i];
-        if (by_output && targets[c * design_.rows() + i] > 0)
-          cost *= problem_.output_weights[outputs.begin + c];
-        costs.push_back(static_cast<T>(cost));
+        if (by_output && problem_.labels[i] == c) cost *= problem_.output_weights[c];
+        task.costs.push_back(static_cast<T>(cost));
       }
     }
-    return {exec_,        design_, targets,  static_cast<int>(outputs.size()),
-            multinomial_, costs,   options_, ranks_};
+    return task;
   }
 
-  void fit_outputs(Interval outputs) {
-    if (options_.probability && options_.loss != LinearLoss::logistic) calibrate(outputs);
-    NewtonSolver<T> solver = solver_for(outputs);
-    fit_.converged = solver.solve() && fit_.converged;
-    fit_.iterations = std::max(fit_.iterations, solver.iterations());
-    fit_.objective += solver.objective();
-    const std::vector<T> found = download(exec_, solver.weights());
-    for (int c = 0; c < outputs.size(); ++c) {
-      const auto own = found.begin() + c * design_.width();
-      const auto intercept = own + design_.width() - 1;
-      const std::vector<double>& origin = design_.origin();
-      weights_.insert(weights_.end(), own, intercept);
-      intercepts_.push_back(problem_.offset + *intercept -
-                            std::inner_product(origin.begin(), origin.end(), own, 0.0));
-      if (options_.loss == LinearLoss::logistic && !multinomial_)
-        sigmoids_.insert(sigmoids_.end(), {1.0, 0.0});
+  Solutions solve(std::optional<int> held_out = {}) {
+    Solutions solutions(problem_.outputs);
+    if (suits_dual_descent(design_, options_, problem_.outputs)) {
+      solutions = descend_in_dual<T>(design_, options_, problem_.outputs,
+                                     [&](int c) { return task_of(std::span(&c, 1), held_out); });
+    } else if (!has_corners(options_.loss)) {
+      for (int c = 0; c < problem_.outputs; ++c) solutions[c].weights = last_[c].weights;
     }
+    std::vector<int> open;
+    for (int c = 0; c < problem_.outputs; ++c) {
+      if (!solutions[c].converged) open.push_back(c);
+    }
+    // Dense rows are read once for many outputs. Beside sparse ones, one output's vectors stay in
+    // cache.
+    const Index groups =
+        multinomial_ ? 1
+                     : ceil_div(std::ssize(open), design_.is_sparse_anywhere() ? 1 : most_outputs);
+    const bool is_ridge = options_.loss == LinearLoss::squared && options_.epsilon == 0;
+    for (Index group = 0; group < groups; ++group) {
+      const Interval share = share_of(std::ssize(open), group, groups);
+      const auto outputs = std::span(open).subspan(share.begin, share.size());
+      std::vector<Solution<T>*> own;
+      for (const int c : outputs) own.push_back(&solutions[c]);
+      const bool keeps = is_ridge && !held_out && problem_.outputs == 1;
+      NewtonSolver<T>(design_, task_of(outputs, held_out), options_,
+                      keeps ? &ridge_hessian_ : nullptr)
+          .solve(own);
+    }
+    return solutions;
   }
 
-  /// From the decision values that each row gets while its fold is held out.
-  void calibrate(Interval outputs) {
+  Matrix<T> weights_of(std::span<const Solution<T>> solutions) const {
+    std::vector<T> all;
+    for (const Solution<T>& own : solutions)
+      all.insert(all.end(), own.weights.begin(), own.weights.end());
+    return {design_.exec(), upload(design_.exec(), "plait::ml::linear_weights", all,
+                                   solutions.size(), design_.width())};
+  }
+
+  /// Platt's come from the decision values that each row gets while its fold is held out.
+  std::vector<double> find_sigmoids() {
+    const Exec& exec = design_.exec();
+    std::vector<double> sigmoids;
+    if (options_.loss == LinearLoss::logistic || !options_.probability) {
+      const bool is_given = options_.loss == LinearLoss::logistic && !multinomial_;
+      for (int c = 0; is_given && c < problem_.outputs; ++c)
+        sigmoids.insert(sigmoids.end(), {1.0, 0.0});
+      return sigmoids;
+    }
     const Index rows = design_.rows();
-    std::vector<std::vector<double>> decisions(outputs.size(), std::vector<double>(rows));
-    for (int fold = 0; fold < calibration_folds; ++fold) {
-      NewtonSolver<T> solver = solver_for(outputs, fold);
-      solver.solve();
-      const std::vector<T> scores = download(exec_, solver.scores());
-      for (Index e = 0; e < std::ssize(scores); ++e) {
-        if (problem_.folds[e % rows] == fold) decisions[e / rows][e % rows] = scores[e];
-      }
-    }
+    std::vector<Solutions> of_folds(calibration_folds);
+    for (int fold = 0; fold < calibration_folds; ++fold) of_folds[fold] = solve(fold);
+    const auto scores = Matrix<T>::uninitialized(exec, 1, rows);
+    std::vector<double> decisions(rows);
     std::vector<double> signs(rows);
-    for (int c = 0; c < outputs.size(); ++c) {
+    for (int c = 0; c < problem_.outputs; ++c) {
+      for (int fold = 0; fold < calibration_folds; ++fold) {
+        design_.times(weights_of(std::span(&of_folds[fold][c], 1)).view(), scores.view());
+        const std::vector<T> found = scores.to_vector();
+        for (Index i = 0; i < rows; ++i)
+          decisions[i] = problem_.folds[i] == fold ? found[i] : decisions[i];
+      }
       for (Index i = 0; i < rows; ++i)
-        signs[i] =
-            problem_.weights[i] > 0 ? problem_.target(static_cast<int>(outputs.begin) + c, i) : 0;
-      const Sigmoid sigmoid = fit_sigmoid(exec_, decisions[c], signs, ranks_);
-      sigmoids_.insert(sigmoids_.end(), {sigmoid.slope, sigmoid.offset});
+        signs[i] = problem_.weights[i] > 0 ? problem_.target(c, i) : 0;
+      const Sigmoid sigmoid = fit_sigmoid(exec, decisions, signs, design_.ranks());
+      sigmoids.insert(sigmoids.end(), {sigmoid.slope, sigmoid.offset});
     }
+    return sigmoids;
   }
 
-  Exec exec_;
-  const Problem<T>& problem_;
-  LinearOptions options_;
-  Communicator ranks_;
+  Problem problem_;
+  Index features_;
   bool multinomial_;
   DesignMatrix<T> design_;
-  std::vector<T> weights_;
-  std::vector<double> intercepts_, sigmoids_;
-  LinearFit<T> fit_;
+  LinearOptions options_;
+  /// What the next fit starts from.
+  Solutions last_;
+  Matrix<double> ridge_hessian_;
 };
 
 }  // namespace
 }  // namespace linear
 
 template <class T>
-LinearFit<T> Linear<T>::fit(const Exec& exec, const Samples<T>& samples, const Targets& targets,
-                            const LinearOptions& options, const Communicator& ranks) {
-  return ranks.fail_together([&] {
-    const ProfileRegion region("plait::ml::linear_fit");
-    linear::Problem<T> problem = linear::checked_problem(exec, samples, options, ranks);
-    const bool two = targets.class_count() == 2;
-    if (options.liblinear && !two) {
-      problem.weights = row_weights(exec, targets.weights, samples.rows, ranks);
-      problem.output_weights = class_factors(exec, targets, problem.weights, ranks);
-    } else {
-      problem.weights = row_weights(exec, targets, samples.rows, ranks);
-    }
-    const std::vector<int> labels = download(exec, targets.indices);
-    problem.outputs = two ? 1 : targets.class_count();
-    problem.target = [&](int output, Index row) {
-      return labels[row] == (two ? 1 : output) ? 1 : -1;
+struct LinearPath<T>::State {
+  Exec exec;
+  Samples<T> samples;
+  std::variant<Targets, Responses> labels;
+  Communicator ranks;
+  std::optional<linear::Fitter<T>> fitter{};
+  io::Settings settings{};
+
+  void prepare_for(const LinearOptions& options) {
+    if (fitter && settings == linear::lasting_settings(options)) return;
+    fitter.reset();
+    samples = prepare(exec, samples);
+    const RowSplit split =
+        check_training_samples(exec, samples, ranks, largest_coordinate<T>(samples.features));
+    const auto read = [&](const auto& given) {
+      return linear::problem_of(exec, given, samples.rows, split, options, ranks);
     };
-    if (options.probability) {
-      const auto all =
-          stratified_folds(ranks.all_gather<int>(labels), calibration_folds, {options.seed});
-      problem.folds.assign(all.begin() + problem.split.first,
-                           all.begin() + problem.split.first + samples.rows);
-    }
-    LinearFit<T> fit = linear::Fitter<T>(exec, problem, options, ranks).run();
-    fit.model.info.classes = targets.classes;
-    note_class_weights(targets.class_weights, fit.model.info.settings);
-    return fit;
-  });
-}
+    fitter.emplace(exec, samples, std::visit(read, labels), options, ranks);
+    settings = linear::lasting_settings(options);
+  }
+
+  LinearFit<T> fit(LinearOptions options) {
+    const Targets* const targets = std::get_if<Targets>(&labels);
+    if (targets == nullptr && !is_regression(options.loss)) options.loss = LinearLoss::squared;
+    const io::Settings all = agreed_settings(ranks, options);
+    linear::check_combination(options);
+    prepare_for(options);
+    LinearFit<T> result = fitter->run(options);
+    ModelInfo& info = result.model.info;
+    info = {.columns = {.count = samples.features}, .settings = all};
+    info.set_preparation(samples.preparation);
+    if (targets == nullptr) return result;
+    info.classes = targets->classes;
+    note_class_weights(targets->class_weights, info.settings);
+    return result;
+  }
+};
 
 template <class T>
-LinearFit<T> Linear<T>::regress(const Exec& exec, const Samples<T>& samples,
-                                const Responses& responses, const LinearOptions& options,
-                                const Communicator& ranks) {
-  return ranks.fail_together([&] {
-    const ProfileRegion region("plait::ml::linear_fit");
-    require(!options.probability, "a regression has no classes, and so no probabilities");
-    LinearOptions chosen = options;
-    if (!ml::is_regression(options.loss)) chosen.loss = LinearLoss::squared;
-    linear::Problem<T> problem = linear::checked_problem(exec, samples, chosen, ranks);
-    const std::vector<double> values = download(exec, responses.values);
-    require_shape("the labels", {std::ssize(values)}, {samples.rows});
-    for (Index i = 0; i < samples.rows; ++i) {
-      require(std::isfinite(values[i]), "the label of row ", problem.split.first + i + 1, " is ",
-              values[i], "; expected a finite number");
-    }
-    problem.weights = row_weights(exec, responses.weights, samples.rows, ranks);
-    if (!options.liblinear) {
-      problem.offset = ranks.reduced(std::accumulate(values.begin(), values.end(), 0.0)) /
-                       static_cast<double>(problem.split.total);
-    }
-    problem.target = [&](int /*output*/, Index row) { return values[row] - problem.offset; };
-    return linear::Fitter<T>(exec, problem, chosen, ranks).run();
-  });
+LinearPath<T>::LinearPath(const Exec& exec, const Samples<T>& samples, const Targets& targets,
+                          const Communicator& ranks)
+    : state_(new State{exec, samples, targets, ranks}) {}
+
+template <class T>
+LinearPath<T>::LinearPath(const Exec& exec, const Samples<T>& samples, const Responses& responses,
+                          const Communicator& ranks)
+    : state_(new State{exec, samples, responses, ranks}) {}
+
+template <class T>
+LinearFit<T> LinearPath<T>::fit(const LinearOptions& options) {
+  const ProfileRegion region("plait::ml::linear_fit");
+  return state_->ranks.fail_together([&] { return state_->fit(options); });
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_SIGNATURES(T)                                                                  \
-  template LinearFit<T> Linear<T>::fit(const Exec&, const Samples<T>&, const Targets&,       \
-                                       const LinearOptions&, const Communicator&);           \
-  template LinearFit<T> Linear<T>::regress(const Exec&, const Samples<T>&, const Responses&, \
-                                           const LinearOptions&, const Communicator&);
-// NOLINTEND(bugprone-macro-parentheses)
-PLAIT_SIGNATURES(float)
-PLAIT_SIGNATURES(double)
-#undef PLAIT_SIGNATURES
+PLAIT_INSTANTIATE_CLASS(LinearPath);
 
 }  // namespace plait::ml

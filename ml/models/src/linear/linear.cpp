@@ -1,8 +1,9 @@
 #include <plait/ml/linear.hpp>
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/ml/algebra.hpp>
-#include <plait/ml/sum.hpp>
+#include <plait/ml/building.hpp>
 
 #include "statistics/scores.hpp"
 
@@ -10,73 +11,50 @@ namespace plait::ml {
 namespace linear {
 namespace {
 
-/// Decision values, or with sigmoids the logarithms of probabilities, as [rows, classes].
-struct ClassScore {
-  const double* decisions;
-  Index outputs;
-  const double* sigmoids;
-
-  KOKKOS_FUNCTION double operator()(Index row, Index c) const {
-    const Index output = outputs == 1 ? 0 : c;
-    const double sign = outputs == 1 && c == 0 ? -1 : 1;
-    const double decision = decisions[row * outputs + output];
-    if (sigmoids == nullptr) return sign * decision;
-    return -simd::softplus(-sign * (sigmoids[2 * output] * decision + sigmoids[2 * output + 1]));
-  }
-};
-
 template <class T>
-class Predictor {
- public:
-  Predictor(const Exec& exec, const Linear<T>& model, const Samples<T>& given)
-      : classes_(model.info.classes.size()),
-        samples_(statistics::scorable(exec, given, model.info, extent(model.weights, 1))),
-        weights_(cast<double>(Matrix<T>(exec, model.weights))),
-        origin_(exec, weights_.columns()),
-        intercepts_(exec, model.intercepts) {
-    const Index outputs = classes_ > 2 ? classes_ : 1;
-    require_shape("the linear model's weights", shape_of(model.weights),
-                  {outputs, samples_.features});
-    require_shape("the linear model's intercepts", shape_of(model.intercepts), {outputs});
-    if (model.sigmoids.size() > 0)
-      require_shape("the linear model's sigmoids", shape_of(model.sigmoids), {outputs, 2});
-  }
+statistics::Scoring<T> decisions_of(const Exec& exec, const Linear<T>& model,
+                                    const Samples<T>& given) {
+  const Samples<T> samples =
+      statistics::scorable(exec, given, model.info, extent(model.weights, 1));
+  const Index outputs = model.info.classes.size() > 2 ? model.info.classes.size() : 1;
+  require_shape("the linear model's weights", shape_of(model.weights), {outputs, samples.features});
+  require_shape("the linear model's intercepts", shape_of(model.intercepts), {outputs});
+  return statistics::linear_scoring<T, T>(samples, {exec, model.weights}, {},
+                                          {exec, model.intercepts});
+}
 
-  const Samples<T>& samples() const { return samples_; }
-
-  Matrix<double> decide(const Samples<T>& rows) const {
-    return statistics::linear_scores(rows, weights_, origin_, intercepts_);
-  }
-
-  statistics::Scorer<T> class_scores(const double* sigmoids) const {
-    require(classes_ > 0, "the linear model is a regression, and has no classes");
-    return [this, sigmoids](const Samples<T>& rows) {
-      const Matrix<double> decisions = decide(rows);
-      Matrix<double> scores = make_matrix(weights_.exec(), rows.rows, classes_,
-                                          ClassScore{decisions.data(), weights_.rows(), sigmoids});
-      weights_.exec().fence();
-      return scores;
-    };
-  }
-
- private:
-  Index classes_;
-  Samples<T> samples_;
-  Matrix<double> weights_;
-  Vector<double> origin_;
-  Vector<double> intercepts_;
-};
+/// Decision values, or with `sigmoids` the logarithms of probabilities, for each class.
+template <class T>
+statistics::Scoring<T> class_scores(const Exec& exec, const Linear<T>& model,
+                                    const Samples<T>& samples,
+                                    const Matrix<double>& sigmoids = {}) {
+  statistics::Scoring<T> scoring = decisions_of(exec, model, samples);
+  require(!model.is_regression(), "the linear model is a regression, and has no classes");
+  if (sigmoids.size() > 0)
+    require_shape("the linear model's sigmoids", shape_of(model.sigmoids), {scoring.classes, 2});
+  scoring.classes = model.info.classes.size();
+  scoring.of = [decide = std::move(scoring.of), sigmoids](const Samples<T>& rows) {
+    Matrix<double> scores = decide(rows);
+    if (sigmoids.size() > 0)
+      scores.assign(times(scores, transpose(sigmoids.column(0))) + transpose(sigmoids.column(1)));
+    if (scores.columns() == 1)
+      return side_by_side(Vector<double>(scores.exec(), rows.rows), scores);
+    if (sigmoids.size() > 0) scores.assign(-softplus(-scores));
+    return scores;
+  };
+  return scoring;
+}
 
 template <class T>
 Array<T, 2> posteriors(const Exec& exec, const Linear<T>& model, const Samples<T>& samples,
                        bool logarithms) {
-  const Predictor<T> predictor(exec, model, samples);
-  const auto scores = predictor.class_scores(model.multinomial ? nullptr : model.sigmoids.data());
+  const auto scoring =
+      class_scores(exec, model, samples,
+                   model.multinomial ? Matrix<double>() : Matrix<double>(exec, model.sigmoids));
   require(model.multinomial || model.sigmoids.size() > 0,
           "the linear model has no probabilities; fit it with ", spelled("probability"),
           " or the logistic loss");
-  return statistics::class_probabilities(exec, predictor.samples(), model.info.classes.size(),
-                                         scores, logarithms);
+  return scoring.probabilities(logarithms);
 }
 
 }  // namespace
@@ -93,11 +71,21 @@ Responses to_responses(const Exec& exec, const io::Labels& labels) {
 }
 
 template <class T>
+LinearFit<T> Linear<T>::fit(const Exec& exec, const Samples<T>& samples, const Targets& targets,
+                            const LinearOptions& options, const Communicator& ranks) {
+  return Path(exec, samples, targets, ranks).fit(options);
+}
+
+template <class T>
+LinearFit<T> Linear<T>::regress(const Exec& exec, const Samples<T>& samples,
+                                const Responses& responses, const LinearOptions& options,
+                                const Communicator& ranks) {
+  return Path(exec, samples, responses, ranks).fit(options);
+}
+
+template <class T>
 Array<double, 2> Linear<T>::decision_values(const Exec& exec, const Samples<T>& samples) const {
-  require_memory("the decision values",
-                 8.0 * static_cast<double>(samples.rows * size_of(intercepts)));
-  const linear::Predictor<T> predictor(exec, *this, samples);
-  return predictor.decide(predictor.samples()).view();
+  return linear::decisions_of(exec, *this, samples).scores();
 }
 
 template <class T>
@@ -106,20 +94,16 @@ double Linear<T>::mean_squared_error(const Exec& exec, const Samples<T>& samples
   return ranks.fail_together([&] {
     require(is_regression(), "the linear model is a classifier; expected a regression");
     require_shape("the labels", shape_of(truth.values), {samples.rows});
-    const std::vector<double> predicted = download(exec, decision_values(exec, samples));
-    const std::vector<double> values = download(exec, truth.values);
-    double sum = 0;
-    for (Index i = 0; i < samples.rows; ++i)
-      sum += (predicted[i] - values[i]) * (predicted[i] - values[i]);
-    return ranks.reduced(sum) / static_cast<double>(ranks.reduced(samples.rows));
+    const Matrix<double> predicted(exec, decision_values(exec, samples));
+    const double squares =
+        sum(square(predicted.flattened() - Vector<const double>(exec, truth.values)));
+    return ranks.reduced(squares) / static_cast<double>(ranks.reduced(samples.rows));
   });
 }
 
 template <class T>
 Array<int, 1> Linear<T>::predict(const Exec& exec, const Samples<T>& samples) const {
-  const linear::Predictor<T> predictor(exec, *this, samples);
-  return statistics::best_classes(exec, predictor.samples(), info.classes.size(),
-                                  predictor.class_scores(nullptr));
+  return linear::class_scores(exec, *this, samples).best_classes();
 }
 
 template <class T>
@@ -132,17 +116,6 @@ Array<T, 2> Linear<T>::log_posteriors(const Exec& exec, const Samples<T>& sample
   return linear::posteriors(exec, *this, samples, true);
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_SIGNATURES(T)                                                                       \
-  template Array<double, 2> Linear<T>::decision_values(const Exec&, const Samples<T>&) const;     \
-  template double Linear<T>::mean_squared_error(const Exec&, const Samples<T>&, const Responses&, \
-                                                const Communicator&) const;                       \
-  template Array<int, 1> Linear<T>::predict(const Exec&, const Samples<T>&) const;                \
-  template Array<T, 2> Linear<T>::log_posteriors(const Exec&, const Samples<T>&) const;           \
-  template Array<T, 2> Linear<T>::probabilities(const Exec&, const Samples<T>&) const;
-// NOLINTEND(bugprone-macro-parentheses)
-PLAIT_SIGNATURES(float)
-PLAIT_SIGNATURES(double)
-#undef PLAIT_SIGNATURES
+PLAIT_INSTANTIATE_STRUCT(Linear);
 
 }  // namespace plait::ml

@@ -1,39 +1,44 @@
 #pragma once
 
+#include <plait/core/memory.hpp>
 #include <plait/core/progress.hpp>
+#include <plait/ml/algebra.hpp>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <numeric>
 
-#include "linear/design.hpp"
+#include "linear/l1_step.hpp"
 #include "linear/losses.hpp"
+#include "linear/solution.hpp"
 
 namespace plait::ml::linear {
 
 /// Truncated Newton steps for a few outputs side by side: preconditioned conjugate gradients give
-/// a direction, and a search along it the length. Every call is collective.
+/// a direction, or under an L1 penalty `find_l1_step`, and a search along it the length. Every call
+/// is collective.
 template <class T>
 class NewtonSolver {
  public:
-  /// `targets` is [outputs, rows]; `costs` is C times each row's weight, for all outputs or for
-  /// each. `coupled` outputs share a softmax, and are solved as one.
-  NewtonSolver(const Exec& exec, const DesignMatrix<T>& design, const std::vector<T>& targets,
-               int outputs, bool coupled, const std::vector<T>& costs, const LinearOptions& options,
-               const Communicator& ranks)
-      : exec_(exec),
+  /// `of_ridge` is that of `InverseHessians`.
+  NewtonSolver(const DesignMatrix<T>& design, const Task<T>& task, const LinearOptions& options,
+               Matrix<double>* of_ridge)
+      : exec_(design.exec()),
         design_(design),
         options_(options),
-        ranks_(ranks),
-        vectors_(outputs),
-        outputs_(coupled ? 1 : outputs),
-        total_rows_(static_cast<double>(ranks.reduced(design.rows()))),
-        total_cost_(
-            ranks.reduced(std::accumulate(costs.begin(), costs.begin() + design.rows(), 0.0))),
-        intercept_penalty_(options.liblinear ? 1 : 0),
-        targets_(upload(exec, label, targets)),
-        costs_(upload(exec, label, costs)) {
+        ranks_(design.ranks()),
+        vectors_(task.outputs),
+        outputs_(task.coupled ? 1 : task.outputs),
+        total_rows_(design.total_rows()),
+        total_cost_(ranks_.reduced(
+            std::accumulate(task.costs.begin(), task.costs.begin() + design.rows(), 0.0))),
+        l2_(1 - options.l1_ratio),
+        intercept_penalty_(design.has_free_intercept() ? 0 : 1),
+        targets_(upload(exec_, label, task.targets)),
+        costs_(upload(exec_, label, task.costs)) {
+    const Exec& exec = exec_;
+    const int outputs = vectors_;
     require_memory("a linear model",
                    6.0 * sizeof(T) * outputs * static_cast<double>(design.rows() + design.width()));
     for (Array<T, 2>* array : {&weights_, &residual_, &step_, &direction_, &product_, &scaled_})
@@ -45,31 +50,33 @@ class NewtonSolver {
     partial_sums_ = allocate<double>(exec, label, outputs * chunks * loss_sums);
     sums_ = allocate<double>(exec, label, outputs_ * loss_sums);
     penalties_ = all(1);
+    inverses_.emplace(hessian(), options, of_ridge);
   }
 
-  /// Returns whether all outputs converged.
-  bool solve() {
-    if (options_.loss == LinearLoss::absolute) {
-      evaluate({}, true);
-      first_losses_ = losses_[total_loss];
-      for (int c = 0; c < outputs_; ++c) penalties_[c] = static_cast<T>(1 / error_unit(c));
+  /// Goes on from these, one for each output.
+  void solve(std::span<Solution<T>* const> solutions) {
+    Index taken = 0;
+    bool is_warm = false;
+    for (int c = 0; c < vectors_; ++c) {
+      const Solution<T>& start = *solutions[c];
+      taken = std::max(taken, start.iterations);
+      is_warm = is_warm || !start.weights.empty();
+      plait::copy(exec_, std::span(weights_.data() + c * design_.width(), start.weights.size()),
+                  start.weights);
+      if (!start.multipliers.empty())
+        plait::copy(exec_,
+                    std::span(multipliers_.data() + c * design_.rows(), start.multipliers.size()),
+                    start.multipliers);
     }
-    for (evaluate({}, true); !find_gradient(); ++iterations_) {
-      if (iterations_ == options_.max_iterations) return false;
-      find_direction();
-      move();
+    if (is_warm) design_.times(weights_, scores_);
+    iterate(options_.max_iterations - taken);
+    for (int c = 0; c < vectors_; ++c) {
+      *solutions[c] = {.weights = matrix(weights_).row(c).to_vector(),
+                       .objective = c < outputs_ ? objectives_[c] : 0,
+                       .iterations = taken + iterations_,
+                       .converged = done_[coupled() ? 0 : c]};
     }
-    return true;
   }
-
-  Index iterations() const { return iterations_; }
-  double objective() const {
-    return std::accumulate(objectives_.values, objectives_.values + outputs_, 0.0);
-  }
-  /// [outputs, features + 1], with the intercept last.
-  const Array<T, 2>& weights() const { return weights_; }
-  /// [outputs, rows].
-  const Array<T, 2>& scores() const { return scores_; }
 
  private:
   using Numbers = PerOutput<double>;
@@ -80,6 +87,9 @@ class NewtonSolver {
   static constexpr double diagonal_share = 0.1;
   static constexpr double most_penalty = 16;
   static constexpr int most_inner_steps = 500;
+  /// What a Newton step takes at least without new factors, and a whole fit without any.
+  static constexpr double least_inner_steps = 2;
+  static constexpr double least_inner_steps_of_fit = 8;
 
   static PerOutput<T> all(T value) {
     PerOutput<T> numbers;
@@ -88,6 +98,31 @@ class NewtonSolver {
   }
 
   bool coupled() const { return vectors_ != outputs_; }
+  bool has_l1() const { return options_.l1_ratio > 0; }
+  Matrix<T> matrix(const Array<T, 2>& array) const { return {exec_, array}; }
+  /// The rows of an array that belong to one problem.
+  Interval vectors_of(int c) const { return {c, coupled() ? vectors_ : c + 1}; }
+  Matrix<T> part(const Array<T, 2>& array, int c) const {
+    return matrix(array).slice(c, vectors_of(c).end);
+  }
+
+  LossHessian<T> hessian() const {
+    return {design_, matrix(curvatures_),
+            coupled() ? std::optional(Vector<T>(exec_, costs_)) : std::nullopt};
+  }
+
+  void iterate(Index most_steps) {
+    if (options_.loss == LinearLoss::absolute) {
+      evaluate({}, true);
+      first_losses_ = losses_[total_loss];
+      for (int c = 0; c < outputs_; ++c) penalties_[c] = static_cast<T>(1 / error_unit(c));
+    }
+    for (evaluate({}, true); !find_gradient() && iterations_ < most_steps; ++iterations_) {
+      Progress("linear", "Newton steps").update(iterations_);
+      has_l1() ? find_l1_direction() : find_direction();
+      move();
+    }
+  }
 
   /// The sums of a step on so many rows of this length, by output.
   template <class Step>
@@ -160,8 +195,8 @@ class NewtonSolver {
   /// is, when the duality gap is within the tolerance, or the gains of two steps in a row were.
   bool find_gradient() {
     design_.transposed_times(slopes_, residual_);
-    Numbers gradients =
-        combine(all(-1), weights_, all(-1), residual_, residual_, all(intercept_penalty_));
+    Numbers gradients = combine(all(static_cast<T>(-l2_)), weights_, all(-1), residual_, residual_,
+                                all(intercept_penalty_));
     if (intercept_penalty_ == 0) {
       // No penalty bounds what the intercept can gain, so its curvature must.
       const Index width = design_.width();
@@ -173,21 +208,60 @@ class NewtonSolver {
     const Numbers norms = dot(weights_, weights_);
     bool all_done = true;
     for (int c = 0; c < outputs_; ++c) {
-      objectives_[c] = norms[c] / 2 + losses_[total_loss][c];
+      objectives_[c] = l2_ * norms[c] / 2 + l1_term(c) + losses_[total_loss][c];
       require(std::isfinite(objectives_[c] + gradients[c]),
               "the linear model's objective overflows; ",
               "scale the features and labels, or lower C");
       const double allowed = options_.tolerance * objectives_[c];
-      const double remaining = iterations_ < 2
-                                   ? gradients[c] / 2
-                                   : std::min(gradients[c] / 2, gains_[c] + earlier_gains_[c]);
+      double remaining = gradients[c] / 2;
+      if (iterations_ >= 2) remaining = std::min(remaining, gains_[c] + earlier_gains_[c]);
+      if (has_l1()) remaining = iterations_ == 0 ? simd::infinity<double> : l1_steps_[c].promise;
       done_[c] = done_[c] || remaining + losses_[slack][c] <= allowed;
       all_done = all_done && done_[c];
     }
     return all_done;
   }
 
+  double l1_term(int c) const {
+    if (!has_l1()) return 0;
+    const Index penalised = design_.width() - (design_.has_free_intercept() ? 1 : 0);
+    return options_.l1_ratio *
+           sum(cast<double>(abs(matrix(weights_).slice(vectors_of(c), {0, penalised}))));
+  }
+
+  void find_l1_direction() {
+    for (int c = 0; c < outputs_; ++c) {
+      l1_steps_[c] = {};
+      part(step_, c).assign(0);
+      if (done_[c]) continue;
+      l1_steps_[c] = find_l1_step(hessian(), vectors_of(c), options_.l1_ratio,
+                                  intercept_curvature(c) / total_rows_, part(weights_, c),
+                                  part(residual_, c), part(step_, c));
+    }
+  }
+
+  /// Conjugate gradients run until they have cost as much as factoring the Hessians, which then
+  /// makes them converge at once. So neither way can waste more than the other would take.
+  bool owes_factors() const {
+    const auto open = static_cast<int>(std::count(done_.values, done_.values + outputs_, false));
+    return inner_steps_ >= inverses_->price(coupled() ? vectors_ : open);
+  }
+
+  void renew_factors() {
+    for (int v = 0; v < vectors_; ++v) {
+      const int c = coupled() ? 0 : v;
+      if (done_[c]) continue;
+      const double lacking = intercept_curvature(c) - (1 - 1e-9) * losses_[total_curvature][c];
+      inverses_->renew(v, intercept_penalty_ == 0 ? lacking : 1);
+    }
+    inner_steps_ = least_inner_steps;
+  }
+
   Numbers precondition() {
+    if (!inverses_->empty()) {
+      inverses_->apply(matrix(residual_), matrix(scaled_));
+      return combine(all(0), residual_, all(1), scaled_, residual_);
+    }
     PerOutput<T> shares;
     PerOutput<T> of_intercepts = all(1);
     for (int c = 0; c < outputs_; ++c) {
@@ -228,7 +302,16 @@ class NewtonSolver {
   /// An output stops once a step adds little to the quadratic model's gain (Nash and Sofer, 1990).
   void find_direction() {
     fill(exec_, step_, T{0});
+    bool is_fresh = owes_factors();
+    if (is_fresh) renew_factors();
     Numbers sizes = precondition();
+    if (is_fresh && options_.loss != LinearLoss::logistic) {
+      // The factors are exact.
+      PerOutput<T> open;
+      for (int c = 0; c < outputs_; ++c) open[c] = done_[c] ? 0 : 1;
+      combine(open, scaled_, all(1), step_, step_);
+      return;
+    }
     Numbers gains;
     PerOutput<T> carried;
     PerOutput<bool> stopped = done_;
@@ -236,6 +319,7 @@ class NewtonSolver {
       Progress("linear", "Newton steps").update(iterations_);
       combine(all(1), scaled_, carried, direction_, direction_);
       const Numbers curvatures = apply_hessian();
+      ++inner_steps_;
       PerOutput<T> forward;
       PerOutput<T> back;
       for (int c = 0; c < outputs_; ++c) {
@@ -250,17 +334,28 @@ class NewtonSolver {
       combine(forward, direction_, all(1), step_, step_);
       if (std::count(stopped.values, stopped.values + outputs_, false) == 0) return;
       combine(back, product_, all(1), residual_, residual_);
+      const bool restarts = !is_fresh && owes_factors();
+      if (restarts) renew_factors();
+      is_fresh = is_fresh || restarts;
       const Numbers earlier = std::exchange(sizes, precondition());
-      for (int c = 0; c < outputs_; ++c)
-        carried[c] = stopped[c] ? T{0} : static_cast<T>(sizes[c] / earlier[c]);
+      for (int c = 0; c < outputs_; ++c) {
+        stopped[c] = stopped[c] || (is_fresh && !coupled() && sizes[c] <= 1e-3 * gains[c]);
+        carried[c] = stopped[c] || restarts ? T{0} : static_cast<T>(sizes[c] / earlier[c]);
+      }
+      if (std::count(stopped.values, stopped.values + outputs_, false) == 0) return;
     }
   }
 
   /// Finds where the objective's slope along the step vanishes, by Newton's method in a bracket.
   /// Slopes keep their accuracy where differences of the objective have lost it.
   PerOutput<T> search_line() {
-    const Numbers cross = dot(weights_, step_);
-    const Numbers squares = dot(step_, step_);
+    Numbers cross = dot(weights_, step_);
+    Numbers squares = dot(step_, step_);
+    // Up to the whole step, the L1 term lies below its chord.
+    for (int c = 0; c < outputs_; ++c) {
+      cross[c] = l2_ * cross[c] + l1_steps_[c].penalty_change;
+      squares[c] *= l2_;
+    }
     evaluate({}, false);
     Numbers low;
     Numbers high;
@@ -277,6 +372,8 @@ class NewtonSolver {
       for (int c = 0; c < outputs_; ++c) {
         const double slope = cross[c] + lengths[c] * squares[c] + losses_[slope_along][c];
         if (descents_[c] == 0 || std::abs(slope) <= 0.05 * descents_[c]) continue;
+        // Only the whole step leaves weights at exactly 0.
+        if (has_l1() && lengths[c] == 1 && slope <= descents_[c] / 2) continue;
         searching = true;
         (slope < 0 ? low : high)[c] = lengths[c];
         const double next = std::min(
@@ -317,6 +414,8 @@ class NewtonSolver {
   int outputs_;
   double total_rows_;
   double total_cost_;
+  /// The L2 norm's share of the penalty.
+  double l2_;
   /// That of a weight is 1.
   T intercept_penalty_;
   Array<T, 1> targets_, costs_;
@@ -334,6 +433,10 @@ class NewtonSolver {
   Numbers descents_, gains_, earlier_gains_;
   PerOutput<bool> done_;
   Index iterations_ = 0;
+  std::array<L1Step, most_outputs> l1_steps_;
+  std::optional<InverseHessians<T>> inverses_;
+  /// Since the factors were last renewed, with those that are sure to come.
+  double inner_steps_ = least_inner_steps_of_fit;
 };
 
 }  // namespace plait::ml::linear

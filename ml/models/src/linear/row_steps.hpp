@@ -19,27 +19,6 @@ struct PerOutput {
   KOKKOS_FUNCTION T operator[](Index c) const { return values[c]; }
 };
 
-template <class T>
-struct CopyRows {
-  Rows<T> source;
-  StoreRows<T> target;
-
-  KOKKOS_FUNCTION void operator()(Index c, Index first, Index last) const {
-    for (Index i = first; i < last; ++i) target.data[c * target.stride + i] = source.row(c)[i];
-  }
-};
-
-template <class T>
-struct AddToRows {
-  StoreRows<T> target;
-  Rows<T> terms;
-
-  KOKKOS_FUNCTION void operator()(Index c, Index first, Index last) const {
-    const T term = *terms.row(c);
-    for (Index i = first; i < last; ++i) target.data[c * target.stride + i] += term;
-  }
-};
-
 /// A range of one output's row.
 struct Chunk {
   static constexpr int most = default_form<> == KernelForm::host_simd ? 2048 : 256;

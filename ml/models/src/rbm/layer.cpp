@@ -1,5 +1,7 @@
 #include "rbm/layer.hpp"
 
+#include <plait/core/detail/instantiate.hpp>
+
 #include <plait/ml/fused.hpp>
 
 namespace plait::ml::rbm {
@@ -7,8 +9,7 @@ namespace {
 
 template <class T>
 auto probabilities(const Conditional<T>& layer, const Matrix<T>& inputs) {
-  // The cap keeps probabilities, and their products, clear of slow subnormal numbers.
-  return sigmoid(maximum(product(inputs, layer.weights) + transpose(layer.bias), -40));
+  return probability_at(product(inputs, layer.weights) + transpose(layer.bias));
 }
 
 }  // namespace
@@ -33,7 +34,6 @@ Conditional<T> Conditional<T>::reversed(const Matrix<T>& buffer,
   return {buffer, other_bias, multiply};
 }
 
-template struct Conditional<float>;
-template struct Conditional<double>;
+PLAIT_INSTANTIATE_STRUCT(Conditional);
 
 }  // namespace plait::ml::rbm

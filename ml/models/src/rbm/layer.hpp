@@ -2,9 +2,15 @@
 
 #include <plait/core/multiply.hpp>
 #include <plait/core/random.hpp>
-#include <plait/ml/dense.hpp>
+#include <plait/ml/algebra.hpp>
 
 namespace plait::ml::rbm {
+
+/// The cap keeps probabilities, and their products, clear of slow subnormal numbers.
+template <class Inputs>
+auto probability_at(const Inputs& inputs) {
+  return sigmoid(maximum(inputs, -40));
+}
 
 /// One direction of the machine.
 template <class T>

@@ -1,5 +1,6 @@
 #include <plait/ml/rbm.hpp>
 
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/ml/fused.hpp>
 
@@ -8,6 +9,7 @@
 #include "points.hpp"
 #include "rbm/layer.hpp"
 #include "rbm/train.hpp"
+#include "sparse_rows.hpp"
 
 namespace plait::ml {
 namespace rbm {
@@ -55,6 +57,22 @@ class Inference {
     exec_.fence();
   }
 
+  /// Calls `work(first, rows, inputs)` with what the hidden units of some sparse rows receive.
+  template <class Work>
+  void for_each_sparse_batch(const Work& work) const {
+    const Matrix<T> hiddens = buffer(batch(), up.bias.size());
+    for (Index first = 0; first < samples_.rows; first += inferred_together) {
+      const Samples<T> rows =
+          rows_of(samples_, first, rows_from(first, inferred_together, samples_.rows));
+      const Matrix<T> inputs = hiddens.slice(0, rows.rows);
+      multiply_sparse_rows<T, T>(rows, up.weights, inputs);
+      work(first, rows, inputs + transpose(up.bias));
+    }
+    exec_.fence();
+  }
+
+  bool is_sparse() const { return samples_.is_sparse(); }
+
   Conditional<T> up;
   Vector<const T> visible_bias;
 
@@ -68,13 +86,28 @@ class Inference {
 template <class T>
 Rbm<T> Rbm<T>::fit(const Exec& exec, const Samples<T>& samples, const RbmOptions& options,
                    const Communicator& ranks) {
-  return ranks.fail_together([&] { return fit_rbm(exec, prepare(exec, samples), options, ranks); });
+  return Rbm().updated(exec, samples, options, ranks);
+}
+
+template <class T>
+Rbm<T> Rbm<T>::updated(const Exec& exec, const Samples<T>& samples, const RbmOptions& options,
+                       const Communicator& ranks) const {
+  return ranks.fail_together([&] {
+    const Preparation preparation = weights.size() > 0 ? info.preparation() : samples.preparation;
+    return fit_rbm(exec, *this, prepare(exec, samples, preparation), options, ranks);
+  });
 }
 
 template <class T>
 Array<T, 2> Rbm<T>::predict(const Exec& exec, const Samples<T>& samples) const {
   const rbm::Inference<T> inference(exec, *this, samples);
   const Matrix<T> means = inference.buffer(samples.rows, size_of(hidden_bias));
+  if (inference.is_sparse()) {
+    inference.for_each_sparse_batch([&](Index first, const Samples<T>& rows, const auto& inputs) {
+      means.slice(first, first + rows.rows) = rbm::probability_at(inputs);
+    });
+    return means.view();
+  }
   inference.for_each_batch([&](Index first, const Matrix<T>& v, const Matrix<T>& /*h*/) {
     inference.up.activate(v, means.slice(first, first + v.rows()));
   });
@@ -115,6 +148,16 @@ template <class T>
 Array<T, 1> Rbm<T>::free_energy(const Exec& exec, const Samples<T>& samples) const {
   const rbm::Inference<T> inference(exec, *this, samples);
   const auto energies = Vector<T>::uninitialized(exec, samples.rows);
+  if (inference.is_sparse()) {
+    const Matrix<double> bias = cast<double>(inference.visible_bias.reshaped(samples.features, 1));
+    inference.for_each_sparse_batch([&](Index first, const Samples<T>& rows, const auto& inputs) {
+      const auto linear = Matrix<double>::uninitialized(exec, rows.rows, 1);
+      multiply_sparse_rows<T, double>(rows, bias, linear);
+      energies.slice(first, first + rows.rows) =
+          -(linear.flattened() + row_sums(cast<double>(softplus(inputs))));
+    });
+    return energies.view();
+  }
   inference.for_each_batch([&](Index first, const Matrix<T>& v, const Matrix<T>& h) {
     fuse(set(h, softplus(product(v, inference.up.weights) + transpose(inference.up.bias))));
     energies.slice(first, first + v.rows()) =
@@ -123,7 +166,6 @@ Array<T, 1> Rbm<T>::free_energy(const Exec& exec, const Samples<T>& samples) con
   return energies.view();
 }
 
-template struct Rbm<float>;
-template struct Rbm<double>;
+PLAIT_INSTANTIATE_STRUCT(Rbm);
 
 }  // namespace plait::ml

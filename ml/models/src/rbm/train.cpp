@@ -154,6 +154,14 @@ class Trainer {
                     patterns::generate(visible_ * hidden_, first));
   }
 
+  void start_from(const Rbm<T>& model) {
+    require_shape("the weights of the RBM to go on from", shape_of(model.weights),
+                  {visible_, hidden_});
+    parameters_.weights.assign(Matrix<T>(exec_, model.weights));
+    parameters_.visible_bias.row(0) = Vector<T>(exec_, model.visible_bias);
+    parameters_.hidden_bias.row(0) = Vector<T>(exec_, model.hidden_bias);
+  }
+
   Index steps_per_epoch() const { return order_.batches(); }
 
   void update(Index step) {
@@ -333,8 +341,8 @@ void warn_of_poor_fit(const Exec& exec, const Rbm<T>& model, const Samples<T>& s
 }  // namespace rbm
 
 template <class T>
-Rbm<T> fit_rbm(const Exec& exec, const Samples<T>& samples, const RbmOptions& options,
-               const Communicator& ranks) {
+Rbm<T> fit_rbm(const Exec& exec, const Rbm<T>& start, const Samples<T>& samples,
+               const RbmOptions& options, const Communicator& ranks) {
   require(samples.preparation.standardization.empty(),
           "the samples are standardised; an RBM's lie between 0 and 1");
   const ProfileRegion region("plait::ml::rbm_fit");
@@ -357,12 +365,14 @@ Rbm<T> fit_rbm(const Exec& exec, const Samples<T>& samples, const RbmOptions& op
   if (!options.checkpoint.path.empty())
     identity[data_checksum] = rbm::checksum_of(exec, samples, split.first, ranks);
   rbm::Trainer<T> trainer(exec, samples, split, settled, ranks);
+  if (start.weights.size() > 0) trainer.start_from(start);
   rbm::train({exec, ranks, options.progress, options.checkpoint}, trainer, settled, identity);
 
   Rbm<T> model = trainer.model();
   model.info.columns.count = samples.features;
   model.info.settings = settings_of(settled);
-  rbm::warn_of_poor_fit(exec, model, samples, ranks);
+  if (options.epochs > 1 || start.weights.size() == 0)
+    rbm::warn_of_poor_fit(exec, model, samples, ranks);
   model.info.set_preparation(samples.preparation);
   return model;
 }

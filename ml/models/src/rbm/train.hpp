@@ -4,8 +4,9 @@
 
 namespace plait::ml {
 
+/// From the parameters of `start`, if it has any.
 template <class T>
-Rbm<T> fit_rbm(const Exec& exec, const Samples<T>& samples, const RbmOptions& options,
-               const Communicator& ranks);
+Rbm<T> fit_rbm(const Exec& exec, const Rbm<T>& start, const Samples<T>& samples,
+               const RbmOptions& options, const Communicator& ranks);
 
 }  // namespace plait::ml

@@ -5,6 +5,7 @@
 #include <plait/ml/naive_bayes.hpp>
 
 #include <functional>
+#include <optional>
 
 namespace plait::ml::statistics {
 
@@ -19,7 +20,23 @@ struct Batch {
   const int* labels;
   /// Among the rows of all ranks.
   Index first_row;
+  /// Null for ones.
+  const double* weights = nullptr;
 };
+
+/// Sets [classes, features] `sums` to the weighted sums of each class's rows.
+template <class T>
+void sum_by_class(const Batch<T>& batch, const Matrix<double>& sums);
+
+/// The weight of each class's rows.
+template <class T>
+Vector<double> count_by_class(const Exec& exec, const Batch<T>& batch, Index classes);
+
+/// The given ones, checked, or the classes' shares.
+Vector<double> priors_of(const std::vector<double>& given, const Vector<double>& counts);
+
+/// Their logarithms. That of 0 is finite, as all stored values are, and below any score.
+Vector<double> log_priors_of(const Vector<double>& priors);
 
 /// One rank's labelled rows, in memory or in a file. Everything here is collective, and results
 /// cover all ranks. Dense values are not checked until a sum over them is not finite, which saves a
@@ -41,7 +58,12 @@ class LabelledRows {
   Index classes() const { return info_.classes.size(); }
   /// With the columns, the classes and the preparation.
   const ModelInfo& info() const { return info_; }
-  /// The rows of each class, none of them zero, and their sum.
+  bool is_weighted() const { return is_weighted_; }
+  /// Refuses a class without weight.
+  void require_all_classes() const;
+  /// All the rows, if they are this rank's and in memory.
+  const std::optional<Batch<T>>& held() const { return held_; }
+  /// The weight of each class's rows, and their sum.
   const Vector<double>& counts() const { return counts_; }
   double total() const { return total_; }
 
@@ -64,6 +86,9 @@ class LabelledRows {
   Index first_row_ = 0;
   ForEachSamples for_each_samples_;
   Array<const int, 1> labels_;
+  Array<const double, 1> weights_;
+  bool is_weighted_ = false;
+  std::optional<Batch<T>> held_;
   Vector<double> counts_;
   double total_ = 0;
 };
@@ -72,7 +97,8 @@ template <class T>
 Gda<T> fit_gda(const LabelledRows<T>& data, const GdaOptions& options);
 
 template <class T>
-NaiveBayes<T> fit_naive_bayes(const LabelledRows<T>& data, const NaiveBayesOptions& options);
+NaiveBayes<T> fit_naive_bayes(const LabelledRows<T>& data, const NaiveBayesOptions& options,
+                              const NaiveBayes<T>* earlier = nullptr);
 
 /// Refuses the first negative value, with its place.
 template <class T>

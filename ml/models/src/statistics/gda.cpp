@@ -2,12 +2,14 @@
 
 #include <plait/core/agreement.hpp>
 #include <plait/core/detail/instantiate.hpp>
-#include <plait/core/progress.hpp>
-#include <plait/ml/sum.hpp>
+#include <plait/core/memory.hpp>
+#include <plait/ml/algebra.hpp>
+#include <plait/ml/factorisations.hpp>
+#include <plait/ml/sorting.hpp>
 
 #include <algorithm>
 
-#include "statistics/class_statistics.hpp"
+#include "statistics/covariance.hpp"
 #include "statistics/scores.hpp"
 #include "statistics/symmetric_solve.hpp"
 
@@ -15,70 +17,9 @@ namespace plait::ml {
 namespace statistics {
 namespace {
 
-template <class T>
-void dense_scatter(const Matrix<const T>& x, const int* labels, const Matrix<T>& centres,
-                   const Matrix<double>& scatter, const SumWorkspace& workspace) {
-  sum_into(
-      scatter, 0, x.rows(),
-      KOKKOS_LAMBDA(Index i) {
-        return outer(x(i) - centres(labels[i]), x(i) - centres(labels[i]));
-      },
-      workspace);
-}
-
-template <class T>
-void expand_rows(const Samples<T>& samples, Index first, const Matrix<T>& dense) {
-  const Index* const offsets = samples.offsets.data() + first;
-  const int* const columns = samples.columns.data();
-  const T* const values = samples.values.data();
-  dense.assign(0);
-  patterns::for_each(
-      "plait::ml::expand_rows", dense.exec(), dense.rows(), KOKKOS_LAMBDA(Index i) {
-        for (Index e = offsets[i]; e < offsets[i + 1]; ++e) dense(i, columns[e]) = values[e];
-      });
-}
-
-/// Centred rows have no zeros, so sparse ones are expanded, a few thousand at a time.
-template <class T>
-void sparse_scatter(const Batch<T>& batch, const Matrix<T>& centres, const Matrix<double>& scatter,
-                    const SumWorkspace& workspace) {
-  const Index rows = batch.samples.rows;
-  const Index step = std::min<Index>(rows, 4096);
-  const auto panel = Matrix<T>::uninitialized(scatter.exec(), step, scatter.columns());
-  const auto part = Matrix<double>::uninitialized(scatter.exec(), scatter.extents());
-  scatter.assign(0);
-  for (Index first = 0; first < rows; first += step) {
-    Progress("gda", "rows").update(first);
-    const Matrix<T> dense = panel.slice(0, std::min(step, rows - first));
-    expand_rows(batch.samples, first, dense);
-    dense_scatter<T>(dense, batch.labels + first, centres, part, workspace);
-    scatter += part;
-  }
-}
-
-template <class T>
-Matrix<double> pooled_covariance(const LabelledRows<T>& data, const Matrix<double>& means) {
-  const Matrix<T> centres = cast<T>(means);
-  const SumWorkspace workspace;
-  Matrix<double> scatter = data.add_up(data.features(), [&](const Batch<T>& batch,
-                                                            const Matrix<double>& part) {
-    if (batch.samples.is_sparse()) return sparse_scatter(batch, centres, part, workspace);
-    dense_scatter<T>({data.exec(), batch.samples.dense}, batch.labels, centres, part, workspace);
-  });
-  if constexpr (sizeof(T) < sizeof(double)) {
-    // Takes out what rounding the means added, which matters where they dwarf the spread.
-    const Matrix<double> errors = times(means - centres, sqrt(data.counts()));
-    gemm(data.exec(), errors.view(), errors.view(), scatter.view(),
-         {.transpose_a = true, .alpha = -1, .beta = 1});
-  }
-  scatter /= data.total();
-  return scatter;
-}
-
-/// Zeroes the rows and columns of the features whose spread is only the rounding of their means.
-void clear_constant_features(const Matrix<double>& covariance, const Matrix<double>& means) {
-  const Vector<double> varies = covariance.diagonal() > 1e-22 * column_sums(square(means));
-  covariance.assign(times(covariance, outer(varies, varies)));
+/// 0 for the features whose spread is only the rounding of their means, and else 1.
+Vector<double> varying(const Vector<double>& variances, const Matrix<double>& means) {
+  return variances > 1e-22 * Vector<double>(column_sums(square(means)));
 }
 
 void shrink(const Matrix<double>& covariance, double shrinkage) {
@@ -98,11 +39,74 @@ SymmetricSolution solve_in_deviations(const Matrix<double>& covariance, const Ma
   return {divide(scaled.rows, transpose(units)), scaled.rank};
 }
 
+struct Discriminant {
+  Matrix<double> covariance;
+  SymmetricSolution weights;
+};
+
 template <class T>
-Scorer<T> scorer_of(const Exec& exec, const Gda<T>& model) {
-  return [&](const Samples<T>& rows) {
-    return linear_scores(rows, {exec, model.weights}, {exec, model.origin}, {exec, model.biases});
-  };
+Discriminant from_covariance(const LabelledRows<T>& data, const Matrix<double>& means,
+                             const Vector<double>& priors, const Matrix<double>& offsets,
+                             const GdaOptions& options) {
+  const bool weighs = !options.priors.empty() && !options.singular_tolerance;
+  const Matrix<double> covariance =
+      weighs || options.automatic_shrinkage
+          ? mixed_covariance(data, means, priors, options.automatic_shrinkage)
+          : pooled_covariance(data, means);
+  const Vector<double> varies = varying(covariance.diagonal(), means);
+  if (min(varies) == 0) covariance.assign(times(covariance, outer(varies, varies)));
+  shrink(covariance, options.shrinkage);
+  const double noise = 16 * std::sqrt(static_cast<double>(data.features())) * simd::epsilon<T>;
+  return {covariance,
+          options.singular_tolerance
+              ? solve_in_deviations(covariance, offsets,
+                                    std::max(noise, std::pow(*options.singular_tolerance, 2)))
+              : solve_symmetric(covariance, offsets, std::max(noise, 1e-12))};
+}
+
+/// For far fewer rows than features, whose products with each other have the covariance's spectrum.
+template <class T>
+std::optional<Discriminant> from_rows(const LabelledRows<T>& data, const Matrix<double>& means,
+                                      const Matrix<double>& offsets, const GdaOptions& options) {
+  const auto features = static_cast<double>(data.features());
+  if (!data.held() || 3 * data.total() > features || options.automatic_shrinkage ||
+      (options.singular_tolerance ? options.shrinkage > 0 : !options.priors.empty()))
+    return {};
+  require_memory("the covariance", 16 * features * features);
+  const Matrix<double> rows = centred_rows(*data.held(), means);
+  rows /= std::sqrt(data.total());
+  const Vector<double> variances = column_sums(square(rows));
+  const Vector<double> varies = varying(variances, means);
+  const Vector<double> units =
+      sqrt(where(varies > 0 && options.singular_tolerance.has_value(), variances, 1));
+  // In those products a large feature would drown a small one.
+  const Vector<double> scaled = divide(variances, square(units));
+  if (!(max(scaled) < 1e6 * min(where(varies > 0, scaled, largest_value)))) return {};
+
+  rows.assign(times(rows, transpose(varies)));
+  Discriminant found{transpose(rows) * rows, {}};
+  const double sphere = options.shrinkage * mean(found.covariance.diagonal());
+  shrink(found.covariance, options.shrinkage);
+  rows.assign(divide(rows, transpose(units)));
+  const auto [values, vectors] = eigh(rows * transpose(rows));
+  const double least =
+      std::max(1e-12 * max(values), std::pow(options.singular_tolerance.value_or(0), 2));
+  const Matrix<double> sides = divide(offsets, transpose(units));
+  // Each side's part along an axis is divided by the axis's variance, and the rest by the sphere's.
+  const double outside = sphere > 0 ? 1 / sphere : 0;
+  const Vector<double> factors = where(
+      values > least, divide(1 / ((1 - options.shrinkage) * values + sphere) - outside, values), 0);
+  const Matrix<double> along = times(sides * transpose(rows) * vectors, transpose(factors));
+  found.weights = {divide(along * transpose(vectors) * rows + outside * sides, transpose(units)),
+                   sphere > 0 ? data.features() : static_cast<Index>(sum(values > least))};
+  return found;
+}
+
+template <class T>
+Scoring<T> scoring_of(const Exec& exec, const Gda<T>& model, const Samples<T>& samples) {
+  return linear_scoring<T, double>(scorable(exec, samples, model.info, extent(model.weights, 1)),
+                                   {exec, model.weights}, {exec, model.origin},
+                                   {exec, model.biases});
 }
 
 }  // namespace
@@ -112,21 +116,16 @@ Gda<T> fit_gda(const LabelledRows<T>& data, const GdaOptions& options) {
   const ProfileRegion region("plait::ml::gda_fit");
   ModelInfo info = data.info();
   info.settings.merge(agreed_settings(data.ranks(), options));
-  const Vector<double> priors = data.counts() / data.total();
+  data.require_all_classes();
+  const Vector<double> priors = priors_of(options.priors, data.counts());
   const Matrix<double> means = data.means();
-  const Matrix<double> covariance = pooled_covariance(data, means);
-  clear_constant_features(covariance, means);
-  shrink(covariance, options.shrinkage);
-
   const Vector<double> origin = transpose(means) * priors;
   const Matrix<double> offsets = means - transpose(origin);
-  const double noise = 16 * std::sqrt(static_cast<double>(data.features())) * simd::epsilon<T>;
-  const SymmetricSolution weights =
-      options.singular_tolerance
-          ? solve_in_deviations(covariance, offsets,
-                                std::max(noise, std::pow(*options.singular_tolerance, 2)))
-          : solve_symmetric(covariance, offsets, std::max(noise, 1e-12));
-  const Vector<double> biases = log(priors) - 0.5 * row_sums(times(weights.rows, offsets));
+  const std::optional<Discriminant> wide = from_rows(data, means, offsets, options);
+  const auto [covariance, weights] =
+      wide ? *wide : from_covariance(data, means, priors, offsets, options);
+  const Vector<double> biases =
+      log_priors_of(priors) - 0.5 * row_sums(times(weights.rows, offsets));
   require(std::isfinite(sum(biases)), "the discriminant overflows; expected the distances between ",
           "the classes and the spread within them to be of less different sizes");
 
@@ -142,32 +141,57 @@ template <class T>
 Gda<T> Gda<T>::fit(const Exec& exec, const Samples<T>& samples, const Targets& targets,
                    const GdaOptions& options, const Communicator& ranks) {
   return ranks.fail_together([&] {
+    check_targets(exec, targets, samples.rows, ranks);
     return statistics::fit_gda<T>({exec, samples, targets, ranks}, options);
   });
 }
 
 template <class T>
 Array<int, 1> Gda<T>::predict(const Exec& exec, const Samples<T>& samples) const {
-  return statistics::best_classes(exec,
-                                  statistics::scorable(exec, samples, info, extent(weights, 1)),
-                                  extent(weights, 0), statistics::scorer_of(exec, *this));
+  return statistics::scoring_of(exec, *this, samples).best_classes();
 }
 
 template <class T>
 Array<T, 2> Gda<T>::probabilities(const Exec& exec, const Samples<T>& samples) const {
-  return statistics::class_probabilities(
-      exec, statistics::scorable(exec, samples, info, extent(weights, 1)), extent(weights, 0),
-      statistics::scorer_of(exec, *this), false);
+  return statistics::scoring_of(exec, *this, samples).probabilities(false);
 }
 
 template <class T>
 Array<T, 2> Gda<T>::log_posteriors(const Exec& exec, const Samples<T>& samples) const {
-  return statistics::class_probabilities(
-      exec, statistics::scorable(exec, samples, info, extent(weights, 1)), extent(weights, 0),
-      statistics::scorer_of(exec, *this), true);
+  return statistics::scoring_of(exec, *this, samples).probabilities(true);
 }
 
-template struct Gda<float>;
-template struct Gda<double>;
+template <class T>
+Array<double, 2> Gda<T>::decision_values(const Exec& exec, const Samples<T>& samples) const {
+  return statistics::scoring_of(exec, *this, samples).scores();
+}
+
+// The weights are the inverse covariance times the means, so a problem of the classes' size does.
+template <class T>
+Discriminants Gda<T>::discriminants(const Exec& exec) const {
+  const Vector<double> roots = sqrt(Vector<double>(exec, priors));
+  const Matrix<double> pulls = times(Matrix<double>(exec, weights), roots);
+  const Matrix<double> offsets =
+      times(Matrix<double>(exec, means) - transpose(Vector<double>(exec, origin)), roots);
+  const Matrix<double> spread = offsets * transpose(pulls);
+  const auto [values, vectors] = eigh((spread + transpose(spread)) / 2);
+  const Index most = std::min(pulls.rows() - 1, pulls.columns());
+  const Index count = std::min(most, static_cast<Index>(sum(values > 1e-10 * max(values))));
+  const IndexVector order = argsort(values, Order::descending).slice(0, count);
+  const Matrix<double> axes = Matrix<double>(transpose(vectors))[order];
+  return {Matrix<double>(divide(axes * pulls, sqrt(values[order]))).view(),
+          Vector<double>(values[order] / sum(values)).to_vector()};
+}
+
+template <class T>
+Array<double, 2> Gda<T>::project(const Exec& exec, const Samples<T>& samples) const {
+  const Matrix<double> directions(exec, discriminants(exec).directions);
+  return statistics::linear_scoring<T, double>(
+             statistics::scorable(exec, samples, info, size_of(origin)), directions, {exec, origin},
+             Vector<double>(exec, directions.rows()))
+      .scores();
+}
+
+PLAIT_INSTANTIATE_STRUCT(Gda);
 
 }  // namespace plait::ml

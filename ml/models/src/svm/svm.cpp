@@ -174,16 +174,11 @@ void decide_linearly(const Exec& exec, const Svm<T>& model, const Samples<T>& sa
   const Matrix<double> weights(exec, upload(exec, label, pair_weights(exec, model, origin),
                                             model.intercepts.size(), samples.features));
   const Vector<double> centre(exec, upload(exec, label, origin));
-  const Index batch =
-      std::max(work_sizes<>.batch_rows, work_sizes<>.buffer_entries / weights.rows());
-  for (Index first = 0; first < samples.rows; first += batch) {
-    Progress("svm", "rows").update(first);
-    const Samples<T> rows = rows_of(samples, first, std::min(batch, samples.rows - first));
-    const Matrix<double> decisions =
-        statistics::linear_scores(rows, weights, centre, Vector<double>(exec, model.intercepts));
-    use(first, decisions.view());
-    exec.fence();
-  }
+  statistics::linear_scoring<T, double>(samples, weights, centre, {exec, model.intercepts})
+      .for_each_batch([&](Index first, const Matrix<double>& decisions) {
+        use(first, decisions.view());
+        exec.fence();
+      });
 }
 
 /// Calls `use(first, decisions)` for each batch of rows.
@@ -305,7 +300,6 @@ Array<T, 2> Svm<T>::probabilities(const Exec& exec, const Samples<T>& samples) c
   return all;
 }
 
-template struct Svm<float>;
-template struct Svm<double>;
+PLAIT_INSTANTIATE_STRUCT(Svm);
 
 }  // namespace plait::ml

@@ -111,6 +111,7 @@ class StreamedSet {
   Index feature_count() const { return columns().count; }
   const io::Columns& columns() const;
   Index batch_bytes() const;
+  bool is_sparse() const;
   /// What is done to each batch.
   const Preparation& preparation() const;
   bool has_labels() const;

@@ -15,7 +15,8 @@ class Graph;
 
 /// The order of the updates in a round.
 enum class Schedule {
-  /// Synchronous while that makes progress. If it stalls on a graph with cycles, the run starts
+  /// `tree` where that can be. Else synchronous while that makes progress. If it stalls on a graph
+  /// with cycles, the run starts
   /// over in colours, forwards and then backwards, and keeps the fixed point with the larger ln Z.
   /// With a tolerance of 0 it stays synchronous.
   automatic,
@@ -24,6 +25,8 @@ enum class Schedule {
   /// The variables of one colour after those of another, each from the newest messages. A variable
   /// whose belief oscillates damps it more and more, which moves no fixed point.
   coloured,
+  /// One exact round, to the roots and back, for a graph without cycles on one rank.
+  tree,
 };
 Names names_of(Schedule);
 
@@ -44,7 +47,7 @@ OptionList options_of(BeliefOptions& all);
 template <class T>
 class BeliefPropagation {
  public:
-  /// Lays the graph out for the kernels, with uniform messages.
+  /// Starts with uniform messages.
   BeliefPropagation(const Exec& exec, const FactorGraph& graph);
   /// Each rank works on its part of the graph, as that is divided. This and all that takes `exec`
   /// are then collective, and marginals and states are those of the graph's `rows`.
@@ -54,7 +57,7 @@ class BeliefPropagation {
   /// state of some variable.
   [[nodiscard]] Convergence run(const Exec& exec, const BeliefOptions& options = {});
   void reset(const Exec& exec);
-  /// That of the last round: synchronous or coloured.
+  /// That of the last round: any but automatic.
   Schedule schedule() const;
 
   /// [variables, most states]. A row sums to 1, and has zeros past its variable's states. After 100
@@ -69,7 +72,8 @@ class BeliefPropagation {
 
  private:
   struct State;
-  std::shared_ptr<State> state_;
+  struct Solvers;
+  std::shared_ptr<Solvers> solvers_;
 };
 
 /// The pairwise model on a graph: `unary` is [vertices, states], and all edges share `table`, which

@@ -60,13 +60,38 @@ struct Trial {
   bool converged;
 };
 
-/// Calls `trial(entry, training rows, held-out rows)` for every entry of a grid and every fold,
-/// each on one rank. Collective.
+/// Gets a fold's training rows and held-out rows, which outlive its result: the trial of an entry.
 template <class T>
-GridScores score_grid(
-    const Exec& exec, const Labelled<T>& own, std::size_t entries,
-    const std::function<Trial(std::size_t, const Labelled<T>&, const Labelled<T>&)>& trial,
-    const CrossValidationOptions& options, const Communicator& ranks);
+using Trials =
+    std::function<std::function<Trial(std::size_t)>(const Labelled<T>&, const Labelled<T>&)>;
+
+/// Tries every entry of a grid on every fold, each on one rank. Collective.
+template <class T>
+GridScores score_grid(const Exec& exec, const Labelled<T>& own, std::size_t entries,
+                      const Trials<T>& trials, const CrossValidationOptions& options,
+                      const Communicator& ranks);
+
+/// For a model that has no `Path`, on which fits of the same rows share their work.
+template <class Model>
+struct SeparateFits {
+  Exec exec;
+  Samples<typename Model::value_type> samples;
+  Targets targets;
+
+  template <class Options>
+  auto fit(const Options& options) const {
+    return Model::fit(exec, samples, targets, options);
+  }
+};
+
+template <class Model, class T>
+auto path_of(const Exec& exec, const Labelled<T>& rows) {
+  if constexpr (requires { typename Model::Path; }) {
+    return typename Model::Path(exec, rows.samples, rows.targets);
+  } else {
+    return SeparateFits<Model>{exec, rows.samples, rows.targets};
+  }
+}
 
 double share_right(const Exec& exec, const Array<int, 1>& predicted, const Targets& truth);
 
@@ -101,19 +126,21 @@ CrossValidation<Model> cross_validate(const Exec& exec,
                                       const CrossValidationOptions& options = {},
                                       const Communicator& ranks = {}) {
   using Rows = detail::Labelled<typename Model::value_type>;
-  const auto trial = [&](std::size_t entry, const Rows& training, const Rows& held_out) {
-    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): some models change it.
-    Options settings = grid[entry];
-    // Probabilities change no prediction, and cost five fits.
-    if constexpr (requires { settings.probability; }) settings.probability = false;
-    const auto fit = Model::fit(exec, training.samples, training.targets, settings);
-    return detail::Trial{
-        detail::share_right(exec, detail::model_of(fit).predict(exec, held_out.samples),
-                            held_out.targets),
-        detail::has_converged(fit)};
+  const auto trials = [&](const Rows& training, const Rows& held_out) {
+    return [&, path = detail::path_of<Model>(exec, training)](std::size_t entry) mutable {
+      // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): some models change it.
+      Options settings = grid[entry];
+      // Probabilities change no prediction, and cost five fits.
+      if constexpr (requires { settings.probability; }) settings.probability = false;
+      const auto fit = path.fit(settings);
+      return detail::Trial{
+          detail::share_right(exec, detail::model_of(fit).predict(exec, held_out.samples),
+                              held_out.targets),
+          detail::has_converged(fit)};
+    };
   };
   CrossValidation<Model> result{detail::score_grid<typename Model::value_type>(
-      exec, {samples, targets}, grid.size(), trial, options, ranks)};
+      exec, {samples, targets}, grid.size(), trials, options, ranks)};
   if (!options.refit) return result;
   result.model = detail::model_of(
       Model::fit(exec, options.standardize ? standardize(exec, samples, ranks) : samples, targets,

@@ -15,8 +15,22 @@ struct GdaOptions {
   /// If set, a singular covariance is treated as by scikit-learn's "svd": in units of each
   /// feature's standard deviation, and without the directions whose own is below this.
   std::optional<double> singular_tolerance{};
+  /// Shrinks each class's correlations as far as Ledoit and Wolf's estimate says.
+  bool automatic_shrinkage = false;
+  /// One for each class, summing to 1. By default they are the classes' shares of the rows. Without
+  /// `singular_tolerance`, they also weigh the classes' covariances.
+  std::vector<double> priors{};
 };
 OptionList options_of(GdaOptions& all);
+
+/// Fisher's directions: those along which the classes' means spread most beside their covariance.
+struct Discriminants {
+  /// [directions, features], each with a variance of 1 within the classes. There are at most one
+  /// fewer than classes.
+  Array<double, 2> directions;
+  /// Each one's share of the means' variance, in descending order.
+  std::vector<double> shares;
+};
 
 /// Gaussian discriminant analysis: a Gaussian per class, all with one covariance. T is the
 /// precision of the samples and of the covariance's products; the parameters are in double.
@@ -53,6 +67,12 @@ struct Gda {
   Array<T, 2> probabilities(const Exec& exec, const Samples<T>& samples) const;
   /// Their logarithms, which do not underflow.
   Array<T, 2> log_posteriors(const Exec& exec, const Samples<T>& samples) const;
+  /// [rows, classes]: those logarithms, up to a constant of each row.
+  Array<double, 2> decision_values(const Exec& exec, const Samples<T>& samples) const;
+
+  Discriminants discriminants(const Exec& exec) const;
+  /// [rows, directions]: the coordinates of x − origin along them.
+  Array<double, 2> project(const Exec& exec, const Samples<T>& samples) const;
 
   void save(const Exec& exec, const std::string& path, const Communicator& ranks = {}) const;
   static Gda load(const Exec& exec, const std::string& path);

@@ -41,6 +41,8 @@ struct KMeansOptions {
   /// scikit-learn does.
   double relative_tolerance = 0;
   Seeding seeding = Seeding::plus_plus;
+  /// Empty, or how much each of this rank's rows counts in the centres and the inertia.
+  PackedArray<const double, 1> weights{};
 };
 template <class T>
 OptionList options_of(KMeansOptions<T>& all);
@@ -62,6 +64,7 @@ struct KMeans {
   using value_type = T;
   using Options = KMeansOptions<T>;
   static constexpr const char* description = "k-means clustering";
+  static constexpr bool takes_weights = true;
 
   /// [clusters, features].
   Array<T, 2> centres;
@@ -73,7 +76,7 @@ struct KMeans {
                           const KMeansOptions<T>& options = {}, const Communicator& ranks = {});
 
   /// Reads the file once a round. It seeds from a random sample of about one batch, and takes no
-  /// best-effort policy.
+  /// weights and no best-effort policy.
   static KMeansFit<T> fit(const StreamedSet<T, int>& data, const KMeansOptions<T>& options = {});
 
   Array<int, 1> predict(const Exec& exec, const Samples<T>& samples) const;

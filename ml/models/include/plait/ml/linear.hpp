@@ -3,6 +3,7 @@
 #include <plait/ml/model.hpp>
 
 #include <cstdint>
+#include <memory>
 
 namespace plait::ml {
 
@@ -20,7 +21,7 @@ struct LinearOptions {
   double c = 1;
   /// On the share of the objective that is still to be gained.
   double tolerance = 1e-4;
-  /// Newton steps.
+  /// Steps of the solver.
   Index max_iterations = 1000;
 
   /// Gives a loss other than the logistic one `probabilities`, by five more fits on folds that
@@ -32,6 +33,17 @@ struct LinearOptions {
   /// LIBLINEAR's model with `-B 1`. The intercept is penalised like a weight, every loss sets each
   /// of several classes against the rest, and a class's weight counts only for its own output.
   bool liblinear = false;
+  /// The L1 norm's share of the penalty, which makes weights exactly 0: 1 is the lasso, and less an
+  /// elastic net. Not with the hinge or the absolute loss.
+  double l1_ratio = 0;
+  bool fit_intercept = true;
+  /// With `liblinear`, the intercept is the weight of a feature of this value.
+  double intercept_scaling = 1;
+  /// Without it, C and `l1_ratio` are ignored. What remains of the penalty only chooses among equal
+  /// minima, and keeps the weights of separable classes finite.
+  bool penalty = true;
+  /// Empty, or each output's weights and then its intercept, for the solver to start from.
+  std::vector<double> start{};
 };
 OptionList options_of(LinearOptions& all);
 
@@ -47,13 +59,17 @@ Responses to_responses(const Exec& exec, const io::Labels& labels);
 
 template <class T>
 struct LinearFit;
+template <class T>
+class LinearPath;
 
-/// Minimises ½|w|² + C Σ weight · loss. Regression has one output. So have two classes, and there a
-/// positive value means the second. More classes have one each.
+/// Minimises penalty + C Σ weight · loss, where the penalty is (1 − ρ) ½|w|² + ρ |w|₁ for the
+/// `l1_ratio` ρ. Regression has one output. So have two classes, and there a positive value means
+/// the second. More classes have one each.
 template <class T>
 struct Linear {
   using value_type = T;
   using Options = LinearOptions;
+  using Path = LinearPath<T>;
   static constexpr const char* description =
       "Logistic regression, a linear SVM or linear regression";
   static constexpr bool takes_weights = true;
@@ -99,9 +115,27 @@ struct LinearFit {
   Linear<T> model;
   /// Summed over the outputs.
   double objective = 0;
-  /// The most Newton steps of any output.
+  /// The most steps of any output.
   Index iterations = 0;
   bool converged = true;
+};
+
+/// Fits the same rows under one setting after another. Where only C or ε changes, a fit reuses what
+/// the last has found out about the rows, and starts from its weights.
+template <class T>
+class LinearPath {
+ public:
+  LinearPath(const Exec& exec, const Samples<T>& samples, const Targets& targets,
+             const Communicator& ranks = {});
+  LinearPath(const Exec& exec, const Samples<T>& samples, const Responses& responses,
+             const Communicator& ranks = {});
+
+  /// As `Linear::fit` or `Linear::regress`. Collective.
+  LinearFit<T> fit(const LinearOptions& options);
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace plait::ml

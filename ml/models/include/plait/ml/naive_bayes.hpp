@@ -31,6 +31,7 @@ struct NaiveBayes {
   using value_type = T;
   using Options = NaiveBayesOptions;
   static constexpr const char* description = "Multinomial or Gaussian naive Bayes";
+  static constexpr bool takes_weights = true;
 
   Likelihood likelihood = Likelihood::multinomial;
   /// [classes].
@@ -41,19 +42,30 @@ struct NaiveBayes {
   Array<double, 2> means;
   Array<double, 2> variances;
   ModelInfo info;
+  /// What `updated` goes on from: the weight of each class's rows, and [classes, features] sums of
+  /// counts or, if Gaussian, of squared deviations. Files before version 3 have neither.
+  Array<double, 1> class_counts{};
+  Array<double, 2> class_sums{};
 
-  static io::FileKind kind() { return {"naive-bayes", 2}; }
+  static io::FileKind kind() { return {"naive-bayes", 3}; }
 
   static NaiveBayes fit(const Exec& exec, const Samples<T>& samples, const Targets& targets,
                         const NaiveBayesOptions& options = {}, const Communicator& ranks = {});
   /// Reads the file once, or twice if Gaussian.
   static NaiveBayes fit(const StreamedSet<T, int>& data, const NaiveBayesOptions& options = {});
+  /// The model of this one's rows and these together. A model without parameters has no rows, and
+  /// a class may have none so far. Collective.
+  [[nodiscard]] NaiveBayes updated(const Exec& exec, const Samples<T>& samples,
+                                   const Targets& targets, const NaiveBayesOptions& options = {},
+                                   const Communicator& ranks = {}) const;
 
   Array<int, 1> predict(const Exec& exec, const Samples<T>& samples) const;
   /// [rows, classes].
   Array<T, 2> probabilities(const Exec& exec, const Samples<T>& samples) const;
   /// Their logarithms, which do not underflow.
   Array<T, 2> log_posteriors(const Exec& exec, const Samples<T>& samples) const;
+  /// [rows, classes]: ln p(x, class).
+  Array<double, 2> decision_values(const Exec& exec, const Samples<T>& samples) const;
 
   void save(const Exec& exec, const std::string& path, const Communicator& ranks = {}) const;
   static NaiveBayes load(const Exec& exec, const std::string& path);

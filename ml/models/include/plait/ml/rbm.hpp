@@ -64,6 +64,9 @@ struct Rbm {
   /// except by rounding.
   static Rbm fit(const Exec& exec, const Samples<T>& samples, const RbmOptions& options = {},
                  const Communicator& ranks = {});
+  /// The same from this model's parameters, if it has any. Chains and momentum start afresh.
+  [[nodiscard]] Rbm updated(const Exec& exec, const Samples<T>& samples,
+                            const RbmOptions& options = {}, const Communicator& ranks = {}) const;
 
   /// [rows, hidden]: each hidden unit's probability of being on.
   Array<T, 2> predict(const Exec& exec, const Samples<T>& samples) const;

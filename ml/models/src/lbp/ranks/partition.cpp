@@ -1,5 +1,8 @@
 #include "lbp/ranks/partition.hpp"
 
+#include <plait/core/error.hpp>
+#include <plait/core/execution.hpp>
+
 #ifdef PLAIT_HAS_SCOTCH
 #include <cstdint>
 #include <cstdio>

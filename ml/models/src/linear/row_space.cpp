@@ -1,0 +1,71 @@
+#include "linear/row_space.hpp"
+
+#include <plait/core/detail/instantiate.hpp>
+#include <plait/ml/algebra.hpp>
+
+#include <algorithm>
+#include <numeric>
+
+namespace plait::ml::linear {
+namespace {
+
+/// Past this, the products of all pairs of rows cost more than most fits.
+constexpr Index most_reduced_rows = 2048;
+
+/// visit(columns, their entries in double).
+template <class T, class Visit>
+void for_each_panel(const Matrix<const T>& x, const Visit& visit) {
+  constexpr Index step = 2048;
+  for (Index first = 0; first < x.columns(); first += step) {
+    const Interval columns{first, std::min(first + step, x.columns())};
+    visit(columns, evaluate(cast<double>(x.slice({0, x.rows()}, columns))));
+  }
+}
+
+template <class T>
+PivotedCholesky factor_of_products(const Matrix<const T>& x) {
+  const Matrix<double> products(x.exec(), x.rows(), x.rows());
+  for_each_panel(
+      x, [&](Interval /*columns*/, const auto& panel) { products += panel * transpose(panel); });
+  return {x.exec(), products.view(), static_cast<double>(x.rows()) * simd::epsilon<double>};
+}
+
+}  // namespace
+
+template <class T>
+bool RowSpace<T>::pays(Index rows, std::span<const Moments> moments) {
+  if (rows > most_reduced_rows || 3 * rows > 2 * std::ssize(moments)) return false;
+  std::vector<double> spreads;
+  double total = 0;
+  for (const Moments& feature : moments) {
+    total += feature.squares + feature.count * feature.mean * feature.mean;
+    if (feature.squares > 0) spreads.push_back(feature.squares);
+  }
+  const auto middle = spreads.begin() + std::ssize(spreads) / 2;
+  std::nth_element(spreads.begin(), middle, spreads.end());
+  // In the products of rows, a huge feature would drown the usual ones.
+  return !spreads.empty() && total < 1e9 * *middle;
+}
+
+template <class T>
+RowSpace<T>::RowSpace(const Matrix<const T>& rows)
+    : rows_(rows),
+      factor_(factor_of_products(rows)),
+      coordinates_(cast<T>(Matrix<double>(rows.exec(), factor_.root(rows.exec())))) {}
+
+template <class T>
+Matrix<T> RowSpace<T>::to_features(const Matrix<T>& weights) const {
+  const Exec& exec = rows_.exec();
+  const Matrix<double> scores =
+      cast<double>(weights) * transpose(Matrix<double>(exec, factor_.root(exec)));
+  const Matrix<double> shares(exec, factor_.solve(exec, scores.view()));
+  auto result = Matrix<T>::uninitialized(exec, weights.rows(), rows_.columns());
+  for_each_panel(rows_, [&](Interval columns, const auto& panel) {
+    result.slice({0, result.rows()}, columns) = shares * panel;
+  });
+  return result;
+}
+
+PLAIT_INSTANTIATE_CLASS(RowSpace);
+
+}  // namespace plait::ml::linear

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <plait/core/cholesky.hpp>
+#include <plait/ml/moments.hpp>
+
+namespace plait::ml::linear {
+
+/// Under an L2 penalty the weights lie in the span of the rows. So wide rows can be replaced by
+/// their coordinates in an orthonormal basis of that span, and the problem is the same.
+template <class T>
+class RowSpace {
+ public:
+  /// For dense rows, with their features' moments.
+  static bool pays(Index rows, std::span<const Moments> moments);
+
+  explicit RowSpace(const Matrix<const T>& rows);
+
+  /// [rows, rank].
+  const Matrix<T>& coordinates() const { return coordinates_; }
+  /// From [outputs, rank] weights of the coordinates to [outputs, features].
+  Matrix<T> to_features(const Matrix<T>& weights) const;
+
+ private:
+  Matrix<const T> rows_;
+  PivotedCholesky factor_;
+  Matrix<T> coordinates_;
+};
+
+}  // namespace plait::ml::linear
