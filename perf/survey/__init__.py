@@ -25,6 +25,7 @@ FAMILIES = {
     "classes": "GDA, naive Bayes and SVM",
     "clusters": "k-means",
     "chains": "Chains and trees",
+    "graphs": "Exact inference",
     "densities": "Mixtures and structures",
     "coding": "Sparse coding",
     "files": "Files and start-up",

@@ -169,6 +169,53 @@ TEST_F(MlCommand, BeliefPropagationGivesOneRanksFilesOnSeveral) {
       all_close(run(4, "m.txt", {"--max-product"}), run(1, "m.txt", {"--max-product"}), 1e-12));
 }
 
+// A triangle whose neighbours are twice as likely to agree, and whose first variable has odds of 3.
+constexpr const char* triangle =
+    "MARKOV 3 2 2 2 4 2 0 1 2 1 2 2 0 2 1 0 4 2 1 1 2 4 2 1 1 2 4 2 1 1 2 2 1 3";
+
+TEST_F(MlCommand, InfersExactlyOnACycle) {
+  const auto graph = file("g.uai", triangle);
+  for (const int ranks : {1, has_mpirun() ? 3 : 1}) {
+    const auto report =
+        ml({"infer", "--model", graph, "--output", folder / "m.npy"}, {.ranks = ranks});
+    EXPECT_EQ(report["exact"], true);
+    EXPECT_NEAR(report["log_partition"], std::log(56), 1e-12);
+    const auto marginals = io::read_data<double>(folder / "m.npy");
+    EXPECT_EQ(marginals.shape, (Shape{3, 2}));
+    EXPECT_NEAR(marginals.values(1, 1), 34.0 / 56, 1e-12);
+  }
+  EXPECT_NEAR(ml({"infer", "--model", graph, "--max-product"})["log_score"], std::log(24), 1e-12);
+  const CommandResult loose =
+      run_plait({"ml", "infer", "--model", graph, "--effort", "0", "--json"});
+  EXPECT_EQ(loose.json()["exact"], false);
+  EXPECT_THAT(loose.err, HasSubstr("--effort"));
+}
+
+TEST_F(MlCommand, InfersForEachSampleOfTheEvidence) {
+  const auto graph = file("g.uai", triangle);
+  // The words of the first would also make one sample.
+  for (const auto& evidence :
+       {file("a.evid", "2\r\n1 0 1 # first\r\n0\r\n"), file("b.csv", "a,b,c\n1,,\n,,\n")}) {
+    const auto report = ml({"infer", "--model", graph, "--evidence", evidence, "--scores-output",
+                            folder / "z.npy", "--output", folder / "m.MAR"},
+                           {.ranks = has_mpirun() ? 3 : 1});
+    EXPECT_EQ(report["rows"], 2);
+    EXPECT_TRUE(all_close(download(Exec(), io::read_data<double>(folder / "z.npy").values),
+                          std::array{std::log(42), std::log(56)}, 1e-12));
+    EXPECT_THAT(read_bytes(folder / "m.MAR"),
+                ::testing::ContainsRegex("^MAR\n2\n3 2 0 1 .*\n3 2 0.25 0.75 "));
+  }
+  const auto run = [&](const char* command, const char* content) {
+    return run_plait(
+        {"ml", command, "--model", graph, "--evidence", file("c.evid", content), "--json"});
+  };
+  EXPECT_EQ(run("infer", "2\n1 0\n2 0\n").json()["rows"], 1);
+  EXPECT_EQ(run("infer", "3 1 0 1 0 2 1 0 2 1").json()["rows"], 3);
+  EXPECT_TRUE(refused(run("lbp", "2\n1 0 1\n0\n"), "has 2 samples"));
+  EXPECT_TRUE(refused(run("infer", "2\n0\n2 1 0 1 1\n"),
+                      "sample 2: the evidence puts variable 1 in two states"));
+}
+
 TEST_F(MlCommand, BadSamplesAreRefusedAndLeaveNoModel) {
   const auto fit = [&](const std::string& name, const std::string& content) {
     return run_plait({"ml", "fit", name, "--data", file("d.csv", content), "--label-column", "y",

@@ -54,6 +54,9 @@ graph = ml.FactorGraph([3] * 40)
 graph.add_factors([[v, v + 1] for v in range(39)], np.random.default_rng(0).random((39, 3, 3)))
 together, alone = (ml.belief_propagation(graph, {5: 1}, comm=ranks) for ranks in (comm, None))
 assert_allclose(together.marginals, alone.marginals, atol=1e-5)
+seen = np.where(np.eye(7, 40), 1, np.nan)
+together, alone = (ml.infer(graph, seen, comm=ranks) for ranks in (comm, None))
+assert_allclose(together.marginals, alone.marginals, atol=1e-14)
 
 for split in ("rows", "model"):
     together, alone = (

@@ -57,3 +57,49 @@ def test_the_command_reads_a_saved_graph(tree, command):
 def test_a_bad_factor_is_refused(tree, scope, table, words):
     with pytest.raises(plait.Error, match=words):
         tree[0].add_factor(scope, table)
+
+
+@pytest.fixture
+def loops(tree):
+    graph, joint = tree
+    closing = np.array([[1.0, 0.0, 2.0], [3.0, 1.0, 0.5], [0.0, 0.0, 1.0]])
+    graph.add_factor([2, 3], closing)
+    return graph, joint * closing[:, :, None]
+
+
+def test_inference_on_cycles_equals_enumeration(loops):
+    graph, joint = loops
+    found = ml.infer(graph, {4: 1})
+    assert found.exact
+    assert found.log_partition == pytest.approx(np.log(joint[..., 1].sum()), 1e-12)
+    assert_allclose(found.marginals[2], joint[..., 1].sum((0, 1, 3)) / joint[..., 1].sum())
+    best = ml.infer(graph, max_product=True)
+    assert_array_equal(best.states, np.unravel_index(joint.argmax(), joint.shape))
+    assert best.log_score == pytest.approx(np.log(joint.max()))
+    with pytest.warns(UserWarning, match="no elimination order fits the memory and effort"):
+        assert not ml.infer(graph, effort=0).exact
+
+
+def test_inference_answers_rows_and_tells_of_impossible_ones(loops):
+    graph, joint = loops
+    rows = np.full((9, 5), np.nan)
+    rows[:, 2:4] = list(np.ndindex(3, 3))
+    with pytest.warns(UserWarning, match="3 of the 9 rows"):
+        found = ml.infer(graph, rows)
+    assert found.marginals.shape == (9, 5, 3)
+    assert_allclose(np.exp(found.log_partition), joint.sum((0, 1, 4)).ravel())
+
+
+@pytest.mark.parametrize(
+    ("evidence", "cause"),
+    [
+        ({-1: 0}, "names variable -1"),
+        ({0: 2}, "in state 2"),
+        ({0: 0.5}, "in state 0.5"),
+        ({2: 0, 3: 1}, "allow no assignment"),
+        (np.zeros((2, 4)), "has shape"),
+    ],
+)
+def test_inference_refuses_bad_evidence(loops, evidence, cause):
+    with pytest.raises(plait.Error, match=cause):
+        ml.infer(loops[0], evidence)

@@ -9,6 +9,7 @@ void add_ml_commands(const Command& plait) {
   add_fit_commands(ml);
   add_cross_validate_commands(ml);
   add_predict_command(ml);
+  add_infer_command(ml);
   add_lbp_command(ml);
 }
 

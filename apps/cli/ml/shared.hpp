@@ -15,6 +15,7 @@ namespace plait::cli {
 void add_fit_commands(const Command& ml);
 void add_cross_validate_commands(const Command& ml);
 void add_predict_command(const Command& ml);
+void add_infer_command(const Command& ml);
 void add_lbp_command(const Command& ml);
 
 /// Runs `work` and reports its wall time as `seconds`. The library does not know where its operands

@@ -1,4 +1,5 @@
 #include <plait/ml/belief_propagation.hpp>
+#include <plait/ml/inference.hpp>
 
 #include <numeric>
 
@@ -59,6 +60,24 @@ Report propagate(const ml::FactorGraph& graph, const nb::dict& given, bool in_do
   });
 }
 
+/// Each rank passes its own rows, and gets their answers.
+Report infer(const ml::FactorGraph& graph, const Tensor& rows, const nb::dict& given, Ranks ranks) {
+  ml::InferenceOptions options;
+  Options{given}(options_of(options)).finish();
+  return run(ranks, [&](const Call& call) {
+    const Array<int, 2> evidence = call.ranks.fail_together(
+        [&] { return ml::evidence_of(call.exec, view_of<const double, 2>(rows, "the evidence")); });
+    const ml::Inference found = ml::infer(call.exec, graph, evidence, options, call.ranks);
+    return Report{
+        {"marginals", numbers_of(call.exec, found.marginals)},
+        {"states", numbers_of(call.exec, found.states)},
+        {options.max_product ? "log_score" : "log_partition",
+         numbers_of(call.exec, options.max_product ? found.log_scores : found.log_partitions)},
+        {"exact", found.exact},
+        {"converged", found.converged}};
+  });
+}
+
 }  // namespace
 
 void bind_beliefs(nb::module_& core) {
@@ -90,6 +109,7 @@ void bind_beliefs(nb::module_& core) {
              for (int v = 0; v < graph.variable_count(); ++v) states[v] = graph.states(v);
              return numbers_of(std::move(states));
            })
+      .def("infer", infer)
       .def("propagate", propagate);
 }
 

@@ -3,6 +3,7 @@
 #include <plait/ml/belief_propagation.hpp>
 #include <plait/ml/cross_validation.hpp>
 #include <plait/ml/gda.hpp>
+#include <plait/ml/inference.hpp>
 #include <plait/ml/kmeans.hpp>
 #include <plait/ml/naive_bayes.hpp>
 #include <plait/ml/rbm.hpp>
@@ -184,6 +185,12 @@ OptionList options_of(BeliefOptions& all) {
       Option("schedule", all.schedule,
              "The order of updates; automatic sweeps a tree, and turns to coloured if synchronous "
              "rounds stall")};
+}
+
+OptionList options_of(InferenceOptions& all) {
+  return {Option("max_product", all.max_product, "Find the most probable assignment"),
+          Option("effort", all.effort, "Scales the time and memory that an exact answer may take")
+              .at_least(0)};
 }
 
 OptionList options_of(CrossValidationOptions& all) {

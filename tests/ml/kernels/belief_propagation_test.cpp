@@ -4,65 +4,10 @@
 #include <array>
 #include <numeric>
 
-#include "support/support.hpp"
+#include "ml/enumeration.hpp"
 
 namespace plait::test {
 namespace {
-
-using Beliefs = std::vector<std::vector<double>>;
-
-/// Steps to the next assignment, last variable fastest. False after the last.
-bool next_assignment(const ml::FactorGraph& graph, std::span<const int> scope,
-                     std::vector<int>& states) {
-  for (auto p = std::ssize(scope) - 1; p >= 0; --p) {
-    if (++states[p] < graph.states(scope[p])) return true;
-    states[p] = 0;
-  }
-  return false;
-}
-
-void normalise(std::vector<double>& values) {
-  const double total = std::accumulate(values.begin(), values.end(), 0.0);
-  for (double& value : values) value /= total;
-}
-
-std::vector<double> as_padded_table(Beliefs beliefs) {
-  std::size_t width = 0;
-  for (const auto& belief : beliefs) width = std::max(width, belief.size());
-  std::vector<double> table;
-  for (auto& belief : beliefs) {
-    normalise(belief);
-    belief.resize(width);
-    table.insert(table.end(), belief.begin(), belief.end());
-  }
-  return table;
-}
-
-Beliefs constant_beliefs(const ml::FactorGraph& graph, double value) {
-  Beliefs beliefs;
-  for (int v = 0; v < graph.variable_count(); ++v) beliefs.emplace_back(graph.states(v), value);
-  return beliefs;
-}
-
-std::vector<double> enumerated_marginals(const ml::FactorGraph& graph, bool largest) {
-  Beliefs beliefs = constant_beliefs(graph, 0);
-  std::vector<int> all(graph.variable_count());
-  std::vector<int> states = all;
-  std::iota(all.begin(), all.end(), 0);
-  do {
-    double mass = 1;
-    for (int factor = 0; factor < graph.factor_count(); ++factor) {
-      Index entry = 0;
-      for (const int v : graph.scope(factor)) entry = entry * graph.states(v) + states[v];
-      mass *= graph.table(graph.table_of(factor))[entry];
-    }
-    for (const int v : all) {
-      double& belief = beliefs[v][states[v]];
-      belief = largest ? std::max(belief, mass) : belief + mass;
-    }
-  } while (next_assignment(graph, all, states));
-  return as_padded_table(beliefs);
-}
 
 /// Synchronous sum-product on probabilities, for positive tables.
 std::vector<double> plain_rounds(const ml::FactorGraph& graph, int rounds, double damping) {

@@ -1,4 +1,4 @@
-"""Estimators under scikit-learn's names and arguments, and belief propagation.
+"""Estimators under scikit-learn's names and arguments, and inference in graphical models.
 
 An estimator computes in float32 if that holds its training data's type, and else in float64. With
 `fit(..., comm=...)` each rank of an mpi4py communicator passes its own rows, and all get the same
@@ -7,6 +7,7 @@ argument is refused by name.
 """
 
 from plait.ml._beliefs import Beliefs, FactorGraph, belief_propagation
+from plait.ml._inference import Inference, infer
 from plait.ml._kmeans import KMeans
 from plait.ml._linear import LinearSVC, LogisticRegression
 from plait.ml._load import load
@@ -22,6 +23,7 @@ __all__ = [
     "ElasticNet",
     "FactorGraph",
     "GaussianNB",
+    "Inference",
     "KMeans",
     "LinearDiscriminantAnalysis",
     "LinearSVC",
@@ -30,5 +32,6 @@ __all__ = [
     "MultinomialNB",
     "Ridge",
     "belief_propagation",
+    "infer",
     "load",
 ]

@@ -1,8 +1,11 @@
 #include <plait/ml/divided_factor_graph.hpp>
 
 #include <plait/core/detail/instantiate.hpp>
+#include <plait/core/io/data.hpp>
 #include <plait/core/io/output.hpp>
 #include <plait/core/io/text_input.hpp>
+#include <plait/core/memory.hpp>
+#include <plait/ml/inference.hpp>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -12,6 +15,7 @@
 
 #include "lbp/ranks/sharing.hpp"
 #include "lbp/ranks/uai_shares.hpp"
+#include "lbp/tables.hpp"
 #include "lbp/uai.hpp"
 
 namespace plait::ml {
@@ -29,24 +33,19 @@ bool several_can_read(const std::string& path, const Communicator& ranks) {
          ranks.reduced(std::filesystem::is_regular_file(path, ignored) ? 0 : 1) == 0;
 }
 
-/// One rank after another hands its text to the root.
 template <class T>
-void write_mar(const std::string& path, const lbp::Sharing& sharing, std::span<const T> marginals) {
-  const Communicator& ranks = sharing.ranks();
-  const PhaseTimer timer(ranks.log(), Phase::io);
-  const std::vector<int>& states = sharing.row_states();
-  const Index width = ranks.reduced(states.empty() ? 0 : std::ranges::max(states), Reduction::max);
-  require_shape("the marginals", {std::ssize(marginals)}, {std::ssize(states) * width});
-  std::vector<char> words;
-  for (Index row = 0; row < std::ssize(states); ++row) {
-    // format_to of fmt 9 instantiates code for long double, which a SYCL compiler refuses.
-    const std::string line = fmt::format(
-        " {} {}", states[row], fmt::join(marginals.subspan(row * width, states[row]), " "));
-    words.insert(words.end(), line.begin(), line.end());
-  }
+void append_marginal(std::vector<char>& words, std::span<const T> marginal) {
+  // format_to of fmt 9 instantiates code for long double, which a SYCL compiler refuses.
+  const std::string line = fmt::format(" {} {}", marginal.size(), fmt::join(marginal, " "));
+  words.insert(words.end(), line.begin(), line.end());
+}
+
+/// One rank after another hands its text to the root.
+void write_in_turn(const std::string& path, const std::string& heading, std::vector<char> words,
+                   const Communicator& ranks) {
   std::optional<io::AtomicFile> file;
   if (ranks.is_root()) {
-    file.emplace(path).append(fmt::format("MAR\n{}", sharing.rows().total()));
+    file.emplace(path).append(heading);
     file->append({words.data(), words.size()});
   }
   for (int turn = 1; turn < ranks.size(); ++turn) {
@@ -58,6 +57,65 @@ void write_mar(const std::string& path, const lbp::Sharing& sharing, std::span<c
   if (!file) return;
   file->append("\n");
   file->commit();
+}
+
+template <class T>
+void write_mar(const std::string& path, const lbp::Sharing& sharing, std::span<const T> marginals) {
+  const Communicator& ranks = sharing.ranks();
+  const PhaseTimer timer(ranks.log(), Phase::io);
+  const std::vector<int>& states = sharing.row_states();
+  const Index width = ranks.reduced(states.empty() ? 0 : std::ranges::max(states), Reduction::max);
+  require_shape("the marginals", {std::ssize(marginals)}, {std::ssize(states) * width});
+  std::vector<char> words;
+  for (Index row = 0; row < std::ssize(states); ++row)
+    append_marginal(words, marginals.subspan(row * width, states[row]));
+  write_in_turn(path, fmt::format("MAR\n{}", sharing.rows().total()), std::move(words), ranks);
+}
+
+/// For each rank its samples, each as a count and pairs.
+lbp::Mail<int> deal_samples(const std::string& path, const FactorGraph& graph, int ranks) {
+  const auto samples = lbp::read_samples(open_uai(path));
+  lbp::Mail<int> mail(ranks);
+  // Each variable's last sample, and its state there.
+  std::vector<std::pair<int, int>> last(graph.variable_count(), {-1, 0});
+  int rank = 0;
+  for (int row = 0; row < std::ssize(samples); ++row) {
+    while (share_of(std::ssize(samples), rank, ranks).end <= row) ++rank;
+    mail[rank].push_back(static_cast<int>(samples[row].size()));
+    try {
+      for (const auto [variable, state] : samples[row]) {
+        lbp::check_observed_variable(variable, graph.variable_count());
+        lbp::check_observed_state(variable, state, graph.states(variable));
+        const auto [its_row, its_state] = std::exchange(last[variable], {row, state});
+        require(its_row != row || its_state == state, "the evidence puts variable ", variable,
+                " in two states");
+        mail[rank].insert(mail[rank].end(), {variable, state});
+      }
+    } catch (const Error& error) {
+      fail(path, ", sample ", row + 1, ": ", error.what());
+    }
+  }
+  return mail;
+}
+
+Array<int, 2> read_uai_rows(const Exec& exec, const std::string& path, const FactorGraph& graph,
+                            const Communicator& ranks) {
+  const std::vector<int> own = ranks.all_to_all(
+      ranks.is_root() ? deal_samples(path, graph, ranks.size()) : lbp::Mail<int>(ranks.size()))[0];
+  Index rows = 0;
+  for (std::size_t at = 0; at < own.size(); at += 1 + 2 * own[at]) ++rows;
+  require_host_memory("the evidence", 8.0 * graph.variable_count() * static_cast<double>(rows));
+  std::vector<int> states(rows * graph.variable_count(), unobserved);
+  for (Index row = 0, at = 0; row < rows; ++row) {
+    for (int left = own[at++]; left > 0; --left, at += 2)
+      states[row * graph.variable_count() + own[at]] = own[at + 1];
+  }
+  return upload(exec, "plait::ml::evidence", states, rows, graph.variable_count());
+}
+
+bool is_array_path(const std::string& path) {
+  const Names extensions{"csv", "tsv", "npy", "npz", "h5", "hdf5"};
+  return std::ranges::count(extensions, io::extension_of(io::split_group(path).file)) > 0;
 }
 
 }  // namespace
@@ -97,6 +155,43 @@ void read_uai_evidence(const std::string& path, DividedFactorGraph& graph) {
   } catch (const Error& error) {
     fail(path, ": ", error.what());
   }
+}
+
+Array<int, 2> read_evidence(const Exec& exec, const std::string& path, const FactorGraph& graph,
+                            const Communicator& ranks) {
+  return ranks.fail_together([&] {
+    if (!is_array_path(path)) return read_uai_rows(exec, path, graph, ranks);
+    const auto data = io::read_data<double>(path, {.allow_missing = true}, ranks);
+    require(data.columns.count == graph.variable_count(), path, " has ", data.columns.count,
+            " columns; expected one for each of ", graph.variable_count(), " variables");
+    try {
+      return evidence_of(exec, data.values);
+    } catch (const Error& error) {
+      fail(path, ": ", error.what());
+    }
+  });
+}
+
+void write_uai_marginals(const Exec& exec, const std::string& path, const FactorGraph& graph,
+                         const Inference& inference, const Communicator& ranks) {
+  const PhaseTimer timer(ranks.log(), Phase::io);
+  ranks.fail_together([&] {
+    const auto marginals = to_host(exec, inference.marginals);
+    const Index rows = extent(marginals, 0);
+    require_shape("the marginals", {extent(marginals, 1)}, {graph.variable_count()});
+    const std::string start = fmt::format("\n{}", graph.variable_count());
+    std::vector<char> words;
+    for (Index row = 0; row < rows; ++row) {
+      words.insert(words.end(), start.begin(), start.end());
+      for (int v = 0; v < graph.variable_count(); ++v) {
+        require(graph.states(v) <= extent(marginals, 2), "the marginals are of another graph");
+        append_marginal(words, std::span<const double>(&marginals(row, v, 0), graph.states(v)));
+      }
+    }
+    const Index total = ranks.reduced(rows);
+    write_in_turn(path, total == 1 ? "MAR" : fmt::format("MAR\n{}", total), std::move(words),
+                  ranks);
+  });
 }
 
 void write_uai(const std::string& path, const FactorGraph& graph) {

@@ -40,6 +40,39 @@ void read_factors(lbp::UaiWords& words, FactorGraph& graph) {
   }
 }
 
+int next_whole(lbp::UaiWords& words) { return words.number<int>("a whole number"); }
+
+/// Whether a file of so many words is a number of samples and then those. If the words would also
+/// make one sample, each must be a line.
+bool lists_samples(lbp::UaiWords& words, Index size) {
+  words.seek({});
+  const int samples = next_whole(words);
+  const bool needs_lines = size == 1 + Index{2} * samples;
+  for (int sample = 0; sample < samples; ++sample) {
+    if ((needs_lines && !words.at_end_of_line()) || words.at_end()) return false;
+    const Index left = Index{2} * next_whole(words);
+    if (left < 0 || left > size - words.position().word) return false;
+    for (Index word = 0; word < left; ++word) {
+      if (needs_lines && words.at_end_of_line()) return false;
+      words.next("a whole number");
+    }
+  }
+  return samples > 0 && words.at_end();
+}
+
+/// Leaves `words` at the first sample's count, and returns how many samples there are.
+int count_samples(lbp::UaiWords& words, Index size) {
+  const bool is_list = lists_samples(words, size);
+  words.seek({});
+  const int first = next_whole(words);
+  if (is_list) return first;
+  require(Index{2} * first == size - 1, "the evidence has ", size,
+          " words; expected a count, then as many pairs of a variable and its state; or a number "
+          "of samples, then each like that");
+  words.seek({});
+  return 1;
+}
+
 template <class Numbers>
 void append_counted(std::string& out, const Numbers& numbers, char after_count) {
   out += std::to_string(numbers.size());
@@ -92,21 +125,29 @@ FactorGraph lbp::read_network(UaiText text) {
   return graph;
 }
 
+std::vector<std::vector<Observation>> lbp::read_samples(UaiText text) {
+  UaiWords words(std::move(text));
+  const WordIndex index(words, {});
+  return words.locating_errors([&] {
+    std::vector<std::vector<Observation>> samples(count_samples(words, index.size()));
+    for (std::vector<Observation>& sample : samples) {
+      sample.resize(next_whole(words));
+      for (Observation& seen : sample) seen = {next_whole(words), next_whole(words)};
+    }
+    return samples;
+  });
+}
+
 std::vector<Observation> lbp::read_observations(UaiWords& words, const Communicator& ranks) {
   const WordIndex index(words, ranks);
   return words.locating_errors([&] {
-    const auto number = [&] { return words.number<int>("a whole number"); };
-    words.seek({});
-    Index count = number();
-    // The format of 2010 starts with a number of samples, which makes the count of words even.
-    if (index.size() % 2 == 0 && count == 1) count = number();
-    const Index first = words.position().word;
-    require(2 * count == index.size() - first, "the evidence has ", index.size(),
-            " words; expected a count, then as many pairs of a variable and its state");
-    const Interval own = ranks.share_of(count);
-    index.seek(words, first + 2 * own.begin);
+    const int samples = count_samples(words, index.size());
+    require(samples == 1, "the evidence has ", samples,
+            " samples; expected 1, since only infer takes several");
+    const Interval own = ranks.share_of(next_whole(words));
+    index.seek(words, words.position().word + 2 * own.begin);
     std::vector<Observation> evidence(own.size());
-    for (Observation& seen : evidence) seen = {number(), number()};
+    for (Observation& seen : evidence) seen = {next_whole(words), next_whole(words)};
     return evidence;
   });
 }

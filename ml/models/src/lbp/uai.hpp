@@ -14,7 +14,9 @@ void read_scope(UaiWords& words, std::vector<int>& scope);
 void read_table(UaiWords& words, Index factor, Index size, std::vector<double>& values);
 
 FactorGraph read_network(UaiText text);
-/// Collective. This rank's share of an evidence file.
+/// Each sample of an evidence file.
+std::vector<std::vector<Observation>> read_samples(UaiText text);
+/// Collective. This rank's share of an evidence file of one sample.
 std::vector<Observation> read_observations(UaiWords& words, const Communicator& ranks);
 void read_evidence(UaiText text, FactorGraph& graph);
 

@@ -47,6 +47,16 @@ class UaiWords {
     }
   }
 
+  /// Whether no word is left on the present line.
+  bool at_end_of_line() {
+    for (; at_ < filled_ || refill(); ++at_) {
+      const char c = buffer_[at_];
+      if (c == '\n' || c == '\r' || c == '#') return true;
+      if (!is_blank(c)) return false;
+    }
+    return true;
+  }
+
   /// Valid until the next call.
   std::string_view next(const char* what) {
     require(!at_end(), "the file ends; expected ", what);
