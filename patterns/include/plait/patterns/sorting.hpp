@@ -93,23 +93,26 @@ struct KeyWithin {
   }
 };
 
-/// Where few elements lie within the bounds, runs of them are tested first, in SIMD lanes.
-inline constexpr Index tested_together = 64;
+/// The first few elements lie in the runs whose own first come first, which SIMD lanes find.
+inline constexpr Index tested_together = 32;
 
-/// It passes every NaN, and a NaN as a bound stops nothing.
-template <class Values>
-struct RunMayReach {
-  Values values;
+template <class Keys>
+struct LeastOfRun {
+  Keys keys;
   Index count;
-  typename Values::value_type least, most;
 
-  KOKKOS_FORCEINLINE_FUNCTION bool operator()(Index run) const {
+  KOKKOS_FORCEINLINE_FUNCTION auto operator()(Index run) const {
     const Index first = run * tested_together;
-    if (first + tested_together > count) return true;
-    SortKey<typename Values::value_type> outside = 0;
-    for (Index i = 0; i < tested_together; ++i)
-      outside += (values(first + i) < least) | (values(first + i) > most);
-    return outside < tested_together;
+    auto least = keys(first);
+    if (first + tested_together > count) {
+      for (Index i = first; i < count; ++i) least = keys(i) < least ? keys(i) : least;
+      return least;
+    }
+    for (Index i = 0; i < tested_together; ++i) {
+      const auto key = keys(first + i);
+      least = key < least ? key : least;
+    }
+    return least;
   }
 };
 
@@ -150,71 +153,95 @@ Array<Index, 1> argsort(const std::string& label, const Exec& exec, const Input&
                                     patterns::evaluate(label, exec, patterns::map(input, key_of)));
 }
 
-/// The entries `first` to `last` − 1 of `argsort`, such as those of the largest few elements or of
-/// the median. A sample gives bounds on them, and only the elements between those are sorted.
-template <class Input>
-Array<Index, 1> select(const std::string& label, const Exec& exec, const Input& input, Index first,
-                       Index last, Order order = Order::ascending) {
-  using Key = detail::SortKey<ValueOf<Input>>;
-  const detail::Borrow borrow(exec);
-  const auto keys = borrow(patterns::map(input, detail::OrderKeys<ValueOf<Input>>(order, false)));
-  using Keys = plait::detail::Plain<decltype(keys)>;
-  const Index count = detail::known_size(label, keys);
-  require(0 <= first && first <= last && last <= count, label, " asks for the places [", first,
-          ", ", last, ") in the order; expected a range within [0, ", count, ")");
-  const detail::KeyAt<Keys> key_at{keys};
+namespace detail {
+
+/// Of the elements `kept`, those at these places in their order.
+template <class Keys>
+Array<Index, 1> select_among(const std::string& label, const Exec& exec, const Keys& keys,
+                             const Array<Index, 1>& kept, Index first, Index count) {
+  const auto places = order_of_keys<typename Keys::value_type>(
+      label, exec, patterns::evaluate(label, exec, patterns::map(kept, KeyAt<Keys>{keys})));
+  const Array<const Index, 1> wanted(places.data() + first, count);
+  return patterns::evaluate(label, exec, patterns::map(wanted, Pointed<Index>{kept.data()}));
+}
+
+/// A sample gives bounds on the wanted elements, and only those between the bounds are sorted.
+template <class Keys>
+Array<Index, 1> select_by_sample(const std::string& label, const Exec& exec, const Keys& keys,
+                                 Index count, Index first, Index last) {
+  using Key = typename Keys::value_type;
+  const KeyAt<Keys> key_at{keys};
   Key low = 0;
   Key high = ~Key{0};
-  // The share of the elements between them.
-  double reached = 1;
   if (count >= 4096) {
     const auto size = static_cast<Index>(std::pow(static_cast<double>(count), 2.0 / 3) / 2);
-    const auto sample = detail::sorted_keys<Key>(
+    const auto sample = sorted_keys<Key>(
         label, exec,
-        patterns::evaluate(label, exec,
-                           patterns::map(generate(size, detail::Scattered{count}), key_at)));
+        patterns::evaluate(label, exec, patterns::map(generate(size, Scattered{count}), key_at)));
     // The place in the sample, moved by four standard deviations.
     const auto place = [&](Index wanted, double side) {
       const double share = static_cast<double>(wanted) / static_cast<double>(count);
       const double mean = share * static_cast<double>(size);
       return static_cast<Index>(mean + side * (4 * std::sqrt(mean * (1 - share)) + 6));
     };
-    reached =
-        static_cast<double>(std::min(place(last, 1), size) - std::max<Index>(place(first, -1), 0)) /
-        static_cast<double>(size);
-    if (const Index k = place(first, -1); k > 0) low = detail::fetch(exec, sample.data() + k);
-    if (const Index k = place(last, 1); k < size) high = detail::fetch(exec, sample.data() + k);
+    if (const Index k = place(first, -1); k > 0) low = fetch(exec, sample.data() + k);
+    if (const Index k = place(last, 1); k < size) high = fetch(exec, sample.data() + k);
   }
   for (;; low = 0, high = ~Key{0}) {
-    const Index below = low == 0 ? 0
-                                 : patterns::map_reduce(label, exec, generate(count, key_at),
-                                                        detail::CountBelow<Key>{low});
-    const detail::KeyWithin<Keys> within{keys, count, low, high};
-    Array<Index, 1> kept;
-    if (default_form<> == KernelForm::host_simd && (low > 0 || high < ~Key{0}) &&
-        reached * detail::tested_together < 1) {
-      const bool ascends = order == Order::ascending;
-      const detail::ValueOfKey<ValueOf<Input>> value_of{ascends ? Key{0} : ~Key{0}};
-      const auto runs =
-          patterns::filter(label, exec, indices(ceil_div(count, detail::tested_together)),
-                           detail::RunMayReach<detail::BorrowedOf<Input>>{
-                               borrow(input), count, value_of(ascends ? low : high),
-                               value_of(ascends ? high : low)});
-      kept = patterns::filter(
-          label, exec,
-          generate(size_of(runs) * detail::tested_together, detail::ElementOfRuns{runs.data()}),
-          within);
-    } else {
-      kept = patterns::filter(label, exec, indices(count), within);
-    }
-    // The sample has misled.
-    if (below > first || below + size_of(kept) < last) continue;
-    const auto places = detail::order_of_keys<Key>(
-        label, exec, patterns::evaluate(label, exec, patterns::map(kept, key_at)));
-    const Array<const Index, 1> wanted(places.data() + (first - below), last - first);
-    return patterns::evaluate(label, exec,
-                              patterns::map(wanted, detail::Pointed<Index>{kept.data()}));
+    const Index below =
+        low == 0 ? 0
+                 : patterns::map_reduce(label, exec, generate(count, key_at), CountBelow<Key>{low});
+    const auto kept =
+        patterns::filter(label, exec, indices(count), KeyWithin<Keys>{keys, count, low, high});
+    // Else the sample has misled.
+    if (below <= first && below + size_of(kept) >= last)
+      return select_among(label, exec, keys, kept, first - below, last - first);
   }
+}
+
+/// The `last`-th least of the runs' least keys bounds all the elements before `last`.
+template <class Keys>
+Array<Index, 1> select_by_runs(const std::string& label, const Exec& exec, const Keys& keys,
+                               Index count, Index first, Index last) {
+  using Key = typename Keys::value_type;
+  const Index runs = ceil_div(count, tested_together);
+  const auto least = patterns::evaluate(label, exec, generate(runs, LeastOfRun<Keys>{keys, count}));
+  const auto least_keys = Borrow(exec)(least);
+  const Key high =
+      runs < 4096
+          ? fetch(exec,
+                  sorted_keys<Key>(label, exec, patterns::evaluate(label, exec, least)).data() +
+                      last - 1)
+          : fetch(
+                exec,
+                least.data() +
+                    fetch(exec,
+                          select_by_sample(label, exec, least_keys, runs, last - 1, last).data()));
+  const auto reaching = patterns::filter(
+      label, exec, indices(runs),
+      KeyWithin<plait::detail::Plain<decltype(least_keys)>>{least_keys, runs, 0, high});
+  const auto kept = patterns::filter(
+      label, exec, generate(size_of(reaching) * tested_together, ElementOfRuns{reaching.data()}),
+      KeyWithin<Keys>{keys, count, 0, high});
+  return select_among(label, exec, keys, kept, first, last - first);
+}
+
+}  // namespace detail
+
+/// The entries `first` to `last` − 1 of `argsort`, such as those of the largest few elements or of
+/// the median, without sorting the rest.
+template <class Input>
+Array<Index, 1> select(const std::string& label, const Exec& exec, const Input& input, Index first,
+                       Index last, Order order = Order::ascending) {
+  const detail::Borrow borrow(exec);
+  const auto keys = borrow(patterns::map(input, detail::OrderKeys<ValueOf<Input>>(order, false)));
+  const Index count = detail::known_size(label, keys);
+  require(0 <= first && first <= last && last <= count, label, " asks for the places [", first,
+          ", ", last, ") in the order; expected a range within [0, ", count, ")");
+  if (default_form<> == KernelForm::host_simd && last > 0 &&
+      last * detail::tested_together < count / 2)
+    return detail::select_by_runs(label, exec, keys, count, first, last);
+  return detail::select_by_sample(label, exec, keys, count, first, last);
 }
 
 }  // namespace plait::patterns

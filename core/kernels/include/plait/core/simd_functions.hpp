@@ -77,8 +77,8 @@ KOKKOS_FORCEINLINE_FUNCTION L vector_pow(L x, L y) {
 
 }  // namespace detail
 
-/// As `sqrt`. With AVX-512 a double's takes the multipliers, which are quicker than the divider:
-/// two steps of Goldschmidt's iteration, and one that corrects the last bit.
+/// As `sqrt`. With AVX-512 it takes the multipliers, which are quicker than the divider: a step of
+/// Goldschmidt's iteration, two for a double, and one that corrects the last bit.
 template <class L>
 KOKKOS_FORCEINLINE_FUNCTION L quick_sqrt(L x) {
 #ifdef PLAIT_AVX512
@@ -96,6 +96,19 @@ KOKKOS_FORCEINLINE_FUNCTION L quick_sqrt(L x) {
         half_inverse = _mm512_fmadd_pd(half_inverse, error, half_inverse);
       }
       return _mm512_fmadd_pd(_mm512_fnmadd_pd(root, root, x), half_inverse, root);
+    }
+  } else if constexpr (std::is_same_v<L, Lane<float>>) {
+    const __mmask16 regular =
+        _mm512_mask_cmp_ps_mask(_mm512_cmp_ps_mask(x, broadcast<L>(0x1p-100F), _CMP_GE_OQ), x,
+                                broadcast<L>(0x1p120F), _CMP_LE_OQ);
+    if (regular == 0xffff) {
+      const L inverse = _mm512_maskz_rsqrt14_ps(0xffff, x);
+      const L guess = x * inverse;
+      const L half_inverse = 0.5F * inverse;
+      const L error = _mm512_fnmadd_ps(guess, half_inverse, broadcast<L>(0.5F));
+      const L root = _mm512_fmadd_ps(guess, error, guess);
+      return _mm512_fmadd_ps(_mm512_fnmadd_ps(root, root, x),
+                             _mm512_fmadd_ps(half_inverse, error, half_inverse), root);
     }
   }
 #endif
