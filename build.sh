@@ -33,7 +33,7 @@ while (($#)); do
   shift
 done
 
-[[ $install == no ]] || cmake/setup/packages.sh cmake/setup/packages.txt
+[[ $install == no ]] || cmake/setup/packages.sh cmake/setup/{,command_and_test_}packages.txt
 cmake/setup/kokkos.sh "$preset" "${cmake_options[@]}"
 cmake --preset "$preset" --log-level=WARNING "${cmake_options[@]}" >/dev/null
 

@@ -11,7 +11,8 @@ from __future__ import annotations
 import re
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -87,10 +88,14 @@ def link_faults(page: Path) -> Iterator[Fault]:
 def main() -> int:
     root = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).resolve().parent.parent
     pages = [*sorted(root.glob("*.md")), *sorted((root / "docs").rglob("*.md"))]
+    # An installed manual lacks the sources that it quotes.
+    checks: list[Callable[[Path], Iterator[Fault]]] = (
+        [link_faults] if "--links" in sys.argv[2:] else [link_faults, partial(block_faults, root)]
+    )
     faults = [
         f"{page.relative_to(root)}:{line}: {message}"
         for page in pages
-        for line, message in sorted([*block_faults(root, page), *link_faults(page)])
+        for line, message in sorted(fault for check in checks for fault in check(page))
     ]
     print(*faults, f"docs: {len(faults)} faults in {len(pages)} pages", sep="\n")
     return 1 if faults else 0

@@ -31,6 +31,8 @@ install(FILES ${PROJECT_BINARY_DIR}/PlaitConfig.cmake ${PROJECT_BINARY_DIR}/Plai
 if(PROJECT_IS_TOP_LEVEL)
   install(FILES README.md CHANGELOG.md TYPE DOC)
   install(DIRECTORY docs TYPE DOC)
+  # The manual links to them.
+  install(DIRECTORY apps/examples DESTINATION ${CMAKE_INSTALL_DOCDIR}/apps)
   set(CPACK_GENERATOR TGZ)
   set(CPACK_PACKAGE_FILE_NAME plait-${PROJECT_VERSION}-${kokkos_backend}-${PLAIT_ARCH})
   string(TOLOWER ${CPACK_PACKAGE_FILE_NAME} CPACK_PACKAGE_FILE_NAME)

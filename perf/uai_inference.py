@@ -40,7 +40,9 @@ def run_plait(command: Path, model: Path) -> Answer:
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "m.MAR")
         files = [f"--model={model}", f"--evidence={model}.evid", f"--output={output}"]
-        with subprocess.Popen([command, "ml", "infer", *files, "--json"], stdout=subprocess.PIPE) as child:
+        with subprocess.Popen(
+            [command, "ml", "infer", *files, "--json"], stdout=subprocess.PIPE
+        ) as child:
             assert child.stdout
             report = json.load(child.stdout)
             peak = os.wait4(child.pid, 0)[2].ru_maxrss << 10

@@ -216,6 +216,17 @@ TEST_F(MlCommand, InfersForEachSampleOfTheEvidence) {
                       "sample 2: the evidence puts variable 1 in two states"));
 }
 
+TEST_F(MlCommand, RanksWriteAndReadAPathWithAColon) {
+  if (!has_mpirun()) GTEST_SKIP();
+  const std::string path = folder / "run-12:30.h5";
+  // Open MPI's own MPI-IO, and then ROMIO, which it names by its version.
+  for (const char* prefix : {"", "OMPI_MCA_io=^ompio"}) {
+    const CommandSettings ranks{.ranks = 2, .prefix = prefix};
+    ml({"infer", "--model", file("g.uai", triangle), "--output", path}, ranks);
+    EXPECT_EQ(ml({"fit", "kmeans", "--data", path, "--clusters", "2"}, ranks)["samples"], 3);
+  }
+}
+
 TEST_F(MlCommand, BadSamplesAreRefusedAndLeaveNoModel) {
   const auto fit = [&](const std::string& name, const std::string& content) {
     return run_plait({"ml", "fit", name, "--data", file("d.csv", content), "--label-column", "y",

@@ -187,6 +187,24 @@ void Communicator::broadcast_bytes(std::span<std::byte> bytes, int root) const {
       bytes, [&](std::byte* data, int count) { MPI_Bcast(data, count, MPI_BYTE, root, native()); });
 }
 
+void Communicator::all_gather_bytes(std::span<std::byte> all, std::span<const Index> counts,
+                                    Index entry_bytes) const {
+  if (size_ == 1) return;
+  if (all.size() > std::numeric_limits<int>::max()) {
+    for (int owner = 0; owner < size_; all = all.subspan(counts[owner++] * entry_bytes))
+      broadcast_bytes(all.first(counts[owner] * entry_bytes), owner);
+    return;
+  }
+  std::vector<int> parts;
+  for (const Index count : counts) parts.push_back(static_cast<int>(count * entry_bytes));
+  const std::vector<int> starts = starts_of(parts, size_, std::ssize(all));
+  if (all.empty()) return;
+  require_all_present();
+  const PhaseTimer timer(*log_, Phase::all_reduce);
+  MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, all.data(), parts.data(), starts.data(),
+                 MPI_BYTE, native());
+}
+
 void Communicator::barrier() const {
   if (size_ == 1) return;
   require_all_present();
@@ -216,6 +234,9 @@ void Communicator::gather_from_owners(std::span<T> /*values*/,
                                       std::span<const int> /*parts*/) const {}
 
 void Communicator::broadcast_bytes(std::span<std::byte> /*bytes*/, int /*root*/) const {}
+
+void Communicator::all_gather_bytes(std::span<std::byte> /*all*/, std::span<const Index> /*counts*/,
+                                    Index /*entry_bytes*/) const {}
 
 void Communicator::barrier() const {}
 #endif

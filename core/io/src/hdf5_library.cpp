@@ -2,7 +2,10 @@
 
 #include <plait/core/memory.hpp>
 
+#include <fcntl.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <cstring>
 #include <filesystem>
 
@@ -149,11 +152,21 @@ Hdf5Id Hdf5File::access_list([[maybe_unused]] bool parallel) const {
   return list;
 }
 
+std::string Hdf5File::name_for(const std::string& file, bool parallel) {
+  // ROMIO takes what precedes a colon for the name of a file system.
+  if (!parallel || file.find(':') == std::string::npos) return file;
+  ranks_.fail_together([&] {
+    alias_ = Descriptor(::open(file.c_str(), O_RDONLY | O_CLOEXEC));
+    require(alias_.get() >= 0, path(), ": cannot be opened: ", std::strerror(errno));
+  });
+  return text("/proc/self/fd/", alias_.get());
+}
+
 void Hdf5File::open() {
   const auto open_as = [&](bool parallel) {
     id_ = {};
     const Hdf5Id access = access_list(parallel);
-    const hid_t id = H5Fopen(path().c_str(), H5F_ACC_RDONLY, access);
+    const hid_t id = H5Fopen(name_for(path(), parallel).c_str(), H5F_ACC_RDONLY, access);
     if (id < 0) fail(path(), ": cannot be read as HDF5: ", hdf5_cause());
     id_ = id;
   };
@@ -174,7 +187,7 @@ void Hdf5File::create() {
   const auto name = ranks_.all_gather<char>(output_ ? output_->temporary_path() : std::string());
   const Hdf5Id creation = creation_list();
   const Hdf5Id access = access_list(is_parallel());
-  const std::string temporary(name.begin(), name.end());
+  const std::string temporary = name_for({name.begin(), name.end()}, is_parallel());
   ranks_.require_all_present();
   const hid_t id = H5Fcreate(temporary.c_str(), H5F_ACC_TRUNC, creation, access);
   if (id < 0) throw Fault(text(path(), ": cannot be written: ", hdf5_cause()));

@@ -11,6 +11,7 @@
 #include <string>
 #include <utility>
 
+#include "descriptor.hpp"
 #include "elements.hpp"
 
 namespace plait::io {
@@ -76,6 +77,8 @@ class Hdf5File {
 
  private:
   Hdf5Id access_list(bool parallel) const;
+  /// The name to give HDF5 for a file on the disk.
+  std::string name_for(const std::string& file, bool parallel);
   void open();
   void create();
   void open_in_memory(const HeldArray& image);
@@ -93,6 +96,8 @@ class Hdf5File {
   std::shared_ptr<std::vector<std::uint8_t>> image_;
   Index reserved_ = 0;
   Index claimed_ = 0;
+  /// See `name_for`. MPI-IO may open the file again at any time.
+  Descriptor alias_;
   Hdf5Id id_;
 };
 

@@ -1,15 +1,15 @@
 #include <plait/core/blas.hpp>
 
+#include <plait/core/fused_product.hpp>
+
 #include <KokkosKernels_config.h>
 
 #include <algorithm>
 
-// Kokkos Kernels has no vendor's product for SYCL. Its own gives each entry of a small aᵀ · b many
-// teams and adds their parts atomically, which is not repeatable and takes a CPU device a second.
+// Kokkos Kernels has no vendor's product for SYCL.
 #if defined(KOKKOS_ENABLE_SYCL) || \
     (defined(KOKKOS_ENABLE_CUDA) && !defined(KOKKOSKERNELS_ENABLE_TPL_CUBLAS))
 #define PLAIT_OWN_GEMM
-#include <plait/core/fused_product.hpp>
 #else
 #include <KokkosBlas3_gemm.hpp>
 #endif
@@ -17,7 +17,6 @@
 namespace plait {
 namespace {
 
-#ifdef PLAIT_OWN_GEMM
 /// A matrix or its transpose, for either side of a product with scalar lanes.
 template <class T>
 struct EitherWay {
@@ -48,7 +47,17 @@ struct ScaleAndAdd {
     entry = beta == 0 ? alpha * sum : alpha * sum + beta * entry;
   }
 };
+
+/// On a device, Kokkos Kernels adds the parts of a small aᵀ · b atomically, even if it has cuBLAS.
+/// That does not repeat.
+[[maybe_unused]] bool needs_own_product([[maybe_unused]] GemmOptions options,
+                                        [[maybe_unused]] Index results) {
+#ifdef PLAIT_OWN_GEMM
+  return true;
+#else
+  return options.transpose_a && !options.transpose_b && results < 100;
 #endif
+}
 
 template <class T>
 void checked_gemm(const Exec& exec, const Array<const T, 2>& a, const Array<const T, 2>& b,
@@ -69,14 +78,18 @@ void checked_gemm(const Exec& exec, const Array<const T, 2>& a, const Array<cons
         KOKKOS_LAMBDA(Index i) { out[i] = beta == 0 ? T{} : beta * out[i]; });
     return;
   }
-#ifdef PLAIT_OWN_GEMM
-  require(std::max({rows, columns, depth}) <= simd::largest<int>, "a product is ", rows, "×",
-          columns, " with depth ", depth, "; expected each below 2^31");
-  fused_product("plait::core::gemm", exec,
-                {static_cast<int>(rows), static_cast<int>(columns), static_cast<int>(depth)},
-                either_way<T>(a, options.transpose_a), either_way<T>(b, options.transpose_b),
-                ScaleAndAdd<T>{c.data(), columns, static_cast<T>(options.alpha), beta});
-#else
+  if constexpr (default_form<> == KernelForm::portable) {
+    if (needs_own_product(options, size_of(c))) {
+      require(std::max({rows, columns, depth}) <= simd::largest<int>, "a product is ", rows, "×",
+              columns, " with depth ", depth, "; expected each below 2^31");
+      fused_product("plait::core::gemm", exec,
+                    {static_cast<int>(rows), static_cast<int>(columns), static_cast<int>(depth)},
+                    either_way<T>(a, options.transpose_a), either_way<T>(b, options.transpose_b),
+                    ScaleAndAdd<T>{c.data(), columns, static_cast<T>(options.alpha), beta});
+      return;
+    }
+  }
+#ifndef PLAIT_OWN_GEMM
   const char* const op_a = options.transpose_a ? "T" : "N";
   const char* const op_b = options.transpose_b ? "T" : "N";
 #if KOKKOS_VERSION >= 40000

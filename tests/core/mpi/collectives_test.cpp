@@ -5,6 +5,19 @@
 #include "support/layouts.hpp"
 #include "support/tools.hpp"
 
+#ifdef PLAIT_ENABLE_MPI
+namespace {
+int votes_and_sums = 0;
+}
+
+// Through MPI's profiling interface.
+extern "C" int MPI_Iallreduce(const void* in, void* out, int count, MPI_Datatype type, MPI_Op op,
+                              MPI_Comm comm, MPI_Request* request) {
+  ++votes_and_sums;
+  return PMPI_Iallreduce(in, out, count, type, op, comm, request);
+}
+#endif
+
 namespace plait {
 namespace {
 
@@ -108,7 +121,26 @@ TEST(Collectives, StageDeviceMemoryUnlessMpiIsGpuAware) {
   EXPECT_FALSE(stages(true));
 }
 
+TEST(Collectives, NeverHandDeviceMemoryToAnAllReduce) {
+  if (default_form<> != KernelForm::portable || world().size() == 1) GTEST_SKIP();
+  const auto array = upload(Exec(), "array", std::vector(16, 1.0F));
+  Pending sum = start_all_reduce(Exec(), world().with_gpu_aware_mpi(), array);
+  // Only a copy is safe from this.
+  fill(Exec(), array, -1.0F);
+  sum.wait();
+  EXPECT_EQ(download(Exec(), array), std::vector<float>(16, world().size()));
+}
+
 #ifdef PLAIT_ENABLE_MPI
+TEST(Communicator, GathersWithAsManyVotesOnAnyNumberOfRanks) {
+  const std::vector own(world().rank() % 3, 1.0);
+  world().fail_together([&] {
+    const int before = votes_and_sums;
+    world().all_gather<double>(own);
+    EXPECT_EQ(votes_and_sums - before, world().size() > 1 ? 3 : 0);
+  });
+}
+
 TEST(Communicator, DuplicatesTheCallersAndOutlivesIt) {
   if (world().size() == 1) GTEST_SKIP() << "a lone process has not started MPI";
   MPI_Comm callers = MPI_COMM_NULL;

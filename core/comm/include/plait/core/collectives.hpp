@@ -7,6 +7,7 @@
 
 /// Collectives on Views of any layout and memory, in order with the other work of `exec`. Device
 /// memory goes through pinned host buffers that the communicator keeps, unless it is GPU-aware.
+/// That of an all-reduce always does, since Open MPI's MPI_Iallreduce takes no device memory.
 namespace plait {
 
 /// The View holds the result after `wait`. Entries are int, Index, float or double.
@@ -14,7 +15,7 @@ template <class View>
 Pending start_all_reduce(const Exec& exec, const Communicator& ranks, const View& values,
                          Reduction reduction = Reduction::sum) {
   if (ranks.size() == 1) return {};
-  const detail::MpiBuffer buffer(ranks, detail::strided_of(values));
+  const detail::MpiBuffer buffer(ranks.with_gpu_aware_mpi(false), detail::strided_of(values));
   buffer.load(exec);
   const auto reducing = std::make_shared<Pending>();
   Pending done([exec, alive = values, buffer, reducing] {
@@ -29,7 +30,7 @@ template <class View>
 void all_reduce(const Exec& exec, const Communicator& ranks, const View& values,
                 Reduction reduction = Reduction::sum) {
   if (ranks.size() == 1) return;
-  const detail::MpiBuffer buffer(ranks, detail::strided_of(values));
+  const detail::MpiBuffer buffer(ranks.with_gpu_aware_mpi(false), detail::strided_of(values));
   buffer.load(exec);
   ranks.all_reduce(buffer.span<typename View::value_type>(), reduction);
   buffer.store(exec);
@@ -56,20 +57,22 @@ auto all_gather(const Exec& exec, const Communicator& ranks, const View& own) {
     whole.extents[0] = 1;
     const Index width = whole.size();
     whole.extents[0] = 0;
+    std::vector<Index> counts;
     for (auto other = shapes.begin(); other != shapes.end(); other += axes) {
       require(std::equal(other + 1, other + axes, shape.begin() + 1), "a gathered array has shape ",
               shape_text(shape), " on one rank and ", shape_text(Shape(other, other + axes)),
               " on another; expected only the rows to differ");
       whole.extents[0] += *other;
+      counts.push_back(*other * width);
     }
     auto all = detail::allocate_like<T, axes>(exec, whole);
-    T* next = all.data();
-    for (int owner = 0; owner < ranks.size(); ++owner) {
-      const Array<T, 1> part(next, shapes[owner * axes] * width);
-      if (owner == ranks.rank()) plait::copy(exec, part, own);
-      plait::broadcast(exec, ranks, part, owner);
-      next += part.size();
-    }
+    const Interval place = intervals_of(counts)[ranks.rank()];
+    plait::copy(exec, Array<T, 1>(all.data() + place.begin, place.size()), own);
+    if (ranks.size() == 1) return all;
+    const detail::MpiBuffer buffer(ranks, detail::strided_of(all));
+    buffer.load(exec);
+    ranks.all_gather_in_place(buffer.span<T>(), counts);
+    buffer.store(exec);
     return all;
   });
 }

@@ -4,6 +4,7 @@
 #include <plait/core/index.hpp>
 #include <plait/core/phase_log.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -158,14 +159,19 @@ class Communicator {
     std::vector<Index> counts(size_);
     counts[rank_] = static_cast<Index>(values.size());
     all_reduce(std::span(counts));
-    std::vector<T> all;
-    for (int owner = 0; owner < size_; ++owner) {
-      const std::size_t first = all.size();
-      if (owner == rank_) all.insert(all.end(), values.begin(), values.end());
-      all.resize(first + counts[owner]);
-      broadcast(std::span(all).subspan(first), owner);
-    }
+    const std::vector<Interval> places = intervals_of(counts);
+    std::vector<T> all(places.back().end);
+    std::copy(values.begin(), values.end(), all.begin() + places[rank_].begin);
+    all_gather_in_place(std::span(all), counts);
     return all;
+  }
+
+  /// `all` has `counts[r]` entries for rank r, in rank order, of which this rank has filled its
+  /// own.
+  template <class T>
+  void all_gather_in_place(std::span<T> all, std::span<const Index> counts) const {
+    static_assert(std::is_trivially_copyable_v<T>);
+    all_gather_bytes(std::as_writable_bytes(all), counts, Index{sizeof(T)});
   }
 
   /// Sends the range `sent[r]` of `out` to rank r, and puts what that rank sends in the range
@@ -236,6 +242,8 @@ class Communicator {
   friend class detail::MpiBuffer;
 
   void broadcast_bytes(std::span<std::byte> bytes, int root) const;
+  void all_gather_bytes(std::span<std::byte> all, std::span<const Index> counts,
+                        Index entry_bytes) const;
   Pending start_all_to_all(std::span<const std::byte> out, std::span<const Interval> sent,
                            std::span<std::byte> in, std::span<const Interval> received,
                            Index entry_bytes, Phase phase) const;
