@@ -35,6 +35,22 @@ int batch_for_launches(const Program& program) {
 
 bool repeats_values(const Op& op) { return op.fast_values > 0; }
 
+Index least_rows_for_tables(const Circuit& circuit) {
+  // Planning a table takes as long as so many multiply-adds.
+  constexpr double planning = 1 << 24;
+  double cost = 0;
+  double saved_by_row = 0;
+  for (const Layer& layer : circuit.layers()) {
+    if (!is_tabulable(circuit, layer)) continue;
+    const Layer& input = circuit[layer.inputs[0]];
+    const double products = 1.0 * layer.units * input.units;
+    cost += std::max(planning, 8.0 * input.states() * products);
+    saved_by_row += products;
+  }
+  if (saved_by_row == 0) return std::numeric_limits<Index>::max();
+  return std::max(least_rows, static_cast<Index>(cost / saved_by_row));
+}
+
 }  // namespace
 
 Index least_bulk_rows(const Program& program) {
@@ -47,14 +63,10 @@ Index least_bulk_rows(const Program& program) {
   if (options.batch < bulk_width && std::ranges::any_of(program.ops, repeats_values))
     least = least_rows;
   if (batch_for_launches(program) >= 4 * options.batch) least = least_rows;
-  if (options.multiply != Multiply::full) return least;
-  const Circuit& circuit = program.compiled.circuit;
-  Index states = 0;
-  for (const Layer& layer : circuit.layers()) {
-    if (is_tabulable(circuit, layer))
-      states = std::max<Index>(states, circuit[layer.inputs[0]].states());
-  }
-  return states == 0 ? least : std::min(least, std::max(least_rows, 8 * states));
+  if (options.multiply == Multiply::full)
+    least = std::min(least, least_rows_for_tables(program.compiled.circuit));
+  // The second program also has a second workspace to fault in.
+  return std::max(least, Index{4} * options.batch);
 }
 
 ProgramOptions bulk_options(const Program& program) {

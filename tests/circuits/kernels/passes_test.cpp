@@ -87,9 +87,11 @@ Table with_holes(Table rows) {
 
 TEST(Forward, GivesManyRowsOfFewValuesWhatItGivesEachAlone) {
   for (const SumProduct layer : all_blocks) {
+    // Only wide sums become tables for so few rows.
+    const int units = layer == SumProduct::tucker ? 17 : 129;
     const Circuit circuit =
         image_circuit({1, 2, 2}, ImageGraph::quad_graph,
-                      {.layer = layer, .units = 17, .inputs = {categorical(6)}});
+                      {.layer = layer, .units = units, .inputs = {categorical(6)}});
     const ParameterStore<float> store(Exec(), circuit, 3);
     const Table rows = with_holes(random_rows(1100, 4, 6));
     const std::vector<float> all = log_values(circuit, store, rows);
