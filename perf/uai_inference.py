@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from itertools import islice
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any
 
 from model_quality import read_marginals
 
@@ -62,7 +63,7 @@ def run_peer(model: Path, reply: Connection) -> None:
     field, states = gum.MarkovRandomField(), counted()
     for variable, count in enumerate(states):
         field.add(gum.RangeVariable(str(variable), "", 0, int(count) - 1))
-    factors = {}
+    factors: dict[frozenset[str], Any] = {}
     for scope in [counted() for _ in range(int(next(words)))]:
         # Its first variable runs fastest, and a scope has one factor.
         table = gum.Tensor()

@@ -2,6 +2,7 @@
 
 #include <plait/core/error.hpp>
 #include <plait/core/io/source.hpp>
+#include <plait/core/timing.hpp>
 
 #include <CLI/CLI.hpp>
 #include <nlohmann/json.hpp>
@@ -9,7 +10,6 @@
 #include <iostream>
 
 #include "report.hpp"
-#include "timing.hpp"
 
 namespace plait::cli {
 namespace {
@@ -68,9 +68,9 @@ void add_flag_for(CLI::App& app, const Option& option, const Option::Setter& set
 
 Report with_timing(const Command::Action& run, const Invocation& invocation) {
   Report report;
-  Report timing = time_phases(invocation.world, [&] { report = run(invocation); });
-  timing.update(describe_run(invocation.world));
-  report["timing"] = std::move(timing);
+  const std::string timing =
+      timing_of(invocation.world, [&](Phases& /*own*/) { report = run(invocation); });
+  report["timing"] = Report::parse(timing);
   return report;
 }
 

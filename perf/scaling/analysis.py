@@ -46,6 +46,10 @@ class Point:
         return spread_of(run.seconds for run in self.repeats)
 
     @property
+    def oversubscribed(self) -> bool:
+        return any(run.oversubscribed for run in self.repeats)
+
+    @property
     def rate(self) -> float:
         return self.typical.work / self.seconds.middle
 
@@ -91,7 +95,8 @@ class Study:
 def labels_of(builds: Sequence[Build]) -> list[str]:
     """The preset, and whatever else tells the builds apart."""
     labels = [build.preset for build in builds]
-    for name in ("processor", "commit", "execution_space", "simd", "version", "kokkos"):
+    details = ("processor", "commit", "execution_space", "simd", "version", "kokkos")
+    for name in (*details, "compiler", "mpi"):
         longer = [f"{label}, {getattr(b, name)}" for label, b in zip(labels, builds, strict=True)]
         if len(set(longer)) > len(set(labels)):
             labels = longer
@@ -127,9 +132,13 @@ class Estimate:
         return self.core_hours[0] / self.cores, self.core_hours[1] / self.cores
 
 
-def estimate(series: Series, cores: int | None, times: float) -> Estimate:
-    """By Amdahl's law the core-seconds for a unit of work are linear in the cores."""
-    by_cores = grouped(series.points, lambda point: point.cores)
+def estimate(series: Series, cores: int | None, times: float) -> Estimate | None:
+    """By Amdahl's law the core-seconds for a unit of work are linear in the cores. Oversubscribed
+    runs say nothing of that."""
+    sound = [point for point in series.points if not point.oversubscribed]
+    if not sound:
+        return None
+    by_cores = grouped(sound, lambda point: point.cores)
     best = {count: max(points, key=lambda point: point.rate) for count, points in by_cores.items()}
     counts = sorted(best)
     cores = cores or counts[-1]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
@@ -106,18 +107,23 @@ def planned_runs(arguments: Namespace) -> Sequence[AnyRun]:
         if "/" in words[0]:
             arguments.bin = Path(words[0]).parent
         words = words[1:]
+    elif words[0] not in plan.SUBCOMMANDS and shutil.which(words[0]):
+        return plan.plan_command(words, arguments.name, *layout, dict(arguments.size), True)
+    elif "/" in words[0]:
+        raise ValueError(f"{words[0]} is not a program that can be run")
     if len(words) == 1 and words[0] not in ("demo", "info", "ceilings"):
         raise ValueError(
             f"got {words[0]!r}; expected one of {', '.join(DEFAULT_PROBLEMS)}, "
-            "or -- and a command line of plait's, without quotes around it"
+            "or -- and a command line, without quotes around it"
         )
     return plan.plan_command(words, arguments.name, *layout, dict(arguments.size))
 
 
 def run_command(arguments: Namespace) -> None:
     runs = planned_runs(arguments)
-    plait = program(arguments, "plait")
-    commit = arguments.commit or HERE.commit(plait.parent)
+    is_program = isinstance(runs[0], plan.CommandRun) and runs[0].is_program
+    plait = Path() if is_program else program(arguments, "plait")
+    commit = arguments.commit or ("unknown" if is_program else HERE.commit(plait.parent))
     setup = Setup(plait, arguments.preset, commit, arguments.folder.resolve())
     for run in runs:
         setup.prepare(run)
@@ -141,9 +147,10 @@ def project_command(arguments: Namespace) -> None:
     )
     runs = of_kind(read_records([arguments.folder]), "run")
     runs = [run for run in runs if run["strand"] == strand and run["preset"] == preset]
-    if not runs:
+    if not (runs := [run for run in runs if not run.get("oversubscribed")]):
         raise ValueError(
-            f"{arguments.folder} holds no run of {strand} by {preset} to take a core's speed from"
+            f"{arguments.folder} holds no run of {strand} by {preset}, with a core for each "
+            "thread, to take a core's speed from"
         )
     latency, bandwidth = arguments.latency * 1e-6, arguments.bandwidth * 1e9
     network = Network(latency, bandwidth, arguments.contention, arguments.eager_limit)
@@ -170,7 +177,7 @@ def report_command(arguments: Namespace) -> None:
 
 
 def add_run_flags(run: ArgumentParser) -> None:
-    run.add_argument("job", nargs="+", help="neuro, circuit or kmeans; or -- and a plait command")
+    run.add_argument("job", nargs="+", help="neuro, circuit or kmeans; or -- and a command line")
     run.add_argument("--mode", choices=plan.MODES, default="strong")
     run.add_argument("--ranks", type=counts, default=[1], help="such as 1,2,4")
     run.add_argument("--threads", type=counts, default=[1], help="per rank, such as 1,2,4")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import itertools
 import math
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -18,7 +19,7 @@ from records import PHASES, Projection, Spread
 
 # Okabe and Ito's colours, which readers with any colour vision can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-PHASE_COLOURS = ("#0072B2", "#E69F00", "#D55E00", "#009E73")
+PHASE_COLOURS = ("#0072B2", "#E69F00", "#D55E00", "#009E73", "#CC79A7", "#56B4E9", "#F0E442", "0.5")
 HEIGHT = 3.1
 MARKERS = "osD^v<>"
 GUIDE: dict[str, Any] = {"color": "0.55", "linestyle": "--", "linewidth": 1}
@@ -134,6 +135,9 @@ def curves(study: Study, up: str, measure: Callable[[Series, Point], Spread]) ->
                 capsize=3,
             )
             drawn += 1
+    if crowded := [(s, p) for s in study.series for p in s.points if p.oversubscribed]:
+        places = [p.cores for _, p in crowded], [measure(s, p).middle for s, p in crowded]
+        axes.plot(*places, "x", color="black", markersize=10, label="oversubscribed")
     counts_across(axes, [point.cores for series in study.series for point in series.points])
     return axes
 
@@ -150,8 +154,11 @@ def time_by_phase(series: Series, name: str, caption: str) -> Drawing:
     axes = new_axes("Share of the time", "Ranks × threads", max(HEIGHT, 0.6 + 0.24 * len(runs)))
     totals = [sum(phase.middle for phase in run.phases.values()) for run in runs]
     starts = [0.0] * len(runs)
-    for (phase, label), colour in zip(PHASES.items(), PHASE_COLOURS, strict=True):
-        shares = [run.phases[phase].middle / total for run, total in zip(runs, totals, strict=True)]
+    phases = dict.fromkeys(phase for run in runs for phase in run.phases)
+    for phase, colour in zip(phases, itertools.cycle(PHASE_COLOURS)):
+        seconds = [run.phases[phase].middle if phase in run.phases else 0 for run in runs]
+        shares = [own / total for own, total in zip(seconds, totals, strict=True)]
+        label = PHASES.get(phase, shown(phase))
         bars = axes.barh(range(len(runs)), shares, 0.65, left=starts, label=label, color=colour)
         starts = [start + share for start, share in zip(starts, shares, strict=True)]
     axes.bar_label(bars, [f"{plain(total)} s" for total in totals], padding=4, fontsize=9)
@@ -183,6 +190,10 @@ def roofline(study: Study) -> Iterator[Drawing]:
 
 
 def of_study(study: Study) -> Iterator[Drawing]:
+    axes = curves(study, "Seconds", lambda _, point: point.seconds)
+    logarithmic(axes, "y")
+    yield finished(axes, "time", "Wall time")
+
     axes = curves(study, "Speed-up", Series.speed_up)
     ideal(axes, study, 1)
     logarithmic(axes, "y")
@@ -201,6 +212,8 @@ def of_study(study: Study) -> Iterator[Drawing]:
     yield finished(axes, "cost-factor", "Cost factor: the wall time, over that of the smallest run")
 
     for number, series in enumerate(study.series, 1):
+        if not all(point.typical.phases for point in series.points):
+            continue
         name = "phases" if len(study.series) == 1 else f"phases-{number}"
         yield time_by_phase(series, name, f"Time by phase in {series.label}: the mean over ranks")
     yield from roofline(study)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from plan import CommandRun, WorkloadRun, placeholders_in
-from records import read_record
+from records import FORMAT_VERSION, measurement_of, read_record
 
 OPEN_MPI_LAUNCHER = "mpirun -n {ranks} --map-by slot:PE={threads} --bind-to core"
 
@@ -21,8 +21,8 @@ AnyRun = WorkloadRun | CommandRun
 
 @dataclass(frozen=True)
 class Launch:
-    """One start of plait. Its record is its output between `opening` and `closing`, so that a job
-    script needs no Python."""
+    """One start. Plait's record is its output between `opening` and `closing`, so that a job script
+    needs no Python."""
 
     record: Path
     command: list[str]
@@ -32,6 +32,34 @@ class Launch:
     @property
     def part(self) -> Path:
         return self.record.with_suffix(".part")
+
+    def plait_lines(self, launcher: Sequence[str]) -> list[str]:
+        steps = [f"{shlex.join(launcher)} \\\n    {shlex.join(self.command)}"]
+        if self.opening:
+            steps.insert(0, shlex.join(["printf", "%s", self.opening]))
+            steps.append(shlex.join(["echo", self.closing.strip()]))
+        return ["{", *(f"  {step}" for step in steps), f"}} >{shlex.quote(str(self.part))}"]
+
+    def program_lines(self, launcher: Sequence[str], nodes: int, cpus: int) -> list[str]:
+        """Bash that times a program from outside, and adds what it may have reported itself."""
+        timing = self.record.with_suffix(".timing")
+        words = [*launcher, "env", f"PLAIT_TIMING_FILE={timing}", *self.command]
+        log, part = shlex.quote(str(self.record.with_suffix(".log"))), shlex.quote(str(self.part))
+        opening = f'{self.opening}"nodes": {nodes}, "cpus": {cpus}, "outside": '
+        outside = """'{"host": "%s", "started": %s, "ended": %s}, "timing": '"""
+        return [
+            shlex.join(["rm", "-f", str(timing)]),
+            "started=$(date +%s.%N)",
+            f"{shlex.join(words)} >{log}",
+            "ended=$(date +%s.%N)",
+            "{",
+            f"  {shlex.join(['printf', '%s', opening])}",
+            f'  printf {outside} "$HOSTNAME" "$started" "$ended"',
+            f"  {shlex.join(['cat', str(timing)])} 2>/dev/null || printf null",
+            "  echo '}'",
+            f"}} >{part}",
+            shlex.join(["rm", "-f", str(timing)]),
+        ]
 
 
 @dataclass(frozen=True)
@@ -63,11 +91,14 @@ class Setup:
             return Launch(record, [str(self.plait), *run.arguments(), *flags])
         words = run.arguments(self.folder / "outputs" / stem)
         header = {
-            **{"kind": "command", "format_version": 1, "name": run.job, **notes},
+            **{"kind": "command", "format_version": FORMAT_VERSION, "name": run.job, **notes},
             **{"template": run.template, "sizes": run.grown_sizes(), "growth": run.growth},
             "base_sizes": {name: vars(size) for name, size in run.sizes.items()},
             "command": words,
         }
+        if run.is_program:
+            header |= {"kind": "program", "ranks": run.ranks, "threads": run.threads}
+            return Launch(record, words, json.dumps(header).removesuffix("}") + ", ")
         flags = [flag for flag in ("--time-phases", "--json") if flag not in words]
         opening = json.dumps(header).removesuffix("}") + ', "report": '
         return Launch(record, [str(self.plait), *words, *flags], opening, "}\n")
@@ -82,10 +113,14 @@ def run_locally(run: AnyRun, launch: Launch, launcher: str) -> Path:
         raise ValueError(f"--launcher is {launcher!r}; it can hold {{ranks}} and {{threads}}")
     prefix = shlex.split(launcher.format(ranks=run.ranks, threads=run.threads))
     environment = {**thread_settings(run), **os.environ, "OMP_NUM_THREADS": str(run.threads)}
-    report = subprocess.check_output([*prefix, *launch.command], env=environment)
-    launch.part.write_bytes(launch.opening.encode() + report + launch.closing.encode())
-    record = read_record(launch.part)
-    ranks = (record["report"]["timing"] if isinstance(run, CommandRun) else record)["ranks"]
+    if isinstance(run, CommandRun) and run.is_program:
+        script = "\n".join(launch.program_lines(prefix, 1, len(os.sched_getaffinity(0))))
+        if status := subprocess.run(["bash", "-e", "-c", script], env=environment).returncode:
+            raise subprocess.CalledProcessError(status, [*prefix, *launch.command])
+    else:
+        report = subprocess.check_output([*prefix, *launch.command], env=environment)
+        launch.part.write_bytes(launch.opening.encode() + report + launch.closing.encode())
+    ranks = measurement_of(read_record(launch.part)).ranks
     if ranks != run.ranks:
         raise ValueError(f"{launch.part}: ran on {ranks} of {run.ranks} ranks; check --launcher")
     return launch.part.replace(launch.record)
@@ -97,12 +132,15 @@ class Slurm:
     sbatch_options: Sequence[str] = ()
     srun_options: Sequence[str] = ()
 
+    def nodes(self, run: AnyRun) -> int:
+        return math.ceil(run.ranks / (self.cores_per_node // run.threads))
+
     def directives(self, run: AnyRun) -> list[str]:
         if run.threads > self.cores_per_node:
             raise ValueError(f"{run.threads} threads do not fit a node of {self.cores_per_node}")
         if not all(option.isprintable() for option in self.sbatch_options):
             raise ValueError("an --sbatch option holds a line break or another control character")
-        nodes = math.ceil(run.ranks / (self.cores_per_node // run.threads))
+        nodes = self.nodes(run)
         return [
             f"--job-name=plait-{run.name}",
             f"--nodes={nodes}",
@@ -128,10 +166,10 @@ class Slurm:
             lines.append(f"cd {shlex.quote(str(Path.cwd()))}")
         lines.append("# Some versions of srun do not inherit --cpus-per-task.")
         for launch in launches:
-            steps = [f"{shlex.join(srun)} \\\n    {shlex.join(launch.command)}"]
-            if launch.opening:
-                steps.insert(0, shlex.join(["printf", "%s", launch.opening]))
-                steps.append(shlex.join(["echo", launch.closing.strip()]))
-            lines += ["{", *(f"  {step}" for step in steps), f"}} >{shlex.quote(str(launch.part))}"]
+            if isinstance(run, CommandRun) and run.is_program:
+                nodes = self.nodes(run)
+                lines += launch.program_lines(srun, nodes, nodes * self.cores_per_node)
+            else:
+                lines += launch.plait_lines(srun)
             lines.append(shlex.join(["mv", str(launch.part), str(launch.record)]))
         return "\n".join(lines) + "\n"

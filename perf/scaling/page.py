@@ -103,7 +103,9 @@ def figure(caption: str, svg: bytes, stem: str) -> str:
     return f"<figure>{drawing}<figcaption>{escape(caption)} {files}</figcaption></figure>"
 
 
-def estimate_text(run: Estimate, mode: str) -> str:
+def estimate_text(run: Estimate | None, mode: str) -> str:
+    if not run:
+        return "Unknown, since every run was oversubscribed."
     job = "The job" if run.times == 1 else f"{run.times:,g} times the job"
     wall_time = " to ".join(dict.fromkeys(map(duration, run.hours)))
     grown = ", grown for them" if mode == "weak" else ""
@@ -113,10 +115,13 @@ def estimate_text(run: Estimate, mode: str) -> str:
     )
 
 
-def study_facts(study: Study, estimates: Sequence[Estimate]) -> Iterator[tuple[str, str]]:
+def study_facts(study: Study, estimates: Sequence[Estimate | None]) -> Iterator[tuple[str, str]]:
     first = study.smallest
     yield "Command", first.command
-    if first.command:
+    if first.is_program:
+        outside = "The whole program with its launcher, from outside."
+        yield "Timed", "What the program gave to report_timing." if first.phases else outside
+    elif first.command:
         yield "Timed", "The whole command with its files, but not the start of MPI."
     else:
         yield "Workload", WORKLOADS.get(first.job.split("-")[0], "")
@@ -129,8 +134,12 @@ def study_facts(study: Study, estimates: Sequence[Estimate]) -> Iterator[tuple[s
         others = " and others" * (len(hosts) > 3)
         kokkos = f"Kokkos {build.kokkos}".strip()
         version = f"Plait {build.version} at {build.commit}"
-        yield "Build", f"{build.preset}: {version}, {kokkos}, {build.execution_space}, {build.simd}"
-        yield "Machine", f"{build.processor}; rank 0 on {', '.join(hosts[:3])}{others}"
+        if build.version:
+            parts = [version, kokkos, build.execution_space, build.simd, build.compiler]
+            yield "Build", f"{build.preset}: {', '.join(filter(None, parts))}"
+        yield "MPI", build.mpi
+        where = f"rank 0 on {', '.join(hosts[:3])}{others}" if first.phases else ", ".join(hosts)
+        yield "Machine", "; ".join(filter(None, [build.processor, where]))
         yield "Core-hours", estimate_text(run, first.mode)
 
 
@@ -139,7 +148,8 @@ def study_tables(study: Study) -> Iterator[str]:
     head = ["Build", "Ranks", "Threads"]
 
     def layout(series: Series, point: Point) -> list[object]:
-        return [series.label, f"{point.typical.ranks:,}", point.typical.threads]
+        label = series.label + " (oversubscribed)" * point.oversubscribed
+        return [label, f"{point.typical.ranks:,}", point.typical.threads]
 
     def summary(series: Series, point: Point) -> list[object]:
         memory = point.typical.peak_memory_bytes
@@ -151,10 +161,10 @@ def study_tables(study: Study) -> Iterator[str]:
         return [point.typical.problem] if varies else []
 
     def phases(point: Point) -> list[str]:
-        return [
-            f"{s.low:.3f} / {s.middle:.3f} / {s.high:.3f}" for s in point.typical.phases.values()
-        ]
+        spreads = (point.typical.phases.get(name, Spread(0, 0, 0)) for name in names)
+        return [f"{s.low:.3f} / {s.middle:.3f} / {s.high:.3f}" for s in spreads]
 
+    names = list(dict.fromkeys(name for _, point in rows for name in point.typical.phases))
     varies = len({point.typical.problem for _, point in rows}) > 1
     measures = ["Repeats", "Seconds", "Speed-up", "Efficiency, %", "MiB a rank"]
     yield table(
@@ -162,11 +172,23 @@ def study_tables(study: Study) -> Iterator[str]:
         [*head, *["Problem"] * varies, *measures],
         (summary(*row) for row in rows),
     )
-    yield table(
-        "Seconds by phase in the median repeat: least / mean / greatest over ranks",
-        [*head, *PHASES.values()],
-        ([*layout(series, point), *phases(point)] for series, point in rows),
-    )
+    if any(point.oversubscribed for _, point in rows):
+        yield note(
+            "An oversubscribed run had more threads than cores to run them on. It does not show "
+            "how the job scales, and no estimate rests on it."
+        )
+    if names:
+        yield table(
+            "Seconds by phase in the median repeat: least / mean / greatest over ranks",
+            [*head, *(PHASES.get(name, name) for name in names)],
+            ([*layout(series, point), *phases(point)] for series, point in rows),
+        )
+    if any(point.typical.nodes for _, point in rows):
+        yield table(
+            "Where the median repeat ran",
+            [*head, "Nodes", "CPUs of each rank on the first node"],
+            ([*layout(s, p), p.typical.nodes or "", p.typical.binding] for s, p in rows),
+        )
     if keys := list(dict.fromkeys(key for _, point in rows for key in point.typical.results)):
         results = ([point.typical.results.get(key, "") for key in keys] for _, point in rows)
         yield table(

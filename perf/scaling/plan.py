@@ -11,6 +11,7 @@ from pathlib import Path
 
 MODES = ("strong", "weak", "batch")
 SPLITS = ("auto", "rows", "model")
+SUBCOMMANDS = ("ceilings", "circuit", "data", "demo", "info", "ml", "neuro", "workload")
 PLACEHOLDERS = ("ranks", "threads", "cores", "run")
 
 
@@ -73,6 +74,8 @@ class CommandRun(Run):
     sizes: Mapping[str, Size]
     # The size of this run's problem, in a unit that the study shares.
     growth: float
+    # Whether the template starts with a program of the user's, and not with plait's words.
+    is_program: bool = False
 
     def grown_sizes(self) -> dict[str, int]:
         return {name: round(s.base * self.growth**s.power) for name, s in self.sizes.items()}
@@ -167,13 +170,15 @@ def plan_command(
     ranks: Sequence[int],
     threads: Sequence[int],
     sizes: Mapping[str, Size],
+    is_program: bool = False,
 ) -> list[CommandRun]:
-    """`template` is a command line of plait's, without the program."""
+    """`template` is a command line of plait's without the program, or all of another program's."""
     subcommands = list(takewhile(re.compile(r"[a-z][a-z-]*").fullmatch, template))
-    if not subcommands:
+    if not subcommands and not is_program:
         raise ValueError("expected a workload, or a command of plait's such as -- ml fit kmeans")
     check_template(template, mode, sizes)
-    job = name or "-".join(subcommands)
+    own_name = re.sub(r"[^\w.+-]", "_", Path(template[0]).name)
+    job = name or (own_name if is_program else "-".join(subcommands))
     used = placeholders_in(template)
 
     def work(r: int, t: int, growth: float) -> float:
@@ -184,6 +189,6 @@ def plan_command(
         return (r if used & {"ranks", "cores"} else 1) * (t if used & {"threads", "cores"} else 1)
 
     return [
-        CommandRun(job, mode, r, t, template, sizes, work(r, t, growth))
+        CommandRun(job, mode, r, t, template, sizes, work(r, t, growth), is_program)
         for r, t, growth in layouts(ranks, threads)
     ]

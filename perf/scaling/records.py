@@ -14,8 +14,8 @@ from plan import Problem, job_name
 
 Record = dict[str, Any]
 
-FORMAT_VERSION = 1
-KINDS = ("run", "command", "projection", "ladder")
+FORMAT_VERSION = 2
+KINDS = ("run", "command", "program", "projection", "ladder")
 PHASES = {"compute": "Compute", "halo_wait": "Halo wait", "all_reduce": "Collectives", "io": "I/O"}
 
 
@@ -35,6 +35,8 @@ class Build:
     execution_space: str
     simd: str
     processor: str
+    compiler: str = ""
+    mpi: str = ""
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,14 @@ class Measurement:
     ranks: int
     threads: int
     seconds: float
-    # Over the ranks, with the mean in the middle.
+    # Over the ranks, with the mean in the middle. Empty if a program was timed from outside.
     phases: dict[str, Spread]
     peak_memory_bytes: float | None
+    nodes: int | None = None
+    # The CPUs of each rank on the first node.
+    binding: str = ""
+    oversubscribed: bool = False
+    is_program: bool = False
     results: Record = field(default_factory=dict)
     byte_count: float | None = None
     ceilings: tuple[float, float] | None = None
@@ -81,21 +88,43 @@ def describe_problem(strand: str, problem: Problem) -> str:
 
 
 def shared_fields(record: Record, timing: Record) -> Record:
+    """Version 1 says nothing of the compiler, MPI and the ranks' places."""
     names = (record["preset"], record["commit"], timing["plait_version"])
     target = (timing.get("kokkos_version", ""), timing["execution_space"], timing["simd"])
-    memory = timing.get("peak_memory_bytes")
+    tools = (timing.get("compiler", ""), timing.get("mpi_library", ""))
+    memory, nodes = timing.get("peak_memory_bytes"), timing.get("nodes")
     return {
         "mode": str(record["mode"]),
-        "build": Build(*map(str, (*names, *target, timing["machine"]["processor"]))),
+        "build": Build(*map(str, (*names, *target, timing["machine"]["processor"], *tools))),
         "host": str(timing["machine"]["host"]),
         "ranks": int(positive(timing["ranks"])),
         "threads": int(positive(timing["threads"])),
         "seconds": positive(timing["seconds"]),
         "phases": {
             name: Spread(*(float(timing["phases"][name][key]) for key in ("min", "mean", "max")))
-            for name in PHASES
+            for name in dict.fromkeys([*PHASES, *timing["phases"]])
         },
         "peak_memory_bytes": positive(memory) if memory else None,
+        "nodes": int(positive(nodes)) if nodes else None,
+        "binding": " | ".join(timing.get("binding", [])),
+        "oversubscribed": bool(timing.get("oversubscribed")),
+    }
+
+
+def outside_fields(record: Record) -> Record:
+    """Of a program that has reported nothing."""
+    seen = record["outside"]
+    return {
+        "mode": str(record["mode"]),
+        "build": Build(str(record["preset"]), str(record["commit"]), "", "", "", "", ""),
+        "host": str(seen["host"]),
+        "ranks": int(positive(record["ranks"])),
+        "threads": int(positive(record["threads"])),
+        "seconds": positive(seen["ended"] - seen["started"]),
+        "phases": {},
+        "peak_memory_bytes": None,
+        "nodes": int(positive(record["nodes"])),
+        "oversubscribed": record["ranks"] * record["threads"] > record["cpus"],
     }
 
 
@@ -113,15 +142,18 @@ def measurement_of(record: Record) -> Measurement:
             ceilings=peaks and (positive(peaks["flops"]), positive(peaks["bytes_per_second"])),
             **shared_fields(record, record),
         )
-    report = record["report"]
+    is_program = record["kind"] == "program"
+    report = {} if is_program else record["report"]
+    timing = record["timing"] if is_program else report["timing"]
     return Measurement(
         job=str(record["name"]),
-        command=shlex.join(["plait", *record["template"]]),
+        command=shlex.join([*["plait"] * (not is_program), *record["template"]]),
         base_sizes=", ".join(f"{n} = {s['base']:,}" for n, s in record["base_sizes"].items()),
         problem=", ".join(f"{name} = {size:,}" for name, size in record["sizes"].items()),
         work=positive(record["growth"]),
+        is_program=is_program,
         results={key: value for key, value in report.items() if not isinstance(value, dict | list)},
-        **shared_fields(record, report["timing"]),
+        **(shared_fields(record, timing) if timing else outside_fields(record)),
     )
 
 
@@ -196,8 +228,8 @@ def read_record(path: Path) -> Record:
         raise ValueError(f"{path} is not JSON: {error}") from error
     if not isinstance(record, dict) or record.get("kind") not in KINDS:
         raise ValueError(f"{path} is not a record of a scaling study")
-    if (version := record.get("format_version", 1)) != FORMAT_VERSION:
-        raise ValueError(f"{path} has format version {version!r}; expected {FORMAT_VERSION}")
+    if (version := record.get("format_version", 1)) not in range(1, FORMAT_VERSION + 1):
+        raise ValueError(f"{path} has format version {version!r}; expected 1 to {FORMAT_VERSION}")
     try:
         check_contents(record)
     except KeyError as error:

@@ -66,7 +66,7 @@ def write_report(records: Sequence[Record], output: Path, cores: int | None, tim
     """Each study gets an estimate for `times` its job on `cores`, by default its most."""
     if not records:
         raise ValueError("there are no records to report")
-    runs = [measurement_of(record) for record in of_kind(records, "run", "command")]
+    runs = [measurement_of(record) for record in of_kind(records, "run", "command", "program")]
     studies = studies_of(runs)
     models = [projection_of(record) for record in of_kind(records, "projection")]
 

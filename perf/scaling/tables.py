@@ -35,6 +35,7 @@ def identity(run: Measurement) -> Record:
         **{"job": run.job, "mode": run.mode, "command": run.command, "problem": run.problem},
         **vars(run.build),
         **{"ranks": run.ranks, "threads": run.threads, "cores": run.cores},
+        **{"nodes": run.nodes, "binding": run.binding, "oversubscribed": run.oversubscribed},
     }
 
 

@@ -24,7 +24,8 @@ class InFolder(unittest.TestCase):
         """With -S, Python finds nothing but its standard library."""
         as_root = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
         command = [sys.executable, "-S", tool, *words]
-        environment = {**os.environ, **as_root}
+        # Where mpirun cannot bind, OpenMP would pin every rank to the first core.
+        environment = {**os.environ, **as_root, "OMP_PROC_BIND": "false"}
         return subprocess.run(
             command, cwd=self.folder, env=environment, capture_output=True, text=True
         )

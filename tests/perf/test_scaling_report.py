@@ -77,7 +77,7 @@ class Files(InFolder):
         ):
             self.assertIn(fact, page)
         captions = " ".join(re.findall("<figcaption>([A-Za-z-]+)", page))
-        self.assertEqual(captions, "Speed-up Efficiency Cost Time Roofline Time Efficiency")
+        self.assertEqual(captions, "Wall Speed-up Efficiency Cost Time Roofline Time Efficiency")
         links = [unquote(link) for link in re.findall('<a href="([^"]+)"', page)]
         self.assertEqual(len(links), 3 + 2 * 7)
         starts = {".pdf": b"%PDF", ".svg": b"<?xml", ".csv": b'"job"'}
@@ -111,7 +111,7 @@ class Files(InFolder):
             "is not JSON": good[:100],
             "holds the output of 2 separate runs": good * 2,
             "is not a record": "[]",
-            "has format version 2": json.dumps(record(1, 1, format_version=2)),
+            "has format version 3": json.dumps(record(1, 1, format_version=3)),
             "lacks the key 'seconds'": good.replace('"seconds"', '"time"'),
             "is a damaged record": json.dumps(record(1, 0)),
         }.items():

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import shutil
 import unittest
 
@@ -87,3 +88,41 @@ class Studies(InFolder):
         flags = ["--ranks=2", "--launcher=env", "--folder=."]
         self.assert_refused("ran on 1 of 2 ranks", "run", *flags, "--", "info")
         self.assertEqual(list(self.folder.glob("*.json")), [])
+
+    def runs(self):
+        self.scaling("report", "study", "--cores=512")
+        with (self.folder / "study/report-runs.csv").open() as file:
+            rows = sorted(csv.DictReader(file), key=lambda row: int(row["ranks"]))
+        return rows, (self.folder / "study/report.html").read_text(encoding="utf-8")
+
+    def test_a_program_reports_its_phases_and_crowded_runs_are_marked(self):
+        crowd = len(os.sched_getaffinity(0)) + 1
+        self.scaling("run", f"--ranks=1,{crowd}", LAUNCHER, "--folder=study", BIN / "example_timed")
+        (alone, crowded), page = self.runs()
+        self.assertEqual((alone["oversubscribed"], crowded["oversubscribed"]), ("False", "True"))
+        names = ["compute", "halo_wait", "all_reduce", "io", "relax", "monitor"]
+        total = sum(float(alone[f"{name}_seconds"]) for name in names)
+        self.assertAlmostEqual(total, float(alone["seconds"]))
+        self.assertGreater(float(crowded["all_reduce_seconds"]), 0)
+        self.assertEqual((crowded["nodes"], crowded["binding"].count("|")), ("1", crowd - 1))
+        self.assertIn("assumes the efficiency of the smallest run", page)
+        self.assertIn("<dt>MPI</dt>", page)
+
+    def test_any_program_is_timed_from_outside(self):
+        flags = ["run", "--launcher=env", "--folder=study", "--"]
+        self.scaling(*flags, "sh", "-c", "echo not JSON; sleep 0.2")
+        [run], page = self.runs()
+        self.assertGreater(float(run["seconds"]), 0.2)
+        self.assertIn("from outside", page)
+        self.assertEqual(
+            (self.folder / "study/native-sh-strong-r1-t1.log").read_text(), "not JSON\n"
+        )
+        self.assert_refused("ended with status 1", *flags, "false")
+        self.assert_refused("is not a program", *flags, "./missing")
+        self.assertEqual(len(list(self.folder.glob("study/*.json"))), 1)
+
+    def test_stored_records_of_programs_are_reported_and_crowded_ones_not_projected(self):
+        shutil.copytree(RELEASED.with_name("scaling-2"), self.folder / "study")
+        rows, _ = self.runs()
+        self.assertEqual({row["job"] for row in rows}, {"example_timed", "sleep", "kmeans"})
+        self.assert_refused("with a core for each thread", "project", "kmeans", "--folder=study")

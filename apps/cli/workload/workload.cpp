@@ -1,6 +1,7 @@
 #include <plait/circuits/split.hpp>
 #include <plait/core/error.hpp>
 #include <plait/core/io/output.hpp>
+#include <plait/core/timing.hpp>
 
 #include <nlohmann/json.hpp>
 
@@ -8,7 +9,6 @@
 #include <memory>
 
 #include "commands.hpp"
-#include "timing.hpp"
 #include "workload.hpp"
 
 namespace plait::cli {
@@ -29,25 +29,24 @@ using WorkloadMaker = Workload (*)(const Problem&, const Invocation&);
 
 /// The steps are timed, and the one write of the model stands beside them as the phase `io`.
 Report timed_run(const Workload& workload, const std::string& scratch, const Communicator& world) {
-  Report report = time_phases(world, workload.run);
+  Report report = Report::parse(timing_of(world, [&](Phases& /*own*/) { workload.run(); }));
   report["flop_count"] = workload.flop_count;
   report["byte_count"] = workload.byte_count;
   if (workload.parts > 0) report["parts"] = workload.parts;
   if (scratch.empty()) return report;
-  const Report saving = time_phases(world, [&] {
+  const Report saving = Report::parse(timing_of(world, [&](Phases& /*own*/) {
     const PhaseTimer timer(world.log(), Phase::io);
     workload.save(scratch);
-  });
+  }));
   report["phases"]["io"] = saving["phases"]["io"];
   if (world.is_root()) std::filesystem::remove(scratch);
   return report;
 }
 
-Report run_record(const std::string& strand, const WorkloadFlags& flags,
-                  const Communicator& world) {
+Report run_record(const std::string& strand, const WorkloadFlags& flags) {
   const Problem& problem = flags.problem;
   Report record{{"kind", "run"},
-                {"format_version", 1},
+                {"format_version", 2},
                 {"strand", strand},
                 {"mode", flags.mode},
                 {"commit", flags.commit},
@@ -59,7 +58,6 @@ Report run_record(const std::string& strand, const WorkloadFlags& flags,
                   {"batch", problem.batch},
                   {"steps", problem.steps}}}};
   if (strand == "circuit") record["split"] = problem.split;
-  record.update(describe_run(world));
   return record;
 }
 
@@ -124,7 +122,7 @@ void add_workload(const Command& group, const std::string& strand, const std::st
       require(!std::filesystem::exists(flags->scratch), flags->scratch,
               " exists; --scratch needs a new file");
     });
-    Report record = run_record(strand, *flags, world);
+    Report record = run_record(strand, *flags);
     record.update(timed_run(make(flags->problem, invocation), flags->scratch, world));
     if (!flags->no_ceilings) record["ceilings"] = ceilings_report(world);
     return record;
