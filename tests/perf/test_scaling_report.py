@@ -79,7 +79,7 @@ class Files(InFolder):
         captions = " ".join(re.findall("<figcaption>([A-Za-z-]+)", page))
         self.assertEqual(captions, "Wall Speed-up Efficiency Cost Time Roofline Time Efficiency")
         links = [unquote(link) for link in re.findall('<a href="([^"]+)"', page)]
-        self.assertEqual(len(links), 3 + 2 * 7)
+        self.assertEqual(len(links), 3 + 2 * 8)
         starts = {".pdf": b"%PDF", ".svg": b"<?xml", ".csv": b'"job"'}
         for link in links:
             self.assertTrue((self.folder / link).read_bytes().startswith(starts[link[-4:]]), link)
