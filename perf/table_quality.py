@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas
 from numpy.typing import NDArray
+from plait import show_progress
 from plait.circuits import DensityEstimator
 from sklearn import datasets, impute
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
@@ -81,6 +82,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=5, help="splits to average over")
     parser.add_argument("--tuning", action="store_true", help="the tables that rules are chosen on")
     arguments = parser.parse_args()
+    show_progress(None)
     warnings.simplefilter("ignore")
     listed = TUNING if arguments.tuning else REPORTED
     tables = {name: table_in(arguments.folder, name, columns) for name, columns in listed.items()}

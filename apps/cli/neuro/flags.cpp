@@ -96,8 +96,10 @@ Report LearningFlags::report(const Invocation& invocation, const neuro::Layer<T>
           {"seconds", record.seconds}};
 }
 
-PLAIT_INSTANTIATE_AS(LearningFlags::report, Report(const Invocation&, const neuro::Layer<T>&,
-                                                   const neuro::TrainingRecord&) const);
+template Report LearningFlags::report(const Invocation&, const neuro::Layer<float>&,
+                                      const neuro::TrainingRecord&) const;
+template Report LearningFlags::report(const Invocation&, const neuro::Layer<double>&,
+                                      const neuro::TrainingRecord&) const;
 
 void add_learning_flags(const Command& command, LearningFlags& flags) {
   command.options(options_of(flags.chosen));

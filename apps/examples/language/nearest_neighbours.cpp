@@ -14,7 +14,7 @@ Matrix<Index> nearest_neighbours(const Matrix<const double>& x, const Matrix<con
                                  Index k) {
   const Matrix<double> columns = transpose(x);
   const auto halves = evaluate(column_sums(square(columns)) / 2);
-  const Matrix<Index> nearest(x.exec(), queries.rows(), k);
+  Matrix<Index> nearest(x.exec(), queries.rows(), k);
   for (Index first = 0; first < queries.rows(); first += 96) {
     const Index last = std::min(first + 96, queries.rows());
     nearest.slice(first, last) =

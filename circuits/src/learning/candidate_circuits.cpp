@@ -175,7 +175,7 @@ Circuit CandidateCircuits<T>::circuit_of(const Candidate& candidate) {
 template <class T>
 ParameterStore<T> CandidateCircuits<T>::start_of(const Circuit& circuit, int draw) const {
   const Exec& exec = rows_.exec();
-  const ParameterStore<T> store(exec, circuit, options_.seed + draw);
+  ParameterStore<T> store(exec, circuit, options_.seed + draw);
   std::vector<T> rows;
   for (const Layer& layer : circuit.layers()) {
     if (layer.quantities.empty()) continue;

@@ -121,8 +121,8 @@ class CircuitFitter {
             held_out_, " are held out; expected at least 1 to train on");
     require_memory("a copy of the data",
                    sizeof(T) * static_cast<double>(given.size() + validation.size()));
-    const auto all = ml::Matrix<T>::uninitialized(
-        exec_, rows + (holds_out_own_rows_ ? 0 : held_out_), Circuit(extent(given, 1)).variables());
+    auto all = ml::Matrix<T>::uninitialized(exec_, rows + (holds_out_own_rows_ ? 0 : held_out_),
+                                            Circuit(extent(given, 1)).variables());
     const ml::IndexVector order(exec_,
                                 upload(exec_, "plait::circuits::order",
                                        shuffled_indices(rows, Random{options_.seed}.stream(2))));

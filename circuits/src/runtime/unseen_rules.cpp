@@ -129,8 +129,8 @@ ml::Vector<double> unseen_terms(const Exec& exec, const Model<T>& model,
     logs[v] = logs[width + v] = 0;
   }
   const ml::Matrix<double> of_variables(exec, upload(exec, unseen_label, logs, 2, width));
-  ml::Vector<double> terms =
-      row_sums(where(isnan(ml::Matrix<const T>(exec, rows)), 0, transpose(of_variables.row(0))));
+  ml::Vector<double> terms = ml::row_sums(
+      where(isnan(ml::Matrix<const T>(exec, rows)), 0, transpose(of_variables.row(0))));
   if (unseen.positions.empty()) return terms;
   const auto positions = upload(exec, unseen_label, unseen.positions);
   const auto is_impossible = rules_out(model.circuit, model.columns);

@@ -1,6 +1,5 @@
 #include <plait/core/communicator.hpp>
 
-#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/error.hpp>
 
 #include <algorithm>
@@ -257,12 +256,18 @@ Communicator Communicator::with_gpu_aware_mpi(bool aware) const {
 
 template Pending Communicator::start_all_reduce(std::span<int>, Reduction) const;
 template Pending Communicator::start_all_reduce(std::span<Index>, Reduction) const;
-PLAIT_INSTANTIATE_AS(Communicator::start_all_reduce, Pending(std::span<T>, Reduction) const);
-PLAIT_INSTANTIATE_AS(Communicator::sum_to_front,
-                     Interval(std::span<T>, std::span<const int>) const);
-PLAIT_INSTANTIATE_AS(Communicator::sum_to_owners, void(std::span<T>, std::span<const int>) const);
 template void Communicator::gather_from_owners(std::span<int>, std::span<const int>) const;
-PLAIT_INSTANTIATE_AS(Communicator::gather_from_owners,
-                     void(std::span<T>, std::span<const int>) const);
+
+// nvcc cannot instantiate a const member through the alias of PLAIT_INSTANTIATE_AS.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define PLAIT_REAL_COLLECTIVES(T)                                                         \
+  template Pending Communicator::start_all_reduce(std::span<T>, Reduction) const;         \
+  template Interval Communicator::sum_to_front(std::span<T>, std::span<const int>) const; \
+  template void Communicator::sum_to_owners(std::span<T>, std::span<const int>) const;    \
+  template void Communicator::gather_from_owners(std::span<T>, std::span<const int>) const
+// NOLINTEND(bugprone-macro-parentheses)
+PLAIT_REAL_COLLECTIVES(float);
+PLAIT_REAL_COLLECTIVES(double);
+#undef PLAIT_REAL_COLLECTIVES
 
 }  // namespace plait

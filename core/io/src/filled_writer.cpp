@@ -62,9 +62,10 @@ struct FilledWriter<T>::State {
       for (std::size_t at = own.size(); ranks.is_root() && at < paths.size();) {
         InputFile part(&paths[at]);
         at += part.path().size() + 1;
-        for (Index done = 0;
-             const Index got = part.read_some(done, block.data(), std::ssize(block)); done += got)
+        for (Index done = 0, got = 1; got > 0; done += got) {
+          got = part.read_some(done, block.data(), std::ssize(block));
           table->append(std::string_view(block).substr(0, got));
+        }
       }
       if (ranks.is_root()) table->commit();
     });

@@ -45,7 +45,10 @@ class MatrixMarketDecoder : public SparseDecoder {
   /// Entries in one place are added, as SciPy adds them.
   void read_entries(Index row, std::vector<SparseEntry>& entries) override {
     entries.clear();
-    for (const Placed& placed : std::ranges::equal_range(entries_, row, {}, &Placed::row)) {
+    const auto from = [&](Index first) {
+      return std::ranges::lower_bound(entries_, first, {}, &Placed::row);
+    };
+    for (const Placed& placed : std::span(from(row), from(row + 1))) {
       if (entries.empty() || entries.back().column != placed.entry.column)
         entries.push_back({placed.entry.column, 0});
       entries.back().value += placed.entry.value;

@@ -19,7 +19,7 @@ using Input = Matrix<const T>;
 /// The whole of an operand, checked.
 template <class T>
 Input<T> whole_and_finite(const char* function, const char* role, const Input<T>& given) {
-  const Input<T> a = given.gathered();
+  Input<T> a = given.gathered();
   require(a.size() <= simd::largest<int> && std::max(a.rows(), a.columns()) <= simd::largest<int>,
           "the ", role, " of ", function, " is ", describe(a.extents()),
           "; expected fewer than 2^31 entries, which LAPACK can count");

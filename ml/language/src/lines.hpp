@@ -42,9 +42,10 @@ template <class T>
   const Index bytes = lines * tile.stride * Index{sizeof(T)};
   if (bytes > ahead) return;
   const auto next = reinterpret_cast<std::uintptr_t>(tile.data) + ahead;
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  for (Index byte = 0; byte < bytes; byte += 64)
+  for (Index byte = 0; byte < bytes; byte += 64) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
     __builtin_prefetch(reinterpret_cast<const void*>(next + byte));
+  }
 }
 
 /// A term is made of a lane of entries, their line, the first one's place in it, and their slice

@@ -101,7 +101,7 @@ Array<T, 4> prepare(const Exec& exec, const std::type_identity_t<AnyView<const T
   const Array<const T, 4> given = images.packed(exec);
   const bool to_grey = model.preparation.grey && shape[3] == 3;
   if (to_grey) shape[3] = 1;
-  const Array<T, 4> result =
+  Array<T, 4> result =
       allocate<T>(exec, "plait::neuro::prepared_images", shape[0], shape[1], shape[2], shape[3]);
   if (to_grey) {
     patterns::store("plait::neuro::luma", exec, result,

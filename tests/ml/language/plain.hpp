@@ -44,10 +44,10 @@ struct Plain {
   template <class T>
   ml::Matrix<T> matrix(int layout = 0) const {
     const Exec exec;
-    const ml::Matrix<T> packed(
+    ml::Matrix<T> packed(
         exec, upload(exec, "a", std::vector<T>(entries.begin(), entries.end()), rows, columns));
     if (layout == 0) return packed;
-    const ml::Matrix<T> result =
+    ml::Matrix<T> result =
         layout == 1 ? ml::Matrix<T>(exec, rows, columns + 3).slice({0, rows}, {1, columns + 1})
                     : ml::Matrix<T>(exec, columns, rows).transposed();
     plait::copy(exec, result, packed);

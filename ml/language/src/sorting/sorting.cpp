@@ -30,8 +30,8 @@ struct TopOfRows {
     auto* const best = block.template scratch<Largest<T>>();
     const auto rank = [&](simd::Slice<L> at) PLAIT_INLINE {
       const L x = at.load(row);
-      return x == x ? x
-                    : simd::broadcast<L>(simd::infinity<T>);  // NOLINT(misc-redundant-expression)
+      // NOLINTNEXTLINE(misc-redundant-expression)
+      return x == x ? x : simd::broadcast<L>(simd::infinity<T>);
     };
     plait::top_k(block, best, k, static_cast<int>(matrix.columns), rank,
                  [](int column) { return column; });

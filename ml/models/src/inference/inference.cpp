@@ -21,8 +21,8 @@ constexpr double most_bytes = 7 * 0x1p30;
 constexpr Index least_grouped_rows = 4;
 
 Index hash_of_graph(const FactorGraph& graph) {
-  std::vector<Index> parts;
-  for (int v = 0; v < graph.variable_count(); ++v) parts.push_back(graph.states(v));
+  std::vector<Index> parts(graph.variable_count());
+  for (int v = 0; v < graph.variable_count(); ++v) parts[v] = graph.states(v);
   for (int t = 0; t < graph.table_count(); ++t) parts.push_back(hash_of(graph.table(t)));
   for (int f = 0; f < graph.factor_count(); ++f)
     parts.insert(parts.end(), {hash_of(graph.scope(f)), graph.table_of(f)});

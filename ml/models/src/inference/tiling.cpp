@@ -154,10 +154,8 @@ class TileChoice {
   /// Takes the finest axis that `wanted` holds for and that fits.
   template <class Wanted>
   bool take(const Wanted& wanted) {
-    const auto axis = std::ranges::find_if(outside_, [&](const Axis& candidate) {
-      return wanted(candidate) && std::ranges::all_of(std::array{0, 1, 2}, [&](int table) {
-               return candidate.*strides[table] == 0 || shares_[table] * candidate.size <= limit_;
-             });
+    const auto axis = std::find_if(outside_.begin(), outside_.end(), [&](const Axis& candidate) {
+      return wanted(candidate) && fits(candidate);
     });
     if (axis == outside_.end()) return false;
     for (int table = 0; table < 3; ++table)
@@ -180,6 +178,13 @@ class TileChoice {
   const Axes& outside() const { return outside_; }
 
  private:
+  bool fits(const Axis& axis) const {
+    for (int table = 0; table < 3; ++table) {
+      if (axis.*strides[table] != 0 && shares_[table] * axis.size > limit_) return false;
+    }
+    return true;
+  }
+
   Axes inside_;
   Axes outside_;
   Index limit_;

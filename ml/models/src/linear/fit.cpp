@@ -284,7 +284,9 @@ struct LinearPath<T>::State {
     prepare_for(options);
     LinearFit<T> result = fitter->run(options);
     ModelInfo& info = result.model.info;
-    info = {.columns = {.count = samples.features}, .settings = all};
+    info = ModelInfo();
+    info.columns.count = samples.features;
+    info.settings = all;
     info.set_preparation(samples.preparation);
     if (targets == nullptr) return result;
     info.classes = targets->classes;

@@ -71,10 +71,10 @@ class NewtonSolver {
     if (is_warm) design_.times(weights_, scores_);
     iterate(options_.max_iterations - taken);
     for (int c = 0; c < vectors_; ++c) {
-      *solutions[c] = {.weights = matrix(weights_).row(c).to_vector(),
-                       .objective = c < outputs_ ? objectives_[c] : 0,
-                       .iterations = taken + iterations_,
-                       .converged = done_[coupled() ? 0 : c]};
+      *solutions[c] = Solution<T>{.weights = matrix(weights_).row(c).to_vector(),
+                                  .objective = c < outputs_ ? objectives_[c] : 0,
+                                  .iterations = taken + iterations_,
+                                  .converged = done_[coupled() ? 0 : c]};
     }
   }
 

@@ -66,7 +66,7 @@ std::vector<double> sums_if_far_from_zero(const Exec& exec, const Samples<T>& sa
   const auto x =
       cast<double>(Vector<const T>(exec, samples.values).slice(stored.begin, stored.end));
   const auto by_column = [&](const auto& terms) {
-    const auto sums = Vector<double>::uninitialized(exec, samples.features);
+    auto sums = Vector<double>::uninitialized(exec, samples.features);
     patterns::group_by_reduce("plait::ml::svm_origin", exec, sums.view(), columns.view(),
                               detail::entries_of<double>(terms.local()));
     all_reduce(exec, ranks, sums.view());

@@ -67,21 +67,21 @@ LinePart line_part(const E& matrix) {
 
 template <Axes Kept, class E>
 auto line_means(const E& matrix) {
-  const auto sums = reduce_lines<Kept, RealOf<E>>(matrix, patterns::Sum{});
+  auto sums = reduce_lines<Kept, RealOf<E>>(matrix, patterns::Sum{});
   sums /= line_part<Kept>(matrix).total;
   return sums;
 }
 
 template <Axes Kept, class E>
 auto line_norms(const E& matrix) {
-  const auto sums = reduce_lines<Kept, RealOf<E>>(ml::square(as_real(matrix)), patterns::Sum{});
+  auto sums = reduce_lines<Kept, RealOf<E>>(ml::square(as_real(matrix)), patterns::Sum{});
   sums.assign(ml::sqrt(sums));
   return sums;
 }
 
 template <Axes Kept, class E>
 auto line_log_sum_exp(const E& matrix) {
-  const auto shift = reduce_lines<Kept, RealOf<E>>(matrix, patterns::Max{});
+  auto shift = reduce_lines<Kept, RealOf<E>>(matrix, patterns::Max{});
   shift.assign(ml::where(ml::isfinite(shift), shift, 0));
   shift += ml::log(reduce_lines<Kept, RealOf<E>>(ml::exp(matrix - shift), patterns::Sum{}));
   return shift;

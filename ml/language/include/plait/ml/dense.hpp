@@ -93,10 +93,9 @@ class Dense : public Expression<Dense<T, Rank>> {
   Dense(const Exec& exec, const View& view) : exec_(exec) {
     if constexpr (!std::is_same_v<typename View::memory_space, Memory>) {
       adopt(AnyView<T, Rank>(view).in_place("the View of a Vector or Matrix"));
-    } else if constexpr (Rank == 1 &&
-                         !std::is_same_v<typename View::array_layout, Kokkos::LayoutStride>) {
-      adopt(view);
-    } else if constexpr (std::is_same_v<typename View::array_layout, Kokkos::LayoutRight>) {
+    } else if constexpr ((Rank == 1 &&
+                          !std::is_same_v<typename View::array_layout, Kokkos::LayoutStride>) ||
+                         std::is_same_v<typename View::array_layout, Kokkos::LayoutRight>) {
       adopt(view);
     } else {
       const plait::detail::Strided lie = plait::detail::strided_of(view);

@@ -52,7 +52,7 @@ struct CastTo {
 /// An operand of whole numbers as one of doubles.
 template <class E>
 KOKKOS_FORCEINLINE_FUNCTION decltype(auto) as_real(const E& value) {
-  if constexpr (!Operand<E>) {
+  if constexpr (!Operand<E>) {  // NOLINT(bugprone-branch-clone): a number has no value_type.
     return (value);
   } else if constexpr (std::is_integral_v<typename E::value_type>) {
     return combine(Entrywise<CastTo<double>>{}, value);

@@ -35,7 +35,7 @@ void check_target(const Target& target, Extents shape, const Statements&... stat
 template <class T>
 Matrix<std::remove_const_t<T>> with_unit_step(const Exec& exec, Reference<T, 2>& factor) {
   if (factor.step == 1) return {};
-  const auto copy = Matrix<T>(exec, factor).clone();
+  auto copy = Matrix<T>(exec, factor).clone();
   factor = {{}, copy.data(), copy.rows(), copy.columns(), copy.columns()};
   return copy;
 }

@@ -16,6 +16,7 @@ inline bool is_regression(LinearLoss loss) {
   return loss == LinearLoss::squared || loss == LinearLoss::absolute;
 }
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): initialisers follow this order.
 struct LinearOptions {
   LinearLoss loss = LinearLoss::logistic;
   double c = 1;
