@@ -2,8 +2,6 @@ plait_module(io plait::jobs)
 
 target_link_libraries(plait_io PRIVATE HDF5::HDF5 ZLIB::ZLIB
   $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
-target_compile_definitions(plait_io PRIVATE
-  PLAIT_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
 if(PLAIT_HAS_LZF)
   target_compile_definitions(plait_io PRIVATE PLAIT_HAS_LZF)
   target_link_libraries(plait_io PRIVATE PlaitLZF::lzf)

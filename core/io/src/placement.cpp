@@ -16,6 +16,12 @@
 namespace plait {
 namespace {
 
+#ifdef __clang__
+constexpr const char* compiler = __VERSION__;
+#else
+constexpr const char* compiler = "GCC " __VERSION__;
+#endif
+
 struct RankPlace {
   std::array<char, 65> host{};
   /// Those that any of its threads may run on.
@@ -91,7 +97,7 @@ nlohmann::ordered_json describe_placement(const Communicator& ranks) {
   const BuildInfo build = build_info();
   return {{"plait_version", build.version},
           {"kokkos_version", build.kokkos_version},
-          {"compiler", PLAIT_COMPILER},
+          {"compiler", compiler},
           {"mpi_library", mpi_library()},
           {"execution_space", build.execution_space},
           {"simd", build.simd},
