@@ -33,15 +33,15 @@ RankPlace own_place() {
   RankPlace place;
   gethostname(place.host.data(), place.host.size() - 1);
   // OpenMP may have pinned each thread, this one too, to its own core.
-  std::vector<cpu_set_t> by_thread(place.threads);
+  std::vector<RankPlace> by_thread(place.threads);
   const auto ask = [&](Index thread) {
-    sched_getaffinity(0, sizeof(cpu_set_t), &by_thread[thread]);
+    sched_getaffinity(0, sizeof(cpu_set_t), &by_thread[thread].cpus);
   };
   const HostExec host;
   Kokkos::parallel_for("plait::core::affinity",
                        Range<HostExec>(host, 0, place.threads).set_chunk_size(1), ask);
   host.fence();
-  for (const cpu_set_t& cpus : by_thread) CPU_OR(&place.cpus, &place.cpus, &cpus);
+  for (const RankPlace& thread : by_thread) CPU_OR(&place.cpus, &place.cpus, &thread.cpus);
   return place;
 }
 
