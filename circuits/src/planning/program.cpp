@@ -95,6 +95,7 @@ int training_piece(const Circuit& circuit, int parts, Index rows_per_group) {
 
 std::vector<int> Program::variables_of(const Op& op) const {
   std::vector<int> rows;
+  rows.reserve(op.quantities + op.factors);
   for (int i = 0; i < op.quantities; ++i)
     rows.push_back(quantities[op.first_quantity + i].variable);
   for (int i = 0; i < op.factors; ++i) rows.push_back(density_leaves[op.first_factor + i].column);

@@ -201,6 +201,7 @@ std::vector<std::string> Decoder::cells(Index row) {
   std::vector<double> values(row_size(shape));
   read({row, row + 1}, std::span(values));
   std::vector<std::string> texts;
+  texts.reserve(values.size());
   for (const double value : values)
     texts.push_back(stored_type == "float32" ? spell_number(static_cast<float>(value))
                                              : spell_number(value));

@@ -31,6 +31,6 @@ int main() {
                      reading_names("libjpeg", "a.jpg", "\xff\xd8\xff") &&
                      reading_names("FFmpeg", "a.avi", "RIFF") &&
                      names("libpng", [] { plait::io::require_array_output("b.png"); });
-  const plait::Names formats{"csv", "libsvm", "npy", "idx", "pvp", "hdf5"};
+  const plait::Names formats{"csv", "libsvm", "npy", "idx", "pvp", "hdf5", "matrix-market"};
   return named && plait::io::readable_formats() == formats ? 0 : 1;
 }

@@ -110,6 +110,7 @@ ByLine<Kept, Index> line_places(const E& given, const Reducer& reducer) {
     }
     const auto extremes = reduce_lines<Kept, typename E::value_type>(given, reducer);
     const IndexVector numbers = range(extremes.exec(), part.first, part.first + part.length);
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): only one axis has this type.
     const ByLine<flipped(Kept), Index> positions{numbers};
     const auto hits = ml::equal(given, extremes) || ml::not_equal(given, given);
     auto places =
