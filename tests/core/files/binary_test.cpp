@@ -176,6 +176,15 @@ TEST_F(BinaryFiles, VideoIsStreamedForwardAndBack) {
   }
 }
 
+// Stored 32 wide and 16 high with a white square at the top left, and tagged to turn to the left.
+TEST_F(BinaryFiles, AVideoIsTurnedAsItsTagSays) {
+  const std::string path = data_file("video/turned.mp4");
+  ASSERT_EQ(io::DataReader(path).shape(), (Shape{1, 32, 16, 3}));
+  const Numbers pixels = values_in(path);
+  EXPECT_GT(pixels[(28 * 16 + 3) * 3], 250);
+  EXPECT_LT(pixels[(3 * 16 + 3) * 3], 5);
+}
+
 TEST_F(BinaryFiles, AVideoCannotNameOtherFiles) {
   saved("a.y4m", video_bytes());
   EXPECT_TRUE(
