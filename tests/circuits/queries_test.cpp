@@ -136,6 +136,134 @@ TEST(Queries, SamplesFollowTheDistribution) {
   }
 }
 
+std::vector<Enumerated> signed_squares() {
+  std::vector<Enumerated> models;
+  for (const Parameterization& weights : {signed_weights, complex_weights}) {
+    const std::vector inputs{embedding(3, weights), binomial(2), categorical_logits(3),
+                             categorical(3)};
+    for (const SumProduct layer : all_blocks) {
+      const int classes = layer == SumProduct::cp ? 2 : 1;
+      models.emplace_back(build_circuit(quad_tree({1, 2, 2}, 2), {.layer = layer,
+                                                                  .units = 2,
+                                                                  .classes = classes,
+                                                                  .inputs = inputs,
+                                                                  .weights = weights}),
+                          true);
+    }
+  }
+  models.emplace_back(factorized_tensor(Factorization::tensor_train, {3, 3, 3, 3}, 2), true);
+  return models;
+}
+
+TEST(Queries, SamplesOfSquaresWithAnySignsFollowTheDistribution) {
+  for (const Enumerated& model : signed_squares()) {
+    Queries<double> queries(model.circuit, model.store, {.batch = 1500});
+    for (const Row& partial : {Row(4, missing), partial_rows()[1]}) {
+      // Pearson's test needs no rare cell, so this compares each cell within five deviations.
+      constexpr int count = 6000;
+      const Row samples = on_cpu(queries.sample(Exec(), on_device(Table(count, partial))));
+      std::map<Row, double> counts;
+      for (auto row = samples.begin(); row != samples.end(); row += 4) ++counts[Row(row, row + 4)];
+      double found = 0;
+      for (const Row& cell : completions_of(partial, tiny_states)) {
+        const double expected = count * model.mass(cell) / model.total(partial);
+        EXPECT_NEAR(counts[cell], expected, 5 * std::sqrt(expected) + 2);
+        found += counts[cell];
+      }
+      EXPECT_EQ(found, count);
+    }
+    const Row whole = on_cpu(queries.sample(Exec(), 50));
+    EXPECT_EQ(
+        on_cpu(Queries<double>(model.circuit, model.store, {.batch = 7}).sample(Exec(), 30, 20)),
+        Row(whole.begin() + 80, whole.end()));
+  }
+}
+
+TEST(Queries, SamplesOfASquaredMixtureOfGaussiansFillEachBoxByItsProbability) {
+  const Circuit circuit =
+      square(mixture_model(2, {.units = 3, .inputs = {gaussian(0, 1)}, .weights = signed_weights}));
+  Queries<double> queries(circuit, ParameterStore<double>(Exec(), circuit, 3), {.batch = 2000});
+  constexpr int count = 8000;
+  const Row samples = on_cpu(queries.sample(Exec(), count));
+  const Table corners = random_rows(20, 2, 0);
+  const Row logs = on_cpu(
+      queries.log_probability(Exec(), on_device(Table(20, Row(2, missing))), on_device(corners)));
+  for (std::size_t c = 0; c < corners.size(); ++c) {
+    double below = 0;
+    for (std::size_t i = 0; i < samples.size(); i += 2)
+      below += samples[i] <= corners[c][0] && samples[i + 1] <= corners[c][1] ? 1 : 0;
+    EXPECT_NEAR(below / count, std::exp(logs[c]), 0.02);
+  }
+}
+
+std::vector<Enumerated> models_of_one_output() {
+  std::vector<Enumerated> models = monotonic_models();
+  for (const Enumerated& model : signed_squares()) models.push_back(model);
+  std::erase_if(models, [](const Enumerated& model) { return model.circuit.output_units() > 1; });
+  return models;
+}
+
+TEST(Queries, SoftEvidenceWeighsTheStatesOfMissingValues) {
+  Table rows;
+  for (int i = 0; i < 10; ++i)
+    rows.insert(rows.end(), partial_rows().begin(), partial_rows().end());
+  Row weights = test::uniform_values<double>(std::ssize(rows) * 4 * tiny_states, 2, -0.3, 3);
+  for (double& weight : weights) weight = std::max(weight, 0.0);
+  const auto soft = upload(Exec(), "soft", weights, rows.size(), 4, tiny_states);
+  for (const Enumerated& model : models_of_one_output()) {
+    Row expected;
+    for (const Row& row : rows) {
+      const double* const own = weights.data() + expected.size() * 4 * tiny_states;
+      double sum = 0;
+      for (const Row& x : completions_of(row, tiny_states)) {
+        double term = model.mass(x);
+        for (int v = 0; v < 4; ++v)
+          term *= std::isnan(row[v]) ? own[v * tiny_states + static_cast<int>(x[v])] : 1;
+        sum += term;
+      }
+      expected.push_back(sum / model.total(Row(4, missing)));
+    }
+    Row found = on_cpu(Queries<double>(model.circuit, model.store, {.batch = 35})
+                           .log_marginal(Exec(), on_device(rows), soft));
+    for (double& value : found) value = std::exp(value);
+    EXPECT_TRUE(all_close(found, expected, 1e-10));
+  }
+}
+
+TEST(Queries, RefuseAWeightOnlyWhereItCounts) {
+  const Enumerated model(tiny_circuit(SumProduct::cp));
+  Queries<double> queries(model.circuit, model.store);
+  Row weights(4 * tiny_states, 1.0);
+  weights[5] = -1;
+  const auto soft = upload(Exec(), "soft", weights, 1, 4, tiny_states);
+  const auto row = on_device({{missing, 2, missing, 0}});
+  EXPECT_TRUE(all_close(on_cpu(queries.log_marginal(Exec(), row, soft)),
+                        on_cpu(queries.log_marginal(Exec(), row)), 1e-12));
+  EXPECT_THAT(error_of([&] { queries.log_weighted_count(Exec(), soft); }),
+              HasSubstr("row 1, column 2 has a weight for the state 2 that is negative"));
+}
+
+TEST(Queries, ABoxHoldsTheStatesBetweenItsEnds) {
+  constexpr double far = std::numeric_limits<double>::infinity();
+  const Table lower{{-far, 0.5, 1, missing}, {0, 0, 0, 0}, {2, -7, 1, 1}, {0, 1.2, 0, 0}};
+  const Table upper{{1, far, 1, missing}, {2, 2, 2, 2}, {1e30, 0.9, 2, 1.5}, {2, 1.8, 2, 2}};
+  for (const Enumerated& model : models_of_one_output()) {
+    Row expected(lower.size());
+    for (std::size_t i = 0; i < lower.size(); ++i) {
+      for (const Row& x : completions_of(Row(4, missing), tiny_states)) {
+        bool inside = true;
+        for (int v = 0; v < 4; ++v)
+          inside = inside && !(x[v] < lower[i][v]) && !(x[v] > upper[i][v]);
+        expected[i] += inside ? model.mass(x) / model.total(Row(4, missing)) : 0;
+      }
+    }
+    Row found = on_cpu(Queries<double>(model.circuit, model.store, {.batch = 3})
+                           .log_probability(Exec(), on_device(lower), on_device(upper)));
+    for (double& value : found) value = std::exp(value);
+    EXPECT_TRUE(all_close(found, expected, 1e-10));
+  }
+}
+
 TEST(Queries, SamplesDependOnTheSeedAndRowButNotOnTheBatch) {
   const Enumerated model(tiny_circuit(SumProduct::cp));
   const auto draw = [&](const QueryOptions& options, Index count, Index first) {

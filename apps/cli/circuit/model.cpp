@@ -1,6 +1,4 @@
 #include <plait/circuits/operators.hpp>
-#include <plait/circuits/plan.hpp>
-#include <plait/circuits/properties.hpp>
 #include <plait/circuits/recipe.hpp>
 #include <plait/core/io/output.hpp>
 #include <plait/core/memory.hpp>
@@ -50,6 +48,8 @@ void add_recipe_flags(const Command& command, NewFlags& flags) {
                  "binomial[:N], gaussian, count, integer, embedding[:N], polynomial[:DEGREE], or "
                  "auto from --data");
   command.option("--spacing", recipe.spacings, "Between the cuts of Poon-Domingos, coarsest first");
+  reads_file(
+      command.option("--sdd", recipe.sdd, "A formula of the SDD package, as a logic circuit"));
   flags.given = command.options(options_of(recipe));
 }
 
@@ -60,7 +60,9 @@ void add_new_command(const Command& group) {
   add_model_output_flag(command, flags->output);
   command.action([flags](const Invocation& invocation) {
     require_model_extension(flags->output);
-    return with_precision(precision_of_job(invocation, flags->data), [&]<class T>(T) {
+    // Counts of models want all their digits.
+    const Precision least = flags->recipe.sdd.empty() ? Precision::float32 : Precision::float64;
+    return with_precision(precision_of_job(invocation, flags->data, least), [&]<class T>(T) {
       circuits::Recipe recipe = flags->recipe;
       recipe.seed = invocation.seed;
       recipe.keeps_activation = flags->given->contains("activation");
@@ -80,52 +82,14 @@ void add_new_command(const Command& group) {
   });
 }
 
-/// Objects for scripts, and one line each for people.
-Report folds_of(const circuits::CompiledCircuit& compiled, bool as_json) {
-  Report folds = Report::array();
-  for (const std::vector<int>& fold : compiled.folds) {
-    const circuits::Layer& layer = compiled.circuit[fold.front()];
-    if (!as_json) {
-      folds.push_back({{text(layer.type(), " x ", fold.size()),
-                        text("arity ", layer.inputs.size(), ", units ", layer.units)}});
-      continue;
-    }
-    folds.push_back({{"type", layer.type()},
-                     {"layers", fold.size()},
-                     {"arity", layer.inputs.size()},
-                     {"units", layer.units}});
-  }
-  return folds;
-}
-
-Report memory_of(const Circuit& circuit, int batch, int entry_bytes) {
-  const auto inference = memory_need(circuit, {.batch = batch}, entry_bytes);
-  const auto training =
-      memory_need(circuit, {.batch = batch, .purpose = circuits::Purpose::gradient}, entry_bytes);
-  // Raw numbers, values and gradient; then the counts of EM, or Adam's two moments.
-  return {{"inference", static_cast<Index>(inference.parameters + inference.workspace)},
-          {"em", static_cast<Index>(4 * training.parameters + training.workspace)},
-          {"adam", static_cast<Index>(5 * training.parameters + training.workspace)}};
-}
-
+/// People get one line for each fold.
 Report description_of(const Circuit& circuit, int batch, const Invocation& invocation) {
-  const auto verdict = [](const circuits::Obstacle& obstacle) {
-    return obstacle ? "no: " + *obstacle : "yes";
-  };
-  Report report = counts_of(circuit);
-  report["variables"] = circuit.variables();
-  report["classes"] = circuit.output_units();
-  report["folds"] = folds_of(compile(circuit), invocation.json);
-  report["memory_bytes"] =
-      memory_of(circuit, batch, invocation.precision == Precision::float64 ? 8 : 4);
-  report["properties"] = {{"smooth", verdict(why_not_smooth(circuit))},
-                          {"decomposable", verdict(why_not_decomposable(circuit))},
-                          {"monotonic", verdict(why_not_monotonic(circuit))},
-                          {"normalized", verdict(why_not_normalized(circuit))}};
-  for (const std::string& name : names_of(circuits::Query{})) {
-    report["queries"][name] =
-        verdict(why_unsupported(circuit, named<circuits::Query>(name, "a query")));
-    if (name == "marginal") report["queries"]["conditional"] = Report(report["queries"][name]);
+  Report report =
+      Report::parse(describe(circuit, batch, invocation.precision.value_or(Precision::float32)));
+  if (invocation.json) return report;
+  for (Report& fold : report["folds"]) {
+    fold = Report{{text(fold["type"].get<std::string>(), " x ", fold["layers"].dump()),
+                   text("arity ", fold["arity"].dump(), ", units ", fold["units"].dump())}};
   }
   return report;
 }

@@ -17,6 +17,7 @@ struct QueryFlags {
   circuits::SplitOptions split{.split = circuits::Split::rows};
   std::string output;
   std::string phases;
+  std::string soft;
   std::vector<std::string> hidden;
   std::vector<std::string> given;
   std::optional<Index> count;

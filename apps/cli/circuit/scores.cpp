@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "circuit/query_job.hpp"
+#include "circuit/state_weights.hpp"
 
 namespace plait::cli::circuit {
 namespace {
@@ -121,14 +122,19 @@ Report condition(const QueryFlags& flags, const Invocation& invocation) {
   given.erase(std::unique(given.begin(), given.end()), given.end());
   circuits::Queries<T> queries = job.queries(0);
   Scores<T> scores(job, given);
+  std::optional<StateWeights<T>> soft;
+  if (!flags.soft.empty()) soft.emplace(flags.soft, job.model.circuit, job.world, job.total());
   double seconds = 0;
   job.for_each_piece([&](const Piece<T>& piece) {
     std::vector<T> logs;
+    const auto weights = soft ? soft->read(piece.rows, piece.unseen) : HostArray<T, 3>();
     const Stopwatch watch;
-    about_file(flags.model, job.world, [&] {
-      logs = download(job.exec, given.empty()
-                                    ? queries.log_marginal(job.exec, piece.on_device)
-                                    : queries.log_conditional(job.exec, piece.on_device, given));
+    about_file(soft ? flags.soft : flags.model, job.world, [&] {
+      logs =
+          download(job.exec,
+                   soft ? queries.log_marginal(job.exec, piece.on_device, weights, piece.rows.begin)
+                   : given.empty() ? queries.log_marginal(job.exec, piece.on_device)
+                                   : queries.log_conditional(job.exec, piece.on_device, given));
     });
     seconds += watch.seconds();
     scores.add(piece, std::move(logs));
@@ -163,8 +169,13 @@ void add_probability_command(const Command& group, bool conditional) {
   add_label_flags(command, flags->data);
   flags->split = {};
   command.options(options_of(flags->split) + only(options_of(flags->plan), {"multiply"}));
-  if (conditional)
+  if (conditional) {
     command.option("--given", flags->given, "Columns, by name or as 0,5-9").required();
+  } else {
+    reads_file(
+        command.option("--soft", flags->soft,
+                       "[rows, variables, states] weights for the states of missing values"));
+  }
   command.action([flags](const Invocation& invocation) {
     return with_precision(precision_with(invocation, flags->model, flags->data),
                           [&]<class T>(T) { return condition<T>(*flags, invocation); });
@@ -177,6 +188,7 @@ void add_score_commands(const Command& group) {
   add_eval_command(group);
   add_probability_command(group, false);
   add_probability_command(group, true);
+  add_measure_commands(group);
 }
 
 }  // namespace plait::cli::circuit

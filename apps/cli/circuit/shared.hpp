@@ -12,6 +12,7 @@ namespace plait::cli::circuit {
 
 void add_model_commands(const Command& group);
 void add_score_commands(const Command& group);
+void add_measure_commands(const Command& group);
 void add_answer_commands(const Command& group);
 void add_train_command(const Command& group);
 void add_fit_command(const Command& group);

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from plait import _core
 from plait._core import Error, Fault
 from plait._files import load, read, read_labels
+from plait._picture import Picture
 from plait._process import build_info, show_progress
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ __version__ = _core.version
 __all__ = [
     "Error",
     "Fault",
+    "Picture",
     "build_info",
     "circuits",
     "load",

@@ -47,8 +47,22 @@ class Encode(TypedDict, total=False):
     local_mean: int | None
     scale: float | None
 
+class Entries(TypedDict, total=False):
+    activation: Literal["none", "softmax", "sigmoid", "scaled-sigmoid", "softplus", "clamp", "exp"]
+    init: Literal["normal", "uniform", "dirichlet", "bumps"]
+    init_scale: float
+    complex: bool
+
+class Evaluate(TypedDict, total=False):
+    batch: int
+    fold: bool
+    optimize: bool
+    multiply: Literal["float", "tf32", "bf16"]
+
 class Fill(TypedDict, total=False):
     batch: int
+    fold: bool
+    optimize: bool
     multiply: Literal["float", "tf32", "bf16"]
     output: int | None
     unseen: Literal["refuse", "missing"]
@@ -118,8 +132,15 @@ class Learn(TypedDict, total=False):
     checkpoint_steps: int
     restart: bool
 
+class Measure(TypedDict, total=False):
+    batch: int
+    fold: bool
+    optimize: bool
+
 class Score(TypedDict, total=False):
     batch: int
+    fold: bool
+    optimize: bool
     multiply: Literal["float", "tf32", "bf16"]
     unseen: Literal["refuse", "missing"]
 

@@ -81,6 +81,18 @@ void bind_operators(nb::class_<Circuit> type) {
       .def("conjugate", circuits::conjugate)
       .def("square", circuits::square)
       .def("evidence", circuits::evidence)
+      .def_static(
+          "read_sdd",
+          [](const std::string& path, int variables) {
+            return run([&](const Call& /*call*/) { return circuits::read_sdd(path, variables); });
+          })
+      .def("graphviz", circuits::graphviz)
+      .def("describe",
+           [](const Circuit& circuit, int batch, bool in_double) {
+             return run([&](const Call& /*call*/) {
+               return describe(circuit, batch, precision_if(in_double));
+             });
+           })
       .def("differentiate", circuits::differentiate)
       .def_static("concatenate", circuits::concatenate);
 }

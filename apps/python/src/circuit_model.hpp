@@ -14,8 +14,9 @@ namespace plait::python {
 template <class T>
 struct CompiledModel {
   circuits::Model<T> model;
-  std::map<std::tuple<circuits::Semiring, int, Multiply>, circuits::Plan<T>> plans{};
-  std::map<std::tuple<int, std::optional<int>, Multiply>, circuits::Queries<T>> queries{};
+  std::map<std::tuple<circuits::Semiring, int, Multiply, bool, bool>, circuits::Plan<T>> plans{};
+  std::map<std::tuple<int, std::optional<int>, Multiply, bool, bool>, circuits::Queries<T>>
+      queries{};
 };
 
 /// A circuit with its parameters, of either precision.

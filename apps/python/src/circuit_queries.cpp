@@ -20,12 +20,14 @@ auto& remembered(Map& compiled, const typename Map::key_type& key, const Argumen
 
 Report evaluate(const CircuitModel& self, const Tensor& data, const nb::dict& given) {
   circuits::PlanOptions options;
-  Options{given}(without(options_of(options), {"fold", "optimize"})).finish();
+  Options{given}(options_of(options)).finish();
   return self.run_with({}, [&]<class T>(const Call& call, CompiledModel<T>& held) {
     const auto rows = view_of<const T, 2>(data, "X");
     options.batch = batch_for(rows.extent(0), options.batch);
-    auto& plan = remembered(held.plans, {options.semiring, options.batch, options.multiply},
-                            call.exec, held.model.circuit, held.model.store, options);
+    auto& plan = remembered(
+        held.plans,
+        {options.semiring, options.batch, options.multiply, options.fold, options.optimize},
+        call.exec, held.model.circuit, held.model.store, options);
     const auto table = [&] {
       return allocate<T>(call.exec, "plait::python::results", rows.extent(0),
                          held.model.circuit.output_units());
@@ -67,6 +69,17 @@ class SeenRows {
     return numbers_of(std::move(sums), shape_of(logs));
   }
 
+  /// Soft evidence for these rows.
+  Array<const T, 3> weights(const Exec& exec, const Tensor& soft) const {
+    Array<const T, 3> given = array_of<T, 3>(exec, soft, "soft");
+    if (unseen_.positions.empty()) return given;
+    const Index states = extent(given, 2);
+    require_shape("soft", shape_of(given), {extent(rows_, 0), extent(rows_, 1), states});
+    std::vector<T> values = download(exec, given);
+    circuits::level_unseen<T>(unseen_, values, states);
+    return upload(exec, "plait::python::soft", values, given.extent(0), given.extent(1), states);
+  }
+
   Numbers filled(std::vector<T> values) const {
     restore_unseen<T>(model_, unseen_, values);
     return numbers_of(std::move(values), shape_of(rows_));
@@ -80,7 +93,38 @@ class SeenRows {
 };
 
 OptionList query_options(circuits::QueryOptions& all, circuits::Unseen& policy) {
-  return without(options_of(all), {"fold", "optimize"}) + OptionList{unseen_option(policy)};
+  return options_of(all) + OptionList{unseen_option(policy)};
+}
+
+template <class T>
+circuits::Queries<T>& queries_of(CompiledModel<T>& held, circuits::QueryOptions options,
+                                 Index rows) {
+  options.batch = batch_for(std::max<Index>(rows, 1), options.batch);
+  auto& kept =
+      remembered(held.queries,
+                 {options.batch, options.output, options.multiply, options.fold, options.optimize},
+                 held.model.circuit, held.model.store, options);
+  kept.reseed(options.seed);
+  return kept;
+}
+
+/// Of boxes or, without upper ends, the count under these weights.
+Numbers measure(const CircuitModel& self, const Tensor& first, const std::optional<Tensor>& upper,
+                const nb::dict& given) {
+  circuits::QueryOptions options;
+  Options{given}(options_of(options)).finish();
+  return self.run_with({}, [&]<class T>(const Call& call, CompiledModel<T>& held) {
+    const Exec& exec = call.exec;
+    if (!upper) {
+      const auto weights = view_of<const T, 3>(first, "weights");
+      return numbers_of(
+          exec, queries_of(held, options, weights.extent(0)).log_weighted_count(exec, weights));
+    }
+    const auto lower = view_of<const T, 2>(first, "lower");
+    return numbers_of(exec,
+                      queries_of(held, options, lower.extent(0))
+                          .log_probability(exec, lower, view_of<const T, 2>(*upper, "upper")));
+  });
 }
 
 /// `data` is rows, or a number of samples.
@@ -90,24 +134,23 @@ Numbers query(const CircuitModel& self, const std::string& name,
   auto policy = circuits::Unseen::refuse;
   std::vector<int> conditions;
   io::Columns columns;
-  Options{given}(query_options(options, policy))("given", conditions)("columns", columns).finish();
+  Tensor soft;
+  Options{given}(query_options(options, policy))("given", conditions)("columns", columns)("soft",
+                                                                                          soft)
+      .finish();
   return self.run_with({}, [&]<class T>(const Call& call, CompiledModel<T>& held) {
     const Exec& exec = call.exec;
     const circuits::Model<T>& model = held.model;
-    const auto queries_for = [&](Index rows) -> circuits::Queries<T>& {
-      options.batch = batch_for(std::max<Index>(rows, 1), options.batch);
-      auto& kept = remembered(held.queries, {options.batch, options.output, options.multiply},
-                              model.circuit, model.store, options);
-      kept.reseed(options.seed);
-      return kept;
-    };
     if (const Index* const count = std::get_if<Index>(&data)) {
-      return name == "sample" ? numbers_of(exec, queries_for(*count).sample(exec, *count))
-                              : numbers_of(queries_for(1).log_partition(exec));
+      return name == "sample"
+                 ? numbers_of(exec, queries_of(held, options, *count).sample(exec, *count))
+                 : numbers_of(queries_of(held, options, 1).log_partition(exec));
     }
     const SeenRows<T> seen(exec, model, std::get<Tensor>(data), policy, columns);
     const Array<const T, 2>& rows = seen.rows();
-    circuits::Queries<T>& queries = queries_for(extent(rows, 0));
+    circuits::Queries<T>& queries = queries_of(held, options, extent(rows, 0));
+    if (soft.is_valid())
+      return seen.scored(exec, queries.log_marginal(exec, rows, seen.weights(exec, soft)), {});
     if (name == "marginal") return seen.scored(exec, queries.log_marginal(exec, rows), {});
     if (name == "conditional")
       return seen.scored(exec, queries.log_conditional(exec, rows, conditions), conditions);
@@ -132,7 +175,13 @@ void bind_circuit_queries(nb::module_& core, CircuitClass& type) {
   auto policy = circuits::Unseen::refuse;
   offer_keywords(core, "score", without(query_options(usual, policy), {"seed", "output"}));
   offer_keywords(core, "fill", without(query_options(usual, policy), {"seed"}));
-  type.def("evaluate", evaluate).def("query", query).def("rows_of_pictures", rows_of_pictures);
+  circuits::PlanOptions of_plans;
+  offer_keywords(core, "plan", options_of(of_plans));
+  offer_keywords(core, "measure", only(options_of(usual), {"batch", "fold", "optimize"}));
+  type.def("measure", measure)
+      .def("evaluate", evaluate)
+      .def("query", query)
+      .def("rows_of_pictures", rows_of_pictures);
 }
 
 }  // namespace plait::python

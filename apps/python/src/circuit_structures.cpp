@@ -79,6 +79,33 @@ int add_with_values(Circuit& circuit, const std::string& kind, std::vector<int> 
   return circuit.add(std::move(layer));
 }
 
+/// A layer with the parameters of an earlier one, on other inputs or another variable.
+int add_tied(Circuit& circuit, int earlier, std::vector<int> inputs, std::optional<int> variable) {
+  require(earlier >= 0 && earlier < circuit.size() && !circuit[earlier].parameters.empty(),
+          "layer ", earlier, " has no parameters to share");
+  circuits::Layer layer = circuit[earlier];
+  require(layer.is_input() == variable.has_value(), circuit.label(earlier), " reads ",
+          layer.is_input() ? "a variable; expected variable=" : "layers; expected no variable");
+  layer.inputs = std::move(inputs);
+  layer.variable = variable.value_or(-1);
+  return circuit.add(std::move(layer));
+}
+
+using Regions = std::vector<std::pair<std::vector<int>, std::vector<std::vector<int>>>>;
+
+Regions regions_of(const RegionGraph& graph) {
+  Regions regions;
+  for (const auto& region : graph.regions)
+    regions.emplace_back(region.variables, region.partitions);
+  return regions;
+}
+
+RegionGraph graph_of(int variables, const Regions& regions) {
+  RegionGraph graph{.variables = variables};
+  for (const auto& [own, partitions] : regions) graph.add({own, partitions});
+  return graph;
+}
+
 void bind_region_graphs(nb::module_& core) {
   using circuits::ImageShape;
   using Inputs = std::vector<circuits::Input>;
@@ -89,6 +116,8 @@ void bind_region_graphs(nb::module_& core) {
       .def_ro("width", &ImageShape::width);
   nb::class_<RegionGraph>(core, "RegionGraph")
       .def_ro("variables", &RegionGraph::variables)
+      .def("regions", regions_of)
+      .def_static("of", graph_of)
       .def_static("quad_graph", circuits::quad_graph)
       .def_static("quad_tree", circuits::quad_tree)
       .def_static("poon_domingos", circuits::poon_domingos)
@@ -125,6 +154,12 @@ void bind_structures(nb::module_& core) {
                   [](int variables, const Inputs& inputs, const nb::dict& options) {
                     return mixture_model(variables, circuit_options(inputs, options));
                   })
+      .def_static("factorized_tensor",
+                  [](const std::string& kind, const std::vector<int>& shape, int rank,
+                     const nb::dict& given) {
+                    return factorized_tensor(named<circuits::Factorization>(kind, "kind"), shape,
+                                             rank, weights_of(given));
+                  })
       .def_rw("image", &Circuit::image)
       .def_prop_ro("variables", &Circuit::variables)
       .def_prop_ro("output_units", &Circuit::output_units)
@@ -138,6 +173,13 @@ void bind_structures(nb::module_& core) {
              return shapes;
            })
       .def("why_not_normalized", circuits::why_not_normalized)
+      .def("why_not_smooth", circuits::why_not_smooth)
+      .def("why_not_decomposable", circuits::why_not_decomposable)
+      .def("why_not_structured", circuits::why_not_structured)
+      .def("why_not_monotonic", circuits::why_not_monotonic)
+      .def("why_not_compatible", circuits::why_not_compatible)
+      .def("has_byte_pixels", circuits::has_byte_pixels)
+      .def("add_tied", add_tied)
       .def("add_input", &Circuit::add_input)
       .def("add_hadamard", &Circuit::add_hadamard)
       .def("add_kronecker", &Circuit::add_kronecker)
@@ -156,6 +198,8 @@ void bind_structures(nb::module_& core) {
   circuits::InputOptions of_inputs;
   offer_keywords(core, "circuit", options_of(of_circuits));
   offer_keywords(core, "weights", options_of(of_circuits.weights));
+  circuits::Parameterization entries{.activation = circuits::Activation::none};
+  offer_keywords(core, "entries", options_of(entries));
   offer_keywords(core, "input", options_of(of_inputs));
 }
 

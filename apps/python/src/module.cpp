@@ -7,6 +7,7 @@ NB_MODULE(_core, core) {  // NOLINT(performance-unnecessary-value-param)
   nb::set_leak_warnings(false);
   bind_session(core);
   bind_files(core);
+  bind_pictures(core);
   bind_ml(core);
   bind_beliefs(core);
   bind_structures(core);

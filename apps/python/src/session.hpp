@@ -58,6 +58,7 @@ std::shared_ptr<T> held_by_python(T object) {
 
 void bind_session(nb::module_& core);
 void bind_files(nb::module_& core);
+void bind_pictures(nb::module_& core);
 void bind_ml(nb::module_& core);
 void bind_beliefs(nb::module_& core);
 void bind_structures(nb::module_& core);

@@ -101,6 +101,7 @@ class RecipeBuilder {
     const auto on = [&](const RegionGraph& graph) { return build_circuit(graph, options); };
     if (graph_ == "hmm") return hidden_markov_model(variables_, options, recipe_.homogeneous);
     if (graph_ == "mixture") return mixture_model(variables_, options);
+    if (graph_ == "tensor-train") return tensor_train(variables_, options);
     if (graph_ == "chow-liu") return on(learned_tree(options.inputs));
     if (graph_ == "fully-factorized") return on(fully_factorized(variables_, repetitions));
     if (graph_ == "linear") {
@@ -139,7 +140,8 @@ OptionList options_of(Recipe& all) {
 
 Names region_graph_names() {
   Names graphs = names_of(ImageGraph{});
-  graphs.insert(graphs.end(), {"linear", "fully-factorized", "chow-liu", "hmm", "mixture"});
+  graphs.insert(graphs.end(),
+                {"linear", "fully-factorized", "chow-liu", "hmm", "mixture", "tensor-train"});
   return graphs;
 }
 
@@ -148,6 +150,14 @@ Built build_from(const Recipe& recipe, const io::Source& data, const io::ReadOpt
                  Axes axes, const Communicator& ranks) {
   return ranks.fail_together([&] {
     check(recipe);
+    if (!recipe.sdd.empty()) {
+      require(data.empty() && recipe.shape.size() <= 1 && recipe.region_graph.empty() &&
+                  recipe.inputs.empty() && !recipe.square,
+              spelled("sdd"),
+              " gives the whole circuit; expected at most a number of variables as ",
+              spelled("shape"));
+      return Built{read_sdd(recipe.sdd, recipe.shape.empty() ? 0 : recipe.shape[0]), {}, {}};
+    }
     return RecipeBuilder<T>(recipe, data, options, axes, ranks).build();
   });
 }

@@ -26,7 +26,8 @@ struct BackwardTile : Tile<T, Block> {
 
   KOKKOS_FUNCTION void run(const Op& op, const UpcomingPair& upcoming) const {
     if (op.is_real_hadamard()) return hadamard(op);
-    if (op.kind == OpKind::table && adds && op.has_gradient()) return table_in_strips(op);
+    if (op.kind == OpKind::table && adds && op.has_gradient() && workspace.copies == 0)
+      return table_in_strips(op);
     pull(op);
     if (op.by_blas) return prepare_for_blas(op);
     to_inputs(op, upcoming.first);
@@ -35,7 +36,8 @@ struct BackwardTile : Tile<T, Block> {
   }
 
   KOKKOS_FUNCTION void to_inputs(const Op& op, const Upcoming& upcoming) const {
-    if (op.is_separate_sum()) return SeparateSums<T, Block>(*this, op).to_inputs();
+    if (op.is_separate_sum())
+      return with_separate_sum<T, Block>(*this, op, [](const auto& sum) { sum.to_inputs(); });
     switch (op.kind) {
       case OpKind::table:
         return transpose_adjoint(op);
@@ -128,7 +130,7 @@ struct BackwardTile : Tile<T, Block> {
   }
 
   KOKKOS_FUNCTION void transpose_adjoint(const Op& op) const {
-    if (!op.has_gradient()) return;
+    if (!op.has_gradient() || workspace.copies > 0) return;
     block.transpose(op.out.rows, columns, Rows<T>{row(op.adjoint), stride},
                     StoreRows<T>{row(op.backward_work), op.out.rows});
   }

@@ -1,3 +1,4 @@
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/patterns/patterns.hpp>
 
 #include "kernels/tile.hpp"
@@ -26,7 +27,7 @@ struct LoadBatch {
     const int last = simd::min(first + variables_per_block, rows.width + fixed_count);
     T* const target = workspace.row(tile, 0);
     block.for_each(workspace.columns(tile), [&](int b) {
-      const Index position = rows.first + tile * workspace.width + b;
+      const Index position = rows.first + Index{tile * workspace.width + b} * rows.step;
       const Index start = (rows.list != nullptr ? rows.list[position] : position) * rows.width;
       for (Index c = first; c < simd::min(last, rows.width); ++c) {
         T value = rows.table != nullptr ? rows.table[start + c] : simd::not_a_number<T>;
@@ -117,12 +118,18 @@ struct SeedOutput {
   Edge output;
   const T* weights;
   int stride;
+  bool of_values;
 
   KOKKOS_FUNCTION void operator()(Index i) const {
     const Slot& slot = output.slot;
     const SlotEntry y = entry_of(workspace, slot, i);
     const double magnitude = std::hypot(y.real, y.imaginary);
     const double weight = weights[i / slot.units * stride + y.unit];
+    if (of_values) {
+      workspace.row(y.tile, output.adjoint + y.unit)[y.b] =
+          static_cast<T>(weight * std::exp2(y.exponent));
+      return;
+    }
     const auto put = [&](int offset, double part) {
       workspace.row(y.tile, output.adjoint + offset)[y.b] =
           magnitude > 0 ? static_cast<T>(weight * (part / magnitude) / magnitude) : T{0};
@@ -166,22 +173,15 @@ void read_slot(const Exec& exec, const Workspace<T>& workspace, const Slot& slot
 
 template <class T>
 void seed_output(const Exec& exec, const Workspace<T>& workspace, const Edge& output,
-                 const T* weights, int stride) {
+                 const T* weights, int stride, bool of_values) {
   patterns::for_each("plait::circuits::seed_gradient", exec,
                      Index{workspace.batch} * output.slot.units,
-                     SeedOutput<T>{workspace, output, weights, stride});
+                     SeedOutput<T>{workspace, output, weights, stride, of_values});
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_BATCH_KERNELS(T)                                                                     \
-  template void load_batch(const Exec&, const Workspace<T>&, const BatchRows<T>&, int,             \
-                           std::span<const T>, const RowMarks&);                                   \
-  template Index first_refused_entry(const Exec&, const T*, Index, int, const ColumnRule*,         \
-                                     const patterns::Workspace&);                                  \
-  template void read_slot(const Exec&, const Workspace<T>&, const Slot&, const ResultColumns<T>&); \
-  template void seed_output(const Exec&, const Workspace<T>&, const Edge&, const T*, int);
-// NOLINTEND(bugprone-macro-parentheses)
-PLAIT_BATCH_KERNELS(float)
-PLAIT_BATCH_KERNELS(double)
+PLAIT_INSTANTIATE(load_batch);
+PLAIT_INSTANTIATE(first_refused_entry);
+PLAIT_INSTANTIATE(read_slot);
+PLAIT_INSTANTIATE(seed_output);
 
 }  // namespace plait::circuits::detail

@@ -1,5 +1,7 @@
 #include <plait/circuits/custom_density.hpp>
 
+#include "kernels/normal_distribution.hpp"
+
 namespace plait::circuits {
 namespace {
 
@@ -11,7 +13,7 @@ struct GaussianModel {
   KOKKOS_FUNCTION L log_density(L x, const L* theta) const {
     using T = simd::Scalar<L>;
     const L z = (x - theta[0]) / theta[1];
-    return T{-0.5} * z * z - (simd::log(theta[1]) + T(0.9189385332046727));
+    return T{-0.5} * z * z - (simd::log(theta[1]) + T(detail::log_root_of_two_pi));
   }
 
   template <class L>
@@ -20,6 +22,11 @@ struct GaussianModel {
     const L z = (x - theta[0]) * inverse;
     slopes[0] = z * inverse;
     slopes[1] = (z * z - simd::Scalar<L>{1}) * inverse;
+  }
+
+  KOKKOS_FUNCTION double log_mass(double lower, double upper, const double* theta) const {
+    return detail::log_symmetric_mass((lower - theta[0]) / theta[1], (upper - theta[0]) / theta[1],
+                                      [](double z) { return detail::log_normal_cdf(z); });
   }
 
   template <class T>

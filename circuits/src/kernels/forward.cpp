@@ -8,6 +8,7 @@
 #include "kernels/lookahead.hpp"
 #include "kernels/separate_sums.hpp"
 #include "kernels/tucker.hpp"
+#include "kernels/weighed_states.hpp"
 
 namespace plait::circuits::detail {
 namespace {
@@ -25,10 +26,13 @@ struct ForwardTile : LightSteps<T, Block> {
   KOKKOS_FUNCTION explicit ForwardTile(const Tile<T, Block>& tile) : Base(tile) {}
 
   KOKKOS_FUNCTION void run(const Op& op, const Upcoming& upcoming) const {
-    if (op.is_separate_sum()) return SeparateSums<T, Block>(*this, op).forward();
+    if (op.is_separate_sum())
+      return with_separate_sum<T, Block>(*this, op, [](const auto& sum) { sum.forward(); });
     switch (op.kind) {
       case OpKind::table:
-        return this->table(op);
+        return this->table(op, [&](const Tile<T, Block>& strip, T* picked) {
+          WeighedStates<T, Block>(strip, op).amend(picked);
+        });
       case OpKind::polynomial:
         return polynomial(op);
       case OpKind::exponentiate:
@@ -71,7 +75,7 @@ struct ForwardTile : LightSteps<T, Block> {
       const simd::Scaled<L> value = simd::scaled_exp(x);
       const L mantissa = x < exponent_of_zero<T> ? L{} : value.mantissa;
       store(out.first, out, unit, at, {mantissa, L{}});
-      at.store(exponents(out, unit), finished_exponent(mantissa, value.exponent));
+      at.store(exponents(out, unit), finished_exponent(mantissa, L{}, value.exponent));
     });
   }
 
@@ -125,8 +129,7 @@ struct ForwardTile : LightSteps<T, Block> {
       const L factor = simd::power_of_two(-shift);
       store(out.first, out, unit, at, {y.real * factor, y.imaginary * factor});
       const L exponent = at.load(exponents(a, unit)) + at.load(exponents(b, unit));
-      at.store(exponents(out, unit),
-               finished_exponent(magnitude, exponent + (shift - lift_exponent)));
+      at.store(exponents(out, unit), finished_exponent(magnitude, exponent, shift - lift_exponent));
     });
   }
 

@@ -17,10 +17,9 @@ struct GradientTile : Tile<T, Block> {
 
   /// `first` and `end` are those of a `WeightPiece`.
   KOKKOS_FUNCTION void add(const Op& op, int first, int end, const Upcoming& upcoming) const {
-    if (op.is_separate_sum()) {
-      const Index size = Index{op.out.rows / op.groups} * op.depth;
-      return SeparateSums<T, Block>(*this, op).add_gradient(gradient_at(op.gradient, size));
-    }
+    if (op.is_separate_sum())
+      return with_separate_sum<T, Block>(*this, op, [](const auto& sum) { sum.add_gradient(); });
+    if (workspace.copies > 0) return table_by_row(op);
     if (op.kind == OpKind::table) table(op, row(op.backward_work));
     if (op.kind == OpKind::dense) dense(op, first, end, upcoming);
     if (op.kind == OpKind::tucker) tucker(op, first, end, upcoming);
@@ -55,6 +54,18 @@ struct GradientTile : Tile<T, Block> {
         }
       });
     }
+  }
+
+  KOKKOS_FUNCTION void table_by_row(const Op& op) const {
+    const int rows = op.out.rows;
+    block.for_each(columns, [&](int b) {
+      const int state = Base::state_of(row(op.column)[b]);
+      const Location location = state < 0 ? op.integral_gradient : op.gradient;
+      if (location.offset < 0) return;
+      T* const sums =
+          workspace.by_row(location, Index{rows} * simd::max(state, 0), this->first_row);
+      for (Index m = 0; m < rows; ++m) sums[m * workspace.copies + b] += row(op.adjoint + m)[b];
+    });
   }
 
   KOKKOS_FUNCTION void polynomial(const Op& op) const {

@@ -18,6 +18,8 @@ struct ProgramTables {
   const int* task_starts;
   bool maximize;
   Multiply multiply;
+  /// See `ProgramOptions`. A zero then keeps the exponent of its operands.
+  bool of_values;
 };
 
 template <class T>
@@ -72,6 +74,8 @@ struct BatchRows {
   /// If not null, the table has `width` columns, which are these variables.
   const int* variables = nullptr;
   int width = 0;
+  /// Every so many rows are taken.
+  int step = 1;
 };
 
 /// What the inputs over one variable accept.
@@ -123,10 +127,10 @@ template <class T>
 void read_slot(const Exec& exec, const Workspace<T>& workspace, const Slot& slot,
                const ResultColumns<T>& results);
 
-/// Starts a backward pass from the gradient of Σ weights · ln |output|.
+/// Starts a backward pass from the gradient of Σ weights · ln |output|, or of Σ weights · output.
 template <class T>
 void seed_output(const Exec& exec, const Workspace<T>& workspace, const Edge& output,
-                 const T* weights, int stride);
+                 const T* weights, int stride, bool of_values);
 
 template <class T>
 void run_parameter_steps(const Exec& exec, const Workspace<T>& workspace,

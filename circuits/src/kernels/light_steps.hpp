@@ -21,9 +21,11 @@ struct LightSteps : Tile<T, Block> {
 
   KOKKOS_FUNCTION explicit LightSteps(const Base& tile) : Base(tile) {}
 
-  KOKKOS_FORCEINLINE_FUNCTION static L finished_exponent(L magnitude, L exponent) {
+  /// Of a result that was rescaled by `shift` from the exponent `before`.
+  KOKKOS_FORCEINLINE_FUNCTION L finished_exponent(L magnitude, L before, L shift) const {
     const L lowest = simd::broadcast<L>(exponent_of_zero<T>);
-    return magnitude > T{0} ? simd::max(exponent, lowest) : lowest;
+    const L of_zero = this->tables.of_values ? before : lowest;
+    return simd::max(magnitude > T{0} ? before + shift : of_zero, lowest);
   }
 
   KOKKOS_FORCEINLINE_FUNCTION L exponent_before(const Op& op, int factors, At at) const {
@@ -71,11 +73,18 @@ struct LightSteps : Tile<T, Block> {
       }
       for (; next < rows; ++next) scale(next);
       at.store(exponents(op.out),
-               finished_exponent(top, exponent_before(op, factors, at) + (shift + offset)));
+               finished_exponent(top, exponent_before(op, factors, at), shift + offset));
     });
   }
 
   KOKKOS_FUNCTION void table(const Op& op) const {
+    table(op, [](const Base& /*strip*/, T* /*picked*/) {});
+  }
+
+  /// `amend(strip, picked)` may change the [data rows, units] values that were looked up.
+  template <class Amend>
+  KOKKOS_FUNCTION void table(const Op& op, const Amend& amend) const {
+    if (workspace.copies > 0) return table_by_row(op);
     const T* const integral = workspace.at(op.integral);
     T* const picked = row(op.work);
     const Index rows = op.out.rows;
@@ -87,10 +96,22 @@ struct LightSteps : Tile<T, Block> {
                    state < 0 ? at.load(integral) : simd::load_widened(at, entries + rows * state));
         });
       });
+      amend(strip, picked);
       block.transpose(strip.columns, op.out.rows, Rows<T>{picked, rows},
                       StoreRows<T>{strip.row(op.out.first), stride});
       if (op.out.form == Form::shared) LightSteps(strip).finish(op, 0);
     });
+  }
+
+  KOKKOS_FUNCTION void table_by_row(const Op& op) const {
+    const int rows = op.out.rows;
+    block.for_each(columns, [&](int b) {
+      const int state = Base::state_of(row(op.column)[b]);
+      const T* const entries = workspace.by_row(state < 0 ? op.integral : op.weights,
+                                                Index{rows} * simd::max(state, 0), this->first_row);
+      for (Index m = 0; m < rows; ++m) row(op.out.first + m)[b] = entries[m * workspace.copies + b];
+    });
+    if (op.out.form == Form::shared) finish(op, 0);
   }
 
   /// Of real values with shared exponents. The result may lie where a factor does.

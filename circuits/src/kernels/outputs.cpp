@@ -1,6 +1,7 @@
 #include "kernels/outputs.hpp"
 
 #include <plait/core/block.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/patterns/patterns.hpp>
 
 namespace plait::circuits::detail {
@@ -73,11 +74,12 @@ struct SummarizeInputs {
 
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block) const {
-    const int variable = static_cast<int>(block.index() / workspace.tiles());
+    const int variable = inputs.first + static_cast<int>(block.index() / workspace.tiles());
     const int tile = static_cast<int>(block.index() % workspace.tiles());
     const Index width = simd::max(states, 1);
     const Index stride = inputs.variables * width;
-    T* const out = results + Index{tile} * workspace.width * stride + variable * width;
+    T* const out =
+        results + Index{tile} * workspace.width * stride + (variable - inputs.first) * width;
     const T* const data = workspace.row(tile, variable);
     const int first = inputs.starts[variable];
     const int last = inputs.starts[variable + 1];
@@ -221,16 +223,9 @@ void weigh_loss(const Exec& exec, const LossRows<T>& rows) {
                      WeighPartition<T>{rows});
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_OUTPUT_KERNELS(T)                                                             \
-  template void share_outputs(const Exec&, T*, int, int, int, const T*);                    \
-  template void choose_outputs(const Exec&, const ProgramTables&, const Workspace<T>&, int, \
-                               const T*, int, const Random&, Index);                        \
-  template void summarize_inputs(const Exec&, const ProgramTables&, const Workspace<T>&,    \
-                                 const VariableInputs&, const T*, int, int, int, T*);       \
-  template void weigh_loss(const Exec&, const LossRows<T>&);
-// NOLINTEND(bugprone-macro-parentheses)
-PLAIT_OUTPUT_KERNELS(float)
-PLAIT_OUTPUT_KERNELS(double)
+PLAIT_INSTANTIATE(share_outputs);
+PLAIT_INSTANTIATE(choose_outputs);
+PLAIT_INSTANTIATE(summarize_inputs);
+PLAIT_INSTANTIATE(weigh_loss);
 
 }  // namespace plait::circuits::detail

@@ -22,7 +22,9 @@ void choose_outputs(const Exec& exec, const ProgramTables& tables, const Workspa
 struct VariableInputs {
   const int* starts;
   const int* ops;
+  /// Results are for so many variables, from `first` on.
   int variables;
+  int first = 0;
 };
 
 /// After a backward pass: [batch, variables, states] posteriors or, with no states, means.

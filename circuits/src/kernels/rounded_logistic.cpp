@@ -36,6 +36,16 @@ struct RoundedLogisticModel {
     slopes[1] = (lower * below - upper * above - of_width) * w;
   }
 
+  KOKKOS_FUNCTION double log_mass(double lower, double upper, const double* theta) const {
+    const double first = simd::max(std::ceil(lower), lowest);
+    const double last = std::floor(upper);
+    if (first > last || first > largest_integer) return -simd::infinity<double>;
+    const double up_to_last = -simd::softplus((theta[0] - last - 0.5) / theta[1]);
+    if (first == lowest) return up_to_last;
+    return up_to_last - simd::softplus((first - theta[0] - 0.5) / theta[1]) +
+           std::log(detail::rise((last - first + 1) / theta[1]));
+  }
+
   template <class T>
   KOKKOS_FUNCTION T rounded(T x) const {
     return simd::min(simd::max(std::floor(x + T{0.5}), static_cast<T>(lowest)), T{largest_integer});

@@ -6,8 +6,8 @@ namespace plait::circuits::detail {
 
 /// Every pass of an operation that `is_separate_sum`. Each unit is scaled by its own largest term,
 /// so none underflows beside another. That rules out a matrix product, but zero weights cost
-/// little.
-template <class T, class Block>
+/// little. `ByRow` is for weights that differ by data row.
+template <class T, class Block, bool ByRow = false>
 struct SeparateSums : Tile<T, Block> {
   using Base = Tile<T, Block>;
   using Base::block, Base::tables, Base::workspace, Base::columns;
@@ -63,13 +63,37 @@ struct SeparateSums : Tile<T, Block> {
                               at.load(exponents(op.out, m % op.out.units)));
   }
 
-  /// Calls `visit(term, weight)` for the terms of row m whose weight is not zero.
+  using Weight = std::conditional_t<ByRow, L, T>;
+
+  /// Calls `visit(term, weight)` for the terms of row m, but for those of weight 0 in all data
+  /// rows.
   template <class Visit>
-  KOKKOS_FORCEINLINE_FUNCTION void for_terms(int m, const Visit& visit) const {
+  KOKKOS_FORCEINLINE_FUNCTION void for_terms(int m, [[maybe_unused]] At at,
+                                             const Visit& visit) const {
     for (int k = 0; k < terms(); ++k) {
       const Term own = term(m, k);
-      if (const T weight = weight_of(own); weight != 0) visit(own, weight);
+      if constexpr (ByRow) {
+        visit(own, at.load(workspace.by_row(op.weights, own.place, this->first_row)));
+      } else if (const T weight = weight_of(own); weight != 0) {
+        visit(own, weight);
+      }
     }
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION static L where_weighted([[maybe_unused]] Weight weight, L value,
+                                                      [[maybe_unused]] L otherwise) {
+    if constexpr (ByRow) {
+      return weight != T{0} ? value : otherwise;
+    } else {
+      return value;
+    }
+  }
+
+  /// The largest among a unit's inputs, whatever their weights.
+  KOKKOS_FUNCTION L exponent_of_inputs(int unit, At at) const {
+    L top = simd::broadcast<L>(exponent_of_zero<T>);
+    for (int k = 0; k < terms(); ++k) top = simd::max(top, at.load(exponents_of(term(unit, k))));
+    return top;
   }
 
   KOKKOS_FUNCTION void forward() const {
@@ -78,20 +102,21 @@ struct SeparateSums : Tile<T, Block> {
       const L lowest = simd::broadcast<L>(exponent_of_zero<T>);
       L top = lowest;
       for (int m = unit; m < out.rows; m += out.units) {
-        for_terms(m, [&](const Term& own, T weight) PLAIT_INLINE {
+        for_terms(m, at, [&](const Term& own, Weight weight) PLAIT_INLINE {
           const L x = at.load(mantissas_of(own));
           const L exponent =
               at.load(exponents_of(own)) + (simd::exponent_of(x) + simd::exponent_of(weight));
-          top = simd::max(top, x != T{0} ? exponent : lowest);
+          top = simd::max(top, where_weighted(weight, x != T{0} ? exponent : lowest, lowest));
         });
       }
       const auto total = [&](int m) PLAIT_INLINE {
         L sum{};
-        for_terms(m, [&](const Term& own, T weight) PLAIT_INLINE {
-          const T shift = simd::exponent_of(weight);
+        for_terms(m, at, [&](const Term& own, Weight weight) PLAIT_INLINE {
+          const Weight shift = simd::exponent_of(weight);
           const L scale = simd::power_of_two(at.load(exponents_of(own)) + shift - top);
-          const L value =
-              at.load(mantissas_of(own)) * scale * (weight * simd::power_of_two(-shift));
+          const L value = where_weighted(
+              weight, at.load(mantissas_of(own)) * scale * (weight * simd::power_of_two(-shift)),
+              L{});
           sum = tables.maximize ? simd::max(sum, value) : sum + value;
         });
         return sum;
@@ -101,8 +126,9 @@ struct SeparateSums : Tile<T, Block> {
       const L shift = simd::exponent_of(magnitude);
       const L factor = simd::power_of_two(-shift);
       this->store(out.first, out, unit, at, {y.real * factor, y.imaginary * factor});
+      if (tables.of_values) top = magnitude > T{0} ? top : exponent_of_inputs(unit, at);
       at.store(exponents(out, unit),
-               LightSteps<T, Block>::finished_exponent(magnitude, top + shift));
+               LightSteps<T, Block>(*this).finished_exponent(magnitude, top, shift));
     });
   }
 
@@ -113,7 +139,7 @@ struct SeparateSums : Tile<T, Block> {
       }
       for (int m = 0; m < op.out.rows; ++m) {
         const L adjoint = at.load(row(op.adjoint + m));
-        for_terms(m, [&](const Term& own, T weight) PLAIT_INLINE {
+        for_terms(m, at, [&](const Term& own, Weight weight) PLAIT_INLINE {
           T* const target = row(edge(op, own.edge).adjoint + own.row);
           at.store(target,
                    at.load(target) + limited(adjoint * limited(weight * alignment(m, own, at))));
@@ -122,22 +148,45 @@ struct SeparateSums : Tile<T, Block> {
     });
   }
 
-  /// `gradient` is this tile's copy. Each weight has one thread, which takes the groups in order.
-  KOKKOS_FUNCTION void add_gradient(T* gradient) const {
+  /// Of the weight at this place, for each data row.
+  KOKKOS_FORCEINLINE_FUNCTION L slope_of(int place, int group, At at) const {
     const int outputs = op.out.rows / op.groups;
-    block.for_each(outputs * op.depth, [&](int place) {
-      L sum{};
-      for (int group = 0; group < op.groups; ++group) {
-        const int m = Base::dense_row(op, group, place % outputs);
-        const Term own = term(m, place / outputs);
-        simd::for_each_slice<L>(columns, [&](At at) PLAIT_INLINE {
-          const L input = limited(at.load(mantissas_of(own)) * alignment(m, own, at));
-          sum += limited(at.load(row(op.adjoint + m)) * input);
-        });
-      }
-      gradient[place] += simd::sum_of(sum);
-    });
+    const int m = Base::dense_row(op, group, place % outputs);
+    const Term own = term(m, place / outputs);
+    const L input = limited(at.load(mantissas_of(own)) * alignment(m, own, at));
+    return limited(at.load(row(op.adjoint + m)) * input);
+  }
+
+  /// Each weight has one thread, which takes the groups in order.
+  KOKKOS_FUNCTION void add_gradient() const {
+    const int size = op.out.rows / op.groups * op.depth;
+    if constexpr (ByRow) {
+      this->for_rows(size, [this](int place, At at) PLAIT_INLINE {
+        T* const gradient = workspace.by_row(op.gradient, place, this->first_row);
+        L sum = at.load(gradient);
+        for (int group = 0; group < op.groups; ++group) sum += slope_of(place, group, at);
+        at.store(gradient, sum);
+      });
+    } else {
+      T* const gradient = workspace.at(op.gradient) + Index{this->copy} * size;
+      block.for_each(size, [this, gradient](int place) {
+        L sum{};
+        for (int group = 0; group < op.groups; ++group) {
+          simd::for_each_slice<L>(columns,
+                                  [&](At at) PLAIT_INLINE { sum += slope_of(place, group, at); });
+        }
+        gradient[place] += simd::sum_of(sum);
+      });
+    }
   }
 };
+
+template <class T, class Block, class Use>
+KOKKOS_FORCEINLINE_FUNCTION void with_separate_sum(const Tile<T, Block>& tile, const Op& op,
+                                                   const Use& use) {
+  if (tile.workspace.copies > 0 && op.kind != OpKind::gather)
+    return use(SeparateSums<T, Block, true>(tile, op));
+  use(SeparateSums<T, Block>(tile, op));
+}
 
 }  // namespace plait::circuits::detail

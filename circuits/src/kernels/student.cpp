@@ -1,5 +1,6 @@
 #include <plait/core/machine.hpp>
 
+#include "kernels/student_box.hpp"
 #include "kernels/student_step.hpp"
 
 namespace plait::circuits {
@@ -287,6 +288,12 @@ class StudentKernels final : public DensityKernels {
   static void launch(const Exec& exec, const DensityCall<T>& call) {
     const DensityTask task = call.task;
     if (task == DensityTask::weigh_means) return;
+    if (task == DensityTask::bound) {
+      return for_each_block(
+          "plait::circuits::student_box", exec,
+          {.blocks = Index{call.count} * call.workspace.batch, .multiplies = false},
+          BoundStudents<T>{call});
+    }
     if (task == DensityTask::maximize) {
       return for_each_block("plait::circuits::student_step", exec,
                             {.blocks = call.count,
@@ -319,6 +326,7 @@ std::shared_ptr<const Density> student_density() {
       .has_mean = true,
       .has_mode = true,
       .has_maximize = true,
+      .has_log_mass = true,
       .kernels = std::make_shared<detail::StudentKernels>()});
 }
 

@@ -1,6 +1,7 @@
 #include "kernels/tensors.hpp"
 
 #include <plait/core/block.hpp>
+#include <plait/core/detail/instantiate.hpp>
 #include <plait/core/simd_exponent.hpp>
 
 namespace plait::circuits::detail {
@@ -492,18 +493,13 @@ void pack_tensors(const Exec& exec, const TensorRange<T>& tensors, const PackedT
                        {.task = TensorTask::pack, .range = tensors, .packed = target});
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define PLAIT_TENSOR_KERNELS(T)                                                            \
-  template void initialize_tensors(const Exec&, const TensorRange<T>&, const Random&);     \
-  template void activate_tensors(const Exec&, const TensorRange<T>&);                      \
-  template void deactivate_tensors(const Exec&, const TensorRange<T>&);                    \
-  template void ascend(const Exec&, const TensorRange<T>&, const AscentStep<T>&);          \
-  template void maximize_tensors(const Exec&, const TensorRange<T>&, const EmStep<T>&);    \
-  template void pack_tensors(const Exec&, const TensorRange<T>&, const PackedTensors<T>&); \
-  template void load_tensors(const Exec&, const TensorRange<T>&, const T*);                \
-  template void raw_gradient(const Exec&, const TensorRange<T>&, T*);
-// NOLINTEND(bugprone-macro-parentheses)
-PLAIT_TENSOR_KERNELS(float)
-PLAIT_TENSOR_KERNELS(double)
+PLAIT_INSTANTIATE(initialize_tensors);
+PLAIT_INSTANTIATE(activate_tensors);
+PLAIT_INSTANTIATE(deactivate_tensors);
+PLAIT_INSTANTIATE(ascend);
+PLAIT_INSTANTIATE(maximize_tensors);
+PLAIT_INSTANTIATE(pack_tensors);
+PLAIT_INSTANTIATE(load_tensors);
+PLAIT_INSTANTIATE(raw_gradient);
 
 }  // namespace plait::circuits::detail

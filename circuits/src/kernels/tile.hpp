@@ -29,6 +29,8 @@ struct Tile {
   T* arena;
   Index stride;
   int columns;
+  /// Within the batch.
+  int first_row;
   /// The copy of the parameters' gradients that it adds to.
   int copy;
 
@@ -40,6 +42,7 @@ struct Tile {
         arena(memory.row(tile, 0)),
         stride(memory.stride),
         columns(memory.columns(tile)),
+        first_row(tile * memory.width),
         copy(gradient_copy) {}
 
   KOKKOS_FORCEINLINE_FUNCTION T* row(Index index) const { return arena + index * stride; }
@@ -93,6 +96,7 @@ struct Tile {
     Tile strip = *this;
     for (int first = 0; first < columns; first += step, strip.arena += step) {
       strip.columns = simd::min(step, columns - first);
+      strip.first_row = first_row + first;
       body(strip);
     }
   }

@@ -1,4 +1,5 @@
 // The options of building, training and asking a circuit, each described once.
+#include <plait/circuits/differentiable.hpp>
 #include <plait/circuits/fit.hpp>
 #include <plait/circuits/from_data.hpp>
 #include <plait/circuits/plan.hpp>
@@ -42,6 +43,12 @@ OptionList options_of(InputOptions& all) {
   return {Option("categories", all.categories, "Values of a discrete input without :N").at_least(1),
           Option("initializer", all.initializer, "Of tables; bumps suits pixel values")
               .keyword("input_init")};
+}
+
+OptionList options_of(DifferentiableOptions& all) {
+  return {Option("semiring", all.semiring, "sum-product for values, which may be negative"),
+          Option("batch", all.batch, "Rows evaluated at once").at_least(1),
+          multiply_option(all.multiply)};
 }
 
 OptionList options_of(TrainOptions& all) {

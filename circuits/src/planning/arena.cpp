@@ -76,7 +76,8 @@ class ArenaPlanner {
     buffer.task = task_;
     for (FreeRows* pool : {&own_, &common_}) {
       std::vector<Index>& free = (*pool)[buffer.rows];
-      if (free.empty()) continue;
+      // An operation that runs again would write its work over what was kept in those rows.
+      if (free.empty() || (buffer.kept && program_.options.reruns)) continue;
       buffer.first = free.back();
       return free.pop_back();
     }

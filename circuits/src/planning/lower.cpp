@@ -22,7 +22,9 @@ class Lowering {
         rewritten_(program.options.compile.optimize
                        ? std::vector<Rule>{Rule::log_softmax, Rule::sum_of_pairs}
                        : std::vector<Rule>{}),
-        separate_(separate_exponents(circuit_, layout, program.options.sparse_tensors)),
+        separate_(program.options.by_row
+                      ? std::vector<bool>(circuit_.size(), true)
+                      : separate_exponents(circuit_, layout, program.options.sparse_tensors)),
         wanted_shared_(circuit_.size()),
         is_factor_(circuit_.size()) {
     for (int i = 0; i < circuit_.size(); ++i) {
@@ -76,6 +78,7 @@ class Lowering {
     const ProgramOptions& options = program_.options;
     const bool shows = options.shows_layers && options.retention != Retention::nothing;
     if (shows || options.retention == Retention::query || !options.compile.optimize ||
+        options.takes_evidence || options.by_row ||
         options.compile.semiring == Semiring::max_product || !layout_.ownership.owners.empty())
       return;
     std::vector<int> readers(circuit_.size());
@@ -132,11 +135,12 @@ class Lowering {
     return static_cast<int>(program_.ops.size()) - 1;
   }
 
-  /// Tables and products read packed weights as they are, unless they go on to choose among them.
+  /// Tables and products read packed weights as they are, unless they choose among them or weigh
+  /// them.
   std::optional<Matrix> packed(const Parameter& parameter) const {
     const ProgramOptions& options = program_.options;
     if (!local_ || program_.complex || options.retention == Retention::query ||
-        options.compile.semiring == Semiring::max_product) {
+        options.takes_evidence || options.compile.semiring == Semiring::max_product) {
       return {};
     }
     return planner_.packed(parameter);
@@ -211,6 +215,7 @@ class Lowering {
     if (!matrix) matrix = units_of(entries, layer.logarithmic);
     Op op = weighted(OpKind::table, entries, *matrix);
     const Matrix integral = value_if_missing(layer);
+    op.convex = op.convex && !program_.options.takes_evidence;
     op.column = column_of(layer);
     op.integral = integral.location;
     op.integral_gradient = planner_.gradient_for(integral, program_.gradient_copies);
@@ -352,6 +357,7 @@ class Lowering {
   int add_density_input(const Layer& layer) {
     // As a table, a binomial gets its posterior, draws and mode from the categorical kernels.
     const bool tabulates = program_.options.retention == Retention::query ||
+                           program_.options.takes_evidence ||
                            program_.options.compile.semiring == Semiring::max_product;
     const Layer input = tabulates ? algebra::tabulated(layer) : layer;
     return input.density ? add_density(input) : add_table(input);

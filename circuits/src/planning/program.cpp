@@ -28,7 +28,7 @@ void choose_products(Program& program) {
   require(options.products != Products::blas || options.multiply == Multiply::full,
           "the products are to be the BLAS's and in ", name_of(options.multiply),
           "; expected float, or fused products");
-  if (options.compile.semiring == Semiring::max_product) return;
+  if (options.compile.semiring == Semiring::max_product || options.reruns) return;
   const bool may_use_blas =
       options.products != Products::fused && options.multiply == Multiply::full;
   for (Op& op : program.ops) {
@@ -40,7 +40,7 @@ void choose_products(Program& program) {
       op.piece_depth = op.depth;
     if (!options.teams && op.kind == OpKind::tucker && !op.by_blas && program.width > few_rows) {
       const Op& fast = program.ops[program.edges[op.first_edge + 1].op];
-      if (fast.kind == OpKind::table && fast.out.rows >= least_slice &&
+      if (fast.kind == OpKind::table && fast.out.rows >= least_slice && !options.takes_evidence &&
           fast.depth <= most_listed_states)
         op.fast_values = std::min(program.width, fast.depth + 1);
     }
@@ -159,13 +159,20 @@ Program make_program(const Circuit& circuit, const TensorLayout& layout,
                   .complex = is_complex(circuit)};
   program.width = tile_width(program.compiled.circuit, options.batch);
   if (options.in_bulk) plan_for_bulk(program, layout);
-  if (options.retention == Retention::gradient) {
+  // Such passes have no work side by side but their tiles.
+  if (options.reruns) program.width = std::min(program.width, 32);
+  if (options.retention == Retention::gradient && !options.by_row) {
     // Sized by the model alone, so that the thread count changes no bit.
     constexpr Index room_for_copies = Index{1} << 22;
     program.gradient_copies = static_cast<int>(std::clamp<Index>(
         room_for_copies / (layout.size + 256 * circuit.size()), 1, std::min(program.tiles(), 64)));
   }
-  lower(program, layout);
+  if (options.by_row) {
+    lower(program, TensorLayout(circuit));
+    spread_over_rows(program);
+  } else {
+    lower(program, layout);
+  }
   cut_into_rounds(program, layout.ownership);
   choose_products(program);
   program.stride = row_stride(program);

@@ -239,6 +239,14 @@ struct ProgramOptions {
   int concurrency = 1;
   /// Empty, or for each tensor of the store whether it holds zeros or what is as good as zero.
   std::vector<int> sparse_tensors{};
+  /// Inputs follow `Workspace::evidence`, so equal values of the data need not give equal results.
+  bool takes_evidence = false;
+  /// Any operations may run again alone, in their order, on what the last pass has kept.
+  bool reruns = false;
+  /// The gradient is of the outputs themselves, and not of their logarithms, and so is there at 0.
+  bool of_values = false;
+  /// Each row of the batch has parameters of its own; see `Workspace::copies`.
+  bool by_row = false;
 };
 
 struct Program {
@@ -331,6 +339,7 @@ int training_piece(const Circuit& circuit, int parts, Index rows_per_group);
 
 /// The steps of `make_program`, in order.
 void lower(Program& program, const TensorLayout& layout);
+void spread_over_rows(Program& program);
 void cut_into_rounds(Program& program, const Ownership& ownership);
 void schedule(Program& program);
 void schedule_backward(Program& program);

@@ -79,6 +79,16 @@ class TensorLayout {
     }
   }
 
+  /// Gives each row of every tensor so many copies, one after another.
+  void spread(int copies) {
+    for (TensorPlace& place : places) {
+      place.rows *= copies;
+      for (Index* count : {&place.offset, &place.extent, &place.flat_offset}) *count *= copies;
+    }
+    size *= copies;
+    flat_size *= copies;
+  }
+
   bool is_local(int tensor) const { return ownership.owner_of(tensor) == ownership.part; }
   bool holds(const Parameter& tensor) const { return indices_.contains(tensor.get()); }
 

@@ -28,7 +28,7 @@ std::span<const WeightPiece> pieces_of(Stage tasks, const PieceList& list,
 /// Double ignores the precision, and packed weights fix it for the passes that read them so.
 template <class T>
 ProgramOptions for_store(const Exec& exec, StoreState<T>& state, ProgramOptions options) {
-  options.sparse_tensors = state.sparse_tensors(exec);
+  if (!options.by_row) options.sparse_tensors = state.sparse_tensors(exec);
   if (state.layout.packed_size > 0 && options.retention != Retention::query)
     options.multiply = Multiply::bf16;
   if (std::is_same_v<T, double>) options.multiply = Multiply::full;
@@ -64,6 +64,7 @@ Engine<T>::Engine(const Exec& exec, const Circuit& circuit, ParameterStore<T> st
 
 template <class T>
 bool Engine<T>::suits_store(const Exec& exec) {
+  if (program_.options.by_row) return true;
   StoreState<T>& state = store_.state();
   const std::vector<int>& sparse = state.sparse_tensors(exec);
   std::vector<int>& planned = program_.options.sparse_tensors;
@@ -115,7 +116,8 @@ typename Engine<T>::DevicePass Engine<T>::upload_pass(const Exec& exec, const st
                  pass.order.data(),
                  pass.task_starts.data(),
                  program_.options.compile.semiring == Semiring::max_product,
-                 program_.options.multiply};
+                 program_.options.multiply,
+                 program_.options.of_values};
   return pass;
 }
 
@@ -148,7 +150,8 @@ void Engine<T>::allocate_workspace(const Exec& exec) {
                  own == nullptr ? own : own + parameters.derived_size},
                 state.packed.data(),
                 choices_.data(),
-                static_cast<int>(program_.ops.size())};
+                static_cast<int>(program_.ops.size()),
+                program_.options.by_row ? batch() : 0};
 }
 
 template <class T>
@@ -198,13 +201,16 @@ void Engine<T>::run_densities(const Exec& exec, DensityTask task, const Completi
 }
 
 template <class T>
-void Engine<T>::forward(const Exec& exec, const BatchRows<T>& rows) {
+void Engine<T>::forward(const Exec& exec, const BatchRows<T>& rows,
+                        const PartialEvidence<T>& evidence) {
   refresh_parameters(exec);
+  workspace_.evidence = evidence;
   workspace_.batch = rows.count;
   ++refused_.batch;
   load_batch<T>(exec, workspace_, rows, variables(),
                 std::span<const T>(fixed_values_.data(), fixed_values_.size()), refused_);
   run_densities(exec, DensityTask::evaluate);
+  if (evidence.lower != nullptr) run_densities(exec, DensityTask::bound);
   for (int index = 0; index < std::ssize(program_.rounds); ++index) {
     const Round& round = program_.rounds[index];
     for (int i = round.first_stage; i < round.end_stage && rows.count > 0; ++i) {
@@ -218,9 +224,10 @@ void Engine<T>::forward(const Exec& exec, const BatchRows<T>& rows) {
 }
 
 template <class T>
-void Engine<T>::read_outputs(const Exec& exec, T* values, T* phases, ResultForm form) const {
+void Engine<T>::read_outputs(const Exec& exec, T* values, T* phases, ResultForm form,
+                             int step) const {
   for (const Edge& output : std::span(program_.edges).subspan(program_.first_output)) {
-    read_slot(exec, workspace_, output.slot, {values, phases, outputs_, form, refused_});
+    read_slot(exec, workspace_, output.slot, {values, phases, step * outputs_, form, refused_});
     values += output.slot.units;
     if (phases != nullptr) phases += output.slot.units;
   }
@@ -228,19 +235,19 @@ void Engine<T>::read_outputs(const Exec& exec, T* values, T* phases, ResultForm 
 
 template <class T>
 void Engine<T>::evaluate(const Exec& exec, const Array<const T, 2>& data, T* values, T* phases,
-                         ResultForm form) {
+                         ResultForm form, const PartialEvidence<T>& evidence) {
   if (division().is_split()) return evaluate_in_group(exec, data, values, phases, form);
   if (extent(data, 0) >= bulk_rows_ && available_memory() > 2 * store_.state().array_bytes()) {
     if (!bulk_ || !bulk_->suits_store(exec))
       bulk_ =
           std::make_unique<Engine>(exec, program_.compiled.circuit, store_, bulk_options(program_));
     if (marks_refused_rows() && !bulk_->marks_refused_rows()) bulk_->mark_refused_rows(exec);
-    return bulk_->evaluate(exec, data, values, phases, form);
+    return bulk_->evaluate(exec, data, values, phases, form, evidence);
   }
   for (Index first = 0; first < extent(data, 0); first += batch()) {
     Progress("evaluate", "rows").update(first);
     const auto count = static_cast<int>(std::min<Index>(batch(), extent(data, 0) - first));
-    forward(exec, {.table = data.data(), .first = first, .count = count});
+    forward(exec, {.table = data.data(), .first = first, .count = count}, evidence.from_row(first));
     read_outputs(exec, values + first * outputs_,
                  phases != nullptr ? phases + first * outputs_ : nullptr, form);
   }
@@ -289,10 +296,11 @@ void Engine<T>::run_backward_stage(const Exec& exec, Stage tasks) const {
   const ProgramTables& tables = backward_.tables;
   const bool adds =
       program_.options.retention == Retention::gradient && !program_.defers_gradients();
-  run_backward(exec, tables, workspace_, tasks, adds ? program_.gradient_copies : 0);
+  // With parameters by row, no two tiles add to one place.
+  const int ways = program_.options.by_row ? workspace_.tiles() : program_.gradient_copies;
+  run_backward(exec, tables, workspace_, tasks, adds ? ways : 0);
   add_gradient_pieces(exec, tables, workspace_,
-                      pieces_of(tasks, program_.gradient_pieces, gradient_pieces_),
-                      program_.gradient_copies);
+                      pieces_of(tasks, program_.gradient_pieces, gradient_pieces_), ways);
   const auto pieces = pieces_of(tasks, program_.tucker_pieces, tucker_pieces_);
   carry_pieces_back(exec, tables, workspace_, pieces);
   blas_products_.backward(exec, tasks.index, workspace_.tiles());
@@ -306,11 +314,16 @@ void Engine<T>::run_backward_stages(const Exec& exec, const Round& round) const 
 }
 
 template <class T>
-void Engine<T>::start_backward(const Exec& exec, const T* weights) {
+void Engine<T>::seed(const Exec& exec, const T* weights, int step) const {
   for (const Edge& output : std::span(program_.edges).subspan(program_.first_output)) {
-    seed_output(exec, workspace_, output, weights, outputs_);
+    seed_output(exec, workspace_, output, weights, step * outputs_, program_.options.of_values);
     weights += output.slot.units;
   }
+}
+
+template <class T>
+void Engine<T>::start_backward(const Exec& exec, const T* weights, int step) {
+  seed(exec, weights, step);
   for (int round = static_cast<int>(program_.rounds.size()) - 1; round > 0; --round) {
     run_backward_stages(exec, program_.rounds[round]);
     cut_.send_gradients(exec, workspace_, round - 1);
@@ -318,8 +331,8 @@ void Engine<T>::start_backward(const Exec& exec, const T* weights) {
 }
 
 template <class T>
-void Engine<T>::backward(const Exec& exec, const T* weights) {
-  start_backward(exec, weights);
+void Engine<T>::backward(const Exec& exec, const T* weights, int step) {
+  start_backward(exec, weights, step);
   run_backward_stages(exec, program_.rounds.front());
   if (program_.options.retention == Retention::gradient) run_densities(exec, DensityTask::gradient);
 }

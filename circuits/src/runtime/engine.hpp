@@ -24,6 +24,8 @@ class Engine {
 
   const Program& program() const { return program_; }
   const ProgramTables& tables() const { return forward_.tables; }
+  const ProgramTables& backward_tables() const { return backward_.tables; }
+  const DensityLeaf* leaves() const { return leaves_.data(); }
   const Workspace<T>& workspace() const { return workspace_; }
   const Division& division() const { return store_.state().division; }
   int batch() const { return program_.options.batch; }
@@ -38,17 +40,19 @@ class Engine {
   void mark_refused_rows(const Exec& exec);
   bool marks_refused_rows() const { return refused_.marks != nullptr; }
 
-  void forward(const Exec& exec, const BatchRows<T>& rows);
-  /// [batch, outputs], row-major; `phases` may be null.
-  void read_outputs(const Exec& exec, T* values, T* phases, ResultForm form) const;
+  void forward(const Exec& exec, const BatchRows<T>& rows, const PartialEvidence<T>& evidence = {});
+  /// [batch, outputs], row-major, in every `step` rows; `phases` may be null.
+  void read_outputs(const Exec& exec, T* values, T* phases, ResultForm form, int step = 1) const;
 
   /// The two above for any number of rows. If the store is split, each rank gives its own.
   void evaluate(const Exec& exec, const Array<const T, 2>& data, T* values, T* phases,
-                ResultForm form);
+                ResultForm form, const PartialEvidence<T>& evidence = {});
 
-  /// From [batch, outputs] weights. Parameter gradients are whole only after `finish_gradient`,
-  /// which may follow several batches.
-  void backward(const Exec& exec, const T* weights);
+  /// From weights that lie as outputs do. Parameter gradients are whole only after
+  /// `finish_gradient`, which may follow several batches.
+  void backward(const Exec& exec, const T* weights, int step = 1);
+  /// Its start: the gradients of the outputs.
+  void seed(const Exec& exec, const T* weights, int step = 1) const;
   /// The same, with a call after each chunk but the last.
   void backward(const Exec& exec, const T* weights, const BackwardChunks& chunks,
                 const std::function<void(int)>& after_chunk);
@@ -86,7 +90,7 @@ class Engine {
   void evaluate_in_group(const Exec& exec, const Array<const T, 2>& data, T* values, T* phases,
                          ResultForm form);
   /// All of a backward pass up to the first round's stages.
-  void start_backward(const Exec& exec, const T* weights);
+  void start_backward(const Exec& exec, const T* weights, int step = 1);
   void run_backward_stage(const Exec& exec, Stage tasks) const;
   void run_backward_stages(const Exec& exec, const Round& round) const;
   void run_steps(const Exec& exec, const DeviceSteps& lists) const;

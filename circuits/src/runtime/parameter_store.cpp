@@ -84,11 +84,13 @@ std::string name_of_store(const Circuit& circuit, const detail::Division& divisi
 }  // namespace
 
 template <class T>
-detail::StoreState<T>::StoreState(const Exec& exec, const Circuit& circuit, Division ranks)
+detail::StoreState<T>::StoreState(const Exec& exec, const Circuit& circuit, Division ranks,
+                                  int copies)
     : division(std::move(ranks)),
       layout(circuit, division.ownership),
-      most_rows(most_rows_of(layout)),
+      most_rows(most_rows_of(layout) * copies),
       versions(layout.tensors.size(), 1) {
+  layout.spread(copies);
   require_memory(name_of_store(circuit, division), array_bytes());
   places = upload(exec, "plait::circuits::tensor_places", layout.places);
   raw = zeros<T>(exec, "plait::circuits::raw_parameters", layout.size);

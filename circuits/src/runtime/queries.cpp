@@ -8,12 +8,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
-#include <numeric>
 #include <set>
 
 #include "kernels/outputs.hpp"
-#include "runtime/engine.hpp"
+#include "runtime/sampler_in_turn.hpp"
 
 namespace plait::circuits {
 namespace {
@@ -38,6 +36,22 @@ struct KeepGiven {
   }
 };
 
+/// The position of the first weight that counts and is negative or not finite, else `none`.
+template <class T>
+struct RefusedWeight {
+  const T* data;
+  detail::PartialEvidence<T> evidence;
+  const int* states;
+  Index none;
+  KOKKOS_FUNCTION Index operator()(Index cell) const {
+    const int count = detail::is_missing(data[cell]) ? states[cell % evidence.variables] : 0;
+    for (Index i = cell * evidence.states, end = i + count; i < end; ++i) {
+      if (!(evidence.weights[i] >= 0 && evidence.weights[i] <= simd::largest<T>)) return i;
+    }
+    return none;
+  }
+};
+
 template <class T, class... Extents>
 auto allocate_answer(const Exec& exec, Extents... extents) {
   require_memory("the result of a query", (1.0 * ... * static_cast<double>(extents)) * sizeof(T));
@@ -54,12 +68,19 @@ struct Queries<T>::State {
   ParameterStore<T> store;
   QueryOptions options;
   int outputs;
+  bool draws_in_turn = circuit.square_root && why_not_monotonic(circuit);
   std::set<Query> supported{};
   std::optional<Engine> evaluating{};
   /// Of the circuit's square root.
   std::optional<Engine> rooted{};
   std::optional<Engine> summing{};
   std::optional<Engine> maximizing{};
+  /// For soft evidence and intervals, with the states of each variable.
+  std::optional<Engine> weighing{};
+  Array<int, 1> variable_states{};
+  /// For a square with weights of either sign.
+  std::optional<Engine> drawing{};
+  std::optional<detail::SamplerInTurn<T>> sampler{};
   Array<T, 1> shares{};
   /// ln of each output unit's weight in their sum, or empty if all have 1; and the store's clock
   /// then.
@@ -70,32 +91,39 @@ struct Queries<T>::State {
   /// ln Z of each output unit, and the store's clock then.
   Array<T, 2> partition{};
   Index partitioned_at = 0;
-  Array<int, 1> input_starts{};
-  Array<int, 1> input_ops{};
+  detail::VariableLists inputs{};
   int most_input_rows = 0;
 
   const Communicator& ranks() const { return store.state().division.world; }
 
-  Engine& engine_for(const Exec& exec, Query query) {
+  std::optional<Engine>& slot_for(Query query) {
+    if (query == Query::marginal) return evaluating;
+    if (query == Query::complete) return maximizing;
+    return query == Query::sample && draws_in_turn ? drawing : summing;
+  }
+
+  Engine& engine_for(const Exec& exec, Query query, bool takes_evidence = false) {
+    if (takes_evidence) store.state().require_whole("soft evidence or an interval");
     if (!supported.contains(query)) {
       if (query != Query::marginal) store.state().require_whole(text("'", name_of(query), "'"));
       require_supported(circuit, query);
     }
     supported.insert(query);
-    const bool maximizes = query == Query::complete;
-    std::optional<Engine>& engine = query == Query::marginal ? evaluating
-                                    : maximizes              ? maximizing
-                                                             : summing;
+    std::optional<Engine>& engine = takes_evidence ? weighing : slot_for(query);
     if (engine && engine->suits_store(exec)) return *engine;
-    if (&engine == &summing) input_starts = {};
+    if (&engine == &summing) inputs = detail::VariableLists{};
+    if (&engine == &drawing) sampler.reset();
+    const bool scores = query == Query::marginal || takes_evidence;
     engine.emplace(
         exec, circuit, store,
         detail::ProgramOptions{
-            {maximizes ? Semiring::max_product : Semiring::lse_sum, options.fold, options.optimize},
-            options.batch,
-            query == Query::marginal ? detail::Retention::nothing : detail::Retention::query,
-            Products::automatic,
-            query == Query::marginal ? options.multiply : Multiply::full});
+            .compile = {&engine == &maximizing ? Semiring::max_product : Semiring::lse_sum,
+                        options.fold, options.optimize},
+            .batch = options.batch,
+            .retention = scores ? detail::Retention::nothing : detail::Retention::query,
+            .multiply = &engine == &evaluating ? options.multiply : Multiply::full,
+            .takes_evidence = takes_evidence,
+            .reruns = &engine == &drawing});
     if (shares.size() == 0)
       shares = allocate<T>(exec, "plait::circuits::shares", Index{options.batch} * outputs);
     prior_at = 0;
@@ -151,11 +179,55 @@ struct Queries<T>::State {
     // The clock of a split store knows only this rank's part.
     if (partitioned_at == store.state().clock && !store.state().division.is_split())
       return partition;
-    const auto nothing = allocate<T>(exec, "plait::circuits::nothing", 1, circuit.variables());
-    fill(exec, nothing, simd::not_a_number<T>);
-    partition = log_values(exec, nothing, 0);
+    partition = log_values(exec, all_missing(exec, 1), 0);
     partitioned_at = store.state().clock;
     return partition;
+  }
+
+  Array<T, 2> all_missing(const Exec& exec, Index rows) const {
+    auto nothing = allocate_answer<T>(exec, rows, circuit.variables());
+    fill(exec, nothing, simd::not_a_number<T>);
+    return nothing;
+  }
+
+  Array<T, 2> log_values(const Exec& exec, Engine& engine, const Data& data,
+                         const detail::PartialEvidence<T>& evidence) const {
+    auto results = allocate_answer<T>(exec, extent(data, 0), outputs);
+    engine.evaluate(exec, data, results.data(), nullptr, detail::ResultForm::log_magnitude,
+                    evidence);
+    // The evidence may be a packed copy, which is about to go.
+    exec.fence();
+    return results;
+  }
+
+  Array<T, 2> log_weighed(const Exec& exec, const Data& data, const AnyView<const T, 3>& soft,
+                          Index first_row) {
+    Engine& engine = engine_for(exec, Query::marginal, true);
+    engine.check(exec, data, first_row);
+    const int states = most_states_of(circuit);
+    const int variables = circuit.variables();
+    require(states > 0, "no variable is discrete; expected some for the weights to apply to");
+    require_shape("the weights", soft.shape(), {extent(data, 0), variables, states});
+    if (variable_states.size() == 0) {
+      std::vector<int> counts(variables);
+      for (const Layer& layer : circuit.layers()) {
+        for (const int v : layer.free_variables()) counts[v] = std::max(counts[v], layer.states());
+      }
+      variable_states = upload(exec, "plait::circuits::variable_states", counts);
+    }
+    const Array<const T, 3> weights = soft.packed(exec);
+    const detail::PartialEvidence<T> evidence{
+        .weights = weights.data(), .states = states, .variables = variables};
+    const Index refused = patterns::reduce(
+        "plait::circuits::check_weights", exec,
+        patterns::generate(
+            size_of(data),
+            RefusedWeight<T>{data.data(), evidence, variable_states.data(), size_of(weights)}),
+        patterns::Min{});
+    require(refused >= size_of(weights), "row ", first_row + refused / states / variables + 1,
+            ", column ", refused / states % variables + 1, " has a weight for the state ",
+            refused % states, " that is negative or not finite; expected a number from 0");
+    return log_values(exec, engine, data, evidence);
   }
 
   void subtract(const Exec& exec, const Array<T, 2>& target, const Array<T, 2>& amounts) const {
@@ -164,35 +236,19 @@ struct Queries<T>::State {
     exec.fence();
   }
 
-  void index_inputs(const Exec& exec, const detail::Program& program) {
-    std::vector<std::vector<int>> lists(circuit.variables());
-    for (int i = 0; i < std::ssize(program.ops); ++i) {
-      const detail::Op& op = program.ops[i];
-      for (const int variable : program.variables_of(op)) {
-        lists[variable].push_back(i);
-        most_input_rows = std::max(most_input_rows, op.out.rows);
-      }
-    }
-    std::vector<int> starts{0};
-    std::vector<int> ops;
-    for (const std::vector<int>& list : lists) {
-      ops.insert(ops.end(), list.begin(), list.end());
-      starts.push_back(static_cast<int>(ops.size()));
-    }
-    input_starts = upload(exec, "plait::circuits::input_starts", starts);
-    input_ops = upload(exec, "plait::circuits::input_ops", ops);
-  }
-
   /// Posteriors or, with no states, means.
   void summarize(const Exec& exec, Engine& engine, const Data& data, int states, T* results) {
-    if (input_starts.size() == 0) index_inputs(exec, engine.program());
+    if (inputs.starts.size() == 0) {
+      inputs = detail::VariableLists::of(exec, detail::inputs_by_variable(engine.program()));
+      most_input_rows = detail::most_input_rows(engine.program());
+    }
     const Index per_row = Index{circuit.variables()} * std::max(states, 1);
     for_batches(exec, engine, data, [&](Index first, int count) {
       share(exec, count);
       engine.backward(exec, shares.data());
       if (states == 0) engine.run_densities(exec, detail::DensityTask::weigh_means);
       detail::summarize_inputs(exec, engine.tables(), engine.workspace(),
-                               {input_starts.data(), input_ops.data(), circuit.variables()},
+                               {inputs.starts.data(), inputs.entries.data(), circuit.variables()},
                                shares.data(), outputs, states, most_input_rows,
                                results + first * per_row);
       if (states == 0) {
@@ -202,8 +258,17 @@ struct Queries<T>::State {
     });
   }
 
-  void descend(const Exec& exec, const Engine& engine, T* rows, Index first_row) const {
+  void descend(const Exec& exec, const Engine& engine, T* rows, Index first_row) {
     const Random random = Random{options.seed}.stream(1);
+    if (engine.program().options.reruns) {
+      if (!sampler) sampler.emplace(exec, engine);
+      prior_at = 0;
+      return sampler->sample(
+          exec, engine, {rows, circuit.variables(), first_row, random}, shares.data(), [&] {
+            engine.read_outputs(exec, shares.data(), nullptr, detail::ResultForm::log_magnitude);
+            share(exec, engine.workspace().batch);
+          });
+    }
     engine.clear_choices(exec);
     detail::choose_outputs(exec, engine.tables(), engine.workspace(), engine.program().first_output,
                            shares.data(), outputs, random, first_row);
@@ -256,6 +321,37 @@ Array<T, 2> Queries<T>::log_marginal(const Exec& exec, const AnyData& data, Inde
     state_->subtract(exec, results, state_->log_partition(exec));
     return results;
   });
+}
+
+template <class T>
+Array<T, 2> Queries<T>::log_marginal(const Exec& exec, const AnyData& data,
+                                     const AnyView<const T, 3>& soft, Index first_row) {
+  auto results = state_->log_weighed(exec, data.packed(exec), soft, first_row);
+  state_->subtract(exec, results, state_->log_partition(exec));
+  return results;
+}
+
+template <class T>
+Array<T, 2> Queries<T>::log_weighted_count(const Exec& exec, const AnyView<const T, 3>& weights,
+                                           Index first_row) {
+  return state_->log_weighed(exec, state_->all_missing(exec, weights.extent(0)), weights,
+                             first_row);
+}
+
+template <class T>
+Array<T, 2> Queries<T>::log_probability(const Exec& exec, const AnyData& lower,
+                                        const AnyData& upper) {
+  auto& engine = state_->engine_for(exec, Query::interval, true);
+  const Shape shape{lower.extent(0), engine.variables()};
+  require_shape("the lower ends", lower.shape(), shape);
+  require_shape("the upper ends", upper.shape(), shape);
+  const Data low = lower.packed(exec);
+  const Data high = upper.packed(exec);
+  auto results = state_->log_values(
+      exec, engine, state_->all_missing(exec, shape[0]),
+      {.lower = low.data(), .upper = high.data(), .variables = engine.variables()});
+  state_->subtract(exec, results, state_->log_partition(exec));
+  return results;
 }
 
 template <class T>
@@ -316,8 +412,7 @@ Array<T, 2> Queries<T>::sample(const Exec& exec, Index count, Index first_row) {
   require(count >= 0, "the number of samples is ", count, "; expected at least 0");
   auto& engine = state_->engine_for(exec, Query::sample);
   const Index variables = engine.variables();
-  auto results = allocate_answer<T>(exec, count, variables);
-  fill(exec, results, simd::not_a_number<T>);
+  auto results = state_->all_missing(exec, count);
   // With nothing observed every batch has the same values, so one evaluation serves them all.
   for (Index first = 0; first < count; first += engine.batch()) {
     Progress("sample", "rows").update(first);
@@ -334,48 +429,6 @@ Array<T, 2> Queries<T>::sample(const Exec& exec, Index count, Index first_row) {
   return results;
 }
 
-template <class T>
-std::vector<T> log_joint(std::span<const T> log_likelihoods, std::span<const double> class_shares) {
-  std::vector<T> priors;
-  for (const double share : class_shares) priors.push_back(static_cast<T>(std::log(share)));
-  std::vector<T> logs(log_likelihoods.begin(), log_likelihoods.end());
-  for (std::size_t i = 0; i < logs.size(); ++i) logs[i] += priors[i % priors.size()];
-  return logs;
-}
-
-template <class T>
-Score score_of(std::span<const T> log_likelihoods, std::span<const double> class_shares,
-               std::span<const int> labels) {
-  const Index classes = std::ssize(class_shares);
-  Score score{.rows = std::ssize(log_likelihoods) / classes};
-  if (!labels.empty()) require_shape("the labels", {std::ssize(labels)}, {score.rows});
-  const std::vector<T> joints = log_joint(log_likelihoods, class_shares);
-  for (Index i = 0; i < score.rows; ++i) {
-    const std::span<const T> row = log_likelihoods.subspan(i * classes, classes);
-    const std::span<const T> joint = std::span(joints).subspan(i * classes, classes);
-    const auto best = std::max_element(joint.begin(), joint.end());
-    double shares = 0;
-    for (const double value : joint) shares += value == *best ? 1 : std::exp(value - *best);
-    score.mixture_log_likelihood += *best + std::log(shares);
-    if (!labels.empty()) {
-      require(labels[i] >= 0 && labels[i] < classes, "the label of row ", i + 1,
-              " is not one of the model's ", classes, " classes");
-      score.correct += best - joint.begin() == labels[i] ? 1 : 0;
-    }
-    score.log_likelihood +=
-        labels.empty() ? std::accumulate(row.begin(), row.end(), 0.0) / static_cast<double>(classes)
-                       : row[labels[i]];
-  }
-  return score;
-}
-
-double bits_per_dimension(double mean_log_likelihood, Index variables) {
-  return -mean_log_likelihood / (static_cast<double>(variables) * std::numbers::ln2);
-}
-
 PLAIT_INSTANTIATE_CLASS(Queries);
-PLAIT_INSTANTIATE(log_joint);
-PLAIT_INSTANTIATE_AS(score_of,
-                     Score(std::span<const T>, std::span<const double>, std::span<const int>));
 
 }  // namespace plait::circuits

@@ -15,8 +15,8 @@ struct StoreState {
   /// Fills a tensor's raw numbers on the host, column by column.
   using Reader = std::function<void(int tensor, std::span<T> numbers)>;
 
-  /// With all raw numbers 0.
-  StoreState(const Exec& exec, const Circuit& circuit, Division ranks = {});
+  /// With all raw numbers 0. Several `copies` are for programs `by_row`.
+  StoreState(const Exec& exec, const Circuit& circuit, Division ranks = {}, int copies = 1);
   /// Frozen and packed. It never holds more than a few of the tensors in T.
   StoreState(const Exec& exec, const Circuit& circuit, Division ranks, const Reader& read);
 

@@ -17,8 +17,8 @@ Names names_of(Operation) {
 }
 
 Names names_of(Query) {
-  return {"marginal", "posterior", "expectation", "sample",
-          "complete", "em",        "square",      "differentiate"};
+  return {"marginal", "posterior", "expectation",   "sample",  "complete",
+          "em",       "square",    "differentiate", "interval"};
 }
 
 Names names_of(SumProduct) { return {"cp", "cp-t", "tucker"}; }

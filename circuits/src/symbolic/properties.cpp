@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <map>
+#include <set>
 
 #include "symbolic/algebra.hpp"
 
@@ -52,6 +54,12 @@ const char* input_flaw(const Layer& layer, Query query) {
   if (query == Query::posterior && layer.states() > 0) return "has no table of probabilities";
   if (query == Query::expectation && !layer.density->has_mean) return "has no mean";
   if (query == Query::sample && !layer.density->has_sample) return "has no sampler";
+  if (query == Query::interval && !layer.density->has_log_mass)
+    return "has no distribution function";
+  const auto is_given = [](const Quantity& own) { return own.is_fixed && !std::isnan(own.fixed); };
+  if (query == Query::interval && !layer.free_variables().empty() &&
+      std::ranges::any_of(layer.quantities, is_given))
+    return "joins free variables with a fixed one";
   if (query == Query::complete && !layer.density->has_mode) return "has no mode";
   return nullptr;
 }
@@ -126,6 +134,22 @@ Obstacle why_not_decomposable(const Circuit& circuit) {
   });
 }
 
+Obstacle why_not_structured(const Circuit& circuit) {
+  if (Obstacle obstacle = why_not_smooth(circuit)) return obstacle;
+  if (Obstacle obstacle = why_not_decomposable(circuit)) return obstacle;
+  const std::vector<Scope> scopes = scopes_of(circuit);
+  std::map<Scope, std::set<Scope>> splits;
+  return first_flaw(circuit, [&](const Layer& layer) -> const char* {
+    std::set<Scope> parts;
+    for (const int input : layer.inputs) {
+      if (!scopes[input].empty()) parts.insert(scopes[input]);
+    }
+    if (parts.size() < 2) return nullptr;
+    const auto known = splits.try_emplace(scopes[&layer - circuit.layers().data()], parts).first;
+    return known->second == parts ? nullptr : "splits its scope unlike an earlier product";
+  });
+}
+
 Obstacle why_not_monotonic(const Circuit& circuit) { return first_flaw(circuit, negative_flaw); }
 
 Obstacle why_not_normalized(const Circuit& circuit) {
@@ -159,7 +183,7 @@ Obstacle why_unsupported(const Circuit& circuit, Query query) {
   }
   if (Obstacle obstacle = why_not_smooth(circuit)) return obstacle;
   if (Obstacle obstacle = why_not_decomposable(circuit)) return obstacle;
-  if (query == Query::sample || query == Query::complete) {
+  if ((query == Query::sample && !circuit.square_root) || query == Query::complete) {
     if (Obstacle obstacle = why_not_monotonic(circuit)) return obstacle;
   }
   if (query == Query::posterior && most_states_of(circuit) == 0) {

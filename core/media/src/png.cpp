@@ -98,7 +98,7 @@ Decoded decode_png(InputFile& file, ImagePart part) { return PngDecoder(file).de
 
 void require_png_output(const std::string& /*path*/) {}
 
-void write_png(const std::string& path, const Picture& picture) {
+std::string png_of(const Picture& picture, const std::string& path) {
   const Shape shape{picture.height, picture.width, picture.channels};
   require((picture.channels == 1 || picture.channels == 3) && !picture.pixels.empty() &&
               entry_count(shape) == std::ssize(picture.pixels) &&
@@ -116,7 +116,8 @@ void write_png(const std::string& path, const Picture& picture) {
                                 nullptr) == 0) {
     fail(path, ": cannot be written: ", image.message);
   }
-  write_text(path, std::string_view(bytes).substr(0, size));
+  bytes.resize(size);
+  return bytes;
 }
 
 }  // namespace plait::io
@@ -129,7 +130,13 @@ Decoded decode_png(InputFile& file, ImagePart /*part*/) {
 
 void require_png_output(const std::string& path) { refuse_without(path, "PNG", "libpng"); }
 
-void write_png(const std::string& path, const Picture& /*picture*/) { require_png_output(path); }
+std::string png_of(const Picture& /*picture*/, const std::string& path) {
+  refuse_without(path, "PNG", "libpng");
+}
 
 }  // namespace plait::io
 #endif
+
+void plait::io::write_png(const std::string& path, const Picture& picture) {
+  write_text(path, png_of(picture, path));
+}

@@ -27,7 +27,14 @@ from plait.circuits._operators import (
     multiply,
     square,
 )
-from plait.circuits._templates import Builder, build, hidden_markov_model, mixture_model
+from plait.circuits._templates import (
+    Builder,
+    build,
+    factorized_tensor,
+    from_sdd,
+    hidden_markov_model,
+    mixture_model,
+)
 
 __all__ = [
     "Builder",
@@ -42,7 +49,9 @@ __all__ = [
     "conjugate",
     "differentiate",
     "evidence",
+    "factorized_tensor",
     "from_cirkit",
+    "from_sdd",
     "fully_factorized",
     "hidden_markov_model",
     "integrate",

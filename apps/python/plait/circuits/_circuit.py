@@ -29,6 +29,7 @@ from plait._arrays import (
 )
 from plait._files import as_file, file_bytes
 from plait._keywords import taking
+from plait._picture import Picture
 from plait._ranks import (
     Comm,
     failing_together,
@@ -37,6 +38,7 @@ from plait._ranks import (
     require_same,
     require_same_columns,
 )
+from plait.circuits._structure import Structured
 from plait.circuits._tables import filled_frame, frame_of, is_frame, names_of, rows_of
 
 if TYPE_CHECKING:
@@ -59,7 +61,7 @@ class TrainResult:
     seconds: float
 
 
-class Circuit:
+class Circuit(Structured):
     """A circuit with its parameters. Get one from `build`, `Builder`, `load` or an operator.
 
     Data X are [rows, variables], pictures of the circuit's image shape with their channels first or
@@ -182,23 +184,52 @@ class Circuit:
             self._model.columns.count, self._model.columns.names = len(names), names
         return TrainResult(**report)
 
+    @taking("plan")
     def evaluate(
-        self, X: ArrayLike, semiring: str = "lse-sum", *, batch: int = 128, multiply: str = "float"
+        self, X: ArrayLike, semiring: str = "lse-sum", **options: Unpack[types.Evaluate]
     ) -> Array:
         """[rows, outputs]: the circuit's own values, not normalised.
 
         They are logarithms with "lse-sum" and "max-product", complex logarithms with
         "complex-lse-sum", and plain numbers with "sum-product".
         """
-        options = {"semiring": semiring, "batch": batch, "multiply": multiply}
-        report = self._model.evaluate(self._rows(X)[0], options)
+        report = self._model.evaluate(self._rows(X)[0], {**options, "semiring": semiring})
         values: Array = report["values"]
         return values + 1j * report["phases"] if semiring == "complex-lse-sum" else values
 
     @taking("score")
-    def log_likelihood(self, X: ArrayLike, **options: Unpack[types.Score]) -> Array:
-        """[rows, outputs]: ln p(the observed values), normalised for each output unit."""
-        return self._query("marginal", X, options)[0]
+    def log_likelihood(
+        self, X: ArrayLike, *, soft: ArrayLike = None, **options: Unpack[types.Score]
+    ) -> Array:
+        """[rows, outputs]: ln p(the observed values), normalised for each output unit.
+
+        `soft` is [rows, variables, most states]. Where a discrete variable is missing, each of its
+        states then counts with that weight.
+        """
+        weights = None if soft is None else reals(soft, self.dtype)
+        return self._query("marginal", X, {**options, "soft": weights})[0]
+
+    @taking("measure")
+    def log_probability(
+        self, lower: ArrayLike = None, upper: ArrayLike = None, **options: Unpack[types.Measure]
+    ) -> Array:
+        """[rows, outputs]: ln p(lower <= x <= upper). An end that is infinite, NaN or not given is
+        no bound, and one row of ends serves all rows of the others."""
+        ends = [
+            np.full(self.variables, np.nan)
+            if end is None
+            else on_host(self._rows(end)[0] if np.ndim(end) > 1 else end)
+            for end in (lower, upper)
+        ]
+        low, high = (reals(np.atleast_2d(end), self.dtype) for end in np.broadcast_arrays(*ends))
+        return self._model.measure(low, high, dict(options))
+
+    @taking("measure")
+    def log_weighted_count(self, weights: ArrayLike, **options: Unpack[types.Measure]) -> Array:
+        """[rows, outputs]: ln of the sum over all x of the circuit's value times the weights
+        [rows, variables, most states] of x's states. For a logic circuit that is the weighted model
+        count, and `log_partition` the plain one."""
+        return self._model.measure(reals(weights, self.dtype), None, dict(options))
 
     @taking("score")
     def log_conditional(
@@ -258,6 +289,13 @@ class Circuit:
         rows = self._model.query("sample", int(X), chosen)
         columns = self._model.columns
         return frame_of(rows, columns) if columns.names or any(columns.categories) else rows
+
+    def draw_samples(self, X: int | ArrayLike = 64, seed: Any = None) -> Picture:
+        """A sheet of what `sample` gives, for a circuit of pictures."""
+        if self.image_shape is None:
+            raise _core.Error("the circuit has no image shape; expected one of pictures")
+        images = np.asarray(self.sample(X, seed), np.float64).reshape(-1, *self.image_shape)
+        return Picture(_core.Picture.of_images(images, self._model.structure.has_byte_pixels()))
 
     def _rows(self, X: ArrayLike) -> tuple[ArrayLike, _core.Columns]:
         if np.ndim(X) > 2 and self.image_shape is not None:

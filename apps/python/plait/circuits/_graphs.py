@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -18,10 +19,18 @@ class RegionGraph:
         self._graph = graph
         self._image = image
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        image = self._image and (self._image.channels, self._image.height, self._image.width)
+        return unpickle_graph, (self.variables, self._graph.regions(), image)
+
     @property
     def variables(self) -> int:
         """The number of columns of the data."""
         return self._graph.variables
+
+
+def unpickle_graph(variables: int, regions: Any, image: Sequence[int] | None) -> RegionGraph:
+    return RegionGraph(_core.RegionGraph.of(variables, regions), image_of(image) if image else None)
 
 
 def image_of(shape: Sequence[int]) -> _core.ImageShape:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from plait import _core
-from plait._arrays import ArrayLike, asks_double, on_host
+from plait._arrays import ArrayLike, Path, asks_double, on_host
 from plait._keywords import taking
 from plait.circuits._circuit import Circuit
 from plait.circuits._graphs import RegionGraph
@@ -114,6 +115,33 @@ def mixture_model(
     )
 
 
+def initialized(structure: _core.Structure, seed: int, dtype: DTypeLike | None) -> Circuit:
+    model = _core.CircuitModel.initialized(structure, seed, asks_double(dtype))
+    return Circuit(model, keeps_dtype=dtype is not None)
+
+
+@taking("entries")
+def factorized_tensor(
+    kind: Literal["cp", "tucker", "tensor-train"],
+    shape: Sequence[int],
+    rank: int,
+    *,
+    seed: int = 0,
+    dtype: DTypeLike | None = None,
+    **options: Unpack[types.Entries],
+) -> Circuit:
+    """A tensor of this shape, whose entry at the indices x is the circuit's value in the semiring
+    "sum-product". Its factors have entries of either sign, unless an `activation` is given."""
+    entries = {"activation": "none", **options}
+    return initialized(_core.Structure.factorized_tensor(kind, shape, rank, entries), seed, dtype)
+
+
+def from_sdd(path: Path, variables: int = 0, *, dtype: DTypeLike = np.float64) -> Circuit:
+    """The formula in a file of the SDD package, as a circuit over bits that is 1 where it holds and
+    else 0. Literal n is column n − 1, and by default the highest is the last of the variables."""
+    return initialized(_core.Structure.read_sdd(os.fspath(path), variables), 0, dtype)
+
+
 class Builder:
     """Builds a circuit over so many variables layer by layer. Each method adds a layer, a vector of
     units, and returns its number. Where weights are not given they are random."""
@@ -170,13 +198,17 @@ class Builder:
             return self._structure.add_mixing(layers, dict(options))
         return self._with_values("mixing", layers, -1, weights, **dict(options))
 
+    def tied(self, layer: int, *layers: int, variable: int | None = None) -> int:
+        """A layer like this one and with its very parameters, on other layers or, for an input, on
+        another variable."""
+        return self._structure.add_tied(layer, layers, variable)
+
     def finish(self, *outputs: int, seed: int = 0, dtype: DTypeLike | None = None) -> Circuit:
         """The circuit with these layers as its outputs, by default the last."""
         structure = _core.Structure(self._structure)
         for layer in outputs or [structure.layers - 1]:
             structure.add_output(layer)
-        model = _core.CircuitModel.initialized(structure, seed, asks_double(dtype))
-        return Circuit(model, keeps_dtype=dtype is not None)
+        return initialized(structure, seed, dtype)
 
     def _with_values(
         self,

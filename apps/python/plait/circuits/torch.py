@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch.autograd.function import once_differentiable
@@ -43,10 +43,10 @@ class CircuitModule(torch.nn.Module):
     says. The module's own, `raw`, start as a copy of the circuit's. With `own_parameters=False` it
     has none, and another network supplies them at each call.
 
-    Without `normalize`, the result is the logarithm of the magnitude of the circuit's value.
-    Up to `batch` rows run
-    at once; the backward pass of more rows evaluates them again. The data get no gradient, and
-    there are no second derivatives.
+    Without `normalize`, the result is the logarithm of the magnitude of the circuit's value. With
+    `semiring="sum-product"` it is the value itself, of either sign, and not normalised. Up to
+    `batch` rows run at once; the backward pass of more rows evaluates them again. The data get no
+    gradient, and there are no second derivatives.
     """
 
     def __init__(
@@ -55,22 +55,22 @@ class CircuitModule(torch.nn.Module):
         *,
         own_parameters: bool = True,
         normalize: bool = True,
+        semiring: Literal["lse-sum", "sum-product"] = "lse-sum",
         batch: int = 1024,
         multiply: str = "float",
     ) -> None:
         super().__init__()
         self.circuit = circuit
         self.size = circuit.parameter_count
-        self.batch, self.multiply = batch, multiply
-        self._divides = normalize and circuit._model.structure.why_not_normalized() is not None
-        self._passes = _core.Differentiable.of(circuit._model, batch, multiply)
+        self.semiring, self.batch, self.multiply = semiring, batch, multiply
+        self._divides = normalize and semiring != "sum-product" and not circuit.is_normalized
+        self._passes = self._new_passes()
         start = torch.from_numpy(circuit.raw_parameters()) if own_parameters else None
         self.raw = None if start is None else torch.nn.Parameter(start)
 
     def forward(self, x: torch.Tensor, parameters: torch.Tensor | None = None) -> torch.Tensor:
         """NaN in `x` is a missing value. `parameters` is [size] for all rows, or [G, size] for G
-        equal groups of consecutive rows. Groups run one after another, so with one row each, the
-        time goes into loading their parameters."""
+        equal groups of consecutive rows, which may be single ones."""
         raw = self._given(parameters)
         if raw.dim() not in (1, 2) or raw.shape[-1] != self.size or raw.numel() == 0:
             raise _core.Error(
@@ -109,8 +109,12 @@ class CircuitModule(torch.nn.Module):
         return {name: value for name, value in vars(self).items() if name != "_passes"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        self._passes = _core.Differentiable.of(self.circuit._model, self.batch, self.multiply)
+        super().__setstate__({"semiring": "lse-sum", **state})
+        self._passes = self._new_passes()
+
+    def _new_passes(self) -> _core.Differentiable:
+        options = {"semiring": self.semiring, "batch": self.batch, "multiply": self.multiply}
+        return _core.Differentiable.of(self.circuit._model, options)
 
     def _given(self, parameters: torch.Tensor | None) -> torch.Tensor:
         raw = self.raw if parameters is None else parameters

@@ -19,9 +19,11 @@ namespace plait::circuits {
 ///     template <class T> T sample(const T* theta, const Random& random) const;   sampling
 ///     template <class T> T mean(const T* theta) const;                           expectations
 ///     template <class T> T mode(const T* theta) const;                           completion
+///     double log_mass(double lower, double upper, const double* theta) const;    intervals
 ///     template <class T> void maximize(T* theta, const T* gradient) const;       EM
 ///
-/// `sample` may draw any elements of `random`. `maximize` moves theta to the maximum of a weighted
+/// `log_mass` is ln p(lower ≤ x ≤ upper), where an end may be infinite. `sample` may draw any
+/// elements of `random`. `maximize` moves theta to the maximum of a weighted
 /// mean of log densities, given that mean's gradient at theta. It may take a third argument, the
 /// standard deviation of its variable in the training data, to set floors by.
 template <class Model>
@@ -35,6 +37,7 @@ std::shared_ptr<const Density> make_density(Density description, const Model& mo
   description.has_mean = detail::HasMean<Model>;
   description.has_mode = detail::HasMode<Model>;
   description.has_maximize = detail::HasMaximize<Model>;
+  description.has_log_mass = detail::HasLogMass<Model>;
   description.kernels = std::make_shared<detail::KernelsOf<Model>>(model);
   return std::make_shared<Density>(std::move(description));
 }

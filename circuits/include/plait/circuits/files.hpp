@@ -135,6 +135,15 @@ Fit<T> fit(const Exec& exec, const TrainingRows<T>& training, FitOptions options
   return found;
 }
 
+/// The formula in a file of the SDD package, as a smooth circuit over bits that is 1 where the
+/// formula holds and else 0. Literal n is column n − 1. By default the highest is the last
+/// variable.
+Circuit read_sdd(const std::string& path, int variables = 0);
+
+/// What `plait circuit describe --json` prints: layers, folds, memory, properties and queries.
+std::string describe(const Circuit& circuit, int batch = 128,
+                     Precision precision = Precision::float32);
+
 /// The layers as a Graphviz digraph.
 std::string graphviz(const Circuit& circuit);
 

@@ -35,6 +35,7 @@ struct Density {
   bool has_mean = false;
   bool has_mode = false;
   bool has_maximize = false;
+  bool has_log_mass = false;
   std::shared_ptr<const detail::DensityKernels> kernels{};
   /// The values are whole numbers within the bounds, too many to list as `states`.
   bool whole = false;

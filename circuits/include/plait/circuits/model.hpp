@@ -6,6 +6,7 @@
 #include <plait/core/options.hpp>
 #include <plait/core/table.hpp>
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -55,6 +56,13 @@ void warn_of_unseen(const Model<T>& model, Index count, const std::string& data)
   io::warn(text(data, ": ", count, count == 1 ? " value is" : " values are",
                 " of a kind that training never saw",
                 model.unseen.empty() ? ", and treated as missing" : ""));
+}
+
+/// Gives them even weights in [rows, variables, states] soft evidence, which is for missing values.
+template <class T>
+void level_unseen(const UnseenValues& unseen, std::span<T> soft, Index states) {
+  for (const Index position : unseen.positions)
+    std::ranges::fill(soft.subspan(position * states, states), T{1});
 }
 
 /// What `Model::unseen` adds to the logarithm of the circuit's value for each of those rows. The

@@ -23,6 +23,7 @@ class Scope {
   int first() const { return empty() ? -1 : runs_.front().first; }
   std::vector<int> variables() const;
   bool operator==(const Scope&) const = default;
+  bool operator<(const Scope& other) const { return runs_ < other.runs_; }
 
  private:
   std::vector<std::pair<int, int>> runs_;
@@ -38,6 +39,8 @@ using Obstacle = std::optional<std::string>;
 Obstacle why_not_smooth(const Circuit& circuit);
 /// The inputs of each product have disjoint scopes.
 Obstacle why_not_decomposable(const Circuit& circuit);
+/// It is smooth and decomposable, and all its products over one scope split that alike.
+Obstacle why_not_structured(const Circuit& circuit);
 /// Both are smooth and decomposable, and split each scope in one and the same way.
 Obstacle why_not_compatible(const Circuit& first, const Circuit& second);
 /// No parameter can be negative or complex.
@@ -49,7 +52,17 @@ bool is_complex(const Circuit& circuit);
 /// The most values that any discrete variable takes; 0 if all are continuous.
 int most_states_of(const Circuit& circuit);
 
-enum class Query { marginal, posterior, expectation, sample, complete, em, square, differentiate };
+enum class Query {
+  marginal,
+  posterior,
+  expectation,
+  sample,
+  complete,
+  em,
+  square,
+  differentiate,
+  interval
+};
 Names names_of(Query);
 
 /// Conditionals are supported where marginals are.

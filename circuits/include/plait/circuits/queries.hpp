@@ -51,6 +51,19 @@ class Queries {
   /// ln p(observed values), as [rows, output units].
   Array<T, 2> log_marginal(const Exec& exec, const AnyData& data, Index first_row = 0);
 
+  /// The same with soft evidence. Where a discrete variable is missing, each of its states counts
+  /// with its weight in `soft`, which is [rows, variables, the most states of any variable].
+  Array<T, 2> log_marginal(const Exec& exec, const AnyData& data, const AnyView<const T, 3>& soft,
+                           Index first_row = 0);
+
+  /// ln Σ c(x) · Π weights[row, variable, its state in x], not normalised: for a logic circuit, the
+  /// weighted model count.
+  Array<T, 2> log_weighted_count(const Exec& exec, const AnyView<const T, 3>& weights,
+                                 Index first_row = 0);
+
+  /// ln p(lower ≤ x ≤ upper), as [rows, output units]. An infinite or NaN end is no bound.
+  Array<T, 2> log_probability(const Exec& exec, const AnyData& lower, const AnyData& upper);
+
   /// ln p(the other observed values | those of the `given` variables), as [rows, output units].
   Array<T, 2> log_conditional(const Exec& exec, const AnyData& data, const std::vector<int>& given,
                               Index first_row = 0);
@@ -63,7 +76,7 @@ class Queries {
   /// E[variable | observed values]:
   Array<T, 2> expectation(const Exec& exec, const AnyData& data, Index first_row = 0);
 
-  /// A draw from p(missing values | observed values).
+  /// A draw from p(missing values | observed values), of a monotonic or a squared circuit.
   Array<T, 2> sample(const Exec& exec, const AnyData& data, Index first_row = 0);
   Array<T, 2> sample(const Exec& exec, Index count, Index first_row = 0);
 

@@ -25,6 +25,8 @@ struct Recipe {
   bool homogeneous = false;
   bool square = false;
   std::uint64_t seed = 0;
+  /// The path of a formula, for `read_sdd`, in the place of all the above.
+  std::string sdd{};
 };
 OptionList options_of(Recipe& all);
 

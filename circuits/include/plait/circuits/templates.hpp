@@ -48,4 +48,20 @@ Circuit hidden_markov_model(int steps, const CircuitOptions& options, bool homog
 /// `options.units` components, in each of which the variables are independent.
 Circuit mixture_model(int variables, const CircuitOptions& options);
 
+/// A chain of matrices of `options.units` rows and columns, of which each variable picks one. The
+/// inputs hold their entries, and so have units² units, but for the two vectors at the ends.
+Circuit tensor_train(int variables, const CircuitOptions& options);
+
+enum class Factorization {
+  cp,            ///< Σ_r Π_v A_v[r, x_v]
+  tucker,        ///< Σ G[r₀, r₁, ...] Π_v A_v[r_v, x_v]
+  tensor_train,  ///< A_0[x_0] · A_1[x_1] ⋯
+};
+Names names_of(Factorization);
+
+/// A tensor of this shape, whose entry at the indices x is the circuit's value. The factors have
+/// entries of either sign by default, drawn so that the tensor's have a variance of 1.
+Circuit factorized_tensor(Factorization kind, const std::vector<int>& shape, int rank,
+                          const Parameterization& entries = {.activation = Activation::none});
+
 }  // namespace plait::circuits

@@ -22,6 +22,10 @@ concept HasMode = requires(const Model& model, const double* theta) {
   model.mode(theta);
 };
 template <class Model>
+concept HasLogMass = requires(const Model& model, double end, const double* theta) {
+  model.log_mass(end, end, theta);
+};
+template <class Model>
 concept MaximizesWithSpread = requires(const Model& model, double* theta, const double* gradient) {
   model.maximize(theta, gradient, 1.0);
 };
@@ -47,11 +51,13 @@ struct DensityKernel {
     const DensityLeaf& leaf = call.leaves[block.index() % call.count];
     const auto tile = static_cast<int>(block.index() / call.count);
     if (call.task == DensityTask::evaluate) evaluate(block, leaf, tile);
+    if (call.task == DensityTask::bound) bound(block, leaf, tile);
     if (call.task == DensityTask::complete) complete(block, leaf, tile);
     if (call.task == DensityTask::weigh_means) weigh_means(block, leaf, tile);
     if (call.task == DensityTask::maximize) maximize(block, leaf);
     for (int i = 0; call.task == DensityTask::gradient && i < call.workspace.tiles(); ++i)
-      add_gradient(block, leaf, i);
+      call.workspace.copies > 0 ? add_gradient_by_row(block, leaf, i)
+                                : add_gradient(block, leaf, i);
   }
 
   template <class L>
@@ -60,6 +66,23 @@ struct DensityKernel {
     for (int i = 0; i < count; ++i) {
       theta.values[i] = simd::broadcast<L>(call.workspace.at(leaf.parameters[i])[unit]);
     }
+    return theta;
+  }
+
+  /// Of the data rows of a lane, which may each have their own.
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION L parameter(Location location, int unit, int tile,
+                                          simd::Slice<L> at) const {
+    const Workspace<T>& space = call.workspace;
+    return space.copies > 0 ? at.load(space.by_row(location, unit, tile * space.width))
+                            : simd::broadcast<L>(space.at(location)[unit]);
+  }
+
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION Theta<L> theta_of(const DensityLeaf& leaf, int unit, int tile,
+                                                simd::Slice<L> at) const {
+    Theta<L> theta;
+    for (int i = 0; i < count; ++i) theta.values[i] = parameter(leaf.parameters[i], unit, tile, at);
     return theta;
   }
 
@@ -88,17 +111,61 @@ struct DensityKernel {
     using L = typename Block::template Lane<T>;
     const Workspace<T>& space = call.workspace;
     const T* const data = space.row(tile, leaf.column);
-    const T* const log_partition = space.at(leaf.log_partition);
+    const bool is_scaled = leaf.log_partition.offset >= 0;
     block.template for_each_slice<T>(space.columns(tile), [&](simd::Slice<L> at) {
       const L x = at.load(data);
       const L base = simd::generate<L>([&](int i) { return log_base(simd::entry(x, i)); });
       for (int unit = 0; unit < leaf.units; ++unit) {
-        const L observed = model.log_density(x, theta_of<L>(leaf, unit).values) + base;
+        const L observed = model.log_density(x, theta_of(leaf, unit, tile, at).values) + base;
         const L value = is_missing(x) ? simd::broadcast<L>(log_of_missing(leaf, unit)) : observed;
         at.store(space.row(tile, leaf.value + unit),
-                 value + (log_partition != nullptr ? log_partition[unit] : T{0}));
+                 is_scaled ? value + parameter(leaf.log_partition, unit, tile, at) : value);
       }
     });
+  }
+
+  template <class Block>
+  KOKKOS_FUNCTION void bound(const Block& block, const DensityLeaf& leaf, int tile) const {
+    const Workspace<T>& space = call.workspace;
+    block.for_each(space.columns(tile), [&](int b) {
+      const auto ends = space.evidence.bounds(tile * space.width + b, leaf.column);
+      for (int unit = 0; unit < leaf.units && !ends.are_open(); ++unit)
+        space.row(tile, leaf.value + unit)[b] += log_mass(ends, theta_of<double>(leaf, unit));
+    });
+  }
+
+  KOKKOS_FUNCTION T log_mass([[maybe_unused]] typename PartialEvidence<T>::Bounds ends,
+                             [[maybe_unused]] const Theta<double>& theta) const {
+    if constexpr (HasLogMass<Model>) {
+      return ends.lower > ends.upper
+                 ? -simd::infinity<T>
+                 : static_cast<T>(model.log_mass(ends.lower, ends.upper, theta.values));
+    } else {
+      return simd::not_a_number<T>;
+    }
+  }
+
+  template <class Block>
+  KOKKOS_FUNCTION void add_gradient_by_row(const Block& block, const DensityLeaf& leaf,
+                                           int tile) const {
+    using L = typename Block::template Lane<T>;
+    const Workspace<T>& space = call.workspace;
+    block.template for_each_slice<T>(
+        leaf.units, space.columns(tile), [&](int unit, simd::Slice<L> at) {
+          const auto add = [&](Location target, L slope) {
+            if (target.offset < 0) return;
+            T* const sums = space.by_row(target, unit, tile * space.width);
+            at.store(sums, at.load(sums) + slope);
+          };
+          const L x = at.load(space.row(tile, leaf.column));
+          const L flow = at.load(space.row(tile, leaf.flow + unit));
+          const L weight = is_missing(x) ? L{} : flow;
+          Theta<L> slopes;
+          model.gradient(x, theta_of(leaf, unit, tile, at).values, slopes.values);
+          for (int i = 0; i < count; ++i)
+            add(leaf.gradients[i], weight != T{0} ? weight * slopes.values[i] : L{});
+          add(leaf.log_partition_gradient, flow);
+        });
   }
 
   template <class Block>

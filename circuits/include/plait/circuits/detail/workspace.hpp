@@ -7,6 +7,44 @@
 
 namespace plait::circuits::detail {
 
+/// What is known of values that are missing: a weight for each state, or bounds.
+template <class T>
+struct PartialEvidence {
+  /// [rows, variables, states].
+  const T* weights = nullptr;
+  int states = 0;
+  /// [rows, variables]. NaN is no bound.
+  const T* lower = nullptr;
+  const T* upper = nullptr;
+  /// 0 if nothing is known.
+  int variables = 0;
+
+  PartialEvidence from_row(Index row) const {
+    const auto moved = [&](const T* all, Index width) {
+      return all == nullptr ? all : all + row * variables * width;
+    };
+    return {moved(weights, states), states, moved(lower, 1), moved(upper, 1), variables};
+  }
+
+  struct Bounds {
+    double lower;
+    double upper;
+
+    KOKKOS_FUNCTION bool are_open() const {
+      return lower == -simd::infinity<double> && upper == simd::infinity<double>;
+    }
+  };
+  /// A column past the variables holds a fixed value, and has none.
+  KOKKOS_FUNCTION Bounds bounds(Index row, int column) const {
+    Bounds ends{-simd::infinity<double>, simd::infinity<double>};
+    if (column >= variables) return ends;
+    const Index entry = row * variables + column;
+    if (lower[entry] > ends.lower) ends.lower = lower[entry];
+    if (upper[entry] < ends.upper) ends.upper = upper[entry];
+    return ends;
+  }
+};
+
 /// A plan's memory during one batch. The batch is cut into tiles of `width` data rows. A tile's
 /// arena is a matrix with one column per data row; its first rows are the data's variables.
 template <class T>
@@ -22,6 +60,10 @@ struct Workspace {
   /// Per operation and data row: the unit that a top-down pass chose, or −1.
   int* choices;
   int ops;
+  /// If not 0, each data row has parameters of its own, and every entry of a pool stands for so
+  /// many in a row.
+  int copies = 0;
+  PartialEvidence<T> evidence{};
 
   KOKKOS_FUNCTION int tiles() const { return ceil_div(batch, width); }
   KOKKOS_FUNCTION int columns(int tile) const { return simd::min(width, batch - tile * width); }
@@ -30,6 +72,10 @@ struct Workspace {
   }
   KOKKOS_FUNCTION T* at(Location location) const {
     return location.offset < 0 ? nullptr : pools[static_cast<int>(location.pool)] + location.offset;
+  }
+  /// With `copies`: one entry of a matrix, for the data rows from `first_row` on.
+  KOKKOS_FUNCTION T* by_row(Location location, Index entry, int first_row) const {
+    return at(location) + entry * copies + first_row;
   }
   KOKKOS_FUNCTION int* chosen(int tile, int op) const {
     return choices + (Index{tile} * ops + op) * width;
@@ -59,8 +105,9 @@ struct EmStep {
 };
 
 /// For an expectation, a density of one variable multiplies its flows by its means, and a student
-/// layer adds its share to the rows of a `Completion`.
-enum class DensityTask { evaluate, gradient, complete, weigh_means, add_means, maximize };
+/// layer adds its share to the rows of a `Completion`. `bound` follows `evaluate`, and adds ln of
+/// the probability within the evidence's bounds.
+enum class DensityTask { evaluate, bound, gradient, complete, weigh_means, add_means, maximize };
 
 template <class T>
 struct DensityCall {

@@ -26,6 +26,9 @@ std::vector<std::string> images_in(const std::string& folder, std::optional<Inde
 /// The subfolder of each of those files as its label; empty if they lie in the folder itself.
 Labels folder_labels(const std::string& folder, const std::vector<std::string>& images);
 
+/// The bytes of its file. `path` names it in messages.
+std::string png_of(const Picture& picture, const std::string& path = "a picture");
+
 /// Atomically.
 void write_png(const std::string& path, const Picture& picture);
 

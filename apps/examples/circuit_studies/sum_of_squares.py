@@ -1,0 +1,37 @@
+"""Squared circuits can subtract. So a few units fit a ring, which a mixture has to tile."""
+
+import numpy as np
+from plait import circuits as pc
+
+random = np.random.default_rng(0)
+angles, radii = random.uniform(0, 2 * np.pi, 6000), random.normal(1, 0.25, 6000)
+points = radii[:, np.newaxis] * np.column_stack([np.cos(angles), np.sin(angles)])
+train, validation, test = np.split(points, [4000, 5000])
+
+
+def best_of_starts(kind: str) -> pc.Circuit:
+    def trained(seed: int) -> pc.Circuit:
+        circuit = pc.mixture_model(
+            2,
+            "gaussian",
+            units=3,
+            seed=seed,
+            activation="softmax" if kind == "mixture" else "none",
+            complex=kind == "complex square",
+        )
+        circuit = circuit if kind == "mixture" else pc.square(circuit)
+        circuit.train(train, epochs=30, learning_rate=0.05, final_learning_rate=0.005)
+        return circuit
+
+    return max(map(trained, range(8)), key=lambda circuit: circuit.score_samples(validation).mean())
+
+
+log_likelihoods, in_hole = {}, {}
+# A complex square is the sum of two real ones: of its real and its imaginary part.
+for kind in "mixture", "real square", "complex square":
+    circuit = best_of_starts(kind)
+    log_likelihoods[kind] = circuit.score_samples(test).mean()
+    in_hole[kind] = (np.hypot(*circuit.sample(4000, seed=0).T) < 0.4).mean()
+    print(
+        f"{kind}: {log_likelihoods[kind]:.3f}, with {in_hole[kind]:.1%} of its samples in the hole"
+    )
