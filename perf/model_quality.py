@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import itertools
 import json
-import math
 import resource
 import statistics
 import subprocess
@@ -66,76 +65,30 @@ def uai(plait: Runner, data: Path) -> None:
         print(f"{schedule}: {converged} of {len(errors)}, mean error {statistics.mean(errors):.4f}")
 
 
-@dataclass
-class Clips:
-    training: Words
-    validation: Words
-    test: Words
-    rates: tuple[float, ...]
-    lambdas: tuple[float, ...]
-    updates: int
-
-
-def compare_couplings(plait: Runner, clips: Clips) -> None:
-    """Chooses each way's settings on the validation clips, then scores three seeds on the test."""
-    # Without the Muggle an update costs half, so that way may also take twice as many.
-    ways: dict[str, list[tuple[int, Words]]] = {
-        "Oracle only": [(factor, ["--oracle-only"]) for factor in (1, 2)],
-        "coupled": [(1, ["--coupling", strength]) for strength in (0.1, 0.5)],
-        "contrastive": [(1, ["--coupling", 0, "--contrast", share]) for share in (0.3, 0.6)],
-    }
-
-    def train(settings: Words, seed: int) -> None:
-        plait(
-            "neuro", "spm", "train", *clips.training, *settings, "--seed", seed, "--output", "m.h5"
-        )
-
-    def predict(data: Words, penalty: float) -> Any:
-        return plait("neuro", "spm", "predict", "--model", "m.h5", *data, "--lambda", penalty)
-
-    for name, variants in ways.items():
-        best: tuple[float, Words, float] = (math.inf, [], 0)
-        for (factor, flags), rate in itertools.product(variants, clips.rates):
-            updates = factor * clips.updates
-            settings = [*flags, "--learning-rate", rate, "--updates", updates]
-            settings += ["--rate-half-life", updates // 3]
-            train(settings, 0)
-            for penalty in clips.lambdas:
-                error = predict(clips.validation, penalty)["error_ratio"]
-                best = (error, settings, penalty) if error < best[0] else best
-        error, settings, penalty = best
-        print(f"{name}: {error:.3f} on validation with", *settings, f"and --lambda {penalty}")
-        for seed in (1, 2, 3):
-            train(settings, seed)
-            scores = predict(clips.test, penalty)
-            shown = [key for key in scores if key.endswith("ratio") or key == "accuracy"]
-            print(f"  seed {seed}:", *(f"{key} {scores[key]:.3f}" for key in shown), flush=True)
+def compare_rules(plait: Runner, training: Words, test: Words) -> None:
+    """With no flag, and with each other rule of learning."""
+    for rule in [], ["--oracle-only"], ["--coupling", 0.5]:
+        model = plait("neuro", "spm", "train", *training, *rule, "--output", "m.h5")
+        scores = plait("neuro", "spm", "predict", "--model", "m.h5", *test)
+        scores |= {key: model[key] for key in ("shrink", "forecast_lambda")}
+        shown = [key for key in scores if key.endswith(("ratio", "accuracy", "shrink", "lambda"))]
+        print(*rule or ["defaults"], *(f"{key} {scores[key]:.3f}" for key in shown), flush=True)
 
 
 def scenes(plait: Runner, _: Path) -> None:
     """The Sparse Prediction Machine on the clips of `spm scenes`."""
     files: dict[str, Words] = {}
-    for seed, (part, count) in enumerate({"train": 1000, "valid": 64, "test": 128}.items(), 5):
+    for part, count, seed in ("train", 1000, 5), ("test", 128, 7):
         outputs = [f"--output={part}.npy", f"--output-labels={part}_y.npy"]
         outputs.append(f"--output-regions={part}_r.npy")
         plait("neuro", "spm", "scenes", "--count", count, "--seed", seed, *outputs)
         files[part] = ["--data", f"{part}.npy", "--labels", f"{part}_y.npy"]
-        held_out = ["--regions", f"{part}_r.npy", "--steps", 80]
-        files[part] += ["--batch", 8, "--steps", 30] if part == "train" else held_out
-    clips = Clips(
-        files["train"], files["valid"], files["test"], (0.3, 0.6, 1.2), (0.1, 0.3, 1), 150
-    )
-    compare_couplings(plait, clips)
+    compare_rules(plait, files["train"], [*files["test"], "--regions", "test_r.npy"])
 
 
 def video(plait: Runner, data: Path) -> None:
-    """The same on the 795 frames of OpenCV's vtest.avi: 500 to train on, 100 to choose by."""
-    frames: Words = ["--data", data, "--grey", "--shrink", 8]
-    training = [*frames, "--rows", 500, "--atoms", 32, "--lambda", 4, "--crop", 0, "--batch", 4]
-    held_out = [*frames, "--every", 2, "--steps", 50]
-    validation, test = [*held_out, "--first", 500, "--rows", 600], [*held_out, "--first", 600]
-    clips = Clips([*training, "--steps", 25], validation, test, (0.3, 0.6), (1, 2, 4, 8), 140)
-    compare_couplings(plait, clips)
+    """The same on the 795 frames of OpenCV's vtest.avi, of which it trains on 600."""
+    compare_rules(plait, ["--data", data, "--rows", 600], ["--data", data, "--first", 600])
 
 
 def main() -> None:

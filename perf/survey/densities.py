@@ -67,12 +67,53 @@ def best_by_bic(x: Any) -> Any:
     return min(models, key=lambda model: model.bic(x))
 
 
+def parameters_by_row(draw: Draw, rows: int, variables: int, units: int, states: int) -> Job:
+    """Both passes. cirkit has no such parameters of its own, so PyTorch maps it over the rows."""
+    torch = module("torch")
+    x = torch.from_numpy(draw.random.integers(states, size=(rows, variables)))
+
+    def ours() -> Call:
+        circuits = module("plait.circuits")
+        graph = circuits.random_binary_tree(variables)
+        circuit = circuits.build(graph, f"categorical:{states}", units=units)
+        function = module("plait.circuits.torch").CircuitModule(circuit, own_parameters=False)
+        raw = torch.randn(rows, function.size, requires_grad=True)
+        return lambda: torch.autograd.grad(function(x, raw).sum(), raw)
+
+    def theirs() -> Call:
+        symbolic = module("cirkit.templates.data_modalities").tabular_data(
+            "random-binary-tree",
+            num_features=variables,
+            input_layers={"name": "categorical", "args": {"num_categories": states}},
+            num_input_units=units,
+            sum_product_layer="cp",
+            num_sum_units=units,
+        )
+        context = module("cirkit.pipeline").PipelineContext(
+            "torch", semiring="lse-sum", fold=True, optimize=True
+        )
+        circuit = context.compile(symbolic)
+        raw = {
+            name: torch.randn(rows, *p.shape, requires_grad=True)
+            for name, p in circuit.named_parameters()
+        }
+        module("cirkit.backend.torch.utils").SafeLog.generate_vmap_rule = True
+        mapped = torch.func.vmap(partial(torch.func.functional_call, circuit))
+        return lambda: torch.autograd.grad(mapped(raw, x[:, None]).sum(), list(raw.values()))
+
+    title = f"Parameters by row, {rows} × {variables}, {units} units, {states} states"
+    return Job(title, ours, {"cirkit": theirs})
+
+
 def jobs(draw: Draw) -> Iterator[Job]:
     yield from mixtures(
         draw.rows(draw.size(2000, 6000), draw.size(200, 800), draw.precision()), draw.size(32, 256)
     )
     yield from mixtures(
         draw.rows(draw.size(50_000, 200_000), draw.size(2, 20), draw.precision()), draw.size(2, 32)
+    )
+    yield parameters_by_row(
+        draw, draw.size(128, 512), draw.size(8, 32), draw.size(3, 8), draw.size(2, 16)
     )
     bits = (draw.rows(draw.size(5000, 20000), draw.size(200, 1000), "float32", 30) > 0).astype(
         np.float32

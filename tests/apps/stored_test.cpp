@@ -75,10 +75,20 @@ TEST_F(StoredModels, AForecasterOfShrunkFramesOpensWhole) {
   EXPECT_EQ(shape("f.npy"), (Shape{2, 8, 8, 1}));
 }
 
+// With the λ of its training, the ratio would be 0.91.
+TEST_F(StoredModels, AForecasterWithItsOwnLambdaOpensWhole) {
+  bring("stored/neuro-spm-3.h5", "m.h5");
+  report("neuro spm scenes --count 2 --side 16 --frames 3 --output @x.npy");
+  EXPECT_NEAR(
+      report("neuro spm predict --model @m.h5 --data @x.npy --output @f.npy")["error_ratio"], 0.708,
+      1e-2);
+}
+
 TEST_F(StoredModels, ADictionaryOfSignalsOpensWhole) {
-  EXPECT_NEAR(apply("neuro encode", "neuro-model-2",
-                    "Cz,Fz\n10,1\n30,3\n10,2\n50,6\n20,1\n20,0\n")["energy"],
-              1.76319, 1e-3);
+  const std::string table = "Cz,Fz\n10,1\n30,3\n10,2\n50,6\n20,1\n20,0\n";
+  EXPECT_NEAR(apply("neuro encode", "neuro-model-2", table)["energy"], 1.76319, 1e-3);
+  // Its border is periodic; with one of zeros the energy would be 1.057.
+  EXPECT_NEAR(apply("neuro encode", "neuro-model-3", table)["energy"], 1.0484, 1e-3);
 }
 
 }  // namespace

@@ -46,6 +46,13 @@ class Reference {
 
  private:
   Complex entry(const Parameter& matrix, int row, int column) const {
+    if (matrix->operation == Operation::constant)
+      return matrix->values[row * matrix->columns + column];
+    if (matrix->operation == Operation::kronecker) {
+      const Parameter& fast = matrix->operands[1];
+      return entry(matrix->operands[0], row / fast->rows, column / fast->columns) *
+             entry(fast, row % fast->rows, column % fast->columns);
+    }
     if (matrix->operation != Operation::complex) {
       return tensors_.at(matrix)[row * matrix->columns + column];
     }

@@ -106,6 +106,28 @@ TEST(SparseProduct, AgreesWithPlainLoopsOnShortAndLongRows) {
   }
 }
 
+TEST(Views, TheInteriorOfAFieldIsRowsOrAnImage) {
+  const Exec exec;
+  const auto values = test::uniform_values<double>(5 * 6 * 4 * 2, 1);
+  Doubles of_plane, of_volume;
+  for (Index i = 0; i < std::ssize(values); ++i) {
+    if (i / 48 % 4 == 0 || i / 8 % 6 % 5 == 0) continue;
+    of_plane.push_back(values[i]);
+    if (i / 2 % 4 % 3 != 0) of_volume.push_back(values[i]);
+  }
+  for_each_layout(upload(exec, "plane", values, 5, 6, 8), [&](const auto& field) {
+    const auto rows = AnyView<const double, 2>(interior(field, 1)).packed(exec);
+    const auto image = AnyView<const double, 4>(interior(field, 1)).packed(exec);
+    EXPECT_THAT(shape_of(rows), ElementsAre(12, 8));
+    EXPECT_THAT(shape_of(image), ElementsAre(1, 3, 4, 8));
+    EXPECT_EQ(download(exec, rows), of_plane);
+    EXPECT_EQ(download(exec, image), of_plane);
+  });
+  const auto volume = upload(exec, "volume", values, 5, 6, 4, 2);
+  EXPECT_EQ(download(exec, AnyView<const double, 2>(interior(volume, 1)).packed(exec)), of_volume);
+  EXPECT_THAT(test::error_of([&] { interior(volume, 3); }), HasSubstr("cannot have 3 ghost cells"));
+}
+
 TEST(PivotedCholesky, FindsDependentVariablesAtAnyScale) {
   const Exec exec;
   // The last variable is twice the first, the second is tiny and the third is constant.

@@ -47,7 +47,14 @@ struct PlainLayer {
 
   template <class T>
   neuro::Layer<T> layer() const {
-    return {on_device<T>(atoms, atom_shape()), spec.stride, spec.sparsity, spec.weight};
+    return neuro::Layer<T>::of(on_device<T>(atoms, atom_shape()), spec);
+  }
+
+  Index inside(Index at, Index size) const {
+    const bool wraps = spec.border == Border::periodic;
+    while (at < 0 || at >= size)
+      at = at < 0 ? (wraps ? at + size : -1 - at) : (wraps ? at - size : 2 * size - 1 - at);
+    return at;
   }
 
   /// Calls `visit(unit, weight, pixel)` for every weight of every unit that meets the image.
@@ -65,8 +72,11 @@ struct PlainLayer {
       Index weight = unit % spec.atoms * spec.patch.size() * input.channels;
       for (Index y = top; y < top + spec.patch.rows; ++y) {
         for (Index x = left; x < left + spec.patch.columns; ++x, weight += input.channels) {
-          if (y < 0 || y >= input.rows || x < 0 || x >= input.columns) continue;
-          const Index pixel = ((first_row + y) * input.columns + x) * input.channels;
+          const bool is_outside = y < 0 || y >= input.rows || x < 0 || x >= input.columns;
+          if (is_outside && spec.border == Border::zero) continue;
+          const Index pixel =
+              ((first_row + inside(y, input.rows)) * input.columns + inside(x, input.columns)) *
+              input.channels;
           for (int c = 0; c < input.channels; ++c) visit(unit, weight + c, pixel + c);
         }
       }

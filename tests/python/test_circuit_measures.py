@@ -47,8 +47,17 @@ def test_boxes_of_a_fitted_table_hold_their_share_of_its_samples():
     circuit = pc.DensityEstimator(effort=0.2).fit(x).circuit_
     samples = np.asarray(circuit.sample(200_000, seed=0))
     free = np.inf
-    lower = np.array([[0.5, -free, -free, -free], [-free, 0.7, -free, -free], [-free, -free, 0, -free],
-                      [-free, -free, 0.5, -free], [0, 1, -free, 0], [-1, 0.3, 0, -free], [-free, 0, 0, 1]])  # fmt: skip
+    lower = np.array(
+        [
+            [0.5, -free, -free, -free],
+            [-free, 0.7, -free, -free],
+            [-free, -free, 0, -free],
+            [-free, -free, 0.5, -free],
+            [0, 1, -free, 0],
+            [-1, 0.3, 0, -free],
+            [-free, 0, 0, 1],
+        ]
+    )
     upper = np.array([[free] * 4, [free, 1.3, free, free], [free, free, 0, free],
                       [free] * 4, [free] * 4, [1, 2, 1, 0.5], [0, 5, 0, free]])  # fmt: skip
     low, high = (end.astype(samples.dtype)[:, np.newaxis] for end in (lower, upper))
@@ -79,7 +88,7 @@ def test_the_command_and_python_agree_on_boxes_and_soft_evidence(command):
 
 
 def sdd_of(table, order):
-    """A truth table as an SDD on a balanced vtree, whose leaves hold the variables in this order."""
+    """A truth table as an SDD on a balanced vtree, with the variables as leaves in this order."""
     lines, known = [], {}
 
     def node(truth, first, end):

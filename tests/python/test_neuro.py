@@ -148,3 +148,66 @@ def test_the_middle_of_a_hole_is_filled_with_a_bare_dictionary(atoms):
 def test_a_dictionary_whose_atoms_may_be_last_is_refused(photograph):
     with pytest.raises(plait.Error, match="36 atoms of 12 x 12"):
         neuro.encode(photograph[..., 0], np.ones((12, 12, 36)))
+
+
+def test_codes_come_sparse_and_decode_to_the_reconstruction(photograph, command):
+    atoms = np.random.default_rng(0).normal(size=(6, 5, 5, 3)) / 9
+    image, chosen = photograph[:31, :40] / 255, {"stride": 2, "border": "mirror", "scale": 3.0}
+    dense = plait.neuro.encode(image, atoms, lam=0.3, reconstruct=True, **chosen)
+    sparse = plait.neuro.encode(image, atoms, lam=0.3, sparse=True, **chosen).codes
+    assert 0 < sparse.nnz == np.count_nonzero(dense.codes) < dense.codes.size / 2
+    assert_allclose(sparse.toarray().reshape(dense.shape), dense.codes)
+    decoded = plait.neuro.decode(sparse, atoms, shape=dense.shape, size=(31, 40), **chosen)
+    assert_allclose(decoded[0], dense.reconstruction, atol=1e-12)
+    flags = "--dictionary d.npy --border mirror --scale 3 --size 31,40 --precision double"
+    command(f"neuro decode --codes c.npy {flags} --output x.npy", c=-2 * dense.codes, d=atoms)
+    assert_allclose(np.load("x.npy"), -2 * decoded, atol=1e-12)
+
+
+def test_each_atom_or_unit_has_its_own_lambda(photograph, command):
+    atoms = np.random.default_rng(0).normal(size=(4, 5, 5, 3)) / 9
+    image = photograph[:20, :24] / 255
+    lambdas = np.array([0.1, 1e6, 0.3, 0.2])
+    codes = plait.neuro.encode(image, atoms, lam=lambdas).codes
+    assert codes.any(axis=(0, 1, 2)).tolist() == [True, False, True, True]
+    np.savetxt("l.csv", lambdas)
+    flags = "--dictionary d.npy --lambdas l.csv --precision double"
+    command(f"neuro encode --data x.npy {flags} --output c.npy", x=image, d=atoms)
+    assert_allclose(np.load("c.npy"), codes)
+    of_sites = np.where(np.arange(12) < 5, 1e6, 0.1) * np.ones((1, 10, 1))
+    codes = plait.neuro.encode(image, atoms, lam=of_sites[..., np.newaxis]).codes
+    assert codes.any(axis=(0, 1, 3)).tolist() == [False] * 5 + [True] * 7
+    with pytest.raises(plait.Error, match="has 3 lambdas; expected 4"):
+        plait.neuro.encode(image, atoms, lam=[1, 2, 3])
+
+
+def test_a_small_image_is_learned_whole_until_the_energy_settles(photograph):
+    whole = plait.neuro.learn(photograph, atoms=8, patch=6, grey=True, border="periodic")
+    crops = plait.neuro.learn(photograph, 8, 6, grey=True, crop=32, updates=40)
+    assert 10 < len(whole.energies) < 150
+    assert whole.scale == crops.scale
+    energies = [plait.neuro.encode(photograph, m, border="periodic").energy for m in (whole, crops)]
+    assert energies[0] < energies[1]
+    whole.save("m.h5")
+    assert plait.load("m.h5").layers[0].border == "periodic"
+    for picture in whole.draw_atoms(), whole.draw_energies():
+        assert picture.pixels.std() > 10 and picture._repr_png_().startswith(b"\x89PNG")
+
+
+def test_a_forecaster_finds_the_scale_and_the_place_of_what_moves():
+    random = np.random.default_rng(0)
+    y, x = np.mgrid[:128, :384]
+    scene = random.integers(100, 140, y.shape)
+    film = np.array([scene + 110 * (np.hypot(y - 60, x - 2.5 * t - 9) < 9) for t in range(140)])
+    model = plait.neuro.train_forecaster(film[:120], atoms=8, updates=30, batch=4, steps=20)
+    assert model.shrink in (3, 4)
+    assert model.forecast_lam is not None
+    model.save("m.h5")
+    found = plait.neuro.forecast(film[120:], "m.h5", picture=True)
+    assert found.forecast_error == plait.neuro.forecast(film[120:], model).forecast_error
+    assert found.forecast_error < 0.6 * found.repeat_error
+    assert film.min() <= found.frames.min() and found.frames.max() <= film.max()
+    assert plait.neuro.forecast(film[120:], model, lam=1e6).active_fraction == 0
+    # Of the foreground's panel little is drawn, and of the background's nearly all.
+    *_, foreground, background = np.array_split(found.picture.pixels[20:, :, 0], 12, axis=1)
+    assert (foreground == 128).mean() > 0.8 and (background == 128).mean() < 0.05

@@ -64,6 +64,8 @@ void add_encode_command(const Command& neuro) {
   reads_file(command.option("--mask", options.mask,
                             "An array or image that is zero where pixels are missing"));
   reads_file(command.option("--start", options.start, "Codes to start from"), InputRole::updated);
+  reads_file(command.option("--lambdas", options.lambdas,
+                            "A lambda for each atom, or in the shape of the codes for each unit"));
   command.option("--layer", flags->layer_number, "The layer of --output and --start").at_least(1);
   reads_file(
       command.option("--reference", options.reference, "The clean images, to report PSNR against"));

@@ -11,6 +11,7 @@ namespace plait::cli {
 void add_neuro_commands(const Command& plait) {
   const Command neuro = plait.add("neuro", "Convolutional sparse coding and prediction");
   add_encode_command(neuro);
+  add_decode_command(neuro);
   add_learn_command(neuro);
   add_spm_commands(neuro);
 }
@@ -46,9 +47,9 @@ neuro::Model<T> read_model(const std::vector<std::string>& paths, const LayerFla
             " layers and there are ", paths.size(),
             " dictionaries; expected --config and one of --dictionaries per layer");
     for (const neuro::LayerSpec& spec : network) {
-      model.layers.push_back(
-          {neuro::read_dictionary<T>(Exec(), paths[model.layers.size()], ranks, preparation.signal),
-           spec.stride, spec.sparsity, spec.weight});
+      model.layers.push_back(neuro::Layer<T>::of(
+          neuro::read_dictionary<T>(Exec(), paths[model.layers.size()], ranks, preparation.signal),
+          spec));
     }
   }
   model.preparation = preparation.applied_to(model.preparation);

@@ -9,6 +9,7 @@
 namespace plait::cli {
 
 void add_encode_command(const Command& neuro);
+void add_decode_command(const Command& neuro);
 void add_learn_command(const Command& neuro);
 void add_spm_commands(const Command& neuro);
 
@@ -32,7 +33,7 @@ struct LayerFlags {
     require(spec.atoms == layer.spec().atoms && spec.patch == layer.spec().patch,
             "the dictionary has shape ", shape_text(shape_of(layer.dictionary)),
             "; --atoms and --patch cannot change it");
-    layer = {layer.dictionary, spec.stride, spec.sparsity, spec.weight};
+    layer = neuro::Layer<T>::of(layer.dictionary, spec);
   }
 };
 

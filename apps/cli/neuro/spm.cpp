@@ -58,6 +58,8 @@ Report run_spm_train(const SpmTrainFlags& flags, const Invocation& invocation) {
       neuro::train_spm_from_file<T>(Exec(), flags.clips.file(), initial, coupling, options);
   neuro::save_spm(Exec(), flags.output, trained.model, {}, ranks);
   Report report = flags.learning.report(invocation, trained.model.layers.front(), trained.record);
+  report["shrink"] = trained.model.format.shrink;
+  if (trained.model.forecast_lambda) report["forecast_lambda"] = *trained.model.forecast_lambda;
   if (trained.record.code_distance) report["code_distance"] = *trained.record.code_distance;
   return report;
 }
@@ -101,6 +103,7 @@ template <class T>
 Report run_spm_predict(const SpmPredictFlags& flags, const Invocation& invocation) {
   auto model = neuro::load_spm<T>(Exec(), flags.model, invocation.world);
   flags.layer.apply(model.layers, false);
+  if (flags.layer.first.lambda) model.forecast_lambda.reset();
   neuro::PredictOptions options = flags.others;
   options.distribution = flags.ranks.distribution(invocation);
   options.progress = flags.progress.progress(invocation);
@@ -137,8 +140,8 @@ void add_spm_predict_command(const Command& spm) {
                   "The forecasts [clips x future, H, W, C]");
   add_output_flag(command, options.labels, Output::array, "The predicted labels",
                   "--output-labels");
-  add_output_flag(command, options.picture, Output::picture, "Rows of past, forecast and truth",
-                  "--picture");
+  add_output_flag(command, options.picture, Output::picture,
+                  "Rows of past, forecast, truth, error, foreground and background", "--picture");
   command.flag("--quiet", flags->progress.quiet, "Print no progress");
   command.action([flags](const Invocation& invocation) {
     return with_precision(

@@ -19,7 +19,7 @@ def smooth_features(inputs: int, width: int) -> torch.nn.Module:
 
 
 class Quadrature(torch.nn.Module):
-    """Each sum has its own head on features of two hidden values, and all pixels share one input."""
+    """Each sum has its own head on features of two hidden values. All pixels share one input."""
 
     def __init__(self, shapes: list[tuple[int, int]], units: int, width: int = 64) -> None:
         super().__init__()

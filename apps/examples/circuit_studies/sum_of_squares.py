@@ -1,4 +1,4 @@
-"""Squared circuits can subtract. So a few units fit a ring, which a mixture has to tile."""
+"""Squared circuits can subtract. So two units fit a ring, which a mixture has to tile."""
 
 import numpy as np
 from plait import circuits as pc
@@ -14,16 +14,22 @@ def best_of_starts(kind: str) -> pc.Circuit:
         circuit = pc.mixture_model(
             2,
             "gaussian",
-            units=3,
+            units=2,
             seed=seed,
             activation="softmax" if kind == "mixture" else "none",
             complex=kind == "complex square",
         )
         circuit = circuit if kind == "mixture" else pc.square(circuit)
+        if seed == 0:
+            # A weight seldom changes its sign in training, so one start is a wide Gaussian less a
+            # narrow one: each variable's means and raw widths, then the weights.
+            raw = circuit.raw_parameters()
+            raw[:10] = [0, 0, 0, -0.5] * 2 + [1, -0.2]
+            circuit.set_raw_parameters(raw)
         circuit.train(train, epochs=30, learning_rate=0.05, final_learning_rate=0.005)
         return circuit
 
-    return max(map(trained, range(8)), key=lambda circuit: circuit.score_samples(validation).mean())
+    return max(map(trained, range(4)), key=lambda circuit: circuit.score_samples(validation).mean())
 
 
 log_likelihoods, in_hole = {}, {}

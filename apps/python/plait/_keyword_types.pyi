@@ -24,6 +24,14 @@ class Checkpoint(TypedDict, total=False):
     checkpoint_steps: int
     restart: bool
 
+class Decode(TypedDict, total=False):
+    size: int | Sequence[int] | None
+    layer: int
+    stride: int | Sequence[int] | None
+    border: Literal["zero", "periodic", "mirror"] | None
+    signal: bool | None
+    scale: float | None
+
 class Encode(TypedDict, total=False):
     tol: float
     working_set: bool | None
@@ -41,6 +49,7 @@ class Encode(TypedDict, total=False):
     width: float | None
     signed: bool | None
     weight: float | None
+    border: Literal["zero", "periodic", "mirror"] | None
     grey: bool | None
     standardize: bool | None
     signal: bool | None
@@ -89,6 +98,7 @@ class Forecast(TypedDict, total=False):
     width: float | None
     signed: bool | None
     weight: float | None
+    border: Literal["zero", "periodic", "mirror"] | None
     shrink: int | None
 
 class Input(TypedDict, total=False):
@@ -100,6 +110,7 @@ class Learn(TypedDict, total=False):
     width: float | None
     signed: bool | None
     weight: float | None
+    border: Literal["zero", "periodic", "mirror"] | None
     grey: bool | None
     standardize: bool | None
     signal: bool | None
@@ -108,6 +119,7 @@ class Learn(TypedDict, total=False):
     updates: int
     batch: int
     crop: int | Sequence[int] | None
+    full_batch: bool | None
     learning_rate: float
     rate_half_life: float
     learning_momentum: float
@@ -185,6 +197,7 @@ class TrainForecaster(TypedDict, total=False):
     width: float | None
     signed: bool | None
     weight: float | None
+    border: Literal["zero", "periodic", "mirror"] | None
     past: int | None
     future: int | None
     differences: bool | None
@@ -194,6 +207,7 @@ class TrainForecaster(TypedDict, total=False):
     updates: int
     batch: int
     crop: int | Sequence[int] | None
+    full_batch: bool | None
     learning_rate: float
     rate_half_life: float
     learning_momentum: float
@@ -220,8 +234,8 @@ class TrainForecaster(TypedDict, total=False):
     first: int
     grey: bool
     muggle_weight: float
-    coupling: float
-    contrast: float
+    coupling: float | None
+    contrast: float | None
     label_weight: float
     readout_rate: float
 

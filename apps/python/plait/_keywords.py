@@ -16,7 +16,7 @@ from plait import _core
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Left out, these keep what the model has.
-OF_MODELS = ("layer", "sparsity", "preparation", "clip_format", "shrink")
+OF_MODELS = ("layer", "sparsity", "preparation", "clip_format", "shrink", "placing")
 annotations_by_type: dict[str, dict[str, str]] = {}
 
 

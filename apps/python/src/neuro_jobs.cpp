@@ -38,23 +38,53 @@ Report encode_images(const DataArgument& images, const ModelDicts& dicts, const 
   neuro::EncodeOptions chosen;
   std::optional<DataArgument> mask;
   std::optional<DataArgument> start;
+  std::optional<DataArgument> lambdas;
   bool reconstructs = false;
-  Options{given}(encode_options(chosen))("mask", mask)("start", start)("reconstruct", reconstructs)
+  Options{given}(encode_options(chosen))("mask", mask)("start", start)("lambdas", lambdas)(
+      "sparse", chosen.lists_units)("reconstruct", reconstructs)
       .finish();
   return run(ranks, [&](const Call& call) {
     neuro::EncodeOptions job = in_call(chosen, call);
     job.mask = source_of("mask", mask);
     job.start = source_of("start", start);
-    job.codes = io::Sink::in_memory("codes");
+    job.lambdas = source_of("lam", lambdas);
+    if (!job.lists_units) job.codes = io::Sink::in_memory("codes");
     if (reconstructs) job.reconstruction = io::Sink::in_memory("reconstruction");
     const neuro::EncodeResult result = with_precision(in_double, [&]<class T>(T) {
       return encode_file(call.exec, model.model<T>(call.exec), {source_of("images", images)}, job);
     });
     Report report = report_of(result.settled, result.seconds);
     report["squared_error"] = result.settled.squared_error;
-    report["codes"] = numbers_of(job.codes);
+    if (job.lists_units) {
+      report["codes"] = numbers_of(call.ranks.all_gather<double>(result.units.values));
+      report["places"] = numbers_of(call.ranks.all_gather<Index>(result.units.places));
+      report["shape"] = result.units.shape;
+    } else {
+      report["codes"] = numbers_of(job.codes);
+    }
     if (reconstructs) report["reconstruction"] = numbers_of(job.reconstruction);
     return report;
+  });
+}
+
+OptionList decode_options(neuro::DecodeOptions& all) {
+  return options_of(all) +
+         OptionList{Option("layer", all.layer, "That of the codes, from 0").at_least(0)};
+}
+
+Numbers decode_codes(const DataArgument& codes, const ModelDicts& dicts, const nb::dict& given,
+                     bool in_double, Ranks ranks) {
+  const ModelArgument model(dicts, false, false);
+  neuro::DecodeOptions chosen;
+  Options{given}(decode_options(chosen)).finish();
+  return run(ranks, [&](const Call& call) {
+    neuro::DecodeOptions job = chosen;
+    job.distribution.ranks = call.ranks;
+    job.images = io::Sink::in_memory("images");
+    with_precision(in_double, [&]<class T>(T) {
+      decode_file(call.exec, model.model<T>(call.exec), source_of("codes", codes), job);
+    });
+    return numbers_of(job.images);
   });
 }
 
@@ -99,6 +129,7 @@ ModelReports train_forecaster(const DataArgument& clips, const ModelDicts& dicts
       .finish();
   return run(ranks, [&](const Call& call) {
     file.data.source = source_of("clips", clips);
+    file.shrink = start.shrink();
     if (labels.size() > 0) file.data.options.labels = {"labels", {.labels = labels}};
     return with_precision(in_double, [&]<class T>(T) {
       const auto initial = [&](int channels) {
@@ -117,11 +148,13 @@ Report forecast_clips(const DataArgument& clips, const ModelDicts& dicts, const 
   const ModelArgument model(dicts, true, false);
   neuro::PredictOptions chosen;
   neuro::ClipFile file;
-  Options{given}(options_of(chosen) + clip_options(file)).finish();
+  bool draws = false;
+  Options{given}(options_of(chosen) + clip_options(file))("picture", draws).finish();
   return run(ranks, [&](const Call& call) {
     const io::Sink labels = io::Sink::in_memory("labels");
     file.data.source = source_of("clips", clips);
     neuro::PredictOptions job = in_call(chosen, call);
+    job.draws = draws;
     job.forecasts = io::Sink::in_memory("frames");
     const neuro::PredictResult result = with_precision(in_double, [&]<class T>(T) {
       const neuro::SpmModel<T> spm = model.spm<T>(call.exec);
@@ -131,6 +164,7 @@ Report forecast_clips(const DataArgument& clips, const ModelDicts& dicts, const 
     Report report = report_of(result.settled, result.seconds);
     report["frames"] = numbers_of(job.forecasts);
     report["labels"] = labels.held()->labels;
+    if (draws) report["picture"] = result.picture;
     if (result.score) {
       report["forecast_error"] = result.score->forecast;
       report["repeat_error"] = result.score->repeat;
@@ -149,11 +183,14 @@ void bind_neuro(nb::module_& core) {
   neuro::ClipFile file;
   neuro::Coupling coupling;
   offer_keywords(core, "encode", encode_options(encoding));
+  neuro::DecodeOptions decoding;
+  offer_keywords(core, "decode", decode_options(decoding));
   offer_keywords(core, "learn", learn_options(training));
   offer_keywords(core, "train_spm",
                  learn_options(training) + clip_options(file) + options_of(coupling));
   offer_keywords(core, "forecast", options_of(predicting) + clip_options(file));
   core.def("encode", encode_images)
+      .def("decode", decode_codes)
       .def("learn", learn_dictionaries)
       .def("train_spm", train_forecaster)
       .def("forecast", forecast_clips);

@@ -18,7 +18,8 @@ std::vector<Report> layer_reports(const Exec& exec, const std::vector<neuro::Lay
         {"threshold", name_of(layer.sparsity.threshold)},
         {"width", layer.sparsity.width},
         {"signed", layer.sparsity.signed_codes},
-        {"weight", layer.weight}};
+        {"weight", layer.weight},
+        {"border", name_of(layer.border)}};
     reports.push_back(std::move(report));
   }
   return reports;
@@ -74,7 +75,8 @@ ModelArgument::ModelArgument(const ModelDicts& given, bool of_clips, bool learns
 
   has_scale_ = !standard || rest.has("scale");
   if (of_clips) {
-    rest("readout", readout_)("classes", classes_);
+    rest("readout", readout_)("classes", classes_)("forecast_lam", forecast_lambda_);
+    has_shrink_ = rest.has("shrink");
   } else {
     preparation_ = preparation.applied_to(
         standard ? neuro::standard_preparation(network_.front(), signal) : neuro::Preparation());
@@ -88,7 +90,7 @@ std::vector<neuro::Layer<T>> ModelArgument::given_layers(const Exec& exec) const
   std::vector<neuro::Layer<T>> layers;
   for (const neuro::LayerSpec& spec : network_) {
     const auto atoms = array_of<T, 4>(exec, dictionaries_[layers.size()], "the dictionary");
-    layers.push_back({atoms, spec.stride, spec.sparsity, spec.weight});
+    layers.push_back(neuro::Layer<T>::of(atoms, spec));
   }
   validate(network_of(layers));
   return layers;
@@ -118,6 +120,7 @@ neuro::SpmModel<T> ModelArgument::spm(const Exec& exec, int channels, std::uint6
     model.readout = array_of<T, 2>(exec, *readout_, "the readout");
   }
   model.classes = classes_;
+  model.forecast_lambda = forecast_lambda_;
   model.settings = settings_;
   return model;
 }
@@ -142,6 +145,7 @@ ModelReports reports_of(const Exec& exec, const neuro::SpmModel<T>& model) {
               {"scale", format.scale},
               {"shrink", format.shrink},
               {"settings", model.settings}};
+  if (model.forecast_lambda) rest["forecast_lam"] = *model.forecast_lambda;
   if (model.readout.size() > 0) {
     rest["readout"] = numbers_of(download(exec, model.readout), shape_of(model.readout));
     rest["classes"] = model.classes;
@@ -174,6 +178,17 @@ void bind_neuro_files(nb::module_& core) {
   offer_keywords(core, "preparation", options_of(preparation));
   offer_keywords(core, "clip_format", options_of(format));
   offer_keywords(core, "shrink", only(options_of(format), {"shrink"}));
+  offer_keywords(core, "placing",
+                 only(layer_options(layer), {"stride", "border"}) +
+                     only(options_of(preparation), {"signal", "scale"}));
+  core.def("atom_sheet", [](const Tensor& dictionary) {
+    return run([&](const Call& call) {
+      return neuro::atom_sheet<double>(
+          call.exec, {array_of<double, 4>(call.exec, dictionary, "the dictionary")});
+    });
+  });
+  core.def("energy_curve",
+           [](const std::vector<double>& energies) { return neuro::energy_curve({energies}); });
   core.def("load_neuro", load_neuro).def("save_neuro", save_neuro);
 }
 

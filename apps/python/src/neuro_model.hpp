@@ -18,6 +18,9 @@ class ModelArgument {
 
   const neuro::Preparation& preparation() const { return preparation_; }
   const io::Columns& channels() const { return channels_; }
+  std::optional<Index> shrink() const {
+    return has_shrink_ ? std::optional(format_.shrink) : std::nullopt;
+  }
   bool has_scale() const { return has_scale_; }
 
   /// `channels` and `seed` are for random dictionaries.
@@ -37,6 +40,8 @@ class ModelArgument {
   neuro::ClipFormat format_;
   std::optional<Tensor> readout_;
   io::Labels classes_;
+  std::optional<double> forecast_lambda_;
+  bool has_shrink_ = false;
   io::Settings settings_;
   bool has_scale_ = false;
 };

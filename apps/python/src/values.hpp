@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/core/any_view.hpp>
+#include <plait/core/io/picture.hpp>
 #include <plait/core/io/source.hpp>
 #include <plait/core/precision.hpp>
 #include <plait/core/settings.hpp>
@@ -103,7 +104,7 @@ Numbers numbers_of(const io::Sink& written);
 
 /// Becomes a dict.
 using Entry = std::variant<bool, Index, double, std::string, Shape, Numbers, io::Labels,
-                           io::Columns, Names, io::Settings>;
+                           io::Columns, Names, io::Settings, io::Picture>;
 using Report = std::map<std::string, Entry>;
 
 /// A path, or a contiguous array on the host.

@@ -2,6 +2,7 @@
 
 #include <plait/core/block.hpp>
 #include <plait/core/detail/instantiate.hpp>
+#include <plait/core/machine.hpp>
 #include <plait/core/neighbour_exchange.hpp>
 
 #include <utility>
@@ -9,55 +10,71 @@
 namespace plait {
 namespace {
 
-/// An overlap in entries: where it starts in one sample of the tile and in the message buffer.
+/// An overlap in entries, with its place in the messages. One that a tile has with itself goes
+/// through a buffer of its own, and receives what its partner sent.
 struct HaloPiece {
-  Index in_sample;
-  Index in_buffer;
-  int rows;
-  int run;
+  int top, rows;
+  int left, run;
+  Index sent_at, received_at;
+  bool is_local, flips_rows, flips_columns;
 };
 
-/// A block takes one sample and its pieces in turn, since they meet at the corners.
+/// A block takes a band of one sample's rows, and the pieces in turn, since they meet at corners.
 template <class T>
 struct MoveHaloPieces {
+  static constexpr int band_rows = work_sizes<>.block_threads > 1 ? 2 : 64;
+
   T* tile;
-  T* buffer;
+  T* messages;
+  T* local;
   const HaloPiece* pieces;
   int piece_count;
-  Index row_stride;
-  Index sample_stride;
+  HaloShape shape;
   bool outward;
 
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block) const {
+    const Index sample = block.index() % shape.samples;
+    const auto band = static_cast<int>(block.index() / shape.samples) * band_rows;
+    const auto channels = static_cast<int>(shape.channels);
     for (int i = 0; i < piece_count; ++i) {
       const HaloPiece piece = pieces[i];
-      T* const corner = tile + block.index() * sample_stride + piece.in_sample;
-      T* const message = buffer + piece.in_buffer + block.index() * piece.rows * piece.run;
-      block.template for_each_slice<T>(piece.rows, piece.run, [&](int y, auto at) PLAIT_INLINE {
-        T* const held = corner + y * row_stride;
-        T* const sent = message + Index{y} * piece.run;
-        if (outward) {
-          at.store(sent, at.load(held));
-        } else {
-          at.store(held, at.load(held) + at.load(sent));
-        }
+      const int first = simd::max(band, piece.top);
+      const int rows = simd::min(band + band_rows, piece.top + piece.rows) - first;
+      if (rows <= 0) continue;
+      T* const message = (piece.is_local ? local : messages) +
+                         (outward ? piece.sent_at : piece.received_at) +
+                         sample * piece.rows * piece.run;
+      const auto move = [&](int y, auto at, int shift) PLAIT_INLINE {
+        const int row = first + y - piece.top;
+        T* const held =
+            tile + (sample * shape.rows + first + y) * shape.columns * channels + piece.left;
+        T* const sent =
+            message + Index{piece.flips_rows ? piece.rows - 1 - row : row} * piece.run + shift;
+        outward ? at.store(sent, at.load(held)) : at.store(held, at.load(held) + at.load(sent));
+      };
+      if (!piece.flips_columns) {
+        block.template for_each_slice<T>(rows, piece.run,
+                                         [&](int y, auto at) PLAIT_INLINE { move(y, at, 0); });
+        continue;
+      }
+      block.for_each(rows * piece.run, [&](int entry) {
+        const int x = entry % piece.run;
+        move(entry / piece.run, simd::Slice<T>{x, 1},
+             piece.run - channels - 2 * (x - x % channels));
       });
     }
   }
 };
 
-std::vector<HaloPiece> pieces_of(const std::vector<Overlap>& overlaps, const HaloShape& shape) {
-  std::vector<HaloPiece> pieces;
-  Index entries = 0;
-  for (const Overlap& overlap : overlaps) {
-    const Rectangle& box = overlap.box;
-    pieces.push_back({(box.rows.begin * shape.columns + box.columns.begin) * shape.channels,
-                      entries, static_cast<int>(box.rows.size()),
-                      static_cast<int>(box.columns.size() * shape.channels)});
-    entries += overlap.entries;
-  }
-  return pieces;
+const HaloShape& checked(const ProcessGrid& grid, const HaloShape& shape) {
+  grid.tiles().fail_together([&] {
+    require((grid.shape().rows == 1 || shape.rows >= 2 * shape.shared_rows) &&
+                (grid.shape().columns == 1 || shape.columns >= 2 * shape.shared_columns),
+            "a tile with its halo is ", shape.rows, " x ", shape.columns, "; expected at least ",
+            2 * shape.shared_rows, " x ", 2 * shape.shared_columns);
+  });
+  return shape;
 }
 
 }  // namespace
@@ -66,39 +83,62 @@ template <class T>
 struct HaloExchange<T>::State {
   HaloShape shape;
   Array<HaloPiece, 1> pieces;
+  Array<T, 1> local;
   NeighbourExchange<T> exchange;
   T* tile_in_flight = nullptr;
 
   void move_pieces(const Exec& exec, T* tile, bool outward) const {
-    T* const buffer = (outward ? exchange.outgoing() : exchange.incoming()).data();
-    const Index row_stride = shape.columns * shape.channels;
-    for_each_block(outward ? "plait::core::pack_halo" : "plait::core::add_halo", exec,
-                   {.blocks = shape.samples},
-                   MoveHaloPieces<T>{tile, buffer, pieces.data(), static_cast<int>(pieces.size()),
-                                     row_stride, shape.rows * row_stride, outward});
+    T* const messages = (outward ? exchange.outgoing() : exchange.incoming()).data();
+    for_each_block(
+        outward ? "plait::core::pack_halo" : "plait::core::add_halo", exec,
+        {.blocks = shape.samples * ceil_div(shape.rows, Index{MoveHaloPieces<T>::band_rows}),
+         .multiplies = false},
+        MoveHaloPieces<T>{tile, messages, local.data(), pieces.data(),
+                          static_cast<int>(pieces.size()), shape, outward});
   }
 };
 
 template <class T>
 HaloExchange<T>::HaloExchange(const Exec& exec, const ProcessGrid& grid, const HaloShape& shape,
-                              HaloOptions options) {
+                              HaloOptions options)
+    : HaloExchange(exec, grid, checked(grid, shape),
+                   overlaps_of(grid.shape(), grid.position(), shape), options) {}
+
+template <class T>
+HaloExchange<T>::HaloExchange(const Exec& exec, const ProcessGrid& grid, const HaloShape& shape,
+                              const std::vector<Overlap>& overlaps, HaloOptions options) {
   grid.tiles().fail_together([&] {
-    require((grid.shape().rows == 1 || shape.rows >= 2 * shape.shared_rows) &&
-                (grid.shape().columns == 1 || shape.columns >= 2 * shape.shared_columns),
-            "a tile with its halo is ", shape.rows, " x ", shape.columns, "; expected at least ",
-            2 * shape.shared_rows, " x ", 2 * shape.shared_columns);
-    const std::vector<Overlap> overlaps = overlaps_of(grid.shape(), grid.position(), shape);
     // Messages go through the whole grid's communicator, where a rank that has failed answers them.
     const int first_tile = grid.world().rank() - grid.tiles().rank();
     std::vector<Neighbour> neighbours;
+    std::vector<HaloPiece> pieces;
+    Index sent = 0;
+    Index kept = 0;
     for (const Overlap& overlap : overlaps) {
-      require(overlap.entries <= simd::largest<int> / Index{sizeof(T)}, "a halo message has ",
-              overlap.entries, " entries; expected less than 2 GiB: use a smaller batch");
-      neighbours.push_back({first_tile + overlap.neighbour, overlap.entries});
+      const Rectangle& box = overlap.box;
+      const Index entries = shape.samples * box.size() * shape.channels;
+      if (entries == 0) continue;
+      const bool is_local = overlap.partner >= 0;
+      Index& end = is_local ? kept : sent;
+      pieces.push_back({static_cast<int>(box.rows.begin), static_cast<int>(box.rows.size()),
+                        static_cast<int>(box.columns.begin * shape.channels),
+                        static_cast<int>(box.columns.size() * shape.channels), end, end, is_local,
+                        overlap.flips_rows, overlap.flips_columns});
+      end += entries;
+      if (is_local) continue;
+      if (neighbours.empty() || neighbours.back().rank != first_tile + overlap.neighbour)
+        neighbours.push_back({first_tile + overlap.neighbour, 0});
+      const Index length = neighbours.back().entries += entries;
+      require(length <= simd::largest<int> / Index{sizeof(T)}, "a halo message has ", length,
+              " entries; expected less than 2 GiB: use a smaller batch");
+    }
+    for (std::size_t i = 0; i < pieces.size(); ++i) {
+      if (pieces[i].is_local) pieces[i].received_at = pieces[overlaps[i].partner].sent_at;
     }
     state_ = std::make_unique<State>(
         State{shape,
-              upload(exec, "plait::core::halo_pieces", pieces_of(overlaps, shape)),
+              upload(exec, "plait::core::halo_pieces", pieces),
+              allocate<T>(exec, "plait::core::halo_across_borders", kept),
               {exec, options.gpu_aware_mpi ? grid.world().with_gpu_aware_mpi() : grid.world(),
                neighbours}});
   });

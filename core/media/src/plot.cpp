@@ -211,4 +211,16 @@ Picture curve_sheet(std::span<const double> signals, const Shape& shape) {
   return canvas.take();
 }
 
+Picture with_titles(const Picture& picture, const std::vector<std::string>& titles) {
+  constexpr Index top = letter_height + 8;
+  Canvas canvas(picture.width, picture.height + top);
+  const Index count = std::ssize(titles);
+  for (Index i = 0; i < count; ++i)
+    canvas.write(titles[i], (2 * i + 1) * picture.width / count / 2, 4, 0.5);
+  Picture all = canvas.take();
+  for (Index i = 0; i < 3 * picture.height * picture.width; ++i)
+    all.pixels[3 * top * picture.width + i] = picture.pixels[picture.channels == 3 ? i : i / 3];
+  return all;
+}
+
 }  // namespace plait::io

@@ -8,18 +8,19 @@ namespace plait::neuro {
 
 OptionList options_of(LayerChoices& all) {
   return {
-      Option("atoms", all.atoms, "Atoms in the dictionary (default 64; 32 for a signal)")
+      Option("atoms", all.atoms, "Atoms in the dictionary (default 64; 32 for a signal or clips)")
           .at_least(1),
       detail::plane_option(
           "patch", all.patch,
           "An atom's side, or rows,columns (default 12; 32 for a signal, 6 for clips)")
           .at_least(1),
       detail::plane_option("stride", all.stride,
-                           "Pixels between sites, or rows,columns (default: the model's, or 2)")
+                           "Pixels between sites, or rows,columns (default: the model's, or 2; in "
+                           "learning 1 for a signal or clips)")
           .at_least(1),
       Option("lambda", all.lambda,
              "The price of activity (default: the model's, or 1; in learning 1.5 for images and 2 "
-             "for a signal)")
+             "for a signal or clips)")
           .at_least(0),
       Option("threshold", all.threshold, "The kind of threshold (default: the model's, or soft)"),
       Option("width", all.width, "The width of a firm threshold's ramp (default lambda)")
@@ -27,7 +28,8 @@ OptionList options_of(LayerChoices& all) {
       Option("signed_codes", all.signed_codes, "Allow negative activities").keyword("signed"),
       Option("weight", all.weight,
              "Of the layer's squared error in the energy (default: the model's, or 1)")
-          .above(0)};
+          .above(0),
+      Option("border", all.border, "What lies beyond the edge (default: the model's, or zero)")};
 }
 
 LayerSpec LayerChoices::applied_to(LayerSpec layer, bool signal) const {
@@ -44,6 +46,7 @@ LayerSpec LayerChoices::applied_to(LayerSpec layer, bool signal) const {
   sparsity.width = width.value_or(sparsity.width);
   sparsity.signed_codes = sparsity.signed_codes || signed_codes;
   layer.weight = weight.value_or(layer.weight);
+  layer.border = border.value_or(layer.border);
   return layer;
 }
 
@@ -110,12 +113,12 @@ OptionList options_of(ClipFormat& all) {
 OptionList options_of(Coupling& all) {
   return {
       Option("muggle_weight", all.muggle_weight, "The Muggle's share of the energy").at_least(0),
-      Option("strength", all.strength, "The pull between the two codes")
+      Option("strength", all.strength, "The pull between the two codes (default 0)")
           .keyword("coupling")
           .stored_as("coupling")
           .at_least(0),
       Option("contrast", all.contrast,
-             "Unlearn the Muggle's code by this share; it is meant for a coupling of 0")
+             "Unlearn the Muggle's code by this share (default 0.5, or 0 if a coupling is given)")
           .at_least(0)
           .below(1),
       Option("label_weight", all.label_weight, "The label's pull, per site").at_least(0),

@@ -28,6 +28,7 @@ void ClipSource<T>::shrink_by(Index side) {
   const io::Source& source = file_.data.source;
   const Communicator sharing = ranks_that_share(source, ranks_);
   shrink_ = side;
+  window_.clear();
   Shape frame = reader_.shape();
   if (frame.size() == 5) {
     require(side >= 1 && side <= std::min(frame[2], frame[3]), source, ": has frames of ", frame[2],

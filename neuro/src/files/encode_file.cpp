@@ -14,6 +14,7 @@
 #include "files/boxes.hpp"
 #include "files/encode_folder.hpp"
 #include "files/image_file.hpp"
+#include "files/tiled_output.hpp"
 
 namespace plait::neuro {
 namespace {
@@ -26,22 +27,6 @@ DataFile as_read(DataFile data, const Preparation& preparation, bool allow_missi
   if (data.signal) data.options.match = channels;
   return data;
 }
-
-/// An array [samples, rows, columns, channels] in a file that may lack the first two axes.
-template <class T>
-struct TiledOutput {
-  detail::StoredAxes axes;
-  io::ArrayWriter<T> writer;
-
-  TiledOutput(const io::Sink& sink, BatchShape shape, detail::StoredAxes wanted,
-              const io::WriteOptions& options, const Communicator& ranks)
-      : axes(io::extension_of(sink.name()) == "pvp" ? detail::StoredAxes{} : wanted),
-        writer(sink, axes.of(detail::dimensions_of(shape)), options, ranks) {}
-
-  void write(const io::Box& box, std::span<const T> values) {
-    writer.write_box(axes.of(box), values);
-  }
-};
 
 template <class T>
 class FileEncoder {
@@ -76,6 +61,8 @@ class FileEncoder {
         coder_.emplace(exec, batch, model_.layers,
                        detail::for_codes_alone(options_.solver, network_of(model_.layers)),
                        distribution);
+        if (!atom_lambdas_.empty())
+          coder_->set_lambdas(exec, upload(exec, "plait::neuro::lambdas", atom_lambdas_));
         result_.seconds += watch.seconds();
         result_.grid = distribution.grid = coder_->tiling().grid;
       }
@@ -107,12 +94,16 @@ class FileEncoder {
       if (source.empty()) return;
       file.emplace(as_read({source}, model_.preparation, false,
                            &file == &reference_ ? model_.channels : io::Columns{}),
-                   shape.channels, &file != &start_ && model_.preparation.grey, ranks());
-      file->require_like(role, shape, &file == &mask_);
+                   shape.channels,
+                   &file != &start_ && &file != &lambdas_ && model_.preparation.grey, ranks());
+      file->require_like(role, shape, &file == &mask_ || &file == &lambdas_);
     };
     open(mask_, options_.mask, "the mask", result_.shape);
     open(reference_, options_.reference, "the reference", result_.shape);
     open(start_, options_.start, "the starting code", code);
+    atom_lambdas_ = detail::lambdas_of_atoms<T>(options_.lambdas, code.channels, ranks());
+    if (atom_lambdas_.empty()) open(lambdas_, options_.lambdas, "the array of lambdas", code);
+    result_.units.shape = detail::dimensions_of(code);
     // Images keep all four axes, and a signal has those that it came with.
     detail::StoredAxes axes = model_.preparation.signal ? images_.axes() : detail::StoredAxes{};
     if (!options_.reconstruction.empty()) {
@@ -174,6 +165,25 @@ class FileEncoder {
                   pooled);
   }
 
+  void list_units(const Exec& exec, Interval samples) {
+    const LayerTile& tile = coder_->tiling().layers[options_.layer];
+    const ml::Samples<T> codes = coder_->sparse_codes(exec, options_.layer).samples();
+    const std::vector<Index> offsets = download(exec, codes.offsets);
+    const std::vector<int> atoms = download(exec, codes.columns);
+    const std::vector<T> values = download(exec, codes.values);
+    ActiveUnits& units = result_.units;
+    units.values.insert(units.values.end(), values.begin(), values.end());
+    const Index columns = tile.sites.columns.size();
+    for (Index site = 0; site < codes.rows; ++site) {
+      const Index sample = samples.begin + site / tile.sites.size();
+      const Index row =
+          sample * tile.code.rows + tile.sites.rows.begin + site % tile.sites.size() / columns;
+      const Index place = row * tile.code.columns + tile.sites.columns.begin + site % columns;
+      for (Index i = offsets[site]; i < offsets[site + 1]; ++i)
+        units.places.push_back(place * tile.code.channels + atoms[i]);
+    }
+  }
+
   void encode_batch(const Exec& exec, Interval samples) {
     const Rectangle& pixels = coder_->tiling().pixels();
     // A hole is filled from all around it, wherever the tiles of the ranks end.
@@ -209,6 +219,12 @@ class FileEncoder {
                                           tile.sites, tile.code.channels)
                              : Images{};
 
+    if (lambdas_) {
+      const int atoms = tile.code.channels;
+      const auto own = lambdas_->read_repeated(samples, tile.sites, atoms);
+      coder_->set_lambdas(exec, Images::of(exec, samples.size(), own, tile.sites, atoms).view());
+    }
+
     const Stopwatch watch;
     coder_->set_images(exec, prepared.detail.view(), mask_ ? mask.view() : Array<T, 4>());
     if (start_) coder_->start_from(exec, start.view(), options_.layer);
@@ -216,6 +232,7 @@ class FileEncoder {
     result_.seconds += watch.seconds();
 
     if (codes_) write_codes(exec, samples);
+    if (options_.lists_units) list_units(exec, samples);
     if (!restores) return;
     const Images restored = input.with(ml::Matrix<T>::uninitialized(exec, input.samples.extents()));
     const ml::Matrix<T>& values = restored.samples;
@@ -238,8 +255,9 @@ class FileEncoder {
   const EncodeOptions& options_;
   int channels_;
   detail::ImageFile<T> images_;
-  std::optional<detail::ImageFile<T>> mask_, start_, reference_;
-  std::optional<TiledOutput<T>> codes_, reconstruction_;
+  std::optional<detail::ImageFile<T>> mask_, start_, reference_, lambdas_;
+  std::vector<T> atom_lambdas_;
+  std::optional<detail::TiledOutput<T>> codes_, reconstruction_;
   /// The samples in hand, on all ranks together.
   Interval batch_;
   std::optional<Coder<T>> coder_;
@@ -260,6 +278,8 @@ EncodeResult encode_file(const Exec& exec, const Model<T>& model, const DataFile
     validate(model);
     require(!data.signal || model.preparation.signal, data.source,
             ": holds signals, and the model is one of images");
+    require(!options.pooling || !options.lists_units, "pooled codes are dense; expected no ",
+            spelled("sparse", "lists_units"));
     if (options.pooling) validate(*options.pooling);
     require(options.layer >= 0 && options.layer < std::ssize(model.layers), "the codes of layer ",
             options.layer + 1, " were asked for; the model has ", model.layers.size());

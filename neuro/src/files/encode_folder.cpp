@@ -45,7 +45,7 @@ template <class T>
 EncodeResult encode_folder(const Exec& exec, const Model<T>& model, ImageSet<T>& images,
                            const DataFile& data, const EncodeOptions& options) {
   const Communicator& ranks = options.distribution.ranks;
-  require(options.pooling || options.codes.empty(), data.source,
+  require(options.pooling || (options.codes.empty() && !options.lists_units), data.source,
           ": its images differ in size, so their codes fit no one array; give ",
           spelled("pool", "pooling"));
   require(options.mask.empty() && options.start.empty() && options.reference.empty() &&
@@ -57,6 +57,10 @@ EncodeResult encode_folder(const Exec& exec, const Model<T>& model, ImageSet<T>&
           ": its images have ", images.smallest().channels,
           " channels, and the dictionary has shape ",
           shape_text(shape_of(model.layers.front().dictionary)));
+  const std::vector<T> lambdas =
+      lambdas_of_atoms<T>(options.lambdas, model.layers.front().spec().atoms, ranks);
+  require(options.lambdas.empty() || !lambdas.empty(), data.source,
+          ": its images differ in size, so their lambdas can only be one for each atom");
   const Pooling pooling = options.pooling.value_or(Pooling{});
   std::optional<io::ArrayWriter<T>> codes;
   if (!options.codes.empty()) {
@@ -88,6 +92,7 @@ EncodeResult encode_folder(const Exec& exec, const Model<T>& model, ImageSet<T>&
     const Array<T, 4> prepared = neuro::prepare<T>(
         exec, HostArray<T, 4>(pixels.data(), run.samples, run.rows, run.columns, run.channels),
         model);
+    if (!lambdas.empty()) coder->set_lambdas(exec, upload(exec, "plait::neuro::lambdas", lambdas));
     coder->set_images(exec, prepared);
     add_batch(result.settled, coder->settle(exec));
     result.seconds += watch.seconds();

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <map>
+#include <utility>
 
 #include "description/batch_moments.hpp"
 #include "description/levels.hpp"
@@ -61,67 +62,148 @@ class ImageOrder {
   std::vector<Index> order_;
 };
 
+/// This rank's part of each batch of random crops, prepared.
+template <class T>
+class CropBatches {
+ public:
+  CropBatches(Standardizer<T>& source, const TrainingOptions& options, BatchShape batch,
+              Interval samples, const Rectangle& area)
+      : source_(source),
+        order_(source.images.count(), options),
+        seed_(options.learning.seed),
+        batch_(batch),
+        samples_(samples),
+        area_(area),
+        pixels_{
+            ml::Matrix<T>::uninitialized(source.exec, samples.size(), area.size() * batch.channels),
+            area, batch.channels} {}
+
+  Array<T, 4> view() const { return pixels_.view(); }
+
+  void read(Index update) {
+    std::vector<detail::ImagePart> held;
+    std::vector<Rectangle> crops;
+    for (Index slot = samples_.begin; slot < samples_.end; ++slot) {
+      const Index draw = update * batch_.samples + slot;
+      const Index image = order_.image_of(draw);
+      const BatchShape whole = source_.images.shape(image);
+      crops.push_back(detail::random_crop(seed_, draw, whole, batch_, area_));
+      held.push_back({image, detail::with_surround(crops.back(), source_.preparation, whole)});
+    }
+    const auto parts = source_.images.fetch(
+        held, [&](Index image, const Rectangle& area) { return source_.read(image, area); });
+    for (Index i = 0; i < std::ssize(parts); ++i) {
+      const auto image =
+          detail::Images<T>::of(source_.exec, 1, parts[i], held[i].area, batch_.channels);
+      pixels_.samples.slice(i, i + 1) =
+          detail::prepare_part(image, crops[i], source_.preparation).detail.samples;
+    }
+  }
+
+  /// `preparation` is the source's own.
+  void fit_scale(Preparation& preparation, const Communicator& ranks) {
+    preparation.scale = 1;
+    detail::BatchMoments moments(batch_.samples);
+    for (Index update = 0; update < detail::BatchMoments::batches; ++update) {
+      read(update);
+      moments.add(update * batch_.samples + samples_.begin, ml::cast<double>(pixels_.samples));
+    }
+    moments.reduce(ranks);
+    preparation.scale = moments.unit_scale();
+  }
+
+ private:
+  Standardizer<T>& source_;
+  ImageOrder order_;
+  std::uint64_t seed_;
+  BatchShape batch_;
+  Interval samples_;
+  Rectangle area_;
+  detail::Images<T> pixels_;
+};
+
+constexpr const char* checkpoint_kind = "neuro-checkpoint";
+
+/// Codes that carry over need few steps, which repays updates of up to 16 usual batches of crops.
+bool prefers_full_batch(BatchShape images, const Network& network, const TrainingOptions& options) {
+  const TrainingOptions usual;
+  const bool is_usual = !options.crop && options.batch == usual.batch &&
+                        !options.learning.lagged_residual &&
+                        settings_of(options.solver) == settings_of(usual.solver);
+  if (!is_usual || images.samples * images.rows * images.columns > 1 << 18 ||
+      !detail::for_codes_alone({}, network).working_set.value_or(false))
+    return false;
+  if (const auto stored = detail::checkpoint_settings(options, checkpoint_kind))
+    return stored->contains("full_batch");
+  return has_grid(images, network, options.distribution.ranks.size(), options.distribution.grid);
+}
+
+TrainingOptions for_full_batch(TrainingOptions options, Index images, const Network& network) {
+  options.crop = Plane{0, 0};
+  options.batch = images;
+  SolverOptions& solver = options.solver;
+  solver.warm_start = true;
+  if (solver.steps == TrainingOptions().solver.steps) solver.steps = 10;
+  if (!solver.working_set && !options.learning.lagged_residual) {
+    SolverOptions long_run = solver;
+    long_run.steps = SolverOptions().steps;
+    solver.working_set = detail::for_codes_alone(long_run, network).working_set;
+  }
+  return options;
+}
+
 }  // namespace
 
 template <class T>
 Trained<Model<T>> learn_from_file(const Exec& exec, const DataFile& data, bool grey,
                                   const Initialiser<Model<T>>& initial,
-                                  const TrainingOptions& options) {
-  const Communicator& ranks = options.distribution.ranks;
+                                  const TrainingOptions& given) {
+  const Communicator& ranks = given.distribution.ranks;
   return ranks.fail_together([&] {
-    agreed_settings(ranks, options);
-    const Plane crop = detail::crop_of(options, data.signal);
-    detail::ImageSet<T> images(data, grey, crop.size() > 0, ranks);
+    agreed_settings(ranks, given);
+    const bool takes_crops =
+        detail::crop_of(given, data.signal).size() > 0 && !given.full_batch.value_or(false);
+    detail::ImageSet<T> images(data, grey, takes_crops, ranks);
     images.keep_in_memory();
-    const BatchShape batch = detail::training_batch(images.smallest(), options.batch, crop);
-    Model<T> model = initial(batch.channels);
+    Model<T> model = initial(images.smallest().channels);
     model.preparation.grey = grey;
     model.preparation.signal = data.signal;
     if (model.channels.names.empty()) model.channels = images.channel_names();
     validate(model);
-    Learner<T> learner(exec, batch, model.layers, options.solver, options.learning,
-                       options.distribution);
+    const Network network = network_of(model.layers);
+    const bool is_full =
+        given.full_batch
+            ? *given.full_batch
+            : !images.differs_in_size() && prefers_full_batch(images.smallest(), network, given);
+    const TrainingOptions options =
+        is_full ? for_full_batch(given, images.count(), network) : given;
+    const BatchShape batch = detail::training_batch(images.smallest(), options.batch,
+                                                    detail::crop_of(options, data.signal));
+    const bool is_cropped = images.differs_in_size() ||
+                            detail::whole_area(batch) != detail::whole_area(images.smallest());
+    Learner<T> learner(exec, batch, detail::for_crops(model.layers, is_cropped), options.solver,
+                       options.learning, options.distribution);
     const Tiling& tiling = learner.coder().tiling();
 
-    ImageOrder order(images.count(), options);
     Standardizer<T> standardizer{exec, images, model.preparation};
-    const detail::Images<T> pixels{
-        ml::Matrix<T>::uninitialized(exec, tiling.samples.size(),
-                                     tiling.pixels().size() * batch.channels),
-        tiling.pixels(), batch.channels};
-    const auto read_batch = [&](Index update) {
-      std::vector<detail::ImagePart> held;
-      std::vector<Rectangle> crops;
-      for (Index slot = tiling.samples.begin; slot < tiling.samples.end; ++slot) {
-        const Index draw = update * batch.samples + slot;
-        const Index image = order.image_of(draw);
-        const BatchShape whole = images.shape(image);
-        crops.push_back(
-            detail::random_crop(options.learning.seed, draw, whole, batch, tiling.pixels()));
-        held.push_back({image, detail::with_surround(crops.back(), model.preparation, whole)});
-      }
-      const auto parts = images.fetch(
-          held, [&](Index image, const Rectangle& area) { return standardizer.read(image, area); });
-      for (Index i = 0; i < std::ssize(parts); ++i) {
-        const auto image = detail::Images<T>::of(exec, 1, parts[i], held[i].area, batch.channels);
-        pixels.samples.slice(i, i + 1) =
-            detail::prepare_part(image, crops[i], model.preparation).detail.samples;
-      }
-    };
-    if (options.fit_scale) {
-      model.preparation.scale = 1;
-      detail::BatchMoments moments(batch.samples);
-      for (Index update = 0; update < detail::BatchMoments::batches; ++update) {
-        read_batch(update);
-        moments.add(update * batch.samples + tiling.samples.begin,
-                    ml::cast<double>(pixels.samples));
-      }
-      moments.reduce(ranks);
-      model.preparation.scale = moments.unit_scale();
+    CropBatches<T> batches(standardizer, options, batch, tiling.samples, tiling.pixels());
+    if (options.fit_scale && is_full) {
+      // Crops can leave a glitch out, and a lone image cannot.
+      const BatchShape crops =
+          detail::training_batch(images.smallest(), given.batch, detail::crop_of({}, data.signal));
+      CropBatches<T>(standardizer, given, crops, ranks.share_of(crops.samples),
+                     detail::whole_area(crops))
+          .fit_scale(model.preparation, ranks);
+    } else if (options.fit_scale) {
+      batches.fit_scale(model.preparation, ranks);
     }
+    bool has_batch = false;
+    const auto read_batch = [&](Index update) {
+      if (!std::exchange(has_batch, is_full)) batches.read(update);
+    };
 
     const auto start_update = [&] {
-      learner.coder().set_images(exec, pixels.view());
+      learner.coder().set_images(exec, batches.view());
       const Settled settled = learner.coder().settle(exec);
       learner.start_update(exec);
       return settled;
@@ -133,15 +215,18 @@ Trained<Model<T>> learn_from_file(const Exec& exec, const DataFile& data, bool g
                      {"standardize", model.preparation.standardize},
                      {"local_mean", model.preparation.local_mean},
                      {"scale", model.preparation.scale}});
+    if (is_full) settings["full_batch"] = true;
     if (!options.checkpoint.path.empty()) settings[data_checksum] = images.checksum();
     TrainingRecord record =
-        detail::run_updates(exec, "neuro-checkpoint",
+        detail::run_updates(exec, checkpoint_kind,
                             {read_batch, start_update, [&] { learner.finish_update(exec); },
-                             [&](const Fields& fields) { learner.list_state(fields); }},
+                             [&](const Fields& fields) { learner.list_state(fields); },
+                             is_full && options.updates == TrainingOptions().updates ? 0.01 : 0},
                             batch, tiling, settings, options);
     detail::require_finite_weights(exec, learner.layers());
-    return Trained<Model<T>>{{learner.layers(), model.preparation, model.channels, record.settings},
-                             record};
+    detail::take_dictionaries(model.layers, learner.layers());
+    model.settings = record.settings;
+    return Trained<Model<T>>{model, record};
   });
 }
 

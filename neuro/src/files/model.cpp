@@ -28,9 +28,9 @@ std::vector<Layer<T>> read_layers(const Exec& exec, const io::Group& file) {
                                            : std::max<Index>(stored.empty() ? 1 : stored.back(), 1);
     const auto weights =
         file.read<T>(name, {spec.atoms, spec.patch.rows, spec.patch.columns, channels});
-    layers.push_back({upload(exec, "plait::neuro::dictionary", weights, spec.atoms, spec.patch.rows,
-                             spec.patch.columns, channels),
-                      spec.stride, spec.sparsity, spec.weight});
+    layers.push_back(Layer<T>::of(upload(exec, "plait::neuro::dictionary", weights, spec.atoms,
+                                         spec.patch.rows, spec.patch.columns, channels),
+                                  spec));
   }
   return layers;
 }
@@ -150,6 +150,7 @@ void ModelFormat<neuro::SpmModel<T>>::write(const Exec& exec, const Group& file,
   format.set("offset", model.format.offset);
   format.set("scale", model.format.scale);
   format.set("shrink", model.format.shrink);
+  if (model.forecast_lambda) format.set("forecast_lambda", *model.forecast_lambda);
   if (model.readout.size() == 0) return;
   file.write("readout", download(exec, model.readout), shape_of(model.readout));
   file.write_labels("classes", model.classes);
@@ -164,6 +165,8 @@ neuro::SpmModel<T> ModelFormat<neuro::SpmModel<T>>::read(const Exec& exec, const
                   format.get<bool>("differences"), format.get<double>("offset"),
                   format.get<double>("scale")};
   if (file.kind().version >= 2) model.format.shrink = format.get<Index>("shrink");
+  if (const io::Settings all = format.attributes(); all.contains("forecast_lambda"))
+    model.forecast_lambda = format.get<double>("forecast_lambda");
   model.settings = file.settings();
   validate(model.format);
   if (!file.has("readout")) return model;

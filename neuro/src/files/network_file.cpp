@@ -46,12 +46,16 @@ void set_layer_key(LayerSpec& layer, const std::string& key, const Json& value,
   } else if (key == "threshold") {
     layer.sparsity.threshold = named<Threshold>(
         value.is_string() ? value.get<std::string>() : excerpt_of(value), "the threshold");
+  } else if (key == "border") {
+    layer.border = named<Border>(value.is_string() ? value.get<std::string>() : excerpt_of(value),
+                                 "the border");
   } else if (key == "signed") {
     require(value.is_boolean(), name, " is ", excerpt_of(value), "; expected true or false");
     layer.sparsity.signed_codes = value.get<bool>();
   } else {
     fail(name,
-         " is unknown; expected atoms, patch, stride, lambda, threshold, width, signed or weight");
+         " is unknown; expected atoms, patch, stride, lambda, threshold, width, signed, weight or "
+         "border");
   }
 }
 
@@ -117,6 +121,8 @@ std::string network_json(const Network& network) {
                       {"width", layer.sparsity.width},
                       {"signed", layer.sparsity.signed_codes},
                       {"weight", layer.weight}});
+    // A checkpoint is matched by this very text.
+    if (layer.border != Border::zero) layers.back()["border"] = name_of(layer.border);
   }
   return Json{{"layers", layers}}.dump();
 }

@@ -7,56 +7,11 @@
 #include "files/batches.hpp"
 #include "files/boxes.hpp"
 #include "files/clip_source.hpp"
+#include "files/forecast_sheet.hpp"
 #include "files/image_file.hpp"
 
 namespace plait::neuro {
 namespace {
-
-/// A few clips, spread over the file, as rows of past, forecast and truth. Large frames are thinned
-/// out, so that the picture is small on every rank.
-class ForecastSheet {
- public:
-  ForecastSheet(BatchShape clips, int columns)
-      : clips_(clips.samples),
-        thinning_(ceil_div(std::max(clips.rows, clips.columns), 256)),
-        shape_{std::min<Index>(clips_, 4) * columns, ceil_div(clips.rows, thinning_),
-               ceil_div(clips.columns, thinning_), clips.channels},
-        columns_(columns),
-        pixels_(entry_count(shape_)) {}
-
-  /// `frame` is [area, channels].
-  template <class T>
-  void draw(Index clip, int column, const Rectangle& area, const T* frame) {
-    const Index rows = shape_[0] / columns_;
-    const Index row = clip * rows / clips_;
-    if (clip != ceil_div(row * clips_, rows)) return;
-    for (Index i = 0; i < area.size(); ++i) {
-      const Index y = area.rows.begin + i / area.columns.size();
-      const Index x = area.columns.begin + i % area.columns.size();
-      if (y % thinning_ != 0 || x % thinning_ != 0) continue;
-      const Index pixel =
-          ((row * columns_ + column) * shape_[1] + y / thinning_) * shape_[2] + x / thinning_;
-      std::copy_n(frame + i * shape_[3], shape_[3], pixels_.begin() + pixel * shape_[3]);
-    }
-  }
-
-  void write(const std::string& path, const Communicator& ranks) {
-    ranks.all_reduce(std::span(pixels_));
-    ranks.fail_together([&] {
-      if (!ranks.is_root()) return;
-      const Index zoom = std::max<Index>(1, 128 / shape_[2]);
-      io::write_png(path, io::tile_sheet<double>(pixels_, shape_,
-                                                 {.columns = columns_, .zoom = zoom, .gap = 2}));
-    });
-  }
-
- private:
-  Index clips_;
-  int thinning_;
-  Shape shape_;
-  int columns_;
-  std::vector<double> pixels_;
-};
 
 template <class T>
 class FilePredictor {
@@ -86,8 +41,7 @@ class FilePredictor {
           Shape{shape_.samples * format_.future, shape_.rows, shape_.columns, shape_.channels},
           io::WriteOptions{.name = "forecasts"}, ranks());
     }
-    if (!options.picture.empty())
-      sheet_.emplace(shape_, format_.frames() + (scored_ ? format_.future : 0));
+    if (options.draws || !options.picture.empty()) sheet_.emplace(shape_, format_, scored_);
     if (model.readout.size() > 0) labels_.resize(shape_.samples);
   }
 
@@ -108,7 +62,12 @@ class FilePredictor {
       progress.update(first + batch.samples);
     }
     if (forecasts_) forecasts_->commit();
-    if (sheet_) sheet_->write(options_.picture, ranks());
+    if (sheet_) result_.picture = sheet_->finish(ranks());
+    if (!options_.picture.empty()) {
+      ranks().fail_together([&] {
+        if (ranks().is_root()) io::write_png(options_.picture, result_.picture);
+      });
+    }
     if (scored_) finish_scores();
     if (!labels_.empty()) finish_labels();
     return result_;
@@ -157,13 +116,7 @@ class FilePredictor {
       const T* const given = pixels_.data() + n * frames * frame;
       const T* const predicted = future.data() + n * format_.future * frame;
       if (scored_) score(given + format_.past * frame, predicted, frame, n * area.size());
-      for (int t = 0; sheet_ && t < frames; ++t) {
-        sheet_->draw(clips.begin + n, t < format_.past ? t : t + format_.future, area,
-                     given + t * frame);
-      }
-      for (int t = 0; sheet_ && t < format_.future; ++t) {
-        sheet_->draw(clips.begin + n, format_.past + t, area, predicted + t * frame);
-      }
+      if (sheet_) sheet_->draw(clips.begin + n, area, given, predicted);
     }
   }
 
@@ -212,7 +165,7 @@ class FilePredictor {
   BatchShape shape_;
   std::optional<detail::ImageFile<T>> regions_;
   std::optional<io::ArrayWriter<T>> forecasts_;
-  std::optional<ForecastSheet> sheet_;
+  std::optional<detail::ForecastSheet> sheet_;
   std::optional<Forecaster<T>> forecaster_;
   std::vector<T> pixels_, objects_;
   std::vector<int> labels_;

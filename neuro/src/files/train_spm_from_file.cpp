@@ -1,75 +1,50 @@
-#include "description/batch_moments.hpp"
-
 #include <plait/core/agreement.hpp>
 #include <plait/core/detail/instantiate.hpp>
-#include "files/clip_source.hpp"
+#include <plait/neuro/defaults.hpp>
+
+#include "files/clip_batches.hpp"
 #include "files/image_file.hpp"
 #include "files/training.hpp"
-#include "planning/purposes.hpp"
 
 namespace plait::neuro {
 namespace {
 
-/// The clips that an update draws from. Through a sequence of frames a window slides, so that the
-/// file is read forward, and starts over at its end.
-Interval clips_of_update(Index update, Index clips, bool is_sequence) {
-  constexpr Index window = 64;
-  constexpr Index advance = 8;
-  if (!is_sequence || clips <= window) return {0, clips};
-  const Index stops = ceil_div(clips - window, advance) + 1;
-  const Index first = std::min(update % stops * advance, clips - window);
-  return {first, first + window};
+constexpr const char* spm_checkpoint_kind = "neuro-spm-checkpoint";
+
+Interval held_out_of(Index clips) {
+  return {clips - (clips >= 100 ? std::min<Index>(clips / 10, 64) : 0), clips};
 }
 
-/// One rank's share of the batches, in host memory.
+Coupling coupling_for(Coupling given, const std::optional<io::Settings>& resumed) {
+  const auto stored = [&](const char* name) {
+    const double* const value =
+        resumed->contains(name) ? std::get_if<double>(&resumed->at(name)) : nullptr;
+    return value != nullptr ? *value : 0.0;
+  };
+  if (resumed && !given.strength) given.strength = stored("coupling");
+  if (resumed && !given.contrast) given.contrast = stored("contrast");
+  return given.decided();
+}
+
+/// A checkpoint without `held_out` began from random atoms of 64 at stride 2 and λ = 1 by default.
 template <class T>
-struct ClipBatches {
-  detail::ClipSource<T>& source;
-  BatchShape batch;
-  Tiling tiling;
-  std::uint64_t seed;
-  /// By entry of the file's first axis; empty without labels.
-  std::vector<int> classes;
-  std::vector<T> pixels;
-  std::vector<int> labels;
-
-  void read(Index update) {
-    const Interval choice = clips_of_update(update, source.shape().samples, source.is_sequence());
-    source.hold(choice);
-    pixels.clear();
-    labels.clear();
-    for (Index slot = tiling.samples.begin; slot < tiling.samples.end; ++slot) {
-      const Index draw = update * batch.samples + slot;
-      const Index clip =
-          choice.begin +
-          detail::random_for(seed, detail::Purpose::samples).below(choice.size(), draw);
-      source.append(clip, detail::random_crop(seed, draw, source.shape(), batch, tiling.pixels()),
-                    pixels);
-      if (!classes.empty()) labels.push_back(classes[source.last_entry(clip)]);
-    }
-  }
-
-  void fit_scale(const Exec& exec, ClipFormat& format, const Communicator& ranks) {
-    const Index frame = tiling.pixels().size() * batch.channels;
-    detail::BatchMoments moments(batch.samples);
-    ranks.fail_together([&] {
-      for (Index update = 0; update < detail::BatchMoments::batches; ++update) {
-        read(update);
-        const Index clips = tiling.samples.size();
-        const Index entries = frame * format.frames();
-        ml::Matrix<double> values = ml::cast<double>(
-            ml::Matrix<T>(exec, upload(exec, "plait::neuro::clips", pixels, clips, entries)));
-        if (format.differences)
-          values = values.slice({0, clips}, {frame, entries}) -
-                   values.slice({0, clips}, {0, entries - frame});
-        moments.add(update * batch.samples + tiling.samples.begin, values);
-      }
-    });
-    moments.reduce(ranks);
-    format.offset = format.differences ? 0 : moments.mean();
-    format.scale = moments.unit_scale(format.offset);
-  }
-};
+void start_as_checkpoint_did(const Exec& exec, SpmModel<T>& model, const io::Settings& stored,
+                             std::uint64_t seed) {
+  if (model.layers.size() > 1 || !stored.contains("network")) return;
+  const Network network = parse_network(io::setting_text(stored.at("network")));
+  LayerSpec layer = model.layers.front().spec();
+  const auto take_if_default = [](auto& now, const auto& usual, const auto& then,
+                                  const auto& usual_then) {
+    if (now == usual && then == usual_then) now = then;
+  };
+  take_if_default(layer.atoms, standard_clip_layer.atoms, network[0].atoms, 64);
+  take_if_default(layer.stride, standard_clip_layer.stride, network[0].stride, Plane{2, 2});
+  take_if_default(layer.sparsity.lambda, standard_clip_layer.sparsity.lambda,
+                  network[0].sparsity.lambda, 1.0);
+  if (layer != model.layers.front().spec())
+    model.layers =
+        random_layers<T>(exec, {layer}, model.layers.front().dictionary.extent_int(3), seed);
+}
 
 /// Gives the model a readout if it needs one, and returns each label's row in it.
 template <class T>
@@ -93,14 +68,25 @@ std::vector<int> rows_of_labels(const Exec& exec, const io::Labels& labels, SpmM
 template <class T>
 Trained<SpmModel<T>> train_spm_from_file(const Exec& exec, const ClipFile& clips,
                                          const Initialiser<SpmModel<T>>& initial,
-                                         const Coupling& coupling, const TrainingOptions& options) {
+                                         const Coupling& given, const TrainingOptions& options) {
   const Communicator& ranks = options.distribution.ranks;
   return ranks.fail_together([&] {
     agreed_settings(ranks, options);
-    agreed_settings(ranks, coupling);
+    agreed_settings(ranks, given);
+    require(!options.full_batch.value_or(false), spelled("full_batch"),
+            " is for images, not for clips");
+    const auto resumed = detail::checkpoint_settings(options, spm_checkpoint_kind);
+    const Coupling coupling = coupling_for(given, resumed);
+    // A checkpoint without this setting drew any crop of any clip, and shrank only if asked to.
+    const bool follows_data = !resumed || resumed->contains("held_out");
     detail::ClipSource<T> source(clips, ranks);
     SpmModel<T> model = initial(source.shape().channels);
-    model.format.shrink = clips.shrink.value_or(model.format.shrink);
+    const bool is_new = model.settings.empty() && model.format.shrink == 1;
+    if (is_new && !follows_data)
+      start_as_checkpoint_did(exec, model, *resumed, options.learning.seed);
+    model.format.shrink = clips.shrink             ? *clips.shrink
+                          : is_new && follows_data ? detail::shrink_for_motion(source, ranks)
+                                                   : model.format.shrink;
     validate(model.format);
     source.shrink_by(model.format.shrink);
     source.set_clip_length(model.format.frames());
@@ -110,13 +96,24 @@ Trained<SpmModel<T>> train_spm_from_file(const Exec& exec, const ClipFile& clips
     Distribution distribution = options.distribution;
     distribution.grid = choose_grid(batch, network, ranks.size(), distribution.grid);
 
-    ClipBatches<T> batches{source, batch,
-                           tiling_of(batch, network, distribution.grid, ranks.rank()),
-                           options.learning.seed, rows_of_labels(exec, source.labels(), model)};
+    const bool is_cropped = detail::whole_area(batch) != detail::whole_area(source.shape());
+    const Index count = source.shape().samples;
+    const Interval held_out = follows_data ? held_out_of(count) : Interval{count, count};
+    // Clips of a sequence share frames, and none that is to be forecast may be learned from.
+    const Index gap = source.is_sequence() && held_out.size() > 0 ? model.format.future - 1 : 0;
+    detail::ClipBatches<T> batches{source,
+                                   batch,
+                                   tiling_of(batch, network, distribution.grid, ranks.rank()),
+                                   options.learning.seed,
+                                   {0, std::max<Index>(1, held_out.begin - gap)},
+                                   is_cropped && follows_data ? 8 : 1,
+                                   rows_of_labels(exec, source.labels(), model)};
     const Rectangle& tile = batches.tiling.pixels();
-    if (detail::whole_area(batch) == detail::whole_area(source.shape())) source.keep_only(tile);
+    if (!is_cropped) source.keep_only(tile);
     if (options.fit_scale) batches.fit_scale(exec, model.format, ranks);
-    SpmLearner<T> learner(exec, batch, model, options.solver, options.learning, coupling,
+    SpmModel<T> of_crops = model;
+    of_crops.layers = detail::for_crops(model.layers, is_cropped);
+    SpmLearner<T> learner(exec, batch, of_crops, options.solver, options.learning, coupling,
                           distribution);
 
     const auto on_device =
@@ -137,8 +134,9 @@ Trained<SpmModel<T>> train_spm_from_file(const Exec& exec, const ClipFile& clips
                      {"offset", model.format.offset},
                      {"scale", model.format.scale}});
     settings.merge(identity_of(coupling));
+    if (follows_data) settings["held_out"] = held_out.size();
     TrainingRecord record =
-        detail::run_updates(exec, "neuro-spm-checkpoint",
+        detail::run_updates(exec, spm_checkpoint_kind,
                             {[&](Index update) { batches.read(update); }, start_update,
                              [&] { learner.finish_update(exec); },
                              [&](const Fields& fields) { learner.list_state(fields); }},
@@ -147,6 +145,12 @@ Trained<SpmModel<T>> train_spm_from_file(const Exec& exec, const ClipFile& clips
     trained.settings = record.settings;
     detail::require_finite_weights(exec, trained.layers, download(exec, trained.readout));
     if (record.first_update < options.updates) record.code_distance = learner.code_distance(exec);
+    batches.clips = held_out;
+    trained.forecast_lambda.reset();
+    if (held_out.size() > 0)
+      trained.forecast_lambda = batches.best_lambda(exec, trained, distribution);
+    detail::take_dictionaries(model.layers, trained.layers);
+    trained.layers = model.layers;
     return Trained<SpmModel<T>>{trained, std::move(record)};
   });
 }

@@ -5,6 +5,7 @@
 #include <plait/neuro/defaults.hpp>
 
 #include <cmath>
+#include <filesystem>
 #include <numeric>
 
 #include "description/batch_moments.hpp"
@@ -54,8 +55,13 @@ TrainingRecord run_updates(const Exec& exec, const std::string& kind, const Trai
     return text("energy per pixel ", to_three_digits(record.energies.back()), ", ",
                 to_three_digits(100 * record.active_fraction), "% active");
   };
+  const auto has_settled = [&] {
+    const std::vector<double>& all = record.energies;
+    return steps.least_gain > 0 && all.size() > 10 &&
+           all.rbegin()[10] - all.back() <= steps.least_gain * all.back();
+  };
   io::Settings defaults = identity_of(TrainingOptions());
-  defaults.merge(identity_of(Coupling()));
+  defaults.merge(identity_of(Coupling{.strength = 0.5, .contrast = 0}));
   defaults["standardize"] = false;
   const RunIdentity identity{{kind, 1}, settings, defaults, StateLayout::distributed};
   record.first_update =
@@ -65,11 +71,24 @@ TrainingRecord run_updates(const Exec& exec, const std::string& kind, const Trai
                                                                          .state = state,
                                                                          .identity = identity,
                                                                          .begin = read_batch,
+                                                                         .stops_early = has_settled,
                                                                          .note = note})
           .steps.begin;
   record.settings["updates"] = std::ssize(record.energies);
   if (const auto rise = record.rise()) io::warn_of_worsening("energy", rise->first, rise->second);
   return record;
+}
+
+std::optional<io::Settings> checkpoint_settings(const TrainingOptions& options,
+                                                const std::string& kind) {
+  const CheckpointOptions& checkpoint = options.checkpoint;
+  const Communicator& ranks = options.distribution.ranks;
+  if (checkpoint.path.empty() || checkpoint.restart) return {};
+  if (ranks.reduced(std::filesystem::exists(checkpoint.path) ? 1 : 0, Reduction::min) == 0)
+    return {};
+  return ranks.fail_together([&] {
+    return io::StoredFile::open(checkpoint.path, {kind, 1}).settings();
+  });
 }
 
 Plane crop_of(const TrainingOptions& options, bool signal) {

@@ -15,6 +15,8 @@ struct TrainingSteps {
   std::function<Settled()> start_update;
   std::function<void()> finish_update;
   std::function<void(const Fields&)> state;
+  /// Above 0, the run ends once ten updates lower the energy by less than this share.
+  double least_gain = 0;
 };
 
 /// Runs the updates that a checkpoint has not. `settings` is all that the result depends on
@@ -22,6 +24,11 @@ struct TrainingSteps {
 TrainingRecord run_updates(const Exec& exec, const std::string& kind, const TrainingSteps& steps,
                            BatchShape batch, const Tiling& tiling, io::Settings settings,
                            const TrainingOptions& options);
+
+/// Those of the checkpoint that a run would resume from, which decides what the options leave open.
+/// Collective.
+std::optional<io::Settings> checkpoint_settings(const TrainingOptions& options,
+                                                const std::string& kind);
 
 Plane crop_of(const TrainingOptions& options, bool signal);
 
@@ -31,6 +38,18 @@ BatchShape training_batch(BatchShape smallest_image, Index samples, Plane crop);
 /// Where in `image` lies the part `tile` of the random crop that is the `draw`-th of a run.
 Rectangle random_crop(std::uint64_t seed, Index draw, BatchShape image, BatchShape crop,
                       const Rectangle& tile);
+
+/// The edge of a crop is no border of the image.
+template <class T>
+std::vector<Layer<T>> for_crops(std::vector<Layer<T>> layers, bool is_cropped) {
+  for (Layer<T>& layer : layers) layer.border = is_cropped ? Border::zero : layer.border;
+  return layers;
+}
+
+template <class T>
+void take_dictionaries(std::vector<Layer<T>>& layers, const std::vector<Layer<T>>& learned) {
+  for (std::size_t l = 0; l < layers.size(); ++l) layers[l].dictionary = learned[l].dictionary;
+}
 
 /// The sum of the weights, and a sum in which each counts by a factor of its own.
 template <class T>

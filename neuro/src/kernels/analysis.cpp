@@ -9,20 +9,21 @@ namespace {
 /// Appends the active units of one site, and returns their number. `update(at)` returns each lane
 /// of the potentials, once, after which they hold it.
 template <class L, class T, class Update>
-KOKKOS_FORCEINLINE_FUNCTION int list_site(const Update& update, const T* potentials, int atoms,
-                                          const Transfer<T> transfer, ActiveUnit<T>* units) {
+KOKKOS_FORCEINLINE_FUNCTION int list_site(const Update& update, const SiteStep<T>& site, int atoms,
+                                          ActiveUnit<T>* units) {
   int count = 0;
   // One loop per word of 64 units, since each loop's end is a mispredicted branch.
   for (int first = 0; first < atoms; first += 64) {
     const int length = simd::min(64, atoms - first);
     std::uint64_t silent = length == 64 ? 0 : ~std::uint64_t{0} << length;
     simd::for_each_slice<L>(length, [&](simd::Slice<L> at) PLAIT_INLINE {
-      const L u = update(simd::Slice<L>{first + at.first, at.count});
-      silent |= std::uint64_t{simd::mask_bits(transfer.size(u) < transfer.level)} << at.first;
+      const simd::Slice<L> own{first + at.first, at.count};
+      const L size = site.size(own, update(own));
+      silent |= std::uint64_t{simd::mask_bits(size < site.transfer.level)} << at.first;
     });
     for (std::uint64_t rest = ~silent; rest != 0; rest &= rest - 1) {
       const int atom = first + simd::lowest_bit(rest);
-      const T activity = transfer(potentials[atom]);
+      const T activity = site.activity(simd::Slice<T>{atom, 1}, site.potentials[atom]);
       units[count] = {atom, activity};
       count += activity != 0 ? 1 : 0;
     }
@@ -32,13 +33,13 @@ KOKKOS_FORCEINLINE_FUNCTION int list_site(const Update& update, const T* potenti
 
 /// Appends the working set of one site, and returns its size. It overwrites the drives.
 template <class L, class T>
-KOKKOS_FORCEINLINE_FUNCTION int admit_site(T* drives, const T* potentials, const T* memory,
-                                           int atoms, const Transfer<T> transfer,
+KOKKOS_FORCEINLINE_FUNCTION int admit_site(T* drives, const SiteStep<T>& site, int atoms,
                                            AdmissionBar<T> bar_for, ActiveUnit<T>* units) {
   L strongest{};
   simd::for_each_slice<L>(atoms, [&](simd::Slice<L> at) PLAIT_INLINE {
-    const auto silent = simd::abs(at.load(potentials)) + simd::abs(at.load(memory)) == T{0};
-    const L size = transfer.size(at.load(drives));
+    const auto silent =
+        simd::abs(at.load(site.potentials)) + simd::abs(at.load(site.memory)) == T{0};
+    const L size = site.size(at, at.load(drives));
     strongest = simd::max(strongest, silent ? size : L{});
     simd::store(drives + at.first, silent ? size : simd::broadcast<L>(simd::infinity<T>));
   });
@@ -80,10 +81,8 @@ struct SiteKernel : AnalysisOperands<T> {
         return Kind == Pass::step ? step(at, at.load(own)) : at.load(step.potentials);
       };
       ActiveUnit<T>* const units = this->code.units + packed;
-      const int listed = Kind == Pass::admit
-                             ? admit_site<L>(own, step.potentials, step.memory, atoms,
-                                             step.transfer, bar_for, units)
-                             : list_site<L>(update, step.potentials, atoms, step.transfer, units);
+      const int listed = Kind == Pass::admit ? admit_site<L>(own, step, atoms, bar_for, units)
+                                             : list_site<L>(update, step, atoms, units);
       this->code.runs[site.index] = {packed, listed};
       packed += listed;
     });

@@ -1,4 +1,5 @@
 #include <plait/core/detail/instantiate.hpp>
+#include <plait/patterns/collections.hpp>
 #include <plait/patterns/patterns.hpp>
 
 #include "kernels/kernels.hpp"
@@ -6,18 +7,20 @@
 namespace plait::neuro::detail {
 namespace {
 
-KOKKOS_INLINE_FUNCTION double penalty_of(const Sparsity& sparsity, double size) {
-  if (sparsity.threshold == Threshold::soft) return sparsity.lambda * size;
-  if (sparsity.threshold == Threshold::hard) return sparsity.lambda * sparsity.lambda / 2;
-  const double knee = sparsity.lambda + sparsity.width;
+KOKKOS_INLINE_FUNCTION double penalty_of(const Sparsity& sparsity, double factor, double size) {
+  const double lambda = sparsity.lambda * factor;
+  if (sparsity.threshold == Threshold::soft || lambda == 0) return lambda * size;
+  if (sparsity.threshold == Threshold::hard) return lambda * lambda / 2;
+  const double knee = lambda + sparsity.width * factor;
   const double capped = simd::min(size, knee);
-  return sparsity.lambda * (capped - capped * capped / (2 * knee));
+  return lambda * (capped - capped * capped / (2 * knee));
 }
 
 template <class T>
 struct MeasureSiteRows {
   TileShape shape;
   Sparsity sparsity;
+  UnitFactors<T> factors;
   SparseCode<T> code;
   const T* residual;
   Measures* out;
@@ -32,7 +35,9 @@ struct MeasureSiteRows {
       double squares = 0;
       for (int n = 0; n < active.count; ++n) {
         const double value = code.units[active.first + n].value;
-        penalty += penalty_of(sparsity, simd::abs(value));
+        penalty += penalty_of(
+            sparsity, factors.of(block.index() * sites + j, code.units[active.first + n].atom),
+            simd::abs(value));
         squares += value * value;
       }
       terms[j] = penalty;
@@ -90,13 +95,40 @@ struct ExpandSite {
   }
 };
 
+struct CountUnits {
+  const ActiveRun* runs;
+
+  KOKKOS_FUNCTION Index operator()(Index site) const { return runs[site].count; }
+};
+
+template <class T>
+struct CompressSite {
+  SparseCode<T> code;
+  const Index* offsets;
+  int* atoms;
+  T* values;
+
+  KOKKOS_FUNCTION void operator()(Index site) const {
+    const ActiveRun active = code.runs[site];
+    for (int n = 0; n < active.count; ++n) {
+      atoms[offsets[site] + n] = code.units[active.first + n].atom;
+      values[offsets[site] + n] = code.units[active.first + n].value;
+    }
+  }
+};
+
 template <class T>
 struct InvertTransfer {
   Transfer<T> transfer;
+  UnitFactors<T> factors;
+  int atoms;
   const T* code;
   T* potentials;
 
-  KOKKOS_FUNCTION void operator()(Index i) const { potentials[i] = transfer.inverse(code[i]); }
+  KOKKOS_FUNCTION void operator()(Index site) const {
+    for (int k = 0; k < atoms; ++k)
+      potentials[site * atoms + k] = transfer.inverse(code[site * atoms + k], factors.of(site, k));
+  }
 };
 
 template <class T>
@@ -143,12 +175,13 @@ struct CropRow {
 }  // namespace
 
 template <class T>
-void measure(const Exec& exec, const TileShape& shape, const Sparsity& sparsity, SparseCode<T> code,
-             const T* residual, Measures* rows, Measures* samples) {
+void measure(const Exec& exec, const TileShape& shape, const Sparsity& sparsity,
+             UnitFactors<T> factors, SparseCode<T> code, const T* residual, Measures* rows,
+             Measures* samples) {
   for_each_block("plait::neuro::measure", exec,
                  {.blocks = shape.samples * shape.sites.rows,
                   .scratch_bytes = 3 * Index{sizeof(double)} * shape.sites.columns},
-                 MeasureSiteRows<T>{shape, sparsity, code, residual, rows});
+                 MeasureSiteRows<T>{shape, sparsity, factors, code, residual, rows});
   patterns::for_each("plait::neuro::join_measures", exec, shape.samples,
                      JoinRowMeasures{rows, shape.sites.rows, samples});
 }
@@ -161,10 +194,25 @@ void expand_code(const Exec& exec, const TileShape& shape, SparseCode<T> code, T
 }
 
 template <class T>
-void potentials_of_code(const Exec& exec, Index count, Transfer<T> transfer, const T* code,
-                        T* potentials) {
-  patterns::for_each("plait::neuro::potentials_of_code", exec, count,
-                     InvertTransfer<T>{transfer, code, potentials});
+ml::SparseMatrix<T> compress_code(const Exec& exec, const TileShape& shape, SparseCode<T> code) {
+  const Index sites = shape.all_sites();
+  const auto counts = patterns::generate(sites, CountUnits{code.runs});
+  const auto offsets = zeros<Index>(exec, "plait::neuro::code_offsets", sites + 1);
+  patterns::scan("plait::neuro::code_offsets", exec, Array<Index, 1>(offsets.data() + 1, sites),
+                 counts);
+  const Index active = patterns::reduce("plait::neuro::count_units", exec, counts);
+  const auto atoms = allocate<int>(exec, "plait::neuro::code_atoms", active);
+  const auto values = allocate<T>(exec, "plait::neuro::code_values", active);
+  patterns::for_each("plait::neuro::compress_code", exec, sites,
+                     CompressSite<T>{code, offsets.data(), atoms.data(), values.data()});
+  return {exec, shape.atoms, offsets, atoms, values};
+}
+
+template <class T>
+void potentials_of_code(const Exec& exec, const TileShape& shape, Transfer<T> transfer,
+                        UnitFactors<T> factors, const T* code, T* potentials) {
+  patterns::for_each("plait::neuro::potentials_of_code", exec, shape.all_sites(),
+                     InvertTransfer<T>{transfer, factors, shape.atoms, code, potentials});
 }
 
 template <class T>
@@ -182,6 +230,7 @@ void crop_to_own(const Exec& exec, const TileShape& shape, const T* padded, T* o
 
 PLAIT_INSTANTIATE(measure);
 PLAIT_INSTANTIATE(expand_code);
+PLAIT_INSTANTIATE(compress_code);
 PLAIT_INSTANTIATE(potentials_of_code);
 PLAIT_INSTANTIATE(mark_visible);
 PLAIT_INSTANTIATE(crop_to_own);

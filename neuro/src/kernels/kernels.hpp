@@ -1,5 +1,7 @@
 #pragma once
 
+#include <plait/ml/sparse_matrix.hpp>
+
 #include "kernels/tile.hpp"
 
 namespace plait::neuro::detail {
@@ -42,6 +44,7 @@ struct Analysis {
   T* potentials;
   T* memory;
   SparseCode<T> code;
+  UnitFactors<T> factors;
 };
 
 template <class T>
@@ -91,8 +94,9 @@ struct Measures {
 
 /// `rows` is [samples, site rows], and `samples` gets the sum of each one's rows.
 template <class T>
-void measure(const Exec& exec, const TileShape& shape, const Sparsity& sparsity, SparseCode<T> code,
-             const T* residual, Measures* rows, Measures* samples);
+void measure(const Exec& exec, const TileShape& shape, const Sparsity& sparsity,
+             UnitFactors<T> factors, SparseCode<T> code, const T* residual, Measures* rows,
+             Measures* samples);
 
 /// The size of `atom_columns`, in the form that the analysis of this shape reads.
 template <class T>
@@ -106,8 +110,11 @@ template <class T>
 void expand_code(const Exec& exec, const TileShape& shape, SparseCode<T> code, T* dense);
 
 template <class T>
-void potentials_of_code(const Exec& exec, Index count, Transfer<T> transfer, const T* code,
-                        T* potentials);
+ml::SparseMatrix<T> compress_code(const Exec& exec, const TileShape& shape, SparseCode<T> code);
+
+template <class T>
+void potentials_of_code(const Exec& exec, const TileShape& shape, Transfer<T> transfer,
+                        UnitFactors<T> factors, const T* code, T* potentials);
 
 /// Inside the image: 1 at the owned entries where `own_mask` is not zero, else 0. Without a mask,
 /// 1 everywhere inside.

@@ -105,24 +105,38 @@ struct PullSiteRow : Pull<T> {
   }
 };
 
+/// A block takes one row of sites.
 template <class T>
-struct PoolSample {
+struct PoolSiteRow {
   TileShape shape;
   Transfer<T> transfer;
   const T* potentials;
-  T scale;
-  T* means;
+  T* sums;
 
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block) const {
-    const T* const first = potentials + block.index() * shape.sample_sites() * shape.atoms;
+    const T* const first = potentials + block.index() * shape.sites.columns * shape.atoms;
     block.template for_each_slice<T>(shape.atoms, [&](auto at) PLAIT_INLINE {
       typename Block::template Lane<T> sum{};
-      for (Index site = 0; site < shape.sample_sites(); ++site) {
+      for (Index site = 0; site < shape.sites.columns; ++site)
         sum += transfer(at.load(first + site * shape.atoms));
-      }
-      at.store(means + block.index() * shape.atoms, scale * sum);
+      at.store(sums + block.index() * shape.atoms, sum);
     });
+  }
+};
+
+template <class T>
+struct JoinSiteRows {
+  const T* sums;
+  Index rows, atoms;
+  T scale;
+  T* means;
+
+  KOKKOS_FUNCTION void operator()(Index i) const {
+    T sum = 0;
+    for (Index row = 0; row < rows; ++row)
+      sum += sums[(i / atoms * rows + row) * atoms + i % atoms];
+    means[i] = scale * sum;
   }
 };
 
@@ -172,9 +186,12 @@ void pull_codes(const Exec& exec, const Pull<T>& pull) {
 
 template <class T>
 void pool_code(const Exec& exec, const TileShape& shape, Index samples, Transfer<T> transfer,
-               const T* potentials, T scale, T* means) {
-  for_each_block("plait::neuro::pool_code", exec, {.blocks = samples},
-                 PoolSample<T>{shape, transfer, potentials, scale, means});
+               const T* potentials, T scale, T* row_sums, T* means) {
+  for_each_block("plait::neuro::pool_code", exec,
+                 {.blocks = samples * shape.sites.rows, .multiplies = false},
+                 PoolSiteRow<T>{shape, transfer, potentials, row_sums});
+  patterns::for_each("plait::neuro::join_site_rows", exec, samples * shape.atoms,
+                     JoinSiteRows<T>{row_sums, shape.sites.rows, shape.atoms, scale, means});
 }
 
 template <class T>

@@ -37,10 +37,11 @@ struct Pull {
 template <class T>
 void pull_codes(const Exec& exec, const Pull<T>& pull);
 
-/// means[n, k] = `scale` · Σ over this rank's sites of the code.
+/// means[n, k] = `scale` · Σ over this rank's sites of the code. `row_sums` has room for [samples,
+/// site rows, atoms].
 template <class T>
 void pool_code(const Exec& exec, const TileShape& shape, Index samples, Transfer<T> transfer,
-               const T* potentials, T scale, T* means);
+               const T* potentials, T scale, T* row_sums, T* means);
 
 /// errors = one-hot label − readout · means;  drive = gain · readoutᵀ · errors.
 /// A label below zero is no class.

@@ -47,6 +47,7 @@ struct SiteStep {
   T* memory;
   const T* feedback;
   const T* bias;
+  const T* factors;
   bool pushes;
 
   KOKKOS_FORCEINLINE_FUNCTION SiteStep(const Analysis<T>& all, const Site& site)
@@ -58,7 +59,21 @@ struct SiteStep {
         memory(all.memory == nullptr ? nullptr : all.memory + site.index * all.shape.atoms),
         feedback(all.feedback == nullptr ? nullptr : all.feedback + site.above),
         bias(all.bias == nullptr ? nullptr : all.bias + site.index * all.shape.atoms),
+        factors(all.factors.of_site(site.index)),
         pushes(all.rule.sign != 0) {}
+
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION L activity(simd::Slice<L> at, L u) const {
+    return factors == nullptr ? transfer(u) : transfer(u, at.load(factors));
+  }
+
+  /// Of potentials or drives: it lies as far above the transfer's level as they lie above their
+  /// own.
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION L size(simd::Slice<L> at, L u) const {
+    if (factors == nullptr) return transfer.size(u);
+    return (transfer.size(u) - transfer.level * at.load(factors)) + transfer.level;
+  }
 
   /// Stores the new potentials and returns them.
   template <class L>
@@ -66,10 +81,11 @@ struct SiteStep {
     if (feedback != nullptr) drive -= at.load(feedback);
     if (bias != nullptr) drive += at.load(bias);
     const L u = at.load(potentials);
-    const L a = transfer(u);
+    const L a = activity(at, u);
     L next = terms.keep * u + terms.activity * a + terms.drive * drive;
     if (pushes) {
-      const L push = simd::broadcast<L>(terms.sign);
+      const L push =
+          factors == nullptr ? simd::broadcast<L>(terms.sign) : terms.sign * at.load(factors);
       next += a > T{0} ? push : a < T{0} ? -push : L{};
     }
     if (memory != nullptr) {

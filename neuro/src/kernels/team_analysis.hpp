@@ -34,7 +34,7 @@ struct CorrelateTiles : AnalysisOperands<T> {
     } else {
       const bool silent = at.load(step.potentials) == 0 && at.load(step.memory) == 0;
       this->code.units[site * this->shape.atoms + at.first].value =
-          silent ? step.transfer.size(drive) : simd::infinity<T>;
+          silent ? step.size(at, drive) : simd::infinity<T>;
     }
   }
 };
@@ -96,7 +96,9 @@ struct ListSitesTogether : Analysis<T> {
       most = simd::max(most, strongest[own.first_task + i]);
     const T bar = Admits ? AdmissionBar<T>(*this)(most) : T{0};
     for (int atom = own.begin; atom < own.end; ++atom) {
-      const T value = Admits ? own.slot[atom].value : this->transfer(own.potentials[atom]);
+      const T value = Admits
+                          ? own.slot[atom].value
+                          : this->transfer(own.potentials[atom], this->factors.of(own.site, atom));
       if (Admits ? value > bar : value != 0) visit(atom, value);
     }
   }

@@ -68,7 +68,13 @@ struct alignas(16) Transfer {
 
   template <class L>
   KOKKOS_FORCEINLINE_FUNCTION L operator()(L u) const {
-    return flipped(one_sided(size(u)), u);
+    return flipped(one_sided(size(u), level, knee, shift), u);
+  }
+
+  /// The same with `level`, `knee` and `shift` times a factor.
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION L operator()(L u, L factor) const {
+    return flipped(one_sided(size(u), level * factor, knee * factor, shift * factor), u);
   }
 
   /// What is compared with `level`.
@@ -78,9 +84,10 @@ struct alignas(16) Transfer {
   }
 
   /// The potential nearest to zero that gives this activity, if any does.
-  KOKKOS_FUNCTION T inverse(T a) const {
+  KOKKOS_FUNCTION T inverse(T a, T factor) const {
     const T height = simd::abs(a);
-    const T u = height + shift < knee ? level + height / slope : height + shift;
+    const T shifted = height + shift * factor;
+    const T u = shifted < knee * factor ? level * factor + height / slope : shifted;
     return a > 0 ? u : a < 0 ? -u : a;
   }
 
@@ -93,10 +100,25 @@ struct alignas(16) Transfer {
     return simd::bit_cast<L>(simd::bit_cast<Bits>(x) ^ (simd::bit_cast<Bits>(u) & sign));
   }
 
-  template <class L>
-  KOKKOS_FORCEINLINE_FUNCTION L one_sided(L u) const {
-    const L above = u < knee ? (u - level) * slope : u - shift;
-    return u < level ? L{} : above;
+  template <class L, class Bound>
+  KOKKOS_FORCEINLINE_FUNCTION L one_sided(L u, Bound low, Bound high, Bound less) const {
+    const L above = u < high ? (u - low) * slope : u - less;
+    return u < low ? L{} : above;
+  }
+};
+
+/// What λ is multiplied by for each unit; by default 1.
+template <class T>
+struct UnitFactors {
+  const T* data = nullptr;
+  /// From one site's to the next: 0 if all sites have the same.
+  Index stride = 0;
+
+  KOKKOS_FORCEINLINE_FUNCTION const T* of_site(Index site) const {
+    return data == nullptr ? nullptr : data + site * stride;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION T of(Index site, int atom) const {
+    return data == nullptr ? T{1} : data[site * stride + atom];
   }
 };
 

@@ -96,6 +96,7 @@ struct StepUnits : Trials<T> {
     const T* patch;
     T* potentials;
     T* memory;
+    const T* factors;
     T curvature, momentum;
     bool accepted;
     Sums sums;
@@ -110,6 +111,7 @@ struct StepUnits : Trials<T> {
                                                static_cast<int>(index % tile.sites.columns)),
                    this->potentials + first_unit,
                    this->memory + first_unit,
+                   this->factors.of_site(sample * tile.sample_sites() + index),
                    static_cast<T>(state.curvature.value()),
                    static_cast<T>(state.momentum),
                    state.accepted,
@@ -158,14 +160,15 @@ struct StepUnits : Trials<T> {
     const T square = this->atom_squares[unit.atom];
     const T step = 1 / (site.curvature * square);
     const T u = now + lead + step * drive;
-    const T level = step * this->lambda;
+    const T factor = site.factors == nullptr ? T{1} : site.factors[unit.atom];
+    const T level = step * this->lambda * factor;
     const T trial = simd::max(u - simd::min(simd::max(u, -level), level), least);
     unit.value = trial;
     const T move = trial - (now + lead);
     const T noise = rounding<T> * trial;
     site.sums.move += square * (move * move + noise * noise);
-    site.sums.size += simd::abs(trial);
-    site.sums.rise += simd::abs(trial) - simd::abs(now);
+    site.sums.size += factor * simd::abs(trial);
+    site.sums.rise += factor * (simd::abs(trial) - simd::abs(now));
   }
 };
 

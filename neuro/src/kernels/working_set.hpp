@@ -56,6 +56,7 @@ struct Trials {
   double* chunk_sums;
   double* sums;
   TrialState* states;
+  UnitFactors<T> factors;
 };
 
 /// The blocks that share one sample.

@@ -4,6 +4,7 @@
 #include <plait/core/detail/instantiate.hpp>
 #include <plait/core/memory.hpp>
 #include <plait/core/progress.hpp>
+#include <plait/ml/algebra.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -23,6 +24,7 @@ void require_same_problem(const Exec& exec, BatchShape batch, const std::vector<
   io::Settings all = settings_of(options);
   all.insert({{"the batch", Shape{batch.samples, batch.rows, batch.columns, batch.channels}},
               {"the grid", Shape{grid.rows, grid.columns, grid.groups}},
+              {"a division of the caller's own", distribution.pixels.has_value()},
               {"precision", name_of(precision_of<T>)}});
   for (std::size_t l = 0; l < layers.size(); ++l) {
     const Layer<T>& layer = layers[l];
@@ -30,7 +32,8 @@ void require_same_problem(const Exec& exec, BatchShape batch, const std::vector<
         text(shape_text(shape_of(layer.dictionary)), " with the checksum ",
              hash_of(exec, layer.dictionary), ", stride ", layer.stride.rows, " x ",
              layer.stride.columns, ", lambda ", layer.sparsity.lambda, ", ",
-             name_of(layer.sparsity.threshold), layer.sparsity.signed_codes ? ", signed" : "");
+             name_of(layer.sparsity.threshold), layer.sparsity.signed_codes ? ", signed" : "", ", ",
+             name_of(layer.border), " border");
   }
   require_same(distribution.ranks, all);
 }
@@ -43,6 +46,8 @@ Dynamics<T>::Dynamics(const Exec& exec, BatchShape batch, const std::vector<Laye
                       MuggleCopy muggle)
     : options_(options), muggle_(muggle), step_sizes_(layers.size()) {
   validate(options);
+  require(distribution.pixels || !distribution.samples,
+          "the distribution has samples and no pixels; expected both");
   const Network network = network_of(layers);
   require_same_problem(exec, batch, layers, options, distribution);
   const Communicator world =
@@ -70,6 +75,16 @@ Dynamics<T>::Dynamics(const Exec& exec, BatchShape batch, const std::vector<Laye
     working_set_.emplace(exec, layers_.front());
     constexpr T least = simd::smallest_normal<T>;
     layers_.front().transfer = {least, least, 1, 0, network.front().sparsity.signed_codes};
+  }
+  if (distribution.pixels) {
+    const Shape shape = image_shape();
+    const auto tile = [&] {
+      return allocate<T>(exec, "plait::neuro::tile", shape[0], shape[1], shape[2], shape[3]);
+    };
+    const ImageBox given{distribution.samples.value_or(Interval{0, batch.samples}),
+                         *distribution.pixels};
+    own_division_.emplace(OwnDivision<T>{
+        {exec, world, given, {tiling_.samples, tiling_.pixels()}, batch.channels}, tile(), tile()});
   }
   const auto samples = static_cast<std::size_t>(layers_.front().shape.samples);
   errors_.resize(samples);
@@ -163,6 +178,24 @@ void Dynamics<T>::start_without_codes(const Exec& exec) {
 }
 
 template <class T>
+void Dynamics<T>::set_lambdas(const Exec& exec, const Array<const T, 1>& lambdas) {
+  require(layers_.size() == 1, "the network has ", layers_.size(),
+          " layers; expected one, for a lambda of each atom or unit");
+  const ml::Vector<const T> given(exec, lambdas);
+  require(ml::all(given >= 0 && given <= simd::largest<T>),
+          "a lambda is negative or not finite; expected numbers from 0");
+  LayerState<T>& state = layers_.front();
+  state.lambdas = given.clone().view();
+  Sparsity& sparsity = state.spec.sparsity;
+  if (sparsity.lambda > 0) sparsity.width /= sparsity.lambda;
+  sparsity.lambda = 1;
+  started_ = false;
+  if (!working_set_)
+    state.transfer =
+        transfer_of<T>(sparsity, is_proximal(options_.solver) ? step_sizes_.front() : 1);
+}
+
+template <class T>
 void Dynamics<T>::set_images(const Exec& exec, const Array<const T, 4>& images,
                              const Array<const T, 4>& mask) {
   const ProfileRegion region("plait::neuro::set_images");
@@ -204,7 +237,8 @@ void Dynamics<T>::start_from(const Exec& exec, const Array<const T, 4>& codes, i
   require_images();
   require_shape("the starting code", shape_of(codes), code_shape(index));
   LayerState<T>& state = layer(index);
-  potentials_of_code(exec, size_of(codes), state.transfer, codes.data(), state.potentials.data());
+  potentials_of_code(exec, state.shape, state.transfer, state.factors(), codes.data(),
+                     state.potentials.data());
   state.list_code(exec);
   start_residuals(exec);
   restart(exec);

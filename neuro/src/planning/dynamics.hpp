@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/core/redistribution.hpp>
 #include <plait/neuro/coder.hpp>
 
 #include <array>
@@ -34,6 +35,13 @@ struct MuggleCopy {
   int copies() const { return weight > 0 ? 2 : 1; }
 };
 
+/// With the tile's part of the images, and then of a mask or a reconstruction.
+template <class T>
+struct OwnDivision {
+  Redistribution<T> route;
+  Array<T, 4> images, other;
+};
+
 /// All layers of a network settling together. Its callers run it inside `fail_together`.
 template <class T>
 class Dynamics {
@@ -55,6 +63,10 @@ class Dynamics {
   /// Takes up changed dictionaries. The residuals stay as they are.
   void reload_dictionaries(const Exec& exec);
 
+  /// Set if the caller's images are divided otherwise than the tiles.
+  const std::optional<OwnDivision<T>>& own_division() const { return own_division_; }
+
+  void set_lambdas(const Exec& exec, const Array<const T, 1>& lambdas);
   void set_images(const Exec& exec, const Array<const T, 4>& images, const Array<const T, 4>& mask);
   void start_from(const Exec& exec, const Array<const T, 4>& codes, int index);
   Settled settle(const Exec& exec);
@@ -105,6 +117,7 @@ class Dynamics {
   MuggleCopy muggle_;
   ProcessGrid grid_;
   Tiling tiling_;
+  std::optional<OwnDivision<T>> own_division_;
   std::vector<Array<const T, 4>> dictionaries_;
   std::vector<LayerState<T>> layers_;
   std::vector<NormProbe<T>> probes_;

@@ -22,6 +22,7 @@ TileShape tile_shape(const LayerSpec& spec, const LayerTile& tile) {
                   static_cast<int>(box.columns.end - all.columns.begin)};
   };
   const Window own = window(tile.pixels);
+  const Rectangle image{{0, tile.input.rows}, {0, tile.input.columns}};
   return {.samples = tile.halo.samples,
           .atoms = spec.atoms,
           .channels = tile.input.channels,
@@ -32,24 +33,15 @@ TileShape tile_shape(const LayerSpec& spec, const LayerTile& tile) {
           .origin = {own.top - padding_before(spec.patch.rows, spec.stride.rows),
                      own.left - padding_before(spec.patch.columns, spec.stride.columns)},
           .own = own,
-          .inside = window(all).within(window({{0, tile.input.rows}, {0, tile.input.columns}}))};
+          .inside = window(all).within(window(spec.border == Border::zero ? image : all))};
 }
 
-/// The part of a padded tile that no neighbour holds.
-Window unshared_window(const ProcessGrid& grid, const HaloShape& halo) {
-  const GridPosition at = grid.position();
-  const auto if_neighbour = [](bool exists, Index shared) { return exists ? shared : 0; };
-  return {
-      static_cast<int>(if_neighbour(at.row > 0, halo.shared_rows)),
-      static_cast<int>(halo.rows - if_neighbour(at.row + 1 < grid.shape().rows, halo.shared_rows)),
-      static_cast<int>(if_neighbour(at.column > 0, halo.shared_columns)),
-      static_cast<int>(halo.columns -
-                       if_neighbour(at.column + 1 < grid.shape().columns, halo.shared_columns))};
-}
-
-bool window_holds(Window window, Index y, Index x, Plane size) {
-  return y >= window.top && y + size.rows <= window.bottom && x >= window.left &&
-         x + size.columns <= window.right;
+/// Whether an exchange leaves these pixels of the padded tile alone.
+bool is_unshared(const LayerTile& tile, Index y, Index x, Plane size) {
+  return std::ranges::none_of(tile.overlaps, [&](const Overlap& overlap) {
+    return intersection(overlap.box.rows, {y, y + size.rows}).size() > 0 &&
+           intersection(overlap.box.columns, {x, x + size.columns}).size() > 0;
+  });
 }
 
 struct SiteOrder {
@@ -58,7 +50,6 @@ struct SiteOrder {
 };
 
 SiteOrder interior_sites_first(const TileShape& shape, const LayerPlace& place) {
-  const Window unshared = unshared_window(place.grid, place.tile.halo);
   std::vector<Site> interior;
   std::vector<Site> boundary;
   interior.reserve(shape.all_sites());
@@ -67,13 +58,13 @@ SiteOrder interior_sites_first(const TileShape& shape, const LayerPlace& place) 
     const auto i = static_cast<int>(index / shape.sites.columns % shape.sites.rows);
     const auto j = static_cast<int>(index % shape.sites.columns);
     Site site{index, shape.patch_at(sample, i, j), 0};
-    bool alone = window_holds(unshared, shape.origin.rows + i * shape.stride.rows,
-                              shape.origin.columns + j * shape.stride.columns, shape.patch);
+    bool alone = is_unshared(place.tile, shape.origin.rows + i * shape.stride.rows,
+                             shape.origin.columns + j * shape.stride.columns, shape.patch);
     if (const LayerTile* above = place.above) {
       const Index y = above->pixels.rows.begin - above->footprint.rows.begin + i;
       const Index x = above->pixels.columns.begin - above->footprint.columns.begin + j;
       site.above = ((sample * above->halo.rows + y) * above->halo.columns + x) * shape.atoms;
-      alone = alone && window_holds(unshared_window(place.grid, above->halo), y, x, {1, 1});
+      alone = alone && is_unshared(*above, y, x, {1, 1});
     }
     (alone ? interior : boundary).push_back(site);
   }
@@ -104,7 +95,7 @@ LayerState<T>::LayerState(const Exec& exec, const LayerSpec& layer, const LayerP
     : spec(layer),
       shape(tile_shape(layer, place.tile)),
       host_measures_(shape.samples),
-      halo_(exec, place.grid, place.tile.halo) {
+      halo_(exec, place.grid, place.tile.halo, place.tile.overlaps) {
   const Index units = shape.all_sites() * shape.atoms;
   potentials = allocate<T>(exec, "plait::neuro::potentials", units);
   if (with_memory) memory = allocate<T>(exec, "plait::neuro::memory", units);
@@ -179,7 +170,8 @@ Analysis<T> LayerState<T>::analysis(Index first_site, Index end_site) const {
           .transfer = transfer,
           .potentials = potentials.data(),
           .memory = memory.data(),
-          .code = code()};
+          .code = code(),
+          .factors = factors()};
 }
 
 template <class T>
@@ -230,7 +222,7 @@ void LayerState<T>::start_residual(const Exec& exec, const T* target, Transfer<T
 template <class T>
 const std::vector<Measures>& LayerState<T>::measure(const Exec& exec) {
   halo_.finish(exec);
-  detail::measure(exec, shape, spec.sparsity, code(), residual(), row_measures_.data(),
+  detail::measure(exec, shape, spec.sparsity, factors(), code(), residual(), row_measures_.data(),
                   sample_measures_.data());
   plait::copy(exec, host_measures_, sample_measures_);
   exec.fence();

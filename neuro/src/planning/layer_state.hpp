@@ -55,6 +55,9 @@ class LayerState {
   const T* older_residual() const { return older_residual_.data(); }
   const Site* sites() const { return sites_.data(); }
   SparseCode<T> code() const { return {runs_.data(), units_.data()}; }
+  UnitFactors<T> factors() const {
+    return {lambdas.data(), size_of(lambdas) > shape.atoms ? shape.atoms : 0};
+  }
   const T* atom_rows() const { return atom_rows_.data(); }
   /// A new one, of zeros.
   Array<T, 1> padded_tile(const Exec& exec, const std::string& label) const;
@@ -64,6 +67,8 @@ class LayerState {
   Transfer<T> transfer;
   /// [sites, atoms]. The memory and the bias are empty unless used.
   Array<T, 1> potentials, memory, bias;
+  /// Empty, or of each atom or each unit; the layer's own λ is then 1.
+  Array<T, 1> lambdas;
 
  private:
   Analysis<T> analysis(Index first_site, Index end_site) const;

@@ -31,9 +31,9 @@ std::vector<Layer<T>> random_layers(const Exec& exec, const Network& network, in
       const T norm = std::sqrt(std::inner_product(atom, atom + depth, atom, T{0}));
       for (Index i = 0; i < depth; ++i) atom[i] /= norm;
     }
-    layers.push_back({upload(exec, "plait::neuro::dictionary", weights, spec.atoms, spec.patch.rows,
-                             spec.patch.columns, channels),
-                      spec.stride, spec.sparsity, spec.weight});
+    layers.push_back(Layer<T>::of(upload(exec, "plait::neuro::dictionary", weights, spec.atoms,
+                                         spec.patch.rows, spec.patch.columns, channels),
+                                  spec));
     channels = spec.atoms;
   }
   return layers;

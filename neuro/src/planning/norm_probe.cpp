@@ -12,8 +12,10 @@ namespace plait::neuro::detail {
 namespace {
 
 LayerPlace probe_place(const LayerSpec& layer, BatchShape input) {
-  const auto side = [](int size, int patch, int stride) {
-    return std::min(size, 4 * round_up(patch, stride));
+  // Across a border, sites lie closer together where the stride does not divide the size.
+  const auto side = [&](int size, int patch, int stride) {
+    return std::min(
+        size, 4 * round_up(patch, stride) + (layer.border == Border::zero ? 0 : size % stride));
   };
   const BatchShape probe{1, side(input.rows, layer.patch.rows, layer.stride.rows),
                          side(input.columns, layer.patch.columns, layer.stride.columns),
@@ -25,7 +27,12 @@ LayerPlace probe_place(const LayerSpec& layer, BatchShape input) {
 
 template <class T>
 NormProbe<T>::NormProbe(const Exec& exec, const LayerSpec& layer, BatchShape input)
-    : state_(exec, {layer.atoms, layer.patch, layer.stride}, probe_place(layer, input), true) {
+    : state_(exec,
+             {.atoms = layer.atoms,
+              .patch = layer.patch,
+              .stride = layer.stride,
+              .border = layer.border},
+             probe_place(layer, input), true) {
   std::vector<T> noise(state_.potentials.size());
   for (std::size_t i = 0; i < noise.size(); ++i) noise[i] = Random{}.uniform<float>(i) - T{0.5};
   start_ = upload(exec, "plait::neuro::norm_probe", noise);
@@ -52,11 +59,11 @@ double NormProbe<T>::squared_norm(const Exec& exec, const T* dictionary) {
     if (norm <= (steps == 0 ? 0 : 1e-4 * diagonal[0])) break;
     norms[steps] = norm;
     diagonal[steps] = sums.residual_squares / sums.code_squares;
-    state_.step(exec, SiteSet::interior,
-                {.keep = static_cast<T>(-diagonal[steps] / norm),
-                 .drive = static_cast<T>(-1 / norm),
-                 .recall = static_cast<T>(steps == 0 ? 0 : -norm / norms[steps - 1]),
-                 .store_activity = 1});
+    const Recurrence<T> rule{.keep = static_cast<T>(-diagonal[steps] / norm),
+                             .drive = static_cast<T>(-1 / norm),
+                             .recall = static_cast<T>(steps == 0 ? 0 : -norm / norms[steps - 1]),
+                             .store_activity = 1};
+    for (const SiteSet set : {SiteSet::interior, SiteSet::boundary}) state_.step(exec, set, rule);
     ++steps;
   }
   return margin * largest_eigenvalue(std::span(diagonal).first(steps), norms);

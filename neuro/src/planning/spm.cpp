@@ -1,4 +1,6 @@
+#include <plait/core/collectives.hpp>
 #include <plait/core/detail/instantiate.hpp>
+#include <plait/ml/algebra.hpp>
 #include <plait/neuro/spm.hpp>
 
 #include <array>
@@ -13,7 +15,10 @@ namespace plait::neuro {
 namespace {
 
 template <class T>
-BatchShape stacked_shape(BatchShape frames, const SpmModel<T>& model, const SolverOptions& solver) {
+BatchShape stacked_shape(BatchShape frames, const SpmModel<T>& model, const SolverOptions& solver,
+                         const Distribution& distribution) {
+  require(!distribution.pixels,
+          "the distribution has pixels; expected clips in the tiles of `tiling()`");
   validate(model.format);
   validate(network_of(model.layers));
   require(!solver.warm_start, "a warm start would carry one clip's future into the next");
@@ -37,6 +42,22 @@ void require_clips(const Array<const T, 5>& clips, const Tiling& tiling, int fra
   require_shape("the batch of clips", shape_of(clips),
                 {tiling.samples.size(), std::max<Index>(frames, extent(clips, 1)),
                  tiling.pixels().rows.size(), tiling.pixels().columns.size(), channels});
+}
+
+template <class T>
+void keep_in_range(const Exec& exec, const Array<const T, 5>& clips, int past,
+                   const Array<T, 5>& future, const Communicator& tiles) {
+  const Index count = extent(clips, 0);
+  const Index frame = extent(clips, 2) * extent(clips, 3) * extent(clips, 4);
+  const auto seen =
+      ml::Matrix<const T>(exec, Array<const T, 2>(clips.data(), count, extent(clips, 1) * frame))
+          .slice({0, count}, {0, past * frame});
+  const ml::Matrix<T> forecasts(exec, Array<T, 2>(future.data(), count, extent(future, 1) * frame));
+  const ml::Vector<T> lowest = row_min(seen);
+  const ml::Vector<T> highest = row_max(seen);
+  all_reduce(exec, tiles, lowest.view(), Reduction::min);
+  all_reduce(exec, tiles, highest.view(), Reduction::max);
+  forecasts.assign(maximum(minimum(forecasts, highest), lowest));
 }
 
 }  // namespace
@@ -64,20 +85,22 @@ SpmModel<T> random_spm(const Exec& exec, const Network& network, int frame_chann
 template <class T>
 SpmLearner<T>::SpmLearner(const Exec& exec, BatchShape frames, const SpmModel<T>& model,
                           const SolverOptions& solver, const LearningOptions& learning,
-                          const Coupling& coupling, const Distribution& distribution) {
+                          const Coupling& given, const Distribution& distribution) {
   distribution.ranks.fail_together([&] {
+    const Coupling coupling = given.decided();
+    const double contrast = coupling.contrast.value_or(0);
     check(coupling);
-    require(coupling.contrast == 0 || coupling.muggle_weight > 0,
+    require(contrast == 0 || coupling.muggle_weight > 0,
             "a contrast needs the Muggle, whose weight is 0");
     state_.reset(new State{model,
                            coupling,
                            {exec,
-                            stacked_shape(frames, model, solver),
+                            stacked_shape(frames, model, solver, distribution),
                             model.layers,
                             detail::without_working_set(solver, "coupled codes"),
                             learning,
                             distribution,
-                            {coupling.muggle_weight, coupling.contrast}}});
+                            {coupling.muggle_weight, contrast}}});
     State& state = *state_;
     detail::Dynamics<T>& dynamics = *state.plasticity.dynamics();
     state.model.layers = state.plasticity.layers();
@@ -86,7 +109,7 @@ SpmLearner<T>::SpmLearner(const Exec& exec, BatchShape frames, const SpmModel<T>
       state.model.readout = state.readout->weights();
     }
     state.terms.emplace(exec, dynamics, state.readout ? &*state.readout : nullptr,
-                        coupling.strength);
+                        coupling.strength.value_or(0));
     dynamics.set_coupling(&*state.terms);
     dynamics.reload_dictionaries(exec);
     state.stacked = stacked_tile(exec, dynamics);
@@ -182,8 +205,13 @@ template <class T>
 Forecaster<T>::Forecaster(const Exec& exec, BatchShape frames, const SpmModel<T>& model,
                           const SolverOptions& solver, const Distribution& distribution) {
   distribution.ranks.fail_together([&] {
-    state_.reset(new State{
-        model, {exec, stacked_shape(frames, model, solver), model.layers, solver, distribution}});
+    const BatchShape stacked = stacked_shape(frames, model, solver, distribution);
+    std::vector<Layer<T>> layers = model.layers;
+    Sparsity& sparsity = layers.front().sparsity;
+    sparsity.lambda = model.forecast_lambda.value_or(sparsity.lambda);
+    state_.reset(new State{model,
+                           {exec, stacked, layers,
+                            detail::for_codes_alone(solver, network_of(layers)), distribution}});
     State& state = *state_;
     if (model.readout.size() > 0) state.readout.emplace(exec, state.dynamics, model.readout, 0);
     state.stacked = stacked_tile(exec, state.dynamics);
@@ -219,6 +247,7 @@ Forecast<T> Forecaster<T>::predict(const Exec& exec, const AnyView<const T, 5>& 
     Forecast<T> forecast{state.future, {}, state.dynamics.settle(exec)};
     state.dynamics.layer(0).reconstruct(exec, state.reconstruction.data());
     detail::unstack_future<T>(exec, format, clips, state.reconstruction.data(), state.future);
+    keep_in_range<T>(exec, clips, format.past, state.future, state.dynamics.grid().tiles());
     if (state.readout) {
       state.readout->evaluate(exec);
       forecast.labels = state.readout->best_classes(exec);

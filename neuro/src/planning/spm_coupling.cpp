@@ -21,6 +21,8 @@ LabelReadout<T>::LabelReadout(const Exec& exec, Dynamics<T>& dynamics,
   require_shape("the readout", shape_of(weights), {classes, top.channels});
   sites_ = static_cast<double>(top.rows) * top.columns;
   weights_ = allocate<T>(exec, "plait::neuro::readout", classes, top.channels);
+  row_sums_ = allocate<T>(exec, "plait::neuro::code_sums",
+                          samples * dynamics.layers().back().shape.sites.rows, top.channels);
   means_ = allocate<T>(exec, "plait::neuro::mean_code", samples, top.channels);
   drive_ = allocate<T>(exec, "plait::neuro::label_drive", samples, top.channels);
   errors_ = allocate<T>(exec, "plait::neuro::label_errors", samples, classes);
@@ -57,7 +59,7 @@ template <class T>
 void LabelReadout<T>::evaluate(const Exec& exec) {
   const LayerState<T>& top = dynamics_->layers().back();
   pool_code(exec, top.shape, extent(means_, 0), top.transfer, top.potentials.data(),
-            static_cast<T>(1 / sites_), means_.data());
+            static_cast<T>(1 / sites_), row_sums_.data(), means_.data());
   all_reduce(exec, dynamics_->grid().tiles(), means_);
   read_out<T>(exec, extent(means_, 0),
               {weights_.extent_int(0), weights_.extent_int(1), weights_.data(), means_.data(),

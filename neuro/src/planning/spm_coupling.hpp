@@ -35,7 +35,7 @@ class LabelReadout {
   Dynamics<T>* dynamics_;
   double label_weight_;
   double sites_;
-  Array<T, 2> weights_, means_, errors_, drive_;
+  Array<T, 2> weights_, row_sums_, means_, errors_, drive_;
   Array<int, 1> labels_;
   std::vector<T> host_weights_, host_means_, host_errors_;
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "description/padding.hpp"
 #include "planning/step_control.hpp"
@@ -57,14 +58,26 @@ std::string axis_objection(int size, const Network& network, int Plane::*axis, i
   return {};
 }
 
-StepCost step_cost(const Tiling& tiling, const Network& network, GridPosition position,
-                   int entry_bytes) {
+AxisTiles footprints_along(int size, const Network& network, std::size_t layer, int Plane::*axis,
+                           int parts) {
+  AxisTiles all;
+  for (int part = 0; part < parts; ++part) {
+    const AxisTile tile = axis_tiles(size, network, axis, part, parts)[layer];
+    all.size = tile.pixels.end;
+    all.spans.push_back(tile.footprint);
+  }
+  return all;
+}
+
+StepCost step_cost(const Tiling& tiling, const Network& network, int entry_bytes) {
   StepCost cost;
   for (std::size_t l = 0; l < network.size(); ++l) {
     const LayerTile& tile = tiling.layers[l];
-    for (const Overlap& overlap : overlaps_of(tiling.grid, position, tile.halo)) {
-      ++cost.halo_messages;
-      cost.halo_bytes += overlap.entries * entry_bytes;
+    for (int last = -1; const Overlap& overlap : tile.overlaps) {
+      if (overlap.partner >= 0 || tiling.samples.size() == 0) continue;
+      cost.halo_messages += std::exchange(last, overlap.neighbour) != overlap.neighbour ? 1 : 0;
+      cost.halo_bytes +=
+          tiling.samples.size() * overlap.box.size() * tile.input.channels * entry_bytes;
     }
     cost.multiply_adds += tiling.samples.size() * tile.sites.size() * network[l].atoms *
                           network[l].patch.size() * tile.input.channels;
@@ -77,11 +90,14 @@ double grid_cost(BatchShape batch, const Network& network, GridShape grid) {
   // A node does about a thousand multiply-adds while a network moves a byte; overlap hides most.
   constexpr double per_byte = 100;
   constexpr double per_message = 1e5;
-  const GridPosition most_neighbours{grid.rows / 2, grid.columns / 2, 0};
-  const StepCost cost =
-      step_cost(tiling_of(batch, network, grid, grid.ranks() - 1), network, most_neighbours, 4);
-  return static_cast<double>(cost.multiply_adds) + per_byte * static_cast<double>(cost.halo_bytes) +
-         per_message * static_cast<double>(cost.halo_messages);
+  const auto cost_of = [&](int rank) {
+    return step_cost(tiling_of(batch, network, grid, rank), network, 4);
+  };
+  const StepCost in_the_middle =
+      cost_of(grid.ranks() - grid.tiles() + grid.rows / 2 * grid.columns + grid.columns / 2);
+  return static_cast<double>(cost_of(grid.ranks() - 1).multiply_adds) +
+         per_byte * static_cast<double>(in_the_middle.halo_bytes) +
+         per_message * static_cast<double>(in_the_middle.halo_messages);
 }
 
 }  // namespace
@@ -115,11 +131,20 @@ GridShape choose_grid(BatchShape batch, const Network& network, int ranks, GridS
   return *best;
 }
 
+bool has_grid(BatchShape batch, const Network& network, int ranks, GridShape wanted) {
+  return std::ranges::any_of(grids_of(ranks, wanted), [&](GridShape grid) {
+    return grid.groups <= batch.samples &&
+           axis_objection(batch.rows, network, &Plane::rows, grid.rows).empty() &&
+           axis_objection(batch.columns, network, &Plane::columns, grid.columns).empty();
+  });
+}
+
 Tiling tiling_of(BatchShape batch, const Network& network, GridShape grid, int rank) {
   require(rank >= 0 && rank < grid.ranks(), "rank ", rank, " is not part of ", grid_text(grid));
   const GridPosition at = grid.position_of(rank);
   const auto down = axis_tiles(batch.rows, network, &Plane::rows, at.row, grid.rows);
   const auto across = axis_tiles(batch.columns, network, &Plane::columns, at.column, grid.columns);
+  const BatchShape image = batch;
   Tiling tiling{grid, share_of(batch.samples, at.group, grid.groups), {}};
   for (std::size_t l = 0; l < network.size(); ++l) {
     tiling.layers.push_back(
@@ -130,7 +155,15 @@ Tiling tiling_of(BatchShape batch, const Network& network, GridShape grid, int r
          .footprint = {down[l].footprint, across[l].footprint},
          .halo = {tiling.samples.size(), down[l].footprint.size(), across[l].footprint.size(),
                   batch.channels, down[l].shared, across[l].shared}});
-    batch = tiling.layers.back().code;
+    LayerTile& tile = tiling.layers.back();
+    tile.overlaps =
+        network[l].border == Border::zero
+            ? overlaps_of(grid, at, tile.halo)
+            : overlaps_of(
+                  footprints_along(image.rows, network, l, &Plane::rows, grid.rows),
+                  footprints_along(image.columns, network, l, &Plane::columns, grid.columns),
+                  network[l].border, at);
+    batch = tile.code;
   }
   return tiling;
 }
@@ -139,8 +172,8 @@ TrafficForecast forecast_traffic(BatchShape batch, const Network& network, int r
                                  int entry_bytes, GridShape wanted) {
   TrafficForecast forecast{choose_grid(batch, network, ranks, wanted), {}, 0};
   for (int rank = 0; rank < ranks; ++rank) {
-    forecast.steps.push_back(step_cost(tiling_of(batch, network, forecast.grid, rank), network,
-                                       forecast.grid.position_of(rank), entry_bytes));
+    forecast.steps.push_back(
+        step_cost(tiling_of(batch, network, forecast.grid, rank), network, entry_bytes));
   }
   int channels = batch.channels;
   for (const LayerSpec& layer : network) {

@@ -91,7 +91,8 @@ Settled WorkingSet<T>::settle(const Exec& exec, LayerState<T>& layer, const T* i
                          .owned = owned_.data(),
                          .chunk_sums = chunk_sums_.data(),
                          .sums = sums_.data(),
-                         .states = states_.data()};
+                         .states = states_.data(),
+                         .factors = layer.factors()};
   const auto residual_of_lists = [&] {
     layer.start_residual(exec, images);
     layer.finish_residual(exec);

@@ -78,6 +78,55 @@ void expect_codes_of_one_rank(const neuro::Network& network) {
 
 TEST(Ranks, EncodeLikeOneRank) { expect_codes_of_one_rank(two_layers); }
 
+TEST(Ranks, EncodeAcrossBordersLikeOneRank) {
+  for (const Border border : {Border::periodic, Border::mirror}) {
+    neuro::Network network = two_layers;
+    for (neuro::LayerSpec& layer : network) layer.border = border;
+    expect_codes_of_one_rank(network);
+  }
+}
+
+TEST(Ranks, TakeTheCallersOwnDivision) {
+  const Exec exec;
+  const Doubles image = random_doubles(entries_of(shared_batch), 1);
+  Doubles mask = random_doubles(entries_of(shared_batch), 2);
+  for (double& seen : mask) seen = seen > -0.5 ? 1 : 0;
+  const auto layers = device_layers<double>(plain_layers(two_layers, shared_batch));
+  neuro::Coder<double> alone(exec, shared_batch, layers, {.steps = 12});
+  alone.set_images(exec, on_device<double>(image, shared_batch),
+                   on_device<double>(mask, shared_batch));
+  const double energy = alone.settle(exec).energy;
+  const Doubles whole = download(exec, alone.reconstruction(exec));
+
+  // From the last rank to the first: no row, one row, and then ever more.
+  const int last = world().size() - 1;
+  const auto start = [&](Index part) {
+    return part > last ? 37 : (part - 1) * (part - 1) * std::min<Index>(part, 1);
+  };
+  const Rectangle own{{start(last - world().rank()), start(last - world().rank() + 1)}, {0, 29}};
+  const auto part_of = [&](const Doubles& all) {
+    return on_device<double>(own_part(all, shared_batch, {0, 3}, own),
+                             {3, static_cast<int>(own.rows.size()), 29, 2});
+  };
+  on_every_grid([&](neuro::Distribution distribution) {
+    distribution.pixels = own;
+    neuro::Coder<double> coder(exec, shared_batch, layers, {.steps = 12}, distribution);
+    coder.set_images(exec, part_of(image), part_of(mask));
+    EXPECT_NEAR(coder.settle(exec).energy / energy, 1, 1e-12);
+    EXPECT_TRUE(all_close(download(exec, coder.reconstruction(exec)),
+                          download(exec, part_of(whole)), 1e-10));
+  });
+
+  const auto refusal = [&](Interval columns) {
+    return error_of([&] {
+      const neuro::Coder<double> coder(exec, shared_batch, layers, {},
+                                       {.ranks = world(), .pixels = Rectangle{own.rows, columns}});
+    });
+  };
+  EXPECT_THAT(refusal({0, 28}), HasSubstr("no rank has some of the rows"));
+  EXPECT_THAT(refusal({0, 30}), HasSubstr("expected a part of the images"));
+}
+
 // With so many atoms the analysis takes four sites at a time, in runs that halos cut short.
 TEST(Ranks, EncodeWideLayersLikeOneRank) {
   expect_codes_of_one_rank({{192, {6, 6}, {2, 2}, {0.3}}, {48, {1, 3}, {1, 1}, {0.05}, 0.5}});

@@ -6,7 +6,7 @@ command reads. With `comm`, an mpi4py communicator, all ranks pass the same data
 own tiles of them, and all get the whole result.
 """
 
-from plait.neuro._coding import Encoding, encode, learn
+from plait.neuro._coding import Encoding, decode, encode, learn
 from plait.neuro._forecasting import Forecast, forecast, train_forecaster
 from plait.neuro._models import Forecaster, Layer, Model, load
 
@@ -16,6 +16,7 @@ __all__ = [
     "Forecaster",
     "Layer",
     "Model",
+    "decode",
     "encode",
     "forecast",
     "learn",

@@ -1,14 +1,16 @@
 from __future__ import annotations
 
+import math
 import os
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
+from scipy.sparse import csr_array, issparse
 
 from plait import _core
-from plait._arrays import Array, ArrayLike, Path
+from plait._arrays import Array, ArrayLike, Path, on_host
 from plait._files import read
 from plait._keywords import taking
 from plait._ranks import Comm
@@ -23,8 +25,11 @@ if TYPE_CHECKING:
 class Encoding:
     """The result of `encode`. Sums are over all images."""
 
-    codes: Array = field(repr=False)
-    """[N, site rows, site columns, atoms], or pooled [N, grid rows, grid columns, atoms]."""
+    codes: ArrayLike = field(repr=False)
+    """[N, site rows, site columns, atoms], or pooled [N, grid rows, grid columns, atoms]. With
+    `sparse`, a SciPy `csr_array` with a row for each image."""
+    shape: tuple[int, ...]
+    """That of the dense codes."""
     energy: float
     squared_error: float
     active_fraction: float
@@ -62,7 +67,7 @@ def encode(
     images: ArrayLike | Path,
     dictionary: ArrayLike | Path | Model,
     stride: Sides | None = None,
-    lam: float | None = None,
+    lam: float | ArrayLike = None,
     solver: str = "fista",
     tau: float | None = None,
     steps: int | None = None,
@@ -70,6 +75,7 @@ def encode(
     mask: ArrayLike | Path = None,
     start: ArrayLike | Path = None,
     reconstruct: bool = False,
+    sparse: bool = False,
     dtype: DTypeLike | None = None,
     comm: Comm = None,
     **options: Unpack[types.Encode],
@@ -81,17 +87,51 @@ def encode(
     "petavision-ista", and `tau` its time constant in steps. An image stops once ten steps change
     its energy by less than the share `tol` (1e-4); `steps` without `tol` runs exactly so many.
 
+    `lam` may be an array with a λ for each atom, or in the shape of the codes for each unit. With
+    `sparse`, the codes come without their zeros.
+
     `mask` is zero at missing pixels, which `reconstruct` then fills in. `start` is codes to start
     from. It computes in float32, unless both arrays are float64 or the data need that.
     """
-    chosen: dict[str, Any] = {**options, "stride": stride, "lam": lam}
+    chosen: dict[str, Any] = {**options, "stride": stride, "sparse": sparse}
+    chosen["lambdas" if np.ndim(lam) else "lam"] = lam
     images, model = lined_up(images, changed(model_of(dictionary), chosen))
     chosen |= {"solver": solver, "tau": tau, "steps": steps}
     chosen |= {"mask": mask, "start": start, "reconstruct": reconstruct}
     report = run_job(_core.encode, images, model, chosen, dtype, comm)
     if reconstruct and report["reconstruction"].size == np.size(images):
         report["reconstruction"] = report["reconstruction"].reshape(np.shape(images))
+    report["shape"] = shape = tuple(report["shape"] if sparse else report["codes"].shape)
+    if sparse:
+        flat = shape[0], math.prod(shape[1:])
+        report["codes"] = csr_array(
+            (report["codes"], np.divmod(report.pop("places"), flat[1])), flat
+        )
     return Encoding(**report)
+
+
+@taking("decode", "placing")
+def decode(
+    codes: ArrayLike | Path,
+    model: ArrayLike | Path | Model,
+    *,
+    shape: tuple[int, ...] | None = None,
+    dtype: DTypeLike | None = None,
+    comm: Comm = None,
+    **options: Unpack[types.Decode],
+) -> Array:
+    """The images or signals that codes stand for, as `plait neuro decode` gives them.
+
+    The codes may be edited. Sparse ones need the `shape` of their `Encoding`. `model` is as the
+    dictionary of `encode`. The result is in the units of the data, but lacks their local mean, of
+    which codes hold nothing.
+    """
+    if shape is not None:
+        codes = on_host(codes).reshape(-1, *shape[1:])
+    elif issparse(codes):
+        raise _core.Error("the codes are sparse; expected the `shape` of their encoding with them")
+    chosen: dict[str, Any] = dict(options)
+    return run_job(_core.decode, codes, changed(model_of(model), chosen), chosen, dtype, comm)
 
 
 @taking("layer", "preparation", "learn")

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 from plait import _core
 from plait._arrays import Array, ArrayLike, Path, from_labels, to_labels, without_mask
 from plait._keywords import taking
+from plait._picture import Picture
 from plait._ranks import Comm, of_root
 from plait.neuro._jobs import run_job
 from plait.neuro._models import Forecaster, Layer, changed, load
@@ -35,6 +36,8 @@ class Forecast:
     """The mean squared error, where the data hold the future."""
     repeat_error: float | None = None
     """That of repeating the last frame."""
+    picture: Picture | None = None
+    """If it was asked for: a few clips with their forecasts, errors, foreground and background."""
 
 
 def forecaster_of(given: Forecaster | Path) -> Forecaster:
@@ -59,8 +62,9 @@ def train_forecaster(
 
     `clips` is a sequence of frames [T, H, W] or [T, H, W, C], a video or a folder, whose clips are
     all its runs of consecutive frames; or an array of clips [N, T, H, W, C]. `labels` go with the
-    first axis. The defaults are 64 atoms of 6 × 6 at stride 2 with `lam` 1, and one frame forecast
-    from seven. `init` is a model to go on from.
+    first axis. The defaults are 32 atoms of 6 × 6 at stride 1 with `lam` 2, and one frame forecast
+    from seven. Large frames are shrunk until things move by less than a pixel a frame. `init` is a
+    model to go on from.
     """
     chosen: dict[str, Any] = {**options, "layers": layers}
     start = changed(Forecaster([Layer()]) if init is None else forecaster_of(init), chosen)
@@ -74,6 +78,7 @@ def forecast(
     clips: ArrayLike | Path,
     model: Forecaster | Path,
     *,
+    picture: bool = False,
     dtype: DTypeLike | None = None,
     comm: Comm = None,
     **options: Unpack[types.Forecast],
@@ -83,10 +88,13 @@ def forecast(
     `clips` is as in `train_forecaster`. Data too short to hold a future give one forecast from
     their last frames.
     """
-    chosen = dict(options)
+    chosen = {**options, "picture": picture}
     machine = changed(forecaster_of(model), chosen)
+    if options.get("lam") is not None:
+        machine.forecast_lam = None
     report = run_job(_core.forecast, clips, machine, chosen, dtype, comm)
     report["frames"] = report["frames"].reshape(-1, machine.future, *report["frames"].shape[1:])
     labels = of_root(comm, from_labels(report["labels"]))
     report["labels"] = labels if labels.size else None
+    report["picture"] = Picture(report["picture"]) if picture else None
     return Forecast(**report)

@@ -33,7 +33,7 @@ def run_job(
                 else needed_dtype(source)
             )
         dicts = model._as_dicts(dtype)
-        for name in ("mask", "start"):
+        for name in ("mask", "start", "lambdas"):
             if options.get(name) is not None:
                 options[name] = path_or_array(options[name])
     require_same(comm, "their data", source)

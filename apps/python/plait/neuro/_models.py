@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 
 from plait import _core
 from plait._arrays import Array, Path, asks_double, from_labels, on_host, to_labels
+from plait._picture import Picture
 
 Sides = int | Sequence[int]
 Dicts = tuple[list[dict[str, Any]], dict[str, Any]]
@@ -44,6 +45,8 @@ class Layer:
     atoms: int | None = None
     patch: Sides | None = None
     """This and `atoms` give the size of a random dictionary."""
+    border: str = "zero"
+    """What lies beyond the edge: "zero", "periodic" or "mirror"."""
 
     def _as_dict(self, signal: bool, dtype: DTypeLike) -> dict[str, Any]:
         given = vars(self) | {"stride": sides_of(self.stride), "patch": sides_of(self.patch)}
@@ -77,6 +80,19 @@ class Network:
         in_double = getattr(self.dictionary, "dtype", None) == np.float64
         dicts = self._as_dicts(np.float64 if in_double else np.float32)
         _core.save_neuro(os.fspath(path), dicts, isinstance(self, Forecaster), in_double)
+
+    def draw_atoms(self, layer: int = 0) -> Picture:
+        """A sheet of a layer's atoms, as pictures or as curves."""
+        atoms = self._as_dicts(np.float64)[0][layer]["dictionary"]
+        if atoms is None:
+            raise _core.Error("the layer has no dictionary to draw")
+        return Picture(_core.atom_sheet(atoms))
+
+    def draw_energies(self) -> Picture:
+        """The energy over the updates of learning."""
+        if self.energies is None:
+            raise _core.Error("the model has no energies; expected one that was just learned")
+        return Picture(_core.energy_curve(self.energies.tolist()))
 
     def _as_dicts(self, dtype: DTypeLike) -> Dicts:
         rest = {own.name: getattr(self, own.name) for own in fields(self)}
@@ -127,8 +143,11 @@ class Forecaster(Network):
     readout: Array | None = field(default=None, repr=False)
     """[classes, atoms of the top layer], if it was trained with labels."""
     classes: Array | None = None
-    shrink: int = 1
-    """Squares of this side are averaged into one pixel, in training and in forecasts."""
+    shrink: int | None = None
+    """Squares of this side are averaged into one pixel, in training and in forecasts. By default a
+    new model's follows from how fast things move."""
+    forecast_lam: float | None = None
+    """The λ that forecast held-out clips best, if there were enough."""
 
     def _as_dicts(self, dtype: DTypeLike) -> Dicts:
         layers, rest = super()._as_dicts(dtype)

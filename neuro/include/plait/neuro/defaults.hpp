@@ -14,7 +14,7 @@ inline constexpr LayerSpec standard_image_layer{
 inline constexpr LayerSpec standard_signal_layer{
     .atoms = 32, .patch = {1, 32}, .stride = {1, 1}, .sparsity = {2}};
 inline constexpr LayerSpec standard_clip_layer{
-    .atoms = 64, .patch = {6, 6}, .stride = {2, 2}, .sparsity = {1}};
+    .atoms = 32, .patch = {6, 6}, .stride = {1, 1}, .sparsity = {2}};
 inline constexpr Plane standard_image_crop{32, 32};
 inline constexpr Plane standard_signal_crop{1, 512};
 inline constexpr int standard_local_mean = 5;
@@ -36,6 +36,7 @@ struct LayerChoices {
   std::optional<double> width{};
   bool signed_codes = false;
   std::optional<double> weight{};
+  std::optional<Border> border{};
 
   /// For a `signal`, patches and strides have one row.
   LayerSpec applied_to(LayerSpec layer, bool signal) const;

@@ -45,7 +45,7 @@ io::Picture atom_sheet(const Exec& exec, const Layer<T>& layer);
 
 template <class T>
 struct plait::io::ModelFormat<plait::neuro::Model<T>> {
-  static FileKind kind() { return {"neuro-model", 2}; }
+  static FileKind kind() { return {"neuro-model", 3}; }
   static Settings settings(const neuro::Model<T>& model) { return model.settings; }
   static void write(const Exec& exec, const Group& file, const neuro::Model<T>& model);
   static neuro::Model<T> read(const Exec& exec, const StoredFile& file);
@@ -53,7 +53,7 @@ struct plait::io::ModelFormat<plait::neuro::Model<T>> {
 
 template <class T>
 struct plait::io::ModelFormat<plait::neuro::SpmModel<T>> {
-  static FileKind kind() { return {"neuro-spm", 2}; }
+  static FileKind kind() { return {"neuro-spm", 3}; }
   static Settings settings(const neuro::SpmModel<T>& model) { return model.settings; }
   static void write(const Exec& exec, const Group& file, const neuro::SpmModel<T>& model);
   static neuro::SpmModel<T> read(const Exec& exec, const StoredFile& file);

@@ -2,6 +2,7 @@
 
 #include <plait/core/index.hpp>
 #include <plait/core/names.hpp>
+#include <plait/core/process_grid.hpp>
 
 #include <string>
 #include <string_view>
@@ -45,7 +46,7 @@ struct Sparsity {
 };
 
 /// Per axis, site i of a layer covers the `patch` pixels from stride·i − ⌊(patch − stride)/2⌋ on.
-/// There are ⌈size / stride⌉ sites, and zeros outside the image.
+/// There are ⌈size / stride⌉ sites.
 struct LayerSpec {
   int atoms = 64;
   Plane patch{8, 8};
@@ -53,6 +54,8 @@ struct LayerSpec {
   Sparsity sparsity;
   /// The weight of this layer's squared error in the energy.
   double weight = 1;
+  /// What a patch has beyond the image is dropped, wraps around, or is folded back.
+  Border border = Border::zero;
 
   bool operator==(const LayerSpec&) const = default;
 };

@@ -42,6 +42,8 @@ struct SpmModel {
   io::Labels classes;
   /// How it was made, which its file records.
   io::Settings settings{};
+  /// The first layer's λ in forecasts, if not that of learning.
+  std::optional<double> forecast_lambda{};
 
   int frame_channels() const {
     return layers.front().dictionary.extent_int(3) / format.stacked_frames();
@@ -57,15 +59,22 @@ SpmModel<T> random_spm(const Exec& exec, const Network& network, int frame_chann
 struct Coupling {
   /// ρ, the Muggle's share of the energy. With 0 only the Oracle runs.
   double muggle_weight = 0.5;
-  /// κ, the pull between the two codes.
-  double strength = 0.5;
+  /// κ, the pull between the two codes; by default none.
+  std::optional<double> strength{};
   /// γ per site of the top layer: how hard the label pulls on the Oracle's code.
   double label_weight = 1e-3;
   /// The readout's learning rate; it is stable below 2.
   double readout_rate = 1;
   /// Above 0, the Muggle's Hebbian term counts by minus this, below 1, in place of ρ. Learning then
-  /// lowers the Oracle's energy against the Muggle's. It is meant for a `strength` of 0.
-  double contrast = 0;
+  /// lowers the Oracle's energy against the Muggle's. It is 0.5 by default, unless a `strength` is
+  /// given.
+  std::optional<double> contrast{};
+
+  /// With both defaults filled in.
+  Coupling decided() const {
+    return {muggle_weight, strength.value_or(0), label_weight, readout_rate,
+            contrast.value_or(!strength && muggle_weight > 0 ? 0.5 : 0)};
+  }
 };
 OptionList options_of(Coupling& all);
 
@@ -109,7 +118,8 @@ class SpmLearner {
 
 template <class T>
 struct Forecast {
-  /// [samples, future frames, rows, columns, channels]; the next prediction overwrites it.
+  /// [samples, future frames, rows, columns, channels]; the next prediction overwrites it. A clip's
+  /// stay within the range of its past frames.
   Array<const T, 5> frames;
   /// The best row of the readout for each clip of this rank; empty without a readout.
   std::vector<int> labels;

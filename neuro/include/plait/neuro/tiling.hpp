@@ -3,6 +3,7 @@
 #include <plait/core/process_grid.hpp>
 #include <plait/neuro/network.hpp>
 
+#include <optional>
 #include <vector>
 
 /// How a batch is shared among ranks. Nothing here communicates, so it also answers for machines
@@ -15,6 +16,12 @@ struct Distribution {
   GridShape grid;
   /// Hands device memory to MPI, even if `ranks` is not GPU-aware.
   bool gpu_aware_mpi = false;
+  /// For a `Coder` or a `Learner`: the part of the images that this rank has, if the division is
+  /// your own. Images, masks and reconstructions are then of that part, and move to and from the
+  /// tiles.
+  std::optional<Rectangle> pixels{};
+  /// Of which it has that part; by default all.
+  std::optional<Interval> samples{};
 };
 
 struct LayerTile {
@@ -27,6 +34,7 @@ struct LayerTile {
   /// Its pixels with all that its sites cover; this may reach outside the image.
   Rectangle footprint;
   HaloShape halo;
+  std::vector<Overlap> overlaps;
 };
 
 /// One rank's share.
@@ -41,6 +49,9 @@ struct Tiling {
 /// The grid whose slowest rank has the least to do. Throws if every grid has a tile that is
 /// smaller than its halo.
 GridShape choose_grid(BatchShape batch, const Network& network, int ranks, GridShape wanted = {});
+
+/// Whether there is one.
+bool has_grid(BatchShape batch, const Network& network, int ranks, GridShape wanted = {});
 
 Tiling tiling_of(BatchShape batch, const Network& network, GridShape grid, int rank);
 

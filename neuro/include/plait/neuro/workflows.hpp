@@ -45,8 +45,22 @@ struct EncodeOptions {
   std::optional<Pooling> pooling{};
   /// Output: the images' labels, such as the subfolders that they lie in.
   io::Sink labels{};
+  /// λ for each atom of a lone layer, or in the shape of the codes for each unit. It may then have
+  /// one image for all, and one atom for all.
+  io::Source lambdas{};
+  /// Gives the result this rank's active units.
+  bool lists_units = false;
 };
 OptionList options_of(EncodeOptions& all);
+
+/// Codes without their zeros.
+struct ActiveUnits {
+  /// [N, site rows, site columns, atoms].
+  Shape shape;
+  /// In an array of that shape, row-major.
+  std::vector<Index> places;
+  std::vector<double> values;
+};
 
 struct EncodeResult {
   /// Of images that differ in size, the least rows and columns.
@@ -58,11 +72,28 @@ struct EncodeResult {
   double seconds = 0;
   /// Mean squared differences from the reference. Missing pixels of the input count as zero.
   std::optional<double> input_error, reconstruction_error;
+  ActiveUnits units{};
 };
 
 template <class T>
 EncodeResult encode_file(const Exec& exec, const Model<T>& model, const DataFile& data,
                          const EncodeOptions& options = {});
+
+struct DecodeOptions {
+  Distribution distribution;
+  /// The one that the codes are of.
+  int layer = 0;
+  /// Of the images; by default the largest that have such codes.
+  std::optional<Plane> size{};
+  io::Sink images;
+};
+OptionList options_of(DecodeOptions& all);
+
+/// What codes stand for, in the units of the data, but without the local mean and the
+/// standardising, of which codes hold nothing. Returns the shape of the images.
+template <class T>
+BatchShape decode_file(const Exec& exec, const Model<T>& model, const io::Source& codes,
+                       const DecodeOptions& options);
 
 struct TrainingOptions {
   Index updates = 300;
@@ -77,6 +108,11 @@ struct TrainingOptions {
   Distribution distribution;
   CheckpointOptions checkpoint;
   ProgressOptions progress;
+  /// Every update takes all images whole, and ten steps on a working set carry their codes on. That
+  /// is the default for up to 2¹⁸ pixels, if the crop, the batch and the solver are left as they
+  /// are. Unless `updates` is changed too, it ends once ten updates gain less than 1% of the
+  /// energy.
+  std::optional<bool> full_batch{};
 };
 OptionList options_of(TrainingOptions& all);
 
@@ -125,12 +161,14 @@ struct ClipFile {
   /// Passes over this much of the first axis.
   Index first = 0;
   bool grey = false;
-  /// Averages squares of this side into one pixel. By default it is the model's.
+  /// Averages squares of this side into one pixel. By default it is the model's, which for a new
+  /// one follows from how fast things move.
   std::optional<Index> shrink{};
 };
 OptionList options_of(ClipFile& all);
 
-/// With labels in `clips`, a model without a readout gets one.
+/// With labels in `clips`, a model without a readout gets one. Crops favour the places that change.
+/// From 100 clips on, the last few are held out to choose the model's `forecast_lambda`.
 template <class T>
 Trained<SpmModel<T>> train_spm_from_file(const Exec& exec, const ClipFile& clips,
                                          const Initialiser<SpmModel<T>>& initial,
@@ -148,10 +186,12 @@ struct PredictOptions {
   /// One image per entry of the data's first axis: not zero on the object.
   io::Source regions;
   /// Outputs: the forecasts [clips · future frames, H, W, C], the labels, and a picture of a few
-  /// clips as rows of past, forecast and truth.
+  /// clips as rows of past, forecast, truth, error, foreground and background.
   io::Sink forecasts;
   io::Sink labels;
   std::string picture;
+  /// Gives the result that picture, with or without a file.
+  bool draws = false;
 };
 OptionList options_of(PredictOptions& all);
 
@@ -170,6 +210,7 @@ struct PredictResult {
   /// Given where the data hold the future, regions and labels.
   std::optional<ForecastScore> score, object, background;
   std::optional<double> accuracy;
+  io::Picture picture{};
 };
 
 /// Data too short to hold a future give one forecast from their last frames, and no score.

@@ -30,6 +30,11 @@ struct Interval {
   bool operator==(const Interval&) const = default;
 };
 
+inline Interval intersection(Interval a, Interval b) {
+  const Index begin = std::max(a.begin, b.begin);
+  return {begin, std::max(begin, std::min(a.end, b.end))};
+}
+
 /// Part `part` of 0..count, cut into `parts` pieces whose sizes differ by at most one.
 inline Interval share_of(Index count, Index part, Index parts) {
   return {count * part / parts, count * (part + 1) / parts};

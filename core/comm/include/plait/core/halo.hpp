@@ -22,6 +22,9 @@ class HaloExchange {
  public:
   HaloExchange(const Exec& exec, const ProcessGrid& grid, const HaloShape& shape,
                HaloOptions options = {});
+  /// With these overlaps in the place of those that the shape's shared rows and columns make.
+  HaloExchange(const Exec& exec, const ProcessGrid& grid, const HaloShape& shape,
+               const std::vector<Overlap>& overlaps, HaloOptions options = {});
   HaloExchange(HaloExchange&&) noexcept;
   HaloExchange& operator=(HaloExchange&&) noexcept;
   ~HaloExchange();

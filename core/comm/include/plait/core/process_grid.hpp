@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/core/communicator.hpp>
+#include <plait/core/names.hpp>
 
 #include <string>
 #include <vector>
@@ -74,15 +75,34 @@ struct HaloShape {
   Index shared_columns = 0;
 };
 
-/// The part of a tile that one neighbour also holds.
+/// What lies beyond the edge of an image. A mirror stands between the pixels, so −1 is pixel 0.
+enum class Border { zero, periodic, mirror };
+Names names_of(Border);
+
+/// A part of a tile that one neighbour also holds.
 struct Overlap {
-  /// Its rank among the tiles of the group.
+  /// Its rank among the tiles of the group. Across a border it may be this very tile.
   int neighbour;
   Rectangle box;
-  Index entries;
+  /// Whether the box runs against the image.
+  bool flips_rows = false;
+  bool flips_columns = false;
+  /// If the neighbour is this tile, the position of the overlap that is the other side; else −1.
+  int partner = -1;
 };
 
 /// One overlap, and so one message per exchange, for each of up to eight neighbours.
 std::vector<Overlap> overlaps_of(GridShape grid, GridPosition position, const HaloShape& shape);
+
+/// The tiles along one axis of an image of `size` pixels, which they may reach beyond.
+struct AxisTiles {
+  Index size;
+  std::vector<Interval> spans;
+};
+
+/// The same where what lies beyond the image stands for pixels within it. Two tiles may then share
+/// several boxes, which follow each other in one order on both.
+std::vector<Overlap> overlaps_of(const AxisTiles& down, const AxisTiles& across, Border border,
+                                 GridPosition position);
 
 }  // namespace plait

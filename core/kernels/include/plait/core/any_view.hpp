@@ -2,6 +2,8 @@
 
 #include <plait/core/array.hpp>
 
+#include <algorithm>
+#include <array>
 #include <memory>
 #include <string_view>
 #include <type_traits>
@@ -15,6 +17,35 @@ concept ViewOf = Kokkos::is_view<View>::value && static_cast<int>(View::rank) ==
                  (std::is_same_v<typename View::value_type, T> ||
                   std::is_same_v<const typename View::value_type, T>);
 
+/// What `interior` returns.
+template <class View>
+struct Interior {
+  View cells;
+};
+
+/// The cells of a field [x, y, variables] or [x, y, z, variables], within so many ghost cells on
+/// every side. An entry point takes them as rows [cells, variables], and those of a plane also as
+/// one image [1, x, y, variables]. Like a subview it copies nothing, and so follows the field.
+template <class View>
+auto interior(const View& field, Index ghosts = 0) {
+  constexpr int rank = static_cast<int>(View::rank);
+  static_assert(rank == 3 || rank == 4,
+                "plait::interior: expected [x, y, variables] or [x, y, z, variables]");
+  const auto inner = [&](int axis) {
+    require(ghosts >= 0 && 2 * ghosts <= extent(field, axis), "a field of shape ",
+            shape_text(shape_of(field)), " cannot have ", ghosts, " ghost cells on every side");
+    return std::pair(ghosts, extent(field, axis) - ghosts);
+  };
+  const auto of = [](const auto& cells) {
+    return Interior<std::remove_cvref_t<decltype(cells)>>{cells};
+  };
+  if constexpr (rank == 3) {
+    return of(Kokkos::subview(field, inner(0), inner(1), Kokkos::ALL));
+  } else {
+    return of(Kokkos::subview(field, inner(0), inner(1), inner(2), Kokkos::ALL));
+  }
+}
+
 /// The argument of an entry point: a View of any layout, stride and memory space. T is const for an
 /// input. It keeps the View's entries alive.
 template <class T, int Rank>
@@ -24,6 +55,7 @@ class AnyView {
 
   template <ViewOf<T, Rank> View>
   AnyView(const View& view) : entries_(detail::strided_of(view)) {
+    std::copy_n(entries_.extents, Rank, extents_.begin());
     if constexpr (detail::may_be_array<View, Memory>) {
       if (detail::is_array(view)) {
         array_ = Array<T, Rank>(view);
@@ -33,6 +65,16 @@ class AnyView {
     foreign_ = std::make_shared<View>(view);
   }
 
+  template <class View>
+  requires((Rank == 2 && ViewOf<View, T, 4>) || ((Rank == 2 || Rank == 4) && ViewOf<View, T, 3>))
+      AnyView(const Interior<View>& field)
+      : entries_(detail::strided_of(field.cells)), foreign_(std::make_shared<View>(field.cells)) {
+    Index cells = 1;
+    for (int axis = 0; axis + 1 < entries_.rank; ++axis) cells *= entries_.extents[axis];
+    extents_[0] = Rank == 2 ? cells : 1;
+    std::copy_n(entries_.extents + entries_.rank - (Rank - 1), Rank - 1, extents_.begin() + 1);
+  }
+
   /// A type of the user's own that converts to an array.
   template <class Source>
   requires(!Kokkos::is_view<Source>::value &&
@@ -40,8 +82,8 @@ class AnyView {
       AnyView(const Source& source)
       : AnyView(source.operator Array<T, Rank>()) {}
 
-  Shape shape() const { return {entries_.extents, entries_.extents + Rank}; }
-  Index extent(int axis) const { return entries_.extents[axis]; }
+  Shape shape() const { return {extents_.begin(), extents_.end()}; }
+  Index extent(int axis) const { return extents_[axis]; }
   Index size() const { return entries_.size(); }
 
   /// Whether it is a contiguous row-major array in Plait's memory, and so needs no copy.
@@ -50,7 +92,10 @@ class AnyView {
   /// The View itself if `is_array`, else a copy made on `exec`.
   Array<T, Rank> packed(const Exec& exec) const {
     if (is_array()) return array_;
-    auto copy = detail::allocate_like<std::remove_const_t<T>, Rank>(exec, entries_);
+    detail::Strided like = entries_;
+    like.rank = Rank;
+    std::copy(extents_.begin(), extents_.end(), like.extents);
+    auto copy = detail::allocate_like<std::remove_const_t<T>, Rank>(exec, like);
     detail::copy_entries(exec, detail::strided_of(copy), entries_);
     return copy;
   }
@@ -68,6 +113,8 @@ class AnyView {
 
  private:
   detail::Strided entries_{.rank = Rank};
+  /// Those of the entries, but for the cells of a field.
+  std::array<Index, Rank> extents_{};
   Array<T, Rank> array_;
   std::shared_ptr<const void> foreign_;
 };

@@ -64,6 +64,13 @@ struct Samples {
     }
   }
 
+  /// The cells of a field.
+  template <class View>
+  Samples(const Interior<View>& field) : unpacked(field) {
+    rows = unpacked.extent(0);
+    features = unpacked.extent(1);
+  }
+
   /// A type of the language, such as a matrix, that says how it is seen as samples.
   template <class Source>
   requires std::is_same_v<decltype(std::declval<const Source&>().samples()), Samples> Samples(

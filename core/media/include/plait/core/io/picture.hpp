@@ -60,6 +60,9 @@ struct SheetOptions {
 template <class T>
 Picture tile_sheet(std::span<const T> tiles, const Shape& shape, const SheetOptions& options = {});
 
+/// The picture in colour, beneath a title for each of as many equal columns.
+Picture with_titles(const Picture& picture, const std::vector<std::string>& titles);
+
 struct Curve {
   std::string name;
   /// Empty for 0, 1, 2, ...
