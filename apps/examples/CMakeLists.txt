@@ -34,6 +34,9 @@ plait_examples(extending extending/*.cpp)
 
 if(PLAIT_ENABLE_IO)
   plait_examples(example files/*.cpp)
+  if(PLAIT_ENABLE_MPI)
+    plait_examples(tutorial simulation/*.cpp)
+  endif()
 endif()
 
 # The tutorials read files and draw pictures.
@@ -48,7 +51,7 @@ if(PLAIT_ENABLE_IO AND PLAIT_HAS_PNG)
   endforeach()
 endif()
 
-foreach(program extending_model example_restart)
+foreach(program extending_model example_restart tutorial_monitor)
   if(NOT PLAIT_ENABLE_MPI OR NOT TARGET ${program})
     continue()
   endif()

@@ -88,13 +88,19 @@ TEST(Multiply, StaysNearPlainLoopsWithFloatOrPackedWeights) {
   }
 }
 
-TEST(Multiply, IsRefusedForTheBlas) {
-  const Circuit circuit = small_image(SumProduct::cp);
-  EXPECT_THAT(error_of([&] {
-                Plan<float>(Exec(), circuit, ParameterStore<float>(Exec(), circuit),
-                            {.products = Products::blas, .multiply = Multiply::bf16});
-              }),
-              HasSubstr("the BLAS's and in bf16"));
+TEST(Multiply, GoesWithTheBlasAlsoOnPackedWeights) {
+  const Exec exec;
+  const Circuit circuit = small_image(SumProduct::tucker);
+  const ParameterStore<float> store(exec, circuit);
+  const auto rows = zeros<float>(exec, "rows", 40, circuit.variables());
+  const auto values = [&](const PlanOptions& options) {
+    return download(exec, Plan<float>(exec, circuit, store, options).evaluate(exec, rows));
+  };
+  const std::vector<float> exact = values({});
+  EXPECT_TRUE(
+      all_close(values({.products = Products::blas, .multiply = Multiply::bf16}), exact, 1e-2));
+  store.freeze(exec, Multiply::bf16);
+  EXPECT_TRUE(all_close(values({.products = Products::blas}), exact, 1e-2));
 }
 
 TEST(Multiply, TrainsNearlyAsFloatDoes) {

@@ -97,6 +97,34 @@ def test_contiguous_arrays_are_not_copied(script):
         assert [round(float(share)) for share in done.stdout.split()] == [0, 0, 1]
 
 
+@pytest.mark.parametrize(("device", "asked"), [(1, {"stream": 77}), (0, {"dl_device": (1, 0)})])
+def test_an_array_on_a_gpu_waits_for_our_stream_or_comes_by_the_host(monkeypatch, device, asked):
+    calls = []
+
+    class OnGpu:
+        def __init__(self, x):
+            self.x, self.shape, self.dtype, self.ndim = x, x.shape, x.dtype, x.ndim
+
+        def __len__(self):
+            return len(self.x)
+
+        def astype(self, dtype):
+            return OnGpu(self.x.astype(dtype))
+
+        def __dlpack_device__(self):
+            return 2, device
+
+        def __dlpack__(self, **options):
+            calls.append(options)
+            return self.x.__dlpack__()
+
+    monkeypatch.setattr(_core, "cuda_queue", lambda: (1, 77))
+    model = plait.ml.KMeans(1).fit(OnGpu(np.array([[1, 2], [3, 6]], np.int16)))
+    assert model.cluster_centers_.tolist() == [[2, 4]]
+    assert calls
+    assert all(asked.items() <= call.items() for call in calls)
+
+
 def test_every_layout_and_type_gives_the_same_model():
     x = np.round(X[:200] * 100)
     unaligned = np.frombuffer(b"." + x.tobytes(), np.float32, offset=1).reshape(x.shape)

@@ -184,6 +184,7 @@ std::vector<std::string> AuditCounts::faults(const AuditLimits& limits) const {
   const Launches all = total_of(*this);
   if (all.count == 0) found.emplace_back("the step launches nothing");
   if (all.count > limits.launches) found.push_back(text("the step has ", all.count, " launches"));
+  if (fences > limits.fences) found.push_back(text("the step waits ", fences, " times"));
   if (bytes > limits.bytes) found.push_back(text("the step moves ", bytes, " bytes"));
   if (allocations_of(*this) > limits.allocations) {
     for (const auto& [label, count] : allocations)

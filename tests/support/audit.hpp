@@ -21,6 +21,7 @@ struct AuditLimits {
   /// No kernel may do a tenth of the step's work in launches of fewer blocks.
   Index blocks = 128;
   Index launches = none;
+  Index fences = none;
   /// In place of `blocks`, by label, for kernels to which the job gives less parallel work.
   std::map<std::string, Index> blocks_of{};
 

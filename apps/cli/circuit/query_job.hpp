@@ -71,6 +71,7 @@ struct Job {
                        listed_columns("--hide", flags.hidden, variables(), model.columns.names)},
                    world);
     data = reader->share();
+    model = for_sequences_of(data.columns.count, std::move(model));
   }
 
   int variables() const { return model.circuit.variables(); }

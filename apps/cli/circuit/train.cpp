@@ -76,11 +76,15 @@ Report run_training(const TrainFlags& flags, const Invocation& invocation) {
   TrainingFiles<T> files;
   files.add(model, flags.data.path, flags.data.options, flags, world);
   const io::Data<T>& data = files.readers.front().share();
+  model = for_sequences_of(data.columns.count, std::move(model));
   if (model.columns.names.empty() && model.columns.categories.empty()) model.columns = data.columns;
   const bool validates = !flags.validation.path.empty();
   if (validates)
     files.add(model, flags.validation.path, flags.validation.options(flags.data.options), flags,
               world);
+  const Index width = files.readers.back().share().columns.count;
+  require(width == data.columns.count, flags.validation.path, " has ", width, " columns; expected ",
+          data.columns.count, ", as ", flags.data.path, " has");
   circuits::RowSource<T> rows = rows_of(files.readers);
   rows.memory = flags.data_memory * (1 << 20);
 

@@ -5,6 +5,7 @@ This trains one, and the same circuit with free weights."""
 import math
 
 import fashion
+import numpy as np
 import torch
 from plait import circuits as pc
 from plait.circuits.torch import CircuitModule
@@ -50,10 +51,11 @@ class Quadrature(torch.nn.Module):
 
 
 (pictures, _), (test, _) = fashion.load("train"), fashion.load("t10k")
+pictures, validation = np.split(pictures, [len(pictures) * 11 // 12])
 units, epochs, batch = (8, 3, 50) if fashion.is_small() else (16, 5, 256)
 torch.manual_seed(0)
 bits = {}
-for kind, rate in ("free", 0.1), ("integral", 0.01):
+for kind, rate in ("free", 0.1), ("integral", 0.03):
     circuit = pc.build(pc.quad_graph(pictures.shape[1:]), units=units)
     module = CircuitModule(circuit, own_parameters=kind == "free")
     network = None if kind == "free" else Quadrature(circuit.tensor_shapes, units)
@@ -67,6 +69,8 @@ for kind, rate in ("free", 0.1), ("integral", 0.01):
             (-module(torch.from_numpy(pictures)[chosen], network and network()).mean()).backward()
             optimizer.step()
             schedule.step()
-    bits[kind] = fashion.bits(module.update_circuit(network and network()), test)
+    circuit = module.update_circuit(network and network())
+    bits[kind] = fashion.bits(circuit, test)
     learned = sum(p.numel() for p in (network or module).parameters())
-    print(f"{kind}: {bits[kind]:.3f} bits per dimension, with {learned:,} learned numbers")
+    print(f"{kind}, with {learned:,} learned numbers: {bits[kind]:.3f} bits per dimension", end=" ")
+    print(f"({fashion.bits(circuit, validation):.3f} in validation)", flush=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,10 +17,19 @@ ArrayLike: TypeAlias = Any
 Path: TypeAlias = str | os.PathLike[str]
 
 DLPACK_HOST_DEVICES = (1, 3)
+DLPACK_CUDA = 2
 
 
 def is_on_device(x: ArrayLike) -> bool:
     return hasattr(x, "__dlpack_device__") and x.__dlpack_device__()[0] not in DLPACK_HOST_DEVICES
+
+
+def is_usable(x: ArrayLike) -> bool:
+    """Whether an array with DLPack is on the host or on the GPU that Plait runs on."""
+    own = _core.cuda_queue()
+    return not is_on_device(x) or bool(
+        own and tuple(x.__dlpack_device__()) == (DLPACK_CUDA, own[0])
+    )
 
 
 def from_dlpack(x: ArrayLike) -> ArrayLike:
@@ -32,7 +42,19 @@ def from_dlpack(x: ArrayLike) -> ArrayLike:
         x = x.float()
     if not is_on_device(x):
         return np.from_dlpack(x)
-    return np.from_dlpack(x, device="cpu") if _core.on_host else x
+    return x if is_usable(x) else np.from_dlpack(x, device="cpu")
+
+
+class Handed:
+    """An array that its library hands over only once Plait's stream can safely read it."""
+
+    def __init__(self, array: ArrayLike) -> None:
+        self.array, self.shape, self.ndim = array, array.shape, len(array.shape)
+        self.__dlpack_device__ = array.__dlpack_device__
+
+    def __dlpack__(self, **options: Any) -> Any:
+        own = _core.cuda_queue() if is_on_device(self.array) else None
+        return self.array.__dlpack__(**options | {"stream": own and own[1]})
 
 
 def on_host(x: ArrayLike) -> Array:
@@ -89,7 +111,9 @@ def reals(x: ArrayLike, dtype: DTypeLike) -> ArrayLike:
     """An array of this type that a Kokkos View can describe."""
     x = from_dlpack(x)
     if is_on_device(x):
-        return x
+        if str(x.dtype).startswith("torch."):
+            return Handed(x.to(getattr(sys.modules["torch"], np.dtype(dtype).name)))
+        return Handed(x if x.dtype == dtype else x.astype(dtype))
     array = on_host(x).astype(dtype, copy=False)
     viewable = array.flags.aligned and all(step > 0 for step in array.strides)
     return array if viewable else array.copy()

@@ -14,6 +14,9 @@ _Network: TypeAlias = tuple[list[_Dict], _Dict]
 
 version: str
 on_host: bool
+
+def cuda_queue() -> tuple[int, int] | None: ...
+
 # For each job, the name, annotation, default and meaning of its options.
 keywords: dict[str, list[tuple[str, str, Any, str]]]
 

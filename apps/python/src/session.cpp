@@ -7,6 +7,9 @@
 #include <plait/core/runtime.hpp>
 #include <plait/core/watch.hpp>
 
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+
 #include <unistd.h>
 
 #include <atomic>
@@ -184,6 +187,17 @@ void bind_session(nb::module_& core) {
 
   core.attr("version") = PLAIT_VERSION;
   core.attr("on_host") = on_host<>;
+  // The device and the stream that Plait's kernels run on, as DLPack numbers them.
+  core.def("cuda_queue", []() -> std::optional<std::pair<int, std::uintptr_t>> {
+#ifdef KOKKOS_ENABLE_CUDA
+    return run([](const Call& call) {
+      const auto stream = reinterpret_cast<std::uintptr_t>(call.exec.cuda_stream());
+      return std::pair(call.exec.cuda_device(), std::max<std::uintptr_t>(stream, 1));
+    });
+#else
+    return {};
+#endif
+  });
   core.def("build_info", [] {
     return run([](const Call& /*call*/) {
       const BuildInfo info = build_info();

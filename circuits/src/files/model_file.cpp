@@ -25,7 +25,9 @@ detail::LayerList parsed_list(const std::string& path, const std::string& json,
                               const Densities& densities) {
   require_host_memory("reading " + path, json_growth * static_cast<double>(json.size()));
   try {
-    return detail::read_layer_list(json, densities);
+    detail::LayerList list = detail::read_layer_list(json, densities);
+    list.circuit.recognize_chain();
+    return list;
   } catch (const Error& error) {
     fail(path, ": ", error.what());
   }

@@ -36,14 +36,19 @@ RowReader<T>::RowReader(const Model<T>& model, const io::Source& source, const R
                         const Communicator& ranks) {
   const PhaseTimer timer(ranks.log(), Phase::io);
   ranks.fail_together([&] {
-    const Index variables = model.circuit.variables();
+    const bool is_open = takes_any_length(model);
+    io::ReadOptions read = matching(options.read, model.columns, model.circuit.variables());
+    if (is_open) read.match.reset();
+    io::DataReader reader(source, read, ranks);
+    const Index variables = is_open ? reader.columns().count : model.circuit.variables();
     for (const int variable : options.hidden) {
       require(variable >= 0 && variable < variables, "a hidden variable is ", variable,
               "; expected 0 to ", variables - 1);
     }
-    state_.reset(
-        new State{io::DataReader(source, matching(options.read, model.columns, variables), ranks),
-                  options, ranks, detail::UnseenRules(Exec(), model, options.unseen)});
+    state_.reset(new State{
+        std::move(reader), options, ranks,
+        is_open ? detail::UnseenRules(Exec(), for_sequences_of(variables, model), options.unseen)
+                : detail::UnseenRules(Exec(), model, options.unseen)});
     io::Data<T>& share = state_->share = io::share_without_values<T>(state_->reader, ranks);
     if (!model.circuit.image || options.axes == Axes::as_stored) return;
     state_->image = model.circuit.image;

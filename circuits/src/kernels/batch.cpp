@@ -1,4 +1,5 @@
 #include <plait/core/detail/instantiate.hpp>
+#include <plait/core/simd_math.hpp>
 #include <plait/patterns/patterns.hpp>
 
 #include "kernels/tile.hpp"
@@ -61,53 +62,94 @@ struct FirstRefusedInRun {
   }
 };
 
-/// One unit of one data row. In double, since the exponent's share of a logarithm is large.
-struct SlotEntry {
-  double real;
-  double imaginary;
-  double exponent;
+/// One unit of a lane of data rows. In double, since the exponent's share of a logarithm is large.
+template <class L>
+struct SlotEntries {
+  L real;
+  L imaginary;
+  L magnitude;
+  L exponent;
   int tile;
-  int b;
   int unit;
+  /// The first lane's, within the batch.
+  Index row;
 };
 
-template <class T>
-KOKKOS_FUNCTION SlotEntry entry_of(const Workspace<T>& workspace, const Slot& slot, Index i) {
-  const int position = static_cast<int>(i / slot.units);
-  const int unit = static_cast<int>(i % slot.units);
-  const int tile = position / workspace.width;
-  const int b = position % workspace.width;
-  const auto at = [&](int offset) { return workspace.row(tile, slot.first + offset)[b]; };
-  return {at(unit),
-          slot.rows > slot.units ? at(slot.units + unit) : T{0},
-          at(slot.rows + (slot.form == Form::separate ? unit : 0)),
-          tile,
-          b,
-          unit};
+inline constexpr int units_of_block = 64;
+
+/// Gives a step all entries of a slot.
+template <class T, class Step>
+struct OnSlot {
+  Slot slot;
+  Step step;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    using L = typename Block::template Lane<double>;
+    const Workspace<T>& space = step.workspace;
+    const int tile = static_cast<int>(block.index() % space.tiles());
+    const int first = static_cast<int>(block.index() / space.tiles()) * units_of_block;
+    const int units = simd::min(slot.units - first, +units_of_block);
+    block.template for_each_slice<double>(
+        units, space.columns(tile), [&](int m, simd::Slice<L> at) PLAIT_INLINE {
+          const int unit = first + m;
+          const auto read = [&](int offset) {
+            return simd::convert<L>(at.load(space.row(tile, slot.first + offset)));
+          };
+          const L real = read(unit);
+          const L imaginary = slot.rows > slot.units ? read(slot.units + unit) : L{};
+          const L magnitude =
+              slot.rows == slot.units ? simd::abs(real) : simd::generate<L>([&](int i) {
+                return std::hypot(simd::entry(real, i), simd::entry(imaginary, i));
+              });
+          step(at, SlotEntries<L>{real, imaginary, magnitude,
+                                  read(slot.rows + (slot.form == Form::separate ? unit : 0)), tile,
+                                  unit, Index{tile} * space.width + at.first});
+        });
+  }
+};
+
+template <class T, class Step>
+void for_each_entry(const char* label, const Exec& exec, const Slot& slot, const Step& step) {
+  for_each_block(label, exec,
+                 {.blocks = Index{step.workspace.tiles()} * ceil_div(slot.units, units_of_block),
+                  .multiplies = false},
+                 OnSlot<T, Step>{slot, step});
+}
+
+template <class L>
+KOKKOS_FUNCTION L whole_powers_of_two(L exponents) {
+  return simd::generate<L>([&](int i) { return std::exp2(simd::entry(exponents, i)); });
 }
 
 template <class T>
 struct ReadSlot {
   Workspace<T> workspace;
-  Slot slot;
   ResultColumns<T> results;
 
-  KOKKOS_FUNCTION void operator()(Index i) const {
-    const SlotEntry y = entry_of(workspace, slot, i);
-    const Index target = i / slot.units * results.stride + y.unit;
-    const double magnitude = std::hypot(y.real, y.imaginary);
-    double value = std::log(magnitude) + y.exponent * 0.6931471805599453;
-    if (results.form == ResultForm::value)
-      value = magnitude > 0 ? y.real * std::exp2(y.exponent) : y.real;
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(simd::Slice<L> at, const SlotEntries<L>& y) const {
+    L value = y.real;
+    if (results.form == ResultForm::value) {
+      value = y.magnitude > 0 ? value * whole_powers_of_two(y.exponent) : value;
+    } else {
+      value = simd::log(y.magnitude) + y.exponent * 0.6931471805599453;
+    }
     // A square's imaginary part is only rounding.
-    const bool positive = y.real >= 0 && simd::abs(y.imaginary) <= 1e-2 * y.real;
-    if (results.form == ResultForm::logarithm && !positive) value = simd::not_a_number<double>;
+    if (results.form == ResultForm::logarithm)
+      value = simd::abs(y.imaginary) <= 1e-2 * y.real
+                  ? value
+                  : simd::broadcast<L>(simd::not_a_number<double>);
     const RowMarks& refused = results.refused;
-    const bool known = refused.marks == nullptr || refused.marks[i / slot.units] != refused.batch;
-    results.values[target] = known ? static_cast<T>(value) : simd::not_a_number<T>;
-    if (results.phases != nullptr) {
+    for (int i = 0; i < at.count; ++i) {
+      const Index target = (y.row + i) * results.stride + y.unit;
+      const bool known = refused.marks == nullptr || refused.marks[y.row + i] != refused.batch;
+      results.values[target] =
+          known ? static_cast<T>(simd::entry(value, i)) : simd::not_a_number<T>;
+      if (results.phases == nullptr) continue;
       results.phases[target] =
-          known ? static_cast<T>(std::atan2(y.imaginary, y.real)) : simd::not_a_number<T>;
+          known ? static_cast<T>(std::atan2(simd::entry(y.imaginary, i), simd::entry(y.real, i)))
+                : simd::not_a_number<T>;
     }
   }
 };
@@ -120,22 +162,20 @@ struct SeedOutput {
   int stride;
   bool of_values;
 
-  KOKKOS_FUNCTION void operator()(Index i) const {
-    const Slot& slot = output.slot;
-    const SlotEntry y = entry_of(workspace, slot, i);
-    const double magnitude = std::hypot(y.real, y.imaginary);
-    const double weight = weights[i / slot.units * stride + y.unit];
-    if (of_values) {
-      workspace.row(y.tile, output.adjoint + y.unit)[y.b] =
-          static_cast<T>(weight * std::exp2(y.exponent));
-      return;
-    }
-    const auto put = [&](int offset, double part) {
-      workspace.row(y.tile, output.adjoint + offset)[y.b] =
-          magnitude > 0 ? static_cast<T>(weight * (part / magnitude) / magnitude) : T{0};
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(simd::Slice<L> at, const SlotEntries<L>& y) const {
+    const L weight = simd::generate<L>(
+        [&](int i) { return i < at.count ? double{weights[(y.row + i) * stride + y.unit]} : 0.0; });
+    const auto put = [&](int offset, L gradient) {
+      at.store(workspace.row(y.tile, output.adjoint + offset),
+               simd::convert<simd::Like<T, L>>(gradient));
     };
-    put(y.unit, y.real);
-    if (slot.rows > slot.units) put(slot.units + y.unit, y.imaginary);
+    if (of_values) return put(y.unit, weight * whole_powers_of_two(y.exponent));
+    const auto of_part = [&](L part) {
+      return y.magnitude > 0 ? weight * (part / y.magnitude) / y.magnitude : L{};
+    };
+    put(y.unit, of_part(y.real));
+    if (output.slot.rows > output.slot.units) put(output.slot.units + y.unit, of_part(y.imaginary));
   }
 };
 
@@ -167,16 +207,14 @@ Index first_refused_entry(const Exec& exec, const T* table, Index rows, int vari
 template <class T>
 void read_slot(const Exec& exec, const Workspace<T>& workspace, const Slot& slot,
                const ResultColumns<T>& results) {
-  patterns::for_each("plait::circuits::read_results", exec, Index{workspace.batch} * slot.units,
-                     ReadSlot<T>{workspace, slot, results});
+  for_each_entry<T>("plait::circuits::read_results", exec, slot, ReadSlot<T>{workspace, results});
 }
 
 template <class T>
 void seed_output(const Exec& exec, const Workspace<T>& workspace, const Edge& output,
                  const T* weights, int stride, bool of_values) {
-  patterns::for_each("plait::circuits::seed_gradient", exec,
-                     Index{workspace.batch} * output.slot.units,
-                     SeedOutput<T>{workspace, output, weights, stride, of_values});
+  for_each_entry<T>("plait::circuits::seed_gradient", exec, output.slot,
+                    SeedOutput<T>{workspace, output, weights, stride, of_values});
 }
 
 PLAIT_INSTANTIATE(load_batch);

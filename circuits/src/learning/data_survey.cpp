@@ -38,10 +38,11 @@ DataSurvey survey(const Exec& exec, const Circuit& circuit, HeldRows<T>& rows,
                   std::span<const int> labels, bool with_checksum) {
   const Communicator& holders = rows.holders();
   const Index variables = circuit.variables();
-  const bool with_spreads =
-      std::any_of(circuit.layers().begin(), circuit.layers().end(), reads_a_density);
+  const bool with_spreads = std::ranges::any_of(circuit.specimen().layers(), reads_a_density);
   const DataRules rules(exec, circuit);
-  ColumnSurvey columns(with_spreads ? variables : 0);
+  // All steps of a chain are one quantity.
+  const Index width = circuit.is_chain() ? 1 : variables;
+  ColumnSurvey columns(with_spreads ? width : 0);
   Checksum sum;
   Index missing = 0;
   rows.for_each_block(exec, [&](const Array<const T, 2>& block, Index first) {
@@ -49,7 +50,8 @@ DataSurvey survey(const Exec& exec, const Circuit& circuit, HeldRows<T>& rows,
     if (circuit.square_root)
       missing +=
           patterns::map_reduce("plait::circuits::count_missing", exec, block, CountMissing<T>{});
-    if (with_spreads) columns.add(ml::Matrix<const T>(exec, block));
+    if (with_spreads)
+      columns.add(ml::Matrix<const T>(exec, reshape(block, size_of(block) / width, width)));
     if (with_checksum)
       sum += patterns::reduce(
           "plait::circuits::checksum", exec,
@@ -58,8 +60,8 @@ DataSurvey survey(const Exec& exec, const Circuit& circuit, HeldRows<T>& rows,
   if (with_checksum && holders.is_root()) sum.add_all(rows.total() * variables, labels);
   DataSurvey found{.has_missing = holders.reduced(missing) > 0};
   for (const ColumnSummary& column : columns.summaries(holders)) {
-    found.means.push_back(column.mean);
-    found.spreads.push_back(column.stddev);
+    found.means.insert(found.means.end(), variables / width, column.mean);
+    found.spreads.insert(found.spreads.end(), variables / width, column.stddev);
   }
   if (with_checksum) found.checksum = sum.total(holders);
   return found;
@@ -68,10 +70,11 @@ DataSurvey survey(const Exec& exec, const Circuit& circuit, HeldRows<T>& rows,
 template <class T>
 void start_from_data(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
                      const DataSurvey& survey) {
-  // Several variables share a tensor in a homogeneous chain.
+  // Several variables may share a tensor.
   std::map<std::pair<Parameter, Parameter>, std::vector<int>> variables;
   const StoreState<T>& state = store.state();
-  for (const Layer& layer : (circuit.square_root ? *circuit.square_root : circuit).layers()) {
+  for (const Layer& layer :
+       (circuit.square_root ? *circuit.square_root : circuit).specimen().layers()) {
     if (reads_a_density(layer) && state.awaits_data(layer))
       variables[{layer.parameters[0], layer.parameters[1]}].push_back(layer.variable);
   }
@@ -100,7 +103,7 @@ PLAIT_INSTANTIATE(survey);
 std::vector<TensorPlace> places_in_data_units(const Circuit& circuit, const TensorLayout& layout,
                                               const std::vector<double>& spreads) {
   std::vector<TensorPlace> places = layout.places;
-  for (const Layer& layer : circuit.layers()) {
+  for (const Layer& layer : circuit.specimen().layers()) {
     if (!reads_a_density(layer)) continue;
     if (!algebra::is_gaussian(layer) && !algebra::is_rounded_logistic(layer)) continue;
     for (const Parameter& length : {layer.parameters[0], layer.parameters[1]}) {

@@ -15,13 +15,14 @@ namespace {
 
 template <class T>
 Engine<T> training_engine(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
-                          Index rows_per_group, Multiply multiply) {
+                          Index rows_per_group, Multiply multiply, bool has_whole_rows) {
   return {exec,
           circuit,
           store,
           {.batch = training_piece(circuit, store.parts(), rows_per_group),
            .retention = Retention::gradient,
-           .multiply = multiply}};
+           .multiply = multiply,
+           .may_recur = has_whole_rows}};
 }
 
 }  // namespace
@@ -36,7 +37,8 @@ Objective<T>::Objective(const Exec& exec, const Circuit& circuit, const Paramete
       world_(world),
       rooted_(circuit.square_root && !has_missing),
       engine_(training_engine(exec, rooted_ ? *circuit.square_root : circuit, store,
-                              ceil_div(most_rows, copies.size()), multiply)),
+                              ceil_div(most_rows, copies.size()), multiply,
+                              rows.holders().size() == 1 && !rows.streams())),
       chunks_(engine_.program(), store.state().layout),
       labels_(upload(exec, "plait::circuits::labels", labels)),
       weights_(allocate<T>(exec, "plait::circuits::loss_weights",

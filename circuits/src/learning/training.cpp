@@ -65,7 +65,7 @@ class Trainer {
         options_(options),
         world_(world),
         state_(store.state()),
-        variables_(circuit.variables()),
+        circuit_(circuit),
         schedule_(rows.total(), rows.total_validation(), options),
         survey_(detail::survey(exec, circuit, rows, labels, !options.checkpoint.path.empty())),
         objective_(exec, circuit, store, rows, survey_.has_missing, labels, schedule_.batch,
@@ -244,7 +244,7 @@ class Trainer {
   std::string note_of(const EpochLoss& loss) const {
     const auto shown = [this](double nats) {
       return text(std::fixed, std::setprecision(4),
-                  discriminative() ? nats : bits_per_dimension(-nats, variables_));
+                  discriminative() ? nats : bits_per_dimension(-nats, circuit_.variables()));
     };
     return text(discriminative() ? "loss " : "bits per dimension ", shown(loss.training),
                 std::isnan(loss.validation) ? "" : ", on validation " + shown(loss.validation));
@@ -274,7 +274,7 @@ class Trainer {
                 {"precision", name_of(precision_of<T>)},
                 {"rows", schedule_.rows()},
                 {"data", options_.fingerprint},
-                {"layers", Index{objective_.engine().program().compiled.circuit.size()}},
+                {"layers", compiled_layers()},
                 {"parameters", stored_size()}});
     all.insert(checksums_.begin(), checksums_.end());
     const auto started_from_result = [this] {
@@ -284,6 +284,14 @@ class Trainer {
     };
     return {io::FileKind{"circuit-checkpoint", 1}, all, identity_of(TrainOptions()),
             StateLayout::distributed, started_from_result};
+  }
+
+  /// A checkpoint does not depend on whether a chain is unrolled.
+  Index compiled_layers() const {
+    const detail::Engine<T>& engine = objective_.engine();
+    if (!engine.recurs() || options_.checkpoint.path.empty())
+      return engine.program().compiled.circuit.size();
+    return compile(circuit_, engine.program().options.compile).circuit.size();
   }
 
   Index stored_size() const { return state_.layout.whole_offsets.back(); }
@@ -314,7 +322,7 @@ class Trainer {
   const TrainOptions& options_;
   Communicator world_;
   detail::StoreState<T>& state_;
-  int variables_;
+  const Circuit& circuit_;
   detail::BatchSchedule schedule_;
   detail::DataSurvey survey_;
   detail::Objective<T> objective_;
@@ -427,6 +435,9 @@ TrainResult train(const Exec& exec, const Circuit& circuit, const ParameterStore
                   const std::type_identity_t<AnyView<const T, 2>>& data,
                   const TrainOptions& options, std::span<const int> labels,
                   const Communicator& ranks) {
+  if (circuit.is_chain() && data.extent(1) > 1 && data.extent(1) <= most_variables &&
+      data.extent(1) != circuit.variables())
+    return train(exec, circuit.with_steps(data.extent(1)), store, data, options, labels, ranks);
   return train_on(exec, circuit, store, options, labels, ranks, [&](const Communicator& world) {
     require(data.extent(1) == circuit.variables(), "the data have ", data.extent(1),
             " columns; expected ", circuit.variables(), ", one for each variable");

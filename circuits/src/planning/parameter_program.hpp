@@ -50,7 +50,12 @@ struct ParameterStep {
 struct StepLists {
   std::vector<ParameterStep> steps;
   std::vector<int> starts{0};
+  /// The lists at which a later launch begins.
+  std::vector<int> breaks{};
 };
+
+/// For a GPU: a list with much of the work runs a step in each launch, cut into many blocks.
+StepLists spread_over_blocks(const StepLists& lists);
 
 /// Computes the derived parameters from the store's values, and carries their gradients back.
 struct ParameterProgram {

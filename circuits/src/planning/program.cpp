@@ -21,21 +21,17 @@ void check_semiring(const Circuit& circuit, const ProgramOptions& options) {
   require_supported(circuit, Query::complete);
 }
 
-/// cuBLAS costs launches and a trip through memory, which only large layers repay, and only at
-/// full precision. Other Tucker layers of some size get one piece each for a start.
+/// cuBLAS costs launches and a trip through memory, which only large layers repay. It cannot take
+/// packed weights beside values in float. Other Tucker layers of some size get one piece each for a
+/// start.
 void choose_products(Program& program) {
   const ProgramOptions& options = program.options;
-  require(options.products != Products::blas || options.multiply == Multiply::full,
-          "the products are to be the BLAS's and in ", name_of(options.multiply),
-          "; expected float, or fused products");
   if (options.compile.semiring == Semiring::max_product || options.reruns) return;
-  const bool may_use_blas =
-      options.products != Products::fused && options.multiply == Multiply::full;
   for (Op& op : program.ops) {
     const bool plain = op.multiplies() && op.groups == 1;
     const bool large = Index{op.depth} * op.out.rows >= Index{1} << 16 && program.width >= 32;
-    op.by_blas =
-        plain && may_use_blas && (options.products == Products::blas || (options.teams && large));
+    op.by_blas = plain && options.products != Products::fused && op.weights.pool != Pool::packed &&
+                 (options.products == Products::blas || (options.teams && large));
     if (options.teams && op.kind == OpKind::tucker && !op.by_blas && op.depth >= 64)
       op.piece_depth = op.depth;
     if (!options.teams && op.kind == OpKind::tucker && !op.by_blas && program.width > few_rows) {
@@ -87,7 +83,8 @@ int tile_width(const Circuit& circuit, int batch) {
 
 int training_piece(const Circuit& circuit, int parts, Index rows_per_group) {
   Index units = 0;
-  for (const Layer& layer : circuit.layers()) units += layer.units;
+  for (const Layer& layer : circuit.specimen().layers()) units += layer.units;
+  if (circuit.is_chain()) units = units / circuit.specimen().size() * circuit.size();
   const Index piece =
       std::clamp<Index>(work_sizes<>.workspace_entries * parts / units / 128 * 128, 128, 4096);
   return static_cast<int>(std::min(piece, rows_per_group));

@@ -247,6 +247,8 @@ struct ProgramOptions {
   bool of_values = false;
   /// Each row of the batch has parameters of its own; see `Workspace::copies`.
   bool by_row = false;
+  /// A chain may run as a `Recurrence`, which takes whole rows and shows no layer.
+  bool may_recur = false;
 };
 
 struct Program {

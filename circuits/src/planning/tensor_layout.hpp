@@ -46,7 +46,7 @@ class TensorLayout {
   explicit TensorLayout(const Circuit& circuit, Ownership divided = {})
       : tensors(circuit.tensors()), ownership(std::move(divided)) {
     std::unordered_set<const ParameterNode*> locations;
-    for (const Layer& layer : circuit.layers()) {
+    for (const Layer& layer : circuit.specimen().layers()) {
       if (!layer.quantities.empty()) locations.insert(layer.parameters[0].get());
     }
     for (const Parameter& tensor : tensors) {
@@ -63,7 +63,7 @@ class TensorLayout {
       whole_offsets.push_back(whole_offsets.back() + padded_size(extent));
     }
     packable_.resize(tensors.size());
-    for (const Layer& layer : circuit.layers()) {
+    for (const Layer& layer : circuit.specimen().layers()) {
       if (is_packable(layer)) packable_[index_of(layer.parameters[0])] = true;
     }
   }

@@ -11,7 +11,7 @@ namespace plait::circuits::detail {
 template <class T>
 BlasProducts<T>::BlasProducts(const Exec& exec, const Program& program,
                               const Workspace<T>& workspace)
-    : stages_(program.stage_starts.size() - 1) {
+    : multiply_(program.options.multiply), stages_(program.stage_starts.size() - 1) {
   for (std::size_t stage = 0; stage < stages_.size(); ++stage) {
     std::map<std::array<int, 3>, std::vector<const Op*>> by_shape;
     for (const int index :
@@ -40,6 +40,7 @@ typename BlasProducts<T>::List BlasProducts<T>::add(const Exec& exec, ProductSha
     for (const Op* op : ops) operands.push_back(operands_of(*op, static_cast<int>(tile)));
   }
   if (!products_) products_.emplace();
+  options.multiply = multiply_;
   return {products_->add(exec, shape, operands, options), std::ssize(ops), tiles};
 }
 

@@ -51,6 +51,7 @@ class BlasProducts {
   void run(const Exec& exec, const std::vector<List>& lists, int tiles) const;
 
   std::optional<BatchedGemm<T>> products_;
+  Multiply multiply_ = Multiply::full;
   std::vector<StageLists> stages_;
 };
 

@@ -9,6 +9,8 @@
 namespace plait::circuits::detail {
 
 std::vector<ColumnRule> column_rules(const Circuit& circuit) {
+  if (circuit.is_chain())
+    return std::vector(circuit.variables(), column_rules(circuit.specimen()).front());
   constexpr double largest = std::numeric_limits<double>::max();
   const bool tractable = !why_not_smooth(circuit) && !why_not_decomposable(circuit);
   std::vector<ColumnRule> rules(circuit.variables(), {-largest, largest, false, true});

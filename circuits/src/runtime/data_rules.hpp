@@ -24,10 +24,9 @@ class DataRules {
   void check_width(Index columns) const;
 
   const ColumnRule* on_device() const { return device_rules_.data(); }
-
- private:
   int variables() const { return static_cast<int>(rules_.size()); }
 
+ private:
   std::vector<ColumnRule> rules_;
   Array<ColumnRule, 1> device_rules_;
   patterns::Workspace partials_;

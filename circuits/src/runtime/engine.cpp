@@ -9,6 +9,7 @@
 
 #include "planning/bulk.hpp"
 #include "planning/separate_exponents.hpp"
+#include "runtime/recurrence.hpp"
 
 namespace plait::circuits::detail {
 namespace {
@@ -35,6 +36,20 @@ ProgramOptions for_store(const Exec& exec, StoreState<T>& state, ProgramOptions 
   return options;
 }
 
+/// Null unless it is wanted and pays. It may lower the batch.
+template <class T>
+std::shared_ptr<Recurrence<T>> recurrence_for(const Exec& exec, const Circuit& circuit,
+                                              const ParameterStore<T>& store,
+                                              ProgramOptions& options) {
+  const CompileOptions& compile = options.compile;
+  if (!options.may_recur || !circuit.is_chain() || options.batch < 1 ||
+      options.batch > most_recurrent_rows || compile.semiring != Semiring::lse_sum ||
+      !compile.fold || !compile.optimize || !may_recur(exec, circuit, store))
+    return nullptr;
+  options.batch = recurrent_batch(circuit, options.batch);
+  return std::make_shared<Recurrence<T>>(exec, circuit, store, options);
+}
+
 }  // namespace
 
 ProgramOptions for_space(const Exec& exec, ProgramOptions options) {
@@ -47,11 +62,12 @@ template <class T>
 Engine<T>::Engine(const Exec& exec, const Circuit& circuit, ParameterStore<T> store,
                   ProgramOptions options)
     : store_(std::move(store)),
-      program_(make_program(circuit, store_.state().layout,
+      recurrence_(recurrence_for(exec, circuit, store_, options)),
+      program_(make_program(recurs() ? circuit.specimen() : circuit, store_.state().layout,
                             for_store(exec, store_.state(), for_space(exec, options)))),
       outputs_(circuit.output_units()),
       rules_(exec, circuit),
-      bulk_rows_(least_bulk_rows(program_)) {
+      bulk_rows_(recurs() ? simd::largest<Index> : least_bulk_rows(program_)) {
   require_memory(text("a circuit's workspace for a batch of ", batch()),
                  program_.entries() * sizeof(T));
   if (options.retention == Retention::gradient) store_.state().allocate_gradient(exec);
@@ -65,6 +81,7 @@ Engine<T>::Engine(const Exec& exec, const Circuit& circuit, ParameterStore<T> st
 template <class T>
 bool Engine<T>::suits_store(const Exec& exec) {
   if (program_.options.by_row) return true;
+  if (recurs()) return may_recur(exec, recurrence_->chain(), store_);
   StoreState<T>& state = store_.state();
   const std::vector<int>& sparse = state.sparse_tensors(exec);
   std::vector<int>& planned = program_.options.sparse_tensors;
@@ -90,11 +107,13 @@ void Engine<T>::upload_tables(const Exec& exec) {
   if (!program_.gaussian_products.empty())
     gaussian_products_ = upload(exec, label, program_.gaussian_products);
   fixed_values_ = upload_as<T>(exec, label, program_.fixed_values);
-  const ParameterProgram& parameters = program_.parameters;
-  derivation_ = {upload(exec, label, parameters.forward.steps),
-                 upload(exec, label, parameters.forward.starts)};
-  gradient_steps_ = {upload(exec, label, parameters.backward.steps),
-                     upload(exec, label, parameters.backward.starts)};
+  const auto upload_steps = [&](const StepLists& given) {
+    const StepLists lists = program_.options.teams ? spread_over_blocks(given) : given;
+    return DeviceSteps{upload(exec, label, lists.steps), upload(exec, label, lists.starts),
+                       lists.breaks};
+  };
+  derivation_ = upload_steps(program_.parameters.forward);
+  gradient_steps_ = upload_steps(program_.parameters.backward);
   forward_ = upload_pass(exec, program_.ops, program_.edges, program_.order, program_.task_starts);
   if (program_.options.retention < Retention::gradient) return;
   backward_ = upload_pass(exec, program_.backward_ops, program_.backward_edges,
@@ -158,12 +177,19 @@ template <class T>
 void Engine<T>::mark_refused_rows(const Exec& exec) {
   row_marks_ = zeros<Index>(exec, "plait::circuits::refused_rows", batch());
   refused_ = {rules_.on_device(), row_marks_.data()};
+  if (recurs()) recurrence_->inputs().mark_refused_rows(exec);
 }
 
 template <class T>
 void Engine<T>::run_steps(const Exec& exec, const DeviceSteps& lists) const {
-  run_parameter_steps(exec, workspace_, lists.steps.data(), lists.starts.data(),
-                      static_cast<int>(lists.starts.size()) - 1);
+  int first = 0;
+  const auto run_until = [&](int last) {
+    run_parameter_steps(exec, workspace_, lists.steps.data(), lists.starts.data() + first,
+                        last - first);
+    first = last;
+  };
+  std::ranges::for_each(lists.breaks, run_until);
+  run_until(static_cast<int>(lists.starts.size()) - 1);
 }
 
 template <class T>
@@ -206,6 +232,7 @@ void Engine<T>::forward(const Exec& exec, const BatchRows<T>& rows,
   refresh_parameters(exec);
   workspace_.evidence = evidence;
   workspace_.batch = rows.count;
+  if (recurs()) return recurrence_->forward(exec, rows);
   ++refused_.batch;
   load_batch<T>(exec, workspace_, rows, variables(),
                 std::span<const T>(fixed_values_.data(), fixed_values_.size()), refused_);
@@ -226,6 +253,11 @@ void Engine<T>::forward(const Exec& exec, const BatchRows<T>& rows,
 template <class T>
 void Engine<T>::read_outputs(const Exec& exec, T* values, T* phases, ResultForm form,
                              int step) const {
+  if (recurs()) {
+    const std::span<const T> results = recurrence_->results();
+    if (phases != nullptr) fill(exec, Array<T, 1>(phases, results.size()), T{0});
+    return plait::copy(exec, std::span(values, results.size()), results);
+  }
   for (const Edge& output : std::span(program_.edges).subspan(program_.first_output)) {
     read_slot(exec, workspace_, output.slot, {values, phases, step * outputs_, form, refused_});
     values += output.slot.units;
@@ -332,6 +364,7 @@ void Engine<T>::start_backward(const Exec& exec, const T* weights, int step) {
 
 template <class T>
 void Engine<T>::backward(const Exec& exec, const T* weights, int step) {
+  if (recurs()) return recurrence_->backward(exec, weights);
   start_backward(exec, weights, step);
   run_backward_stages(exec, program_.rounds.front());
   if (program_.options.retention == Retention::gradient) run_densities(exec, DensityTask::gradient);
@@ -340,6 +373,11 @@ void Engine<T>::backward(const Exec& exec, const T* weights, int step) {
 template <class T>
 void Engine<T>::backward(const Exec& exec, const T* weights, const BackwardChunks& chunks,
                          const std::function<void(int)>& after_chunk) {
+  if (recurs()) {
+    backward(exec, weights);
+    for (int chunk = 1; chunk < BackwardChunks::count; ++chunk) after_chunk(chunk - 1);
+    return;
+  }
   start_backward(exec, weights);
   for (int chunk = 0; chunk < BackwardChunks::count; ++chunk) {
     if (chunk > 0) after_chunk(chunk - 1);

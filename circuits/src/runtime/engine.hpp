@@ -11,8 +11,12 @@
 
 namespace plait::circuits::detail {
 
+template <class T>
+class Recurrence;
+
 /// A program with its memory: the passes over one batch that plans, queries and training share.
 /// If the store is split, a pass is collective, and the ranks of a group give it the same rows.
+/// If a `Recurrence` takes the passes, the program is that of the chain's specimen.
 template <class T>
 class Engine {
  public:
@@ -29,7 +33,8 @@ class Engine {
   const Workspace<T>& workspace() const { return workspace_; }
   const Division& division() const { return store_.state().division; }
   int batch() const { return program_.options.batch; }
-  int variables() const { return program_.compiled.circuit.variables(); }
+  int variables() const { return rules_.variables(); }
+  bool recurs() const { return recurrence_ != nullptr; }
   int outputs() const { return outputs_; }
 
   void check(const Exec& exec, const Array<const T, 2>& data, Index first_row = 0) const {
@@ -71,6 +76,7 @@ class Engine {
   struct DeviceSteps {
     Array<ParameterStep, 1> steps;
     Array<int, 1> starts;
+    std::vector<int> breaks;
   };
 
   struct DevicePass {
@@ -101,6 +107,7 @@ class Engine {
   }
 
   ParameterStore<T> store_;
+  std::shared_ptr<Recurrence<T>> recurrence_;
   Program program_;
   int outputs_;
   DataRules rules_;

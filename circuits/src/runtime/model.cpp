@@ -50,6 +50,8 @@ template <class T>
 std::vector<T> log_likelihoods(const Exec& exec, const Model<T>& model,
                                const std::type_identity_t<AnyView<const T, 2>>& data,
                                Unseen policy) {
+  if (takes_any_length(model) && data.extent(1) != model.circuit.variables())
+    return log_likelihoods(exec, for_sequences_of(data.extent(1), model), data, policy);
   return model.store.state().division.world.fail_together([&] {
     require_shape("the data", data.shape(), {data.extent(0), model.circuit.variables()});
     const Array<T, 2> rows = ml::Matrix<const T>(exec, data.packed(exec)).clone().view();

@@ -12,7 +12,8 @@ detail::ProgramOptions program_options(const PlanOptions& options) {
           .retention = static_cast<detail::Retention>(options.purpose),
           .products = options.products,
           .multiply = options.multiply,
-          .shows_layers = true};
+          .shows_layers = true,
+          .may_recur = options.purpose == Purpose::evaluate};
 }
 
 detail::ResultForm result_form(const detail::Program& program) {

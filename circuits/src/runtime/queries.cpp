@@ -11,6 +11,7 @@
 #include <set>
 
 #include "kernels/outputs.hpp"
+#include "runtime/recurrence.hpp"
 #include "runtime/sampler_in_turn.hpp"
 
 namespace plait::circuits {
@@ -64,13 +65,17 @@ template <class T>
 struct Queries<T>::State {
   using Engine = detail::Engine<T>;
 
+  /// A chain has the steps of the latest sequences.
   Circuit circuit;
   ParameterStore<T> store;
   QueryOptions options;
   int outputs;
+  std::optional<Circuit> given_chain = circuit.is_chain() ? std::optional(circuit) : std::nullopt;
   bool draws_in_turn = circuit.square_root && why_not_monotonic(circuit);
   std::set<Query> supported{};
   std::optional<Engine> evaluating{};
+  /// Of a chain, for a few sequences.
+  std::optional<Engine> recurring{};
   /// Of the circuit's square root.
   std::optional<Engine> rooted{};
   std::optional<Engine> summing{};
@@ -167,7 +172,18 @@ struct Queries<T>::State {
                                  .batch = options.batch,
                                  .multiply = options.multiply});
     }
-    Engine& engine = takes_root ? *rooted : engine_for(exec, Query::marginal);
+    const bool is_few =
+        circuit.is_chain() && ranks().size() == 1 && extent(data, 0) <= detail::most_recurrent_rows;
+    if (is_few && !(recurring && recurring->suits_store(exec))) {
+      require_supported(circuit, Query::marginal);
+      recurring.emplace(
+          exec, circuit, store,
+          detail::ProgramOptions{.compile = {Semiring::lse_sum, options.fold, options.optimize},
+                                 .batch = std::min(options.batch, detail::most_recurrent_rows),
+                                 .multiply = options.multiply,
+                                 .may_recur = true});
+    }
+    Engine& engine = takes_root ? *rooted : is_few ? *recurring : engine_for(exec, Query::marginal);
     engine.check(exec, data, first_row);
     auto results = allocate_answer<T>(exec, extent(data, 0), outputs);
     engine.evaluate(exec, data, results.data(), nullptr, detail::ResultForm::log_magnitude);
@@ -179,7 +195,9 @@ struct Queries<T>::State {
     // The clock of a split store knows only this rank's part.
     if (partitioned_at == store.state().clock && !store.state().division.is_split())
       return partition;
-    partition = log_values(exec, all_missing(exec, 1), 0);
+    partition = circuit.is_chain() && !why_not_normalized(circuit.specimen())
+                    ? zeros<T>(exec, "plait::circuits::answer", 1, outputs)
+                    : log_values(exec, all_missing(exec, 1), 0);
     partitioned_at = store.state().clock;
     return partition;
   }
@@ -305,17 +323,27 @@ template <class T>
 Queries<T>::~Queries() = default;
 
 template <class T>
+void Queries<T>::take_steps(std::optional<Index> steps) {
+  const std::optional<Circuit>& chain = state_->given_chain;
+  if (!chain || steps.value_or(chain->variables()) == state_->circuit.variables()) return;
+  state_.reset(new State{chain->with_steps(steps.value_or(chain->variables())), state_->store,
+                         state_->options, state_->outputs, chain});
+}
+
+template <class T>
 void Queries<T>::reseed(std::uint64_t seed) {
   state_->options.seed = seed;
 }
 
 template <class T>
 std::vector<T> Queries<T>::log_partition(const Exec& exec) {
+  take_steps({});
   return state_->ranks().fail_together([&] { return download(exec, state_->log_partition(exec)); });
 }
 
 template <class T>
 Array<T, 2> Queries<T>::log_marginal(const Exec& exec, const AnyData& data, Index first_row) {
+  take_steps(data.extent(1));
   return state_->ranks().fail_together([&] {
     auto results = state_->log_values(exec, data.packed(exec), first_row);
     state_->subtract(exec, results, state_->log_partition(exec));
@@ -326,6 +354,7 @@ Array<T, 2> Queries<T>::log_marginal(const Exec& exec, const AnyData& data, Inde
 template <class T>
 Array<T, 2> Queries<T>::log_marginal(const Exec& exec, const AnyData& data,
                                      const AnyView<const T, 3>& soft, Index first_row) {
+  take_steps(data.extent(1));
   auto results = state_->log_weighed(exec, data.packed(exec), soft, first_row);
   state_->subtract(exec, results, state_->log_partition(exec));
   return results;
@@ -334,6 +363,7 @@ Array<T, 2> Queries<T>::log_marginal(const Exec& exec, const AnyData& data,
 template <class T>
 Array<T, 2> Queries<T>::log_weighted_count(const Exec& exec, const AnyView<const T, 3>& weights,
                                            Index first_row) {
+  take_steps(weights.extent(1));
   return state_->log_weighed(exec, state_->all_missing(exec, weights.extent(0)), weights,
                              first_row);
 }
@@ -341,6 +371,7 @@ Array<T, 2> Queries<T>::log_weighted_count(const Exec& exec, const AnyView<const
 template <class T>
 Array<T, 2> Queries<T>::log_probability(const Exec& exec, const AnyData& lower,
                                         const AnyData& upper) {
+  take_steps(lower.extent(1));
   auto& engine = state_->engine_for(exec, Query::interval, true);
   const Shape shape{lower.extent(0), engine.variables()};
   require_shape("the lower ends", lower.shape(), shape);
@@ -357,6 +388,7 @@ Array<T, 2> Queries<T>::log_probability(const Exec& exec, const AnyData& lower,
 template <class T>
 Array<T, 2> Queries<T>::log_conditional(const Exec& exec, const AnyData& rows,
                                         const std::vector<int>& given, Index first_row) {
+  take_steps(rows.extent(1));
   return state_->ranks().fail_together([&] {
     const Data data = rows.packed(exec);
     const int variables = state_->circuit.variables();
@@ -378,6 +410,7 @@ Array<T, 2> Queries<T>::log_conditional(const Exec& exec, const AnyData& rows,
 
 template <class T>
 Array<T, 3> Queries<T>::posterior(const Exec& exec, const AnyData& rows, Index first_row) {
+  take_steps(rows.extent(1));
   const Data data = rows.packed(exec);
   auto& engine = state_->engine_for(exec, Query::posterior);
   engine.check(exec, data, first_row);
@@ -389,6 +422,7 @@ Array<T, 3> Queries<T>::posterior(const Exec& exec, const AnyData& rows, Index f
 
 template <class T>
 Array<T, 2> Queries<T>::expectation(const Exec& exec, const AnyData& rows, Index first_row) {
+  take_steps(rows.extent(1));
   const Data data = rows.packed(exec);
   auto& engine = state_->engine_for(exec, Query::expectation);
   engine.check(exec, data, first_row);
@@ -399,16 +433,19 @@ Array<T, 2> Queries<T>::expectation(const Exec& exec, const AnyData& rows, Index
 
 template <class T>
 Array<T, 2> Queries<T>::sample(const Exec& exec, const AnyData& data, Index first_row) {
+  take_steps(data.extent(1));
   return state_->filled_in(exec, Query::sample, data.packed(exec), first_row);
 }
 
 template <class T>
 Array<T, 2> Queries<T>::complete(const Exec& exec, const AnyData& data, Index first_row) {
+  take_steps(data.extent(1));
   return state_->filled_in(exec, Query::complete, data.packed(exec), first_row);
 }
 
 template <class T>
 Array<T, 2> Queries<T>::sample(const Exec& exec, Index count, Index first_row) {
+  take_steps({});
   require(count >= 0, "the number of samples is ", count, "; expected at least 0");
   auto& engine = state_->engine_for(exec, Query::sample);
   const Index variables = engine.variables();

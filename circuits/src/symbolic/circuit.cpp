@@ -264,6 +264,7 @@ Circuit::Circuit(Index variables) : variables_(static_cast<int>(variables)) {
 }
 
 int Circuit::add(Layer layer) {
+  forget_chain();
   require(size() < most_layers, "a circuit has more than ", most_layers, " layers, the limit");
   try {
     const Index units = checked_units(*this, layer);
@@ -315,6 +316,7 @@ int Circuit::add_mixing(std::vector<int> inputs, const Parameterization& weights
 }
 
 void Circuit::add_output(int layer) {
+  forget_chain();
   require(layer >= 0 && layer < size(), "the output is layer ", layer, "; expected one of the ",
           size(), " layers");
   outputs_.push_back(layer);
@@ -322,7 +324,7 @@ void Circuit::add_output(int layer) {
 
 int Circuit::output_units() const {
   Index units = 0;
-  for (const int output : outputs_) units += layers_[output].units;
+  for (const int output : specimen().outputs_) units += specimen()[output].units;
   require(units >= 1 && units <= most_units, "a circuit has ", units,
           " output units; expected 1 to ", most_units);
   return static_cast<int>(units);
@@ -331,7 +333,7 @@ int Circuit::output_units() const {
 std::vector<Parameter> Circuit::tensors() const {
   std::unordered_set<const ParameterNode*> seen;
   std::vector<Parameter> found;
-  for (const Layer& layer : layers_) {
+  for (const Layer& layer : specimen().layers_) {
     for (const Parameter& parameter : layer.parameters) collect_tensors(parameter, seen, found);
   }
   return found;
@@ -344,7 +346,7 @@ Index Circuit::parameter_count() const {
 }
 
 std::string Circuit::label(int layer) const {
-  return text("layer ", layer, " (", layers_[layer].type(), ")");
+  return text("layer ", layer, " (", (*this)[layer].type(), ")");
 }
 
 Circuit pruned(const Circuit& circuit) {

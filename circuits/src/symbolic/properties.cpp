@@ -14,6 +14,7 @@ namespace {
 
 /// The first layer with a flaw; `flaw` returns what completes "layer N (type) ...", or null.
 Obstacle first_flaw(const Circuit& circuit, const std::function<const char*(const Layer&)>& flaw) {
+  if (circuit.is_chain() && !first_flaw(circuit.specimen(), flaw)) return {};
   for (int i = 0; i < circuit.size(); ++i) {
     if (const char* found = flaw(circuit[i])) return text(circuit.label(i), " ", found);
   }
@@ -111,6 +112,7 @@ std::vector<Scope> scopes_of(const Circuit& circuit) {
 }
 
 Obstacle why_not_smooth(const Circuit& circuit) {
+  if (circuit.is_chain()) return {};
   const std::vector<Scope> scopes = scopes_of(circuit);
   return first_flaw(circuit, [&](const Layer& layer) -> const char* {
     if (traits_of(layer.kind).multiplies) return nullptr;
@@ -124,6 +126,7 @@ Obstacle why_not_smooth(const Circuit& circuit) {
 }
 
 Obstacle why_not_decomposable(const Circuit& circuit) {
+  if (circuit.is_chain()) return {};
   const std::vector<Scope> scopes = scopes_of(circuit);
   return first_flaw(circuit, [&](const Layer& layer) -> const char* {
     if (!traits_of(layer.kind).multiplies) return nullptr;
@@ -135,6 +138,7 @@ Obstacle why_not_decomposable(const Circuit& circuit) {
 }
 
 Obstacle why_not_structured(const Circuit& circuit) {
+  if (circuit.is_chain()) return {};
   if (Obstacle obstacle = why_not_smooth(circuit)) return obstacle;
   if (Obstacle obstacle = why_not_decomposable(circuit)) return obstacle;
   const std::vector<Scope> scopes = scopes_of(circuit);
@@ -158,14 +162,14 @@ Obstacle why_not_normalized(const Circuit& circuit) {
 }
 
 bool is_complex(const Circuit& circuit) {
-  return std::any_of(circuit.layers().begin(), circuit.layers().end(), [](const Layer& layer) {
+  return std::ranges::any_of(circuit.specimen().layers(), [](const Layer& layer) {
     return !layer.parameters.empty() && layer.parameters[0]->complex;
   });
 }
 
 int most_states_of(const Circuit& circuit) {
   int most = 0;
-  for (const Layer& layer : circuit.layers()) {
+  for (const Layer& layer : circuit.specimen().layers()) {
     if (!layer.fixed) most = std::max(most, layer.states());
   }
   return most;
@@ -199,7 +203,8 @@ void require_supported(const Circuit& circuit, Query query) {
 }
 
 Precision precision_for(const Circuit& circuit) {
-  for (const Layer& layer : (circuit.square_root ? *circuit.square_root : circuit).layers()) {
+  for (const Layer& layer :
+       (circuit.square_root ? *circuit.square_root : circuit).specimen().layers()) {
     for (const Quantity& quantity : layer.quantities) {
       if (is_close_in_float(quantity.centre, quantity.scale)) return Precision::float64;
     }

@@ -119,21 +119,19 @@ Circuit hidden_markov_model(int steps, const CircuitOptions& options, bool homog
   check_circuit_options(steps, options);
   require(!homogeneous || options.inputs.size() == 1, "a homogeneous model has ",
           options.inputs.size(), " inputs; expected 1");
+  if (homogeneous && steps > 2) return hidden_markov_model(2, options, true).with_steps(steps);
   require_room_for_layers(3 * Index{steps});
   int future = circuit.add_input(steps - 1, options.units, input_for(options, steps - 1));
   Layer emission = circuit[future];
-  Parameter transition;
   for (int step = steps - 2; step >= 0; --step) {
-    if (!homogeneous || !transition) {
-      transition = tensor(options.units, options.units, options.weights);
-    }
-    const int carried = circuit.add({.inputs = {future}, .parameters = {transition}});
+    const int carried = circuit.add_sum({future}, options.units, options.weights);
     emission.variable = step;
     const int seen = homogeneous ? circuit.add(emission)
                                  : circuit.add_input(step, options.units, input_for(options, step));
     future = circuit.add_hadamard({seen, carried});
   }
   circuit.add_output(circuit.add_sum({future}, options.classes, options.weights));
+  circuit.recognize_chain();
   return circuit;
 }
 

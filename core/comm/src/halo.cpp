@@ -101,12 +101,12 @@ struct HaloExchange<T>::State {
 template <class T>
 HaloExchange<T>::HaloExchange(const Exec& exec, const ProcessGrid& grid, const HaloShape& shape,
                               HaloOptions options)
-    : HaloExchange(exec, grid, checked(grid, shape),
-                   overlaps_of(grid.shape(), grid.position(), shape), options) {}
+    : HaloExchange(exec, grid, checked(grid, shape), options,
+                   overlaps_of(grid.shape(), grid.position(), shape)) {}
 
 template <class T>
 HaloExchange<T>::HaloExchange(const Exec& exec, const ProcessGrid& grid, const HaloShape& shape,
-                              const std::vector<Overlap>& overlaps, HaloOptions options) {
+                              HaloOptions options, const std::vector<Overlap>& overlaps) {
   grid.tiles().fail_together([&] {
     // Messages go through the whole grid's communicator, where a rank that has failed answers them.
     const int first_tile = grid.world().rank() - grid.tiles().rank();

@@ -170,13 +170,11 @@ Data<T> read_all_rows(const Source& source, const ReadOptions& options, const Co
     DataReader reader(source, options, ranks);
     Data<T> data = without_values<T>(reader, {0, reader.rows()}, ranks);
     const std::span<T> values = make_room(source.name(), data);
-    const auto part = [&](Interval rows) {
-      return values.subspan(rows.begin * data.columns.count, rows.size() * data.columns.count);
-    };
     const Interval own = reader.is_folder() ? ranks.share_of(reader.rows()) : data.rows;
-    reader.read(own, part(own));
-    for (int owner = 0; reader.is_folder() && owner < ranks.size(); ++owner)
-      ranks.broadcast(part(share_of(reader.rows(), owner, ranks.size())), owner);
+    const Index width = data.columns.count;
+    reader.read(own, values.subspan(own.begin * width, own.size() * width));
+    if (reader.is_folder())
+      ranks.all_gather_in_place(values, ranks.all_gather<Index>(Shape{own.size() * width}));
     return data;
   });
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 
 #include "threads.hpp"
 
@@ -63,33 +64,43 @@ void fetch_chunk(const detail::Hdf5Object& dataset, const std::vector<hsize_t>& 
 
 void read_raw_chunks(const DatasetLayout& layout, const Shape& shape, Interval rows,
                      const Reals& values) {
-  const QuietHdf5 quiet;
   const Index width = row_size(shape);
   const Index size = layout.plain->bytes;
   const Index height = layout.chunk[0];
-  ChunksOfRow across(shape, layout.chunk);
+  const ChunksOfRow across(shape, layout.chunk);
   const Index chunk_bytes = entry_count(layout.chunk) * size;
   const Index chunk_row_bytes = chunk_bytes / height;
   const Index layer_bytes = std::ssize(across.corners) * chunk_bytes;
-  const Index layers = std::max<Index>(1, (Index{1} << 21) / layer_bytes);
-  require_host_memory(layout.dataset->location(), static_cast<double>(layers * layer_bytes));
-  std::vector<char> band(layers * layer_bytes);
+  const Index band_rows = std::max<Index>(1, (Index{1} << 19) / layer_bytes) * height;
+  const Index band_bytes = band_rows / height * layer_bytes;
+  require_host_memory(layout.dataset->location(), static_cast<double>(band_bytes));
 
-  for (Index top = rows.begin - rows.begin % height; top < rows.end; top += layers * height) {
-    const Interval wanted{std::max(top, rows.begin), std::min(top + layers * height, rows.end)};
-    char* next = band.data();
-    for (Index first = top; first < wanted.end; first += height) {
-      for (std::vector<hsize_t>& corner : across.corners) {
+  // HDF5 serves one thread at a time, while the others put their chunks in order.
+  std::mutex library;
+  const auto fetch_band = [&](Interval band, char* next) {
+    const std::lock_guard lock(library);
+    const QuietHdf5 quiet;
+    for (Index first = band.begin; first < band.end; first += height) {
+      for (std::vector<hsize_t> corner : across.corners) {
         corner[0] = first;
         fetch_chunk(*layout.dataset, corner, chunk_bytes, std::exchange(next, next + chunk_bytes));
       }
     }
-    share_among_threads(wanted, width, [&](Interval part) {
-      // Several rows at a time, so that each chunk is read in long ranges.
-      const Index step = std::max<Index>(1, (Index{1} << 17) / (width * size));
-      std::vector<char> tile(step * width * size);
-      for (Index first = part.begin, count = 0; first < part.end; first += count) {
-        count = std::min({step, part.end - first, height - first % height});
+  };
+  // A thread takes at least so many rows, so that all bands together stay small beside the result.
+  const Index share = 4 * band_rows;
+  const Index start = rows.begin - rows.begin % height;
+  share_among_threads({0, ceil_div(rows.end - start, share)}, share * width, [&](Interval shares) {
+    std::vector<char> band(band_bytes);
+    // Several rows at a time, so that each chunk is read in long ranges.
+    const Index step = std::max<Index>(1, (Index{1} << 17) / (width * size));
+    std::vector<char> tile(step * width * size);
+    const Index end = std::min(start + shares.end * share, rows.end);
+    for (Index top = start + shares.begin * share; top < end; top += band_rows) {
+      const Index last = std::min(top + band_rows, end);
+      fetch_band({top, last}, band.data());
+      for (Index first = std::max(top, rows.begin), count = 0; first < last; first += count) {
+        count = std::min({step, last - first, height - first % height});
         const char* const source =
             band.data() + (first - top) / height * layer_bytes + first % height * chunk_row_bytes;
         char* target = tile.data();
@@ -103,8 +114,8 @@ void read_raw_chunks(const DatasetLayout& layout, const Shape& shape, Interval r
         convert_elements(*layout.plain, tile.data(),
                          part_of(values, (first - rows.begin) * width, count * width));
       }
-    });
-  }
+    }
+  });
 }
 
 }  // namespace plait::io

@@ -30,24 +30,24 @@ class Cublas {
   void multiply(const Exec& exec, ProductShape shape, BatchedGemmOptions options,
                 const Array<std::uintptr_t, 2>& addresses, Index count) const {
     const auto list = [&](Index row) {
-      return reinterpret_cast<T* const*>(addresses.data() + row * extent(addresses, 1));
+      return reinterpret_cast<void* const*>(addresses.data() + row * extent(addresses, 1));
     };
     const T one = 1;
     const T kept = options.accumulate ? 1 : 0;
     const auto turned = [](bool transpose) { return transpose ? CUBLAS_OP_T : CUBLAS_OP_N; };
-    const auto call = [&](auto batched) {
-      check(batched(handle_, turned(options.transpose_right), turned(options.transpose_left),
-                    shape.columns, shape.rows, shape.depth, &one, list(1),
-                    options.transpose_right ? shape.depth : shape.columns, list(0),
-                    options.transpose_left ? shape.rows : shape.depth, &kept, list(2),
-                    shape.columns, static_cast<int>(count)));
-    };
+    const cudaDataType type = sizeof(T) == 4 ? CUDA_R_32F : CUDA_R_64F;
+    const cublasComputeType_t arithmetic =
+        sizeof(T) == 8                       ? CUBLAS_COMPUTE_64F
+        : options.multiply == Multiply::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
+        : options.multiply == Multiply::bf16 ? CUBLAS_COMPUTE_32F_FAST_16BF
+                                             : CUBLAS_COMPUTE_32F;
     check(cublasSetStream(handle_, exec.cuda_stream()));
-    if constexpr (sizeof(T) == 4) {
-      call(cublasSgemmBatched);
-    } else {
-      call(cublasDgemmBatched);
-    }
+    check(cublasGemmBatchedEx(
+        handle_, turned(options.transpose_right), turned(options.transpose_left), shape.columns,
+        shape.rows, shape.depth, &one, list(1), type,
+        options.transpose_right ? shape.depth : shape.columns, list(0), type,
+        options.transpose_left ? shape.rows : shape.depth, &kept, list(2), type, shape.columns,
+        static_cast<int>(count), arithmetic, CUBLAS_GEMM_DEFAULT));
   }
 
  private:

@@ -60,6 +60,9 @@ void find_extremes_of_rows(Reference<const T, 2> matrix, Index top, Index end, I
   using L = simd::Lane<T>;
   constexpr int W = simd::width<L>;
   const auto length = static_cast<int>(matrix.columns);
+  const PlainTerms plain;
+  const bool fetches =
+      is_worth_fetching<T>(StoredLines<T>{matrix.data, matrix.stride, matrix.rows, length});
   constexpr int short_row = 6;
   for (; length <= short_row && top + W <= end; top += W)
     find_extremes_of_short_rows<Reducer>(Rows<T>{&matrix(top, 0), matrix.stride}, length,
@@ -67,7 +70,8 @@ void find_extremes_of_rows(Reference<const T, 2> matrix, Index top, Index end, I
   for (; top < end; top += W) {
     const auto lines = static_cast<int>(std::min<Index>(W, end - top));
     const Rows<T> tile{&matrix(top, 0), matrix.stride};
-    const Entries<T, W> extremes(along_tile<Reducer>(tile, lines, 0, length, PlainTerms{}));
+    const Entries<T, W> extremes(
+        along_tile<Reducer, 1>(tile, lines, 0, length, &plain, fetches)[0]);
     for (int m = 0; m < lines; ++m) {
       const auto hits_among = [&](const T* row, simd::Slice<L> at) PLAIT_INLINE {
         const L x = at.load(row);

@@ -3,6 +3,7 @@
 #include <plait/ml/detail/lanes.hpp>
 
 #include <algorithm>
+#include <array>
 #include <memory>
 
 #include "threads.hpp"
@@ -48,6 +49,12 @@ template <class T>
   }
 }
 
+/// What is smaller is likely to be in cache, where a prefetch costs as much as the load itself.
+template <class T, class Source>
+bool is_worth_fetching(const Source& source) {
+  return !Source::buffered && source.lines * source.length * Index{sizeof(T)} > Index{1} << 20;
+}
+
 /// A term is made of a lane of entries, their line, the first one's place in it, and their slice
 /// from there.
 struct PlainTerms {
@@ -60,52 +67,59 @@ struct PlainTerms {
 template <class T, class Reducer>
 void reduce_across(const Exec& exec, StoredLines<T> source, T* totals);
 
-/// The reductions of up to a lane's width of lines. Four go together, which hides the latency of
-/// the joins. A line's result does not depend on the others.
-template <class Reducer, class T, class Term>
-[[gnu::always_inline]] inline simd::Lane<T> along_tile(Rows<T> tile, int lines, Index first,
-                                                       int count, const Term& term) {
+/// The reductions of up to a lane's width of lines, for `Terms` terms that share the loads. Four
+/// lines go together, which hides the latency of the joins. A result depends on no other.
+template <class Reducer, int Terms, class T, class Term>
+[[gnu::always_inline]] inline std::array<simd::Lane<T>, Terms> along_tile(Rows<T> tile, int lines,
+                                                                          Index first, int count,
+                                                                          const Term* given,
+                                                                          bool fetches) {
   using L = simd::Lane<T>;
   constexpr int W = simd::width<L>;
-  constexpr int together = std::min(W, 4);
+  constexpr int together = std::min(W, architecture.lane_bytes < 64 && Terms > 2 ? 2 : 4);
   const JoinLanes<Reducer> join;
   const T identity = Reducer{}.template identity<T>();
-  L parts[W];
+  Term terms[Terms];
+  std::copy_n(given, Terms, terms);
+  L parts[Terms][W];
   if (count <= W) {
-    fetch_after(tile, W);
+    if (fetches) fetch_after(tile, W);
     const simd::Slice<L> at{0, count};
     const auto inside = simd::iota<simd::Integers<L>>() < count;
     const T* row = tile.data;
-    for (int m = 0; m < W; row += ++m < lines ? tile.stride : 0)
-      parts[m] = inside ? term(simd::load_first<L>(row, count), 0, first, at)
-                        : simd::broadcast<L>(identity);
-    return simd::fold_each(parts, join);
-  }
-  if (std::is_same_v<Term, PlainTerms> && count >= 8 * W) {
+    for (int m = 0; m < W; row += ++m < lines ? tile.stride : 0) {
+      for (int t = 0; t < Terms; ++t)
+        parts[t][m] = inside ? terms[t](simd::load_first<L>(row, count), 0, first, at)
+                             : simd::broadcast<L>(identity);
+    }
+  } else if (std::is_same_v<Term, PlainTerms> && Terms == 1 && count >= 8 * W) {
     // Nothing is shared between the lines, so they are read as one stream.
     for (int m = 0; m < W; ++m) {
       const T* const row = tile.row(std::min(m, lines - 1));
-      parts[m] = fold_to_lane<T, W, Reducer>(
+      parts[0][m] = fold_to_lane<T, W, Reducer>(
           m < lines ? count : 0,
           [row](Index k, int entries) PLAIT_INLINE { return load_lanes<W>(row + k, entries); });
     }
-    return simd::fold_each(parts, join);
-  }
-  for (int m = 0; m < W; m += together) {
-    const T* rows[together];
-    L totals[together];
-    for (int r = 0; r < together; ++r) {
-      rows[r] = tile.row(std::min(m + r, lines - 1));
-      totals[r] = simd::broadcast<L>(identity);
+  } else {
+    for (int m = 0; m < W; m += together) {
+      const T* rows[together];
+      L totals[together * Terms];
+      for (int r = 0; r < together; ++r) rows[r] = tile.row(std::min(m + r, lines - 1));
+      for (L& total : totals) total = simd::broadcast<L>(identity);
+      if (fetches) fetch_after(Rows<T>{rows[0], tile.stride}, together);
+      simd::for_each_slice<L>(m < lines ? count : 0, [&](auto at) PLAIT_INLINE {
+        for (int i = 0; i < together * Terms; ++i) {
+          totals[i] = join(
+              totals[i],
+              at.inside_or(terms[i % Terms](at.load(rows[i / Terms]), 0, first, at), identity));
+        }
+      });
+      for (int i = 0; i < together * Terms; ++i) parts[i % Terms][m + i / Terms] = totals[i];
     }
-    fetch_after(Rows<T>{rows[0], tile.stride}, together);
-    simd::for_each_slice<L>(m < lines ? count : 0, [&](auto at) PLAIT_INLINE {
-      for (int r = 0; r < together; ++r)
-        totals[r] = join(totals[r], at.inside_or(term(at.load(rows[r]), 0, first, at), identity));
-    });
-    for (int r = 0; r < together; ++r) parts[m + r] = totals[r];
   }
-  return simd::fold_each(parts, join);
+  std::array<L, Terms> folded;
+  for (int t = 0; t < Terms; ++t) folded[t] = simd::fold_each(parts[t], join);
+  return folded;
 }
 
 /// Longer lines are cut, so that a few of them can occupy many threads.
@@ -130,26 +144,35 @@ void along_lines(const char* label, const Exec& exec, const Source& source,
                                           : std::max<Index>(W, 4);
   const auto groups = patterns::detail::chunks_of_size(source.lines, height);
 
+  const bool fetches = is_worth_fetching<T>(source);
   const auto reduce_tile = [&](Rows<T> tile, Index lines, Index first, int count, bool is_first,
                                T* out) {
     const Index step = std::ssize(terms);
-    for (Index t = 0; t < step; ++t) {
-      const Term term = terms[t];
+    const auto reduce_terms = [&]<int Terms>(std::integral_constant<int, Terms>, Index t) {
       for (Index m = 0; m < lines; m += W) {
         const simd::Slice<L> at{0, static_cast<int>(std::min(W, lines - m))};
-        const L lane = along_tile<Reducer>(Rows<T>{tile.data + m * tile.stride, tile.stride},
-                                           at.count, first, count, term);
-        if (step == 1) {
-          at.store(out + m, is_first ? lane : JoinLanes<Reducer>{}(at.load(out + m), lane));
+        const auto lanes =
+            along_tile<Reducer, Terms>(Rows<T>{tile.data + m * tile.stride, tile.stride}, at.count,
+                                       first, count, &terms[t], fetches && t == 0);
+        if (Terms == 1 && step == 1) {
+          at.store(out + m, is_first ? lanes[0] : JoinLanes<Reducer>{}(at.load(out + m), lanes[0]));
           continue;
         }
-        const Entries<T, W> entries(lane);
-        for (int n = 0; n < at.count; ++n) {
-          T& total = out[(m + n) * step + t];
-          total = is_first ? entries[n] : Reducer{}(total, entries[n]);
+        for (int i = 0; i < Terms; ++i) {
+          const Entries<T, W> entries(lanes[i]);
+          for (int n = 0; n < at.count; ++n) {
+            T& total = out[(m + n) * step + t + i];
+            total = is_first ? entries[n] : Reducer{}(total, entries[n]);
+          }
         }
       }
+    };
+    Index t = 0;
+    if constexpr (!std::is_same_v<Term, PlainTerms>) {
+      for (; t + 4 <= step; t += 4) reduce_terms(std::integral_constant<int, 4>(), t);
+      for (; t + 2 <= step; t += 2) reduce_terms(std::integral_constant<int, 2>(), t);
     }
+    for (; t < step; ++t) reduce_terms(std::integral_constant<int, 1>(), t);
   };
   const double work =
       static_cast<double>(results) * static_cast<double>(source.length + W) * source.cost;
@@ -175,10 +198,10 @@ void along_lines(const char* label, const Exec& exec, const Source& source,
 /// Joins `Count` lines to totals in memory, which have whole lanes.
 template <int Count, class Reducer, class T, class Term>
 [[gnu::always_inline]] inline void across_tile(Rows<T> tile, Index top, int count, const Term& term,
-                                               T* __restrict totals) {
+                                               T* __restrict totals, bool fetches) {
   using L = simd::Lane<T>;
   const JoinLanes<Reducer> join;
-  fetch_after(tile, Count);
+  if (fetches) fetch_after(tile, Count);
   simd::for_each_slice<L>(count, [&](auto at) PLAIT_INLINE {
     L terms[2] = {term(at.load(tile.row(0)), top, 0, at)};
     for (int m = 1; m < Count; ++m) {
@@ -216,6 +239,7 @@ void across_lines(const char* label, const Exec& exec, const Source& source, con
         alignas(64) T buffer[Source::buffered ? buffer_entries : 1];
         alignas(64) T own[stored_tile_entries / together];
         const Term term = given;
+        const bool fetches = is_worth_fetching<T>(source);
         for (; item < end; ++item) {
           const Index slab = item / bands.count;
           const Index first = bands.first(item % bands.count);
@@ -230,10 +254,10 @@ void across_lines(const char* label, const Exec& exec, const Source& source, con
             };
             Index m = 0;
             for (; m + together <= lines; m += together)
-              across_tile<together, Reducer>(from(m), top + m, count, term, own);
+              across_tile<together, Reducer>(from(m), top + m, count, term, own, fetches);
             for (; m + 2 <= lines; m += 2)
-              across_tile<2, Reducer>(from(m), top + m, count, term, own);
-            if (m < lines) across_tile<1, Reducer>(from(m), top + m, count, term, own);
+              across_tile<2, Reducer>(from(m), top + m, count, term, own, fetches);
+            if (m < lines) across_tile<1, Reducer>(from(m), top + m, count, term, own, fetches);
           }
           std::copy_n(own, count, (partials ? partials.get() + slab * length : totals) + first);
         }

@@ -71,25 +71,24 @@ std::vector<Index> scaled_sizes(std::vector<Index> sizes, Index factor) {
   return sizes;
 }
 
+Index total_of(const std::vector<Index>& sizes) {
+  return std::accumulate(sizes.begin(), sizes.end(), Index{0});
+}
+
 /// Fills `all` from each rank's consecutive groups of entries. `sizes` is [ranks, groups].
 template <class V>
 void join_groups(const Exec& exec, const V* own, const std::vector<Index>& sizes, V* all,
                  const Communicator& ranks) {
   const Index groups = std::ssize(sizes) / ranks.size();
   for (Index group = 0; group < groups; ++group) {
-    for (int owner = 0; owner < ranks.size(); ++owner) {
-      const Index size = sizes[owner * groups + group];
-      if (size == 0) continue;
-      const Array<V, 1> part(std::exchange(all, all + size), size);
-      if (owner == ranks.rank())
-        plait::copy(exec, part, Array<const V, 1>(std::exchange(own, own + size), size));
-      plait::broadcast(exec, ranks, part, owner);
-    }
+    std::vector<Index> counts(ranks.size());
+    for (int owner = 0; owner < ranks.size(); ++owner)
+      counts[owner] = sizes[owner * groups + group];
+    const Index size = counts[ranks.rank()];
+    const Index total = total_of(counts);
+    all_gather_into(exec, ranks, Array<const V, 1>(std::exchange(own, own + size), size), counts,
+                    Array<V, 1>(std::exchange(all, all + total), total));
   }
-}
-
-Index total_of(const std::vector<Index>& sizes) {
-  return std::accumulate(sizes.begin(), sizes.end(), Index{0});
 }
 
 template <class T>

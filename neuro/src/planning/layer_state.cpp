@@ -95,7 +95,7 @@ LayerState<T>::LayerState(const Exec& exec, const LayerSpec& layer, const LayerP
     : spec(layer),
       shape(tile_shape(layer, place.tile)),
       host_measures_(shape.samples),
-      halo_(exec, place.grid, place.tile.halo, place.tile.overlaps) {
+      halo_(exec, place.grid, place.tile.halo, {}, place.tile.overlaps) {
   const Index units = shape.all_sites() * shape.atoms;
   potentials = allocate<T>(exec, "plait::neuro::potentials", units);
   if (with_memory) memory = allocate<T>(exec, "plait::neuro::memory", units);

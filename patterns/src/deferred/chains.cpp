@@ -72,6 +72,7 @@ Chain::Chain(Ops members)
           members.front()->elements * std::ssize(members)}),
       members_(std::move(members)),
       waits_again_(members_.size()) {
+  is_chain = true;
   choose_cached();
   place_in_cache();
   // The executor provides memory for these. What the chain has written, it need not bring.
@@ -82,8 +83,6 @@ Chain::Chain(Ops members)
         continue;
       touches.push_back(touch);
       if (is_write(touch)) written.push_back(touch.storage.get());
-      if (touch.piecewise && std::ranges::count(streams_, touch.storage.get()) == 0)
-        streams_.push_back(touch.storage.get());
     }
   }
 }
@@ -143,18 +142,10 @@ void Chain::run(int /*pass*/, Index first, Index last) {
     char bytes[64];
   };
   const auto cache = std::make_unique_for_overwrite<Line[]>(cache_bytes_ / 64 + 1);
-  const Index count = std::ssize(members_);
   for (Index piece = first; piece < last; ++piece) {
-    for (Index m = 0; m < count; ++m) {
-      // Only some ops read memory, so the others fetch the next piece meanwhile.
-      for (const Storage* const stream : streams_) {
-        const Index bytes = PiecewiseOp::piece * stream->entry_bytes;
-        const Index end = std::min((piece + 1) * bytes + (m + 1) * bytes / count, stream->bytes());
-        for (Index byte = (piece + 1) * bytes + m * bytes / count; byte < end; byte += 64)
-          __builtin_prefetch(stream->blocks.host.data + byte);
-      }
-      static_cast<const PiecewiseOp&>(*members_[m])
-          .run_piece({Place::host, piece * PiecewiseOp::piece, cache[0].bytes});
+    for (const auto& member : members_) {
+      static_cast<const PiecewiseOp&>(*member).run_piece(
+          {Place::host, piece * PiecewiseOp::piece, cache[0].bytes});
     }
   }
 }

@@ -27,8 +27,6 @@ class Chain final : public Op {
 
   Ops members_;
   std::vector<Storage*> cached_;
-  /// The buffers in memory that it goes through piece by piece.
-  std::vector<const Storage*> streams_;
   /// By member.
   std::vector<bool> waits_again_;
   Index cache_bytes_ = 0;

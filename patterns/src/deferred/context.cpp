@@ -150,11 +150,11 @@ class Scheduler {
   void run_level(std::span<const std::unique_ptr<Op>> level) {
     executor_.run(level);
     for (const auto& op : level) {
-      auto* const chain = dynamic_cast<Chain*>(op.get());
-      if (chain == nullptr) {
+      if (!op->is_chain) {
         count_as_run(*op);
         continue;
       }
+      auto* const chain = static_cast<Chain*>(op.get());
       counts_.in_cache += chain->cached();
       Ops again = chain->finish([&](const Op& member) { count_as_run(member); });
       // What still waits, and shares a buffer with one of these, comes later in the program.

@@ -1,4 +1,7 @@
+#include <plait/circuits/differentiable.hpp>
+#include <plait/circuits/operators.hpp>
 #include <plait/circuits/plan.hpp>
+#include <plait/circuits/queries.hpp>
 #include <plait/circuits/templates.hpp>
 #include <plait/circuits/training.hpp>
 
@@ -70,6 +73,48 @@ TEST_F(DeviceAudit, CpAdamStep) { audit_training(quad_graph(SumProduct::cp, 4), 
 
 TEST_F(DeviceAudit, TuckerEmStep) {
   audit_training(quad_graph(SumProduct::tucker, 8), Optimizer::em);
+}
+
+// Its work lies in the derived parameters: all products of two units' tables.
+TEST_F(DeviceAudit, AdamStepOfASquare) {
+  const Parameterization of_either_sign{.activation = Activation::none};
+  const Circuit circuit = square(mixture_model(
+      2, {.units = 96, .inputs = {embedding(256, of_either_sign)}, .weights = of_either_sign}));
+  const ParameterStore<float> store(exec, circuit);
+  const auto rows = zeros<float>(exec, "rows", 16, 2);
+  const test::AuditCounts counts = count([&] { train(exec, circuit, store, rows, {.epochs = 1}); });
+  EXPECT_GE(counts.kernels.at("plait::circuits::derive_parameters").rbegin()->first, 128);
+}
+
+// The results of queries are new arrays.
+TEST_F(DeviceAudit, Queries) {
+  const Circuit circuit = quad_graph(SumProduct::cp, 8);
+  const ParameterStore<float> store(exec, circuit);
+  circuits::Queries<float> queries(circuit, store);
+  const auto rows = images(exec, 256);
+  const auto gaps = allocate<float>(exec, "gaps", 256, 784);
+  fill(exec, gaps, simd::not_a_number<float>);
+  const auto soft = noise(0, 1, 32, 784, 256);
+  const test::AuditLimits limits{.allocations = test::AuditLimits::none};
+  audit_step([&] { queries.log_probability(exec, gaps, rows); }, limits);
+  audit_step([&] { queries.log_weighted_count(exec, soft); }, limits);
+  audit_step([&] { queries.sample(exec, gaps); }, limits);
+  audit_step([&] { queries.expectation(exec, gaps); }, limits);
+}
+
+TEST_F(DeviceAudit, ParametersByRow) {
+  const Circuit circuit =
+      build_circuit(random_binary_tree(256), {.units = 4, .inputs = {categorical(2)}});
+  const Index size = circuit.parameter_count();
+  Differentiable<float> function(circuit);
+  const auto raw = noise(-1, 1, 512, size);
+  const auto rows = zeros<float>(exec, "rows", 512, 256);
+  const auto results = zeros<float>(exec, "results", 512, 1);
+  const auto gradients = zeros<float>(exec, "gradients", 512, size);
+  audit_step([&] {
+    function.backward(exec, raw, rows, results, gradients,
+                      function.forward(exec, raw, rows, results));
+  });
 }
 
 }  // namespace

@@ -342,6 +342,13 @@ TEST(Backward, SumsOverSharedTensors) {
   }
 }
 
+// On teams, the steps that derive so many numbers are cut into blocks.
+TEST(Backward, MatchesFiniteDifferencesThroughLargeDerivedParameters) {
+  const Circuit root = mixture_model(
+      2, {.units = 70, .inputs = {embedding(5, signed_weights)}, .weights = signed_weights});
+  expect_gradient(square(root), with_gaps(random_rows(2, 2, 5)), true);
+}
+
 TEST(Backward, MatchesFiniteDifferencesThroughOperators) {
   for (const Parameterization& weights : {signed_weights, complex_weights}) {
     for (const Input& input :

@@ -70,6 +70,10 @@ void expect_steps_match_plain_loops(int rows, int columns) {
   EXPECT_TRUE(test::all_close(download(exec, sums), expected_sums, 1e-12));
 }
 
+TEST(BlockSteps, HaveTheirOwnScratchAlsoInWaves) {
+  expect_steps_match_plain_loops<KernelForm::portable>(201, 211);
+}
+
 TEST(BlockSteps, MatchPlainLoopsInBothForms) {
   for (const int rows : {1, 3, 17, 100}) {
     for (const int columns : {1, 16, 21}) {

@@ -64,6 +64,22 @@ TEST(RandomNumbers, FollowTheirDistributions) {
   EXPECT_LT(distance_from([&](int i) { return random.normal<double>(i); }, normal), 1.95);
 }
 
+TEST(RandomNumbers, ShuffleAnyPartOfALongOrderEvenly) {
+  for (const Index count : {Index{5000}, (Index{1} << 20) + 1, Index{3} << 40}) {
+    const Shuffle order(count, {7});
+    // Of the tenths that two neighbours land in, with 99 degrees of freedom.
+    std::vector<double> pairs(100);
+    for (Index item = 0; item < 5000; item += 2) {
+      ASSERT_LT(order.position_of(item), count);
+      ASSERT_EQ(order.item_at(order.position_of(item)), item);
+      ++pairs[order.position_of(item) * 10 / count * 10 + order.position_of(item + 1) * 10 / count];
+    }
+    double chi_squared = 0;
+    for (const double seen : pairs) chi_squared += (seen - 25) * (seen - 25) / 25;
+    EXPECT_NEAR(chi_squared, 99, 50) << count;
+  }
+}
+
 TEST(RandomNumbers, ShuffleIntoEveryOrderEquallyOften) {
   std::map<std::vector<Index>, int> counts;
   for (std::uint64_t step = 0; step < 24000; ++step) ++counts[shuffled_indices(4, {7, step})];

@@ -2,6 +2,7 @@
 #include <plait/ml/gda.hpp>
 #include <plait/ml/gradient.hpp>
 #include <plait/ml/graph.hpp>
+#include <plait/ml/inference.hpp>
 #include <plait/ml/kmeans.hpp>
 #include <plait/ml/linear.hpp>
 #include <plait/ml/naive_bayes.hpp>
@@ -75,7 +76,7 @@ std::pair<Samples<float>, Targets> sparse_rows(DeviceAudit& audit) {
 TEST_F(DeviceAudit, LinearModelOnSparseRows) {
   const auto data = sparse_rows(*this);
   audit_round("plait::ml::linear_curvatures",
-              [&] { Linear<float>::fit(exec, data.first, data.second); });
+              [&] { Linear<float>::fit(exec, data.first, data.second); }, {.fences = 2});
 }
 
 // The predictions are a new array.
@@ -146,6 +147,23 @@ TEST_F(DeviceAudit, SvmRound) {
   constexpr Index pairs = 45;
   audit_round("plait::ml::svm_choose", [&] { Svm<float>::fit(exec, data, targets); },
               {.bytes = pairs * 128, .blocks_of = {{"plait::ml::svm_smo", pairs}}});
+}
+
+// The host searches for the order, and uploads the tables.
+TEST_F(DeviceAudit, ExactInference) {
+  constexpr Index side = 18;
+  const FactorGraph grid = pairwise_model(Graph::grid(exec, side, side), 2,
+                                          test::uniform_values<double>(side * side * 2, 1, 0.1, 1),
+                                          test::uniform_values<double>(4, 2, 0.1, 1));
+  audit_call([&] { infer(exec, grid); },
+             {.allocations = AuditLimits::none, .bytes = AuditLimits::none});
+}
+
+TEST_F(DeviceAudit, LinearModelOnDenseRows) {
+  const auto data = ten_classes(*this, 16384, 64);
+  const Targets targets = data.targets();
+  audit_call([&] { Linear<float>::fit(exec, data, targets, {.max_iterations = 2}); },
+             {.allocations = AuditLimits::none, .bytes = AuditLimits::none});
 }
 
 TEST_F(DeviceAudit, BeliefPropagationRound) {

@@ -34,6 +34,18 @@ TEST_F(DeviceAudit, LcaStepWithLargePatches) {
   audit_solver(*this, Solver::lca, {1, 256, 256, 3}, {128, {12, 12}, {4, 4}, {.lambda = 1}});
 }
 
+TEST_F(DeviceAudit, FistaStepAcrossAPeriodicBorder) {
+  LayerSpec layer = usual_layer;
+  layer.border = Border::periodic;
+  audit_solver(*this, Solver::fista, one_image, layer);
+}
+
+TEST_F(DeviceAudit, Decoding) {
+  Decoder<float> decoder(exec, one_image, random_layers<float>(exec, {usual_layer}, 3, 1));
+  const auto codes = noise(0, 1, 1, 64, 64, 128);
+  audit_step([&] { decoder.decode(exec, codes); }, {.allocations = 1});
+}
+
 TEST_F(DeviceAudit, FistaStep) { audit_solver(*this, Solver::fista, one_image, usual_layer); }
 
 // A quarter of the benchmark's image. A round is an admission, ten steps and a test of convergence.

@@ -9,6 +9,7 @@ import torch
 from torch.autograd.function import once_differentiable
 
 from plait import _core
+from plait._arrays import Handed, is_usable
 from plait.circuits._circuit import Circuit
 
 __all__ = ["CircuitModule"]
@@ -22,7 +23,7 @@ class Passes(torch.autograd.Function):
         ctx: Any, raw: torch.Tensor, x: torch.Tensor, module: CircuitModule
     ) -> torch.Tensor:
         results = raw.new_empty(len(x), module.circuit.outputs)
-        ctx.ticket = module._passes.forward(raw.detach(), x, results)
+        ctx.ticket = module._passes.forward(Handed(raw.detach()), Handed(x), Handed(results))
         ctx.passes = module._passes
         ctx.save_for_backward(raw, x)
         return results
@@ -32,7 +33,8 @@ class Passes(torch.autograd.Function):
     def backward(ctx: Any, weights: torch.Tensor) -> tuple[torch.Tensor, None, None]:
         raw, x = ctx.saved_tensors
         gradients = raw.new_empty(raw.shape)
-        ctx.passes.backward(raw.detach(), x, weights.contiguous(), ctx.ticket, gradients)
+        given = map(Handed, (raw.detach(), x, weights.contiguous()))
+        ctx.passes.backward(*given, ctx.ticket, Handed(gradients))
         return gradients, None, None
 
 
@@ -81,12 +83,14 @@ class CircuitModule(torch.nn.Module):
             raise _core.Error(f"x has shape {list(x.shape)}; expected {len(raw)} groups of rows")
         if x.dim() > 2:
             x = torch.as_tensor(self.circuit._rows(x.detach())[0])
+        home = raw.device
+        raw = raw if is_usable(raw) else raw.cpu()
         rows = x.detach().to(raw).reshape(len(raw), -1, x.shape[1])
         if self._divides:
             # A row in which all is missing gives ln Z.
             rows = torch.nn.functional.pad(rows, (0, 0, 0, 1), value=math.nan)
         logs = Passes.apply(raw, rows.flatten(0, 1), self).unflatten(0, rows.shape[:2])
-        return (logs[:, :-1] - logs[:, -1:] if self._divides else logs).flatten(0, 1)
+        return (logs[:, :-1] - logs[:, -1:] if self._divides else logs).flatten(0, 1).to(home)
 
     def tensors(self, parameters: torch.Tensor | None = None) -> list[torch.Tensor]:
         """Views [..., units, columns] of each tensor's raw numbers in a flat vector, such as `raw`

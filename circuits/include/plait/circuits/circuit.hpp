@@ -77,9 +77,9 @@ class Circuit {
   void add_output(int layer);
 
   int variables() const { return variables_; }
-  int size() const { return static_cast<int>(layers_.size()); }
-  const std::vector<Layer>& layers() const { return layers_; }
-  const Layer& operator[](int layer) const { return layers_[layer]; }
+  int size() const { return chain_ ? 3 * variables_ - 1 : static_cast<int>(layers_.size()); }
+  const std::vector<Layer>& layers() const { return chain_ ? unrolled() : layers_; }
+  const Layer& operator[](int layer) const { return layers()[layer]; }
   const std::vector<int>& outputs() const { return outputs_; }
   /// The units of all outputs, in order: the columns of a result.
   int output_units() const;
@@ -91,13 +91,29 @@ class Circuit {
   /// For example "layer 7 (sum)".
   std::string label(int layer) const;
 
+  /// Whether it is a homogeneous hidden Markov model, which takes sequences of any length. Its
+  /// layers are made only if they are asked for.
+  bool is_chain() const { return chain_ != nullptr; }
+  /// The same chain, with the same parameters, over so many variables.
+  Circuit with_steps(Index steps) const;
+  /// What has every kind of layer and every tensor that this has: a chain's last two steps, or else
+  /// the circuit itself.
+  const Circuit& specimen() const;
+  /// From now on it is a chain, if its layers are those of one.
+  void recognize_chain();
+
   /// Set where the variables are the pixels of an image.
   std::optional<ImageShape> image;
   /// The circuit c, if this one is `square(c)`. Training on complete rows then evaluates c alone.
   std::shared_ptr<const Circuit> square_root;
 
  private:
+  struct Chain;
+  const std::vector<Layer>& unrolled() const;
+  void forget_chain();
+
   int variables_;
+  std::shared_ptr<Chain> chain_;
   std::vector<Layer> layers_;
   std::vector<int> outputs_;
 };

@@ -31,6 +31,22 @@ struct Model {
   io::Settings settings{};
 };
 
+/// A chain does, unless the model tells its columns apart.
+template <class T>
+bool takes_any_length(const Model<T>& model) {
+  return model.circuit.is_chain() && model.columns.names.empty() &&
+         model.columns.categories.empty() && model.unseen.empty();
+}
+
+/// Such a model with so many steps, or any other as it is.
+template <class T>
+Model<T> for_sequences_of(Index steps, Model<T> model) {
+  if (!takes_any_length(model) || steps == model.circuit.variables()) return model;
+  model.circuit = model.circuit.with_steps(steps);
+  model.columns = io::Columns();
+  return model;
+}
+
 /// What to do with a value that a variable's input cannot take, if the model keeps no probability
 /// for it.
 enum class Unseen { refuse, missing };

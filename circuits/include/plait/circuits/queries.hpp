@@ -86,6 +86,9 @@ class Queries {
   Array<T, 2> complete(const Exec& exec, const AnyData& data, Index first_row = 0);
 
  private:
+  /// Fits a chain to sequences of this length, by default its own.
+  void take_steps(std::optional<Index> steps);
+
   struct State;
   std::unique_ptr<State> state_;
 };

@@ -59,6 +59,7 @@ void assign_rows(const Exec& exec, const Search& search, Changes changes, T* gap
   for_each_block("plait::ml::nearest_assign", exec,
                  {.blocks = ceil_div(search.points.rows, Search::block_rows),
                   .scratch_bytes = lists + search.scratch_bytes(),
+                  .multiplies = Search::multiplies,
                   .multiply = search.centres.multiply},
                  AssignRows<T, Search>{search, changes, gaps, wanted});
 }
@@ -96,7 +97,8 @@ void Assignment<T>::prepare_wide_search(const Exec& exec, bool bounded) {
   const Index entries = samples_.rows * table.stride;
   if (bounded && entries <= std::max<Index>(2 * stored, (Index{1} << 28) / sizeof(T))) {
     require_memory("the bounds on the nearest centres", static_cast<double>(entries) * sizeof(T));
-    lowers_ = allocate<T>(exec, "plait::ml::nearest_lowers", samples_.rows, table.stride);
+    lowers_ = allocate<T>(exec, "plait::ml::nearest_lowers", round_up(samples_.rows, block_rows_),
+                          table.stride);
   }
   if (table.stride > 2 * TiledSearch<DensePoints<T>>::tile) {
     tiled_ = lowers_.size() == 0;

@@ -26,8 +26,10 @@ struct Query {
 template <class T>
 struct NarrowSearch {
   static constexpr int most_features = 32;
-  static constexpr int block_rows = 1024;
-  static constexpr int tile = 256;
+  static constexpr bool multiplies = false;
+  /// A team's lists and tile fit in its shared memory.
+  static constexpr int block_rows = default_form<> == KernelForm::host_simd ? 1024 : 512;
+  static constexpr int tile = default_form<> == KernelForm::host_simd ? 256 : 1024 / sizeof(T);
   static constexpr int together = 8;
 
   DensePoints<T> points;
@@ -97,7 +99,11 @@ struct NarrowSearch {
 template <class Points>
 struct WideSearch {
   using T = typename Points::Scalar;
+  static constexpr bool multiplies = true;
   static constexpr int block_rows = 256;
+  /// Between a point's bounds. A team's threads each take a point, so a block's bounds lie centre
+  /// by centre there.
+  static constexpr Index step = default_form<> == KernelForm::host_simd ? 1 : block_rows;
 
   Points points;
   CentreTable<T> centres;
@@ -105,8 +111,8 @@ struct WideSearch {
   const T* squared_norms;
   /// By row: an upper bound on the distance to its centre, less that centre's path.
   T* uppers;
-  /// [rows, stride]: lower bounds plus paths, and infinity for the row's own centre. If null, they
-  /// live in scratch for one search, which is for few centres.
+  /// `stride` for each row of whole blocks: lower bounds plus paths, and infinity for the row's own
+  /// centre. If null, they live in scratch for one search, which is for few centres.
   T* lowers;
   /// With more candidates than this the product is cheaper. Negative while no bounds are known.
   int most_candidates;
@@ -125,8 +131,9 @@ struct WideSearch {
     T* const temporary = reinterpret_cast<T*>(searched + block_rows);
     const auto row = [&](int m) { return query.first + query.rows[m]; };
     const auto bounds = [&](int m) {
-      return lowers != nullptr ? lowers + row(m) * centres.stride
-                               : temporary + Index{m} * centres.stride;
+      const Index of_row = step == 1 ? centres.stride : 1;
+      return lowers != nullptr ? lowers + query.first * centres.stride + query.rows[m] * of_row
+                               : temporary + m * of_row;
     };
     const auto upper = [&](int m) { return uppers[row(m)] + centres.path_above[query.nearest[m]]; };
     const auto write_gap = [&](int m) {
@@ -143,7 +150,8 @@ struct WideSearch {
     points.from(query.first)
         .multiply(block, picked_rows, stale, Rows<T>{centres.transposed, centres.stride},
                   centres.stride, [&](int s, simd::Slice<L> at, L product) PLAIT_INLINE {
-                    at.store(bounds(picked[s]), at.load(centres.terms) - T{2} * product);
+                    at.store(bounds(picked[s]) + at.first * (step - 1),
+                             at.load(centres.terms) - T{2} * product);
                   });
     block.for_each(stale, [&](int s) {
       query.nearest[picked[s]] = make_bounds<L>(row(picked[s]), bounds(picked[s]));
@@ -162,7 +170,7 @@ struct WideSearch {
 
   template <class L>
   KOKKOS_FORCEINLINE_FUNCTION L bounds_now(const T* bounds, int first) const {
-    return simd::load<L>(bounds + first) - simd::load<L>(centres.path_above + first);
+    return simd::load<L>(bounds + first * step) - simd::load<L>(centres.path_above + first);
   }
 
   template <class L>
@@ -190,16 +198,16 @@ struct WideSearch {
     const T error = centres.product_error(norm);
     L least = simd::broadcast<L>(simd::infinity<T>);
     for (int j = 0; j < centres.stride; j += simd::width<L>) {
-      least = simd::min(least, simd::load<L>(bounds + j));
+      least = simd::min(least, simd::load<L>(bounds + j * step));
     }
     const T best = simd::min_of(least);
     int nearest = 0;
     for (int j = 0; j < centres.stride; j += simd::width<L>) {
-      const L partial = simd::load<L>(bounds + j);
+      const L partial = simd::load<L>(bounds + j * step);
       const std::uint32_t hits = simd::mask_bits(partial == best);
       if (hits != 0) nearest = j + simd::lowest_bit(hits);
       const L distance = simd::sqrt(simd::max(partial + (norm - error), L{}));
-      simd::store(bounds + j,
+      simd::store(bounds + j * step,
                   distance * (1 - centres.margin) + simd::load<L>(centres.path_below + j));
     }
     adopt(row, nearest, best + (norm + error), bounds);
@@ -211,7 +219,7 @@ struct WideSearch {
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void adopt(Index row, int centre, T square, T* bounds) const {
-    bounds[centre] = simd::infinity<T>;
+    bounds[centre * step] = simd::infinity<T>;
     uppers[row] = above(square) - centres.path_below[centre];
   }
 
@@ -221,7 +229,7 @@ struct WideSearch {
     const auto measure = [&](int j) PLAIT_INLINE {
       const T square = points.template squared_distance<L>(
           row, centres.positions + Index{j} * centres.features, centres.squared_norms[j]);
-      bounds[j] = simd::sqrt(square) * (1 - centres.margin) + centres.path_below[j];
+      bounds[j * step] = simd::sqrt(square) * (1 - centres.margin) + centres.path_below[j];
       return square;
     };
     int nearest = own;

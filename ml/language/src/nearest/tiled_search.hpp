@@ -9,6 +9,7 @@ namespace plait::ml::nearest {
 template <class Points>
 struct TiledSearch {
   using T = typename Points::Scalar;
+  static constexpr bool multiplies = true;
   static constexpr int block_rows = WideSearch<Points>::block_rows;
   static constexpr int tile = 128;
 

@@ -25,8 +25,9 @@ Array<T, 2> seeds_in_batches(const Exec& exec, const Samples<T>& samples, RowSpl
 template <class T>
 Array<T, 2> random_seeds(const Exec& exec, const Samples<T>& samples, RowSplit split, int clusters,
                          const Random& random, const Communicator& ranks) {
-  std::vector<Index> rows = shuffled_indices(split.total, random);
-  rows.resize(clusters);
+  const Shuffle order(split.total, random);
+  std::vector<Index> rows(clusters);
+  for (int i = 0; i < clusters; ++i) rows[i] = order.item_at(i);
   return upload(exec, "plait::ml::kmeans_seeds",
                 nearest::fetch_rows(exec, samples, split, rows, ranks), clusters, samples.features);
 }

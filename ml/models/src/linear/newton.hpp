@@ -124,12 +124,19 @@ class NewtonSolver {
     }
   }
 
-  /// The sums of a step on so many rows of this length, by output.
+  /// A step on so many rows of this length. Returns its blocks.
   template <class Step>
-  std::array<Numbers, Step::sums> run(const Step& step, int rows, Index length) {
+  Index launch(const Step& step, int rows, Index length) {
     const Index blocks = rows * ceil_div(length, Chunk::most);
     for_each_block(label, exec_, {.blocks = blocks, .flush_subnormals = true},
                    OnChunks<Step>{step, length, coupled(), partial_sums_.data()});
+    return blocks;
+  }
+
+  /// The same, and its sums by output, for which the host waits.
+  template <class Step>
+  std::array<Numbers, Step::sums> run(const Step& step, int rows, Index length) {
+    const Index blocks = launch(step, rows, length);
     for_each_block("plait::ml::linear_add_chunks", exec_, {.blocks = outputs_ * Step::sums},
                    AddChunks{static_cast<int>(blocks / outputs_), Step::sums, partial_sums_.data(),
                              sums_.data()});
@@ -142,7 +149,13 @@ class NewtonSolver {
     return totals;
   }
 
-  /// y = a·x + b·y; returns y·against.
+  /// y = a·x + b·y.
+  void update(PerOutput<T> a, const Array<T, 2>& x, PerOutput<T> b, const Array<T, 2>& y) {
+    const Index width = design_.width();
+    launch(Combine<T>{a, x.data(), b, y.data(), y.data(), all(1), width}, vectors_, width);
+  }
+
+  /// The same; returns y·against.
   Numbers combine(PerOutput<T> a, const Array<T, 2>& x, PerOutput<T> b, const Array<T, 2>& y,
                   const Array<T, 2>& against, PerOutput<T> intercept = all(1)) {
     const Index width = design_.width();
@@ -309,7 +322,7 @@ class NewtonSolver {
       // The factors are exact.
       PerOutput<T> open;
       for (int c = 0; c < outputs_; ++c) open[c] = done_[c] ? 0 : 1;
-      combine(open, scaled_, all(1), step_, step_);
+      update(open, scaled_, all(1), step_);
       return;
     }
     Numbers gains;
@@ -317,7 +330,7 @@ class NewtonSolver {
     PerOutput<bool> stopped = done_;
     for (int inner = 1; inner <= most_inner_steps; ++inner) {
       Progress("linear", "Newton steps").update(iterations_);
-      combine(all(1), scaled_, carried, direction_, direction_);
+      update(all(1), scaled_, carried, direction_);
       const Numbers curvatures = apply_hessian();
       ++inner_steps_;
       PerOutput<T> forward;
@@ -331,9 +344,9 @@ class NewtonSolver {
         gains[c] += gain;
         stopped[c] = inner * gain <= 0.1 * gains[c];
       }
-      combine(forward, direction_, all(1), step_, step_);
+      update(forward, direction_, all(1), step_);
       if (std::count(stopped.values, stopped.values + outputs_, false) == 0) return;
-      combine(back, product_, all(1), residual_, residual_);
+      update(back, product_, all(1), residual_);
       const bool restarts = !is_fresh && owes_factors();
       if (restarts) renew_factors();
       is_fresh = is_fresh || restarts;
@@ -392,7 +405,7 @@ class NewtonSolver {
     const Numbers before = losses_[total_loss];
     design_.times(step_, along_);
     const PerOutput<T> lengths = search_line();
-    combine(lengths, step_, all(1), weights_, weights_);
+    update(lengths, step_, all(1), weights_);
     PerOutput<T> renews;
     losses_[total_loss] = before;
     for (int c = 0; has_corners(options_.loss) && c < outputs_; ++c) {

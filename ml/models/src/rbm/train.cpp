@@ -11,6 +11,7 @@
 #include <plait/ml/fused.hpp>
 
 #include <algorithm>
+#include <numeric>
 
 #include "points.hpp"
 #include "rbm/layer.hpp"
@@ -96,20 +97,28 @@ class BatchOrder {
  private:
   void plan(const Exec& exec, Index epoch) {
     const Index own_rows = extent(lists_, 1);
-    const auto order =
-        shuffle_ ? shuffled_indices(split_.total, random_.at_step(epoch)) : std::vector<Index>();
+    const Shuffle order(shuffle_ ? split_.total : 0, random_.at_step(epoch));
+    // Without a shuffle, an epoch begins with the rows that the last one left over.
+    const Index turn = split_.total - epoch * batches() * batch_ % split_.total;
+    const auto position_of = [&](Index row) {
+      return shuffle_ ? order.position_of(split_.first + row)
+                      : (split_.first + row + turn) % split_.total;
+    };
+    std::vector<std::pair<Index, int>> places;
+    places.reserve(own_rows);
+    for (int row = 0; row < own_rows; ++row) {
+      const Index position = position_of(row);
+      if (position < batches() * batch_) places.emplace_back(position, row);
+    }
+    std::ranges::sort(places);
     std::vector<int> lists(lists_.size());
     starts_.assign(batches() + 1, 0);
-    for (Index i = 0, used = 0; i < batches() * batch_; ++i) {
-      // Without a shuffle, an epoch begins with the rows that the last one left over.
-      const Index next = (epoch * batches() * batch_ + i) % split_.total;
-      const Index row = (shuffle_ ? order[i] : next) - split_.first;
-      if (row >= 0 && row < own_rows) {
-        lists[used] = static_cast<int>(row);
-        lists[own_rows + used++] = static_cast<int>(i % batch_);
-      }
-      starts_[i / batch_ + 1] = used;
+    for (Index used = 0; const auto& [position, row] : places) {
+      lists[used] = row;
+      lists[own_rows + used++] = static_cast<int>(position % batch_);
+      ++starts_[position / batch_ + 1];
     }
+    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
     plait::copy(exec, lists_, lists);
     exec.fence();
     epoch_ = epoch;

@@ -45,6 +45,21 @@ void broadcast(const Exec& exec, const Communicator& ranks, const View& values, 
   if (ranks.rank() != root) buffer.store(exec);
 }
 
+/// Fills `all` with every rank's entries, in rank order. Rank r has `counts[r]`.
+template <class View, class All>
+void all_gather_into(const Exec& exec, const Communicator& ranks, const View& own,
+                     std::span<const Index> counts, const All& all) {
+  using T = typename All::value_type;
+  require_contiguous("the target of an all-gather", all);
+  const Interval place = intervals_of(counts)[ranks.rank()];
+  plait::copy(exec, Array<T, 1>(all.data() + place.begin, place.size()), own);
+  if (ranks.size() == 1) return;
+  const detail::MpiBuffer buffer(ranks, detail::strided_of(all));
+  buffer.load(exec);
+  ranks.all_gather_in_place(buffer.span<T>(), counts);
+  buffer.store(exec);
+}
+
 /// A new array of every rank's rows, in rank order. The other axes are the same on all ranks.
 template <class View>
 auto all_gather(const Exec& exec, const Communicator& ranks, const View& own) {
@@ -66,13 +81,7 @@ auto all_gather(const Exec& exec, const Communicator& ranks, const View& own) {
       counts.push_back(*other * width);
     }
     auto all = detail::allocate_like<T, axes>(exec, whole);
-    const Interval place = intervals_of(counts)[ranks.rank()];
-    plait::copy(exec, Array<T, 1>(all.data() + place.begin, place.size()), own);
-    if (ranks.size() == 1) return all;
-    const detail::MpiBuffer buffer(ranks, detail::strided_of(all));
-    buffer.load(exec);
-    ranks.all_gather_in_place(buffer.span<T>(), counts);
-    buffer.store(exec);
+    all_gather_into(exec, ranks, own, counts, Array<T, 1>(all.data(), all.size()));
     return all;
   });
 }

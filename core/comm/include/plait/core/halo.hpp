@@ -24,7 +24,7 @@ class HaloExchange {
                HaloOptions options = {});
   /// With these overlaps in the place of those that the shape's shared rows and columns make.
   HaloExchange(const Exec& exec, const ProcessGrid& grid, const HaloShape& shape,
-               const std::vector<Overlap>& overlaps, HaloOptions options = {});
+               HaloOptions options, const std::vector<Overlap>& overlaps);
   HaloExchange(HaloExchange&&) noexcept;
   HaloExchange& operator=(HaloExchange&&) noexcept;
   ~HaloExchange();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/core/array.hpp>
+#include <plait/core/multiply.hpp>
 #include <plait/core/operands.hpp>
 
 #include <memory>
@@ -14,6 +15,8 @@ struct BatchedGemmOptions {
   bool transpose_right = false;
   /// Adds the product to `out`.
   bool accumulate = false;
+  /// Lets cuBLAS round the operands, and so use tensor cores. Other libraries keep all their bits.
+  Multiply multiply = Multiply::full;
 };
 
 /// Lists of products of one shape, fixed once and run often. On CUDA a list is one call of

@@ -6,6 +6,7 @@
 #include <plait/core/engine.hpp>
 #include <plait/core/error.hpp>
 
+#include <algorithm>
 #include <string>
 
 #if defined(PLAIT_AVX512) || defined(PLAIT_AVX2)
@@ -89,17 +90,28 @@ struct RunTeamBlock {
   bool fast_scratch;
   int staging_bytes;
   Multiply multiply;
+  /// Of a launch in waves: this one's first block, and the scratch of its teams.
+  int first = 0;
+  char* wave_scratch = nullptr;
 
   KOKKOS_FUNCTION void operator()(const Member& team) const {
     // A level that is not a constant would move `team` from registers to memory.
     constexpr int fast = fast_level<typename Member::execution_space>;
     void* const staging = aligned_scratch(team, fast, staging_bytes);
     void* const scratch = fast_scratch ? aligned_scratch(team, fast, scratch_bytes)
-                                       : aligned_scratch(team, 1, scratch_bytes);
-    kernel(TeamBlock<Member>(team, scratch, staging, multiply));
+                          : wave_scratch == nullptr
+                              ? aligned_scratch(team, 1, scratch_bytes)
+                              : wave_scratch + team.league_rank() * scratch_bytes;
+    kernel(TeamBlock<Member>(team, first, scratch, staging, multiply));
     team.team_barrier();
   }
 };
+
+/// Kokkos 3 allocates global scratch for every team that the device could hold, a thousand on an
+/// H100. Blocks that want more than this run in waves, on memory of their own.
+inline constexpr Index most_pooled_scratch = 256 << 10;
+template <class Space>
+inline constexpr Index most_wave_scratch = on_host<Space> ? 1 << 20 : 1 << 30;
 
 inline auto per_team(Index bytes) {
   return Kokkos::PerTeam(static_cast<int>(round_up(bytes, 64) + 4 * scratch_alignment));
@@ -131,17 +143,34 @@ void for_each_block(const std::string& label, const Space& exec, BlockLaunch lau
     constexpr Index fast_bytes = detail::team_staging_bytes + (12 << 10);
     const int staging_bytes =
         launch.multiplies ? detail::team_staging_bytes : detail::team_words_bytes;
-    const bool fast = on_host<Space> || staging_bytes + launch.scratch_bytes <= fast_bytes;
+    const bool in_waves = launch.scratch_bytes > detail::most_pooled_scratch;
+    const bool fast =
+        !in_waves && (on_host<Space> || staging_bytes + launch.scratch_bytes <= fast_bytes);
+    detail::RunTeamBlock<typename Policy::member_type, Kernel> run{
+        kernel, round_up(launch.scratch_bytes, detail::scratch_alignment), fast, staging_bytes,
+        launch.multiply};
+    int teams = blocks;
+    Kokkos::View<char*, typename Space::memory_space> own;
+    if (in_waves) {
+      teams = static_cast<int>(
+          std::clamp<Index>(detail::most_wave_scratch<Space> / run.scratch_bytes, 1, blocks));
+      own = decltype(own)(
+          Kokkos::view_alloc(Kokkos::WithoutInitializing, "plait::core::block_scratch"),
+          teams * run.scratch_bytes);
+      run.wave_scratch = own.data();
+    }
     // Two host threads are enough to exercise the barriers.
     const int host_threads = exec.concurrency() % 2 == 0 ? 2 : 1;
-    Policy policy(exec, blocks, on_host<Space> ? host_threads : threads);
-    policy.set_scratch_size(detail::fast_level<Space>,
-                            detail::per_team(staging_bytes + (fast ? launch.scratch_bytes : 0)));
-    if (!fast) policy.set_scratch_size(1, detail::per_team(launch.scratch_bytes));
-    detail::announce_blocks(blocks);
-    Kokkos::parallel_for(label, policy,
-                         detail::RunTeamBlock<typename Policy::member_type, Kernel>{
-                             kernel, launch.scratch_bytes, fast, staging_bytes, launch.multiply});
+    for (int count = 0; run.first < blocks; run.first += count) {
+      count = std::min(teams, blocks - run.first);
+      Policy policy(exec, count, on_host<Space> ? host_threads : threads);
+      policy.set_scratch_size(detail::fast_level<Space>,
+                              detail::per_team(staging_bytes + (fast ? launch.scratch_bytes : 0)));
+      if (!fast && !in_waves) policy.set_scratch_size(1, detail::per_team(launch.scratch_bytes));
+      detail::announce_blocks(count);
+      Kokkos::parallel_for(label, policy, run);
+    }
+    if (in_waves) exec.fence();
   }
 }
 

@@ -69,6 +69,8 @@ class Op : public Header {
   Index sequence = 0;
   /// Whether it has run in a chain without storing its result, and so is waiting again.
   bool has_passed = false;
+  /// Whether it is a `Chain`. A dynamic cast would take as long as a small loop.
+  bool is_chain = false;
 };
 
 /// An op over its `elements` that the host can run a piece at a time. Those that feed each other

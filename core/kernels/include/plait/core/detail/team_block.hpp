@@ -20,10 +20,11 @@ class TeamBlock {
   template <class T>
   using Lane = T;
 
-  KOKKOS_FUNCTION TeamBlock(const Member& team, void* scratch, void* staging, Multiply multiply)
-      : team_(team), scratch_(scratch), staging_(staging), multiply_(multiply) {}
+  KOKKOS_FUNCTION TeamBlock(const Member& team, int first, void* scratch, void* staging,
+                            Multiply multiply)
+      : team_(team), first_(first), scratch_(scratch), staging_(staging), multiply_(multiply) {}
 
-  KOKKOS_FUNCTION Index index() const { return team_.league_rank(); }
+  KOKKOS_FUNCTION Index index() const { return first_ + team_.league_rank(); }
 
   template <class T>
   KOKKOS_FUNCTION T* scratch() const {
@@ -119,6 +120,7 @@ class TeamBlock {
   static constexpr int group = 16;
 
   const Member& team_;
+  int first_;
   void* scratch_;
   void* staging_;
   Multiply multiply_;
