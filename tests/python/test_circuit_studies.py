@@ -46,7 +46,7 @@ def test_a_classifier_bears_missing_pixels_and_knows_strange_ones(run):
 
 
 def test_a_mixture_finds_six_clusters(run):
-    found = run("gaussian_mixture")
+    found = run("mixture")
     entropy = np.log(6) + np.log(2 * np.pi * np.e * 0.3**2)
     assert_allclose(found["log_likelihood"], -entropy, atol=0.1)
     assert_allclose([found["radius"], found["in_box"]], [3, 1 / 6], atol=0.03)

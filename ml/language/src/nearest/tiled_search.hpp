@@ -57,7 +57,8 @@ struct TiledSearch {
         if (least > progress[m].limit) {
           progress[m].least_partial = simd::min(progress[m].least_partial, least);
         } else {
-          measure_candidates<L>(query.first + query.rows[m], row, first, columns, progress[m]);
+          measure_candidates<L>(query.first + query.rows[m], row, first, columns, least,
+                                progress[m]);
         }
       });
     }
@@ -108,22 +109,35 @@ struct TiledSearch {
   }
 
   template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION void try_centre(Index row, int centre, Progress& state) const {
+    if (centre == state.own || centre >= centres.clusters) return;
+    const T square = measure<L>(row, centre);
+    state.second = simd::min(state.second, simd::max(square, state.best));
+    if (square > state.best || (square == state.best && centre > state.nearest)) return;
+    state.best = square;
+    state.nearest = centre;
+    state.limit = limit_of(square, state.offset);
+  }
+
+  /// The likeliest goes first, and then rules out most of the others.
+  template <class L>
   KOKKOS_FUNCTION void measure_candidates(Index row, const T* products, int first, int columns,
-                                          Progress& state) const {
+                                          T lowest, Progress& state) const {
+    int likeliest = 0;
+    for (int at = 0; at < columns; at += simd::width<L>) {
+      const auto hits = simd::mask_bits(partial<L>(products, first, at) == lowest);
+      likeliest = hits != 0 ? at + simd::lowest_bit(hits) : likeliest;
+    }
+    try_centre<L>(row, first + likeliest, state);
     const L none = simd::broadcast<L>(simd::infinity<T>);
     L least = none;
     for (int at = 0; at < columns; at += simd::width<L>) {
-      const L partials = partial<L>(products, first, at);
+      const L all = partial<L>(products, first, at);
+      const L partials = simd::iota<L>() == static_cast<T>(likeliest - at) ? none : all;
       least = simd::min(least, partials <= state.limit ? none : partials);
       for (auto found = simd::mask_bits(partials <= state.limit); found != 0; found &= found - 1) {
-        const int centre = first + at + simd::lowest_bit(found);
-        if (centre == state.own || centre >= centres.clusters) continue;
-        const T square = measure<L>(row, centre);
-        state.second = simd::min(state.second, simd::max(square, state.best));
-        if (square > state.best || (square == state.best && centre > state.nearest)) continue;
-        state.best = square;
-        state.nearest = centre;
-        state.limit = limit_of(square, state.offset);
+        if (const int j = at + simd::lowest_bit(found); j != likeliest)
+          try_centre<L>(row, first + j, state);
       }
     }
     state.least_partial = simd::min(state.least_partial, simd::min_of(least));
