@@ -2,6 +2,7 @@
 
 import itertools
 from pathlib import Path
+from typing import Literal
 
 import fashion
 from plait import circuits as pc
@@ -13,8 +14,9 @@ graphs = {
     "quad-tree": pc.quad_tree(shape, arity=2),
     "quad-graph": pc.quad_graph(shape),
 }
+layers: list[Literal["cp", "cp-t", "tucker"]] = ["cp", "cp-t", "tucker"]
 bits = {}
-for name, layer in itertools.product(graphs, ("cp", "cp-t", "tucker")):
+for name, layer in itertools.product(graphs, layers):
     circuit = pc.build(graphs[name], layer=layer, units=8, input_init="bumps")
     circuit.train(pictures, optimizer="em", epochs=1, batch=100, learning_rate=0.3)
     bits[name, layer] = fashion.bits(circuit, test)

@@ -160,7 +160,7 @@ TEST_F(DeviceAudit, ExactInference) {
 }
 
 TEST_F(DeviceAudit, LinearModelOnDenseRows) {
-  const auto data = ten_classes(*this, 16384, 64);
+  const auto data = ten_classes(*this, 32768, 32);
   const Targets targets = data.targets();
   audit_call([&] { Linear<float>::fit(exec, data, targets, {.max_iterations = 2}); },
              {.allocations = AuditLimits::none, .bytes = AuditLimits::none});

@@ -37,7 +37,7 @@ TEST_F(DeviceAudit, LcaStepWithLargePatches) {
 TEST_F(DeviceAudit, FistaStepAcrossAPeriodicBorder) {
   LayerSpec layer = usual_layer;
   layer.border = Border::periodic;
-  audit_solver(*this, Solver::fista, one_image, layer);
+  audit_solver(*this, Solver::fista, {2, 128, 128, 3}, layer);
 }
 
 TEST_F(DeviceAudit, Decoding) {
