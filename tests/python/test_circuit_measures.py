@@ -206,3 +206,22 @@ def test_a_circuit_tells_its_structure(command):
     dag.save("m.h5")
     assert json.dumps(dag.describe()) == json.dumps(command("circuit describe --model m.h5"))
     assert dag.draw_samples(4)._repr_png_().startswith(b"\x89PNG")
+
+
+def test_a_chain_takes_sequences_of_any_length_also_from_its_file(command):
+    x = np.random.default_rng(0).integers(4, size=(2, 300)).astype(float)
+    chain = pc.hidden_markov_model(5, "categorical:4", units=3, homogeneous=True, dtype=np.float64)
+    chain.train(x, optimizer="em", epochs=3)
+    emissions, transitions, start = map(chain.values, range(3))
+    expected = []
+    for row in x.astype(int):
+        alpha = start[0] * emissions[:, row[0]]
+        for symbol in row[1:]:
+            alpha = alpha @ transitions * emissions[:, symbol]
+        expected.append(np.log(alpha.sum()))
+    assert_allclose(chain.score_samples(x), expected)
+    chain.save("chain.h5")
+    command("circuit eval --model chain.h5 --data x.npy --output logs.npy", x=x)
+    assert_allclose(np.load("logs.npy")[:, 0], expected)
+    command("circuit train --model chain.h5 --data x.npy --epochs 2 --output later.h5")
+    assert plait.load("later.h5").complete(np.full((1, 7), np.nan)).shape == (1, 7)

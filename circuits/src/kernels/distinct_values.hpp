@@ -34,12 +34,7 @@ KOKKOS_FUNCTION bool tucker_of_distinct_values([[maybe_unused]] const Tile<T, Bl
       if (place < 0) first_rows[place = static_cast<short>(count++)] = static_cast<short>(b);
       places[b] = place;
     }
-    // Against the plain product: a small slice is multiplied less well, and each row gathers its
-    // own.
-    const double cost =
-        (1 + 900.0 / static_cast<double>(fast.units * outputs)) * count / tile.columns +
-        9.0 / fast.units;
-    if (cost >= 1) return false;
+    if (!do_repeats_pay(fast.units, op.out.rows, count, tile.columns)) return false;
     for (int j = 0; j < fast.units; ++j) {
       for (Index d = 0; d < count; ++d)
         values[d * fast.units + j] = tile.row(fast.first + j)[first_rows[d]];

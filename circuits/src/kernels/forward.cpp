@@ -231,7 +231,7 @@ struct ForwardTile : LightSteps<T, Block> {
     }
   }
 
-  KOKKOS_FUNCTION void dense(const Op& op, const Upcoming& upcoming) const {
+  KOKKOS_FORCEINLINE_FUNCTION void dense(const Op& op, const Upcoming& upcoming) const {
     for (int group = 0; group < op.groups && !op.by_blas; ++group) {
       const Rows<T> inputs{row(edge(op, 0).slot.first + group), op.groups * stride};
       const Upcoming wanted = group == 0 ? upcoming : Upcoming{};

@@ -80,12 +80,12 @@ class Lookahead {
     ++count_;
   }
 
-  KOKKOS_FUNCTION void add_forward(const Op& op) {
+  KOKKOS_FORCEINLINE_FUNCTION void add_forward(const Op& op) {
     op.kind == OpKind::table ? add_picked(op, op.weights) : add_slab(op, op.weights);
     add_result(op);
   }
 
-  KOKKOS_FUNCTION void add_result(const Op& op) {
+  KOKKOS_FORCEINLINE_FUNCTION void add_result(const Op& op) {
     if (op.kept) add(tile_.row(op.out.first), (op.out.rows + 1) * tile_.stride * Index{sizeof(T)});
   }
 
@@ -95,7 +95,8 @@ class Lookahead {
 
   /// Calls `take(entries)` with one copy of the operation's weights or their gradient, if any.
   template <class Take>
-  KOKKOS_FUNCTION void with_copy(const Op& op, Location place, int copy, const Take& take) const {
+  KOKKOS_FORCEINLINE_FUNCTION void with_copy(const Op& op, Location place, int copy,
+                                             const Take& take) const {
     if (place.offset < 0) return;
     tile_.with_entries(place, [&](const auto* entries) { take(entries + copy * size_of(op)); });
   }
@@ -103,7 +104,7 @@ class Lookahead {
     return Index{op.depth} * op.out.rows / op.groups;
   }
 
-  KOKKOS_FUNCTION void add_slab(const Op& op, Location place, int copy = 0) {
+  KOKKOS_FORCEINLINE_FUNCTION void add_slab(const Op& op, Location place, int copy = 0) {
     with_copy(op, place, copy, [&](const auto* entries) {
       add(entries, simd::min(+slab_entries, size_of(op)) * sizeof *entries);
     });

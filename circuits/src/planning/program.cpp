@@ -36,9 +36,12 @@ void choose_products(Program& program) {
       op.piece_depth = op.depth;
     if (!options.teams && op.kind == OpKind::tucker && !op.by_blas && program.width > few_rows) {
       const Op& fast = program.ops[program.edges[op.first_edge + 1].op];
-      if (fast.kind == OpKind::table && fast.out.rows >= least_slice && !options.takes_evidence &&
+      const int most = std::min(program.width, fast.depth + 1);
+      if (fast.kind == OpKind::table &&
+          do_repeats_pay(fast.out.rows, op.out.rows, most / 2, program.width) &&
+          fast.out.rows >= least_slice && !options.takes_evidence &&
           fast.depth <= most_listed_states)
-        op.fast_values = std::min(program.width, fast.depth + 1);
+        op.fast_values = most;
     }
   }
 }

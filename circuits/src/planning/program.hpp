@@ -181,6 +181,11 @@ struct DensityGroup {
 
 /// The depth from which a host product repays its start and end.
 inline constexpr int least_slice = 32;
+/// Whether a Tucker layer gains by multiplying only so many distinct values of its fast input. A
+/// small slice is then multiplied less well, and each row has to gather its own product.
+KOKKOS_INLINE_FUNCTION bool do_repeats_pay(int fast_units, int outputs, int distinct, int rows) {
+  return (1 + 900.0 / fast_units / outputs) * distinct / rows + 9.0 / fast_units < 1;
+}
 /// The most states of a table whose distinct values a Tucker layer looks for.
 inline constexpr int most_listed_states = 1024;
 /// It multiplies those by so many slices of its weights before it adds the results up.

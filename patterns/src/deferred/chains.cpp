@@ -6,11 +6,6 @@
 namespace plait::patterns::detail {
 namespace {
 
-bool is_piecewise(const std::unique_ptr<Op>& op) {
-  return std::any_of(op->touches.begin(), op->touches.end(),
-                     [](const Touch& touch) { return touch.piecewise; });
-}
-
 void mark_uses(const std::vector<Ops>& levels, const Ops& waiting,
                std::optional<std::span<Storage* const>> wanted) {
   for (const Ops& level : levels) {
@@ -170,10 +165,8 @@ Ops Chain::finish(const std::function<void(const Op&)>& done) {
 
 std::vector<Ops> in_chained_levels(Ops ops, const Ops& waiting,
                                    std::optional<std::span<Storage* const>> wanted) {
-  const bool has_pieces = std::any_of(ops.begin(), ops.end(), is_piecewise);
   for (Index op = 0; op < std::ssize(ops); ++op) ops[op]->sequence = op;
   std::vector<Ops> levels = in_levels(std::move(ops));
-  if (!has_pieces) return levels;
   mark_uses(levels, waiting, wanted);
   for (Ops& level : levels) level = with_chains(std::move(level));
   return levels;

@@ -42,6 +42,7 @@ class Scheduler {
     op->place = place_of(*op);
     for (Touch& touch : op->touches) {
       touch.piecewise = touch.piecewise && !has_device();
+      has_pieces_ = has_pieces_ || touch.piecewise;
       Storage& storage = *touch.storage;
       storage.planned[*op->place] = true;
       if (touch.access == Access::read) continue;
@@ -166,7 +167,8 @@ class Scheduler {
   /// Without a list, every result that can still be read is wanted.
   void run(Ops ops, std::optional<std::span<Storage* const>> wanted) {
     guarded([&] {
-      for (Ops& level : in_chained_levels(std::move(ops), waiting_, wanted)) {
+      for (Ops& level : has_pieces_ ? in_chained_levels(std::move(ops), waiting_, wanted)
+                                    : in_levels(std::move(ops))) {
         run_level(level);
         // Returns the memory of the results that only this level still read.
         level.clear();
@@ -190,6 +192,8 @@ class Scheduler {
   Ops waiting_;
   bool running_ = false;
   std::exception_ptr failure_;
+  /// Whether any op so far could be part of a chain.
+  bool has_pieces_ = false;
 };
 
 static std::shared_ptr<Handle> handle_of(const std::shared_ptr<Scheduler>& scheduler, Index size,

@@ -69,7 +69,15 @@ struct Residuals {
     const Reference<const T, 1> parameters{{}, theta.data, theta.rows, 1, 1};
     return static_cast<T>(y(i)) - static_cast<T>(hypothesis(parameters, x(i)));
   }
-  KOKKOS_FORCEINLINE_FUNCTION auto operator()(Index i) const { return error(i) * x(i); }
+  KOKKOS_FORCEINLINE_FUNCTION auto operator()(Index i) const {
+    const auto term = error(i) * x(i);
+    if constexpr (default_form<> == KernelForm::host_simd) {
+      // The next row comes from memory while this one's term is added up.
+      const Index ahead = i + 1 < x.rows ? simd::min(x.columns, Index{2048}) : 0;
+      for (Index k = 0; k < ahead; k += 64 / sizeof(T)) simd::prefetch(x(i + 1).data + k);
+    }
+    return term;
+  }
 };
 
 template <class T, class Terms>
