@@ -52,6 +52,9 @@ class Handed:
         self.array, self.shape, self.ndim = array, array.shape, len(array.shape)
         self.__dlpack_device__ = array.__dlpack_device__
 
+    def reshape(self, *shape: int) -> Handed:
+        return Handed(self.array.reshape(*shape))
+
     def __dlpack__(self, **options: Any) -> Any:
         own = _core.cuda_queue() if is_on_device(self.array) else None
         return self.array.__dlpack__(**options | {"stream": own and own[1]})

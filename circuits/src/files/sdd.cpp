@@ -96,6 +96,7 @@ class LogicBuilder {
   LogicBuilder(const std::map<int, Index>& vtree_leaves, int variables)
       : circuit_(variables), places_(variables) {
     std::vector<std::pair<Index, int>> leaves;
+    leaves.reserve(variables);
     for (int v = 0; v < variables; ++v)
       leaves.emplace_back(vtree_leaves.contains(v) ? vtree_leaves.at(v) : -1, v);
     std::sort(leaves.begin(), leaves.end());

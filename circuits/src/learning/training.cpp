@@ -291,7 +291,9 @@ class Trainer {
     const detail::Engine<T>& engine = objective_.engine();
     if (!engine.recurs() || options_.checkpoint.path.empty())
       return engine.program().compiled.circuit.size();
-    return compile(circuit_, engine.program().options.compile).circuit.size();
+    return compile(circuit_.square_root ? *circuit_.square_root : circuit_,
+                   engine.program().options.compile)
+        .circuit.size();
   }
 
   Index stored_size() const { return state_.layout.whole_offsets.back(); }
@@ -435,8 +437,8 @@ TrainResult train(const Exec& exec, const Circuit& circuit, const ParameterStore
                   const std::type_identity_t<AnyView<const T, 2>>& data,
                   const TrainOptions& options, std::span<const int> labels,
                   const Communicator& ranks) {
-  if (circuit.is_chain() && data.extent(1) > 1 && data.extent(1) <= most_variables &&
-      data.extent(1) != circuit.variables())
+  if (circuit.is_chain() && !circuit.image && data.extent(1) > 1 &&
+      data.extent(1) <= most_variables && data.extent(1) != circuit.variables())
     return train(exec, circuit.with_steps(data.extent(1)), store, data, options, labels, ranks);
   return train_on(exec, circuit, store, options, labels, ranks, [&](const Communicator& world) {
     require(data.extent(1) == circuit.variables(), "the data have ", data.extent(1),

@@ -70,7 +70,8 @@ struct Queries<T>::State {
   ParameterStore<T> store;
   QueryOptions options;
   int outputs;
-  std::optional<Circuit> given_chain = circuit.is_chain() ? std::optional(circuit) : std::nullopt;
+  std::optional<Circuit> given_chain =
+      circuit.is_chain() && !circuit.image ? std::optional(circuit) : std::nullopt;
   bool draws_in_turn = circuit.square_root && why_not_monotonic(circuit);
   std::set<Query> supported{};
   std::optional<Engine> evaluating{};

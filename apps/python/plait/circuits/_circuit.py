@@ -301,7 +301,7 @@ class Circuit(Structured):
         if np.ndim(X) > 2 and self.image_shape is not None:
             return self._model.rows_of_pictures(path_or_array(on_host(X))), self._model.columns
         rows, columns = rows_of(X, self._model.columns, self.dtype)
-        return rows.reshape(len(rows), -1) if rows.ndim > 2 else rows, columns
+        return rows.reshape(rows.shape[0], -1) if rows.ndim > 2 else rows, columns
 
     def _needs_double(self, X: ArrayLike) -> bool:
         rows = rows_of(X, self._model.columns, np.float64)[0] if is_frame(X) else X

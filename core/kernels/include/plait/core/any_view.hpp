@@ -36,9 +36,7 @@ auto interior(const View& field, Index ghosts = 0) {
             shape_text(shape_of(field)), " cannot have ", ghosts, " ghost cells on every side");
     return std::pair(ghosts, extent(field, axis) - ghosts);
   };
-  const auto of = [](const auto& cells) {
-    return Interior<std::remove_cvref_t<decltype(cells)>>{cells};
-  };
+  const auto of = []<class Cells>(const Cells& cells) { return Interior<Cells>{cells}; };
   if constexpr (rank == 3) {
     return of(Kokkos::subview(field, inner(0), inner(1), Kokkos::ALL));
   } else {
