@@ -154,8 +154,9 @@ TEST_F(CircuitCommand, RefusesBadInputAndWritesNothing) {
       refused(eval(file("cut.h5", stored.substr(0, stored.size() / 2)), "0,1\n"), "cut.h5"));
   report({"new", "--shape", "2", "--input", "embedding:2", "--units", "2", "--square", "--output",
           model});
-  EXPECT_TRUE(refused(run({"sample", "--model", model, "--count", "1", "--output", out}),
-                      "does not support 'sample': layer"));
+  EXPECT_TRUE(
+      refused(run({"complete", "--model", model, "--data", file("x.csv", "0,\n"), "--output", out}),
+              "does not support 'complete': layer"));
   EXPECT_FALSE(std::filesystem::exists(out));
   EXPECT_TRUE(refused(run({"new", "--shape", "1,64,64", "--layer", "tucker", "--units", "1000",
                            "--output", folder / "big.h5"}),
