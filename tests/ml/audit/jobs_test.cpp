@@ -149,14 +149,15 @@ TEST_F(DeviceAudit, SvmRound) {
               {.bytes = pairs * 128, .blocks_of = {{"plait::ml::svm_smo", pairs}}});
 }
 
-// The host searches for the order, and uploads the tables.
+// The host searches for the order, and uploads the tables. The first and last of them are small.
 TEST_F(DeviceAudit, ExactInference) {
-  constexpr Index side = 18;
+  constexpr Index side = 19;
   const FactorGraph grid = pairwise_model(Graph::grid(exec, side, side), 2,
                                           test::uniform_values<double>(side * side * 2, 1, 0.1, 1),
                                           test::uniform_values<double>(4, 2, 0.1, 1));
-  audit_call([&] { infer(exec, grid); },
-             {.allocations = AuditLimits::none, .bytes = AuditLimits::none});
+  audit_call([&] { infer(exec, grid); }, {.allocations = AuditLimits::none,
+                                          .bytes = AuditLimits::none,
+                                          .blocks_of = {{"plait::ml::infer_tiles", 64}}});
 }
 
 TEST_F(DeviceAudit, LinearModelOnDenseRows) {
