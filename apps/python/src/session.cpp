@@ -1,5 +1,6 @@
 #include "session.hpp"
 
+#include <plait/core/cuda_queue.hpp>
 #include <plait/core/guest.hpp>
 #include <plait/core/io/hdf5.hpp>
 #include <plait/core/io/warning.hpp>
@@ -187,16 +188,10 @@ void bind_session(nb::module_& core) {
 
   core.attr("version") = PLAIT_VERSION;
   core.attr("on_host") = on_host<>;
-  // The device and the stream that Plait's kernels run on, as DLPack numbers them.
-  core.def("cuda_queue", []() -> std::optional<std::pair<int, std::uintptr_t>> {
-#ifdef KOKKOS_ENABLE_CUDA
-    return run([](const Call& call) {
-      const auto stream = reinterpret_cast<std::uintptr_t>(call.exec.cuda_stream());
-      return std::pair(call.exec.cuda_device(), std::max<std::uintptr_t>(stream, 1));
-    });
-#else
-    return {};
-#endif
+  core.def("cuda_queue", []() -> decltype(cuda_queue(Exec())) {
+    // On the host, asking must not start Kokkos.
+    if (on_host<>) return {};
+    return run([](const Call& call) { return cuda_queue(call.exec); });
   });
   core.def("build_info", [] {
     return run([](const Call& /*call*/) {

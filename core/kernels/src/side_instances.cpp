@@ -1,5 +1,8 @@
 #include <plait/core/side_instances.hpp>
 
+#include <plait/core/cuda_queue.hpp>
+
+#include <algorithm>
 #include <stdexcept>
 
 namespace plait {
@@ -22,6 +25,15 @@ SideInstances::SideInstances(const Exec& exec, int count) : instances_(count, ex
 
 void SideInstances::fence() const {
   for (const Exec& instance : instances_) instance.fence();
+}
+
+std::optional<std::pair<int, std::uintptr_t>> cuda_queue([[maybe_unused]] const Exec& exec) {
+#ifdef KOKKOS_ENABLE_CUDA
+  const auto stream = reinterpret_cast<std::uintptr_t>(exec.cuda_stream());
+  return std::pair(exec.cuda_device(), std::max<std::uintptr_t>(stream, 1));
+#else
+  return {};
+#endif
 }
 
 }  // namespace plait
