@@ -4,9 +4,11 @@ function(plait_warnings target)
     $<$<BOOL:${PLAIT_WARNINGS_AS_ERRORS}>:-Werror>)
   # nvcc only warns of a host call in a KOKKOS_FUNCTION, and builds a kernel without it. The
   # nvcc_wrapper of Kokkos 3 would hand `-Werror cross-execution-space-call` to the host compiler.
+  # Only targets that use Kokkos are sent to nvcc.
   if(kokkos_backend STREQUAL CUDA AND Kokkos_CXX_COMPILER_ID STREQUAL NVIDIA)
-    target_compile_options(${target} PRIVATE "SHELL:-Xcudafe --diag_error=20011"
-      "SHELL:-Xcudafe --diag_error=20014")
+    set(uses_kokkos "$<IN_LIST:KOKKOS_DEPENDENCE,$<TARGET_PROPERTY:COMPILE_DEFINITIONS>>")
+    target_compile_options(${target} PRIVATE
+      "$<${uses_kokkos}:SHELL:-Xcudafe --diag_error=20011 -Xcudafe --diag_error=20014>")
   endif()
   # The device pass does not see the host's code, which may be all that reads a member.
   if(kokkos_backend STREQUAL SYCL)
