@@ -72,39 +72,38 @@ struct BackwardTile : Tile<T, Block> {
     return exponent - at.load(exponents(op.out, unit));
   }
 
-  /// Calls `take(m, sum)` with the sum of what the readers left for each row.
+  /// Calls `take(pulled)`, where `pulled(m, at)` is the sum of what the readers left for a row.
   template <class Take>
-  KOKKOS_FORCEINLINE_FUNCTION void for_pulled(const Op& op, At at, const Take& take) const {
+  KOKKOS_FORCEINLINE_FUNCTION void with_pulled(const Op& op, const Take& take) const {
     const Index* const pulls = tables.pulls + op.first_pull;
     const int count = op.pull_count;
-    const int rows = op.out.rows;
     const Rows<T> first{count > 0 ? row(pulls[0]) : nullptr, stride};
     const Rows<T> second{count > 1 ? row(pulls[1]) : nullptr, stride};
-    if (count == 1) {
-      for (int m = 0; m < rows; ++m) take(m, first(m, at));
-    } else if (count == 2) {
-      for (int m = 0; m < rows; ++m) take(m, first(m, at) + second(m, at));
-    } else {
-      for (int m = 0; m < rows; ++m) {
-        L sum{};
-        for (int i = 0; i < count; ++i) sum += at.load(row(pulls[i] + m));
-        take(m, sum);
-      }
-    }
+    if (count == 1) return take(first);
+    if (count == 2)
+      return take([=](int m, At at) PLAIT_INLINE { return first(m, at) + second(m, at); });
+    take([&](int m, At at) PLAIT_INLINE {
+      L sum{};
+      for (int i = 0; i < count; ++i) sum += at.load(row(pulls[i] + m));
+      return sum;
+    });
   }
 
   /// Sums what the readers left, and undoes the rescaling where it is the same for all inputs.
   KOKKOS_FUNCTION void pull(const Op& op) const {
     if (!op.normalizes && op.pull_count == 1 && tables.pulls[op.first_pull] == op.adjoint) return;
-    const StoreRows<T> target{row(op.adjoint), stride};
     const bool separate = op.out.form == Form::separate;
     const int units = op.out.units;
-    for_lanes([&](At at) PLAIT_INLINE {
-      L scale = simd::power_of_two(shift_of(op, 0, at));
-      for_pulled(op, at, [&](int m, L sum) PLAIT_INLINE {
-        if (separate) scale = simd::power_of_two(shift_of(op, m < units ? m : m - units, at));
-        target(m, at, limited(sum * scale));
-      });
+    const auto scale_of = [&](int m, At at) PLAIT_INLINE {
+      return simd::power_of_two(shift_of(op, m < units ? m : m - units, at));
+    };
+    with_pulled(op, [&](const auto& pulled) PLAIT_INLINE {
+      this->map_rows(
+          op.out.rows, [&](At at) PLAIT_INLINE { return scale_of(0, at); },
+          [&](int m, At at, L shared) PLAIT_INLINE {
+            return limited(pulled(m, at) * (separate ? scale_of(m, at) : shared));
+          },
+          StoreRows<T>{row(op.adjoint), stride});
     });
   }
 
@@ -115,17 +114,23 @@ struct BackwardTile : Tile<T, Block> {
     const StoreRows<T> of_x{row(edge(op, 0).adjoint), stride};
     const StoreRows<T> of_y{row(edge(op, 1).adjoint), stride};
     const bool separate = op.out.form == Form::separate;
-    for_lanes([&](At at) PLAIT_INLINE {
-      const auto scale_of = [&](int unit) PLAIT_INLINE {
-        const L most = simd::broadcast<L>(sizeof(T) == 4 ? T{123} : T{1019});
-        return simd::power_of_two(simd::min(shift_of(op, unit, at), most));
-      };
-      L scale = scale_of(0);
-      for_pulled(op, at, [&](int m, L sum) PLAIT_INLINE {
-        if (separate) scale = scale_of(m);
-        of_x(m, at, limited(sum * (y(m, at) * scale)));
-        of_y(m, at, limited(sum * (x(m, at) * scale)));
-      });
+    const auto scale_of = [&](int unit, At at) PLAIT_INLINE {
+      const L most = simd::broadcast<L>(sizeof(T) == 4 ? T{123} : T{1019});
+      return simd::power_of_two(simd::min(shift_of(op, unit, at), most));
+    };
+    with_pulled(op, [&](const auto& pulled) PLAIT_INLINE {
+      this->map_rows(
+          op.out.rows, [&](At at) PLAIT_INLINE { return scale_of(0, at); },
+          [&](int m, At at, L shared) PLAIT_INLINE {
+            const L sum = pulled(m, at);
+            const L scale = separate ? scale_of(m, at) : shared;
+            return LanePair<L>{limited(sum * (y(m, at) * scale)),
+                               limited(sum * (x(m, at) * scale))};
+          },
+          [&](int m, At at, const LanePair<L>& gradients) PLAIT_INLINE {
+            of_x(m, at, gradients.first);
+            of_y(m, at, gradients.second);
+          });
     });
   }
 
@@ -212,8 +217,8 @@ struct BackwardTile : Tile<T, Block> {
           at.store(own + m * stride, at.load(row(op.adjoint + dense_row(op, group, m))));
         });
       }
-      block.multiply({op.depth, columns, outputs}, Rows<T>{workspace.at(op.weights), outputs},
-                     Rows<T>{own, stride},
+      block.multiply(WideShape{{op.depth, columns, outputs}},
+                     Rows<T>{workspace.at(op.weights), outputs}, Rows<T>{own, stride},
                      StoreRows<T>{row(edge(op, 0).adjoint + group), op.groups * stride},
                      group == 0 ? upcoming : Upcoming{});
       if (!op.has_gradient()) continue;
@@ -225,8 +230,12 @@ struct BackwardTile : Tile<T, Block> {
   KOKKOS_FUNCTION void tucker(const Op& op) const {
     transpose_adjoint(op);
     if (op.piece_depth > 0) return;
-    tucker_to_inputs<T, Block>(*this, op, 0, edge(op, 0).slot.units, op.backward_work + op.out.rows,
-                               edge(op, 1).adjoint);
+    if constexpr (teams) {
+      tucker_to_inputs_by_outer_products<T, Block>(*this, op, 0, edge(op, 0).slot.units,
+                                                   edge(op, 1).adjoint);
+    } else {
+      tucker_to_inputs_by_slices<T, Block>(*this, op);
+    }
   }
 
   /// It leaves each input's alignment in a work row.
@@ -236,13 +245,13 @@ struct BackwardTile : Tile<T, Block> {
     for (int h = 0; h < op.edge_count; ++h) {
       const Edge in = edge(op, h);
       const T* const shares = workspace.at(op.weights) + Index{h} * units;
-      const StoreRows<T> target{row(in.adjoint), stride};
-      for_lanes([&](At at) PLAIT_INLINE {
-        const L factor = alignment(op, in.slot, 0, at);
-        at.store(row(op.backward_work + h), factor);
-        for (int unit = 0; unit < units; ++unit)
-          target(unit, at, limited(adjoint(unit, at) * factor) * shares[unit]);
-      });
+      T* const factors = row(op.backward_work + h);
+      for_lanes([&](At at) PLAIT_INLINE { at.store(factors, alignment(op, in.slot, 0, at)); });
+      this->map_rows(
+          units, [&](At at) PLAIT_INLINE { return at.load(factors); },
+          [&](int unit, At at, L factor)
+              PLAIT_INLINE { return limited(adjoint(unit, at) * factor) * shares[unit]; },
+          StoreRows<T>{row(in.adjoint), stride});
     }
   }
 
@@ -297,10 +306,12 @@ template <class T>
 void run_backward(const Exec& exec, const ProgramTables& tables, const Workspace<T>& workspace,
                   Stage stage, int gradient_copies) {
   const int ways = gradient_copies > 0 ? gradient_copies : workspace.tiles();
-  for_each_block(
-      "plait::circuits::backward", exec,
-      {.blocks = Index{stage.tasks} * ways, .flush_subnormals = true, .multiply = tables.multiply},
-      BackwardStage<T>{tables, workspace, stage.first_task, ways, gradient_copies > 0});
+  for_each_block("plait::circuits::backward", exec,
+                 {.blocks = Index{stage.tasks} * ways,
+                  .scratch_bytes = normalizing_scratch<T>,
+                  .flush_subnormals = true,
+                  .multiply = tables.multiply},
+                 BackwardStage<T>{tables, workspace, stage.first_task, ways, gradient_copies > 0});
 }
 
 PLAIT_INSTANTIATE(run_backward);

@@ -8,7 +8,6 @@ namespace plait::circuits::detail {
 namespace {
 
 /// A thread of the host takes a run of entries, and one of a team very few.
-constexpr bool teams = work_sizes<>.block_threads > 1;
 constexpr int variables_per_block = teams ? 4 : 64;
 constexpr int entries_per_check = teams ? 1 : 256;
 

@@ -156,7 +156,7 @@ struct ForwardTile : LightSteps<T, Block> {
         const Entry* const own = weights + Index{first} * outputs;
         const Index next = Index{simd::min(slab, op.depth - first - depth)} * outputs;
         const auto multiply = [&](const auto& epilogue) {
-          block.multiply({rows, columns, depth}, Transposed<Entry>{own + m, outputs},
+          block.multiply(WideShape{{rows, columns, depth}}, Transposed<Entry>{own + m, outputs},
                          right_from(first), epilogue,
                          next > 0
                              ? Upcoming{own + Index{depth} * outputs, next * Index{sizeof(Entry)}}
@@ -278,22 +278,23 @@ struct ForwardTile : LightSteps<T, Block> {
   KOKKOS_FUNCTION void tucker_after_blas(const Op& op) const {
     const Rows<T> fast{row(edge(op, 1).slot.first), stride};
     const int inner = edge(op, 1).slot.units;
-    for_rows(op.out.rows, [&](int m, At at) {
-      L sum{};
-      for (int j = 0; j < inner; ++j) {
-        sum += at.load(row(op.work + Index{j} * op.out.rows + m)) * fast(j, at);
-      }
-      at.store(row(op.out.first + m), sum);
-    });
+    const Rows<T> products{row(op.work), stride};
+    const int rows = op.out.rows;
+    this->add_up(
+        rows, inner,
+        [=](int j, int m, At at) PLAIT_INLINE { return products(j * rows + m, at) * fast(j, at); },
+        StoreRows<T>{row(op.out.first), stride});
   }
 
   /// Other blocks have each multiplied a piece of the weights.
   KOKKOS_FUNCTION void tucker_after_pieces(const Op& op) const {
-    for_rows(op.out.rows, [&](int m, At at) {
-      L sum{};
-      for (Index i = 0; i < op.pieces(); ++i) sum += at.load(row(op.work + i * op.out.rows + m));
-      at.store(row(op.out.first + m), sum);
-    });
+    const Rows<T> sums{row(op.work), stride};
+    const int rows = op.out.rows;
+    const int pieces = op.pieces();
+    this->add_up(
+        rows, pieces,
+        [=](int piece, int m, At at) PLAIT_INLINE { return sums(piece * rows + m, at); },
+        StoreRows<T>{row(op.out.first), stride});
   }
 
   /// Too few data rows to fill a lane: it stores their outer products, and lanes run along units.
@@ -320,7 +321,7 @@ struct ForwardTile : LightSteps<T, Block> {
   /// One product, which forms the outer product as it reads it.
   KOKKOS_FUNCTION void tucker_by_outer_product(const Op& op, const Upcoming& upcoming) const {
     weigh_many(
-        op, 0, [&](int first) { return OuterRows<T>(*this, op, first); }, upcoming);
+        op, 0, [&](int first) { return outer_rows<T, Block>(*this, op, first); }, upcoming);
   }
 
   KOKKOS_FUNCTION void tucker(const Op& op, const Upcoming& upcoming) const {
@@ -365,21 +366,21 @@ struct ForwardTile : LightSteps<T, Block> {
       const Rows<T> x{row(a.first), stride};
       const Rows<T> y{row(b.first), stride};
       const Rows<T> shares{workspace.at(op.weights), out.units};
-      for_lanes([&](At at) PLAIT_INLINE {
+      const auto alignments = [&](At at) PLAIT_INLINE {
         const L top = at.load(exponents(out));
-        const L of_x = simd::power_of_two(at.load(exponents(a)) - top);
-        const L of_y = other > h ? simd::power_of_two(at.load(exponents(b)) - top) : L{};
-        for (int unit = 0; unit < out.units; ++unit) {
-          const L p = shares.row(h)[unit] * of_x;
-          const L q = shares.row(other)[unit] * of_y;
-          const L before = h == 0 ? L{} : at.load(target.data + unit * target.stride);
-          // Fused by hand, so that a row rounds alike in every lane of the batch.
-          target(unit, at,
-                 maximize ? simd::max(before, simd::max(p * x(unit, at), q * y(unit, at)))
-                          : simd::multiply_add(q, y(unit, at),
-                                               simd::multiply_add(p, x(unit, at), before)));
-        }
-      });
+        return LanePair<L>{simd::power_of_two(at.load(exponents(a)) - top),
+                           other > h ? simd::power_of_two(at.load(exponents(b)) - top) : L{}};
+      };
+      const auto mix = [&](int unit, At at, const LanePair<L>& aligned) PLAIT_INLINE {
+        const L p = shares.row(h)[unit] * aligned.first;
+        const L q = shares.row(other)[unit] * aligned.second;
+        const L before = h == 0 ? L{} : at.load(target.data + unit * target.stride);
+        // Fused by hand, so that a row rounds alike in every lane of the batch.
+        return maximize
+                   ? simd::max(before, simd::max(p * x(unit, at), q * y(unit, at)))
+                   : simd::multiply_add(q, y(unit, at), simd::multiply_add(p, x(unit, at), before));
+      };
+      this->map_rows(out.units, alignments, mix, target);
     }
     finish(op, own_exponents);
   }
@@ -422,6 +423,7 @@ void run_forward(const Exec& exec, const ProgramTables& tables, const Workspace<
                  Stage stage) {
   for_each_block("plait::circuits::forward", exec,
                  {.blocks = Index{stage.tasks} * workspace.tiles(),
+                  .scratch_bytes = normalizing_scratch<T>,
                   .flush_subnormals = true,
                   .multiply = tables.multiply},
                  ForwardStage<T>{tables, workspace, stage.first_task});

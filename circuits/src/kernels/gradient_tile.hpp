@@ -92,19 +92,39 @@ struct GradientTile : Tile<T, Block> {
     }
   }
 
-  KOKKOS_FUNCTION void tucker(const Op& op, int first, int end, const Upcoming& upcoming) const {
+  KOKKOS_FUNCTION void tucker(const Op& op, int first, int end,
+                              [[maybe_unused]] const Upcoming& upcoming) const {
     const Slot& fast = edge(op, 1).slot;
     const int outputs = op.out.rows;
     const Index slice = Index{fast.units} * outputs;
     T* const gradient = gradient_at(op.gradient, Index{outputs} * op.depth);
     const Rows<T> transposed{row(op.backward_work), outputs};
-    for (int i = first / fast.units, last = end / fast.units - 1; i <= last; ++i) {
-      const T* const factors = row(edge(op, 0).slot.first + i);
+    const Rows<T> values{row(fast.first), stride};
+    const Rows<T> slow{row(edge(op, 0).slot.first), stride};
+    const int low = first / fast.units;
+    const int last = end / fast.units - 1;
+    if constexpr (teams) {
+      // The slices lie side by side, which fills a team's tile.
+      const Divisor slices(outputs);
       block.multiply(
-          {fast.units, outputs, columns}, Rows<T>{row(fast.first), stride},
-          [=](int b, At at) PLAIT_INLINE { return transposed(b, at) * factors[b]; },
-          AddRows<T>{gradient + i * slice, outputs},
-          i < last ? Upcoming{gradient + (i + 1) * slice, slice * Index{sizeof(T)}} : upcoming);
+          WideShape{{fast.units, (last + 1 - low) * outputs, columns}}, values,
+          [=](int b, At at) PLAIT_INLINE {
+            const int i = slices.quotient(at.first);
+            return transposed.row(b)[at.first - i * outputs] * slow.row(low + i)[b];
+          },
+          [=](int j, At at, L sum) PLAIT_INLINE {
+            const int i = slices.quotient(at.first);
+            gradient[(low + i) * slice + (j - i) * outputs + at.first] += sum;
+          });
+    } else {
+      for (int i = low; i <= last; ++i) {
+        const T* const factors = slow.row(i);
+        block.multiply(
+            {fast.units, outputs, columns}, values,
+            [=](int b, At at) PLAIT_INLINE { return transposed(b, at) * factors[b]; },
+            AddRows<T>{gradient + i * slice, outputs},
+            i < last ? Upcoming{gradient + (i + 1) * slice, slice * Index{sizeof(T)}} : upcoming);
+      }
     }
   }
 

@@ -38,15 +38,60 @@ struct LightSteps : Tile<T, Block> {
   /// data row into [1, 2). Until then, the mantissas are relative to the exponents of the first
   /// `factors` inputs plus `offset`.
   KOKKOS_FUNCTION void finish(const Op& op, int factors, T offset = 0) const {
-    if (op.normalizes) return normalize(op, factors, offset, Rows<T>{row(op.out.first), stride});
+    if (op.normalizes)
+      return normalize<true>(op, factors, offset, Rows<T>{row(op.out.first), stride});
     for_lanes([&](At at) PLAIT_INLINE {
       at.store(exponents(op.out), exponent_before(op, factors, at) + offset);
     });
   }
 
-  /// `make(m, at)` returns a mantissa, which it has written.
+  /// `make(m, at)` returns a mantissa, which the result holds already if it is `Written`.
+  template <bool Written, class Make>
+  KOKKOS_FORCEINLINE_FUNCTION void normalize(const Op& op, int factors, T offset,
+                                             const Make& make) const {
+    if constexpr (teams) {
+      normalize_together(op, factors, offset, make);
+    } else {
+      const StoreRows<T> target{row(op.out.first), stride};
+      normalize_in_place(op, factors, offset, [=](int m, At at) PLAIT_INLINE {
+        const L mantissa = make(m, at);
+        if constexpr (!Written) target(m, at, mantissa);
+        return mantissa;
+      });
+    }
+  }
+
+  /// Makes each mantissa twice, which costs a team less than to write it twice.
   template <class Make>
-  KOKKOS_FUNCTION void normalize(const Op& op, int factors, T offset, const Make make) const {
+  KOKKOS_FUNCTION void normalize_together(const Op& op, int factors, T offset,
+                                          const Make make) const {
+    T* const tops = block.template scratch<T>();
+    this->for_shares(op.out.rows, [&](int way, int first, int end, At at) PLAIT_INLINE {
+      L top{};
+      plait::map_in_batches(
+          first, end, [&](int m) PLAIT_INLINE { return simd::abs(make(m, at)); },
+          [&](int /*m*/, L size) PLAIT_INLINE { top = simd::max(top, size); });
+      at.store(tops + way * columns, top);
+    });
+    const int ways = this->ways();
+    for_lanes([&](At at) PLAIT_INLINE {
+      L top{};
+      for (int way = 0; way < ways; ++way) top = simd::max(top, at.load(tops + way * columns));
+      const L shift = simd::exponent_of(top);
+      at.store(tops, simd::power_of_two(-shift));
+      at.store(exponents(op.out),
+               finished_exponent(top, exponent_before(op, factors, at), shift + offset));
+    });
+    this->map_rows(
+        op.out.rows, [&](At at) PLAIT_INLINE { return at.load(tops); },
+        [&](int m, At at, L factor) PLAIT_INLINE { return make(m, at) * factor; },
+        StoreRows<T>{row(op.out.first), stride});
+  }
+
+  /// `make` writes the mantissa too.
+  template <class Make>
+  KOKKOS_FUNCTION void normalize_in_place(const Op& op, int factors, T offset,
+                                          const Make make) const {
     T* const first = row(op.out.first);
     const int rows = op.out.rows;
     const Index step = stride;
@@ -85,6 +130,7 @@ struct LightSteps : Tile<T, Block> {
   template <class Amend>
   KOKKOS_FUNCTION void table(const Op& op, const Amend& amend) const {
     if (workspace.copies > 0) return table_by_row(op);
+    if (teams && workspace.evidence.variables == 0) return table_in_place(op);
     const T* const integral = workspace.at(op.integral);
     T* const picked = row(op.work);
     const Index rows = op.out.rows;
@@ -103,6 +149,24 @@ struct LightSteps : Tile<T, Block> {
     });
   }
 
+  /// A thread reads a run of its data row's entries, and needs no transposition.
+  KOKKOS_FUNCTION void table_in_place([[maybe_unused]] const Op& op) const {
+    if constexpr (teams) {
+      const T* const integral = workspace.at(op.integral);
+      const T* const data = row(op.column);
+      const Index rows = op.out.rows;
+      this->with_entries(op.weights, [&](const auto* entries) {
+        this->map_rows(
+            op.out.rows, [&](At at) PLAIT_INLINE { return Base::state_of(at.load(data)); },
+            [&](int m, At /*at*/, int state) PLAIT_INLINE {
+              return state < 0 ? integral[m] : widened(entries[rows * state + m]);
+            },
+            StoreRows<T>{row(op.out.first), stride});
+      });
+      if (op.out.form == Form::shared) finish(op, 0);
+    }
+  }
+
   KOKKOS_FUNCTION void table_by_row(const Op& op) const {
     const int rows = op.out.rows;
     block.for_each(columns, [&](int b) {
@@ -118,11 +182,8 @@ struct LightSteps : Tile<T, Block> {
   KOKKOS_FUNCTION void hadamard(const Op& op) const {
     const Rows<T> x{row(edge(op, 0).slot.first), stride};
     const Rows<T> y{row(edge(op, 1).slot.first), stride};
-    const StoreRows<T> target{row(op.out.first), stride};
-    normalize(op, 2, -lift_exponent, [=](int m, At at) PLAIT_INLINE {
-      const L product = (x(m, at) * (lift * lift)) * y(m, at);
-      target(m, at, product);
-      return product;
+    normalize<false>(op, 2, -lift_exponent, [=](int m, At at) PLAIT_INLINE {
+      return (x(m, at) * (lift * lift)) * y(m, at);
     });
   }
 };

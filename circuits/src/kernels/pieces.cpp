@@ -45,14 +45,14 @@ struct MultiplyPieces {
       using Entry = plait::detail::Plain<decltype(*weights)>;
       block.multiply(Shape{ProductShape{outputs, tile.columns, piece.end - piece.first}},
                      Transposed<Entry>{weights + Index{piece.first} * outputs, outputs},
-                     OuterRows<T>(tile, op, piece.first), StoreRows<T>{sums, tile.stride});
+                     outer_rows(tile, op, piece.first), StoreRows<T>{sums, tile.stride});
     });
   }
 };
 
-/// The first of a piece's work rows in the backward pass.
+/// Where a piece leaves its share of the fast input's gradient.
 KOKKOS_INLINE_FUNCTION Index rows_of_piece(const Op& op, int inner, int piece) {
-  return op.backward_work + op.out.rows + Index{2} * inner * piece;
+  return op.backward_work + op.out.rows + Index{inner} * piece;
 }
 
 template <class T>
@@ -68,8 +68,8 @@ struct PiecesToInputs {
                               static_cast<int>(block.index() % workspace.tiles()));
     const Op& op = tables.ops[piece.op];
     const int inner = tile.edge(op, 1).slot.units;
-    const Index work = rows_of_piece(op, inner, piece.first / op.piece_depth);
-    tucker_to_inputs(tile, op, piece.first / inner, piece.end / inner, work, work + inner);
+    tucker_to_inputs_by_outer_products(tile, op, piece.first / inner, piece.end / inner,
+                                       rows_of_piece(op, inner, piece.first / op.piece_depth));
   }
 };
 
@@ -91,19 +91,25 @@ struct FinishTuckerInputs {
                               static_cast<int>(block.index() / 2 % workspace.tiles()));
     const Edge own = tile.edge(op, h);
     const Slot other = tile.edge(op, 1 - h).slot;
-    const Index own_step = h == 0 ? other.units : 1;
-    const Index other_step = h == 0 ? 1 : own.slot.units;
-    tile.for_rows(own.slot.units, [&](int i, auto at) PLAIT_INLINE {
-      simd::LaneOf<decltype(at)> sum{};
-      const int inner = own.slot.units;
-      for (int piece = 0; !op.by_blas && piece < op.pieces(); ++piece)
-        sum += at.load(tile.row(rows_of_piece(op, inner, piece) + inner + i));
-      for (int j = 0; op.by_blas && j < other.units; ++j) {
-        sum += at.load(tile.row(op.backward_work + i * own_step + j * other_step)) *
-               at.load(tile.row(other.first + j));
-      }
-      at.store(tile.row(own.adjoint + i), sum);
-    });
+    const int own_step = h == 0 ? other.units : 1;
+    const int other_step = h == 0 ? 1 : own.slot.units;
+    const int units = own.slot.units;
+    const StoreRows<T> target{tile.row(own.adjoint), tile.stride};
+    if (op.by_blas) {
+      const Rows<T> outer{tile.row(op.backward_work), tile.stride};
+      const Rows<T> values{tile.row(other.first), tile.stride};
+      tile.add_up(
+          units, other.units,
+          [=](int j, int i, auto at)
+              PLAIT_INLINE { return outer(i * own_step + j * other_step, at) * values(j, at); },
+          target);
+    } else {
+      const Rows<T> shares{tile.row(rows_of_piece(op, units, 0)), tile.stride};
+      tile.add_up(
+          units, op.pieces(),
+          [=](int piece, int i, auto at) PLAIT_INLINE { return shares(piece * units + i, at); },
+          target);
+    }
   }
 };
 
@@ -126,14 +132,14 @@ void multiply_pieces([[maybe_unused]] const Exec& exec,
                      [[maybe_unused]] const ProgramTables& tables,
                      [[maybe_unused]] const Workspace<T>& workspace,
                      [[maybe_unused]] std::span<const WeightPiece> pieces) {
-  if constexpr (default_form<> == KernelForm::portable) {
+  if constexpr (teams) {
     const std::string label = "plait::circuits::tucker_forward";
     const BlockLaunch launch{.blocks = std::ssize(pieces) * workspace.tiles(),
                              .flush_subnormals = true,
                              .multiply = tables.multiply};
     if (workspace.columns(0) > 64) {
       for_each_block(label, exec, launch,
-                     MultiplyPieces<T, LargeShape>{tables, workspace, pieces.data()});
+                     MultiplyPieces<T, WideShape>{tables, workspace, pieces.data()});
     } else {
       for_each_block(label, exec, launch,
                      MultiplyPieces<T, ProductShape>{tables, workspace, pieces.data()});
@@ -142,13 +148,17 @@ void multiply_pieces([[maybe_unused]] const Exec& exec,
 }
 
 template <class T>
-void carry_pieces_back(const Exec& exec, const ProgramTables& tables, const Workspace<T>& workspace,
-                       std::span<const WeightPiece> pieces) {
-  for_each_block("plait::circuits::tucker_backward", exec,
-                 {.blocks = std::ssize(pieces) * workspace.tiles(),
-                  .flush_subnormals = true,
-                  .multiply = tables.multiply},
-                 PiecesToInputs<T>{tables, workspace, pieces.data()});
+void carry_pieces_back([[maybe_unused]] const Exec& exec,
+                       [[maybe_unused]] const ProgramTables& tables,
+                       [[maybe_unused]] const Workspace<T>& workspace,
+                       [[maybe_unused]] std::span<const WeightPiece> pieces) {
+  if constexpr (teams) {
+    for_each_block("plait::circuits::tucker_backward", exec,
+                   {.blocks = std::ssize(pieces) * workspace.tiles(),
+                    .flush_subnormals = true,
+                    .multiply = tables.multiply},
+                   PiecesToInputs<T>{tables, workspace, pieces.data()});
+  }
 }
 
 template <class T>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/core/batches.hpp>
 #include <plait/core/block.hpp>
 #include <plait/core/simd_exponent.hpp>
 
@@ -10,6 +11,18 @@ namespace plait::circuits::detail {
 /// The exponent of a zero: below any other, yet safe to add and subtract.
 template <class T>
 inline constexpr T exponent_of_zero = T(-0x1p100);
+
+inline constexpr bool teams = default_form<> == KernelForm::portable;
+
+/// What a block that calls `LightSteps::normalize` needs.
+template <class T>
+inline constexpr Index normalizing_scratch = teams ? work_sizes<>.block_threads * sizeof(T) : 0;
+
+template <class L>
+struct LanePair {
+  L first;
+  L second;
+};
 
 template <class L>
 struct ComplexLane {
@@ -127,6 +140,61 @@ struct Tile {
   template <class Body>
   KOKKOS_FORCEINLINE_FUNCTION void for_rows(int rows, const Body& body) const {
     block.template for_each_slice<T>(rows, columns, body);
+  }
+
+  /// The threads of a team that share the rows of one column.
+  KOKKOS_FORCEINLINE_FUNCTION int ways() const {
+    return simd::max(1, simd::min(work_sizes<>.block_threads / columns, 32));
+  }
+
+  /// Calls `body(way, first, end, at)` for each such thread's rows.
+  template <class Body>
+  KOKKOS_FORCEINLINE_FUNCTION void for_shares(int rows, const Body& body) const {
+    const int each = ceil_div(rows, ways());
+    for_rows(ways(), [&](int way, At at) PLAIT_INLINE {
+      body(way, way * each, simd::min(rows, (way + 1) * each), at);
+    });
+  }
+
+  /// Calls `put(m, at, get(m, at, own))` for each row, where `own = of_column(at)`. A thread of a
+  /// team gets several before it puts any, or it would wait for memory at each.
+  template <class OfColumn, class Get, class Put>
+  KOKKOS_FORCEINLINE_FUNCTION void map_rows(int rows, const OfColumn& of_column, const Get& get,
+                                            const Put& put) const {
+    if constexpr (teams) {
+      for_shares(rows, [&](int /*way*/, int first, int end, At at) PLAIT_INLINE {
+        const auto own = of_column(at);
+        plait::map_in_batches(
+            first, end, [&](int m) PLAIT_INLINE { return get(m, at, own); },
+            [&](int m, const auto& got) PLAIT_INLINE { put(m, at, got); });
+      });
+    } else {
+      for_lanes([&](At at) PLAIT_INLINE {
+        const auto own = of_column(at);
+        for (int m = 0; m < rows; ++m) put(m, at, get(m, at, own));
+      });
+    }
+  }
+
+  /// Row m of the target becomes the sum of `count` terms, `term(i, m, at)`, in their order.
+  template <class Term>
+  KOKKOS_FORCEINLINE_FUNCTION void add_up(int rows, int count, const Term& term,
+                                          StoreRows<T> target) const {
+    for_shares(rows, [&](int /*way*/, int first, int end, At at) PLAIT_INLINE {
+      constexpr int together = 8;
+      for (; first < end; first += together) {
+        L sums[together] = {};
+        PLAIT_DEVICE_UNROLL(4)
+        for (int i = 0; i < count; ++i) {
+          PLAIT_DEVICE_UNROLL(together)
+          for (int m = 0; m < together; ++m) sums[m] += term(i, simd::min(first + m, end - 1), at);
+        }
+        PLAIT_DEVICE_UNROLL(together)
+        for (int m = 0; m < together; ++m) {
+          if (first + m < end) target(first + m, at, sums[m]);
+        }
+      }
+    });
   }
 };
 

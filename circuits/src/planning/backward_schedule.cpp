@@ -1,3 +1,5 @@
+#include <plait/core/execution.hpp>
+
 #include <algorithm>
 
 #include "planning/program.hpp"
@@ -52,12 +54,13 @@ void add_recomputations(Program& program, int reader, std::vector<bool>& present
 
 void add_gradient_pieces(Program& program, int index) {
   constexpr int least_columns = 64;
+  constexpr int widest_tile = 128;
   const Op& op = program.ops[index];
   if (!op.has_gradient() || op.by_blas) return;
   int step = op.multiplies() ? least_columns : std::max(op.depth, 1);
   if (op.kind == OpKind::tucker) {
     const int inner = program.inputs_of(index)[1].slot.units;
-    step = (step + inner - 1) / inner * inner;
+    step = std::max(ceil_div(step, inner), ceil_div(widest_tile, op.out.rows)) * inner;
   }
   for (int first = 0; first < std::max(op.depth, 1); first += step)
     program.gradient_pieces.pieces.push_back({index, first, std::min(first + step, op.depth)});

@@ -127,9 +127,9 @@ Index Program::backward_work_rows(const Op& op) const {
   // The right operand of the forward product, and later the gradient of Tucker's.
   if (op.by_blas) return op.depth;
   // The transposed gradient of the result; then one group's, or one slice of the outer product's.
-  // Each piece has such a slice, and a share of the fast input's gradient.
+  // Each piece has as many rows, for its share of the fast input's gradient.
   if (op.kind == OpKind::tucker) {
-    const Index slices = op.piece_depth > 0 ? 2 * op.pieces() : 1;
+    const Index slices = op.piece_depth > 0 ? op.pieces() : 1;
     return op.out.rows + slices * edges[op.first_edge + 1].slot.rows;
   }
   if (op.kind == OpKind::dense) return op.out.rows + (op.groups > 1 ? op.out.rows / op.groups : 0);

@@ -89,22 +89,22 @@ class TensorCoreModel {
 
 }  // namespace
 
-template <class T, bool Large>
-HostThreads<T, Large>::HostThreads(int rank, int team_size)
-    : count_(TeamThread<T, Large>::threads / team_size), begin_(rank * count_) {}
+template <class Thread>
+HostThreads<Thread>::HostThreads(int rank, int team_size)
+    : count_(Thread::threads / team_size), begin_(rank * count_) {}
 
-template <class T, bool Large>
-void HostThreads<T, Large>::clear() {
+template <class Thread>
+void HostThreads<Thread>::clear() {
   for (int i = 0; i < count_; ++i) own_[i].clear();
 }
 
-template <class T, bool Large>
-void HostThreads<T, Large>::pack(const TeamTile& tile, T* panel) const {
+template <class Thread>
+void HostThreads<Thread>::pack(const TeamTile& tile, T* panel) const {
   for (int i = 0; i < count_; ++i) own_[i].template pack<TensorCoreModel>(begin_ + i, tile, panel);
 }
 
-template <class T, bool Large>
-void HostThreads<T, Large>::micro_kernel(const TeamTile& tile, const T* panel) {
+template <class Thread>
+void HostThreads<Thread>::micro_kernel(const TeamTile& tile, const T* panel) {
   TensorCoreModel cores;
   for (int warp = 0; warp < count_; warp += warp_lanes) {
     for (int lane = 0; lane < warp_lanes; ++lane) {
@@ -115,15 +115,17 @@ void HostThreads<T, Large>::micro_kernel(const TeamTile& tile, const T* panel) {
   }
 }
 
-template <class T, bool Large>
-void HostThreads<T, Large>::hand_over(T* target) {
-  for (int i = 0; i < count_; ++i) own_[i].hand_over(begin_ + i, target);
+template <class Thread>
+void HostThreads<Thread>::hand_over(int square, T* target) const {
+  for (int i = 0; i < count_; ++i) own_[i].hand_over(begin_ + i, square, target);
 }
 
-template class HostThreads<float, false>;
-template class HostThreads<float, true>;
-template class HostThreads<double, false>;
-template class HostThreads<double, true>;
+template class HostThreads<TeamThread<float, 1, 1>>;
+template class HostThreads<TeamThread<float, 1, 2>>;
+template class HostThreads<TeamThread<float, 2, 2>>;
+template class HostThreads<TeamThread<double, 1, 1>>;
+template class HostThreads<TeamThread<double, 1, 2>>;
+template class HostThreads<TeamThread<double, 2, 1>>;
 
 }  // namespace plait::detail
 

@@ -44,11 +44,9 @@ struct TuckerLayers {
     const Index size = Index{units} * units * units;
     const float* const own = weights + block.index() * size;
     const Rows<float> x{inputs, batch};
-    const int inner = units;
     constexpr Index lead = 8192;
-    block.multiply({units, batch, units * units}, Transposed<float>{own, units},
-                   [=](int k, auto at)
-                       PLAIT_INLINE { return x(k / inner, at) * x(inner + k % inner, at); },
+    block.multiply(WideShape{{units, batch, units * units}}, Transposed<float>{own, units},
+                   OuterRows<float>{x, {x.row(units), batch}, units},
                    StoreRows<float>{outputs + block.index() * units * batch, batch},
                    {own + lead, (size - lead) * Index{sizeof(float)}});
   }

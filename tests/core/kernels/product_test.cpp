@@ -46,7 +46,7 @@ struct Windows {
 
 /// Row k is the elementwise product of rows k / 7 and k % 7.
 template <class T>
-struct OuterRows {
+struct RowProducts {
   Rows<T> factors;
   template <class L>
   KOKKOS_FUNCTION L operator()(int k, simd::Slice<L> at) const {
@@ -67,7 +67,20 @@ struct StoreThenAdd {
   KOKKOS_FUNCTION void operator()(const Block& block) const {
     block.multiply(shape, left, right, StoreRows<T>{out, shape.columns});
     block.multiply(LargeShape{shape}, left, right, AddRows<T>{out, shape.columns});
-    block.multiply(shape, left, right, AddScaledRows<T>{out, shape.columns, factors});
+    block.multiply(WideShape{shape}, left, right, AddScaledRows<T>{out, shape.columns, factors});
+  }
+};
+
+template <class T>
+struct StoreOuter {
+  ProductShape shape;
+  Rows<T> left;
+  OuterRows<T> right;
+  T* out;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    block.multiply(WideShape{shape}, left, right, StoreRows<T>{out, shape.columns});
   }
 };
 
@@ -164,6 +177,45 @@ TYPED_TEST(FusedProduct, MatchesPlainLoopsInBothLayouts) {
   }
 }
 
+// A team reads the slow factor once for several rows if both numbers are multiples of its run.
+TYPED_TEST(FusedProduct, FormsAnOuterProductFromAnyRowOn) {
+  using T = typename TypeParam::T;
+  static constexpr ProductShape shape{37, 131, 45};
+  const auto a = uniform_values<T>(Index{shape.rows} * shape.depth, 1);
+  const auto b = uniform_values<T>(Index{70} * shape.columns, 2);
+  const auto left = upload(Exec(), "left", a);
+  const auto factors = upload(Exec(), "factors", b);
+  const Rows<T> fast{factors.data(), shape.columns};
+  const auto out = allocate<T>(Exec(), "out", shape.rows, shape.columns);
+  for (const int inner : {1, 7, 8, 12}) {
+    for (const int first : {0, 3, 8}) {
+      SCOPED_TRACE(text(inner, " fast rows, from row ", first));
+      for_each_block<TypeParam::form>(
+          "product", Exec(), {.blocks = 1},
+          StoreOuter<T>{shape,
+                        {left.data(), shape.depth},
+                        {{fast.row(12), shape.columns}, fast, inner, first},
+                        out.data()});
+      const auto expected = reference_product(
+          shape, [&](int m, int k) { return a[m * shape.depth + k]; },
+          [&](int k, int n) {
+            return b[(12 + (first + k) / inner) * shape.columns + n] *
+                   b[(first + k) % inner * shape.columns + n];
+          });
+      EXPECT_TRUE(all_close(download(Exec(), out), expected, this->tolerance));
+    }
+  }
+}
+
+TEST(Divisor, IsExactBesideMultiplesUpToTheLargestInt) {
+  constexpr int most = simd::largest<int>;
+  for (const int divisor : {1, 2, 3, 7, 64, 65, 641, 65537, (1 << 30) + 1, most}) {
+    const int last = most / divisor * divisor;
+    for (const int number : {0, divisor - 1, divisor, last - 1, last, most})
+      EXPECT_EQ(Divisor(divisor).quotient(number), number / divisor) << number << " / " << divisor;
+  }
+}
+
 TYPED_TEST(FusedProduct, ReadsWindowsInPlaceAndPacksAGeneratedOperand) {
   using T = typename TypeParam::T;
   for (const ProductShape shape : this->shapes()) {
@@ -175,9 +227,9 @@ TYPED_TEST(FusedProduct, ReadsWindowsInPlaceAndPacksAGeneratedOperand) {
     const auto expected = reference_product(
         shape, [&](int m, int k) { return a[2 * m + k / 5 * 9 + k % 5]; },
         [&](int k, int n) { return b[k / 7 * shape.columns + n] * b[k % 7 * shape.columns + n]; });
-    EXPECT_TRUE(all_close(
-        this->run(shape, Windows<T>{signal.data()}, OuterRows<T>{{factors.data(), shape.columns}}),
-        expected, this->tolerance));
+    EXPECT_TRUE(all_close(this->run(shape, Windows<T>{signal.data()},
+                                    RowProducts<T>{{factors.data(), shape.columns}}),
+                          expected, this->tolerance));
   }
 }
 

@@ -18,8 +18,16 @@
 #endif
 
 // A device compiler reads each file twice, and this is the pass that makes the device's code.
-#if defined(__CUDA_ARCH__) || defined(__SYCL_DEVICE_ONLY__)
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__) || defined(__SYCL_DEVICE_ONLY__)
 #define PLAIT_DEVICE_PASS
+#endif
+
+// Arrays stay in registers only if every index is a constant. The host unrolls as it likes.
+#ifdef PLAIT_DEVICE_PASS
+#define PLAIT_PRAGMA(text) _Pragma(#text)
+#define PLAIT_DEVICE_UNROLL(count) PLAIT_PRAGMA(unroll count)
+#else
+#define PLAIT_DEVICE_UNROLL(count)
 #endif
 
 namespace plait {

@@ -95,6 +95,12 @@ struct RunTeamBlock {
   char* wave_scratch = nullptr;
 
   KOKKOS_FUNCTION void operator()(const Member& team) const {
+#ifdef __CUDA_ARCH__
+    // Kokkos reads the shape of the team at every barrier and in every loop.
+    __builtin_assume(blockDim.z == 1);
+    __builtin_assume(blockDim.y == work_sizes<KernelForm::portable>.block_threads);
+    __builtin_assume(threadIdx.y < work_sizes<KernelForm::portable>.block_threads);
+#endif
     // A level that is not a constant would move `team` from registers to memory.
     constexpr int fast = fast_level<typename Member::execution_space>;
     void* const staging = aligned_scratch(team, fast, staging_bytes);

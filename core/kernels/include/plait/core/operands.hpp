@@ -24,12 +24,17 @@ struct ProductShape {
 /// second block on its multiprocessor.
 struct LargeShape : ProductShape {};
 
+/// For one of few rows and many columns. A team keeps 64 × 128 sums.
+struct WideShape : ProductShape {};
+
 /// Where entry k lies from the start of a left row: runs of `run` entries `step` apart, and the
 /// runs `run_stride` apart. An image patch is one run per pixel row.
 struct DepthLayout {
   Index step = 1;
-  int run = 1 << 30;
+  int run = endless;
   Index run_stride = 0;
+
+  static constexpr int endless = 1 << 30;
 
   KOKKOS_FORCEINLINE_FUNCTION Index offset(int k) const {
     return k < run ? k * step : k / run * run_stride + k % run * step;
@@ -79,6 +84,39 @@ struct ListedRows {
   template <class L>
   KOKKOS_FORCEINLINE_FUNCTION L operator()(int k, simd::Slice<L> at) const {
     return simd::load_widened(at, row(k));
+  }
+};
+
+/// Divides any int from 0 up by a multiplication.
+class Divisor {
+ public:
+  KOKKOS_FUNCTION explicit Divisor(int divisor) {
+    while ((Index{1} << (shift_ - 31)) < divisor) ++shift_;
+    factor_ = static_cast<std::uint32_t>(((std::uint64_t{1} << shift_) - 1) / divisor + 1);
+  }
+  KOKKOS_FORCEINLINE_FUNCTION int quotient(int number) const {
+    return static_cast<int>(std::uint64_t{static_cast<std::uint32_t>(number)} * factor_ >> shift_);
+  }
+
+ private:
+  int shift_ = 31;
+  std::uint32_t factor_;
+};
+
+/// For the right side: row k is row (first + k) / inner of `slow` times row (first + k) % inner of
+/// `fast`, so that each column is the outer product of theirs.
+template <class T>
+struct OuterRows {
+  Rows<T> slow;
+  Rows<T> fast;
+  int inner;
+  int first = 0;
+  Divisor divisor{inner};
+
+  template <class L>
+  KOKKOS_FORCEINLINE_FUNCTION L operator()(int k, simd::Slice<L> at) const {
+    const int i = divisor.quotient(first + k);
+    return slow(i, at) * fast(first + k - i * inner, at);
   }
 };
 

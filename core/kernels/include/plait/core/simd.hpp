@@ -347,7 +347,9 @@ KOKKOS_FORCEINLINE_FUNCTION void for_each_slice(int columns, const Body& body) {
 
 /// Starts to bring a cache line into the second-level cache.
 KOKKOS_FORCEINLINE_FUNCTION void prefetch([[maybe_unused]] const void* address) {
-#ifndef PLAIT_DEVICE_PASS
+#if defined(__CUDA_ARCH__)
+  asm volatile("prefetch.L2 [%0];" : : "l"(address));
+#elif !defined(PLAIT_DEVICE_PASS)
   __builtin_prefetch(address, 0, 2);
 #endif
 }

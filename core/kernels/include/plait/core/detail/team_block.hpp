@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/core/batches.hpp>
 #include <plait/core/detail/team_engine.hpp>
 #include <plait/core/execution.hpp>
 #include <plait/core/operands.hpp>
@@ -102,14 +103,20 @@ class TeamBlock {
 
   template <class T>
   KOKKOS_FUNCTION void transpose(int rows, int columns, Rows<T> source, StoreRows<T> target) const {
-    for_each_slice<T>(columns, rows,
-                      [&](int n, simd::Slice<T> at) { target(n, at, source.row(at.first)[n]); });
+    // A thread reads whole sectors of a row, and its neighbours write beside it.
+    constexpr int run = 8;
+    for_each_slice<T>(ceil_div(columns, run), rows, [&](int part, simd::Slice<T> at) {
+      map_in_batches<run>(
+          part * run, simd::min(columns, (part + 1) * run),
+          [&](int n) { return source.row(at.first)[n]; },
+          [&](int n, T entry) { target(n, at, entry); });
+    });
   }
 
   template <class Left, class Right, class Epilogue, class Shape = ProductShape>
   KOKKOS_FUNCTION void multiply(Shape shape, const Left& left, const Right& right,
                                 const Epilogue& epilogue, Upcoming /*upcoming*/ = {}) const {
-    TeamEngine<ScalarOfOperand<Left>, std::is_same_v<Shape, LargeShape>>::multiply(
+    TeamEngine<ScalarOfOperand<Left>, Shape>::multiply(
         team_, staging_, shape, left, right, epilogue,
         holds_bf16<Left> || holds_bf16<Right> ? Multiply::bf16 : multiply_);
   }

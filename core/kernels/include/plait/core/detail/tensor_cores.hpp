@@ -6,14 +6,6 @@
 #define PLAIT_TENSOR_CORES
 #endif
 
-// Arrays stay in registers only if every index is a constant. The host unrolls as it likes.
-#ifdef PLAIT_DEVICE_PASS
-#define PLAIT_PRAGMA(text) _Pragma(#text)
-#define PLAIT_DEVICE_UNROLL(count) PLAIT_PRAGMA(unroll count)
-#else
-#define PLAIT_DEVICE_UNROLL(count)
-#endif
-
 namespace plait::detail {
 
 /// One lane's registers of A and B for PTX's mma.m16n8k8 in tf32, or mma.m16n8k16 in bf16.
@@ -31,6 +23,16 @@ KOKKOS_FORCEINLINE_FUNCTION float bf16_pair(float low, float high) {
 #else
   return simd::bit_cast<float>(static_cast<std::uint32_t>(to_bf16(high)) << 16U |
                                static_cast<std::uint32_t>(to_bf16(low)));
+#endif
+}
+
+KOKKOS_FORCEINLINE_FUNCTION float to_tf32(float value) {
+#ifdef PLAIT_TENSOR_CORES
+  std::uint32_t bits;
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
+  return __uint_as_float(bits);
+#else
+  return simd::round_to_tf32(value);
 #endif
 }
 
