@@ -2,6 +2,8 @@
 
 #include <plait/circuits/training.hpp>
 
+#include "learning/row_order.hpp"
+
 namespace plait::circuits::detail {
 
 /// Which rows are held out, and how the others fall into updates. It depends on no rank count.
@@ -16,20 +18,23 @@ class BatchSchedule {
     return step / steps_per_epoch * rows_ + step % steps_per_epoch * batch;
   }
 
-  /// So many training rows, spread evenly and ascending.
-  std::vector<Index> spread_rows(Index count) const;
-  /// The training rows in the order of an epoch.
-  std::vector<Index> order_of(Index epoch) const;
+  bool validates() const { return !held_out_.empty(); }
 
-  /// Ascending.
-  std::vector<Index> held_out;
+  /// So many training rows, spread evenly. An order refers to its schedule.
+  RowOrder spread_rows(Index count) const;
+  RowOrder order_of(Index epoch) const;
+  RowOrder held_out() const;
+
   Index batch;
   Index steps_per_epoch;
   Index steps;
 
  private:
   Index training_row(Index position) const;
+  Index training_position(Index row) const;
 
+  /// Ascending.
+  std::vector<Index> held_out_;
   Index rows_;
   bool shuffles_;
   std::uint64_t seed_;

@@ -34,8 +34,7 @@ bool reads_a_density(const Layer& layer) { return layer.density && !layer.fixed;
 }  // namespace
 
 template <class T>
-DataSurvey survey(const Exec& exec, const Circuit& circuit, HeldRows<T>& rows,
-                  std::span<const int> labels, bool with_checksum) {
+DataSurvey survey(const Exec& exec, const Circuit& circuit, HeldRows<T>& rows, bool with_checksum) {
   const Communicator& holders = rows.holders();
   const Index variables = circuit.variables();
   const bool with_spreads = std::ranges::any_of(circuit.specimen().layers(), reads_a_density);
@@ -52,12 +51,12 @@ DataSurvey survey(const Exec& exec, const Circuit& circuit, HeldRows<T>& rows,
           patterns::map_reduce("plait::circuits::count_missing", exec, block, CountMissing<T>{});
     if (with_spreads)
       columns.add(ml::Matrix<const T>(exec, reshape(block, size_of(block) / width, width)));
-    if (with_checksum)
-      sum += patterns::reduce(
-          "plait::circuits::checksum", exec,
-          patterns::map(patterns::indexed(block), ChecksumOfEntry{first * variables}));
+    if (!with_checksum) return;
+    sum.add_all(rows.total() * variables + first, rows.labels_of(first, extent(block, 0)));
+    sum += patterns::reduce(
+        "plait::circuits::checksum", exec,
+        patterns::map(patterns::indexed(block), ChecksumOfEntry{first * variables}));
   });
-  if (with_checksum && holders.is_root()) sum.add_all(rows.total() * variables, labels);
   DataSurvey found{.has_missing = holders.reduced(missing) > 0};
   for (const ColumnSummary& column : columns.summaries(holders)) {
     found.means.insert(found.means.end(), variables / width, column.mean);

@@ -16,8 +16,7 @@ struct DataSurvey {
 
 /// Collective. `labels` are those of all rows.
 template <class T>
-DataSurvey survey(const Exec& exec, const Circuit& circuit, HeldRows<T>& rows,
-                  std::span<const int> labels, bool with_checksum);
+DataSurvey survey(const Exec& exec, const Circuit& circuit, HeldRows<T>& rows, bool with_checksum);
 
 /// Moves the untrained inputs that start from the data to its means and spreads.
 template <class T>

@@ -53,12 +53,10 @@ void HeldRows<T>::allocate_table(const Exec& exec, Index rows) {
 }
 
 template <class T>
-RowPlace HeldRows<T>::place_of(Index row) const {
+Index HeldRows<T>::segment_of(Index row) const {
   const auto segment = std::partition_point(
       segments_.begin(), segments_.end(), [row](const Interval& rows) { return rows.end <= row; });
-  const auto index = static_cast<int>(segment - segments_.begin());
-  const int holder = index % holders_.size();
-  return {holder, row - segment->begin + (index == holder ? 0 : segments_[holder].size())};
+  return segment - segments_.begin();
 }
 
 // A read passes over a short gap, which costs less than a seek.
@@ -90,10 +88,9 @@ void HeldRows<T>::read_rows(const Exec& exec, std::span<const Index> rows) {
 template <class T>
 void HeldRows<T>::for_each_block(
     const Exec& exec, const std::function<void(const Array<const T, 2>&, Index)>& visit) {
-  forget_window();
+  window_ = {};
   Index own = 0;
-  for (const Interval& segment :
-       {segments_[holders_.rank()], segments_[holders_.size() + holders_.rank()]}) {
+  for (const Interval& segment : own_segments()) {
     for (Index first = segment.begin; first < segment.end; first += extent(table_, 0)) {
       const Index count = std::min(extent(table_, 0), segment.end - first);
       if (streams()) {
@@ -109,65 +106,68 @@ void HeldRows<T>::for_each_block(
 }
 
 template <class T>
-std::vector<int> HeldRows<T>::all_labels(std::span<const int> own) const {
-  if (holders_.reduced(std::ssize(own)) == 0) return {};
-  const Interval training = segments_[holders_.rank()];
-  const Interval validation = segments_[holders_.size() + holders_.rank()];
-  require_shape("the labels", {std::ssize(own)}, {training.size() + validation.size()});
-  std::vector<int> all(total());
-  std::copy_n(own.begin(), training.size(), all.begin() + training.begin);
-  std::copy(own.begin() + training.size(), own.end(), all.begin() + validation.begin);
-  holders_.all_reduce(std::span(all));
-  return all;
+void HeldRows<T>::set_labels(std::span<const int> own) {
+  has_labels_ = holders_.reduced(std::ssize(own)) > 0;
+  const auto [training, validation] = own_segments();
+  if (has_labels_)
+    require_shape("the labels", {std::ssize(own)}, {training.size() + validation.size()});
+  labels_ = own;
 }
 
 template <class T>
-void HeldRows<T>::interleave(std::span<Index> rows, Index piece) const {
-  if (holders_.size() == 1 || std::ssize(rows) <= piece) return;
-  const Index each = ceil_div(piece, Index{holders_.size()});
-  // Keys sort faster than rows whose holders are looked up at each comparison.
-  for (Index& row : rows) {
-    const RowPlace place = place_of(row);
-    row = (place.row / each * holders_.size() + place.holder) * each + place.row % each;
-  }
-  std::sort(rows.begin(), rows.end());
-  for (Index& row : rows) {
-    const Index holder = row / each % holders_.size();
-    const Index own = row / each / holders_.size() * each + row % each;
-    const Interval training = segments_[holder];
-    row = own < training.size() ? training.begin + own
-                                : segments_[holders_.size() + holder].begin + own - training.size();
-  }
+std::span<const int> HeldRows<T>::labels_of(Index first, Index count) const {
+  if (!has_labels_ || count == 0) return {};
+  const auto [training, validation] = own_segments();
+  return labels_.subspan(
+      first < training.end ? first - training.begin : training.size() + first - validation.begin,
+      count);
 }
 
 template <class T>
-void HeldRows<T>::read_window(const Exec& exec, std::span<const Index> order, Interval positions) {
-  window_rows_.clear();
-  Index end = positions.begin;
-  for (; end < std::ssize(order) &&
-         (end < positions.end || std::ssize(window_rows_) < extent(table_, 0));
-       ++end) {
-    const RowPlace place = place_of(order[end]);
-    if (place.holder == holders_.rank()) window_rows_.push_back(place.row);
+void HeldRows<T>::follow(const RowOrder& order) {
+  const auto [training, validation] = own_segments();
+  const Index most = std::min(order.size, training.size() + validation.size());
+  followed_ = std::vector<OwnRow>();
+  window_ = {};
+  require_host_memory(text("the order of ", most, " rows"),
+                      static_cast<double>(most) * sizeof(OwnRow));
+  followed_.reserve(most);
+  Index own = 0;
+  for (const Interval& segment : own_segments()) {
+    for (Index row = segment.begin; row < segment.end; ++row, ++own) {
+      const Index position = order.position_of(row);
+      if (position != RowOrder::left_out)
+        followed_.push_back({position, own, has_labels_ ? labels_[own] : 0});
+    }
   }
-  std::sort(window_rows_.begin(), window_rows_.end());
-  if (std::ssize(window_rows_) > extent(table_, 0)) allocate_table(exec, std::ssize(window_rows_));
+  std::ranges::sort(followed_, {}, &OwnRow::position);
+}
+
+template <class T>
+void HeldRows<T>::read_window(const Exec& exec, Interval entries) {
+  window_ = {entries.begin, std::clamp(entries.begin + extent(table_, 0), entries.end,
+                                       Index{std::ssize(followed_)})};
+  window_rows_.resize(window_.size());
+  std::ranges::transform(std::span(followed_).subspan(window_.begin, window_.size()),
+                         window_rows_.begin(), &OwnRow::row);
+  std::ranges::sort(window_rows_);
+  if (window_.size() > extent(table_, 0)) allocate_table(exec, window_.size());
   read_rows(exec, window_rows_);
-  window_ = {positions.begin, end};
 }
 
 template <class T>
-void HeldRows<T>::locate(const Exec& exec, std::span<const Index> order, Interval positions,
-                         std::vector<RowPlace>& places) {
-  if (streams() && (positions.begin < window_.begin || positions.end > window_.end))
-    read_window(exec, order, positions);
-  places.clear();
-  for (const Index row : order.subspan(positions.begin, positions.size())) {
-    RowPlace& place = places.emplace_back(place_of(row));
-    if (!streams() || place.holder != holders_.rank()) continue;
-    place.row = std::lower_bound(window_rows_.begin(), window_rows_.end(), place.row) -
-                window_rows_.begin();
-  }
+std::span<const OwnRow> HeldRows<T>::locate(const Exec& exec, Interval positions) {
+  const auto entry_from = [&](Index position) -> Index {
+    return std::ranges::lower_bound(followed_, position, {}, &OwnRow::position) - followed_.begin();
+  };
+  const Interval entries{entry_from(positions.begin), entry_from(positions.end)};
+  const auto own = std::span<const OwnRow>(followed_).subspan(entries.begin, entries.size());
+  if (!streams() || own.empty()) return own;
+  if (entries.begin < window_.begin || entries.end > window_.end) read_window(exec, entries);
+  located_.assign(own.begin(), own.end());
+  for (OwnRow& place : located_)
+    place.row = std::ranges::lower_bound(window_rows_, place.row) - window_rows_.begin();
+  return located_;
 }
 
 PLAIT_INSTANTIATE_CLASS(HeldRows);

@@ -2,6 +2,9 @@
 
 #include <plait/circuits/training.hpp>
 
+#include <array>
+
+#include "learning/row_order.hpp"
 #include "runtime/row_exchange.hpp"
 
 namespace plait::circuits::detail {
@@ -22,6 +25,10 @@ class HeldRows {
   const Communicator& holders() const { return holders_; }
   Index total() const { return segments_.back().end; }
   Index total_validation() const { return total() - segments_[holders_.size()].begin; }
+  /// This rank's training rows, and its validation rows.
+  std::array<Interval, 2> own_segments() const {
+    return {segments_[holders_.rank()], segments_[holders_.size() + holders_.rank()]};
+  }
   bool streams() const { return static_cast<bool>(read_); }
   const T* table() const { return table_.data(); }
 
@@ -29,23 +36,24 @@ class HeldRows {
   void for_each_block(const Exec& exec,
                       const std::function<void(const Array<const T, 2>&, Index)>& visit);
 
-  /// Of all rows, from those of each rank's own. Collective.
-  std::vector<int> all_labels(std::span<const int> own) const;
+  /// None, or one for each row of this rank. They must outlive this. Collective.
+  void set_labels(std::span<const int> own);
+  bool has_labels() const { return has_labels_; }
+  /// Of `count` rows of this rank, from the one with this number on.
+  std::span<const int> labels_of(Index first, Index count) const;
 
-  /// Sorts rows that may be taken in any order, so that all holders have some of each `piece`.
-  void interleave(std::span<Index> rows, Index piece) const;
+  int holder_of(Index row) const { return static_cast<int>(segment_of(row)) % holders_.size(); }
 
-  /// Where some rows of an order are. This rank's are then in the table. Windows look ahead in the
-  /// order, so a new one needs `forget_window`.
-  void locate(const Exec& exec, std::span<const Index> order, Interval positions,
-              std::vector<RowPlace>& places);
-  void forget_window() { window_ = {}; }
+  /// Finds this rank's rows in an order.
+  void follow(const RowOrder& order);
+  /// Those at some positions of the order, which are then in the table.
+  std::span<const OwnRow> locate(const Exec& exec, Interval positions);
 
  private:
   void number_rows(Index rows, Index validation_rows);
-  /// With the row among its holder's.
-  RowPlace place_of(Index row) const;
-  void read_window(const Exec& exec, std::span<const Index> order, Interval positions);
+  Index segment_of(Index row) const;
+  /// Of entries of `followed_`; it looks ahead as far as the table has room.
+  void read_window(const Exec& exec, Interval entries);
   /// Fills the table's leading rows with these of this rank's, which ascend.
   void read_rows(const Exec& exec, std::span<const Index> rows);
   void allocate_table(const Exec& exec, Index rows);
@@ -55,13 +63,18 @@ class HeldRows {
   /// The training rows of each holder, and then its validation rows.
   std::vector<Interval> segments_;
   Array<const T, 2> table_;
+  std::span<const int> labels_;
+  bool has_labels_ = false;
+  /// In the order of their positions, and by their numbers among this rank's rows.
+  std::vector<OwnRow> followed_;
 
   std::function<void(Interval, std::span<T>)> read_;
   /// The table, to be written.
   Array<T, 2> buffer_;
-  /// The positions in the order that the table serves, and its rows.
+  /// The entries of `followed_` that the table serves, its rows, and those last located in it.
   Interval window_;
   std::vector<Index> window_rows_;
+  std::vector<OwnRow> located_;
 };
 
 }  // namespace plait::circuits::detail

@@ -29,9 +29,8 @@ Engine<T> training_engine(const Exec& exec, const Circuit& circuit, const Parame
 
 template <class T>
 Objective<T>::Objective(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
-                        HeldRows<T>& rows, bool has_missing, std::span<const int> labels,
-                        Index most_rows, Multiply multiply, const Communicator& copies,
-                        const Communicator& world)
+                        HeldRows<T>& rows, bool has_missing, Index most_rows, Multiply multiply,
+                        const Communicator& copies, const Communicator& world)
     : rows_(rows),
       copies_(copies),
       world_(world),
@@ -40,17 +39,18 @@ Objective<T>::Objective(const Exec& exec, const Circuit& circuit, const Paramete
                               ceil_div(most_rows, copies.size()), multiply,
                               rows.holders().size() == 1 && !rows.streams())),
       chunks_(engine_.program(), store.state().layout),
-      labels_(upload(exec, "plait::circuits::labels", labels)),
       weights_(allocate<T>(exec, "plait::circuits::loss_weights",
                            Index{engine_.batch()} * engine_.outputs())),
       losses_(allocate<double>(exec, "plait::circuits::losses", engine_.batch())) {
   log_shares_ =
       upload(exec, "plait::circuits::class_shares",
              log_joint<T>(std::vector<T>(engine_.outputs()), store.class_shares(circuit)));
-  if (rows.holders().size() > 1 || rows.streams())
+  if (rows.holders().size() > 1 || rows.streams()) {
     exchange_.emplace(exec, engine_.program(), store.parts(), world);
-  listed_ = allocate<Index>(exec, "plait::circuits::row_order",
-                            exchange_ ? engine_.batch() : rows.total());
+  } else {
+    listed_ = allocate<Index>(exec, "plait::circuits::row_order", rows.total());
+    labels_ = upload(exec, "plait::circuits::labels", rows.labels_of(0, rows.total()));
+  }
   if (!why_not_normalized(circuit)) return;
   integral_.emplace(exec, integrate(circuit), store,
                     ProgramOptions{.batch = 1, .retention = Retention::gradient});
@@ -59,34 +59,43 @@ Objective<T>::Objective(const Exec& exec, const Circuit& circuit, const Paramete
 }
 
 template <class T>
-void Objective<T>::set_order(const Exec& exec, std::vector<Index> rows, Index batch) {
-  if (!exchange_) {
-    plait::copy(exec, std::span(listed_.data(), rows.size()), rows);
-    return exec.fence();
+void Objective<T>::set_order(const Exec& exec, const RowOrder& order, Index batch) {
+  if (exchange_) {
+    order_ = interleaved(order, batch, piece_rows(), rows_.holders().size());
+    return rows_.follow(order_);
   }
-  order_ = std::move(rows);
-  rows_.forget_window();
-  for (Index first = 0; first < std::ssize(order_); first += batch)
-    rows_.interleave(std::span(order_).subspan(first, std::min(batch, std::ssize(order_) - first)),
-                     piece_rows());
+  std::vector<Index> rows(order.size);
+  for (Index start = 0; start < order.size; start += batch) {
+    const Index end = std::min(start + batch, order.size);
+    for (Index first = start; first < end; first += piece_rows()) {
+      const Interval share = copies_.share_of(std::min(piece_rows(), end - first));
+      for (Index i = first + share.begin; i < first + share.end; ++i) rows[i] = order.row_at(i);
+    }
+  }
+  plait::copy(exec, std::span(listed_.data(), rows.size()), rows);
+  exec.fence();
 }
 
 template <class T>
-std::span<const Index> Objective<T>::forward(const Exec& exec, Interval piece) {
+typename Objective<T>::Evaluated Objective<T>::forward(const Exec& exec, Interval piece) {
   const Interval share = copies_.share_of(piece.size());
   const Index first = piece.begin + share.begin;
-  const std::span<Index> listed(listed_.data() + (exchange_ ? 0 : first), share.size());
+  Evaluated done{};
   if (exchange_) {
-    rows_.locate(exec, order_, piece, places_);
-    if (labels_.size() > 0)
-      plait::copy(exec, listed, std::span(order_).subspan(first, share.size()));
-    engine_.forward(exec, exchange_->fetch(exec, rows_.table(), places_));
+    holders_.resize(share.size());
+    for (Index i = 0; i < share.size(); ++i)
+      holders_[i] = rows_.holder_of(order_.row_at(first + i));
+    const BatchPlaces places{piece, rows_.locate(exec, piece), holders_};
+    done.rows = exchange_->fetch(exec, rows_.table(), places);
+    if (rows_.has_labels()) done.labels = exchange_->fetch_labels(exec, places);
   } else {
-    engine_.forward(
-        exec,
-        {.table = rows_.table(), .list = listed.data(), .count = static_cast<int>(share.size())});
+    done.rows = BatchRows<T>{.table = rows_.table(),
+                             .list = listed_.data() + first,
+                             .count = static_cast<int>(share.size())};
+    if (rows_.has_labels()) done.labels = labels_.data();
   }
-  return listed;
+  engine_.forward(exec, done.rows);
+  return done;
 }
 
 // The integral goes first, so that each chunk leaves its gradients finished.
@@ -116,29 +125,25 @@ double Objective<T>::pass(const Exec& exec, Interval positions, bool discriminat
   double total = 0;
   for (Index first = positions.begin; first < positions.end; first += piece_rows()) {
     const Interval piece{first, std::min(first + piece_rows(), positions.end)};
-    const std::span<const Index> rows = forward(exec, piece);
+    const auto [rows, labels] = forward(exec, piece);
     engine_.read_outputs(exec, weights_.data(), nullptr, ResultForm::log_magnitude);
-    weigh_loss<T>(exec, {weights_.data(), static_cast<int>(rows.size()), engine_.outputs(),
-                         rooted_ ? T{2} : T{1}, integral_ ? log_partition_.data() : nullptr,
-                         partition_weights_.data(), scale, discriminative,
-                         labels_.size() > 0 ? labels_.data() : nullptr, rows.data(), losses_.data(),
-                         log_shares_.data()});
+    weigh_loss<T>(exec,
+                  {weights_.data(), rows.count, engine_.outputs(), rooted_ ? T{2} : T{1},
+                   integral_ ? log_partition_.data() : nullptr, partition_weights_.data(), scale,
+                   discriminative, labels, rows.list, losses_.data(), log_shares_.data()});
     if (shares != nullptr) backward(exec, piece.end == positions.end, *shares);
-    total += patterns::reduce("plait::circuits::sum_losses", exec,
-                              Array<double, 1>(losses_.data(), rows.size()), patterns::Sum{},
-                              workspace_);
+    total +=
+        patterns::reduce("plait::circuits::sum_losses", exec,
+                         Array<double, 1>(losses_.data(), rows.count), patterns::Sum{}, workspace_);
   }
   // Every part of a group has its losses.
   return world_.reduced(engine_.program().part == 0 ? total : 0);
 }
 
 template <class T>
-double Objective<T>::loss(const Exec& exec, std::vector<Index> rows, bool discriminative) {
-  const Index count = std::ssize(rows);
-  set_order(exec, std::move(rows), count);
-  const double total = pass(exec, {0, count}, discriminative, 0, nullptr);
-  drop_order();
-  return total;
+double Objective<T>::loss(const Exec& exec, const RowOrder& rows, bool discriminative) {
+  set_order(exec, rows, rows.size);
+  return pass(exec, {0, rows.size}, discriminative, 0, nullptr);
 }
 
 template <class T>

@@ -16,19 +16,16 @@ namespace plait::circuits::detail {
 template <class T>
 class Objective {
  public:
-  /// `labels` are those of all rows, and `most_rows` is the most that one update takes. `copies`
-  /// has one rank of each group.
+  /// `most_rows` is the most that one update takes. `copies` has one rank of each group.
   Objective(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
-            HeldRows<T>& rows, bool has_missing, std::span<const int> labels, Index most_rows,
-            Multiply multiply, const Communicator& copies, const Communicator& world);
+            HeldRows<T>& rows, bool has_missing, Index most_rows, Multiply multiply,
+            const Communicator& copies, const Communicator& world);
 
   /// The rows of the coming updates, which take `batch` each.
-  void set_order(const Exec& exec, std::vector<Index> rows, Index batch);
-  /// An order has an entry for each row of all ranks, so the old one goes before the next is made.
-  void drop_order() { order_ = std::vector<Index>(); }
+  void set_order(const Exec& exec, const RowOrder& order, Index batch);
 
   /// The sum over the rows, which replace the order.
-  double loss(const Exec& exec, std::vector<Index> rows, bool discriminative);
+  double loss(const Exec& exec, const RowOrder& rows, bool discriminative);
 
   /// The sum over a range of the order. It adds `scale` times the gradient of minus this group's
   /// share to the store's, and starts the sums that can travel early.
@@ -42,9 +39,13 @@ class Objective {
   /// Without `shares`, there is no gradient.
   double pass(const Exec& exec, Interval positions, bool discriminative, T scale,
               TensorShares<T>* shares);
-  /// Evaluates this group's share of a piece, and returns those rows' numbers in the memory of
-  /// `exec`.
-  std::span<const Index> forward(const Exec& exec, Interval piece);
+  struct Evaluated {
+    BatchRows<T> rows;
+    /// Null, or indexed by the rows' list.
+    const int* labels;
+  };
+  /// Evaluates this group's share of a piece.
+  Evaluated forward(const Exec& exec, Interval piece);
   void backward(const Exec& exec, bool last_piece, TensorShares<T>& shares);
   Index piece_rows() const { return Index{engine_.batch()} * copies_.size(); }
 
@@ -57,14 +58,14 @@ class Objective {
   BackwardChunks chunks_;
   std::optional<Engine<T>> integral_;
 
-  /// Unless every rank has all rows at hand. The order then stays on the host.
+  /// Unless every rank has all rows at hand.
   std::optional<RowExchange<T>> exchange_;
-  std::vector<Index> order_;
-  std::vector<RowPlace> places_;
-  /// The order or, with an exchange, this group's rows of a piece.
+  RowOrder order_;
+  std::vector<int> holders_;
+  /// Without an exchange: the order, where it is this group's, and all labels.
   Array<Index, 1> listed_;
-
   Array<int, 1> labels_;
+
   Array<T, 1> log_shares_;
   Array<T, 1> weights_;
   Array<T, 1> log_partition_;

@@ -31,14 +31,24 @@ void check_train_options(const TrainOptions& options) {
           "EM has no discriminative loss; expected adam or sgd");
 }
 
-void check_labels(std::span<const int> labels, int classes, Loss loss) {
-  require(loss == Loss::generative || (!labels.empty() && classes > 1),
+/// Of all holders' rows; empty without labels.
+template <class T>
+std::vector<Index> count_classes(const detail::HeldRows<T>& rows, int classes, Loss loss) {
+  require(loss == Loss::generative || (rows.has_labels() && classes > 1),
           "a discriminative loss needs labels, and a circuit with several classes");
-
-  for (std::size_t i = 0; i < labels.size(); ++i) {
-    require(labels[i] >= 0 && labels[i] < classes, "the label of row ", i + 1,
-            " is not one of the model's ", classes, " classes");
+  if (!rows.has_labels()) return {};
+  std::vector<Index> counts(classes);
+  for (const Interval& segment : rows.own_segments()) {
+    Index row = segment.begin;
+    for (const int label : rows.labels_of(segment.begin, segment.size())) {
+      require(label >= 0 && label < classes, "the label of row ", row + 1,
+              " is not one of the model's ", classes, " classes");
+      ++counts[label];
+      ++row;
+    }
   }
+  rows.holders().all_reduce(std::span(counts));
+  return counts;
 }
 
 bool keeps_first_moments(const TrainOptions& options) {
@@ -57,18 +67,16 @@ double training_bytes(const detail::StoreState<T>& state, const TrainOptions& op
 template <class T>
 class Trainer {
  public:
-  /// `labels` are those of all rows.
   Trainer(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
-          detail::HeldRows<T>& rows, const TrainOptions& options, std::span<const int> labels,
-          const Communicator& world)
+          detail::HeldRows<T>& rows, const TrainOptions& options, const Communicator& world)
       : exec_(exec),
         options_(options),
         world_(world),
         state_(store.state()),
         circuit_(circuit),
         schedule_(rows.total(), rows.total_validation(), options),
-        survey_(detail::survey(exec, circuit, rows, labels, !options.checkpoint.path.empty())),
-        objective_(exec, circuit, store, rows, survey_.has_missing, labels, schedule_.batch,
+        survey_(detail::survey(exec, circuit, rows, !options.checkpoint.path.empty())),
+        objective_(exec, circuit, store, rows, survey_.has_missing, schedule_.batch,
                    options.multiply, copies(), world),
         shares_(exec, state_, detail::places_in_data_units(circuit, state_.layout, survey_.spreads),
                 copies(), world, maximizes_densities()),
@@ -143,7 +151,6 @@ class Trainer {
 
   void take_step(Index step) {
     if (const Index epoch = step / schedule_.steps_per_epoch; epoch != ordered_epoch_) {
-      objective_.drop_order();
       objective_.set_order(exec_, schedule_.order_of(epoch), schedule_.batch);
       ordered_epoch_ = epoch;
     }
@@ -198,9 +205,8 @@ class Trainer {
     shares_.gather(exec_, state_.values);
   }
 
-  double mean_over(std::vector<Index> rows, bool discriminative) {
-    const auto count = static_cast<double>(rows.size());
-    return objective_.loss(exec_, std::move(rows), discriminative) / count;
+  double mean_over(const detail::RowOrder& rows, bool discriminative) {
+    return objective_.loss(exec_, rows, discriminative) / static_cast<double>(rows.size);
   }
 
   /// Of training rows that are spread evenly, and the same at every call.
@@ -227,14 +233,14 @@ class Trainer {
     return best - epochs_.begin();
   }
 
-  bool validates() const { return !schedule_.held_out.empty(); }
+  bool validates() const { return schedule_.validates(); }
   bool out_of_patience() const {
     return validates() && std::ssize(epochs_) - best_epoch() > options_.patience;
   }
 
   void end_epoch() {
     epochs_.push_back(
-        {mean_loss(), validates() ? mean_over(schedule_.held_out, discriminative()) : no_loss});
+        {mean_loss(), validates() ? mean_over(schedule_.held_out(), discriminative()) : no_loss});
     epoch_loss_ = 0;
     epoch_rows_ = 0;
     if (validates() && best_epoch() + 1 == std::ssize(epochs_))
@@ -258,7 +264,6 @@ class Trainer {
       state_.touch_all(false);
     }
     shares_.gather(exec_, state_.raw);
-    objective_.drop_order();
     return {epochs_, steps,
             options_.score ? -mean_over(schedule_.spread_rows(schedule_.rows()), false) : no_loss,
             has_best ? epochs_[best_epoch()].validation : no_loss, seconds};
@@ -405,16 +410,17 @@ TrainResult train_on(const Exec& exec, const Circuit& circuit, const ParameterSt
     require_memory(text("training a circuit of ", circuit.parameter_count(), " parameters"),
                    training_bytes(state, options));
     detail::HeldRows<T> rows = hold(world);
-    const std::vector<int> labels = rows.all_labels(own_labels);
-    check_labels(labels, circuit.output_units(), options.loss);
+    rows.set_labels(own_labels);
+    const std::vector<Index> counts = count_classes(rows, circuit.output_units(), options.loss);
     if (options.restores) backup.emplace(exec, state);
     fill(exec, state.gradient, T{0});
-    if (!labels.empty() && circuit.output_units() > 1 && options.epochs > 0) {
+    if (counts.size() > 1 && options.epochs > 0) {
       if (std::ssize(state.class_counts) != circuit.output_units())
         state.class_counts.assign(circuit.output_units(), 0);
-      for (const int label : labels) ++state.class_counts[label];
+      for (std::size_t c = 0; c < counts.size(); ++c)
+        state.class_counts[c] += static_cast<double>(counts[c]);
     }
-    TrainResult result = Trainer<T>(exec, circuit, store, rows, options, labels, world).run();
+    TrainResult result = Trainer<T>(exec, circuit, store, rows, options, world).run();
     result.streamed = world.reduced(rows.streams() ? 1 : 0) > 0;
     return result;
   };
@@ -437,8 +443,8 @@ TrainResult train(const Exec& exec, const Circuit& circuit, const ParameterStore
                   const std::type_identity_t<AnyView<const T, 2>>& data,
                   const TrainOptions& options, std::span<const int> labels,
                   const Communicator& ranks) {
-  if (circuit.is_chain() && !circuit.image && data.extent(1) > 1 &&
-      data.extent(1) <= most_variables && data.extent(1) != circuit.variables())
+  if (circuit.takes_any_length() && data.extent(1) > 1 && data.extent(1) <= most_variables &&
+      data.extent(1) != circuit.variables())
     return train(exec, circuit.with_steps(data.extent(1)), store, data, options, labels, ranks);
   return train_on(exec, circuit, store, options, labels, ranks, [&](const Communicator& world) {
     require(data.extent(1) == circuit.variables(), "the data have ", data.extent(1),

@@ -301,15 +301,19 @@ void Engine<T>::evaluate_in_group(const Exec& exec, const Array<const T, 2>& dat
   const std::vector<Interval> shares = intervals_of(counts);
   const Interval own = shares[group.rank()];
   const Index most = division().world.reduced(shares.back().end, Reduction::max);
-  std::vector<RowPlace> places;
+  std::vector<OwnRow> held;
+  std::vector<int> holders;
   int holder = 0;
   for (Index first = 0; first < most; first += batch()) {
-    places.clear();
+    held.clear();
+    holders.clear();
     for (Index row = first; row < std::min(first + batch(), shares.back().end); ++row) {
       while (row >= shares[holder].end) ++holder;
-      places.push_back({holder, row - shares[holder].begin});
+      holders.push_back(holder);
+      if (holder == group.rank()) held.push_back({row, row - own.begin});
     }
-    forward(exec, group_rows_->fetch(exec, data.data(), places));
+    forward(exec, group_rows_->fetch(exec, data.data(),
+                                     {{first, first + std::ssize(holders)}, held, holders}));
     const Interval kept{std::max(first, own.begin), std::min(first + batch(), own.end)};
     if (kept.size() <= 0) continue;
     T* const read = group_outputs_.data();

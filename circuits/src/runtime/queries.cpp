@@ -71,7 +71,7 @@ struct Queries<T>::State {
   QueryOptions options;
   int outputs;
   std::optional<Circuit> given_chain =
-      circuit.is_chain() && !circuit.image ? std::optional(circuit) : std::nullopt;
+      circuit.takes_any_length() ? std::optional(circuit) : std::nullopt;
   bool draws_in_turn = circuit.square_root && why_not_monotonic(circuit);
   std::set<Query> supported{};
   std::optional<Engine> evaluating{};

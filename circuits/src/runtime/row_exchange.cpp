@@ -4,6 +4,7 @@
 #include <plait/core/collectives.hpp>
 #include <plait/core/detail/instantiate.hpp>
 
+#include <algorithm>
 #include <set>
 
 namespace plait::circuits::detail {
@@ -60,6 +61,7 @@ RowExchange<T>::RowExchange(const Exec& exec, const Program& program, int parts,
     : ranks_(ranks),
       parts_(parts),
       variables_(program.compiled.circuit.variables()),
+      sent_rows_(ranks.size()),
       sent_(ranks.size()) {
   std::vector<std::set<int>> read(parts);
   for (int op = 0; op < std::ssize(program.ops); ++op) {
@@ -83,19 +85,22 @@ RowExchange<T>::RowExchange(const Exec& exec, const Program& program, int parts,
 }
 
 template <class T>
-void RowExchange<T>::send(const Exec& exec, const T* table, std::span<const RowPlace> rows) {
+void RowExchange<T>::send(const Exec& exec, const T* table, const BatchPlaces& batch) {
   const int groups = ranks_.size() / parts_;
   const Index width = size_of(columns_);
   std::vector<Index> own;
   listed_.clear();
   for (int group = 0; group < groups; ++group) {
-    const Interval share = share_of(std::ssize(rows), group, groups);
+    const Index end = batch.positions.begin + share_of(batch.positions.size(), group, groups).end;
+    const Index before = std::ssize(listed_);
     own.clear();
-    for (const RowPlace& place : rows.subspan(share.begin, share.size())) {
-      if (place.holder == ranks_.rank()) own.push_back(place.row);
+    for (const OwnRow& next : batch.own.subspan(before)) {
+      if (next.position >= end) break;
+      own.push_back(next.row);
     }
-    const Index first = std::ssize(listed_) * width;
+    const Index first = before * width;
     for (int part = 0; part < parts_; ++part) {
+      sent_rows_[group * parts_ + part] = {before, before + std::ssize(own)};
       sent_[group * parts_ + part] = {first + part_columns_[part].begin * std::ssize(own),
                                       first + part_columns_[part].end * std::ssize(own)};
     }
@@ -110,31 +115,39 @@ void RowExchange<T>::send(const Exec& exec, const T* table, std::span<const RowP
 }
 
 template <class T>
-BatchRows<T> RowExchange<T>::fetch(const Exec& exec, const T* table,
-                                   std::span<const RowPlace> rows) {
-  send(exec, table, rows);
-  const Interval share = share_of(std::ssize(rows), ranks_.rank() / parts_, ranks_.size() / parts_);
-  const std::span<const RowPlace> wanted = rows.subspan(share.begin, share.size());
+BatchRows<T> RowExchange<T>::fetch(const Exec& exec, const T* table, const BatchPlaces& batch) {
+  send(exec, table, batch);
   const Index width = size_of(own_variables_);
-  std::vector<Index> entries(ranks_.size());
-  for (const RowPlace& place : wanted) entries[place.holder] += width;
-  const std::vector<Interval> received = intervals_of(entries);
-  std::vector<Interval> unfilled = received;
+  std::vector<Index> counts(ranks_.size());
+  for (const int holder : batch.holders) ++counts[holder];
+  received_rows_ = intervals_of(counts);
+  std::vector<Interval> received = received_rows_;
   std::vector<Index> arrivals;
-  arrivals.reserve(wanted.size());
-  for (const RowPlace& place : wanted) {
-    arrivals.push_back(unfilled[place.holder].begin / width);
-    unfilled[place.holder].begin += width;
-  }
+  arrivals.reserve(batch.holders.size());
+  for (const int holder : batch.holders) arrivals.push_back(received[holder].begin++);
+  for (int rank = 0; rank < ranks_.size(); ++rank)
+    received[rank] = {received_rows_[rank].begin * width, received_rows_[rank].end * width};
   plait::copy(exec, std::span(arrivals_.data(), arrivals.size()), arrivals);
   exec.fence();
   all_to_all(exec, ranks_, Array<T, 1>(outgoing_.data(), sent_.back().end), sent_,
              Array<T, 1>(incoming_.data(), received.back().end), received);
   return {.table = incoming_.data(),
           .list = arrivals_.data(),
-          .count = static_cast<int>(wanted.size()),
+          .count = static_cast<int>(arrivals.size()),
           .variables = own_variables_.data(),
           .width = static_cast<int>(width)};
+}
+
+template <class T>
+const int* RowExchange<T>::fetch_labels(const Exec& exec, const BatchPlaces& batch) {
+  std::vector<int> labels(batch.own.size());
+  std::ranges::transform(batch.own, labels.begin(), &OwnRow::label);
+  const auto outgoing = front_of(exec, outgoing_labels_, std::ssize(labels));
+  const auto incoming = front_of(exec, incoming_labels_, received_rows_.back().end);
+  plait::copy(exec, outgoing, labels);
+  exec.fence();
+  all_to_all(exec, ranks_, outgoing, sent_rows_, incoming, received_rows_);
+  return incoming.data();
 }
 
 PLAIT_INSTANTIATE_CLASS(RowExchange);

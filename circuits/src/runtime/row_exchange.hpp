@@ -7,10 +7,21 @@
 
 namespace plait::circuits::detail {
 
-/// The rank that holds a data row and, if that is this one, its row in the table.
-struct RowPlace {
-  int holder;
+/// A row that this rank holds, by its position in a batch or an order.
+struct OwnRow {
+  Index position;
+  /// In the table.
   Index row;
+  int label = 0;
+};
+
+/// What one rank needs to know of a batch.
+struct BatchPlaces {
+  Interval positions;
+  /// In the order of their positions.
+  std::span<const OwnRow> own;
+  /// The ranks that hold the rows of this group's share.
+  std::span<const int> holders;
 };
 
 /// Entry `index` of `count`, which are sent together and follow `first` others.
@@ -30,10 +41,12 @@ class RowExchange {
   RowExchange(const Exec& exec, const Program& program, int parts, const Communicator& ranks);
 
   /// Collective. The groups take even shares of the rows, in order; this returns this rank's.
-  BatchRows<T> fetch(const Exec& exec, const T* table, std::span<const RowPlace> rows);
+  BatchRows<T> fetch(const Exec& exec, const T* table, const BatchPlaces& batch);
+  /// After `fetch`: the labels of those rows, which their list indexes.
+  const int* fetch_labels(const Exec& exec, const BatchPlaces& batch);
 
  private:
-  void send(const Exec& exec, const T* table, std::span<const RowPlace> rows);
+  void send(const Exec& exec, const T* table, const BatchPlaces& batch);
 
   Communicator ranks_;
   int parts_;
@@ -44,10 +57,15 @@ class RowExchange {
   Array<int, 1> own_variables_;
 
   std::vector<SentAlong> listed_;
+  /// For each rank: its rows among this rank's own, and their entries in `outgoing_`.
+  std::vector<Interval> sent_rows_;
   std::vector<Interval> sent_;
+  std::vector<Interval> received_rows_;
   Array<SentAlong, 1> rows_;
   Array<T, 1> outgoing_;
   Array<T, 1> incoming_;
+  Array<int, 1> outgoing_labels_;
+  Array<int, 1> incoming_labels_;
   /// Where each row of the batch is in `incoming_`.
   Array<Index, 1> arrivals_;
 };

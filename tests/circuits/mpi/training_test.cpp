@@ -112,6 +112,30 @@ TEST(Ranks, TakeAnUpdateOfManyPiecesFromAllHolders) {
   EXPECT_TRUE(test::all_close(numbers_of(circuit, together), numbers_of(circuit, alone), 1e-9));
 }
 
+// So many rows are shuffled without a list of them all.
+TEST(Ranks, TakeEachOfAMillionRowsOnceInAnEpoch) {
+  const Exec exec;
+  Circuit circuit(1);
+  circuit.add_output(circuit.add_input(0, 1, categorical(2)));
+  constexpr Index count = (1 << 20) + 1000;
+  const Interval own = uneven_share(count);
+  std::vector<double> ones(own.size());
+  for (Index row = own.begin; row < own.end; ++row) ones[row - own.begin] = row < count / 4 ? 1 : 0;
+  const ParameterStore<double> store(exec, circuit);
+  const std::vector<double> logs = download(
+      exec, Queries<double>(circuit, store)
+                .log_marginal(exec, upload(exec, "states", std::vector<double>{0, 1}, 2, 1)));
+  TrainOptions options{.optimizer = Optimizer::sgd,
+                       .epochs = 1,
+                       .batch = 100000,
+                       .learning_rate = 1e-30,
+                       .score = false};
+  options.own_rows = true;
+  const TrainResult result = train(exec, circuit, store, upload(exec, "rows", ones, own.size(), 1),
+                                   options, {}, test::world());
+  EXPECT_NEAR(result.epochs[0].training, -0.75 * logs[0] - 0.25 * logs[1], 1e-10);
+}
+
 TEST(Ranks, ThatPassDifferentRowsTrainOnAllOfThem) {
   const Exec exec;
   const Circuit circuit = mixed_image();

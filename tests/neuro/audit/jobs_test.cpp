@@ -1,4 +1,4 @@
-#include <plait/neuro/learner.hpp>
+#include <plait/neuro/spm.hpp>
 
 #include "support/audit.hpp"
 
@@ -67,6 +67,33 @@ TEST_F(DeviceAudit, DictionaryUpdate) {
   learner.coder().set_images(exec, images(*this, one_image));
   EXPECT_GT(learner.coder().settle(exec).active_fraction(), 0);
   audit_step([&] { learner.update(exec); });
+}
+
+struct SpmAudit : DeviceAudit {
+  static constexpr BatchShape frames{4, 64, 64, 1};
+  SpmModel<float> model =
+      random_spm<float>(exec, {usual_layer}, 1, {.past = 3}, {.values = {0, 1}});
+  Array<float, 5> clips = noise(-2, 2, frames.samples, 4, frames.rows, frames.columns, 1);
+  std::vector<int> labels{0, 1, 1, 0};
+};
+
+TEST_F(SpmAudit, StepOfBothCodes) {
+  SpmLearner<float> learner(exec, frames, model, {.solver = Solver::lca, .tolerance = 0, .tau = 2},
+                            {}, {.strength = 0.1});
+  audit_round("plait::neuro::analyse", [&] { learner.settle(exec, clips, labels); });
+}
+
+TEST_F(SpmAudit, Update) {
+  SpmLearner<float> learner(exec, frames, model,
+                            {.solver = Solver::lca, .steps = 3, .tolerance = 0, .tau = 2});
+  EXPECT_GT(learner.settle(exec, clips, labels).active_fraction(), 0);
+  audit_step([&] { learner.update(exec); });
+}
+
+TEST_F(SpmAudit, Forecast) {
+  Forecaster<float> forecaster(exec, frames, model,
+                               {.solver = Solver::lca, .steps = 3, .tolerance = 0, .tau = 2});
+  audit_step([&] { forecaster.predict(exec, clips); });
 }
 
 }  // namespace

@@ -94,6 +94,8 @@ class Circuit {
   /// Whether it is a homogeneous hidden Markov model, which takes sequences of any length. Its
   /// layers are made only if they are asked for.
   bool is_chain() const { return chain_ != nullptr; }
+  /// A chain over the pixels of an image keeps their number.
+  bool takes_any_length() const { return is_chain() && !image; }
   /// The same chain, with the same parameters, over so many variables.
   Circuit with_steps(Index steps) const;
   /// What has every kind of layer and every tensor that this has: a chain's last two steps, or else

@@ -34,7 +34,7 @@ struct Model {
 /// A chain does, unless the model tells its columns apart.
 template <class T>
 bool takes_any_length(const Model<T>& model) {
-  return model.circuit.is_chain() && !model.circuit.image && model.columns.names.empty() &&
+  return model.circuit.takes_any_length() && model.columns.names.empty() &&
          model.columns.categories.empty() && model.unseen.empty();
 }
 
