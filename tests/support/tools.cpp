@@ -91,6 +91,20 @@ void expect_own_labels_and_instance(const std::function<void(const Exec&)>& work
 #endif
 }
 
+Index largest_allocation(const std::function<void()>& work) {
+  static std::uint64_t largest = 0;
+  largest = 0;
+  const Listener listener([](const std::string& /*label*/, std::uint32_t /*instance*/) {},
+                          [](const std::string& /*label*/, bool /*allocates*/) {});
+  Kokkos::Tools::Experimental::set_allocate_data_callback(
+      [](Kokkos::Tools::SpaceHandle /*space*/, const char* label, const void* /*data*/,
+         std::uint64_t bytes) {
+        if (!is_kokkos_scratch(label)) largest = std::max(largest, bytes);
+      });
+  work();
+  return static_cast<Index>(largest);
+}
+
 void expect_all_ranks_to_fail_together(const std::function<double()>& work) {
   Index events = 0;
   Index fatal = -1;

@@ -15,6 +15,9 @@ bool is_kokkos_scratch(const std::string& label);
 /// on the host, just the labels can fail.
 void expect_own_labels_and_instance(const std::function<void(const Exec&)>& work);
 
+/// In bytes, among those of Kokkos.
+Index largest_allocation(const std::function<void()>& work);
+
 /// Runs collective `work` again and again. Each time one rank runs out of memory, at another of its
 /// allocations and launches. Expects std::bad_alloc on all ranks, and afterwards the result that
 /// `work` gave at first.

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "points.hpp"
+#include "used_features.hpp"
 
 namespace plait::ml {
 namespace {
@@ -95,14 +96,17 @@ Samples<T> transformed(const Exec& exec, Samples<T> samples, double divisor,
 }  // namespace
 
 Standardization standardization_of(std::span<const Moments> moments, bool sparse,
-                                   const Communicator& ranks) {
+                                   const Communicator& ranks, std::span<const int> features) {
   const bool centres = ranks.reduced(sparse ? 1 : 0) == 0;
   Standardization result;
-  for (const Moments& feature : moments) {
-    require(std::isfinite(feature.deviation()), "the variance of column ",
-            result.deviations.size() + 1, " overflows; scale it");
-    result.deviations.push_back(feature.is_flat() ? 1 : feature.deviation());
-    if (centres) result.means.push_back(feature.mean);
+  result.deviations.assign(features.empty() ? moments.size() : features.back() + 1, 1);
+  for (std::size_t i = 0; i < moments.size(); ++i) {
+    const std::size_t feature = features.empty() ? i : features[i];
+    const Moments& own = moments[i];
+    require(std::isfinite(own.deviation()), "the variance of column ", feature + 1,
+            " overflows; scale it");
+    if (!own.is_flat()) result.deviations[feature] = own.deviation();
+    if (centres) result.means.push_back(own.mean);
   }
   return result;
 }
@@ -135,11 +139,15 @@ Samples<T> standardize(const Exec& exec, const Samples<T>& given, const Communic
     const Samples<T> samples = prepare(exec, given);
     require(samples.preparation.standardization.empty(), "the samples are already standardised");
     check_training_samples(exec, samples, ranks);
-    std::vector<Moments> moments = column_moments(exec, samples);
+    const auto used = UsedFeatures<T>::if_few(exec, samples, ranks);
+    std::vector<Moments> moments = column_moments(exec, used ? used->narrowed(samples) : samples);
     join_moments(moments, ranks);
-    return prepare(
-        exec, samples,
-        {samples.preparation.divide_by, standardization_of(moments, samples.is_sparse(), ranks)});
+    Preparation wanted{
+        samples.preparation.divide_by,
+        standardization_of(moments, samples.is_sparse(), ranks,
+                           used ? std::span<const int>(used->list()) : std::span<const int>())};
+    if (used) wanted.standardization.deviations.resize(samples.features, 1);
+    return prepare(exec, samples, wanted);
   });
 }
 

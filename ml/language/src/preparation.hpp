@@ -22,8 +22,9 @@ std::vector<Moments> feature_moments(const Exec& exec, Index features,
   return moments;
 }
 
-/// Samples that are sparse on any rank are only scaled. Collective.
+/// Samples that are sparse on any rank are only scaled, and may have the moments of some `features`
+/// alone; the result then ends with the last of those. Collective.
 Standardization standardization_of(std::span<const Moments> moments, bool sparse,
-                                   const Communicator& ranks);
+                                   const Communicator& ranks, std::span<const int> features = {});
 
 }  // namespace plait::ml

@@ -4,8 +4,8 @@
 #include <plait/core/detail/instantiate.hpp>
 
 #include "kmeans/lloyd.hpp"
-#include "kmeans/used_features.hpp"
 #include "row_sets.hpp"
+#include "used_features.hpp"
 
 namespace plait::ml {
 namespace kmeans {
@@ -165,12 +165,12 @@ KMeansFit<T> KMeans<T>::fit(const StreamedSet<T, int>& data, const KMeansOptions
     kmeans::check_options(exec, options, data.feature_count(), total, ranks);
     require(!options.best_effort && options.weights.size() == 0,
             "streamed k-means takes no best-effort policy and no weights");
-    const kmeans::UsedFeatures<T>* used = nullptr;
+    const UsedFeatures<T>* used = nullptr;
     const auto batches = [&](const auto& visit) {
       kmeans::for_each_checked(data, used,
                                [&](const Samples<T>& batch, Index /*first*/) { visit(batch); });
     };
-    std::optional<kmeans::UsedFeatures<T>> of_sparse;
+    std::optional<UsedFeatures<T>> of_sparse;
     if (data.is_sparse())
       used =
           &of_sparse.emplace(exec, data.feature_count(), batches, options.initial_centres, ranks);

@@ -8,10 +8,10 @@
 #include <cmath>
 
 #include "kmeans/lloyd.hpp"
-#include "kmeans/used_features.hpp"
 #include "points.hpp"
 #include "preparation.hpp"
 #include "row_sets.hpp"
+#include "used_features.hpp"
 #include "weights.hpp"
 
 namespace plait::ml {

@@ -102,8 +102,11 @@ DesignMatrix<T>::DesignMatrix(const Exec& exec, const Samples<T>& samples,
       has_free_intercept_(options.fit_intercept && !options.liblinear),
       is_sparse_anywhere_(ranks.reduced(samples.is_sparse() ? 1 : 0) > 0),
       total_rows_(static_cast<double>(ranks.reduced(samples.rows))) {
+  require_host_memory("a linear model", 8.0 * static_cast<double>(width()));
+  used_ = UsedFeatures<T>::if_few(exec, samples, ranks);
+  if (used_) samples_ = used_->narrowed(samples);
   require_host_memory("a linear model", 64.0 * static_cast<double>(width()));
-  std::vector<Moments> moments = column_moments(exec, samples);
+  std::vector<Moments> moments = column_moments(exec, samples_);
   join_moments(moments, ranks);
   if (has_free_intercept_ && !is_sparse_anywhere_ && std::ranges::any_of(moments, is_far)) {
     for (Moments& feature : moments) origin_.push_back(std::exchange(feature.mean, 0));
@@ -256,7 +259,7 @@ void DesignMatrix<T>::to_model(const Matrix<T>& weights, Linear<T>& model) const
   const Vector<double> intercepts = constant_ * cast<double>(weights.column(samples_.features));
   if (!origin_.empty())
     intercepts -= cast<double>(own) * Vector<double>(exec_, upload(exec_, design_label, origin_));
-  model.weights = own.view();
+  model.weights = used_ ? used_->widened(own.view()) : Array<T, 2>(own.view());
   model.intercepts = intercepts.view();
 }
 
@@ -264,7 +267,9 @@ template <class T>
 std::vector<T> DesignMatrix<T>::from_model(std::span<const double> weights,
                                            double intercept) const {
   if (row_space_) return {};
-  std::vector<T> own(weights.begin(), weights.end());
+  std::vector<T> own(samples_.features);
+  for (std::size_t i = 0; i < own.size(); ++i)
+    own[i] = static_cast<T>(weights[used_ ? used_->list()[i] : i]);
   intercept = std::inner_product(origin_.begin(), origin_.end(), weights.begin(), intercept);
   own.push_back(constant_ == 0 ? 0 : static_cast<T>(intercept / constant_));
   return own;

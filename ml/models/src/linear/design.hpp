@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "linear/row_space.hpp"
+#include "used_features.hpp"
 
 namespace plait::ml::linear {
 
@@ -21,7 +22,7 @@ template <class T>
 class DesignMatrix {
  public:
   /// Beside a free intercept, dense features that lie far from zero are centred. Wide rows may be
-  /// replaced by their `RowSpace`.
+  /// replaced by their `RowSpace`, and sparse ones by their `UsedFeatures`.
   DesignMatrix(const Exec& exec, const Samples<T>& samples, const LinearOptions& options,
                const Communicator& ranks);
 
@@ -79,6 +80,7 @@ class DesignMatrix {
   /// Empty, or what was taken off each feature.
   std::vector<double> origin_;
   std::optional<RowSpace<T>> row_space_;
+  std::optional<UsedFeatures<T>> used_;
   Array<T, 1> means_, squares_;
   mutable Samples<T> transposed_;
   mutable Vector<T> buffers_[2];

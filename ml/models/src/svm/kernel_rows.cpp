@@ -10,6 +10,7 @@
 
 #include "points.hpp"
 #include "svm/apply_kernel.hpp"
+#include "used_features.hpp"
 
 namespace plait::ml::svm {
 namespace {
@@ -21,14 +22,26 @@ constexpr Index most_queries = default_form<> == KernelForm::host_simd ? 512 / s
 
 /// Sparse queries are scattered, and afterwards wiped, so that the cost is that of their entries.
 template <class T>
-void scatter_columns(const Samples<T>& samples, const RowList& asked, const Matrix<T>& staged,
-                     T factor) {
+void scatter_columns(const Samples<T>& samples, const RowList& asked, const int* places,
+                     const Matrix<T>& staged, T factor) {
   const SparsePoints<T> x = sparse_points(samples);
   patterns::for_each(
       "plait::ml::svm_scatter", staged.exec(), asked.size(), KOKKOS_LAMBDA(Index m) {
         for (Index e = x.starts[asked(m)]; e < x.starts[asked(m) + 1]; ++e) {
-          staged(x.features[e], m) = factor * x.values[e];
+          const int place = places == nullptr ? x.features[e] : places[x.features[e]];
+          if (place >= 0) staged(place, m) = factor * x.values[e];
         }
+      });
+}
+
+template <class T>
+void gather_columns(const Samples<T>& samples, const RowList& asked, const int* kept,
+                    const Matrix<T>& staged) {
+  const Matrix<const T> x(staged.exec(), samples.dense);
+  const Index count = asked.size();
+  patterns::for_each(
+      "plait::ml::svm_gather", staged.exec(), staged.rows() * count, KOKKOS_LAMBDA(Index i) {
+        staged(i / count, i % count) = x(asked(i % count), kept[i / count]);
       });
 }
 
@@ -76,11 +89,17 @@ double kernel_bound(const KernelFunction& kernel, const Vectors<T>& vectors) {
 
 template <class T>
 KernelRows<T>::KernelRows(const KernelFunction& kernel, const Vectors<T>& points)
-    : kernel_(kernel), points_(points) {
-  const Index features = points.samples.features;
+    : kernel_(kernel), points_(points), narrow_(points.samples) {
+  const Exec& exec = points.squared_norms.exec();
+  if (const auto used = UsedFeatures<T>::if_few(exec, narrow_, {})) {
+    narrow_ = used->narrowed(narrow_);
+    kept_ = upload(exec, "plait::ml::svm_features", used->list());
+    places_ = upload(exec, "plait::ml::svm_features", used->places());
+  }
+  const Index features = narrow_.features;
   const Index batch = std::clamp<Index>((1 << 24) / features / 16 * 16, 16, most_queries<T>);
   require_memory("the SVM's kernel rows", static_cast<double>(features * batch) * sizeof(T));
-  staged_ = Matrix<T>(points.squared_norms.exec(), features, batch);
+  staged_ = Matrix<T>(exec, features, batch);
   query_norms_ = Vector<T>(staged_.exec(), batch);
 }
 
@@ -96,7 +115,9 @@ void KernelRows<T>::compute(const Vectors<T>& queries, const RowList& asked, con
     const Matrix<T> y = Matrix<T>(exec, Array<T, 2>(staged_.data(), features, round_up(count, 16)))
                             .slice({0, features}, {0, count});
     if (queries.samples.is_sparse()) {
-      scatter_columns<T>(queries.samples, part, y, 1);
+      scatter_columns<T>(queries.samples, part, places_.data(), y, 1);
+    } else if (kept_.size() > 0) {
+      gather_columns<T>(queries.samples, part, kept_.data(), y);
     } else {
       fuse(set(transpose(y), unchecked_rows(Matrix<const T>(exec, queries.samples.dense), part)));
     }
@@ -109,11 +130,12 @@ void KernelRows<T>::compute(const Vectors<T>& queries, const RowList& asked, con
                zip(product(unchecked_rows(x, columns), y), norms, ApplyKernel{{}, kernel_})));
     };
     if (points_.samples.is_sparse()) {
-      against(compressed_rows(points_.samples));
+      against(compressed_rows(narrow_));
     } else {
       against(Matrix<const T>(exec, points_.samples.dense));
     }
-    if (queries.samples.is_sparse()) scatter_columns<T>(queries.samples, part, y, 0);
+    if (queries.samples.is_sparse())
+      scatter_columns<T>(queries.samples, part, places_.data(), y, 0);
   }
 }
 

@@ -43,7 +43,12 @@ class KernelRows {
  private:
   KernelFunction kernel_;
   Vectors<T> points_;
-  /// [features, batch]: the queries in hand, as columns. For sparse ones, zero between uses.
+  /// The points, without the features that sparse ones never have. If any is left out: those that
+  /// are kept, and each feature's place among them or −1.
+  Samples<T> narrow_;
+  Array<int, 1> kept_;
+  Array<int, 1> places_;
+  /// [kept features, batch]: the queries in hand, as columns. For sparse ones, zero between uses.
   Matrix<T> staged_;
   Vector<T> query_norms_;
 };
