@@ -266,6 +266,10 @@ struct Deferral {
         return join_partials<V, Reducer>(DeferredParts::computed(totals).data(), pieces);
       }
     }
+    for_each_deferred(e, [&](const auto& x) {
+      require(x.buffer().handle().scheduler == neighbour.scheduler,
+              "plait::ml::reduce uses a buffer of another context; expected one of its own");
+    });
     return reduce_all<V>(computed(e), reducer);
   }
 
