@@ -15,10 +15,12 @@ target_link_libraries(plait_test_main PUBLIC plait::core GTest::gtest GTest::gmo
   fmt::fmt nlohmann_json::nlohmann_json)
 plait_warnings(plait_test_main)
 
-# Tests run more ranks than there are cores, and containers run them as root.
+# Tests run more ranks than there are cores, and containers run them as root. All ranks share this
+# machine, where Open MPI 5 would complain of a network that they do not need.
 set(environment OMP_WAIT_POLICY=passive OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
   OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
-  OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_mpi_yield_when_idle=1 RC_PARAMS=seed=1)
+  OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_btl=self,vader
+  RC_PARAMS=seed=1)
 # MPI and HDF5 keep memory until the process ends.
 set(mpi_environment ${environment} OMP_NUM_THREADS=1 ASAN_OPTIONS=detect_leaks=0)
 

@@ -107,9 +107,11 @@ TEST_F(DataCommand, HelpIsItsOwnAndNotKokkoss) {
 TEST_F(DataCommand, RanksThatFailAloneEndThoseThatWaitForThem) {
   if (!has_mpirun()) GTEST_SKIP() << "built without MPI";
   // Ranks 2 and 3 get another command line, and never reach the collective that opens the file.
-  const auto result = run_plait({"data", "describe", "--data", table, ":", "-n", "2", PLAIT_COMMAND,
-                                 "data", "describe", "--colour"},
-                                {.ranks = 2, .prefix = "timeout 120"});
+  // A shell sees to that, since the mpiexec of Open MPI 5.0.7 crashes if it is given two programs.
+  const std::string wrapper =
+      R"(sh -c '[ "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}" -lt 2 ] || set -- "$@" --colour; exec "$@"' sh)";
+  const auto result = run_plait({"data", "describe", "--data", table},
+                                {.ranks = 4, .prefix = "timeout 120", .wrapper = wrapper});
   EXPECT_EQ(result.status, 2);
   EXPECT_NE(result.err.find("--colour"), std::string::npos) << result.err;
   EXPECT_EQ(result.err.find("plait: "), result.err.rfind("plait: ")) << result.err;

@@ -28,7 +28,7 @@ CommandResult run_plait(const std::vector<std::string>& arguments,
   if (settings.ranks > 1) {
     line += text("env OMP_NUM_THREADS=1 ", shell_word(PLAIT_MPIEXEC), " -n ", settings.ranks, " ");
   }
-  line += shell_word(PLAIT_COMMAND);
+  line += settings.wrapper + " " + shell_word(PLAIT_COMMAND);
   for (const std::string& argument : arguments) line += " " + shell_word(argument);
   line += text(" >", shell_word(folder / "out"), " 2>", shell_word(folder / "err"));
   const int status = std::system(line.c_str());

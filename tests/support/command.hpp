@@ -23,6 +23,8 @@ struct CommandSettings {
   int ranks = 1;
   /// Shell words before the command, such as "ulimit -v 2097152;" or "timeout -s KILL 0.3".
   std::string prefix{};
+  /// Shell words before the command of each rank.
+  std::string wrapper{};
 };
 
 bool has_mpirun();

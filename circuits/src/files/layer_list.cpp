@@ -15,13 +15,13 @@ using Json = nlohmann::json;
 
 constexpr int layer_list_version = 3;
 
-const Json& member(const Json& object, const std::string& key) {
+const Json& member(const Json& object, std::string_view key) {
   require(object.is_object(), "found a JSON ", object.type_name(), "; expected an object");
-  require(object.contains(key), "the key '", key, "' is missing");
-  return object.at(key);
+  require(object.contains(std::string(key)), "the key '", key, "' is missing");
+  return object.at(std::string(key));
 }
 
-const Json& list_at(const Json& object, const std::string& key) {
+const Json& list_at(const Json& object, std::string_view key) {
   const Json& list = member(object, key);
   require(list.is_array(), "'", key, "' is a JSON ", list.type_name(), "; expected a list");
   return list;

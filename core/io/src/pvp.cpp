@@ -282,7 +282,7 @@ Shape pvp_shape(const std::string& path, const Shape& shape, PvpKind kind) {
   Shape axes = shape;
   if (axes.size() == 3)
     axes.insert(!weights && is_one_picture(axes) ? axes.begin() : axes.end(), 1);
-  if (axes.size() == 2) axes.insert(axes.begin() + 1, 2, 1);
+  if (shape.size() == 2) axes = {shape[0], 1, 1, shape[1]};
   require(axes.size() == 4, path, ": got the shape ", shape_text(shape), "; a pvp file holds ",
           weights ? "[K, Ph, Pw, C]" : "[N, H, W, C]");
   require(axes[0] <= pvp_most && row_size(axes) <= pvp_most &&

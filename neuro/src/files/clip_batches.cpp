@@ -1,6 +1,7 @@
 #include "files/clip_batches.hpp"
 
 #include <plait/core/detail/instantiate.hpp>
+#include <plait/ml/algebra.hpp>
 #include <plait/neuro/defaults.hpp>
 
 #include <algorithm>

@@ -94,7 +94,9 @@ TEST_F(BinaryFiles, AHeaderThatClaimsTooMuchIsRefused) {
   std::string hdf5 = read_bytes(io_sample("h5py.h5"));
   const std::array<Index, 2> lengths{20, 30};
   hdf5.at(hdf5.find(reinterpret_cast<const char*>(lengths.data()), 0, sizeof lengths) + 2) = 1;
-  EXPECT_TRUE(mentions(refusal_of(saved("a.h5", hdf5) + ":/gzip"), "is corrupt"));
+  // From version 1.14 on, HDF5 notices it first.
+  EXPECT_THAT(refusal_of(saved("a.h5", hdf5) + ":/gzip"),
+              ::testing::ContainsRegex("is corrupt|greater than maxdim"));
   EXPECT_TRUE(mentions(refusal_of(saved("a.npz", "PK\x03\x04....")), "zip archive"));
 }
 
