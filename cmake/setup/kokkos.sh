@@ -1,10 +1,13 @@
 #!/usr/bin/env bash
-# Usage: kokkos.sh PRESET [CMAKE_OPTION...]
+# Usage: kokkos.sh [--check] PRESET [CMAKE_OPTION...]
 # Builds Kokkos and Kokkos Kernels 3.4.01 for a preset, unless the user has their own.
+# --check stops before the build, which is all that needs Plait's packages.
 # PLAIT_KOKKOS_SOURCE names a folder that kokkos_source.sh has filled, and PLAIT_OPENBLAS one with
 # an OpenMP build of OpenBLAS.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
+check=no
+[[ $1 != --check ]] || { check=yes; shift; }
 preset=$1
 user_options=("${@:2}")
 cache=${PLAIT_CACHE:-$HOME/.cache/plait}
@@ -30,13 +33,21 @@ prefix=$cache/kokkos-$flavour${cuda_arch:+-$cuda_arch}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-if cmake -S "$here/probe" -B "$work/probe" -DPLAIT_BACKEND="$backend" "${user_options[@]}" \
+if cmake -S "$here/probe" -B "$work/probe" -G Ninja -DPLAIT_BACKEND="$backend" "${user_options[@]}" \
   >/dev/null 2>&1; then
   echo "Using the Kokkos in $(sed -n 's/^Kokkos_DIR:[A-Z]*=//p' "$work/probe/CMakeCache.txt")"
   exit 0
 fi
 
-[[ $backend != SYCL ]] || least=4.7 give_up "No Kokkos for SYCL was found, and this script builds none."
+[[ ! $backend =~ HIP|SYCL ]] ||
+  least=4.7 give_up "No Kokkos for $backend was found, and this script builds none."
+
+if [[ -v PLAIT_KOKKOS_SOURCE ]]; then
+  cp -r "$PLAIT_KOKKOS_SOURCE"/{kokkos,kokkos-kernels} "$work"
+else
+  "$here/kokkos_source.sh" "$work" || give_up "The source of Kokkos could not be had."
+fi
+[[ $check == no ]] || exit 0
 
 # Kokkos 3.4 predates Hopper, C++20 under nvcc and two signatures of CUDA 13.
 adapt_to_cuda_13() {
@@ -86,11 +97,6 @@ case $flavour in
     ;;
 esac
 
-if [[ -v PLAIT_KOKKOS_SOURCE ]]; then
-  cp -r "$PLAIT_KOKKOS_SOURCE"/{kokkos,kokkos-kernels} "$work"
-else
-  "$here/kokkos_source.sh" "$work" || give_up "The source of Kokkos could not be had."
-fi
 echo "Building Kokkos and Kokkos Kernels into $prefix"
 # From version 13 on, GCC's other headers no longer bring this one along.
 sed -i '0,/^#include/s//#include <cstdint>\n&/' "$work/kokkos/core/src/impl/Kokkos_MemoryPool.cpp"
