@@ -60,7 +60,8 @@ def time_torch(work: Work, device: str) -> float:
         start = time.perf_counter()
         for _ in range(repeats):
             work.run()
-        getattr(torch, device).synchronize()
+            # As the benchmarks do.
+            getattr(torch, device).synchronize()
         seconds = time.perf_counter() - start
         if seconds >= LEAST_SECONDS:
             return seconds / repeats
