@@ -11,8 +11,8 @@ Usage: ./build.sh [--preset NAME] [--no-install] [build|setup|test|demo] [CMAKE_
   test    build, then run the tests
   demo    build, then run the three strands on Fashion-MNIST
 
-  --preset NAME  native (default), haswell, knl, knl-tiles, serial, portable, lean, cuda, sycl
-                 or debug
+  --preset NAME  native (default), haswell, knl, knl-tiles, arm, serial, portable, lean, cuda,
+                 hip, sycl or debug
   --no-install   install no packages: the dependencies come from modules or Spack
 
 A Kokkos and Kokkos Kernels that CMake can find (CMAKE_PREFIX_PATH, Kokkos_ROOT) are used.

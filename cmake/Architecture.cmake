@@ -1,13 +1,15 @@
 # Turns PLAIT_ARCH into compiler flags. They are public, since core's headers hold SIMD code.
-set(PLAIT_ARCH native CACHE STRING "native, haswell, knl, knl-tiles or generic")
+set(PLAIT_ARCH native CACHE STRING "native, haswell, knl, knl-tiles, arm or generic")
 
 if(PLAIT_ARCH MATCHES "^(native|haswell|knl)$")
   set(plait_arch_flags -march=${PLAIT_ARCH})
 elseif(PLAIT_ARCH STREQUAL "knl-tiles")
   set(plait_arch_flags -march=haswell -mavx512f -mavx512cd)
+elseif(PLAIT_ARCH STREQUAL "arm")
+  set(plait_arch_flags -march=armv8.2-a)
 elseif(NOT PLAIT_ARCH STREQUAL "generic")
-  message(FATAL_ERROR "PLAIT_ARCH is '${PLAIT_ARCH}'; expected native, haswell, knl, knl-tiles "
-    "or generic.")
+  message(FATAL_ERROR "PLAIT_ARCH is '${PLAIT_ARCH}'; expected native, haswell, knl, knl-tiles, "
+    "arm or generic.")
 endif()
 if(PLAIT_ARCH MATCHES "^knl")
   set(PLAIT_KNL_TILES ON)
@@ -17,7 +19,7 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL IntelLLVM)
   list(APPEND plait_arch_flags -fp-model=precise)
 endif()
-if(NOT kokkos_backend MATCHES "CUDA|SYCL")
+if(NOT kokkos_backend MATCHES "CUDA|HIP|SYCL")
   list(APPEND plait_arch_flags -ffp-contract=fast -fno-math-errno)
 endif()
 
@@ -33,7 +35,7 @@ function(plait_compiles_with macro result)
   set(${result} ${compiles} PARENT_SCOPE)
 endfunction()
 
-if(kokkos_backend MATCHES "CUDA|SYCL")
+if(kokkos_backend MATCHES "CUDA|HIP|SYCL")
   set(PLAIT_LANE_BYTES 0)
 else()
   plait_compiles_with(__AVX512F__ has_avx512)

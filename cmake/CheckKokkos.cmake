@@ -5,10 +5,6 @@ foreach(backend OPENMP HIP SYCL CUDA)
     set(kokkos_backend ${backend})
   endif()
 endforeach()
-if(kokkos_backend STREQUAL HIP)
-  message(FATAL_ERROR "The Kokkos in ${Kokkos_DIR} runs on HIP; Plait needs CUDA, SYCL, OpenMP or "
-    "Serial.")
-endif()
 
 if(PLAIT_BACKEND AND NOT PLAIT_BACKEND STREQUAL kokkos_backend)
   message(FATAL_ERROR "This build is for ${PLAIT_BACKEND}, but the Kokkos in ${Kokkos_DIR} runs on "

@@ -34,7 +34,7 @@ plait_find_for_comm(REQUIRED)
 # Highway, Scotch and each codec are optional; CMAKE_DISABLE_FIND_PACKAGE_<name> leaves one out.
 list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
 set(PLAIT_HAS_HIGHWAY OFF)
-if(NOT kokkos_backend MATCHES "CUDA|SYCL")
+if(NOT kokkos_backend MATCHES "CUDA|HIP|SYCL")
   find_package(Highway MODULE QUIET)
   if(Highway_FOUND)
     set(PLAIT_HAS_HIGHWAY ON)

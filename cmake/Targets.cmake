@@ -11,8 +11,12 @@ function(plait_warnings target)
       "$<${uses_kokkos}:SHELL:-Xcudafe --diag_error=20011 -Xcudafe --diag_error=20014>")
   endif()
   # The device pass does not see the host's code, which may be all that reads a member.
-  if(kokkos_backend STREQUAL SYCL)
+  if(kokkos_backend MATCHES "HIP|SYCL")
     target_compile_options(${target} PRIVATE -Wno-unused-private-field)
+  endif()
+  # On Arm, GCC notes every small struct that version 9 would have passed otherwise.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+    target_compile_options(${target} PRIVATE -Wno-psabi)
   endif()
   # GCC 12 sees an overlap in every "literal" + std::string.
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)

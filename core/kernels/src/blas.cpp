@@ -7,7 +7,8 @@
 #include <algorithm>
 
 // Kokkos Kernels has no vendor's product for SYCL.
-#if defined(KOKKOS_ENABLE_SYCL) || \
+#if defined(KOKKOS_ENABLE_SYCL) ||                                                \
+    (defined(KOKKOS_ENABLE_HIP) && !defined(KOKKOSKERNELS_ENABLE_TPL_ROCBLAS)) || \
     (defined(KOKKOS_ENABLE_CUDA) && !defined(KOKKOSKERNELS_ENABLE_TPL_CUBLAS))
 #define PLAIT_OWN_GEMM
 #else

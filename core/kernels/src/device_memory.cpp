@@ -12,6 +12,11 @@ double available_memory() {
   std::size_t total = 0;
   if (cudaMemGetInfo(&free, &total) != cudaSuccess) throw Fault("the GPU does not answer");
   return static_cast<double>(free);
+#elif defined(KOKKOS_ENABLE_HIP)
+  std::size_t free = 0;
+  std::size_t total = 0;
+  if (hipMemGetInfo(&free, &total) != hipSuccess) throw Fault("the GPU does not answer");
+  return static_cast<double>(free);
 #elif defined(KOKKOS_ENABLE_SYCL)
   // Standard SYCL tells the size of the memory, but not how much of it is free.
   const sycl::device device = Exec().sycl_queue().get_device();
