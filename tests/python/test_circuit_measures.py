@@ -194,11 +194,17 @@ def test_tied_layers_are_a_homogeneous_chain():
         builder.tied(emission, future)
 
 
+def test_a_drawing_shows_the_graph_of_the_circuit():
+    pytest.importorskip("graphviz")
+    graph = pc.quad_graph((3, 4))
+    restored = pickle.loads(pickle.dumps(graph))
+    assert pc.build(restored, units=2).graphviz() == pc.build(graph, units=2).draw().source
+
+
 def test_a_circuit_tells_its_structure(command):
     graph = pickle.loads(pickle.dumps(pc.quad_graph((3, 4))))
     dag, tree = pc.build(graph, units=2), pc.build(pc.quad_tree((3, 4)), units=2, activation="none")
     assert dag.image_shape == (1, 3, 4)
-    assert dag.graphviz() == pc.build(pc.quad_graph((3, 4)), units=2).draw().source
     assert dag.is_smooth and dag.is_decomposable and dag.is_monotonic and dag.is_normalized
     assert not (dag.is_structured_decomposable or dag.is_compatible(tree))
     assert tree.is_structured_decomposable and tree.is_compatible(tree)

@@ -6,8 +6,6 @@ import numpy as np
 import plait
 import pytest
 import torch
-from cirkit import pipeline
-from cirkit.templates import data_modalities, utils
 from numpy.testing import assert_allclose
 from plait import circuits as pc
 from plait.circuits.torch import CircuitModule
@@ -21,7 +19,14 @@ def in_double():
     torch.set_default_dtype(torch.float32)
 
 
+@pytest.fixture
+def pipeline():
+    return pytest.importorskip("cirkit.pipeline")
+
+
 def cirkit_circuit(layer, inputs):
+    from cirkit.templates import data_modalities, utils
+
     return data_modalities.image_data(
         (1, 3, 3),
         region_graph="quad-graph",
@@ -35,7 +40,7 @@ def cirkit_circuit(layer, inputs):
 
 
 @pytest.mark.parametrize("layer, inputs", [("cp", "categorical"), ("tucker", "gaussian")])
-def test_values_and_gradients_equal_cirkits(layer, inputs):
+def test_values_and_gradients_equal_cirkits(pipeline, layer, inputs):
     context = pipeline.PipelineContext(semiring="lse-sum", fold=True, optimize=True)
     symbolic = cirkit_circuit(layer, inputs)
     theirs = context.compile(symbolic)
@@ -56,7 +61,7 @@ def test_values_and_gradients_equal_cirkits(layer, inputs):
     assert_allclose(ours.raw.grad, expected, atol=1e-10)
 
 
-def test_a_compiled_circuit_of_the_default_context_is_imported_in_one_call():
+def test_a_compiled_circuit_of_the_default_context_is_imported_in_one_call(pipeline):
     theirs = pipeline.compile(cirkit_circuit("cp", "categorical"))
     x = torch.randint(256, (5, 9))
     assert_allclose(pc.from_cirkit(theirs).log_likelihood(x), theirs(x)[:, 0].detach(), 1e-5)
