@@ -26,7 +26,9 @@ def best_of_starts(kind: str) -> pc.Circuit:
             raw = circuit.raw_parameters()
             raw[:10] = [0, 0, 0, -0.5] * 2 + [1, -0.2]
             circuit.set_raw_parameters(raw)
-        circuit.train(train, epochs=30, learning_rate=0.05, final_learning_rate=0.005)
+        # A square is zero along a curve, which long steps would throw across the data.
+        rate = 0.05 if kind == "mixture" else 0.01
+        circuit.train(train, epochs=30, learning_rate=rate, final_learning_rate=rate / 10)
         return circuit
 
     return max(map(trained, range(4)), key=lambda circuit: circuit.score_samples(validation).mean())
