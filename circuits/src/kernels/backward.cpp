@@ -18,7 +18,7 @@ struct BackwardTile : Tile<T, Block> {
   using typename Base::At;
   using typename Base::L;
 
-  /// Whether it adds the parameters' gradients too.
+  /// Whether it adds the parameters' gradients too, which a team leaves to a later launch.
   bool adds;
 
   KOKKOS_FUNCTION BackwardTile(const Base& tile, bool adds_gradients)
@@ -26,12 +26,12 @@ struct BackwardTile : Tile<T, Block> {
 
   KOKKOS_FUNCTION void run(const Op& op, const UpcomingPair& upcoming) const {
     if (op.is_real_hadamard()) return hadamard(op);
-    if (op.kind == OpKind::table && adds && op.has_gradient() && workspace.copies == 0)
+    if (!teams && op.kind == OpKind::table && adds && op.has_gradient() && workspace.copies == 0)
       return table_in_strips(op);
     pull(op);
     if (op.by_blas) return prepare_for_blas(op);
     to_inputs(op, upcoming.first);
-    if (adds && op.has_gradient())
+    if (!teams && adds && op.has_gradient())
       GradientTile<T, Block>(*this).add(op, 0, op.depth, upcoming.second);
   }
 
@@ -288,7 +288,8 @@ struct BackwardStage {
       Lookahead<T, Block> lookahead(tile, end);
       for (int i = tables.task_starts[task]; i < end; ++i) {
         const int step = tables.order[i];
-        if (step >= 0) {
+        // A team computes nothing again.
+        if (teams || step >= 0) {
           tile.run(tables.ops[step], lookahead.backward(i));
         } else if (tables.ops[~step].kind == OpKind::table) {
           LightSteps<T, Block>(tile).table(tables.ops[~step]);

@@ -184,7 +184,7 @@ struct Tile {
       constexpr int together = 8;
       for (; first < end; first += together) {
         L sums[together] = {};
-        PLAIT_DEVICE_UNROLL(4)
+        PLAIT_DEVICE_UNROLL(2)
         for (int i = 0; i < count; ++i) {
           PLAIT_DEVICE_UNROLL(together)
           for (int m = 0; m < together; ++m) sums[m] += term(i, simd::min(first + m, end - 1), at);

@@ -50,18 +50,20 @@ class Dealing {
 
 RowOrder interleaved(RowOrder order, Index batch, Index piece, int holders) {
   if (order.is_shuffled || holders == 1 || batch <= piece) return order;
-  const auto moved = [=, size = order.size](Index place, Index (Dealing::*move)(Index) const) {
-    const Index first = place / batch * batch;
-    const Dealing dealing(std::min(batch, size - first), holders, ceil_div(piece, holders));
-    return first + (dealing.*move)(place - first);
-  };
-  return {order.size,
-          [moved, row_at = order.row_at](Index position) {
-            return row_at(moved(position, &Dealing::source_of));
+  const Index size = order.size;
+  const Index run = ceil_div(piece, holders);
+  return {size,
+          [=, row_at = order.row_at](Index position) {
+            const Index first = position / batch * batch;
+            const Dealing dealing(std::min(batch, size - first), holders, run);
+            return row_at(first + dealing.source_of(position - first));
           },
-          [moved, position_of = order.position_of](Index row) {
+          [=, position_of = order.position_of](Index row) {
             const Index source = position_of(row);
-            return source == RowOrder::left_out ? source : moved(source, &Dealing::position_of);
+            if (source == RowOrder::left_out) return source;
+            const Index first = source / batch * batch;
+            const Dealing dealing(std::min(batch, size - first), holders, run);
+            return first + dealing.position_of(source - first);
           }};
 }
 
