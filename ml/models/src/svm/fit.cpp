@@ -60,8 +60,11 @@ SvmFit<T> fit_svm(const Exec& exec, const Samples<T>& samples, const Targets& ta
   const int sparse_ranks = ranks.reduced(samples.is_sparse() ? 1 : 0);
   require(sparse_ranks == 0 || sparse_ranks == ranks.size(), "the samples are sparse on ",
           sparse_ranks, " of ", ranks.size(), " ranks; expected one kind on all");
+  // The solver copies its samples often, and a preparation has a number for every feature.
+  Samples<T> bare = samples;
+  bare.preparation = {};
   const svm::Share<T> own = svm::share_of_classes(
-      exec, samples, targets, row_weights(exec, targets, samples.rows, ranks), ranks);
+      exec, bare, targets, row_weights(exec, targets, samples.rows, ranks), ranks);
 
   const KernelFunction kernel{
       options.kernel,
