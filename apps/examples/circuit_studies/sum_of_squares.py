@@ -20,18 +20,18 @@ def best_of_starts(kind: str) -> pc.Circuit:
             complex=kind == "complex square",
         )
         circuit = circuit if kind == "mixture" else pc.square(circuit)
-        if seed == 0:
-            # A weight seldom changes its sign in training, so one start is a wide Gaussian less a
+        if seed < 3:
+            # A weight seldom changes its sign in training, so these start as a wide Gaussian less a
             # narrow one: each variable's means and raw widths, then the weights.
             raw = circuit.raw_parameters()
-            raw[:10] = [0, 0, 0, -0.5] * 2 + [1, -0.2]
+            raw[:10] = [0, 0, 0, -0.5] * 2 + [1, -0.25 - 0.05 * seed]
             circuit.set_raw_parameters(raw)
         # A square is zero along a curve, which long steps would throw across the data.
         rate = 0.05 if kind == "mixture" else 0.01
         circuit.train(train, epochs=30, learning_rate=rate, final_learning_rate=rate / 10)
         return circuit
 
-    return max(map(trained, range(4)), key=lambda circuit: circuit.score_samples(validation).mean())
+    return max(map(trained, range(6)), key=lambda circuit: circuit.score_samples(validation).mean())
 
 
 log_likelihoods, in_hole = {}, {}
