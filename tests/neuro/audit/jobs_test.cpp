@@ -87,13 +87,16 @@ TEST_F(SpmAudit, Update) {
   SpmLearner<float> learner(exec, frames, model,
                             {.solver = Solver::lca, .steps = 3, .tolerance = 0, .tau = 2});
   EXPECT_GT(learner.settle(exec, clips, labels).active_fraction(), 0);
-  audit_step([&] { learner.update(exec); });
+  // The host updates the readout's two rows, from a mean code for each clip.
+  audit_step([&] { learner.update(exec); }, {.bytes = (frames.samples + 2) * 128 * 4 + 256});
 }
 
 TEST_F(SpmAudit, Forecast) {
   Forecaster<float> forecaster(exec, frames, model,
                                {.solver = Solver::lca, .steps = 3, .tolerance = 0, .tau = 2});
-  audit_step([&] { forecaster.predict(exec, clips); });
+  // Each clip's range of values is kept in two vectors, and its energy and label go to the host.
+  audit_step([&] { forecaster.predict(exec, clips); },
+             {.allocations = 2, .bytes = frames.samples * 80});
 }
 
 }  // namespace
