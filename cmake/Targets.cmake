@@ -53,6 +53,8 @@ function(plait_module name)
   target_link_libraries(plait_${name} PUBLIC ${arg_UNPARSED_ARGUMENTS} PRIVATE fmt::fmt)
   # A switch that forgets an enumerator, such as a new kind of layer, is always an error.
   target_compile_options(plait_${name} PRIVATE -Werror=switch)
+  # In position-independent code, GCC would otherwise inline no function that is not marked so.
+  target_compile_options(plait_${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
   plait_warnings(plait_${name})
   install(TARGETS plait_${name} EXPORT plait_${name} FILE_SET HEADERS)
   set_property(GLOBAL APPEND PROPERTY PLAIT_COMPONENTS ${name})

@@ -79,7 +79,8 @@ void expect_on(const Exec& exec, const std::function<void(const Exec&)>& work) {
 }  // namespace
 
 bool is_kokkos_scratch(const std::string& label) {
-  return label == "Kokkos::SYCL::USMObjectMem" ||
+  // Kokkos 3 gives the scratch of the host's threads no name.
+  return label == "[unlabeled]" || label == "Kokkos::SYCL::USMObjectMem" ||
          (label.starts_with("Kokkos::") && label.find("cratch") != std::string::npos);
 }
 

@@ -26,12 +26,13 @@ struct BackwardTile : Tile<T, Block> {
 
   KOKKOS_FUNCTION void run(const Op& op, const UpcomingPair& upcoming) const {
     if (op.is_real_hadamard()) return hadamard(op);
-    if (!teams && op.kind == OpKind::table && adds && op.has_gradient() && workspace.copies == 0)
+    if (!team_form && op.kind == OpKind::table && adds && op.has_gradient() &&
+        workspace.copies == 0)
       return table_in_strips(op);
     pull(op);
     if (op.by_blas) return prepare_for_blas(op);
     to_inputs(op, upcoming.first);
-    if (!teams && adds && op.has_gradient())
+    if (!team_form && adds && op.has_gradient())
       GradientTile<T, Block>(*this).add(op, 0, op.depth, upcoming.second);
   }
 
@@ -230,7 +231,7 @@ struct BackwardTile : Tile<T, Block> {
   KOKKOS_FUNCTION void tucker(const Op& op) const {
     transpose_adjoint(op);
     if (op.piece_depth > 0) return;
-    if constexpr (teams) {
+    if constexpr (team_form) {
       tucker_to_inputs_by_outer_products<T, Block>(*this, op, 0, edge(op, 0).slot.units,
                                                    edge(op, 1).adjoint);
     } else {
@@ -289,7 +290,7 @@ struct BackwardStage {
       for (int i = tables.task_starts[task]; i < end; ++i) {
         const int step = tables.order[i];
         // A team computes nothing again.
-        if (teams || step >= 0) {
+        if (team_form || step >= 0) {
           tile.run(tables.ops[step], lookahead.backward(i));
         } else if (tables.ops[~step].kind == OpKind::table) {
           LightSteps<T, Block>(tile).table(tables.ops[~step]);
@@ -307,12 +308,10 @@ template <class T>
 void run_backward(const Exec& exec, const ProgramTables& tables, const Workspace<T>& workspace,
                   Stage stage, int gradient_copies) {
   const int ways = gradient_copies > 0 ? gradient_copies : workspace.tiles();
-  for_each_block("plait::circuits::backward", exec,
-                 {.blocks = Index{stage.tasks} * ways,
-                  .scratch_bytes = normalizing_scratch<T>,
-                  .flush_subnormals = true,
-                  .multiply = tables.multiply},
-                 BackwardStage<T>{tables, workspace, stage.first_task, ways, gradient_copies > 0});
+  for_each_block(
+      "plait::circuits::backward", exec,
+      {.blocks = Index{stage.tasks} * ways, .flush_subnormals = true, .multiply = tables.multiply},
+      BackwardStage<T>{tables, workspace, stage.first_task, ways, gradient_copies > 0});
 }
 
 PLAIT_INSTANTIATE(run_backward);

@@ -8,8 +8,8 @@ namespace plait::circuits::detail {
 namespace {
 
 /// A thread of the host takes a run of entries, and one of a team very few.
-constexpr int variables_per_block = teams ? 4 : 64;
-constexpr int entries_per_check = teams ? 1 : 256;
+constexpr int variables_per_block = team_form ? 4 : 64;
+constexpr int entries_per_check = team_form ? 1 : 256;
 
 template <class T>
 struct LoadBatch {

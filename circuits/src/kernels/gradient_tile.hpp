@@ -103,7 +103,7 @@ struct GradientTile : Tile<T, Block> {
     const Rows<T> slow{row(edge(op, 0).slot.first), stride};
     const int low = first / fast.units;
     const int last = end / fast.units - 1;
-    if constexpr (teams) {
+    if constexpr (team_form) {
       // The slices lie side by side, which fills a team's tile.
       const Divisor slices(outputs);
       block.multiply(

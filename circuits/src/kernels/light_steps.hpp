@@ -49,7 +49,7 @@ struct LightSteps : Tile<T, Block> {
   template <bool Written, class Make>
   KOKKOS_FORCEINLINE_FUNCTION void normalize(const Op& op, int factors, T offset,
                                              const Make& make) const {
-    if constexpr (teams) {
+    if constexpr (team_form) {
       normalize_together(op, factors, offset, make);
     } else {
       const StoreRows<T> target{row(op.out.first), stride};
@@ -130,7 +130,7 @@ struct LightSteps : Tile<T, Block> {
   template <class Amend>
   KOKKOS_FUNCTION void table(const Op& op, const Amend& amend) const {
     if (workspace.copies > 0) return table_by_row(op);
-    if (teams && workspace.evidence.variables == 0) return table_in_place(op);
+    if (team_form && workspace.evidence.variables == 0) return table_in_place(op);
     const T* const integral = workspace.at(op.integral);
     T* const picked = row(op.work);
     const Index rows = op.out.rows;
@@ -151,7 +151,7 @@ struct LightSteps : Tile<T, Block> {
 
   /// A thread reads a run of its data row's entries, and needs no transposition.
   KOKKOS_FUNCTION void table_in_place([[maybe_unused]] const Op& op) const {
-    if constexpr (teams) {
+    if constexpr (team_form) {
       const T* const integral = workspace.at(op.integral);
       const T* const data = row(op.column);
       const Index rows = op.out.rows;

@@ -132,7 +132,7 @@ void multiply_pieces([[maybe_unused]] const Exec& exec,
                      [[maybe_unused]] const ProgramTables& tables,
                      [[maybe_unused]] const Workspace<T>& workspace,
                      [[maybe_unused]] std::span<const WeightPiece> pieces) {
-  if constexpr (teams) {
+  if constexpr (team_form) {
     const std::string label = "plait::circuits::tucker_forward";
     const BlockLaunch launch{.blocks = std::ssize(pieces) * workspace.tiles(),
                              .flush_subnormals = true,
@@ -152,7 +152,7 @@ void carry_pieces_back([[maybe_unused]] const Exec& exec,
                        [[maybe_unused]] const ProgramTables& tables,
                        [[maybe_unused]] const Workspace<T>& workspace,
                        [[maybe_unused]] std::span<const WeightPiece> pieces) {
-  if constexpr (teams) {
+  if constexpr (team_form) {
     for_each_block("plait::circuits::tucker_backward", exec,
                    {.blocks = std::ssize(pieces) * workspace.tiles(),
                     .flush_subnormals = true,

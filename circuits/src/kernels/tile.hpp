@@ -12,11 +12,9 @@ namespace plait::circuits::detail {
 template <class T>
 inline constexpr T exponent_of_zero = T(-0x1p100);
 
-inline constexpr bool teams = default_form<> == KernelForm::portable;
-
 /// What a block that calls `LightSteps::normalize` needs.
 template <class T>
-inline constexpr Index normalizing_scratch = teams ? work_sizes<>.block_threads * sizeof(T) : 0;
+inline constexpr Index normalizing_scratch = team_form ? work_sizes<>.block_threads * sizeof(T) : 0;
 
 template <class L>
 struct LanePair {
@@ -161,7 +159,7 @@ struct Tile {
   template <class OfColumn, class Get, class Put>
   KOKKOS_FORCEINLINE_FUNCTION void map_rows(int rows, const OfColumn& of_column, const Get& get,
                                             const Put& put) const {
-    if constexpr (teams) {
+    if constexpr (team_form) {
       for_shares(rows, [&](int /*way*/, int first, int end, At at) PLAIT_INLINE {
         const auto own = of_column(at);
         plait::map_in_batches(

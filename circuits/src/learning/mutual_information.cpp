@@ -128,7 +128,7 @@ struct CountPairs {
       block.for_each((groups[a] + 1) * stride, [&](int cell) { counts[cell] = 0; });
       block.for_each(static_cast<int>(codes.columns), [=](int i) {
         int* const count = counts + left[i] * stride + right[i];
-        if constexpr (default_form<> == KernelForm::portable) {
+        if constexpr (team_form) {
           Kokkos::atomic_add(count, 1);
         } else {
           ++*count;

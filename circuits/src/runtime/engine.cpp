@@ -54,7 +54,7 @@ std::shared_ptr<Recurrence<T>> recurrence_for(const Exec& exec, const Circuit& c
 
 ProgramOptions for_space(const Exec& exec, ProgramOptions options) {
   options.concurrency = concurrent_blocks(exec);
-  options.teams = default_form<> == KernelForm::portable;
+  options.teams = team_form;
   return options;
 }
 

@@ -39,8 +39,7 @@ std::shared_ptr<void> take_buffer(std::vector<StagingBuffer>& pool, Index bytes)
 
 MpiBuffer::MpiBuffer(const Communicator& ranks, const Strided& entries) : entries_(entries) {
   // The portable preset stages as a GPU would.
-  const bool on_device =
-      entries.device_reaches && (!entries.host_reaches || default_form<> == KernelForm::portable);
+  const bool on_device = entries.device_reaches && (!entries.host_reaches || team_form);
   const bool stages = !entries.is_contiguous() || (on_device && !ranks.is_gpu_aware());
   if (stages && ranks.size() > 1 && entries.size() > 0) {
     staging_ = take_buffer(*ranks.staging_, entries.size() * entries.entry_bytes);

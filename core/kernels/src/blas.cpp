@@ -79,7 +79,7 @@ void checked_gemm(const Exec& exec, const Array<const T, 2>& a, const Array<cons
         KOKKOS_LAMBDA(Index i) { out[i] = beta == 0 ? T{} : beta * out[i]; });
     return;
   }
-  if constexpr (default_form<> == KernelForm::portable) {
+  if constexpr (team_form) {
     if (needs_own_product(options, size_of(c))) {
       require(std::max({rows, columns, depth}) <= simd::largest<int>, "a product is ", rows, "×",
               columns, " with depth ", depth, "; expected each below 2^31");

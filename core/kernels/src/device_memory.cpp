@@ -7,15 +7,15 @@ namespace plait {
 
 double available_memory() {
   // Kokkos has no call for this.
-#if defined(KOKKOS_ENABLE_CUDA)
+#if defined(KOKKOS_ENABLE_CUDA) || defined(KOKKOS_ENABLE_HIP)
   std::size_t free = 0;
   std::size_t total = 0;
-  if (cudaMemGetInfo(&free, &total) != cudaSuccess) throw Fault("the GPU does not answer");
-  return static_cast<double>(free);
-#elif defined(KOKKOS_ENABLE_HIP)
-  std::size_t free = 0;
-  std::size_t total = 0;
-  if (hipMemGetInfo(&free, &total) != hipSuccess) throw Fault("the GPU does not answer");
+#ifdef KOKKOS_ENABLE_CUDA
+  const bool answers = cudaMemGetInfo(&free, &total) == cudaSuccess;
+#else
+  const bool answers = hipMemGetInfo(&free, &total) == hipSuccess;
+#endif
+  if (!answers) throw Fault("the GPU does not answer");
   return static_cast<double>(free);
 #elif defined(KOKKOS_ENABLE_SYCL)
   // Standard SYCL tells the size of the memory, but not how much of it is free.

@@ -8,7 +8,7 @@ void announce_blocks(Index blocks) {
 }
 
 void announce_copy(const void* target, const void* source, std::size_t bytes) {
-  constexpr bool stands_in = on_host<> && default_form<> == KernelForm::portable;
+  constexpr bool stands_in = on_host<> && team_form;
   if (!stands_in || !Kokkos::Tools::profileLibraryLoaded()) return;
   const auto space = Kokkos::Tools::make_space_handle(Memory::name());
   const std::string label = "plait::core::transfer";

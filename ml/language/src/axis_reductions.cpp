@@ -115,7 +115,7 @@ template <class T, class Reducer>
 void reduce_axis_on_host([[maybe_unused]] const Exec& exec, [[maybe_unused]] Loop loop,
                          [[maybe_unused]] bool in_place, [[maybe_unused]] Axes kept,
                          [[maybe_unused]] T* totals) {
-  if constexpr (default_form<> == KernelForm::host_simd) {
+  if constexpr (!team_form) {
     const Walk walk = loop.walk();
     const char* const label = "plait::ml::reduce_axis";
     if (runs_by_rows(loop, walk, 1) && walk.length <= longest_band) {

@@ -19,14 +19,14 @@ Index tiles_in(Extents shape, bool symmetric) {
 
 /// A GPU takes shallower slabs where deep ones would leave it with few blocks.
 Index slab_depth_for(Index tiles, Index terms) {
-  if (default_form<> == KernelForm::host_simd) return deepest_slab;
+  if (!team_form) return deepest_slab;
   const Index even = ceil_div(terms, ceil_div(work_sizes<>.blocks_to_fill / 2, tiles));
   return std::clamp(round_up(even, 16), deepest_slab / 8, deepest_slab);
 }
 
 /// No other thread has the total. A GPU's atomic addition merely spares the wait for the old value.
 KOKKOS_FORCEINLINE_FUNCTION void add_to(double& total, double term) {
-  if constexpr (default_form<> == KernelForm::portable) {
+  if constexpr (team_form) {
     Kokkos::atomic_add(&total, term);
   } else {
     total += term;

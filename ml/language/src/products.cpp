@@ -252,7 +252,7 @@ void multiply(const Exec& exec, Reference<const T, 2> a, Reference<const T, 2> b
   if (a.rows == 1 && b.columns > 1) return multiply(exec, turned(b), turned(a), product);
   require(b.columns <= simd::largest<int>, "a product has ", b.columns,
           " columns; expected fewer than 2^31");
-  if constexpr (default_form<> == KernelForm::portable) {
+  if constexpr (team_form) {
     if (b.columns > 1) return multiply_by_blas(exec, a, b, product);
     const Reference<const T, 1> x{{}, b.data, b.rows, 1, b.stride};
     reduce_axis(exec, ml::times(a, ml::transpose(x)), Axes::column, patterns::Sum{}, product);

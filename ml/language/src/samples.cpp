@@ -13,7 +13,7 @@
 namespace plait::ml {
 namespace {
 
-constexpr int checked_together = default_form<> == KernelForm::portable ? 1 << 12 : 1 << 16;
+constexpr int checked_together = team_form ? 1 << 12 : 1 << 16;
 
 template <class T>
 struct MarkBadValues {

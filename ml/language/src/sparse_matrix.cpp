@@ -111,7 +111,7 @@ struct SpreadRow {
 /// one. Two levels of bits mark the columns in use, which so come out in order.
 template <class T>
 struct MultiplySparse {
-  static constexpr Index run = default_form<> == KernelForm::portable ? 1 : 32;
+  static constexpr Index run = team_form ? 1 : 32;
   SparseMatrix<T> a;
   SparseMatrix<T> b;
   Reference<T, 2> sums;
@@ -299,8 +299,8 @@ SparseMatrix<T> SparseMatrix<T>::times_sparse(const SparseMatrix& right) const {
   const Index width = right.columns();
   const Index affordable = work_sizes<>.workspace_entries / 4 / std::max<Index>(width, 1);
   const Index workers =
-      std::clamp<Index>(default_form<> == KernelForm::portable ? affordable : exec().concurrency(),
-                        1, std::max<Index>(1, ceil_div(rows(), +MultiplySparse<T>::run)));
+      std::clamp<Index>(team_form ? affordable : exec().concurrency(), 1,
+                        std::max<Index>(1, ceil_div(rows(), +MultiplySparse<T>::run)));
   const Matrix<T> sums(exec(), workers, round_up(width, 16));
   const Matrix<std::uint64_t> marks(exec(), workers,
                                     round_up(ceil_div(width, 64) + ceil_div(width, 4096), 8));

@@ -4,10 +4,6 @@
 
 namespace plait::ml::detail {
 
-/// Work that takes about twice as long as starting the threads, in entries of float that are read
-/// from the cache.
-inline constexpr Index least_shared_work = Index{1} << 17;
-
 /// Calls body(first, last) on ranges that cover the items. Small work stays on the calling thread.
 template <class Space, class Body>
 void share_items(

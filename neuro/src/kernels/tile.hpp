@@ -7,8 +7,6 @@
 /// What the kernels know of one layer on one rank.
 namespace plait::neuro::detail {
 
-inline constexpr bool team_form = default_form<> == KernelForm::portable;
-
 /// The threads of a team that share the units of one site.
 inline constexpr int site_threads = team_form ? 8 : 1;
 

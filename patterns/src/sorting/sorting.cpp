@@ -138,7 +138,7 @@ Array<Index, 1> order_on_device(const std::string& label, const Exec& exec,
 
 template <class Key>
 Array<Key, 1> sorted_keys(const std::string& label, const Exec& exec, const Array<Key, 1>& keys) {
-  if constexpr (default_form<> == KernelForm::host_simd) {
+  if constexpr (!team_form) {
     return sort_on_host<Key>(label, exec, keys);
   } else {
     return patterns::evaluate(
@@ -150,7 +150,7 @@ Array<Key, 1> sorted_keys(const std::string& label, const Exec& exec, const Arra
 template <class Key>
 Array<Index, 1> order_of_keys(const std::string& label, const Exec& exec,
                               const Array<Key, 1>& keys) {
-  if constexpr (default_form<> == KernelForm::portable) {
+  if constexpr (team_form) {
     return order_on_device<Key>(label, exec, keys);
   } else {
     if constexpr (sizeof(Key) == 4) {

@@ -38,7 +38,7 @@ struct EveryStep {
 };
 
 template <KernelForm Form>
-void expect_steps_match_plain_loops(int rows, int columns) {
+void expect_steps_match_plain_loops(int rows, int columns, Index work = least_shared_work) {
   SCOPED_TRACE(text(rows, " × ", columns));
   constexpr int blocks = 5;
   const Exec exec;
@@ -49,7 +49,8 @@ void expect_steps_match_plain_loops(int rows, int columns) {
   const auto sums = allocate<double>(exec, "sums", blocks);
   const auto lists = zeros<int>(exec, "lists", blocks * size);
   const auto counts = allocate<int>(exec, "counts", blocks);
-  for_each_block<Form>("steps", exec, {.blocks = blocks, .scratch_bytes = size * Index{8}},
+  for_each_block<Form>("steps", exec,
+                       {.blocks = blocks, .scratch_bytes = size * Index{8}, .work = work},
                        EveryStep{rows, columns, matrices.data(), transposes.data(), sums.data(),
                                  lists.data(), counts.data()});
 
@@ -72,6 +73,10 @@ void expect_steps_match_plain_loops(int rows, int columns) {
 
 TEST(BlockSteps, HaveTheirOwnScratchAlsoInWaves) {
   expect_steps_match_plain_loops<KernelForm::portable>(201, 211);
+}
+
+TEST(BlockSteps, AreTheSameOnTheCallingThreadWhateverTheirScratch) {
+  for (const int rows : {3, 128, 129}) expect_steps_match_plain_loops<default_form<>>(rows, 256, 1);
 }
 
 TEST(BlockSteps, MatchPlainLoopsInBothForms) {

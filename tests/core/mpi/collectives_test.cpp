@@ -117,7 +117,7 @@ TEST(Collectives, StageDeviceMemoryUnlessMpiIsGpuAware) {
     return detail::MpiBuffer(world().with_gpu_aware_mpi(aware), detail::strided_of(array))
         .is_staged();
   };
-  EXPECT_EQ(stages(false), world().size() > 1 && default_form<> == KernelForm::portable);
+  EXPECT_EQ(stages(false), world().size() > 1 && team_form);
   EXPECT_FALSE(stages(true));
 }
 

@@ -116,8 +116,7 @@ std::vector<double> run_program(std::uint64_t seed, const Make& make,
 }
 
 TEST(Deferred, RandomProgramsGiveWhatTheyGiveAtOnce) {
-  for (std::uint64_t seed = 0; seed < (default_form<> == KernelForm::portable ? 12U : 150U);
-       ++seed) {
+  for (std::uint64_t seed = 0; seed < (team_form ? 12U : 150U); ++seed) {
     const auto expected = run_program<Vector<double>>(
         seed, [](const Vector<double>& v) { return v; }, [] {});
     Context context(Exec(),

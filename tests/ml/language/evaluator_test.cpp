@@ -22,7 +22,7 @@ void for_each_shape(const Check& check) {
   int turn = 0;
   for (const auto& [rows, columns] : awkward_shapes) {
     for (int layout = 0; layout < test::layouts; ++layout, ++turn) {
-      if (default_form<> == KernelForm::portable && rows * columns > 10000 && layout == 1) continue;
+      if (team_form && rows * columns > 10000 && layout == 1) continue;
       SCOPED_TRACE(text(rows, "×", columns, " in layout ", layout));
       check(rows, columns, layout, (layout + turn / test::layouts) % test::layouts);
     }

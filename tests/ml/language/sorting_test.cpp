@@ -39,7 +39,7 @@ void check_order(const std::vector<T>& values) {
 
 TEST(Sorting, MatchesTheStandardLibrary) {
   // The last is long enough for several threads.
-  for (const Index count : {0, 1, 2, 77, default_form<> == KernelForm::portable ? 4100 : 70001}) {
+  for (const Index count : {0, 1, 2, 77, team_form ? 4100 : 70001}) {
     check_order(test::uniform_values<float>(count, 1));
     check_order(test::uniform_values<double>(count, 2, -1e9, 1e9));
     check_order(test::uniform_values<int>(count, 3, -5, 5));

@@ -133,7 +133,7 @@ TEST(SvmRanks, CalibrateFewAndManyClassesThatSomeRanksLack) {
 }
 
 TEST(SvmRanks, FindTheSameViolatorsAmongManyRows) {
-  const Index count = default_form<> == KernelForm::host_simd ? 17000 : 1100;
+  const Index count = team_form ? 1100 : 17000;
   const auto fit = expect_one_ranks_fit<float>(SvmRows(count, 2, 2), world().share_of(count),
                                                {.max_iterations = 40, .working_set = 16});
   EXPECT_EQ(fit.iterations, 40);

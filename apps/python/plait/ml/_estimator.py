@@ -109,6 +109,12 @@ class Estimator(BaseEstimator):
         x = on_host(X) if np.ma.isMaskedArray(X) else from_dlpack(X)
         if isinstance(x, np.ndarray) and x.ndim > 2:
             x = x.reshape(len(x), -1)
+        # Looking for a data frame takes scikit-learn longer than a small prediction takes.
+        if is_plain(x) and not hasattr(self, "feature_names_in_"):
+            if reset:
+                self.n_features_in_ = x.shape[1]
+            if x.shape[1] == getattr(self, "n_features_in_", None):
+                return x
         return validate_data(
             self,
             x,

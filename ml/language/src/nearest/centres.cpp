@@ -151,8 +151,10 @@ template <class T>
 void Centres<T>::move_to(const Exec& exec, const T* wanted) {
   const auto row = [&](Index i) { return measures_.data() + i * table_.clusters; };
   const CentreMeasures measures{row(0), row(1), row(2)};
-  for_each_block("plait::ml::nearest_move", exec, {.blocks = table_.clusters},
-                 MoveCentre<T>{table_, measures, wanted, relative_.data()});
+  for_each_block(
+      "plait::ml::nearest_move", exec,
+      {.blocks = table_.clusters, .work = Index{64} * table_.clusters * (table_.features + 16)},
+      MoveCentre<T>{table_, measures, wanted, relative_.data()});
   for_each_block("plait::ml::nearest_publish", exec,
                  {.blocks = ceil_div(table_.features, transposed_together)},
                  PublishCentres<T>{table_, measures, relative_.data(), bounded_});

@@ -187,7 +187,7 @@ std::optional<Projection<T>> Projection<T>::if_it_pays(const Exec& exec, const S
   const std::vector<double> candidates = mean_candidates(exec, samples, centres, axes);
 
   // In multiply-adds of the product. A team measures directly on single threads.
-  const double direct = (default_form<> == KernelForm::host_simd ? 6.0 : 24.0) * n + 256;
+  const double direct = (team_form ? 24.0 : 6.0) * n + 256;
   int best = 0;
   double least = 0.75 * k * n;
   for (int step = 0; step < std::ssize(candidates); ++step) {

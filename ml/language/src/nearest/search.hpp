@@ -28,8 +28,8 @@ struct NarrowSearch {
   static constexpr int most_features = 32;
   static constexpr bool multiplies = false;
   /// A team's lists and tile fit in its shared memory.
-  static constexpr int block_rows = default_form<> == KernelForm::host_simd ? 1024 : 512;
-  static constexpr int tile = default_form<> == KernelForm::host_simd ? 256 : 1024 / sizeof(T);
+  static constexpr int block_rows = team_form ? 512 : 1024;
+  static constexpr int tile = team_form ? 1024 / sizeof(T) : 256;
   static constexpr int together = 8;
 
   DensePoints<T> points;
@@ -103,7 +103,7 @@ struct WideSearch {
   static constexpr int block_rows = 256;
   /// Between a point's bounds. A team's threads each take a point, so a block's bounds lie centre
   /// by centre there.
-  static constexpr Index step = default_form<> == KernelForm::host_simd ? 1 : block_rows;
+  static constexpr Index step = team_form ? block_rows : 1;
 
   Points points;
   CentreTable<T> centres;

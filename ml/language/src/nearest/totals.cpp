@@ -193,8 +193,11 @@ void Totals<T>::update(const Exec& exec, bool afresh) {
     FollowMoves<decltype(points)> follow{points,        changes_, clusters_, afresh,
                                          parts_.data(), parts,    size};
     const Index blocks = parts * follow.strips();
-    follow.ranges =
-        static_cast<int>(std::clamp<Index>(concurrent_blocks(exec) / blocks, 1, clusters_));
+    const Index entries = size_of(samples_.dense) + size_of(samples_.values);
+    if (team_form || 16 * entries >= least_shared_work) {
+      follow.ranges =
+          static_cast<int>(std::clamp<Index>(concurrent_blocks(exec) / blocks, 1, clusters_));
+    }
     for_each_block("plait::ml::nearest_follow_moves", exec,
                    {.blocks = blocks * follow.ranges,
                     .scratch_bytes = changes_.block_rows * Index{sizeof(int)}},

@@ -14,7 +14,7 @@ using Stride = int Axis::*;
 
 constexpr std::array<Stride, 3> strides{&Axis::left, &Axis::right, &Axis::out};
 /// Of each table's share of a tile: three fit the second-level cache. A GPU needs more blocks.
-constexpr Index most_tile_entries = default_form<> == KernelForm::host_simd ? 1 << 14 : 1 << 11;
+constexpr Index most_tile_entries = team_form ? 1 << 11 : 1 << 14;
 /// Adjacent entries that a tile should take from each table.
 constexpr Index least_run = 32;
 /// A lane may read this far past the end of a list of columns.

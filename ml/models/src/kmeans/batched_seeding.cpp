@@ -20,7 +20,7 @@ namespace {
 constexpr int sampled_per_seed = 16;
 constexpr int trials_per_seed = 4;
 constexpr int candidates_per_batch = 128;
-constexpr int tried_rows = default_form<> == KernelForm::host_simd ? 192 : 64;
+constexpr int tried_rows = team_form ? 64 : 192;
 
 /// Writes the squared distances of a block's rows from the candidates, and what each would save.
 template <class Points, class T = typename Points::Scalar>

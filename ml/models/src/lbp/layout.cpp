@@ -251,7 +251,7 @@ class Planner {
     }
     scratch += others + most_states;
     // One SIMD lane after another uses the same scratch; each thread of a team needs its own.
-    constexpr int lane = default_form<> == KernelForm::host_simd ? simd::width<simd::Lane<T>> : 1;
+    constexpr int lane = team_form ? 1 : simd::width<simd::Lane<T>>;
     const Index fitting = std::max<Index>(1, most_scratch_bytes / (scratch * Index{sizeof(T)}));
     const bool scalar = lane == 1 || fitting < lane;
     const int most = static_cast<int>(

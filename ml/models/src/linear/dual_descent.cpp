@@ -237,12 +237,13 @@ class DualDescent {
 
 template <class T>
 bool suits_dual_descent(const DesignMatrix<T>& design, const LinearOptions& options, int outputs) {
-  if (default_form<> != KernelForm::host_simd || design.ranks().size() > 1 ||
-      options.l1_ratio > 0 || options.loss == LinearLoss::logistic ||
-      options.loss == LinearLoss::squared)
+  if (team_form || design.ranks().size() > 1 || options.l1_ratio > 0 ||
+      options.loss == LinearLoss::logistic || options.loss == LinearLoss::squared)
     return false;
+  // A sweep then costs less than the launches of a Newton step.
+  const bool is_small = design.rows() <= 512;
   const bool wide = design.rows() <= 2 * design.width();
-  if (has_corners(options.loss)) return wide || design.samples().is_sparse();
+  if (has_corners(options.loss)) return wide || is_small || design.samples().is_sparse();
   // One output of a smooth loss is better off with parallel products.
   return wide && (outputs > 1 || !design.samples().is_sparse());
 }
@@ -252,7 +253,7 @@ std::vector<Solution<T>> descend_in_dual(
     [[maybe_unused]] const DesignMatrix<T>& design, [[maybe_unused]] const LinearOptions& options,
     int outputs, [[maybe_unused]] const std::function<Task<T>(int)>& task_of) {
   std::vector<Solution<T>> solutions(outputs);
-  if constexpr (default_form<> == KernelForm::host_simd) {
+  if constexpr (!team_form) {
     with_points(design.samples(), [&](auto points) {
       std::vector<double> norms;
       for (Index i = 0; i < points.rows; ++i) {

@@ -128,7 +128,8 @@ class NewtonSolver {
   template <class Step>
   Index launch(const Step& step, int rows, Index length) {
     const Index blocks = rows * ceil_div(length, Chunk::most);
-    for_each_block(label, exec_, {.blocks = blocks, .flush_subnormals = true},
+    for_each_block(label, exec_,
+                   {.blocks = blocks, .flush_subnormals = true, .work = 32 * length * vectors_},
                    OnChunks<Step>{step, length, coupled(), partial_sums_.data()});
     return blocks;
   }
@@ -137,7 +138,8 @@ class NewtonSolver {
   template <class Step>
   std::array<Numbers, Step::sums> run(const Step& step, int rows, Index length) {
     const Index blocks = launch(step, rows, length);
-    for_each_block("plait::ml::linear_add_chunks", exec_, {.blocks = outputs_ * Step::sums},
+    for_each_block("plait::ml::linear_add_chunks", exec_,
+                   {.blocks = outputs_ * Step::sums, .work = 8 * blocks * Step::sums},
                    AddChunks{static_cast<int>(blocks / outputs_), Step::sums, partial_sums_.data(),
                              sums_.data()});
     std::array<double, most_outputs * Step::sums> flat{};
@@ -287,7 +289,7 @@ class NewtonSolver {
         run(Precondition<T>{shares, of_intercepts, design_.means().data(), design_.squares().data(),
                             width, residual_.data(), scaled_.data()},
             vectors_, width)[0];
-    for_each_block(label, exec_, {.blocks = vectors_},
+    for_each_block(label, exec_, {.blocks = vectors_, .work = width},
                    LowerLast<T>{partial_sums_.data(), width, scaled_.data()});
     return sizes;
   }

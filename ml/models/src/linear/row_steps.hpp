@@ -21,7 +21,7 @@ struct PerOutput {
 
 /// A range of one output's row.
 struct Chunk {
-  static constexpr int most = default_form<> == KernelForm::host_simd ? 2048 : 256;
+  static constexpr int most = team_form ? 256 : 2048;
 
   /// Whose numbers in a `PerOutput` apply. Coupled outputs all take the first's.
   int output;

@@ -18,7 +18,7 @@ namespace {
 /// The SIMD engine reads up to 512 bytes of a row in place, and packs longer ones into panels that
 /// round differently. Within that, no kernel value depends on which others are computed with it.
 template <class T>
-constexpr Index most_queries = default_form<> == KernelForm::host_simd ? 512 / sizeof(T) : 512;
+constexpr Index most_queries = team_form ? 512 : 512 / sizeof(T);
 
 /// Sparse queries are scattered, and afterwards wiped, so that the cost is that of their entries.
 template <class T>

@@ -29,7 +29,7 @@ Index row_stride_for(Index columns) { return ceil_div(columns, 16) / 2 * 32 + 16
 
 /// Finding violators in segments and merging their lists then take about as long.
 int segment_size_for(Index variables, int length) {
-  const double least = 1 << (default_form<> == KernelForm::host_simd ? 14 : 10);
+  const double least = 1 << (team_form ? 10 : 14);
   return static_cast<int>(std::max(least, std::sqrt(static_cast<double>(variables) * length)));
 }
 
@@ -257,7 +257,7 @@ void Rounds<T>::step() {
 
 template <class T>
 void Rounds<T>::compute_missing_rows() {
-  if (default_form<> == KernelForm::portable && !kernel_rows_.points().samples.is_sparse())
+  if (team_form && !kernel_rows_.points().samples.is_sparse())
     return compute_missing_rows_together();
   Index count = 0;
   for (const int workspace : in_use_) {
@@ -287,7 +287,7 @@ void Rounds<T>::compute_missing_rows() {
 
 template <class T>
 void Rounds<T>::compute_missing_rows_together() {
-  if constexpr (default_form<> == KernelForm::portable) {
+  if constexpr (team_form) {
     using Compute = ComputeMissingRows<T>;
     Ranges missing;
     Ranges blocks;

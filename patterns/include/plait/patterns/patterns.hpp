@@ -39,7 +39,7 @@ void for_each(const std::string& label, const Exec& exec, const Input& input,
 }
 
 /// The most columns in a run of `for_each_run`.
-inline constexpr Index run_length = default_form<> == KernelForm::portable ? 1 : 4096;
+inline constexpr Index run_length = team_form ? 1 : 4096;
 
 /// effect(row, first, last) over runs of columns that cover a matrix: long ones for SIMD lanes,
 /// single entries for a GPU's threads.
@@ -111,7 +111,7 @@ ValueOf<Input> reduce(const std::string& label, const Exec& exec, const Input& i
   using V = ValueOf<Input>;
   static_assert(!std::is_same_v<V, bool> || !std::is_same_v<Reducer, Sum>,
                 "plait::patterns::reduce: to count, map to an integer first");
-  if constexpr (default_form<> == KernelForm::host_simd) {
+  if constexpr (!team_form) {
     V result{};
     patterns::reduce_into(label, exec, &result, input, reducer, workspace);
     return result;

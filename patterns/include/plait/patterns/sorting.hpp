@@ -238,8 +238,7 @@ Array<Index, 1> select(const std::string& label, const Exec& exec, const Input& 
   const Index count = detail::known_size(label, keys);
   require(0 <= first && first <= last && last <= count, label, " asks for the places [", first,
           ", ", last, ") in the order; expected a range within [0, ", count, ")");
-  if (default_form<> == KernelForm::host_simd && last > 0 &&
-      last * detail::tested_together < count / 2)
+  if (!team_form && last > 0 && last * detail::tested_together < count / 2)
     return detail::select_by_runs(label, exec, keys, count, first, last);
   return detail::select_by_sample(label, exec, keys, count, first, last);
 }

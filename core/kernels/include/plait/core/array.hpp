@@ -6,6 +6,7 @@
 #include <plait/core/error.hpp>
 #include <plait/core/execution.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 #include <string>
@@ -128,6 +129,10 @@ template <class Space, class View>
 void fill(const Space& exec, const View& array, typename View::const_value_type& value) {
   using T = typename View::value_type;
   const auto fill_at = [&](T* data) {
+    if constexpr (default_form<Space> == KernelForm::host_simd) {
+      if (size_of(array) * Index{sizeof(T)} < least_shared_work)
+        return static_cast<void>(std::fill_n(data, array.size(), value));
+    }
     detail::announce_items<Space>(size_of(array));
     Kokkos::parallel_for("plait::core::fill", Range<Space>(exec, 0, size_of(array)),
                          detail::Fill<T>{data, value});

@@ -9,10 +9,6 @@
 #include <algorithm>
 #include <string>
 
-#if defined(PLAIT_AVX512) || defined(PLAIT_AVX2)
-#include <xmmintrin.h>
-#endif
-
 /// A kernel is a functor with
 ///
 ///     template <class Block> KOKKOS_FUNCTION void operator()(const Block& block) const;
@@ -47,6 +43,9 @@ struct BlockLaunch {
   bool multiplies = true;
   /// For every `multiply` step in float.
   Multiply multiply = Multiply::full;
+  /// Of all blocks, in the units of `least_shared_work`. On the host, less than that stays on the
+  /// calling thread, as a single block does.
+  Index work = least_shared_work;
 };
 
 namespace detail {
@@ -59,22 +58,19 @@ KOKKOS_INLINE_FUNCTION void* aligned_scratch(const Member& team, int level, Inde
   return start + (-reinterpret_cast<std::uintptr_t>(start) & (scratch_alignment - 1));
 }
 
-template <class Member, class Kernel>
-struct RunHostBlock {
-  Kernel kernel;
+/// Any kernel in the SIMD form, so that all share one launch.
+struct HostKernel {
+  const void* kernel;
+  void (*call)(const void* kernel, Index index, void* scratch, Multiply multiply);
   BlockLaunch launch;
 
-  KOKKOS_FUNCTION void operator()(const Member& team) const {
-#if defined(PLAIT_AVX512) || defined(PLAIT_AVX2)
-    constexpr unsigned flush_inputs_and_results = 0x8040;
-    const unsigned mode = _mm_getcsr();
-    if (launch.flush_subnormals) _mm_setcsr(mode | flush_inputs_and_results);
-#endif
-    kernel(HostBlock(team.league_rank(), aligned_scratch(team, 1, launch.scratch_bytes),
-                     launch.multiply));
-#if defined(PLAIT_AVX512) || defined(PLAIT_AVX2)
-    if (launch.flush_subnormals) _mm_setcsr(mode);
-#endif
+  void run(Index index, void* scratch) const;
+  /// Runs all blocks on this thread, unless they are worth sharing. `instance` is for Kokkos Tools.
+  bool runs_here(const std::string& label, std::uint32_t instance) const;
+
+  template <class Member>
+  void operator()(const Member& team) const {
+    run(team.league_rank(), aligned_scratch(team, 1, launch.scratch_bytes));
   }
 };
 
@@ -135,12 +131,15 @@ void for_each_block(const std::string& label, const Space& exec, BlockLaunch lau
   const auto blocks = static_cast<int>(launch.blocks);
   if constexpr (Form == KernelForm::host_simd) {
     static_assert(on_host<Space>, "plait::for_each_block: the SIMD form runs on the host");
-    using Policy = Kokkos::TeamPolicy<Space, Kokkos::Schedule<Kokkos::Dynamic>>;
-    Policy policy(exec, blocks, 1);
+    const auto call = [](const void* held, Index index, void* scratch, Multiply multiply) {
+      (*static_cast<const Kernel*>(held))(detail::HostBlock(index, scratch, multiply));
+    };
+    const detail::HostKernel any{&kernel, call, launch};
+    if (any.runs_here(label, Kokkos::Tools::Experimental::device_id(exec))) return;
+    Kokkos::TeamPolicy<Space, Kokkos::Schedule<Kokkos::Dynamic>> policy(exec, blocks, 1);
     policy.set_chunk_size(1);
     policy.set_scratch_size(1, detail::per_team(launch.scratch_bytes));
-    Kokkos::parallel_for(
-        label, policy, detail::RunHostBlock<typename Policy::member_type, Kernel>{kernel, launch});
+    Kokkos::parallel_for(label, policy, any);
   } else {
     constexpr int threads = work_sizes<Form>.block_threads;
     using Policy =

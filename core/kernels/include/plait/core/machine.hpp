@@ -18,6 +18,13 @@ inline constexpr KernelForm default_form =
     on_host<Space> ? KernelForm::host_simd : KernelForm::portable;
 #endif
 
+/// Whether Plait's own kernels run as teams.
+inline constexpr bool team_form = default_form<> == KernelForm::portable;
+
+/// Work that takes about twice as long as starting the host's threads, in entries of float that are
+/// read from the cache.
+inline constexpr Index least_shared_work = Index{1} << 17;
+
 /// Sizes to cut work by. None depends on the number of threads, so neither do results.
 struct WorkSizes {
   /// The threads that share a block.
@@ -40,7 +47,7 @@ inline constexpr WorkSizes work_sizes =
 
 /// The blocks that run at one time. Use it only where it changes no result.
 inline int concurrent_blocks(const Exec& exec) {
-  if (default_form<> == KernelForm::host_simd) return static_cast<int>(exec.concurrency());
+  if (!team_form) return static_cast<int>(exec.concurrency());
   if (on_host<>) return static_cast<int>(work_sizes<>.blocks_to_fill);
   return ceil_div(static_cast<int>(exec.concurrency()), work_sizes<>.block_threads);
 }

@@ -96,7 +96,7 @@ ByLine<Kept, Index> line_places(const E& given, const Reducer& reducer) {
   } else {
     using T = typename E::value_type;
     const LinePart part = line_part<Kept>(given);
-    if constexpr (default_form<> == KernelForm::host_simd && std::is_floating_point_v<T>) {
+    if constexpr (!team_form && std::is_floating_point_v<T>) {
       const auto entries = as_matrix(given.local());
       const auto lines = Kept == Axes::column ? entries : as_matrix(ml::transpose(entries));
       const Inspection found = inspected(given);

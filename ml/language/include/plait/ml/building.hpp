@@ -167,7 +167,7 @@ Matrix<detail::TotalOf<E>> column_cumulative_sums(const E& matrix) {
   const auto terms = detail::stored(matrix).gathered();
   auto sums = Matrix<V>::uninitialized(terms.exec(), terms.extents());
   // A GPU's threads would be as few as the columns.
-  if (default_form<> == KernelForm::portable && terms.rows() > 1024 * terms.columns()) {
+  if (team_form && terms.rows() > 1024 * terms.columns()) {
     for (Index j = 0; j < terms.columns(); ++j)
       sums.column(j) = ml::cumulative_sum(terms.column(j));
   } else if (terms.rows() > 0) {

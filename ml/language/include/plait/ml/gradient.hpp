@@ -71,7 +71,7 @@ struct Residuals {
   }
   KOKKOS_FORCEINLINE_FUNCTION auto operator()(Index i) const {
     const auto term = error(i) * x(i);
-    if constexpr (default_form<> == KernelForm::host_simd) {
+    if constexpr (!team_form) {
       // The next row comes from memory while this one's term is added up.
       const Index ahead = i + 1 < x.rows ? simd::min(x.columns, Index{2048}) : 0;
       for (Index k = 0; k < ahead; k += 64 / sizeof(T)) simd::prefetch(x(i + 1).data + k);
@@ -103,9 +103,8 @@ struct StochasticPass {
   template <class Block>
   KOKKOS_FORCEINLINE_FUNCTION T error([[maybe_unused]] const Block& block, Index i) const {
     using Hypothesis = decltype(terms.hypothesis);
-    if constexpr (default_form<> == KernelForm::portable &&
-                  (std::is_same_v<Hypothesis, LinearHypothesis> ||
-                   std::is_same_v<Hypothesis, LogisticHypothesis>)) {
+    if constexpr (team_form && (std::is_same_v<Hypothesis, LinearHypothesis> ||
+                                std::is_same_v<Hypothesis, LogisticHypothesis>)) {
       constexpr Index least_shared = 64;
       if (terms.x.columns >= least_shared) {
         const T* const sample = terms.x(i).data;

@@ -41,7 +41,7 @@ auto terms_of(Index begin, Index end, const Body& body) {
 /// A GPU has a thread per entry of a term, so what the body computes for all of them is kept.
 template <class Terms>
 auto shared_terms(const Exec& exec, const Terms& terms, const patterns::Workspace& workspace) {
-  if constexpr (default_form<> == KernelForm::portable) {
+  if constexpr (team_form) {
     using Term = typename Terms::value_type;
     void* const memory = workspace.reserve(exec, terms.size() * Index{sizeof(Term)});
     const Array<Term, 1> kept(static_cast<Term*>(memory), terms.size());

@@ -139,7 +139,7 @@ template <class Plan>
 Index execute(const std::string& label, const Exec& exec, Plan&& plan, const Workspace& workspace,
               Partitioning partitioning = Partitioning::even) {
   // A team cannot reach the caller's stack.
-  constexpr bool on_stack = default_form<> == KernelForm::host_simd;
+  constexpr bool on_stack = !team_form;
   constexpr Index stack_bytes = on_stack ? 16 << 10 : 64;
   alignas(64) char stack[stack_bytes];
   const Index bytes = scratch_bytes(plan);

@@ -7,8 +7,7 @@
 namespace plait::ml::detail {
 
 template <class E, class V>
-inline constexpr bool takes_host_loop =
-    default_form<> == KernelForm::host_simd&& runs_on_lanes<E, V>;
+inline constexpr bool takes_host_loop = !team_form && runs_on_lanes<E, V>;
 
 /// Whole numbers and truth values add up as Index.
 template <class E>
@@ -224,7 +223,7 @@ void reduce_axis(const Exec& exec, const E& matrix, Axes kept,
                                    patterns::generate_rows(walk.lines, entries), reducer);
     }
     const ReduceEachLine<V, E, Reducer> each{entries, reducer, totals};
-    if constexpr (default_form<> == KernelForm::portable) {
+    if constexpr (team_form) {
       // From this length on, a block's threads read along a line.
       constexpr Index long_line = 32;
       if (walk.length >= long_line) {

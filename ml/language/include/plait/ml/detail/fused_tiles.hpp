@@ -144,8 +144,7 @@ struct FusedTiles {
   /// A transposed target is written from a tile in scratch, so that writes fill cache lines.
   static constexpr bool transposes = is_flipped<decltype(Statements::first.target)>;
   static constexpr int most_rows = tile_sizes<T>.scratch_rows;
-  static constexpr int most_columns =
-      default_form<> == KernelForm::portable ? most_rows : tile_sizes<T>.block_columns;
+  static constexpr int most_columns = team_form ? most_rows : tile_sizes<T>.block_columns;
   static constexpr Index scratch_bytes = transposes ? 2 * most_rows * most_columns * sizeof(T) : 0;
 
   ProductTiling tiling;

@@ -8,8 +8,7 @@ namespace plait::ml::detail {
 /// contiguous ranges: [strip][vector][entry].
 template <class T>
 struct Strips {
-  static constexpr int widest =
-      default_form<> == KernelForm::portable ? tile_sizes<float>.block_rows : 64;
+  static constexpr int widest = team_form ? tile_sizes<float>.block_rows : 64;
   T* data;
   Index vectors;
   int width;
