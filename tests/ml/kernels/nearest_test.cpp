@@ -2,6 +2,8 @@
 #include <plait/ml/nearest.hpp>
 #include <plait/ml/until_converged.hpp>
 
+#include <random>
+
 #include "../sample_support.hpp"
 
 namespace plait::ml {
@@ -30,6 +32,56 @@ TEST(Nearest, LabelsAndTotalsFollowCentresThatJump) {
       EXPECT_EQ(nearest.labels().to_vector(), labels);
       EXPECT_TRUE(test::all_close(nearest.totals().sums.to_vector(), sums, 1e-12));
     }
+  }
+}
+
+/// On a lattice, so that squares are exact and ties are common. A few rows and centres lie far out.
+template <class T>
+Matrix<T> on_lattice(Index rows, Index features, int seed, T step, T offset) {
+  std::vector<T> values(rows * features);
+  std::mt19937 random(seed);
+  for (Index i = 0; i < std::ssize(values); ++i) {
+    const int spread = i / features % 97 == 96 ? 600 : features < 4 ? 80 : 3;
+    values[i] = offset + step * static_cast<T>(random() % spread);
+  }
+  return {Exec(), upload(Exec(), "lattice", values, rows, features)};
+}
+
+template <class T>
+void expect_first_of_the_nearest(Index features, Index clusters, T step, T offset) {
+  SCOPED_TRACE(text(features, " features, k = ", clusters, ", step ", step, ", offset ", offset));
+  const Matrix<T> x = on_lattice<T>(1100, features, 1, step, offset);
+  const std::vector<T> rows = x.to_vector();
+  Nearest<T> nearest(x, Matrix<T>(Exec(), clusters, features));
+  // The third round moves one centre, so that gaps decide. The fourth keeps its groups.
+  for (int round = 0; round < 4; ++round) {
+    const auto centres =
+        on_lattice<T>(clusters, features, round == 2 ? 3 : 2 + round, step, offset);
+    if (round == 2) centres.set(5, 0, centres.get(5, 0) + step);
+    nearest.update(centres);
+    const std::vector<T> places = centres.to_vector();
+    std::vector<int> labels(x.rows());
+    for (Index i = 0; i < x.rows(); ++i) {
+      double best = simd::infinity<double>;
+      for (int j = 0; j < clusters; ++j) {
+        double square = 0;
+        for (Index f = 0; f < features; ++f) {
+          const double steps = (rows[i * features + f] - places[j * features + f]) / step;
+          square += steps * steps;
+        }
+        if (square < best) labels[i] = j;
+        best = std::min(best, square);
+      }
+    }
+    EXPECT_EQ(nearest.labels().to_vector(), labels) << "round " << round;
+  }
+}
+
+TEST(Nearest, ManyCentresOfFewFeaturesGiveTheFirstOfTheNearestAtAnyScale) {
+  for (const auto& [features, clusters] : {std::pair(1, 300), {2, 1030}, {9, 400}, {32, 257}}) {
+    expect_first_of_the_nearest<float>(features, clusters, 1, 0);
+    expect_first_of_the_nearest<float>(features, clusters, 0x1p-50F, 0x1p-30F);
+    expect_first_of_the_nearest<double>(features, clusters, 0x1p300, -0x1p340);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <plait/core/memory.hpp>
 
 #include "nearest/distances.hpp"
+#include "nearest/grouped_search.hpp"
 #include "nearest/tiled_search.hpp"
 
 namespace plait::ml::nearest {
@@ -83,6 +84,20 @@ Assignment<T>::Assignment(const Exec& exec, const Samples<T>& samples,
       tallies_(allocate<BlockTally>(exec, "plait::ml::nearest_tallies",
                                     ceil_div(samples.rows, block_rows_))) {
   if (!narrow_) prepare_wide_search(exec, bounded);
+  if (narrow_ && Groups<T>::pay(samples.rows, centres_.table())) groups_.emplace(centres_.table());
+}
+
+template <class T>
+void Assignment<T>::search_groups(const Exec& exec, const int* wanted) {
+  if constexpr (!team_form) {
+    exec.fence();
+    // Centres move less and less, and old groups only loosen the bounds.
+    const bool regroup = (updates_ & (updates_ - 1)) == 0 || updates_ % 16 == 0;
+    const CentreTable<T>& table = centres_.table();
+    assign_rows(exec,
+                GroupedSearch<T>{dense_points(samples_), table, groups_->follow(table, regroup)},
+                changes(), gaps_.data(), wanted);
+  }
 }
 
 template <class T>
@@ -113,8 +128,7 @@ void Assignment<T>::update(const Exec& exec, const int* wanted) {
   const auto search_wide = [&](auto points) {
     // One direct distance costs as much as this many of the product's; for a team it never pays.
     const int direct_cost = decltype(points)::sparse ? 16 : 4;
-    const int affordable =
-        default_form<> == KernelForm::host_simd ? table.clusters / direct_cost : 0;
+    const int affordable = team_form ? 0 : table.clusters / direct_cost;
     const int most_candidates = lowers_known_ ? affordable : -1;
     assign_rows(exec,
                 WideSearch<decltype(points)>{points, table, squared_norms_.data(), uppers_.data(),
@@ -135,6 +149,8 @@ void Assignment<T>::update(const Exec& exec, const int* wanted) {
                  projection_->project_centres(exec, table));
   } else if (tiled_) {
     with_points(samples_, [&](auto points) { search_tiles(points, points, table); });
+  } else if (groups_) {
+    search_groups(exec, wanted);
   } else if (narrow_) {
     assign_rows(exec, NarrowSearch<T>{dense_points(samples_), table}, changes(), gaps_.data(),
                 wanted);

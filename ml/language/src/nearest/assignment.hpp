@@ -2,6 +2,7 @@
 
 #include <plait/ml/samples.hpp>
 
+#include "nearest/groups.hpp"
 #include "nearest/projection.hpp"
 
 namespace plait::ml::nearest {
@@ -45,6 +46,7 @@ class Assignment {
 
  private:
   void prepare_wide_search(const Exec& exec, bool bounded);
+  void search_groups(const Exec& exec, const int* wanted);
 
   Samples<T> samples_;
   bool narrow_;
@@ -61,6 +63,7 @@ class Assignment {
   Array<T, 2> lowers_;
   bool tiled_ = false;
   std::optional<Projection<T>> projection_;
+  std::optional<Groups<T>> groups_;
 };
 
 }  // namespace plait::ml::nearest
