@@ -112,6 +112,18 @@ TEST(Relaxed, CopiesShareARoundAndCommitInOrder) {
   }
 }
 
+TEST(Svm, AFewRowsGetTheDecisionsThatTheyGetAmongMany) {
+  const HostRows data = overlapping_groups(90, 6, 3, 2);
+  for (const auto& samples : {ml::Samples<double>(data.dense<double>()), data.sparse<double>()}) {
+    const auto model = ml::Svm<double>::fit(Exec(), samples, cyclic_targets(90, 3)).model;
+    auto all = download(Exec(), model.decision_values(Exec(), samples));
+    all.resize(Index{5} * 3);
+    EXPECT_TRUE(all_close(
+        download(Exec(), model.decision_values(Exec(), data.part({0, 5}).dense<double>())), all,
+        1e-10));
+  }
+}
+
 TEST(Svm, ALinearKernelDecidesAsThePolynomialOfDegreeOne) {
   const HostRows data = overlapping_groups(90, 6, 4, 2);
   for (const auto& samples : {ml::Samples<double>(data.dense<double>()), data.sparse<double>()}) {

@@ -1,6 +1,7 @@
 #include "nearest/distances.hpp"
 
 #include <plait/core/detail/instantiate.hpp>
+#include <plait/ml/algebra.hpp>
 
 #include <algorithm>
 
@@ -25,7 +26,7 @@ struct MeasureRows {
     using L = typename Block::template Lane<T>;
     const Index first = block.index() * measured_together;
     const int rows = rows_from(first, measured_together, points.rows);
-    if constexpr (!Points::sparse && default_form<> == KernelForm::portable) {
+    if constexpr (!Points::sparse && team_form) {
       if (points.columns >= threads_per_row) {
         for (int top = 0; top < rows; top += shared_rows)
           measure_together(block, first + top, rows_from(top, shared_rows, rows));
@@ -133,6 +134,21 @@ std::vector<T> fetch_rows(const Exec& exec, const Samples<T>& samples, RowSplit 
   return all;
 }
 
+template <class T>
+Matrix<T> squared_distances(const Samples<T>& samples, const Matrix<const T>& points) {
+  const Exec& exec = points.exec();
+  const Vector<double> norms = row_sums(square(cast<double>(points)));
+  auto squares = Matrix<T>::uninitialized(exec, points.rows(), samples.rows);
+  const auto sums =
+      Matrix<double>::uninitialized(exec, points.rows(), ceil_div(samples.rows, measured_together));
+  measure_distances<T>(exec, samples,
+                       {points.data(), norms.data(), static_cast<int>(points.rows())},
+                       squares.data(), sums.data());
+  exec.fence();
+  return squares;
+}
+
+PLAIT_INSTANTIATE(squared_distances);
 PLAIT_INSTANTIATE(measure_distances);
 PLAIT_INSTANTIATE(row_distances);
 PLAIT_INSTANTIATE(fetch_rows);

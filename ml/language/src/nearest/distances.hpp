@@ -1,13 +1,17 @@
 #pragma once
 
 #include <plait/core/machine.hpp>
+#include <plait/ml/dense.hpp>
 #include <plait/ml/samples.hpp>
 
 #include <vector>
 
 namespace plait::ml::nearest {
 
-inline constexpr int measured_together = default_form<> == KernelForm::host_simd ? 512 : 256;
+inline constexpr int measured_together = team_form ? 256 : 512;
+
+/// Up to so many rows, measuring every point costs less than arranging the points for a product.
+inline constexpr Index most_measured_rows = 8;
 
 /// Squared distances from every row to each of `count` points, or to the one that its label names.
 template <class T>
@@ -24,6 +28,10 @@ struct DistanceQuery {
 template <class T>
 void measure_distances(const Exec& exec, const Samples<T>& samples, const DistanceQuery<T>& query,
                        T* out, double* block_sums);
+
+/// The same as a new matrix, [points, rows].
+template <class T>
+Matrix<T> squared_distances(const Samples<T>& samples, const Matrix<const T>& points);
 
 /// The same for one result per row.
 template <class T>

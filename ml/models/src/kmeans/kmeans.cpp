@@ -17,9 +17,6 @@
 namespace plait::ml {
 namespace kmeans {
 
-/// Up to so many rows, measuring every centre costs less than arranging the centres for a search.
-constexpr Index most_measured_rows = 8;
-
 /// Seeds from the rows, each repeated in proportion to its weight.
 template <class T>
 Array<T, 2> weighted_seeds(const Exec& exec, const Samples<T>& samples, RowSplit split,
@@ -92,14 +89,7 @@ Matrix<T> squared_distances(const Exec& exec, const Samples<T>& samples,
   const bool turns = !samples.is_sparse() && samples.rows < extent(centres, 0);
   const Samples<T> many = turns ? Samples<T>(centres) : samples;
   const Matrix<const T> few(exec, turns ? samples.dense : Array<const T, 2>(centres));
-  const Vector<double> norms = row_sums(square(cast<double>(few)));
-  const auto squares = Matrix<T>::uninitialized(exec, few.rows(), many.rows);
-  const auto sums = Matrix<double>::uninitialized(exec, few.rows(),
-                                                  ceil_div(many.rows, nearest::measured_together));
-  nearest::measure_distances<T>(exec, many,
-                                {few.data(), norms.data(), static_cast<int>(few.rows())},
-                                squares.data(), sums.data());
-  exec.fence();
+  const Matrix<T> squares = nearest::squared_distances(many, few);
   return turns ? squares : squares.transposed();
 }
 
@@ -108,7 +98,7 @@ template <class T>
 Clustering assign_once(const Exec& exec, const KMeans<T>& model, const Samples<T>& given,
                        bool measures) {
   Samples<T> samples = checked_for(exec, model, given);
-  if (samples.rows > 0 && samples.rows <= most_measured_rows) {
+  if (samples.rows > 0 && samples.rows <= nearest::most_measured_rows) {
     const Matrix<T> squares = squared_distances(exec, samples, model.centres);
     return {Vector<int>(cast<int>(row_argmin(squares))).view(),
             measures ? sum(cast<double>(row_min(squares))) : 0};

@@ -8,8 +8,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "nearest/distances.hpp"
 #include "points.hpp"
 #include "statistics/scores.hpp"
+#include "svm/apply_kernel.hpp"
 #include "svm/fit.hpp"
 #include "svm/kernel_rows.hpp"
 #include "svm/machines.hpp"
@@ -199,11 +201,25 @@ void for_each_batch_of_decisions(const Exec& exec, const Svm<T>& model, const Sa
     return decide_linearly(exec, model, samples, use);
   const Index batch = std::min(work_sizes<>.batch_rows, samples.rows);
   require_memory("the SVM's prediction", 8.0 * static_cast<double>(batch * (support + pairs)));
-  const KernelRows<T> kernel_rows(
-      model.kernel, make_vectors<T>(exec, prepare(exec, model.support), model.origin));
-  const RowList numbers(exec, counting(exec, std::max(support, batch)));
   const IndexVector offsets(exec, upload(exec, "plait::ml::svm_offsets", model.class_offsets));
   const Matrix<int> classes = class_pairs(exec, static_cast<int>(offsets.size()) - 1);
+  const auto decide_from = [&](Index first, const Matrix<T>& kernel) {
+    const Matrix<double> decisions =
+        decide(kernel, {exec, model.coefficients}, {exec, model.intercepts}, classes, offsets);
+    use(first, decisions.view());
+    exec.fence();
+  };
+  const Samples<T> vectors = prepare(exec, model.support);
+  // Differences need no centred copy of the support vectors.
+  if (model.kernel.kind == SvmKernel::rbf && !samples.is_sparse() && samples.rows > 0 &&
+      support > 0 && samples.rows <= nearest::most_measured_rows) {
+    const Matrix<T> squares =
+        nearest::squared_distances(vectors, Matrix<const T>(exec, samples.dense));
+    return decide_from(0,
+                       squares.assign(zip(T{0} * squares, squares, ApplyKernel{{}, model.kernel})));
+  }
+  const KernelRows<T> kernel_rows(model.kernel, make_vectors<T>(exec, vectors, model.origin));
+  const RowList numbers(exec, counting(exec, std::max(support, batch)));
   const auto kernel = Matrix<T>::uninitialized(exec, batch, support);
   for (Index first = 0; first < samples.rows; first += batch) {
     Progress("svm", "rows").update(first);
@@ -213,10 +229,7 @@ void for_each_batch_of_decisions(const Exec& exec, const Svm<T>& model, const Sa
             "the kernel overflows on these samples; expected the scale of the training samples");
     kernel_rows.compute(queries, numbers.slice(0, rows), numbers.slice(0, support), kernel,
                         numbers);
-    const Matrix<double> decisions = decide(kernel.slice(0, rows), {exec, model.coefficients},
-                                            {exec, model.intercepts}, classes, offsets);
-    use(first, decisions.view());
-    exec.fence();
+    decide_from(first, kernel.slice(0, rows));
   }
 }
 
