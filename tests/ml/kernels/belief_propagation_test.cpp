@@ -181,6 +181,22 @@ TEST(BeliefKernels, FollowEvidenceAndRefuseAContradiction) {
   }
 }
 
+TEST(BeliefKernels, DecodeATreeOfManyStatesInEitherOrderOfItsPairs) {
+  std::mt19937 generator(3);
+  ml::FactorGraph graph;
+  for (const int states : {9, 19, 8, 11}) graph.add_variable(states);
+  for (const auto& scope : {std::vector{1, 0}, {1, 2}, {3, 1}})
+    add_random_factor(graph, scope, generator, 0.3);
+  expect_exact(graph);
+  const std::vector<int> all{0, 1, 2, 3};
+  std::vector<int> states(4);
+  double best = graph.log_score(states);
+  while (next_assignment(graph, all, states)) best = std::max(best, graph.log_score(states));
+  ml::BeliefPropagation<double> beliefs(Exec(), graph);
+  EXPECT_TRUE(beliefs.run(Exec(), {.max_product = true}).converged());
+  EXPECT_NEAR(graph.log_score(download(Exec(), beliefs.predict(Exec()))), best, 1e-9);
+}
+
 TEST(BeliefKernels, DecodeAMostLikelyAssignmentOnTreesWithTies) {
   std::mt19937 generator(5);
   for (int trial = 0; trial < 20; ++trial) {

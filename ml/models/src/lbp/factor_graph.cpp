@@ -111,14 +111,6 @@ void FactorGraph::observe(int variable, int state) {
   add_factor(std::span(&variable, 1), indicator);
 }
 
-std::span<const int> FactorGraph::scope(int factor) const {
-  return {scopes_.data() + scope_starts_[factor], scopes_.data() + scope_starts_[factor + 1]};
-}
-
-std::span<const double> FactorGraph::table(int table) const {
-  return {tables_.data() + table_starts_[table], tables_.data() + table_starts_[table + 1]};
-}
-
 double FactorGraph::log_score(std::span<const int> states) const {
   require_shape("the list of states", {std::ssize(states)}, {variable_count()});
   for (int variable = 0; variable < variable_count(); ++variable)

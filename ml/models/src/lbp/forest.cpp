@@ -2,6 +2,7 @@
 
 #include <plait/core/error.hpp>
 #include <plait/core/memory.hpp>
+#include <plait/core/simd.hpp>
 
 #include <algorithm>
 #include <array>
@@ -109,25 +110,83 @@ class TwoSweeps {
     }
   }
 
+  /// A factor of two variables, whose table goes by lanes.
+  struct Pair {
+    const double* table;
+    int rows, columns;
+    int child;
+    bool parent_first;
+  };
+
+  static bool goes_by_lanes(std::span<const int> scope) {
+    return std::is_same_v<N, PlainNumbers> && scope.size() == 2;
+  }
+
+  Pair pair_of(Forest::Link link, std::span<const int> scope) const {
+    const bool parent_first = scope[0] == link.parent;
+    return {graph_.table(graph_.table_of(link.factor)).data(), graph_.states(scope[0]),
+            graph_.states(scope[1]), scope[parent_first ? 1 : 0], parent_first};
+  }
+
+  /// Weighs the table by one variable's `given`, and sums that variable out.
+  static void send(const Pair& pair, bool to_first, const double* given, double* out) {
+    using L = simd::Lane<double>;
+    const auto join = [](auto a, auto b) { return Maximises ? simd::max(a, b) : a + b; };
+    // A masked store would hold up the loads that follow it.
+    if (pair.columns < simd::width<L>) {
+      const Index outer = to_first ? pair.columns : 1;
+      const Index inner = to_first ? 1 : pair.columns;
+      for (Index i = 0; i < (to_first ? pair.rows : pair.columns); ++i) {
+        double sum = 0;
+        for (Index k = 0; k < (to_first ? pair.columns : pair.rows); ++k)
+          sum = join(sum, given[k] * pair.table[i * outer + k * inner]);
+        out[i] = sum;
+      }
+      return;
+    }
+    if (!to_first) {
+      return simd::for_each_slice<L>(pair.columns, [&](auto at) PLAIT_INLINE {
+        L even{};
+        L odd{};
+        for (Index a = 0; a < pair.rows; ++a)
+          even = join(std::exchange(odd, even), given[a] * at.load(pair.table + a * pair.columns));
+        at.store(out, join(even, odd));
+      });
+    }
+    for (Index a = 0; a < pair.rows; ++a) {
+      L sum{};
+      simd::for_each_slice<L>(pair.columns, [&](auto at) PLAIT_INLINE {
+        sum = join(sum, at.load(given) * at.load(pair.table + a * pair.columns));
+      });
+      out[a] = simd::fold(sum, join);
+    }
+  }
+
+  void send_down_pair(const Pair& pair, int chosen, const double* ratios) {
+    double* const child = belief(pair.child);
+    const int states = graph_.states(pair.child);
+    if (Maximises) {
+      const double* const line =
+          pair.table + Index{chosen} * (pair.parent_first ? pair.columns : 1);
+      const Index step = pair.parent_first ? 1 : pair.columns;
+      double best = 0;
+      int state = 0;
+      for (int s = 0; s < states; ++s) {
+        state = line[s * step] * child[s] > best ? s : state;
+        best = std::max(best, line[s * step] * child[s]);
+      }
+      states_[pair.child] = state;
+    }
+    sums_.resize(width_);
+    send(pair, !pair.parent_first, ratios, sums_.data());
+    for (int s = 0; s < states; ++s) child[s] *= sums_[s];
+  }
+
   /// visit(the parent's state, the states of the whole scope, the entry times the children's
   /// beliefs).
   template <class Visit>
   void for_entries(Forest::Link link, std::span<const int> scope, const Visit& visit) {
     const double* entry = graph_.table(graph_.table_of(link.factor)).data();
-    if (scope.size() == 2) {
-      const bool parent_first = scope[0] == link.parent;
-      const double* const child = belief(scope[parent_first ? 1 : 0]);
-      const int rows = graph_.states(scope[0]);
-      const int columns = graph_.states(scope[1]);
-      for (int a = 0; a < rows; ++a) {
-        for (int b = 0; b < columns; ++b) {
-          const std::array pair{a, b};
-          visit(parent_first ? a : b, std::span(pair),
-                N::times(N::of(*entry++), child[parent_first ? b : a]));
-        }
-      }
-      return;
-    }
     std::array<int, FactorGraph::most_scope> states{};
     const auto place = std::ranges::find(scope, link.parent) - scope.begin();
     for (Index carry = 0; carry >= 0; ++entry) {
@@ -143,9 +202,14 @@ class TwoSweeps {
 
   void send_up(Forest::Link link, double* message) {
     const std::span<const int> scope = graph_.scope(link.factor);
-    for_entries(link, scope, [&](int state, auto /*states*/, double weight) {
-      message[state] = add(message[state], weight);
-    });
+    if (goes_by_lanes(scope)) {
+      const Pair pair = pair_of(link, scope);
+      send(pair, pair.parent_first, belief(pair.child), message);
+    } else {
+      for_entries(link, scope, [&](int state, auto /*states*/, double weight) {
+        message[state] = add(message[state], weight);
+      });
+    }
     for (const int variable : scope)
       states_[variable] = variable == link.parent ? states_[variable] : 0;
     absorb(link.parent, [&](int s) { return message[s]; });
@@ -158,8 +222,9 @@ class TwoSweeps {
     const double* const parent = belief(link.parent);
     for (int s = 0; s < graph_.states(link.parent); ++s)
       message[s] = message[s] == N::zero ? N::zero : N::over(parent[s], message[s]);
-    sums_.assign(scope.size() * width_, N::zero);
     const int chosen = states_[link.parent];
+    if (goes_by_lanes(scope)) return send_down_pair(pair_of(link, scope), chosen, message);
+    sums_.assign(scope.size() * width_, N::zero);
     double best = N::zero;
     for_entries(link, scope, [&](int state, auto states, double weight) {
       const double share = N::times(weight, message[state]);

@@ -36,9 +36,13 @@ class FactorGraph {
   int factor_count() const { return static_cast<int>(factor_tables_.size()); }
   int table_count() const { return static_cast<int>(table_starts_.size()) - 1; }
   int states(int variable) const { return states_[variable]; }
-  std::span<const int> scope(int factor) const;
+  std::span<const int> scope(int factor) const {
+    return {scopes_.data() + scope_starts_[factor], scopes_.data() + scope_starts_[factor + 1]};
+  }
   int table_of(int factor) const { return factor_tables_[factor]; }
-  std::span<const double> table(int table) const;
+  std::span<const double> table(int table) const {
+    return {tables_.data() + table_starts_[table], tables_.data() + table_starts_[table + 1]};
+  }
 
   /// The natural logarithm of the product of all factors at these states; −∞ if they are
   /// impossible.
