@@ -1,7 +1,7 @@
 #include <plait/core/detail/instantiate.hpp>
 
+#include "kernels/fourier.hpp"
 #include "kernels/team_analysis.hpp"
-#include "kernels/toom_cook.hpp"
 
 namespace plait::neuro::detail {
 namespace {
@@ -168,6 +168,54 @@ struct AnalyseByToomCook : SiteKernel<T> {
   }
 };
 
+/// The same pass by the method of `fourier.hpp`, over all sites, which are listed in their order.
+template <class T, Pass Kind>
+struct AnalyseByFourier : SiteKernel<T> {
+  FourierStrip<T> strip;
+  /// Segments and strips of a sample.
+  Plane parts;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    const TileShape& tile = this->shape;
+    const Index sample = block.index() / parts.columns / parts.rows;
+    const int top =
+        static_cast<int>(block.index() / parts.columns % parts.rows) * strip.fourier.segment;
+    const int left = static_cast<int>(block.index() % parts.columns) * strip.fourier.strip;
+    const Plane size{simd::min(strip.fourier.segment, tile.sites.rows - top),
+                     simd::min(strip.fourier.strip, tile.sites.columns - left)};
+    const Rows<T> drives = strip.correlate(
+        block, tile, this->residual + tile.patch_at(sample, top, left), size, this->atom_columns);
+    T* const padded = block.template scratch<T>() + strip.scratch_entries();
+    for (int i = 0; i < size.rows; ++i) {
+      block.template for_each_slice<T>(size.columns, tile.atoms,
+                                       [&](Index x, auto at) PLAIT_INLINE {
+                                         simd::store(padded + x * this->padded_atoms() + at.first,
+                                                     at.load(drives.row(i) + x * tile.atoms));
+                                       });
+      const Index first = (sample * tile.sites.rows + top + i) * tile.sites.columns + left;
+      this->template list<Kind>(block, first, size.columns, padded, first * tile.atoms);
+    }
+  }
+};
+
+template <Pass Kind, class T>
+void launch_fourier(const char* label, const Exec& exec, const Analysis<T>& analysis) {
+  if (analysis.first_site == analysis.end_site) return;
+  const TileShape& shape = analysis.shape;
+  const FourierStrip<T> strip(shape);
+  const Plane parts{ceil_div(shape.sites.rows, strip.fourier.segment),
+                    ceil_div(shape.sites.columns, strip.fourier.strip)};
+  const AnalyseByFourier<T, Kind> kernel{{{analysis}}, strip, parts};
+  const Index entries =
+      strip.scratch_entries() + Index{strip.fourier.strip} * kernel.padded_atoms();
+  for_each_block(label, exec,
+                 {.blocks = shape.samples * parts.size(),
+                  .scratch_bytes = entries * Index{sizeof(T)},
+                  .flush_subnormals = true},
+                 kernel);
+}
+
 template <Pass Kind, class T>
 void launch_toom_cook(const char* label, const Exec& exec, const Analysis<T>& analysis) {
   const AnalyseByToomCook<T, Kind> kernel{{{analysis}}};
@@ -198,6 +246,7 @@ void launch_pass(const char* label, const Exec& exec, const Analysis<T>& analysi
     launch_on_teams<Kind>(label, exec, analysis);
   } else {
     if constexpr (Kind != Pass::list) {
+      if (fourier_pays<T>(analysis.shape)) return launch_fourier<Kind>(label, exec, analysis);
       if (toom_cook_pays<T>(analysis.shape)) return launch_toom_cook<Kind>(label, exec, analysis);
     }
     launch_on_sites<Kind>(label, exec, analysis);

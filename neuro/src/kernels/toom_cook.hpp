@@ -33,13 +33,13 @@ struct ToomCookShape {
   KOKKOS_FUNCTION int pixels_stride() const { return round_up(depth, 4) + lane_width<T>; }
 };
 
-/// Whether the saved multiply-adds outweigh the transforms. The transformed pixels of a block must
-/// also stay in cache.
+/// In multiply-adds of a lane, for one site. Infinite where the transformed pixels of a block would
+/// not stay in cache.
 template <class T>
-bool toom_cook_pays(const TileShape& shape) {
-  if (team_form || shape.patch.columns <= 2 * shape.stride.columns || shape.depth() > 8192) {
-    return false;
-  }
+double toom_cook_cost(const TileShape& shape) {
+  if (team_form || shape.patch.columns <= 2 * shape.stride.columns || shape.depth() > 8192 ||
+      shape.sites.columns == 0)
+    return simd::infinity<double>;
   constexpr double per_lane_of_pixels = 60;
   constexpr double per_lane_of_drives = 60;
   const ToomCookShape<T> toom(shape);
@@ -47,8 +47,12 @@ bool toom_cook_pays(const TileShape& shape) {
   const double per_toom_tile =
       atom_lanes * (toom_points * toom.depth + per_lane_of_drives) +
       per_lane_of_pixels * toom.tap_groups * shape.patch.rows * ceil_div(toom.tap, lane_width<T>);
-  return per_toom_tile * ceil_div(shape.sites.columns, toom_sites) <
-         atom_lanes * shape.depth() * shape.sites.columns;
+  return per_toom_tile * ceil_div(shape.sites.columns, toom_sites) / shape.sites.columns;
+}
+
+template <class T>
+bool toom_cook_pays(const TileShape& shape) {
+  return toom_cook_cost<T>(shape) < 1.0 * ceil_div(shape.atoms, lane_width<T>) * shape.depth();
 }
 
 /// Writes [points, pixels_stride] for `sites` neighbours whose first patch begins at `corner`. It

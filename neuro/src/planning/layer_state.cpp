@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "description/padding.hpp"
-#include "kernels/toom_cook.hpp"
+#include "kernels/fourier.hpp"
 
 namespace plait::neuro::detail {
 namespace {
@@ -49,7 +49,8 @@ struct SiteOrder {
   Index interior;
 };
 
-SiteOrder interior_sites_first(const TileShape& shape, const LayerPlace& place) {
+/// If the sites go `all_at_once`, none is interior.
+SiteOrder interior_sites_first(const TileShape& shape, const LayerPlace& place, bool all_at_once) {
   std::vector<Site> interior;
   std::vector<Site> boundary;
   interior.reserve(shape.all_sites());
@@ -58,8 +59,9 @@ SiteOrder interior_sites_first(const TileShape& shape, const LayerPlace& place) 
     const auto i = static_cast<int>(index / shape.sites.columns % shape.sites.rows);
     const auto j = static_cast<int>(index % shape.sites.columns);
     Site site{index, shape.patch_at(sample, i, j), 0};
-    bool alone = is_unshared(place.tile, shape.origin.rows + i * shape.stride.rows,
-                             shape.origin.columns + j * shape.stride.columns, shape.patch);
+    bool alone =
+        !all_at_once && is_unshared(place.tile, shape.origin.rows + i * shape.stride.rows,
+                                    shape.origin.columns + j * shape.stride.columns, shape.patch);
     if (const LayerTile* above = place.above) {
       const Index y = above->pixels.rows.begin - above->footprint.rows.begin + i;
       const Index x = above->pixels.columns.begin - above->footprint.columns.begin + j;
@@ -99,7 +101,7 @@ LayerState<T>::LayerState(const Exec& exec, const LayerSpec& layer, const LayerP
   const Index units = shape.all_sites() * shape.atoms;
   potentials = allocate<T>(exec, "plait::neuro::potentials", units);
   if (with_memory) memory = allocate<T>(exec, "plait::neuro::memory", units);
-  const SiteOrder order = interior_sites_first(shape, place);
+  const SiteOrder order = interior_sites_first(shape, place, fourier_pays<T>(shape));
   sites_ = upload(exec, "plait::neuro::sites", order.sites);
   interior_sites_ = order.interior;
   const std::vector<Index> starts = toom_tile_starts_of(order, shape.sites.columns);
@@ -128,7 +130,7 @@ double LayerState<T>::bytes_needed(const LayerSpec& layer, const LayerTile& tile
   const double per_pixel = 3 * real(sizeof(T)) * tile.input.channels;
   return real(tile.halo.samples) *
              (real(tile.sites.size()) * per_site + real(tile.footprint.size()) * per_pixel) +
-         layer.atoms * real(layer.patch.size()) * 2 * per_pixel;
+         layer.atoms * real(layer.patch.size()) * 3 * per_pixel;
 }
 
 /// The last patch row is read in whole lanes, hence the slack.

@@ -11,19 +11,21 @@ struct Geometry {
   neuro::Plane patch, stride;
 };
 
-/// Counts that fit no tile, patches below, at and above the stride, and ragged image sizes. The
-/// last five go four sites at a time: with a partial tap, several groups of taps, taps of more than
-/// a lane, and rows that end in one, two or three sites.
+/// Counts that fit no tile, patches below, at and above the stride, and ragged image sizes. Five
+/// go four sites at a time: with a partial tap, several groups of taps, taps of more than
+/// a lane, and rows that end in one, two or three sites. The last three are tall enough for the
+/// Fourier method, with ragged segments and strips, strides, and a patch taller than the image.
 const std::vector<Geometry> odd_geometries{
-    {{1, 16, 16, 3}, 128, {8, 8}, {2, 2}},  {{3, 7, 9, 1}, 1, {3, 3}, {1, 1}},
-    {{17, 5, 6, 3}, 3, {4, 5}, {2, 3}},     {{1, 9, 7, 17}, 17, {3, 2}, {2, 1}},
-    {{2, 6, 5, 100}, 100, {1, 3}, {1, 2}},  {{100, 3, 3, 1}, 17, {17, 3}, {3, 3}},
-    {{2, 11, 13, 2}, 5, {1, 2}, {2, 5}},    {{1, 9, 10, 1}, 200, {4, 4}, {4, 4}},
-    {{1, 70, 400, 3}, 2, {3, 4}, {2, 3}},   {{1, 1, 1, 1}, 3, {6, 6}, {1, 1}},
-    {{1, 14, 14, 3}, 20, {12, 12}, {4, 4}}, {{2, 2, 120, 1}, 3, {1, 100}, {1, 7}},
-    {{2, 6, 33, 3}, 150, {5, 7}, {2, 2}},   {{1, 5, 18, 5}, 130, {3, 8}, {1, 1}},
-    {{1, 4, 23, 19}, 70, {2, 3}, {1, 1}},   {{3, 9, 41, 7}, 97, {4, 22}, {3, 3}},
-    {{1, 40, 64, 1}, 256, {16, 16}, {4, 4}}};
+    {{1, 16, 16, 3}, 128, {8, 8}, {2, 2}},   {{3, 7, 9, 1}, 1, {3, 3}, {1, 1}},
+    {{17, 5, 6, 3}, 3, {4, 5}, {2, 3}},      {{1, 9, 7, 17}, 17, {3, 2}, {2, 1}},
+    {{2, 6, 5, 100}, 100, {1, 3}, {1, 2}},   {{100, 3, 3, 1}, 17, {17, 3}, {3, 3}},
+    {{2, 11, 13, 2}, 5, {1, 2}, {2, 5}},     {{1, 9, 10, 1}, 200, {4, 4}, {4, 4}},
+    {{1, 70, 400, 3}, 2, {3, 4}, {2, 3}},    {{1, 1, 1, 1}, 3, {6, 6}, {1, 1}},
+    {{1, 14, 14, 3}, 20, {12, 12}, {4, 4}},  {{2, 2, 120, 1}, 3, {1, 100}, {1, 7}},
+    {{2, 6, 33, 3}, 150, {5, 7}, {2, 2}},    {{1, 5, 18, 5}, 130, {3, 8}, {1, 1}},
+    {{1, 4, 23, 19}, 70, {2, 3}, {1, 1}},    {{3, 9, 41, 7}, 97, {4, 22}, {3, 3}},
+    {{1, 40, 64, 1}, 256, {16, 16}, {4, 4}}, {{1, 65, 101, 1}, 3, {21, 19}, {1, 1}},
+    {{2, 47, 20, 2}, 19, {50, 9}, {2, 3}},   {{2, 25, 9, 3}, 5, {40, 8}, {1, 1}}};
 
 template <class T>
 class Convolution : public ::testing::Test {

@@ -58,7 +58,8 @@ TYPED_TEST(WorkingSet, EndsAtTheMinimumOnEveryShape) {
       {{150, {3, 8}, {1, 1}, {.lambda = 1.2, .signed_codes = true}}, {1, 3, 10, 5}},
       {{5, {1, 2}, {2, 5}, {0.1}, 3}, {2, 11, 13, 2}},
       {{2, {1, 37}, {1, 1}, {0.5}}, {1, 1, 90, 1}},
-      {{3, {6, 6}, {1, 1}, {.lambda = 0.01, .signed_codes = true}}, {1, 1, 1, 1}}};
+      {{3, {6, 6}, {1, 1}, {.lambda = 0.01, .signed_codes = true}}, {1, 1, 1, 1}},
+      {{2, {16, 14}, {1, 1}, {.lambda = 1.5, .signed_codes = true}}, {1, 26, 17, 1}}};
   int number = 0;
   for (const auto& [spec, batch] : problems) {
     SCOPED_TRACE(text("problem ", number++));

@@ -132,6 +132,22 @@ TEST(Ranks, EncodeWideLayersLikeOneRank) {
   expect_codes_of_one_rank({{192, {6, 6}, {2, 2}, {0.3}}, {48, {1, 3}, {1, 1}, {0.05}, 0.5}});
 }
 
+TEST(Ranks, EncodeWithTallPatchesLikeOneRank) {
+  const Exec exec;
+  constexpr neuro::BatchShape batch{1, 130, 12, 2};
+  const Doubles image = random_doubles(entries_of(batch), 1);
+  const auto layers = device_layers<double>(plain_layers({{3, {20, 9}, {1, 1}, {0.3}}}, batch));
+  const auto energy_on = [&](const neuro::Distribution& distribution) {
+    neuro::Coder<double> coder(exec, batch, layers, {.steps = 12}, distribution);
+    const Rectangle& area = coder.tiling().pixels();
+    coder.set_images(exec, on_device<double>(own_part(image, batch, {0, 1}, area),
+                                             {1, static_cast<int>(area.rows.size()), batch.columns,
+                                              batch.channels}));
+    return coder.settle(exec).energy;
+  };
+  EXPECT_NEAR(energy_on({world(), {world().size(), 1, 1}}) / energy_on({}), 1, 1e-12);
+}
+
 TEST(Ranks, KeepTheWorkingSetOfOneRank) {
   const Exec exec;
   const Doubles image = random_doubles(entries_of(shared_batch), 1);

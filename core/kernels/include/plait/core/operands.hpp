@@ -72,6 +72,17 @@ struct Transposed {
   }
 };
 
+/// For the left side: rows that start `stride` apart, in any layout.
+template <class T>
+struct SteppedRows {
+  const T* data;
+  Index stride;
+  DepthLayout layout;
+
+  KOKKOS_FORCEINLINE_FUNCTION const T* row(int m) const { return data + m * stride; }
+  KOKKOS_FORCEINLINE_FUNCTION DepthLayout depth_layout() const { return layout; }
+};
+
 /// The listed rows of a row-major matrix, for either side.
 template <class T, class RowIndex = int>
 struct ListedRows {
