@@ -13,12 +13,14 @@ BlasProducts<T>::BlasProducts(const Exec& exec, const Program& program,
                               const Workspace<T>& workspace)
     : multiply_(program.options.multiply), stages_(program.stage_starts.size() - 1) {
   for (std::size_t stage = 0; stage < stages_.size(); ++stage) {
-    std::map<std::array<int, 3>, std::vector<const Op*>> by_shape;
+    std::map<std::array<int, 4>, std::vector<const Op*>> by_shape;
     for (const int index :
          program.ops_of(program.stage_starts[stage], program.stage_starts[stage + 1])) {
       const Op& op = program.ops[index];
       if (!op.by_blas) continue;
-      by_shape[{op.out.rows, op.depth, program.edges[op.first_edge].slot.rows}].push_back(&op);
+      by_shape[{op.out.rows, op.depth, program.edges[op.first_edge].slot.rows,
+                op.weights.pool == Pool::packed}]
+          .push_back(&op);
       if (op.kind == OpKind::tucker) stages_[stage].has_tucker = true;
     }
     for (const auto& group : by_shape) {
@@ -50,13 +52,15 @@ void BlasProducts<T>::add_forward(const Exec& exec, const Program& program,
                                   std::vector<List>& lists) {
   const Op& first = *ops.front();
   const int depth = program.edges[first.first_edge].slot.rows;
-  lists.push_back(add(
-      exec, {first.depth / depth * first.out.rows, program.width, depth}, {}, ops,
-      {0, program.tiles()}, [&](const Op& op, int tile) {
-        return Operands{workspace.at(op.weights),
-                        workspace.row(tile, program.edges[op.first_edge].slot.first),
-                        workspace.row(tile, op.kind == OpKind::tucker ? op.work : op.out.first)};
-      }));
+  lists.push_back(add(exec, {first.depth / depth * first.out.rows, program.width, depth}, {}, ops,
+                      {0, program.tiles()}, [&](const Op& op, int tile) {
+                        const bool packed = op.weights.pool == Pool::packed;
+                        return Operands{
+                            packed ? nullptr : workspace.at(op.weights),
+                            workspace.row(tile, program.edges[op.first_edge].slot.first),
+                            workspace.row(tile, op.kind == OpKind::tucker ? op.work : op.out.first),
+                            packed ? workspace.packed + op.weights.offset : nullptr};
+                      }));
 }
 
 // The gradients of the weights come first: that of an outer product takes its place.

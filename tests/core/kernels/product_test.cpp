@@ -318,6 +318,37 @@ TEST(Gemm, MatchesPlainLoopsForEveryTransposition) {
   }
 }
 
+TEST(Gemm, BatchesTakePackedLeftOperandsAndRoundTheRightOnes) {
+  const Exec exec;
+  constexpr int count = 3;
+  constexpr ProductShape shape{40, 24, 16};
+  constexpr Index of_left = Index{shape.depth} * shape.rows;
+  constexpr Index of_right = Index{shape.depth} * shape.columns;
+  constexpr Index of_out = Index{shape.rows} * shape.columns;
+  std::vector<Bf16> a(count * of_left);
+  std::vector<float> b(count * of_right);
+  for (Index i = 0; i < std::ssize(a); ++i) a[i] = to_bf16(std::sin(static_cast<float>(i)));
+  for (Index i = 0; i < std::ssize(b); ++i) b[i] = std::cos(static_cast<float>(i));
+  const auto left = upload(exec, "a", a);
+  const auto right = upload(exec, "b", b);
+  const auto out = zeros<float>(exec, "out", count * of_out);
+  std::vector<BatchedGemm<float>::Operands> products(count);
+  for (Index p = 0; p < count; ++p)
+    products[p] = BatchedGemm<float>::Operands{nullptr, right.data() + p * of_right,
+                                               out.data() + p * of_out, left.data() + p * of_left};
+  BatchedGemm<float> lists;
+  lists.run(exec, lists.add(exec, shape, products), count - 1);
+  std::vector<double> expected(out.size());
+  for (Index i = 0; i < (count - 1) * of_out; ++i) {
+    for (Index k = 0; k < shape.depth; ++k) {
+      expected[i] +=
+          double{widened(a[i / of_out * of_left + k * shape.rows + i % of_out / shape.columns])} *
+          simd::round_to_bf16(b[i / of_out * of_right + k * shape.columns + i % shape.columns]);
+    }
+  }
+  EXPECT_TRUE(all_close(download(exec, out), expected, 1e-5));
+}
+
 TEST(Gemm, NamesTheOperandThatDoesNotFit) {
   const auto a = zeros<float>(Exec(), "a", 2, 3);
   EXPECT_EQ(error_of([&] { gemm(Exec(), a, a, a); }),

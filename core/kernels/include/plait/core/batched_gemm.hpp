@@ -20,7 +20,8 @@ struct BatchedGemmOptions {
 };
 
 /// Lists of products of one shape, fixed once and run often. On CUDA a list is one call of
-/// cuBLAS; elsewhere each product goes to `gemm`. T is float or double.
+/// cuBLAS; elsewhere each product goes to `gemm`, or if packed to the fused product. T is float or
+/// double.
 template <class T>
 class BatchedGemm {
  public:
@@ -30,6 +31,9 @@ class BatchedGemm {
     const T* left;
     const T* right;
     T* out;
+    /// In place of `left`, in all products of a list or none. It takes floats and the default
+    /// transposes, and rounds `right` to bf16.
+    const Bf16* packed_left = nullptr;
   };
 
   BatchedGemm();
