@@ -51,6 +51,29 @@ Table two_clusters(int rows, int variables) {
   return table;
 }
 
+// A row of missing values adds no gradient, and keeps sums over inputs from becoming tables.
+TEST(Training, TakesTheSameStepWhereSumsOverFewCategoriesBecomeTables) {
+  const Circuit circuit = tabular_circuit({.units = 18, .inputs = std::vector(5, categorical(3))});
+  Table rows = random_rows(63, 5, 3);
+  const auto after_a_step = [&] {
+    const ParameterStore<double> store(Exec(), circuit);
+    const double rate = 0.05 * static_cast<double>(rows.size());
+    train<double>(Exec(), circuit, store, on_device<double>(rows),
+                  {.optimizer = Optimizer::sgd, .epochs = 1, .batch = 0, .learning_rate = rate});
+    Row all;
+    for (const Parameter& tensor : circuit.tensors()) {
+      const Row before = ParameterStore<double>(Exec(), circuit).raw(Exec(), tensor);
+      const Row after = store.raw(Exec(), tensor);
+      EXPECT_NE(after, before);
+      all.insert(all.end(), after.begin(), after.end());
+    }
+    return all;
+  };
+  const Row by_tables = after_a_step();
+  rows.emplace_back(5, missing);
+  EXPECT_TRUE(all_close(by_tables, after_a_step(), 1e-12));
+}
+
 TEST(Em, TakesTheTextbookStepOnAMixtureWithMissingValues) {
   const Circuit circuit =
       mixture_model(3, {.units = 2, .inputs = {gaussian(1, 1), binomial(2), categorical(3)}});

@@ -55,17 +55,34 @@ struct StepRunner {
     return Transposed<T>{data, stride}(0, at);
   }
 
+  /// Whether the step is a product of matrices, of which `wide` runs along the lanes. If so it is
+  /// taken. The axes have their strides in `wide` on the left.
+  KOKKOS_FUNCTION bool multiplies(const T* wide, const T* other, Axis lanes, Axis across,
+                                  Axis inner) const {
+    if (lanes.right != 0 || across.left != 0 || (lanes.left != 1 && inner.left != 1)) return false;
+    const ProductShape shape{across.extent, lanes.extent, inner.extent};
+    const SteppedRows<T> left_side{other, across.right, {.step = inner.right}};
+    const AddRows<T> sums{target, across.target};
+    if (lanes.left == 1) {
+      block.multiply(shape, left_side, Rows<T>{wide, inner.left}, sums);
+    } else {
+      block.multiply(shape, left_side, Transposed<T>{wide, lanes.left}, sums);
+    }
+    return true;
+  }
+
   KOKKOS_FUNCTION void contract() const {
     const Axis lanes = step.axes[0];
     const Axis inner = step.axes[step.parallel];
     const Axis across = step.axes[1];
-    const bool is_product = step.axis_count == 3 && step.parallel == 2 && step.factor == 1 &&
-                            right != nullptr && lanes.left == 1 && lanes.right == 0 &&
-                            across.left == 0 && inner.right == 1;
-    if (is_product) {
-      return block.multiply({across.extent, lanes.extent, inner.extent},
-                            Rows<T>{right, across.right}, Rows<T>{left, inner.left},
-                            AddRows<T>{target, across.target});
+    if (step.axis_count == 3 && step.parallel == 2 && step.factor == 1 && right != nullptr) {
+      const bool turns = lanes.left == 0;
+      const auto turned = [turns](Axis axis) {
+        return turns ? Axis{axis.extent, axis.target, axis.right, axis.left} : axis;
+      };
+      if (multiplies(turns ? right : left, turns ? left : right, turned(lanes), turned(across),
+                     turned(inner)))
+        return;
     }
     const int rounds = entries_of(step.parallel + 1, step.axis_count);
     block.template for_each_slice<T>(entries_of(1, step.parallel), lanes.extent, [&](int m, At at) {

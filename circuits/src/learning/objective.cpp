@@ -15,13 +15,15 @@ namespace {
 
 template <class T>
 Engine<T> training_engine(const Exec& exec, const Circuit& circuit, const ParameterStore<T>& store,
-                          Index rows_per_group, Multiply multiply, bool has_whole_rows) {
+                          Index rows_per_group, Multiply multiply, bool has_missing,
+                          bool has_whole_rows) {
   return {exec,
           circuit,
           store,
           {.batch = training_piece(circuit, store.parts(), rows_per_group),
            .retention = Retention::gradient,
            .multiply = multiply,
+           .tabulates_few_states = !has_missing,
            .may_recur = has_whole_rows}};
 }
 
@@ -36,7 +38,7 @@ Objective<T>::Objective(const Exec& exec, const Circuit& circuit, const Paramete
       world_(world),
       rooted_(circuit.square_root && !has_missing),
       engine_(training_engine(exec, rooted_ ? *circuit.square_root : circuit, store,
-                              ceil_div(most_rows, copies.size()), multiply,
+                              ceil_div(most_rows, copies.size()), multiply, has_missing,
                               rows.holders().size() == 1 && !rows.streams())),
       chunks_(engine_.program(), store.state().layout),
       weights_(allocate<T>(exec, "plait::circuits::loss_weights",

@@ -14,6 +14,8 @@ constexpr int bulk_width = 512;
 constexpr Index least_rows = 1024;
 /// A shallower product costs less than looking its result up.
 constexpr int least_tabulated_depth = 16;
+/// Of a batch that repays a table in training.
+constexpr int rows_for_each_state = 4;
 
 bool is_distribution(const Parameter& matrix) { return matrix->normalized && matrix->non_negative; }
 
@@ -51,6 +53,30 @@ Index least_rows_for_tables(const Circuit& circuit) {
   return std::max(least_rows, static_cast<Index>(cost / saved_by_row));
 }
 
+void tabulate_sums(Program& program, const TensorLayout& layout, int most_states) {
+  const Circuit& circuit = program.compiled.circuit;
+  const auto qualifies = [&](const Layer& layer) {
+    return is_tabulable(circuit, layer) && circuit[layer.inputs[0]].states() <= most_states;
+  };
+  if (program.options.multiply != Multiply::full ||
+      std::ranges::none_of(circuit.layers(), qualifies))
+    return;
+  Index room = layout.size * 5 / 4 + (1 << 20);
+  Circuit changed(circuit.variables());
+  for (Layer layer : circuit.layers()) {
+    if (qualifies(layer)) {
+      Layer table = circuit[layer.inputs[0]];
+      table.parameters = {derive(Operation::matmul, {layer.parameters[0], table.parameters[0]})};
+      if ((room -= table.parameters[0]->size()) >= 0) layer = table;
+    }
+    changed.add(std::move(layer));
+  }
+  for (const int output : circuit.outputs()) changed.add_output(output);
+  CompileOptions options = program.options.compile;
+  options.optimize = false;
+  program.compiled = compile(pruned(changed), options);
+}
+
 }  // namespace
 
 Index least_bulk_rows(const Program& program) {
@@ -78,26 +104,21 @@ ProgramOptions bulk_options(const Program& program) {
 
 void plan_for_bulk(Program& program, const TensorLayout& layout) {
   const Circuit& circuit = program.compiled.circuit;
-  Index room = program.options.multiply == Multiply::full ? layout.size * 5 / 4 + (1 << 20) : 0;
-  Circuit changed(circuit.variables());
-  for (Layer layer : circuit.layers()) {
+  for (const Layer& layer : circuit.layers()) {
     const bool is_tucker =
         layer.kind == LayerKind::tucker && circuit[layer.inputs.back()].states() > 0;
     if (is_tucker && circuit[layer.inputs.back()].units >= least_slice) {
       program.options.batch = std::max(program.options.batch, bulk_width);
       program.width = bulk_width;
     }
-    if (is_tabulable(circuit, layer)) {
-      Layer table = circuit[layer.inputs[0]];
-      table.parameters = {derive(Operation::matmul, {layer.parameters[0], table.parameters[0]})};
-      if ((room -= table.parameters[0]->size()) >= 0) layer = table;
-    }
-    changed.add(std::move(layer));
   }
-  for (const int output : circuit.outputs()) changed.add_output(output);
-  CompileOptions options = program.options.compile;
-  options.optimize = false;
-  program.compiled = compile(pruned(changed), options);
+  tabulate_sums(program, layout, std::numeric_limits<int>::max());
+}
+
+void tabulate_few_states(Program& program, const TensorLayout& layout) {
+  const ProgramOptions& options = program.options;
+  if (!options.teams && layout.ownership.owners.empty())
+    tabulate_sums(program, layout, options.batch / rows_for_each_state);
 }
 
 }  // namespace plait::circuits::detail

@@ -17,4 +17,8 @@ ProgramOptions bulk_options(const Program& program);
 /// Where Tucker layers read tables, it widens the tiles, in which each value is multiplied once.
 void plan_for_bulk(Program& program, const TensorLayout& layout);
 
+/// The same tables, where making one and its gradient in every step costs less than the batch's
+/// products.
+void tabulate_few_states(Program& program, const TensorLayout& layout);
+
 }  // namespace plait::circuits::detail

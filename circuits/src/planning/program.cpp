@@ -21,16 +21,15 @@ void check_semiring(const Circuit& circuit, const ProgramOptions& options) {
   require_supported(circuit, Query::complete);
 }
 
-/// cuBLAS costs launches and a trip through memory, which only large layers repay. It cannot take
-/// packed weights beside values in float. Other Tucker layers of some size get one piece each for a
-/// start.
+/// cuBLAS costs launches and a trip through memory, which only large layers repay. Other Tucker
+/// layers of some size get one piece each for a start.
 void choose_products(Program& program) {
   const ProgramOptions& options = program.options;
   if (options.compile.semiring == Semiring::max_product || options.reruns) return;
   for (Op& op : program.ops) {
     const bool plain = op.multiplies() && op.groups == 1;
     const bool large = Index{op.depth} * op.out.rows >= Index{1} << 16 && program.width >= 32;
-    op.by_blas = plain && options.products != Products::fused && op.weights.pool != Pool::packed &&
+    op.by_blas = plain && options.products != Products::fused &&
                  (options.products == Products::blas || (options.teams && large));
     if (options.teams && op.kind == OpKind::tucker && !op.by_blas && op.depth >= 64)
       op.piece_depth = op.depth;
@@ -159,6 +158,7 @@ Program make_program(const Circuit& circuit, const TensorLayout& layout,
                   .complex = is_complex(circuit)};
   program.width = tile_width(program.compiled.circuit, options.batch);
   if (options.in_bulk) plan_for_bulk(program, layout);
+  if (options.tabulates_few_states) tabulate_few_states(program, layout);
   // Such passes have no work side by side but their tiles.
   if (options.reruns) program.width = std::min(program.width, 32);
   if (options.retention == Retention::gradient && !options.by_row) {

@@ -238,6 +238,9 @@ struct ProgramOptions {
   bool shows_layers = false;
   /// For calls of so many rows that it pays to compute a sum over a table as a table.
   bool in_bulk = false;
+  /// The same in training, for inputs of few categories. No value may be missing: such a row would
+  /// add no expected counts to the sum.
+  bool tabulates_few_states = false;
   /// Blocks are teams, of which thousands run at once and none has a cache to itself.
   bool teams = false;
   /// Threads, or a GPU's resident blocks. It changes no result.
