@@ -7,8 +7,8 @@ namespace plait::circuits {
 namespace detail {
 namespace {
 
-/// A block takes this many units, which share the cost of the coordinates.
-constexpr int units_per_block = work_sizes<>.block_threads > 1 ? work_sizes<>.block_threads : 8;
+/// A block takes up to this many units, which share the cost of the coordinates.
+constexpr int most_units_per_block = team_form ? work_sizes<>.block_threads : 8;
 
 /// A leaf and a tile of rows, whose coordinates are in the block's scratch.
 template <class T, class Block>
@@ -238,6 +238,7 @@ struct StudentKernel {
   DensityCall<T> call;
   /// The blocks over which a leaf's units are spread.
   int parts;
+  int units_per_block;
 
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block) const {
@@ -302,16 +303,22 @@ class StudentKernels final : public DensityKernels {
                             StudentStep<T>{call});
     }
     const bool by_units = task == DensityTask::evaluate || task == DensityTask::gradient;
-    const int parts = by_units ? ceil_div(call.most_units, units_per_block) : 1;
     const Index leaves = task == DensityTask::add_means ? 1 : call.count;
     const Index tiles = task == DensityTask::gradient ? 1 : call.workspace.tiles();
+    // Where leaves and tiles are few, the host's threads share the units.
+    const Index ways =
+        team_form ? 1
+                  : ceil_div(Index{concurrent_blocks(exec)}, std::max<Index>(leaves * tiles, 1));
+    const int units_per_block =
+        std::clamp(ceil_div(call.most_units, ways), 1, most_units_per_block);
+    const int parts = by_units ? ceil_div(call.most_units, units_per_block) : 1;
     for_each_block(
         "plait::circuits::student", exec,
         {.blocks = leaves * parts * tiles,
          .scratch_bytes = (call.most_quantities + 1) * Index{sizeof(T)} * call.workspace.stride,
          .flush_subnormals = true,
          .multiplies = false},
-        StudentKernel<T>{call, parts});
+        StudentKernel<T>{call, parts, units_per_block});
   }
 };
 

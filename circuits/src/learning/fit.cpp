@@ -76,7 +76,7 @@ class CircuitFitter {
 
   Fit<T> run() {
     const Index epoch = ceil_div(training_rows_, joint_batch);
-    detail::search({circuits_.structures(), ceil_div(training_rows_, fit_batch),
+    detail::search({rows_.columns(), circuits_.structures(), ceil_div(training_rows_, fit_batch),
                     circuits_.joint_inputs(), circuits_.has_joint_trees(),
                     epoch == 1 ? 45 : std::max<Index>(90, 2 * epoch), budget_,
                     [&](const Candidate& candidate) {

@@ -13,8 +13,8 @@ constexpr int most_fitted_units = 256;
 constexpr double least_pseudocount = 1.0 / 32;
 /// What one of the first, small candidates may take of the budget.
 constexpr double trial_share = 1.0 / 24;
-/// In nats: more than tuning gains.
-constexpr double hopeless_gap = 2;
+/// In nats for each variable, of five at least: more than tuning gains.
+constexpr double hopeless_gap = 0.1;
 
 class Search {
  public:
@@ -27,12 +27,15 @@ class Search {
 
   void run() {
     const double of_joint = search_joint();
+    const double gap = hopeless_gap * static_cast<double>(std::max<Index>(space_.variables, 5));
     Candidate first{.structure = space_.structures.front()};
     first.steps = std::min(full_steps_, steps_within(trial_share * space_.budget, first));
     improves(first);
+    // No other structure makes up for inputs that are so far behind.
+    if (best_.log_likelihood + 2 * gap < of_joint) return;
     for (std::size_t i = 1; i < space_.structures.size(); ++i)
       improves(best_with(&Candidate::structure, space_.structures[i]));
-    if (best_.log_likelihood + hopeless_gap < of_joint) return;
+    if (best_.log_likelihood + gap < of_joint) return;
     // Smoothing shows only once rows have been seen a few times.
     if (first.steps >= 3 * space_.steps_per_epoch) {
       tune_smoothing();

@@ -8,6 +8,7 @@ namespace plait::circuits::detail {
 
 /// What the search needs to know of a problem.
 struct SearchSpace {
+  Index variables;
   /// The likeliest first.
   std::vector<Structure> structures;
   Index steps_per_epoch;
