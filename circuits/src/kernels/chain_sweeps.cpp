@@ -78,17 +78,21 @@ struct SweepForward {
     const Index padded = chain.padded;
     const Index first = block.index() * chain.steps;
     const Index last = first + chain.steps - 1;
+    const Index kept = chain.keeps_futures ? -1 : 1;
+    const auto future_at = [&](Index t) {
+      return chain.futures + (first + ((t - first) & kept)) * padded;
+    };
     for (Index t = last; t >= first; --t) {
       block.template for_each_slice<double>(chain.states, [&](simd::Slice<L> at) PLAIT_INLINE {
         L future = at.load(chain.scaled + t * states);
         if (t < last) {
           double total = 0;
-          const L carried = combined<L>(chain.weights + at.first, padded,
-                                        chain.futures + (t + 1) * padded, chain.states, total);
+          const L carried =
+              combined<L>(chain.weights + at.first, padded, future_at(t + 1), chain.states, total);
           future = future * carried * inverse_of(total);
           if (at.first == 0) chain.totals[t + 1] = total;
         }
-        simd::store(chain.futures + t * padded + at.first, future);
+        simd::store(future_at(t) + at.first, future);
       });
     }
     block.single([&] { chain.totals[first] = 1; });

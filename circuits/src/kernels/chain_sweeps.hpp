@@ -34,6 +34,8 @@ struct ChainSweep {
   double* roots;
   /// [sequences, outputs]: ln of the outputs.
   T* results;
+  /// Without it, a sequence uses only the futures of its first two positions, in turn.
+  bool keeps_futures;
 
   KOKKOS_FUNCTION Index positions() const { return Index{sequences} * steps; }
 };

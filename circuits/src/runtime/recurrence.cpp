@@ -27,7 +27,11 @@ Circuit one_input_of(const Circuit& chain) {
 }
 
 ProgramOptions for_positions(const Circuit& chain, const ProgramOptions& options) {
-  const Index most = std::max(1024, (1 << 18) / transition_of(chain)->rows);
+  // A backward pass repeats the forward one unless all positions fit.
+  const Index entries =
+      work_sizes<>.buffer_entries / (options.retention == Retention::nothing ? 32 : 1);
+  const Index most =
+      std::max<Index>(1024, std::min<Index>(entries, 1 << 18) / transition_of(chain)->rows);
   return {.batch = static_cast<int>(std::min(most, Index{options.batch} * chain.variables())),
           .retention = options.retention};
 }
@@ -104,7 +108,8 @@ Recurrence<T>::Recurrence(const Exec& exec, const Circuit& chain, const Paramete
                          .largest = largest,
                          .totals = largest + positions,
                          .roots = largest + 2 * positions,
-                         .results = logs_.data() + positions * states};
+                         .results = logs_.data() + positions * states,
+                         .keeps_futures = options.retention != Retention::nothing};
 }
 
 template <class T>
