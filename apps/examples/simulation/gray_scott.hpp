@@ -76,7 +76,7 @@ struct GrayScott {
             b(x, y, 0) = u + 0.16F * laplacian(0) - u * v * v + 0.035F * (1 - u);
             b(x, y, 1) = v + 0.08F * laplacian(1) + u * v * v - 0.095F * v;
           });
-      std::swap(field, next);
+      Kokkos::deep_copy(field, next);
     }
   }
 
