@@ -69,7 +69,8 @@ bool CsvRecords::next() {
       if ((trimmed(*line).empty() && !only_tabs) || is_remark(*line)) continue;
     }
     const bool quotes = lines_.may_have_quotes() && line->find('"') != std::string_view::npos;
-    plain_ = quotes ? std::string_view() : *line;
+    // By its parts: a copy of the whole would wait for the two stores that made it.
+    plain_ = {line->data(), quotes ? 0 : line->size()};
     if (plain_.empty()) split_quoted(*line);
     return true;
   }

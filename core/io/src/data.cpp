@@ -12,11 +12,12 @@
 
 namespace plait::io {
 
+Index reading_threads() { return Kokkos::is_initialized() ? HostExec().concurrency() : 1; }
+
 void share_among_threads(Interval rows, Index width, const std::function<void(Interval)>& work) {
-  const Index most = std::min(rows.size(), rows.size() * width >> 18);
-  if (most < 2 || !Kokkos::is_initialized()) return work(rows);
+  const Index parts = std::min({rows.size(), rows.size() * width >> 18, reading_threads()});
+  if (parts < 2) return work(rows);
   const HostExec host;
-  const Index parts = std::min<Index>(most, host.concurrency());
   std::vector<std::exception_ptr> failures(parts);
   Kokkos::parallel_for("plait::core::read", Range<HostExec>(host, 0, parts), [&](Index part) {
     const Interval share = share_of(rows.size(), part, parts);
@@ -103,8 +104,11 @@ Precision survey_rows(DataReader& reader, const Communicator& ranks, Data<float>
   };
   // A share's first row is compared with the one before, as on one rank.
   if (own.begin > 0) add_block({own.begin - 1, own.begin}, false);
+  // Text is parsed in blocks that stay in cache. Other formats may decode more than is asked for.
+  const Index values = reader.stored_type() == "text" ? std::min<Index>(32, reading_threads()) << 17
+                                                      : Index{1} << 22;
   const Index step = sparse ? (floats != nullptr ? own.size() : Index{1} << 14)
-                            : std::max<Index>(1, (Index{1} << 22) / width);
+                            : std::max<Index>(1, values / width);
   for (Index first = own.begin; first < own.end; first += step)
     add_block({first, std::min(first + step, own.end)}, floats != nullptr);
   return static_cast<Precision>(ranks.reduced(static_cast<int>(survey.needed()), Reduction::max));

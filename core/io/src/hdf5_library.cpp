@@ -31,6 +31,8 @@ void write_into(std::vector<std::uint8_t>& bytes, hid_t access) {
   calls.image_realloc = [](void*, std::size_t size, Operation, void* image) -> void* {
     auto& grown = *static_cast<std::vector<std::uint8_t>*>(image);
     try {
+      // Room to spare, so that a large array is not moved for the small ones after it.
+      if (size > grown.capacity()) grown.reserve(size + size / 2);
       grown.resize(size);
       return grown.data();
     } catch (const std::bad_alloc&) {
@@ -38,6 +40,22 @@ void write_into(std::vector<std::uint8_t>& bytes, hid_t access) {
     }
   };
   H5Pset_file_image_callbacks(access, &calls);
+}
+
+/// Has a read-only file use `bytes` where they lie. HDF5 would copy them with each property list.
+void read_from(std::span<const std::uint8_t> bytes, hid_t access) {
+  using Operation = H5FD_file_image_op_t;
+  H5FD_file_image_callbacks_t calls{};
+  calls.udata = const_cast<std::uint8_t*>(bytes.data());
+  calls.udata_copy = [](void* image) { return image; };
+  calls.udata_free = [](void*) { return 0; };
+  calls.image_free = [](void*, Operation, void*) { return 0; };
+  calls.image_malloc = [](std::size_t, Operation, void* image) { return image; };
+  calls.image_memcpy = [](void* target, const void*, std::size_t, Operation, void*) {
+    return target;
+  };
+  H5Pset_file_image_callbacks(access, &calls);
+  H5Pset_file_image(access, calls.udata, bytes.size());
 }
 
 #ifdef PLAIT_HAS_LZF
@@ -206,7 +224,8 @@ void Hdf5File::open_in_memory(const HeldArray& image) {
     write_into(*image_, access);
     id_ = H5Fcreate(name.c_str(), H5F_ACC_TRUNC, creation_list(), access);
   } else if (const auto* const bytes = std::get_if<std::span<const std::uint8_t>>(&image.values)) {
-    H5Pset_file_image(access, const_cast<std::uint8_t*>(bytes->data()), bytes->size());
+    held_ = image;
+    read_from(*bytes, access);
     id_ = H5Fopen(name.c_str(), H5F_ACC_RDONLY, access);
   }
   require(id_ >= 0, path(), ": is not the bytes of an HDF5 file");

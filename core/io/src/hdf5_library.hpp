@@ -94,6 +94,7 @@ class Hdf5File {
   std::optional<AtomicFile> output_;
   /// The bytes of a file that is written to memory.
   std::shared_ptr<std::vector<std::uint8_t>> image_;
+  HeldArray held_;
   Index reserved_ = 0;
   Index claimed_ = 0;
   /// See `name_for`. MPI-IO may open the file again at any time.

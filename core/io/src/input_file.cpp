@@ -149,11 +149,22 @@ bool LineReader::refill() {
 }
 
 std::optional<std::string_view> LineReader::next() {
+  // The usual line is whole in the buffer, ends in LF alone, and starts with no mark.
+  if (const std::string_view held = buffer_;
+      return_ > begin_ && held[begin_] > '\x1a' && held[begin_] <= '~') {
+    const auto* const feed =
+        static_cast<const char*>(std::memchr(&held[begin_], '\n', return_ - begin_));
+    if (feed != nullptr) {
+      ++line_;
+      return std::string_view(&held[std::exchange(begin_, feed + 1 - held.data())], feed);
+    }
+  }
   std::size_t end = 0;
   for (bool more = true;; more = refill()) {
     const std::string_view held = buffer_;
     feed_ = std::min(held.find('\n', std::max(feed_, begin_)), held.size());
-    return_ = std::min(held.find('\r', std::max(return_, begin_)), held.size());
+    // Most files have none, and one search then serves the whole buffer.
+    if (return_ <= begin_) return_ = std::min(held.find('\r', begin_), held.size());
     end = std::min(feed_, return_);
     // After a CR there must be one more byte, to see whether it is an LF.
     if (!more || end + (end < feed_ ? 1 : 0) < buffer_.size()) break;

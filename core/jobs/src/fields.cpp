@@ -3,7 +3,7 @@
 #include <plait/core/memory.hpp>
 
 #include <algorithm>
-#include <cmath>
+#include <limits>
 
 namespace plait {
 
@@ -23,10 +23,16 @@ Shape Fields::checked_shape(const std::string& name, Shape expected,
 void Fields::require_finite(const std::string& name, Read values) const {
   std::visit(
       [&](auto entries) {
-        for (const auto entry : entries) {
-          if (!std::isfinite(entry))
-            fail(location(), ": '", name, "' holds ", entry, "; expected finite numbers");
-        }
+        const auto is_bad = []<class T>(T entry) {
+          return !(entry >= std::numeric_limits<T>::lowest() &&
+                   entry <= std::numeric_limits<T>::max());
+        };
+        // With no early exit, this loop vectorises.
+        int any = 0;
+        for (const auto entry : entries) any |= is_bad(entry) ? 1 : 0;
+        if (any == 0) return;
+        fail(location(), ": '", name, "' holds ",
+             *std::find_if(entries.begin(), entries.end(), is_bad), "; expected finite numbers");
       },
       values);
 }

@@ -48,7 +48,7 @@ void PrecisionSurvey::add(Index column, double value) {
   if (is_table_ && group.close_in_a_row >= 8) found_ = found_.value_or(column);
 }
 
-void PrecisionSurvey::add_rows(std::span<const double> values, Index width) {
+[[gnu::flatten]] void PrecisionSurvey::add_rows(std::span<const double> values, Index width) {
   for (Index first = 0; first < std::ssize(values) && !found_; first += width) {
     for (Index column = 0; column < width; ++column) add(column, values[first + column]);
   }

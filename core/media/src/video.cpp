@@ -4,6 +4,7 @@
 
 #include "decoders.hpp"
 #include "elements.hpp"
+#include "threads.hpp"
 
 #ifdef PLAIT_HAS_FFMPEG
 #include "ffmpeg.hpp"
@@ -46,7 +47,7 @@ class VideoDecoder {
     require(decoder != nullptr, path_, ": has the unknown video codec ",
             ffmpeg().avcodec_get_name(stream_->codecpar->codec_id));
     codec_.reset(ffmpeg().avcodec_alloc_context3(decoder));
-    if (!codec_ || !packet_ || !frame_) throw std::bad_alloc();
+    if (!codec_ || !packet_) throw std::bad_alloc();
     check(ffmpeg().avcodec_parameters_to_context(codec_.get(), stream_->codecpar));
     check(ffmpeg().avcodec_open2(codec_.get(), decoder, nullptr));
   }
@@ -71,15 +72,15 @@ class VideoDecoder {
     return 1;
   }
 
-  /// Null at the end.
-  const AVFrame* next() {
+  /// False at the end.
+  bool next(AVFrame& frame) {
     int status = 0;
-    while ((status = ffmpeg().avcodec_receive_frame(codec_.get(), frame_.get())) == AVERROR(EAGAIN))
+    while ((status = ffmpeg().avcodec_receive_frame(codec_.get(), &frame)) == AVERROR(EAGAIN))
       send_packet();
-    if (status == AVERROR_EOF) return nullptr;
+    if (status == AVERROR_EOF) return false;
     check(status);
-    if (frame_->decode_error_flags != 0) check(AVERROR_INVALIDDATA);
-    return frame_.get();
+    if (frame.decode_error_flags != 0) check(AVERROR_INVALIDDATA);
+    return true;
   }
 
  private:
@@ -127,69 +128,41 @@ class VideoDecoder {
   AVStream* stream_ = nullptr;
   AvPointer<AVCodecContext> codec_;
   AvPointer<AVPacket> packet_{ffmpeg().av_packet_alloc()};
-  AvPointer<AVFrame> frame_{ffmpeg().av_frame_alloc()};
   Index packets_ = 0;
   double seconds_ = 0;
 };
 
-class VideoFrames : public Decoder {
+/// A decoded frame, and what turns it into numbers.
+class VideoFrame {
  public:
-  VideoFrames(const std::string& path, Index most) : path_(path) {
-    format = "video";
-    channels_last = true;
-    stored_type = "uint8";
-    // Containers count their frames loosely or not at all, so only decoding tells.
-    VideoDecoder counter(path);
-    const AVFrame* frame = counter.next();
-    require(frame != nullptr, path, ": holds no frames");
-    const AVPixFmtDescriptor* pixel =
-        ffmpeg().av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame->format));
-    const bool grey = pixel->nb_components < 3 && (pixel->flags & AV_PIX_FMT_FLAG_PAL) == 0;
-    stored_shape_ = {frame->height, frame->width, grey ? 1 : 3};
-    orientation_ = counter.orientation();
-    const Shape shown = upright({.shape = stored_shape_, .orientation = orientation_}).shape;
-    shape = {1, shown[0], shown[1], shown[2]};
-    while (shape[0] < most && counter.next() != nullptr) ++shape[0];
+  VideoFrame() {
+    if (!stored_ || !pixels_) throw std::bad_alloc();
   }
 
-  void read(Interval rows, const Reals& values) override {
-    const Index size = row_size(shape);
-    for (Index row = rows.begin; row < rows.end; ++row) {
-      go_to(row);
-      Decoded frame{
-          .shape = stored_shape_, .samples = std::vector<char>(size), .orientation = orientation_};
-      for (Index y = 0; y < frame.shape[0]; ++y) {
-        std::memcpy(&frame.samples[y * frame.row_bytes()],
-                    pixels_->data[0] + y * pixels_->linesize[0], frame.row_bytes());
+  AVFrame& stored() const { return *stored_; }
+
+  void write(const std::string& path, const Shape& shape, int orientation, const Reals& values) {
+    convert(path, shape[2] == 1);
+    Decoded frame{.shape = shape, .orientation = orientation};
+    const Index run = frame.row_bytes();
+    for (Index y = 0; y < shape[0]; ++y) {
+      char* const row = reinterpret_cast<char*>(pixels_->data[0] + y * pixels_->linesize[0]);
+      if (orientation == 1) {
+        convert_elements(frame.type, row, part_of(values, y * run, run));
+      } else {
+        frame.samples.insert(frame.samples.end(), row, row + run);
       }
-      frame = upright(std::move(frame));
-      convert_elements(frame.type, frame.samples.data(),
-                       part_of(values, (row - rows.begin) * size, size));
     }
+    if (orientation == 1) return;
+    frame = upright(std::move(frame));
+    convert_elements(frame.type, frame.samples.data(), values);
   }
 
  private:
-  void go_to(Index row) {
-    if (row == held_) return;
-    if (!decoder_ || row < held_) {
-      decoder_.emplace(path_);
-      held_ = -1;
-    }
-    const AVFrame* frame = nullptr;
-    for (; held_ < row; ++held_) {
-      frame = decoder_->next();
-      require(frame != nullptr, path_, ": changed while it was being read");
-    }
-    require(frame->height == stored_shape_[0] && frame->width == stored_shape_[1], path_,
-            ": frame ", row + 1, " has another size than the first");
-    convert(*frame);
-  }
-
-  void convert(const AVFrame& frame) {
-    const AVPixelFormat wanted = shape[3] == 1 ? AV_PIX_FMT_GRAY8 : AV_PIX_FMT_RGB24;
-    if (!pixels_) {
-      pixels_.reset(ffmpeg().av_frame_alloc());
-      if (!pixels_) throw std::bad_alloc();
+  void convert(const std::string& path, bool grey) {
+    const AVFrame& frame = *stored_;
+    const AVPixelFormat wanted = grey ? AV_PIX_FMT_GRAY8 : AV_PIX_FMT_RGB24;
+    if (pixels_->width == 0) {
       pixels_->format = wanted;
       pixels_->height = frame.height;
       pixels_->width = frame.width;
@@ -200,10 +173,10 @@ class VideoFrames : public Decoder {
         scaler_.release(), frame.width, frame.height, static_cast<AVPixelFormat>(frame.format),
         frame.width, frame.height, wanted, SWS_BILINEAR | SWS_ACCURATE_RND | SWS_BITEXACT, nullptr,
         nullptr, nullptr));
-    require(scaler_ != nullptr, path_, ": has a pixel format that cannot be converted");
+    require(scaler_ != nullptr, path, ": has a pixel format that cannot be converted");
     const bool tagged =
         frame.colorspace != AVCOL_SPC_UNSPECIFIED || frame.color_range == AVCOL_RANGE_JPEG;
-    if (tagged && frame.colorspace != AVCOL_SPC_RGB && shape[3] == 3) {
+    if (tagged && frame.colorspace != AVCOL_SPC_RGB && !grey) {
       const int* matrix = ffmpeg().sws_getCoefficients(frame.colorspace);
       ffmpeg().sws_setColorspaceDetails(scaler_.get(), matrix,
                                         frame.color_range == AVCOL_RANGE_JPEG ? 1 : 0, matrix, 1, 0,
@@ -213,14 +186,68 @@ class VideoFrames : public Decoder {
                        pixels_->linesize);
   }
 
+  AvPointer<AVFrame> stored_{ffmpeg().av_frame_alloc()};
+  AvPointer<AVFrame> pixels_{ffmpeg().av_frame_alloc()};
+  AvPointer<SwsContext> scaler_;
+};
+
+class VideoFrames : public Decoder {
+ public:
+  VideoFrames(const std::string& path, Index most) : path_(path), frames_(reading_threads()) {
+    format = "video";
+    channels_last = true;
+    stored_type = "uint8";
+    // Containers count their frames loosely or not at all, so only decoding tells.
+    VideoDecoder counter(path);
+    AVFrame& frame = frames_.front().stored();
+    require(counter.next(frame), path, ": holds no frames");
+    const AVPixFmtDescriptor* pixel =
+        ffmpeg().av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame.format));
+    const bool grey = pixel->nb_components < 3 && (pixel->flags & AV_PIX_FMT_FLAG_PAL) == 0;
+    stored_shape_ = {frame.height, frame.width, grey ? 1 : 3};
+    orientation_ = counter.orientation();
+    const Shape shown = upright({.shape = stored_shape_, .orientation = orientation_}).shape;
+    shape = {1, shown[0], shown[1], shown[2]};
+    while (shape[0] < most && counter.next(frame)) ++shape[0];
+  }
+
+  /// One thread decodes a frame for each, and all convert theirs.
+  void read(Interval rows, const Reals& values) override {
+    const Index size = row_size(shape);
+    for (Index first = rows.begin; first < rows.end; first += std::ssize(frames_)) {
+      const Interval some{first, std::min(first + std::ssize(frames_), rows.end)};
+      for (Index row = some.begin; row < some.end; ++row) go_to(row);
+      // Converting a pixel takes as long as copying several numbers.
+      share_among_threads(some, 8 * size, [&](Interval part) {
+        for (Index row = part.begin; row < part.end; ++row)
+          frame_for(row).write(path_, stored_shape_, orientation_,
+                               part_of(values, (row - rows.begin) * size, size));
+      });
+    }
+  }
+
+ private:
+  VideoFrame& frame_for(Index row) { return frames_[row % std::ssize(frames_)]; }
+
+  void go_to(Index row) {
+    if (!decoder_ || row < held_) {
+      decoder_.emplace(path_);
+      held_ = -1;
+    }
+    AVFrame& frame = frame_for(row).stored();
+    for (; held_ < row; ++held_)
+      require(decoder_->next(frame), path_, ": changed while it was being read");
+    require(frame.height == stored_shape_[0] && frame.width == stored_shape_[1], path_, ": frame ",
+            row + 1, " has another size than the first");
+  }
+
   std::string path_;
   Shape stored_shape_;
   int orientation_ = 1;
   std::optional<VideoDecoder> decoder_;
-  /// The frame in `pixels_`.
+  /// The last that was decoded.
   Index held_ = -1;
-  AvPointer<SwsContext> scaler_;
-  AvPointer<AVFrame> pixels_;
+  std::vector<VideoFrame> frames_;
 };
 
 }  // namespace
