@@ -76,37 +76,49 @@ Report with_timing(const Command::Action& run, const Invocation& invocation) {
 
 }  // namespace
 
-Flag Flag::required() const { return Flag(option_->required()->default_str("")); }
+Flag Flag::required() const {
+  if (option_ != nullptr) option_->required()->default_str("");
+  return *this;
+}
 
 Flag Flag::one_of(const std::vector<std::string>& choices) const {
-  return Flag(option_->check(CLI::IsMember(choices)));
+  if (option_ != nullptr) option_->check(CLI::IsMember(choices));
+  return *this;
 }
 
 Flag Flag::at_least(double lowest) const {
-  return Flag(option_->check(
-      number_check(text("of at least ", lowest), [=](double value) { return value >= lowest; })));
+  if (option_ != nullptr)
+    option_->check(
+        number_check(text("of at least ", lowest), [=](double value) { return value >= lowest; }));
+  return *this;
 }
 
 Flag Flag::above(double bound) const {
-  return Flag(option_->check(
-      number_check(text("above ", bound), [=](double value) { return value > bound; })));
+  if (option_ != nullptr)
+    option_->check(
+        number_check(text("above ", bound), [=](double value) { return value > bound; }));
+  return *this;
 }
 
 Flag Flag::each(const std::function<void(const std::string&)>& visit) const {
-  return Flag(option_->each(visit));
+  if (option_ != nullptr) option_->each(visit);
+  return *this;
 }
 
-std::string Flag::name() const { return option_->get_name(); }
+std::string Flag::name() const { return option_ != nullptr ? option_->get_name() : ""; }
 
-bool Flag::given() const { return option_->count() > 0; }
+bool Flag::given() const { return option_ != nullptr && option_->count() > 0; }
 
 Command Command::add(const std::string& name, const std::string& description) const {
-  app_->require_subcommand(1);
-  return {*app_->add_subcommand(name, description), *invocation_};
+  if (app_ == nullptr) return *this;
+  CLI::App* const added = app_->require_subcommand(1)->add_subcommand(name, description);
+  const bool is_typed = std::ranges::find(invocation_->words, name) != invocation_->words.end();
+  return {is_typed ? added : nullptr, *invocation_};
 }
 
 template <class T>
 Flag Command::option(const std::string& name, T& value, const std::string& description) const {
+  if (app_ == nullptr) return Flag(nullptr);
   if constexpr (std::is_same_v<T, io::Source> || std::is_same_v<T, io::Sink>) {
     return Flag(app_->add_option_function<std::string>(
         name, [&value](const std::string& path) { value = path; }, description));
@@ -137,11 +149,12 @@ template Flag Command::option(Text, std::vector<Index>&, Text) const;
 template Flag Command::option(Text, std::vector<double>&, Text) const;
 
 Flag Command::flag(const std::string& name, bool& value, const std::string& description) const {
-  return Flag(app_->add_flag(name, value, description));
+  return Flag(app_ == nullptr ? nullptr : app_->add_flag(name, value, description));
 }
 
 std::shared_ptr<const io::Settings> Command::options(const OptionList& list) const {
   const auto given = std::make_shared<io::Settings>();
+  if (app_ == nullptr) return given;
   for (const Option& option : list) {
     const auto set = [option, given](const io::Setting& value) {
       option.set(value);
@@ -157,6 +170,7 @@ std::shared_ptr<const io::Settings> Command::options(const OptionList& list) con
 }
 
 void Command::action(Action run) const {
+  if (app_ == nullptr) return;
   flag("--json", invocation_->json, "Print one JSON object");
   // `circuit eval` has --phases, for the arguments of complex values.
   flag("--time-phases", invocation_->time_phases,
@@ -182,8 +196,8 @@ void run_command_line(int argc, char** argv, const Communicator& world,
   app.footer("Under mpirun a command runs distributed. --kokkos-* flags go to Kokkos.");
   app.set_version_flag("--version", PLAIT_VERSION);
   set_caller(Caller::command);
-  Invocation invocation{.world = world};
-  add_commands(Command(app, invocation));
+  Invocation invocation{.world = world, .words = {argv, argv + argc}};
+  add_commands(Command(&app, invocation));
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

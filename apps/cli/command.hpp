@@ -26,6 +26,7 @@ using Report = nlohmann::ordered_json;
 /// The ranks, and the flags that every command takes.
 struct Invocation {
   Communicator world;
+  std::vector<std::string> words{};
   bool json = false;
   bool time_phases = false;
   /// If the user chose one.
@@ -58,8 +59,10 @@ class Command {
  public:
   using Action = std::function<Report(const Invocation&)>;
 
-  Command(CLI::App& app, Invocation& invocation) : app_(&app), invocation_(&invocation) {}
+  Command(CLI::App* app, Invocation& invocation) : app_(app), invocation_(&invocation) {}
 
+  /// One whose name was not typed is only listed. It ignores its flags, since making those of all
+  /// commands takes longer than a small job.
   Command add(const std::string& name, const std::string& description) const;
 
   /// T is std::string, int, Index or double, or a std::optional or std::vector of one, or an
