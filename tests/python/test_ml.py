@@ -440,7 +440,9 @@ def test_the_commands_warnings_come_at_each_call(digits):
     x, y = digits
     calls = {
         "between 0 and 1": lambda: ml.BernoulliRBM(2, n_iter=1, learning_rate=1e-5).fit(x * 16),
-        "worse than it began": lambda: ml.BernoulliRBM(8, learning_rate=100, n_iter=2).fit(x),
+        "worse than it began": lambda: ml.BernoulliRBM(
+            8, learning_rate=100, n_iter=2, random_state=0
+        ).fit(x),
         "the labels are": lambda: ml.GaussianNB().fit(x[:60], np.arange(60)),
         "before it converged": lambda: ml.KMeans(20, max_iter=1).fit(x),
     }
