@@ -19,6 +19,12 @@ foreach(module core patterns ml circuits neuro)
   endif()
 endforeach()
 
+if(PLAIT_ENABLE_IO)
+  plait_executable(bench_survey GLOB benchmarks/survey/*.cpp LINK plait::ml plait::circuits plait::neuro)
+  set_target_properties(bench_survey PROPERTIES EXCLUDE_FROM_ALL ON)
+  add_dependencies(benchmarks bench_survey)
+endif()
+
 # It shares the operands' memory with its peers, which run on the host.
 find_package(Eigen3 3.4 QUIET NO_MODULE)
 if(Eigen3_FOUND AND PLAIT_HAS_HIGHWAY)

@@ -1,5 +1,5 @@
-"""Calls of every kind and shape from Python and the command, beside the peers that a user would
-pick. Each module has `jobs(draw)`, whose shapes come from a seed."""
+"""Calls of every kind and shape from Python, C++ and the command, beside the peers that a user
+would pick. Each module has `jobs(draw)`, whose shapes come from a seed."""
 
 from __future__ import annotations
 
@@ -28,6 +28,7 @@ FAMILIES = {
     "graphs": "Exact inference",
     "densities": "Mixtures and structures",
     "coding": "Sparse coding",
+    "programs": "From C++ and the command",
     "files": "Files and start-up",
 }
 # How much higher a loss may be and still count as equal.
@@ -135,11 +136,14 @@ def fitting(path: str, *data: Any, **settings: Any) -> Callable[[], Call]:
 def measure(
     prepare: Callable[[], Call], loss: Callable[[Any], float] | None
 ) -> tuple[float, float]:
-    """The least seconds of the calls that fit into a third of a second, and the loss."""
+    """The least seconds of the calls that fit into a third of a second, or of three short ones,
+    and the loss."""
     call = prepare()
     times: list[float] = []
     began = time.perf_counter()
-    while len(times) < 1 + (sum(times) < 3) or time.perf_counter() - began < 0.3:
+    while time.perf_counter() - began < (3 if len(times) < 3 else 0.3):
+        # The next call may then reuse this one's memory.
+        value = None
         start = time.perf_counter()
         value = call()
         times.append(value.seconds if isinstance(value, Timed) else time.perf_counter() - start)

@@ -33,11 +33,16 @@ def admm(image: Any, atoms: Any, steps: int) -> Any:
     return coder.eval_objfn()[0]
 
 
-def coding(draw: Draw, side: int, count: int, patch: int) -> Job:
+def problem(draw: Draw, side: int, count: int, patch: int) -> tuple[Any, Any]:
+    """A picture, and unit atoms that are cut from it."""
     image = picture(side, patch)
     corners = draw.random.integers(patch, side, (count, 2))
     atoms = np.array([image[i : i + patch, j : j + patch] for i, j in corners])
-    atoms /= np.linalg.norm(atoms, axis=(1, 2), keepdims=True)
+    return image, atoms / np.linalg.norm(atoms, axis=(1, 2), keepdims=True)
+
+
+def coding(draw: Draw, side: int, count: int, patch: int) -> Job:
+    image, atoms = problem(draw, side, count, patch)
 
     def ours() -> Call:
         encode = module("plait.neuro").encode

@@ -14,21 +14,24 @@ MIXTURE = "sklearn.mixture.GaussianMixture"
 STEPS = 8
 
 
-def mixtures(x: Any, units: int) -> Iterator[Job]:
-    def ours() -> Any:
-        return module("plait.circuits").mixture_model(
-            x.shape[1], "gaussian", units=units, dtype=x.dtype
-        )
+def our_mixture(x: Any, units: int) -> Any:
+    build = module("plait.circuits").mixture_model
+    return build(x.shape[1], "gaussian", units=units, dtype=x.dtype)
 
-    def theirs(steps: int) -> Any:
-        return estimator(
-            MIXTURE,
-            units,
-            covariance_type="diag",
-            max_iter=steps,
-            tol=0,
-            init_params="random_from_data",
-        )
+
+def peer_mixture(units: int, steps: int) -> Any:
+    return estimator(
+        MIXTURE,
+        units,
+        covariance_type="diag",
+        max_iter=steps,
+        tol=0,
+        init_params="random_from_data",
+    )
+
+
+def mixtures(x: Any, units: int) -> Iterator[Job]:
+    ours, theirs = partial(our_mixture, x, units), partial(peer_mixture, units)
 
     def job(name: str, plait: Callable[[], Call], peer: Callable[[], Call]) -> Job:
         return Job(
@@ -105,6 +108,36 @@ def parameters_by_row(draw: Draw, rows: int, variables: int, units: int, states:
     return Job(title, ours, {"cirkit": theirs})
 
 
+def complex_square(draw: Draw, rows: int, variables: int, units: int) -> Job:
+    """Normalised scores of |c|². cirkit scores c, and keeps ln Z from before."""
+    x = draw.random.integers(4, size=(rows, variables))
+
+    def ours() -> Call:
+        circuits = module("plait.circuits")
+        graph = circuits.random_binary_tree(variables)
+        root = circuits.build(graph, "embedding:4", units=units, activation="none", complex=True)
+        return partial(circuits.square(root).log_likelihood, x)
+
+    def theirs() -> Call:
+        weights = module("cirkit.templates.utils").Parameterization(dtype="complex")
+        symbolic = module("cirkit.templates.data_modalities").tabular_data(
+            "random-binary-tree",
+            num_features=variables,
+            input_layers={"name": "embedding", "args": {"num_states": 4}},
+            num_input_units=units,
+            sum_product_layer="cp",
+            num_sum_units=units,
+            sum_weight_param=weights,
+        )
+        context = module("cirkit.pipeline").PipelineContext(
+            "torch", semiring="complex-lse-sum", fold=True, optimize=True
+        )
+        circuit, torch = context.compile(symbolic), module("torch")
+        return partial(torch.no_grad()(lambda own: 2 * circuit(own).real), torch.from_numpy(x))
+
+    return Job(f"Complex square, {rows:,} × {variables}, {units} units", ours, {"cirkit": theirs})
+
+
 def jobs(draw: Draw) -> Iterator[Job]:
     yield from mixtures(
         draw.rows(draw.size(2000, 6000), draw.size(200, 800), draw.precision()), draw.size(32, 256)
@@ -131,3 +164,5 @@ def jobs(draw: Draw) -> Iterator[Job]:
         {"mixtures chosen by BIC": lambda: partial(best_by_bic, x)},
         lambda model: -model.score_samples(held_out).mean(),
     )
+    for rows in (1, draw.size(200, 2000)):
+        yield complex_square(draw, rows, draw.size(32, 128), draw.size(16, 48))

@@ -1,0 +1,132 @@
+"""Each strand's jobs from C++ and from the command, which time themselves without their files."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from survey import Call, Draw, Job, Timed, coding, densities, estimator, fitting, module
+from survey.predictions import HOMES
+
+# For each kind of model: its estimator, Plait's options, and the same in scikit-learn's words.
+KINDS: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
+    "linear": ("LogisticRegression", {"loss": "logistic"}, {}),
+    "gda": ("LinearDiscriminantAnalysis", {}, {}),
+    "naive-bayes": ("MultinomialNB", {"likelihood": "multinomial"}, {}),
+    "svm": ("SVC", {}, {}),
+    "kmeans": ("KMeans", {"clusters": 20, "max_iter": 10}, {"n_clusters": 20, "max_iter": 10}),
+    "rbm": (
+        "BernoulliRBM",
+        {"hidden": 64, "epochs": 2, "batch": 32},
+        {"n_components": 64, "n_iter": 2, "batch_size": 32},
+    ),
+}
+STRANDS = {"fit": "ml", "predict": "ml", "train": "circuit", "eval": "circuit", "encode": "neuro"}
+
+
+@dataclass(frozen=True)
+class Task:
+    """`subject` is a kind of model to fit, or makes the model that the task takes."""
+
+    name: str
+    subject: str | Callable[[], Any]
+    x: Any
+    y: Any = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def prepare(self, draw: Draw, from_cpp: bool) -> Call:
+        data, labels, model = map(draw.file, ("rows.npy", "labels.npy", "model.h5"))
+        np.save(data, self.x)
+        np.save(labels, np.zeros(len(self.x)) if self.y is None else self.y)
+        subject: Any = self.subject
+        if callable(subject):
+            subject().save(model)
+            subject = model
+        if from_cpp:
+            words = ["bench_survey", self.name, subject, data, labels]
+            words += [word for option in self.options.items() for word in option]
+        else:
+            words = ["plait", STRANDS[self.name], self.name]
+            words += [subject] if self.name == "fit" else ["--model", subject]
+            words += ["--data", data, "--json", "--precision"]
+            words += ["double" if self.x.dtype == np.float64 else "float"]
+            words += [f"--{key.replace('_', '-')}={value}" for key, value in self.options.items()]
+            words += ["--labels", labels] * (self.y is not None)
+            words += ["--output", draw.file("trained.h5")] * (self.name == "train")
+        line = [str(draw.build / "bin" / words[0]), *map(str, words[1:])]
+        output = partial(subprocess.check_output, line, stderr=subprocess.DEVNULL)
+        return lambda: Timed(json.loads(output())["seconds"])
+
+    def jobs(self, draw: Draw, title: str, peer: str, call: Callable[[], Call]) -> Iterator[Job]:
+        shape = " × ".join(f"{length:,}" for length in self.x.shape)
+        for way, from_cpp in (("C++", True), ("The command", False)):
+            name = f"{way}: {title}, {shape}, {self.x.dtype}"
+            yield Job(name, partial(self.prepare, draw, from_cpp), {peer: call})
+
+
+def model_jobs(draw: Draw, kind: str, x: Any) -> Iterator[Job]:
+    name, options, settings = KINDS[kind]
+    y = None if kind in ("kmeans", "rbm") else draw.labels(x - x.mean(), draw.size(2, 8))
+    theirs = f"sklearn.{HOMES[name]}.{name}"
+    yield from Task("fit", kind, x, y, options).jobs(
+        draw, f"fit {kind}", "scikit-learn", fitting(theirs, x, y, **settings)
+    )
+
+    def fitted() -> Any:
+        return estimator(f"plait.ml.{name}", **settings).fit(x, y)
+
+    def predicting() -> Call:
+        model = estimator(theirs, **settings).fit(x, y)
+        return partial(model.transform if kind == "rbm" else model.predict, x)
+
+    yield from Task("predict", fitted, x).jobs(draw, f"predict {kind}", "scikit-learn", predicting)
+
+
+def mixture_jobs(draw: Draw, x: Any, units: int) -> Iterator[Job]:
+    ours, theirs = partial(densities.our_mixture, x, units), partial(densities.peer_mixture, units)
+    options = {"optimizer": "em", "epochs": densities.STEPS, "batch": 0}
+    yield from Task("train", ours, x, options=options).jobs(
+        draw,
+        f"train a mixture of {units}",
+        "scikit-learn",
+        lambda: partial(theirs(densities.STEPS).fit, x),
+    )
+    yield from Task("eval", ours, x).jobs(
+        draw,
+        f"score a mixture of {units}",
+        "scikit-learn",
+        lambda: partial(theirs(1).fit(x).score_samples, x),
+    )
+
+
+def coding_jobs(draw: Draw) -> Iterator[Job]:
+    image, atoms = coding.problem(draw, draw.size(48, 128), draw.size(8, 48), draw.size(6, 16))
+
+    def model() -> Any:
+        neuro = module("plait.neuro")
+        layer = neuro.Layer(atoms[..., None], 1, coding.PENALTY, signed=True)
+        return neuro.Model([layer], local_mean=0, scale=1)
+
+    yield from Task("encode", model, image[None, ..., None]).jobs(
+        draw,
+        f"code with {len(atoms)} atoms",
+        "SPORCO, 50 steps",
+        lambda: partial(coding.admm, image, atoms, 50),
+    )
+
+
+def jobs(draw: Draw) -> Iterator[Job]:
+    for rows, features in (((100, 1000), (4, 20)), ((20_000, 200_000), (20, 200))):
+        for kind in KINDS:
+            count = min(draw.size(*rows), {"svm": 4000, "rbm": 20_000}.get(kind, rows[1]))
+            x = draw.random.random((count, draw.size(*features))).astype(draw.precision())
+            yield from model_jobs(draw, kind, x)
+        x = draw.rows(min(draw.size(*rows), 30_000), draw.size(*features), draw.precision())
+        yield from mixture_jobs(draw, x, draw.size(4, 32))
+    yield from coding_jobs(draw)
