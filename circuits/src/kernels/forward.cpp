@@ -26,6 +26,9 @@ struct ForwardTile : LightSteps<T, Block> {
   KOKKOS_FUNCTION explicit ForwardTile(const Tile<T, Block>& tile) : Base(tile) {}
 
   KOKKOS_FUNCTION void run(const Op& op, const Upcoming& upcoming) const {
+    if constexpr (!team_form) {
+      if (op.joins_tables) return op.kind == OpKind::table ? void() : this->product_of_tables(op);
+    }
     if (op.is_separate_sum())
       return with_separate_sum<T, Block>(*this, op, [](const auto& sum) { sum.forward(); });
     switch (op.kind) {

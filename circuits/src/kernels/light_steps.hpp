@@ -178,6 +178,34 @@ struct LightSteps : Tile<T, Block> {
     if (op.out.form == Form::shared) finish(op, 0);
   }
 
+  /// The same numbers as `hadamard` of two `table`s, whose exponents are 0.
+  KOKKOS_FUNCTION void product_of_tables(const Op& op) const {
+    constexpr int most_units = 64;
+    alignas(64) T picked[Base::strip_columns][most_units];
+    const Op& x = this->tables.ops[edge(op, 0).op];
+    const Op& y = this->tables.ops[edge(op, 1).op];
+    this->for_strips([&](const Base& strip) {
+      const auto entries_of = [&](const Op& table, int b) PLAIT_INLINE {
+        const int state = Base::state_of(strip.row(table.column)[b]);
+        return state < 0 ? workspace.at(table.integral)
+                         : workspace.at(table.weights) + Index{op.out.rows} * state;
+      };
+      for (int first = 0; first < op.out.rows; first += most_units) {
+        const int units = simd::min(most_units, op.out.rows - first);
+        for (int b = 0; b < strip.columns; ++b) {
+          const T* const of_x = entries_of(x, b) + first;
+          const T* const of_y = entries_of(y, b) + first;
+          simd::for_each_slice<L>(units, [&](At at) PLAIT_INLINE {
+            simd::store(picked[b] + at.first, (at.load(of_x) * (lift * lift)) * at.load(of_y));
+          });
+        }
+        block.transpose(strip.columns, units, Rows<T>{picked[0], most_units},
+                        StoreRows<T>{strip.row(op.out.first + first), stride});
+      }
+      LightSteps(strip).finish(op, 0, -lift_exponent);
+    });
+  }
+
   /// Of real values with shared exponents. The result may lie where a factor does.
   KOKKOS_FUNCTION void hadamard(const Op& op) const {
     const Rows<T> x{row(edge(op, 0).slot.first), stride};

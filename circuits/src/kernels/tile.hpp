@@ -99,11 +99,13 @@ struct Tile {
     take(static_cast<const T*>(workspace.at(location)));
   }
 
+  static constexpr int strip_columns = 32;
+
   /// Calls `body(strip)` for parts of the tile so narrow that several steps on one find it in the
   /// first-level cache.
   template <class Body>
   KOKKOS_FORCEINLINE_FUNCTION void for_strips(const Body& body) const {
-    const int step = simd::is_vector<L> ? 32 : columns;
+    const int step = team_form ? columns : strip_columns;
     Tile strip = *this;
     for (int first = 0; first < columns; first += step, strip.arena += step) {
       strip.columns = simd::min(step, columns - first);

@@ -69,6 +69,29 @@ void choose_normalization(Program& program) {
     program.ops[output.op].normalizes = true;
 }
 
+/// Where no one sees the tables' own results.
+void join_tables(Program& program) {
+  const ProgramOptions& options = program.options;
+  if (options.teams || options.retention != Retention::nothing || options.takes_evidence ||
+      options.by_row || options.reruns)
+    return;
+  std::vector<int> readers(program.ops.size());
+  for (const Edge& edge : program.edges) ++readers[edge.op];
+  const auto is_plain_table = [&](const Edge& edge) {
+    const Op& op = program.ops[edge.op];
+    return op.kind == OpKind::table && !op.normalizes && op.weights.pool != Pool::packed &&
+           readers[edge.op] == 1;
+  };
+  for (int index = 0; index < std::ssize(program.ops); ++index) {
+    Op& op = program.ops[index];
+    if (!op.is_real_hadamard() || op.out.form != Form::shared ||
+        !std::ranges::all_of(program.inputs_of(index), is_plain_table))
+      continue;
+    op.joins_tables = true;
+    for (const Edge& edge : program.inputs_of(index)) program.ops[edge.op].joins_tables = true;
+  }
+}
+
 }  // namespace
 
 /// Wide tiles reuse weights best. A circuit with few layers side by side, such as a chain, finds
@@ -177,6 +200,7 @@ Program make_program(const Circuit& circuit, const TensorLayout& layout,
   choose_products(program);
   program.stride = row_stride(program);
   choose_normalization(program);
+  if (layout.ownership.owners.empty()) join_tables(program);
   schedule(program);
   if (options.retention >= Retention::gradient) schedule_backward(program);
   lay_out_arena(program);

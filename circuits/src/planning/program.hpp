@@ -123,6 +123,9 @@ struct Op {
   /// The weights of each unit are a distribution, so its value lies among those that it weighs.
   bool convex = false;
   bool normalizes = true;
+  /// Of a product of two tables, and of those: it looks their entries up itself, and so transposes
+  /// once.
+  bool joins_tables = false;
   /// The result stays in the arena until the next batch, and so leaves the cache.
   bool kept = false;
   /// The backward pass computes the result again, which costs less than fetching it.
