@@ -214,6 +214,17 @@ TEST(Plans, RefuseDataThatCirkitMisreads) {
   EXPECT_THAT(refusal({{0, 0, 0}}), HasSubstr("3 columns; expected 2"));
 }
 
+TEST(Plans, FindOneBadValueAmongManyThatEveryColumnTakes) {
+  const Circuit circuit = mixture_model(2, {.inputs = {categorical(4), gaussian()}});
+  const ParameterStore<float> store(Exec(), circuit);
+  for (const double bad : {-1.0, 4.0, 2.5, 1e-30, HUGE_VAL}) {
+    Table rows(700, {3, 0});
+    rows[299][0] = bad;
+    EXPECT_THAT(error_of([&] { log_values(circuit, store, rows); }),
+                HasSubstr("row 300, column 1"));
+  }
+}
+
 TEST(Plans, RefuseAModelLargerThanMemory) {
   const Circuit circuit = image_circuit({1, 64, 64}, ImageGraph::quad_graph,
                                         {.layer = SumProduct::tucker, .units = 1000});

@@ -20,16 +20,44 @@ struct LoadBatch {
   int fixed_count;
   RowMarks refused;
 
+  static constexpr int staged_rows = 64;
+
+  /// Whether wide rows go as they are, a lane at a time.
+  KOKKOS_FUNCTION bool transposes() const {
+    return !team_form && rows.table != nullptr && rows.variables == nullptr &&
+           refused.rules == nullptr && rows.width >= 16;
+  }
+
+  KOKKOS_FUNCTION Index start_of(int tile, int b) const {
+    const Index position = rows.first + Index{tile * workspace.width + b} * rows.step;
+    return (rows.list != nullptr ? rows.list[position] : position) * rows.width;
+  }
+
+  template <class Block>
+  KOKKOS_FUNCTION void transpose(const Block& block, int tile, int first, int count) const {
+    T* const staged = block.template scratch<T>();
+    for (int top = 0; top < workspace.columns(tile); top += staged_rows) {
+      const int some = simd::min(+staged_rows, workspace.columns(tile) - top);
+      block.template for_each_slice<T>(some, count, [&](int b, auto at) PLAIT_INLINE {
+        at.store(staged + b * variables_per_block,
+                 at.load(rows.table + start_of(tile, top + b) + first));
+      });
+      block.transpose(some, count, Rows<T>{staged, variables_per_block},
+                      StoreRows<T>{workspace.row(tile, first) + top, workspace.stride});
+    }
+  }
+
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block) const {
     const int tile = static_cast<int>(block.index() % workspace.tiles());
     const int first = static_cast<int>(block.index() / workspace.tiles()) * variables_per_block;
     const int last = simd::min(first + variables_per_block, rows.width + fixed_count);
     T* const target = workspace.row(tile, 0);
+    const int taken = transposes() ? simd::max(0, simd::min(last, rows.width) - first) : 0;
+    if (taken > 0) transpose(block, tile, first, taken);
     block.for_each(workspace.columns(tile), [&](int b) {
-      const Index position = rows.first + Index{tile * workspace.width + b} * rows.step;
-      const Index start = (rows.list != nullptr ? rows.list[position] : position) * rows.width;
-      for (Index c = first; c < simd::min(last, rows.width); ++c) {
+      const Index start = start_of(tile, b);
+      for (Index c = first + taken; c < simd::min(last, rows.width); ++c) {
         T value = rows.table != nullptr ? rows.table[start + c] : simd::not_a_number<T>;
         if (refused.rules != nullptr && refused.rules[c].refuses(value)) {
           refused.marks[tile * workspace.width + b] = refused.batch;
@@ -48,10 +76,28 @@ struct FirstRefusedInRun {
   const T* table;
   int variables;
   const ColumnRule* rules;
+  ColumnRule strictest;
   Index none;
+
+  /// Of a whole run, by lanes.
+  KOKKOS_FUNCTION bool suits_every_column(const T* run) const {
+    using L = simd::Lane<double>;
+    constexpr double rounder = 0x1p52;
+    L faults{};
+    simd::for_each_slice<L>(entries_per_check, [&](simd::Slice<L> at) PLAIT_INLINE {
+      const L x = simd::convert<L>(at.load(run));
+      const L fraction =
+          strictest.whole ? simd::abs(((simd::abs(x) + rounder) - rounder) - simd::abs(x)) : L{};
+      faults += x >= strictest.lowest && x <= strictest.highest ? fraction : L{} + 1.0;
+    });
+    return simd::sum_of(faults) == 0;
+  }
 
   KOKKOS_FUNCTION Index operator()(Index run) const {
     const Index first = run * entries_per_check;
+    if constexpr (!team_form) {
+      if (first + entries_per_check <= none && suits_every_column(table + first)) return none;
+    }
     Index column = first % variables;
     for (Index i = first; i < simd::min(first + entries_per_check, none); ++i) {
       if (rules[column].refuses(table[i])) return i;
@@ -189,16 +235,20 @@ void load_batch(const Exec& exec, const Workspace<T>& workspace, const BatchRows
   for_each_block(
       "plait::circuits::load_batch", exec,
       {.blocks =
-           Index{workspace.tiles()} * ceil_div(table.width + fixed_count, variables_per_block)},
+           Index{workspace.tiles()} * ceil_div(table.width + fixed_count, variables_per_block),
+       .scratch_bytes =
+           team_form ? 0 : Index{sizeof(T)} * LoadBatch<T>::staged_rows * variables_per_block},
       LoadBatch<T>{workspace, table, variables, fixed_values.data(), fixed_count, marks});
 }
 
 template <class T>
 Index first_refused_entry(const Exec& exec, const T* table, Index rows, int variables,
-                          const ColumnRule* rules, const patterns::Workspace& partials) {
+                          const ColumnRule* rules, ColumnRule strictest,
+                          const patterns::Workspace& partials) {
   const Index none = rows * variables;
-  const auto firsts = patterns::generate(ceil_div(none, entries_per_check),
-                                         FirstRefusedInRun<T>{table, variables, rules, none});
+  const auto firsts =
+      patterns::generate(ceil_div(none, entries_per_check),
+                         FirstRefusedInRun<T>{table, variables, rules, strictest, none});
   return std::min(none, patterns::reduce("plait::circuits::check_data", exec, firsts,
                                          patterns::Min{}, partials));
 }

@@ -12,6 +12,17 @@ constexpr int gaussian_units = 32;
 constexpr int gaussian_rows = 128;
 constexpr int gaussian_factors = 16;
 
+template <class T, class Block, class Data>
+KOKKOS_FUNCTION bool has_holes(const Block& block, int factors, int rows, const Data& data_of) {
+  using L = typename Block::template Lane<T>;
+  return 0 < block.template sum<T>(rows, [&](simd::Slice<L> at) {
+    L count{};
+    for (int f = 0; f < factors; ++f)
+      count = is_missing(at.load(data_of(f))) ? count + T{1} : count;
+    return count;
+  });
+}
+
 /// Lanes run along the units, so that one data row fills them too. It squares the differences
 /// themselves: a product on x and x² takes as many multiplications, and loses narrow units' digits.
 template <class T>
@@ -69,13 +80,8 @@ struct GaussianProducts {
                                           int units) {
     using L = typename Block::template Lane<T>;
     constexpr int together = simd::is_vector<L> ? 8 : 1;
-    const T holes = block.template sum<T>(rows, [&](simd::Slice<L> at) {
-      L count{};
-      for (int f = 0; f < factors; ++f)
-        count = is_missing(at.load(own.data[f])) ? count + T{1} : count;
-      return count;
-    });
-    const int groups = holes > 0 ? 0 : rows / together;
+    const bool holes = has_holes<T>(block, factors, rows, [&](int f) { return own.data[f]; });
+    const int groups = holes ? 0 : rows / together;
     block.template for_each_slice<T>(groups, units, [&](int group, simd::Slice<L> at) PLAIT_INLINE {
       add_rows<together, false>(own, factors, group * together, at);
     });
@@ -134,19 +140,20 @@ struct GaussianGradients {
       const int rows = space.columns(tile);
       block.transpose(units, rows, Rows<T>{space.row(tile, op.adjoint + first_unit), space.stride},
                       StoreRows<T>{flows, gaussian_units});
-      const int groups = factors / together;
+      const auto data_of = [&](int f) { return space.row(tile, some[f].column); };
+      const int groups = has_holes<T>(block, factors, rows, data_of) ? 0 : factors / together;
       block.template for_each_slice<T>(
           groups, units, [&](int group, simd::Slice<L> at) PLAIT_INLINE {
-            add<together>(some + group * together, tile, flows, first_unit, at);
+            add<together, false>(some + group * together, tile, flows, first_unit, at);
           });
       block.template for_each_slice<T>(
-          factors % together, units, [&](int f, simd::Slice<L> at) PLAIT_INLINE {
-            add<1>(some + groups * together + f, tile, flows, first_unit, at);
+          factors - groups * together, units, [&](int f, simd::Slice<L> at) PLAIT_INLINE {
+            add<1, true>(some + groups * together + f, tile, flows, first_unit, at);
           });
     }
   }
 
-  template <int Count, class L>
+  template <int Count, bool MayMiss, class L>
   KOKKOS_FORCEINLINE_FUNCTION void add(const DensityLeaf* some, int tile, const T* flows,
                                        int first_unit, simd::Slice<L> at) const {
     const T* data[Count];
@@ -157,18 +164,22 @@ struct GaussianGradients {
       means[f] = at.load(space.at(some[f].parameters[0]) + first_unit);
       scales[f] = T{1} / at.inside_or(at.load(space.at(some[f].parameters[1]) + first_unit), 1);
     }
-    // Σ flow · zⁿ for n = 0, 1 and 2.
-    L moments[Count][3] = {};
+    static_assert(Count == 1 || !MayMiss, "the factors share their rows");
+    // Σ flow, and Σ flow · zⁿ for n = 1 and 2.
+    L total{};
+    L firsts[Count] = {};
+    L seconds[Count] = {};
     const int rows = space.columns(tile);
     for (int b = 0; b < rows; ++b) {
+      if (MayMiss && is_missing(data[0][b])) continue;
       const L flow = at.load(flows + b * gaussian_units);
+      total += flow;
       for (int f = 0; f < Count; ++f) {
-        if (is_missing(data[f][b])) continue;
         // A z that overflows has no flow.
         const L z = flow != T{0} ? (data[f][b] - means[f]) * scales[f] : L{};
-        moments[f][0] += flow;
-        moments[f][1] += flow * z;
-        moments[f][2] += flow * z * z;
+        const L term = flow * z;
+        firsts[f] += term;
+        seconds[f] += term * z;
       }
     }
     for (int f = 0; f < Count; ++f) {
@@ -177,9 +188,9 @@ struct GaussianGradients {
         T* const own = space.at(target) + offset + first_unit;
         at.store(own, at.load(own) + term);
       };
-      add_to(some[f].gradients[0], 0, moments[f][1] * scales[f]);
-      add_to(some[f].gradients[1], 0, (moments[f][2] - moments[f][0]) * scales[f]);
-      if (some[f].counts_flow) add_to(some[f].gradients[0], some[f].units, moments[f][0]);
+      add_to(some[f].gradients[0], 0, firsts[f] * scales[f]);
+      add_to(some[f].gradients[1], 0, (seconds[f] - total) * scales[f]);
+      if (some[f].counts_flow) add_to(some[f].gradients[0], some[f].units, total);
     }
   }
 };

@@ -106,9 +106,11 @@ void load_batch(const Exec& exec, const Workspace<T>& workspace, const BatchRows
                 int variables, std::span<const T> fixed_values, const RowMarks& marks);
 
 /// The position of the first entry that its column's rule refuses; the table's size if none.
+/// All rules accept what `strictest` does.
 template <class T>
 Index first_refused_entry(const Exec& exec, const T* table, Index rows, int variables,
-                          const ColumnRule* rules, const patterns::Workspace& partials);
+                          const ColumnRule* rules, ColumnRule strictest,
+                          const patterns::Workspace& partials);
 
 enum class ResultForm { value, logarithm, log_magnitude };
 

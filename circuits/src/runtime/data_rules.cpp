@@ -54,7 +54,16 @@ std::string expectation_of(const ColumnRule& rule) {
 DataRules::DataRules(const Exec& exec, const Circuit& circuit)
     : rules_(column_rules(circuit)),
       device_rules_(upload(exec, "plait::circuits::column_rules", rules_)),
-      why_not_missing_(why_unsupported(circuit, Query::marginal).value_or("")) {}
+      why_not_missing_(why_unsupported(circuit, Query::marginal).value_or("")) {
+  for (const ColumnRule& rule : rules_) {
+    strictest_ = ColumnRule{std::max(strictest_.lowest, rule.lowest),
+                            std::min(strictest_.highest, rule.highest),
+                            strictest_.whole || rule.whole, false};
+  }
+  if (!strictest_.whole) return;
+  strictest_.lowest = std::max<double>(strictest_.lowest, -simd::largest<int>);
+  strictest_.highest = std::min<double>(strictest_.highest, simd::largest<int>);
+}
 
 void DataRules::check_width(Index columns) const {
   require(columns == variables(), "the data have ", columns, " columns; expected ", variables(),
@@ -65,7 +74,7 @@ template <class T>
 void DataRules::check(const Exec& exec, const Array<const T, 2>& data, Index first_row) const {
   check_width(extent(data, 1));
   const Index position = first_refused_entry(exec, data.data(), extent(data, 0), variables(),
-                                             device_rules_.data(), partials_);
+                                             device_rules_.data(), strictest_, partials_);
   if (position == size_of(data)) return;
   T value{};
   plait::copy(exec, std::span(&value, 1), std::span(data.data() + position, 1));

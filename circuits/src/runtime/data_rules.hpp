@@ -29,6 +29,7 @@ class DataRules {
  private:
   std::vector<ColumnRule> rules_;
   Array<ColumnRule, 1> device_rules_;
+  ColumnRule strictest_{-simd::infinity<double>, simd::infinity<double>, false, false};
   patterns::Workspace partials_;
   std::string why_not_missing_;
 };
