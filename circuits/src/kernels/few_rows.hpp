@@ -8,17 +8,6 @@
 
 namespace plait::circuits::detail {
 
-/// A few data rows as the left operand of a product.
-template <class T>
-struct FewRows {
-  const T* data;
-  Index row_step;
-  Index step;
-
-  KOKKOS_FORCEINLINE_FUNCTION const T* row(int b) const { return data + b * row_step; }
-  KOKKOS_FORCEINLINE_FUNCTION DepthLayout depth_layout() const { return {.step = step}; }
-};
-
 /// A host thread's product of weights with a few data rows. It waits for main memory, so it reads
 /// the weights as they lie, and fetches ahead at the pace that it reads.
 template <class L, class Entry>
@@ -37,7 +26,7 @@ class FewRowsProduct {
 
   /// Calls `put(b, m, Σ inputs[b, k] · weights[k, m])`. With bf16 weights it rounds the inputs too.
   template <class Put>
-  KOKKOS_FUNCTION void run(int outputs, int depth, FewRows<T> inputs, const Entry* weights,
+  KOKKOS_FUNCTION void run(int outputs, int depth, SteppedRows<T> inputs, const Entry* weights,
                            const Put& put) {
     alignas(64) T sums[few_rows][most_outputs];
     T rounded[most_depth];
@@ -47,8 +36,8 @@ class FewRowsProduct {
       const int slab = simd::min(+most_depth, 4096 / count / chains * chains);
       for (int top = 0; top < depth; top += slab) {
         for (int b = 0; b < rows_; ++b) {
-          Slab part{inputs.row(b) + top * inputs.step,
-                    inputs.step,
+          Slab part{inputs.row(b) + top * inputs.layout.step,
+                    inputs.layout.step,
                     {weights + Index{top} * outputs + first, outputs},
                     simd::min(slab, depth - top),
                     top > 0};

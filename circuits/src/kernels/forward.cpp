@@ -198,8 +198,8 @@ struct ForwardTile : LightSteps<T, Block> {
   }
 
   template <class Entry>
-  KOKKOS_FUNCTION void weigh_few(const Op& op, int group, const Entry* weights, FewRows<T> inputs,
-                                 const Upcoming& upcoming) const {
+  KOKKOS_FUNCTION void weigh_few(const Op& op, int group, const Entry* weights,
+                                 SteppedRows<T> inputs, const Upcoming& upcoming) const {
     const int outputs = op.out.rows / op.groups;
     T* const out = row(op.out.first);
     const auto put = [&op, out, group, step = stride](int b, int m, T sum) {
@@ -225,7 +225,7 @@ struct ForwardTile : LightSteps<T, Block> {
   }
 
   KOKKOS_FUNCTION void weigh_few([[maybe_unused]] const Op& op, [[maybe_unused]] int group,
-                                 [[maybe_unused]] FewRows<T> inputs,
+                                 [[maybe_unused]] SteppedRows<T> inputs,
                                  [[maybe_unused]] const Upcoming& upcoming) const {
     if constexpr (simd::is_vector<L>) {
       this->with_entries(op.weights, [&](const auto* weights) {
@@ -239,7 +239,7 @@ struct ForwardTile : LightSteps<T, Block> {
       const Rows<T> inputs{row(edge(op, 0).slot.first + group), op.groups * stride};
       const Upcoming wanted = group == 0 ? upcoming : Upcoming{};
       if (lanes_along_units(op.out.rows / op.groups)) {
-        weigh_few(op, group, {inputs.data, 1, inputs.stride}, wanted);
+        weigh_few(op, group, {inputs.data, 1, {.step = inputs.stride}}, wanted);
       } else {
         weigh_many(
             op, group,
@@ -318,7 +318,7 @@ struct ForwardTile : LightSteps<T, Block> {
         for (int i = 0; i * inner <= last; ++i) at.store(own + i * inner, x * slow.row(i)[b]);
       });
     }
-    weigh_few(op, 0, {outer, op.depth, 1}, upcoming);
+    weigh_few(op, 0, {outer, op.depth, {}}, upcoming);
   }
 
   /// One product, which forms the outer product as it reads it.

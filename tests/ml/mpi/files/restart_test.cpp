@@ -21,6 +21,7 @@ struct Unwritable {};
 template <>
 struct plait::io::ModelFormat<plait::test::Unwritable> {
   static FileKind kind() { return {"unwritable", 1}; }
+  static Settings settings(test::Unwritable /*model*/) { return {}; }
   static void write(const Exec& /*exec*/, const Group& /*file*/, test::Unwritable /*model*/) {
     fail("it cannot be written");
   }
