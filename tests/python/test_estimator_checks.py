@@ -1,5 +1,5 @@
 import pytest
-from plait import circuits, ml
+from plait import _core, circuits, ml
 from sklearn.utils.estimator_checks import check_estimator
 
 INEXACT = "The solver stops at its tolerance, and the check wants seven digits."
@@ -7,13 +7,15 @@ WEIGHTS = {
     "check_sample_weight_equivalence_on_dense_data": INEXACT,
     "check_sample_weight_equivalence_on_sparse_data": INEXACT,
 }
+# Descent in the dual runs on the host alone, and Newton's method has the digits.
+IN_THE_DUAL = WEIGHTS if _core.on_host else {}
 # Each estimator with its defaults, and the checks that it is known to fail.
 EXPECTED_FAILURES = {
     ml.KMeans(): dict.fromkeys(WEIGHTS, "Repeated rows draw other seeds than weighted ones."),
     ml.SVC(): WEIGHTS,
     ml.LogisticRegression(): {},
-    ml.LinearSVC(): WEIGHTS,
-    ml.LinearSVR(): WEIGHTS,
+    ml.LinearSVC(): IN_THE_DUAL,
+    ml.LinearSVR(): IN_THE_DUAL,
     ml.Ridge(): {},
     ml.ElasticNet(): {},
     ml.LinearDiscriminantAnalysis(): {},
