@@ -83,4 +83,13 @@ std::vector<Box> pieces_of(const Box& box, Index most) {
   return pieces;
 }
 
+std::pair<Shape, Box> place_among(const Shape& own, const Communicator& ranks) {
+  const std::vector<Interval> ranges = intervals_of(ranks.all_gather(std::span(own).first(1)));
+  Shape whole = own;
+  whole[0] = ranges.back().end;
+  Box box{Shape(own.size()), own};
+  box.offset[0] = ranges[ranks.rank()].begin;
+  return {whole, box};
+}
+
 }  // namespace plait::io

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/core/communicator.hpp>
 #include <plait/core/io/box.hpp>
 
 #include <functional>
@@ -23,5 +24,8 @@ Index row_size(const Shape& shape);
 
 /// A box cut into boxes of at most `most` entries, which follow one another in its own order.
 std::vector<Box> pieces_of(const Box& box, Index most);
+
+/// The shape of all ranks' rows, one after another, and this rank's part of it. Collective.
+std::pair<Shape, Box> place_among(const Shape& own, const Communicator& ranks);
 
 }  // namespace plait::io

@@ -19,15 +19,22 @@ extern "C" {
 namespace plait::io {
 namespace {
 
-/// Has a file in memory live in `bytes`, where it stays once closed. HDF5 1.10's own copy of an
-/// open file has a wrong checksum.
-void write_into(std::vector<std::uint8_t>& bytes, hid_t access) {
-  using Operation = H5FD_file_image_op_t;
+using Operation = H5FD_file_image_op_t;
+
+/// For an image that HDF5 neither copies nor frees.
+H5FD_file_image_callbacks_t borrowing(void* owner) {
   H5FD_file_image_callbacks_t calls{};
-  calls.udata = &bytes;
+  calls.udata = owner;
   calls.udata_copy = [](void* image) { return image; };
   calls.udata_free = [](void*) { return 0; };
   calls.image_free = [](void*, Operation, void*) { return 0; };
+  return calls;
+}
+
+/// Has a file in memory live in `bytes`, where it stays once closed. HDF5 1.10's own copy of an
+/// open file has a wrong checksum.
+void write_into(std::vector<std::uint8_t>& bytes, hid_t access) {
+  H5FD_file_image_callbacks_t calls = borrowing(&bytes);
   calls.image_realloc = [](void*, std::size_t size, Operation, void* image) -> void* {
     auto& grown = *static_cast<std::vector<std::uint8_t>*>(image);
     try {
@@ -44,12 +51,7 @@ void write_into(std::vector<std::uint8_t>& bytes, hid_t access) {
 
 /// Has a read-only file use `bytes` where they lie. HDF5 would copy them with each property list.
 void read_from(std::span<const std::uint8_t> bytes, hid_t access) {
-  using Operation = H5FD_file_image_op_t;
-  H5FD_file_image_callbacks_t calls{};
-  calls.udata = const_cast<std::uint8_t*>(bytes.data());
-  calls.udata_copy = [](void* image) { return image; };
-  calls.udata_free = [](void*) { return 0; };
-  calls.image_free = [](void*, Operation, void*) { return 0; };
+  H5FD_file_image_callbacks_t calls = borrowing(const_cast<std::uint8_t*>(bytes.data()));
   calls.image_malloc = [](std::size_t, Operation, void* image) { return image; };
   calls.image_memcpy = [](void* target, const void*, std::size_t, Operation, void*) {
     return target;

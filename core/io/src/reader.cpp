@@ -1,5 +1,6 @@
 #include <plait/core/io/reader.hpp>
 
+#include <plait/core/detail/finite.hpp>
 #include <plait/core/detail/instantiate.hpp>
 #include <plait/core/io/hdf5.hpp>
 #include <plait/core/io/output.hpp>
@@ -161,20 +162,6 @@ Labels open_labels(const Source& source, const TextOptions& options,
   return labels;
 }
 
-/// The position of the first infinity, or NaN if those are not allowed; else -1.
-template <class T>
-Index first_refused(std::span<const T> values, bool allow_missing) {
-  constexpr T largest = std::numeric_limits<T>::max();
-  const auto refused = [allow_missing](T value) {
-    return allow_missing ? std::abs(value) > largest : !(std::abs(value) <= largest);
-  };
-  // With no early exit, this loop vectorises.
-  int any = 0;
-  for (const T value : values) any |= refused(value) ? 1 : 0;
-  if (any == 0) return -1;
-  return std::find_if(values.begin(), values.end(), refused) - values.begin();
-}
-
 template <class T>
 uLong with_checksum(uLong checksum, const std::vector<T>& values) {
   if (values.empty()) return checksum;
@@ -243,10 +230,12 @@ struct DataReader::State {
     if (decoder->stored_type.find("int") != std::string::npos) return;
     std::atomic<bool> any = false;
     share_among_threads({0, std::ssize(values)}, 1, [&](Interval part) {
-      if (first_refused(values.subspan(part.begin, part.size()), allow_missing) >= 0) any = true;
+      if (plait::detail::first_not_finite(values.subspan(part.begin, part.size()), allow_missing) >=
+          0)
+        any = true;
     });
     if (!any) return;
-    const Index at = first_refused(values, allow_missing);
+    const Index at = plait::detail::first_not_finite(values, allow_missing);
     for_each_run(shape, box, [&](Index position, Index done, Index length) {
       if (at < done + length) refuse_value(position + at - done, values[at]);
     });
@@ -354,8 +343,8 @@ SparseRows<T> DataReader::read_sparse(Interval rows) {
           sparse.columns.push_back(entry.column);
           sparse.values.push_back(static_cast<T>(entry.value));
         }
-        const Index at =
-            first_refused<T>(std::span(sparse.values).subspan(first), state_->allow_missing);
+        const Index at = plait::detail::first_not_finite<T>(std::span(sparse.values).subspan(first),
+                                                            state_->allow_missing);
         if (at >= 0) state_->refuse_value(row * width + entries[at].column, entries[at].value);
         sparse.offsets.push_back(std::ssize(sparse.values));
       });

@@ -4,22 +4,10 @@
 
 #include <filesystem>
 
+#include "boxes.hpp"
 #include "descriptor.hpp"
 
 namespace plait::io {
-namespace {
-
-/// The whole field's shape, and this rank's part of it.
-std::pair<Shape, Box> place_among(const Shape& own, const Communicator& ranks) {
-  const std::vector<Interval> ranges = intervals_of(ranks.all_gather(std::span(own).first(1)));
-  Shape whole = own;
-  whole[0] = ranges.back().end;
-  Box box{Shape(own.size()), own};
-  box.offset[0] = ranges[ranks.rank()].begin;
-  return {whole, box};
-}
-
-}  // namespace
 
 void RestartFile::claim(const std::string& name) {
   require(!name.empty() && std::find(names_.begin(), names_.end(), name) == names_.end(), path_,

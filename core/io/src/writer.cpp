@@ -10,6 +10,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "boxes.hpp"
 #include "codecs.hpp"
 #include "elements.hpp"
 #include "encoders.hpp"
@@ -304,14 +305,8 @@ template <class T>
 void detail::write_shares(const Sink& sink, std::span<const T> values, Shape shape,
                           const WriteOptions& options, const Communicator& ranks) {
   if (shape.empty()) shape = {1};
-  const std::vector<Index> counts = ranks.all_gather<Index>(std::span(shape).first(1));
-  Box box{Shape(shape.size()), shape};
-  shape[0] = 0;
-  for (int rank = 0; rank < ranks.size(); ++rank) {
-    if (rank == ranks.rank()) box.offset[0] = shape[0];
-    shape[0] += counts[rank];
-  }
-  ArrayWriter<T> writer(sink, shape, options, ranks);
+  const auto [whole, box] = place_among(shape, ranks);
+  ArrayWriter<T> writer(sink, whole, options, ranks);
   writer.write_box(box, values);
   writer.commit();
 }

@@ -1,9 +1,9 @@
 #include <plait/core/fields.hpp>
 
+#include <plait/core/detail/finite.hpp>
 #include <plait/core/memory.hpp>
 
 #include <algorithm>
-#include <limits>
 
 namespace plait {
 
@@ -22,17 +22,11 @@ Shape Fields::checked_shape(const std::string& name, Shape expected,
 
 void Fields::require_finite(const std::string& name, Read values) const {
   std::visit(
-      [&](auto entries) {
-        const auto is_bad = []<class T>(T entry) {
-          return !(entry >= std::numeric_limits<T>::lowest() &&
-                   entry <= std::numeric_limits<T>::max());
-        };
-        // With no early exit, this loop vectorises.
-        int any = 0;
-        for (const auto entry : entries) any |= is_bad(entry) ? 1 : 0;
-        if (any == 0) return;
-        fail(location(), ": '", name, "' holds ",
-             *std::find_if(entries.begin(), entries.end(), is_bad), "; expected finite numbers");
+      [&]<class T>(std::span<T> entries) {
+        if constexpr (std::is_floating_point_v<T>) {
+          if (const Index at = detail::first_not_finite<std::remove_const_t<T>>(entries); at >= 0)
+            fail(location(), ": '", name, "' holds ", entries[at], "; expected finite numbers");
+        }
       },
       values);
 }

@@ -20,20 +20,16 @@ namespace {
 
 /// A matrix or its transpose, for either side of a product with scalar lanes.
 template <class T>
-struct EitherWay {
-  const T* data;
-  Index down;
-  Index across;
-
-  KOKKOS_FUNCTION const T* row(Index m) const { return data + m * down; }
-  KOKKOS_FUNCTION DepthLayout depth_layout() const { return {.step = across}; }
-  KOKKOS_FUNCTION T operator()(int k, simd::Slice<T> at) const { return row(k)[at.first * across]; }
+struct EitherWay : SteppedRows<T> {
+  KOKKOS_FUNCTION T operator()(int k, simd::Slice<T> at) const {
+    return this->row(k)[at.first * this->layout.step];
+  }
 };
 
 template <class T>
 EitherWay<T> either_way(const Array<const T, 2>& matrix, bool transposed) {
   const Index stride = extent(matrix, 1);
-  return {matrix.data(), transposed ? 1 : stride, transposed ? stride : 1};
+  return {{matrix.data(), transposed ? 1 : stride, {.step = transposed ? stride : 1}}};
 }
 
 template <class T>
