@@ -246,8 +246,9 @@ void launch_pass(const char* label, const Exec& exec, const Analysis<T>& analysi
     launch_on_teams<Kind>(label, exec, analysis);
   } else {
     if constexpr (Kind != Pass::list) {
-      if (fourier_pays<T>(analysis.shape)) return launch_fourier<Kind>(label, exec, analysis);
-      if (toom_cook_pays<T>(analysis.shape)) return launch_toom_cook<Kind>(label, exec, analysis);
+      const AnalysisMethod method = method_for<T>(analysis.shape);
+      if (method == AnalysisMethod::fourier) return launch_fourier<Kind>(label, exec, analysis);
+      if (method == AnalysisMethod::toom_cook) return launch_toom_cook<Kind>(label, exec, analysis);
     }
     launch_on_sites<Kind>(label, exec, analysis);
   }

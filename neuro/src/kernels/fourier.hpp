@@ -55,6 +55,15 @@ bool fourier_pays(const TileShape& shape) {
   return 2 * cost < std::min(atom_lanes * shape.depth(), toom_cook_cost<T>(shape));
 }
 
+enum class AnalysisMethod { direct, toom_cook, fourier };
+
+template <class T>
+AnalysisMethod method_for(const TileShape& shape) {
+  if (fourier_pays<T>(shape)) return AnalysisMethod::fourier;
+  const double direct = 1.0 * ceil_div(shape.atoms, lane_width<T>) * shape.depth();
+  return toom_cook_cost<T>(shape) < direct ? AnalysisMethod::toom_cook : AnalysisMethod::direct;
+}
+
 template <class T>
 struct WriteFourierBasis {
   int length;

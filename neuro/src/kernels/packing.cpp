@@ -57,31 +57,33 @@ struct PackToomCookEntry {
 
 template <class T>
 Index atom_column_entries(const TileShape& shape) {
-  if (fourier_pays<T>(shape)) {
+  const AnalysisMethod method = method_for<T>(shape);
+  if (method == AnalysisMethod::fourier) {
     const FourierShape<T> fourier(shape);
     return fourier.matrix_at(shape, fourier.length / 2);
   }
-  const int depth =
-      toom_cook_pays<T>(shape) ? toom_points * ToomCookShape<T>(shape).depth : shape.depth();
+  const int depth = method == AnalysisMethod::toom_cook
+                        ? toom_points * ToomCookShape<T>(shape).depth
+                        : shape.depth();
   return Index{round_up(shape.atoms, lane_width<T>)} * depth;
 }
 
 template <class T>
 void pack_atoms(const Exec& exec, const TileShape& shape, const T* dictionary, T* atom_columns,
                 T* atom_rows) {
-  const bool fourier = fourier_pays<T>(shape);
-  const bool toom_cook = !fourier && toom_cook_pays<T>(shape);
-  patterns::for_each("plait::neuro::pack_atoms", exec, Index{shape.atoms} * shape.depth(),
-                     PackAtomEntry<T>{shape, PaddedAtoms<T>(shape), dictionary,
-                                      fourier || toom_cook ? nullptr : atom_columns, atom_rows});
-  if (fourier) {
+  const AnalysisMethod method = method_for<T>(shape);
+  patterns::for_each(
+      "plait::neuro::pack_atoms", exec, Index{shape.atoms} * shape.depth(),
+      PackAtomEntry<T>{shape, PaddedAtoms<T>(shape), dictionary,
+                       method == AnalysisMethod::direct ? atom_columns : nullptr, atom_rows});
+  if (method == AnalysisMethod::fourier) {
     const int length = FourierShape<T>(shape).length;
     patterns::for_each("plait::neuro::fourier_basis", exec, Index{length} * length,
                        WriteFourierBasis<T>{length, atom_columns});
     for_each_block("plait::neuro::transform_atoms", exec, {.blocks = length / 2},
                    TransformAtoms<T>{shape, dictionary, atom_columns});
   }
-  if (!toom_cook) return;
+  if (method != AnalysisMethod::toom_cook) return;
   const int depth = ToomCookShape<T>(shape).depth;
   patterns::for_each("plait::neuro::transform_atoms", exec, Index{shape.atoms} * depth,
                      PackToomCookEntry<T>{shape, depth, dictionary, atom_columns});

@@ -50,11 +50,6 @@ double toom_cook_cost(const TileShape& shape) {
   return per_toom_tile * ceil_div(shape.sites.columns, toom_sites) / shape.sites.columns;
 }
 
-template <class T>
-bool toom_cook_pays(const TileShape& shape) {
-  return toom_cook_cost<T>(shape) < 1.0 * ceil_div(shape.atoms, lane_width<T>) * shape.depth();
-}
-
 /// Writes [points, pixels_stride] for `sites` neighbours whose first patch begins at `corner`. It
 /// reads nothing outside their patches. The depth runs over tap groups, a tap's lanes, patch rows
 /// and a lane's entries, so that each store covers the unused end of the one before.

@@ -101,7 +101,8 @@ LayerState<T>::LayerState(const Exec& exec, const LayerSpec& layer, const LayerP
   const Index units = shape.all_sites() * shape.atoms;
   potentials = allocate<T>(exec, "plait::neuro::potentials", units);
   if (with_memory) memory = allocate<T>(exec, "plait::neuro::memory", units);
-  const SiteOrder order = interior_sites_first(shape, place, fourier_pays<T>(shape));
+  const SiteOrder order =
+      interior_sites_first(shape, place, method_for<T>(shape) == AnalysisMethod::fourier);
   sites_ = upload(exec, "plait::neuro::sites", order.sites);
   interior_sites_ = order.interior;
   const std::vector<Index> starts = toom_tile_starts_of(order, shape.sites.columns);

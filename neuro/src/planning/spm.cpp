@@ -167,11 +167,10 @@ std::optional<double> SpmLearner<T>::code_distance(const Exec& exec) const {
   return state_->ranks().fail_together([&] {
     std::array<double, 2> squares{};
     for (int layer = 0; layer < std::ssize(state_->model.layers); ++layer) {
-      const std::vector<T> both = download(exec, codes(exec, layer));
-      for (std::size_t i = 0; i < both.size() / 2; ++i) {
-        squares[0] += std::pow(both[both.size() / 2 + i] - both[i], 2);
-        squares[1] += std::pow(both[i], 2);
-      }
+      const auto held = codes(exec, layer);
+      const ml::Matrix<const T> both(exec, Array<const T, 2>(held.data(), 2, held.size() / 2));
+      squares[0] += sum(square(ml::cast<double>(both.row(1) - both.row(0))));
+      squares[1] += sum(square(ml::cast<double>(both.row(0))));
     }
     state_->ranks().all_reduce(std::span<double>(squares));
     return squares[0] > 0 ? std::sqrt(squares[0] / squares[1]) : 0;
