@@ -1,6 +1,7 @@
 #include <array>
 #include <cstring>
 #include <limits>
+#include <utility>
 
 #include "decoders.hpp"
 #include "elements.hpp"
@@ -132,17 +133,18 @@ class VideoDecoder {
   double seconds_ = 0;
 };
 
-/// A decoded frame, and what turns it into numbers.
-class VideoFrame {
+AvPointer<AVFrame> empty_frame() {
+  AvPointer<AVFrame> frame(ffmpeg().av_frame_alloc());
+  if (!frame) throw std::bad_alloc();
+  return frame;
+}
+
+/// Turns decoded frames into numbers.
+class FrameConverter {
  public:
-  VideoFrame() {
-    if (!stored_ || !pixels_) throw std::bad_alloc();
-  }
-
-  AVFrame& stored() const { return *stored_; }
-
-  void write(const std::string& path, const Shape& shape, int orientation, const Reals& values) {
-    convert(path, shape[2] == 1);
+  void write(const AVFrame& stored, const std::string& path, const Shape& shape, int orientation,
+             const Reals& values) {
+    convert(stored, path, shape[2] == 1);
     Decoded frame{.shape = shape, .orientation = orientation};
     const Index run = frame.row_bytes();
     for (Index y = 0; y < shape[0]; ++y) {
@@ -159,8 +161,7 @@ class VideoFrame {
   }
 
  private:
-  void convert(const std::string& path, bool grey) {
-    const AVFrame& frame = *stored_;
+  void convert(const AVFrame& frame, const std::string& path, bool grey) {
     const AVPixelFormat wanted = grey ? AV_PIX_FMT_GRAY8 : AV_PIX_FMT_RGB24;
     if (pixels_->width == 0) {
       pixels_->format = wanted;
@@ -186,68 +187,92 @@ class VideoFrame {
                        pixels_->linesize);
   }
 
-  AvPointer<AVFrame> stored_{ffmpeg().av_frame_alloc()};
-  AvPointer<AVFrame> pixels_{ffmpeg().av_frame_alloc()};
+  AvPointer<AVFrame> pixels_ = empty_frame();
   AvPointer<SwsContext> scaler_;
 };
 
 class VideoFrames : public Decoder {
  public:
-  VideoFrames(const std::string& path, Index most) : path_(path), frames_(reading_threads()) {
+  VideoFrames(const std::string& path, Index most) : path_(path), converters_(reading_threads()) {
     format = "video";
     channels_last = true;
     stored_type = "uint8";
-    // Containers count their frames loosely or not at all, so only decoding tells.
     VideoDecoder counter(path);
-    AVFrame& frame = frames_.front().stored();
-    require(counter.next(frame), path, ": holds no frames");
+    AvPointer<AVFrame> frame = empty_frame();
+    require(counter.next(*frame), path, ": holds no frames");
     const AVPixFmtDescriptor* pixel =
-        ffmpeg().av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame.format));
+        ffmpeg().av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame->format));
     const bool grey = pixel->nb_components < 3 && (pixel->flags & AV_PIX_FMT_FLAG_PAL) == 0;
-    stored_shape_ = {frame.height, frame.width, grey ? 1 : 3};
+    stored_shape_ = {frame->height, frame->width, grey ? 1 : 3};
     orientation_ = counter.orientation();
     const Shape shown = upright({.shape = stored_shape_, .orientation = orientation_}).shape;
-    shape = {1, shown[0], shown[1], shown[2]};
-    while (shape[0] < most && counter.next(frame)) ++shape[0];
+    shape = {0, shown[0], shown[1], shown[2]};
+    // Containers count their frames loosely or not at all, so only decoding tells.
+    do {
+      if (std::ssize(window_) < longest_window() && has_first_size(*frame) &&
+          std::ssize(window_) == shape[0])
+        window_.push_back(std::exchange(frame, empty_frame()));
+    } while (++shape[0] < most && counter.next(*frame));
   }
 
-  /// One thread decodes a frame for each, and all convert theirs.
+  /// One thread decodes a window of frames, and all convert it.
   void read(Interval rows, const Reals& values) override {
     const Index size = row_size(shape);
-    for (Index first = rows.begin; first < rows.end; first += std::ssize(frames_)) {
-      const Interval some{first, std::min(first + std::ssize(frames_), rows.end)};
-      for (Index row = some.begin; row < some.end; ++row) go_to(row);
+    for (Index first = rows.begin; first < rows.end; first = held().end) {
+      if (first < held().begin || first >= held().end)
+        decode({first, std::min(first + longest_window(), rows.end)});
+      const Interval some = intersection(held(), {first, rows.end});
+      const Index shares = std::min(std::ssize(converters_), some.size());
       // Converting a pixel takes as long as copying several numbers.
-      share_among_threads(some, 8 * size, [&](Interval part) {
-        for (Index row = part.begin; row < part.end; ++row)
-          frame_for(row).write(path_, stored_shape_, orientation_,
-                               part_of(values, (row - rows.begin) * size, size));
+      share_among_threads({0, shares}, 8 * size * some.size() / shares, [&](Interval own) {
+        const Interval part{share_of(some.size(), own.begin, shares).begin,
+                            share_of(some.size(), own.end, shares).begin};
+        for (Index row = first + part.begin; row < first + part.end; ++row)
+          converters_[own.begin].write(*window_[row - first_held_], path_, stored_shape_,
+                                       orientation_,
+                                       part_of(values, (row - rows.begin) * size, size));
       });
     }
   }
 
  private:
-  VideoFrame& frame_for(Index row) { return frames_[row % std::ssize(frames_)]; }
+  Interval held() const { return {first_held_, first_held_ + std::ssize(window_)}; }
 
-  void go_to(Index row) {
-    if (!decoder_ || row < held_) {
+  /// Most frames take half as many bytes as they have values, so this is about 128 MiB.
+  Index longest_window() const {
+    return std::max((Index{1} << 28) / row_size(shape), std::ssize(converters_));
+  }
+
+  bool has_first_size(const AVFrame& frame) const {
+    return frame.height == stored_shape_[0] && frame.width == stored_shape_[1];
+  }
+
+  void decode(Interval rows) {
+    window_.clear();
+    first_held_ = rows.begin;
+    if (!decoder_ || rows.begin < decoded_) {
       decoder_.emplace(path_);
-      held_ = -1;
+      decoded_ = 0;
     }
-    AVFrame& frame = frame_for(row).stored();
-    for (; held_ < row; ++held_)
-      require(decoder_->next(frame), path_, ": changed while it was being read");
-    require(frame.height == stored_shape_[0] && frame.width == stored_shape_[1], path_, ": frame ",
-            row + 1, " has another size than the first");
+    while (decoded_ < rows.end) {
+      AvPointer<AVFrame> frame = empty_frame();
+      require(decoder_->next(*frame), path_, ": changed while it was being read");
+      if (decoded_++ < rows.begin) continue;
+      require(has_first_size(*frame), path_, ": frame ", decoded_,
+              " has another size than the first");
+      window_.push_back(std::move(frame));
+    }
   }
 
   std::string path_;
   Shape stored_shape_;
   int orientation_ = 1;
   std::optional<VideoDecoder> decoder_;
-  /// The last that was decoded.
-  Index held_ = -1;
-  std::vector<VideoFrame> frames_;
+  Index decoded_ = 0;
+  /// Consecutive frames. The first window is kept from counting them.
+  std::vector<AvPointer<AVFrame>> window_;
+  Index first_held_ = 0;
+  std::vector<FrameConverter> converters_;
 };
 
 }  // namespace

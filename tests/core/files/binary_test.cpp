@@ -2,6 +2,7 @@
 #include <plait/core/io/picture.hpp>
 #include <plait/core/io/writer.hpp>
 
+#include <fstream>
 #include <numeric>
 
 #include "files.hpp"
@@ -175,6 +176,23 @@ TEST_F(BinaryFiles, VideoIsStreamedForwardAndBack) {
   for (const int frame : {2, 0, 0, 1}) {
     frames.read(frame, std::span(pixels));
     EXPECT_EQ(pixels, (Numbers{8 * frame + 2.5, 8 * frame + 4.5}));
+  }
+}
+
+TEST_F(BinaryFiles, AVideoIsReadPastTheFramesThatOpeningKeeps) {
+  constexpr Index side = 4096;
+  const std::string path = folder / "long.y4m";
+  std::ofstream file(path, std::ios::binary);
+  file << "YUV4MPEG2 W4096 H4096 F25:1 Cmono XCOLORRANGE=FULL\n";
+  for (char frame = 0; frame < 18; ++frame)
+    (file << "FRAME\n").seekp(side * side - 1, std::ios::cur).put(frame);
+  file.close();
+  io::DataReader reader(path);
+  std::vector<float> pixels(2 * side * side);
+  for (const int first : {15, 3}) {
+    reader.read({first, first + 2}, std::span(pixels));
+    EXPECT_EQ(pixels[side * side - 1], first);
+    EXPECT_EQ(pixels.back(), first + 1);
   }
 }
 
