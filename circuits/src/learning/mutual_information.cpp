@@ -40,18 +40,22 @@ struct GroupValues {
       top_k(block, sorted, sampled, sampled, sample, [](int n) { return n; });
       while (present < sampled && sorted[present].column >= 0) ++present;
     }
-    block.for_each(static_cast<int>(data.rows), [&](int i) {
+    const int own_states = states[v];
+    const int own_groups = groups[v];
+    block.for_each(static_cast<int>(data.rows), [=, *this](int i) {
       const T x = data(i, v);
       const bool is_missing = patterns::detail::is_nan(x);
-      int group = groups[v];
-      if (states[v] == 0 && !is_missing) {
+      int group = own_groups;
+      if (own_states == 0 && !is_missing) {
         int at_least = 0;
         for (int step = most_sorted_rows; step > 0; step /= 2)
           at_least +=
               at_least + step <= present && sorted[at_least + step - 1].value >= x ? step : 0;
         group = simd::min((present - at_least) * group / simd::max(present, 1), group - 1);
-      } else if (x >= 0 && x < static_cast<T>(states[v]) && x == simd::floor(x)) {
-        group = static_cast<int>(static_cast<Index>(x) * group / states[v]);
+      } else if (x >= 0 && x < static_cast<T>(own_states) && x == simd::floor(x)) {
+        const auto state = static_cast<Index>(x);
+        // A division would cost more than all the rest.
+        group = static_cast<int>(group == own_states ? state : state * group / own_states);
       } else if (!is_missing) {
         Kokkos::atomic_fetch_min(wrong_rows + v, Index{i});
       }

@@ -57,7 +57,12 @@ std::vector<T> log_likelihoods(const Exec& exec, const Model<T>& model,
     const Array<T, 2> rows = ml::Matrix<const T>(exec, data.packed(exec)).clone().view();
     const UnseenValues unseen = detail::UnseenRules(exec, model, policy).hide<T>(rows);
     warn_of_unseen(model, std::ssize(unseen.positions), "the data");
-    const ml::Matrix<T> logs(exec, Queries<T>(model.circuit, model.store).log_marginal(exec, rows));
+    QueryOptions options;
+    // The parts of a split store must plan for one batch.
+    if (model.store.parts() == 1)
+      options.batch = static_cast<int>(std::clamp<Index>(extent(rows, 0), 1, options.batch));
+    const ml::Matrix<T> logs(
+        exec, Queries<T>(model.circuit, model.store, options).log_marginal(exec, rows));
     if (!model.unseen.empty())
       logs += ml::cast<T>(detail::unseen_terms<T>(exec, model, rows, unseen));
     return logs.to_vector();

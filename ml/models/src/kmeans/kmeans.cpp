@@ -98,7 +98,10 @@ template <class T>
 Clustering assign_once(const Exec& exec, const KMeans<T>& model, const Samples<T>& given,
                        bool measures) {
   Samples<T> samples = checked_for(exec, model, given);
-  if (samples.rows > 0 && samples.rows <= nearest::most_measured_rows) {
+  // Arranging the centres takes several passes over them, which few sparse entries do not repay.
+  const bool is_thin = samples.is_sparse() && size_of(samples.values) <= 6 * samples.features &&
+                       samples.rows <= samples.features;
+  if (samples.rows > 0 && (samples.rows <= nearest::most_measured_rows || is_thin)) {
     const Matrix<T> squares = squared_distances(exec, samples, model.centres);
     return {Vector<int>(cast<int>(row_argmin(squares))).view(),
             measures ? sum(cast<double>(row_min(squares))) : 0};

@@ -58,21 +58,23 @@ Vector<T> sparse_squared_norms(const Exec& exec, const Samples<T>& samples) {
 }  // namespace
 
 template <class T>
+Matrix<const T> dense_rows(const Exec& exec, const Samples<T>& samples) {
+  if (!samples.is_sparse()) return {exec, samples.dense};
+  const auto dense = Matrix<T>::uninitialized(exec, samples.rows, samples.features);
+  const auto all = counting(exec, samples.rows);
+  gather_rows(exec, samples, all.data(), samples.rows, {dense.data(), samples.features});
+  exec.fence();
+  return dense;
+}
+
+template <class T>
 Vectors<T> make_vectors(const Exec& exec, const Samples<T>& samples,
                         const Array<const T, 1>& origin) {
   if (origin.size() == 0) {
     if (samples.is_sparse()) return {samples, sparse_squared_norms(exec, samples)};
     return {samples, row_sums(square(Matrix<const T>(exec, samples.dense)))};
   }
-  const auto centred = Matrix<T>::uninitialized(exec, samples.rows, samples.features);
-  if (samples.is_sparse()) {
-    const auto all = counting(exec, samples.rows);
-    gather_rows(exec, samples, all.data(), samples.rows, {centred.data(), samples.features});
-    exec.fence();
-  }
-  const Matrix<const T> x =
-      samples.is_sparse() ? Matrix<const T>(centred) : Matrix<const T>(exec, samples.dense);
-  centred.assign(x - transpose(Vector<const T>(exec, origin)));
+  const Matrix<T> centred = dense_rows(exec, samples) - transpose(Vector<const T>(exec, origin));
   return {centred, row_sums(square(centred))};
 }
 
@@ -139,6 +141,7 @@ void KernelRows<T>::compute(const Vectors<T>& queries, const RowList& asked, con
   }
 }
 
+PLAIT_INSTANTIATE(dense_rows);
 PLAIT_INSTANTIATE(make_vectors);
 PLAIT_INSTANTIATE(kernel_bound);
 PLAIT_INSTANTIATE_CLASS(KernelRows);

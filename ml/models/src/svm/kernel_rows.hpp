@@ -12,6 +12,10 @@ struct Vectors {
   Vector<T> squared_norms;
 };
 
+/// A copy, if they are sparse.
+template <class T>
+Matrix<const T> dense_rows(const Exec& exec, const Samples<T>& samples);
+
 /// With an origin this makes a dense copy; with an empty one it shares the samples.
 template <class T>
 Vectors<T> make_vectors(const Exec& exec, const Samples<T>& samples,

@@ -210,11 +210,12 @@ void for_each_batch_of_decisions(const Exec& exec, const Svm<T>& model, const Sa
     exec.fence();
   };
   const Samples<T> vectors = prepare(exec, model.support);
+  const bool is_small = !samples.is_sparse() ||
+                        samples.rows * samples.features <= std::max(4 * stored, Index{1} << 20);
   // Differences need no centred copy of the support vectors.
-  if (model.kernel.kind == SvmKernel::rbf && !samples.is_sparse() && samples.rows > 0 &&
-      support > 0 && samples.rows <= nearest::most_measured_rows) {
-    const Matrix<T> squares =
-        nearest::squared_distances(vectors, Matrix<const T>(exec, samples.dense));
+  if (model.kernel.kind == SvmKernel::rbf && is_small && samples.rows > 0 && support > 0 &&
+      samples.rows <= nearest::most_measured_rows) {
+    const Matrix<T> squares = nearest::squared_distances(vectors, dense_rows(exec, samples));
     return decide_from(0,
                        squares.assign(zip(T{0} * squares, squares, ApplyKernel{{}, model.kernel})));
   }
