@@ -5,7 +5,7 @@
 namespace plait {
 
 Shuffle::Shuffle(Index count, const Random& random) : count_(count) {
-  if (count <= Index{1} << 20) {
+  if (count <= longest_listed) {
     items_ = shuffled_indices(count, random);
     positions_.resize(count);
     for (Index i = 0; i < count; ++i) positions_[items_[i]] = i;

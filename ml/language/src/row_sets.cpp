@@ -246,6 +246,26 @@ std::vector<int> stratified_folds(const std::vector<int>& strata, int folds, con
   return fold_of;
 }
 
+std::vector<int> own_stratified_folds(const std::vector<int>& strata, int count, int folds,
+                                      const Random& random, const Communicator& ranks) {
+  const RowSplit split = split_of(std::ssize(strata), ranks);
+  if (split.total <= Shuffle::longest_listed) {
+    const std::vector<int> all = stratified_folds(ranks.all_gather<int>(strata), folds, random);
+    return {all.begin() + split.first, all.begin() + split.first + std::ssize(strata)};
+  }
+  std::vector<std::vector<int>> rows_of(count);
+  for (int row = 0; row < std::ssize(strata); ++row) rows_of[strata[row]].push_back(row);
+  std::vector<int> fold_of(strata.size());
+  for (Index stratum = 0, dealt = 0; stratum < count; ++stratum) {
+    const RowSplit own = split_of(std::ssize(rows_of[stratum]), ranks);
+    const Shuffle order(own.total, random.at_step(stratum));
+    for (Index member = own.first; const int row : rows_of[stratum])
+      fold_of[row] = static_cast<int>((dealt + order.position_of(member++)) % folds);
+    dealt += own.total;
+  }
+  return fold_of;
+}
+
 PLAIT_INSTANTIATE_CLASS(RowCollector);
 PLAIT_INSTANTIATE(gather_compressed_rows);
 PLAIT_INSTANTIATE(chosen_rows);

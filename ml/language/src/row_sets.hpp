@@ -57,4 +57,9 @@ std::vector<V> picked(const std::vector<V>& values, const std::vector<int>& posi
 /// Each row's fold, at random, so that folds differ by at most one row in every stratum and in all.
 std::vector<int> stratified_folds(const std::vector<int>& strata, int folds, const Random& random);
 
+/// The same for this rank's rows, whose strata are from 0 to `count` − 1. The folds do not depend
+/// on the ranks. Collective.
+std::vector<int> own_stratified_folds(const std::vector<int>& strata, int count, int folds,
+                                      const Random& random, const Communicator& ranks);
+
 }  // namespace plait::ml

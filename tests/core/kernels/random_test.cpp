@@ -65,7 +65,7 @@ TEST(RandomNumbers, FollowTheirDistributions) {
 }
 
 TEST(RandomNumbers, ShuffleAnyPartOfALongOrderEvenly) {
-  for (const Index count : {Index{5000}, (Index{1} << 20) + 1, Index{3} << 40}) {
+  for (const Index count : {Index{5000}, Shuffle::longest_listed + 1, Index{3} << 40}) {
     const Shuffle order(count, {7});
     // Of the tenths that two neighbours land in, with 99 degrees of freedom.
     std::vector<double> pairs(100);

@@ -142,5 +142,31 @@ TEST(LinearKernels, APathMeetsTheConditionsOfEachMinimumOnTallAndWideRows) {
   }
 }
 
+TEST(LinearKernels, APathOfRidgesInFloatReachesTheMinimaOfSeparateFitsInDouble) {
+  for (const auto& [rows, features] : {std::pair<Index, Index>{3000, 40}, {70, 300}}) {
+    // At 0.02, features and rows nearly repeat, which float's products cannot resolve.
+    for (const double own_share : {1.0, 0.02}) {
+      HostRows x{uniform_values<double>(rows * features, 1), features};
+      for (Index i = 0; i < rows * features; ++i)
+        x.values[i] =
+            static_cast<float>(own_share * x.values[i] + (1 - own_share) * std::sin(i / features));
+      const ml::Responses y{upload(Exec(), "y", uniform_values<double>(rows, 5))};
+      ml::LinearPath<float> path(Exec(), x.dense<float>(), y);
+      for (const double c : {3.0, 1.0, 0.001, 0.03, 100.0}) {
+        SCOPED_TRACE(text(rows, " rows, share ", own_share, ", C ", c));
+        const auto fit = path.fit({.c = c});
+        const double least =
+            ml::Linear<double>::regress(Exec(), x.dense<double>(), y, {.c = c, .tolerance = 1e-12})
+                .objective;
+        const std::vector<float> w = download(Exec(), fit.model.weights);
+        const double reached = std::inner_product(w.begin(), w.end(), w.begin(), 0.0) / 2 +
+                               c * rows * fit.model.mean_squared_error(Exec(), x.dense<float>(), y);
+        EXPECT_NEAR(reached, least, 2e-4 * least);
+        EXPECT_NEAR(fit.objective, least, 2e-4 * least);
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace plait::test

@@ -200,7 +200,13 @@ std::vector<int> colour_variables(const Wiring& wiring, const Sharing& sharing) 
   const auto rarest = [](int /*variable*/, std::span<const double> clashes) {
     return static_cast<int>(std::ranges::min_element(clashes) - clashes.begin());
   };
-  return choose_in_turn(graph, sharing, {sharing.numbers().begin(), sharing.numbers().end()},
+  std::vector<Index> turns;
+  turns.reserve(sharing.numbers().size());
+  for (const int number : sharing.numbers()) {
+    const std::uint32_t turn_of_block = static_cast<std::uint32_t>(number >> 15) * 0x9E3779B9U;
+    turns.push_back(Index{turn_of_block} << 31 | number);
+  }
+  return choose_in_turn(graph, sharing, turns,
                         {[](int /*variable*/) { return colour_count; }, count_clashes, rarest});
 }
 

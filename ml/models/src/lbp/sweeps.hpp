@@ -70,7 +70,8 @@ std::vector<int> choose_in_turn(const Incidence& graph, const Sharing& sharing,
                                 const std::vector<Index>& turns, const Choice& choice);
 
 /// In the order of their numbers, variables take the colour that the fewest of their earlier
-/// neighbours have.
+/// neighbours have. Blocks of 2¹⁵ numbers go in a scattered order, or each rank would wait for the
+/// one before it.
 std::vector<int> colour_variables(const Wiring& wiring, const Sharing& sharing);
 
 }  // namespace plait::ml::lbp

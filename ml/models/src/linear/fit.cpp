@@ -8,6 +8,7 @@
 #include "calibration.hpp"
 #include "linear/dual_descent.hpp"
 #include "linear/newton.hpp"
+#include "linear/ridge.hpp"
 #include "row_sets.hpp"
 #include "weights.hpp"
 
@@ -35,7 +36,7 @@ struct Problem {
   }
 };
 
-Problem problem_of(const Exec& exec, const Targets& targets, Index rows, RowSplit split,
+Problem problem_of(const Exec& exec, const Targets& targets, Index rows, RowSplit /*split*/,
                    const LinearOptions& options, const Communicator& ranks) {
   const bool two = targets.class_count() == 2;
   Problem problem{.outputs = two ? 1 : targets.class_count()};
@@ -47,9 +48,8 @@ Problem problem_of(const Exec& exec, const Targets& targets, Index rows, RowSpli
   }
   problem.labels = download(exec, targets.indices);
   if (options.probability) {
-    const auto all =
-        stratified_folds(ranks.all_gather<int>(problem.labels), calibration_folds, {options.seed});
-    problem.folds.assign(all.begin() + split.first, all.begin() + split.first + rows);
+    problem.folds = own_stratified_folds(problem.labels, targets.class_count(), calibration_folds,
+                                         {options.seed}, ranks);
   }
   return problem;
 }
@@ -171,7 +171,25 @@ class Fitter {
     return task;
   }
 
+  bool is_ridge() const { return options_.loss == LinearLoss::squared && options_.epsilon == 0; }
+
+  /// From the last solution, if an earlier fit has left its Hessian.
+  std::optional<Solution<T>> solve_ridge_again() {
+    if (!is_ridge() || options_.l1_ratio > 0 || ridge_hessian_.size() == 0 ||
+        last_[0].weights.empty() || options_.max_iterations == 0)
+      return {};
+    if (!ridge_loss_) {
+      Task<T> task = task_of(std::array{0}, {});
+      task.costs.assign(problem_.weights.begin(), problem_.weights.end());
+      ridge_loss_.emplace(design_, task, ridge_hessian_, last_[0].weights);
+    }
+    std::optional<Solution<T>> found = ridge_loss_->solve(options_);
+    if (!found) ridge_loss_.reset();
+    return found;
+  }
+
   Solutions solve(std::optional<int> held_out = {}) {
+    if (const auto found = held_out ? std::nullopt : solve_ridge_again()) return {*found};
     Solutions solutions(problem_.outputs);
     if (suits_dual_descent(design_, options_, problem_.outputs)) {
       solutions = descend_in_dual<T>(design_, options_, problem_.outputs,
@@ -188,13 +206,12 @@ class Fitter {
     const Index groups =
         multinomial_ ? 1
                      : ceil_div(std::ssize(open), design_.is_sparse_anywhere() ? 1 : most_outputs);
-    const bool is_ridge = options_.loss == LinearLoss::squared && options_.epsilon == 0;
     for (Index group = 0; group < groups; ++group) {
       const Interval share = share_of(std::ssize(open), group, groups);
       const auto outputs = std::span(open).subspan(share.begin, share.size());
       std::vector<Solution<T>*> own;
       for (const int c : outputs) own.push_back(&solutions[c]);
-      const bool keeps = is_ridge && !held_out && problem_.outputs == 1;
+      const bool keeps = is_ridge() && !held_out && problem_.outputs == 1;
       NewtonSolver<T>(design_, task_of(outputs, held_out), options_,
                       keeps ? &ridge_hessian_ : nullptr)
           .solve(own);
@@ -249,6 +266,7 @@ class Fitter {
   /// What the next fit starts from.
   Solutions last_;
   Matrix<double> ridge_hessian_;
+  std::optional<RidgeLoss<T>> ridge_loss_;
 };
 
 }  // namespace

@@ -11,9 +11,10 @@ namespace {
 constexpr double most_factor_bytes = 1 << 29;
 constexpr double widest_factor = 4096;
 
-/// L⁻¹ for a matrix that is positive definite but for a relative `rounding`, or nothing.
+}  // namespace
+
 std::vector<double> inverse_root(const std::vector<double>& matrix, int size, double rounding) {
-  for (int attempt = 0; attempt < 8; ++attempt, rounding *= 100) {
+  for (int attempt = 0; attempt < (rounding > 0 ? 8 : 1); ++attempt, rounding *= 100) {
     std::vector<double> root = matrix;
     for (Index i = 0; i < size; ++i) {
       root[i * size + i] *= 1 + rounding;
@@ -27,8 +28,6 @@ std::vector<double> inverse_root(const std::vector<double>& matrix, int size, do
   }
   return {};
 }
-
-}  // namespace
 
 template <class T>
 Vector<T> LossHessian<T>::curvatures_of(int output) const {

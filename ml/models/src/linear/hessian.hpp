@@ -4,6 +4,9 @@
 
 namespace plait::ml::linear {
 
+/// L⁻¹ for a matrix L Lᵀ that is positive definite but for a relative `rounding`, or nothing.
+std::vector<double> inverse_root(const std::vector<double>& matrix, int size, double rounding);
+
 /// The Hessian of the summed loss at the solver's present scores. All is collective.
 template <class T>
 struct LossHessian {

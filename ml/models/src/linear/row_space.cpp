@@ -22,6 +22,18 @@ void for_each_panel(const Matrix<const T>& x, const Visit& visit) {
   }
 }
 
+/// Products in float serve where every row has a good share that the others do not explain.
+template <class T>
+std::optional<PivotedCholesky> factor_if_distinct(const Matrix<const T>& x) {
+  constexpr Index probed = 32;
+  if (std::is_same_v<T, double> ||
+      (x.rows() > 2 * probed && !factor_if_distinct(x.slice(0, probed))))
+    return {};
+  const Matrix<T> products = x * transpose(x);
+  PivotedCholesky factor(x.exec(), Matrix<double>(cast<double>(products)).view(), 0.05);
+  return factor.rank() == x.rows() ? std::optional(std::move(factor)) : std::nullopt;
+}
+
 template <class T>
 PivotedCholesky factor_of_products(const Matrix<const T>& x) {
   const Matrix<double> products(x.exec(), x.rows(), x.rows());
@@ -48,9 +60,13 @@ bool RowSpace<T>::pays(Index rows, std::span<const Moments> moments) {
 }
 
 template <class T>
-RowSpace<T>::RowSpace(const Matrix<const T>& rows)
+RowSpace<T>::RowSpace(const Matrix<const T>& rows) : RowSpace(rows, factor_if_distinct(rows)) {}
+
+template <class T>
+RowSpace<T>::RowSpace(const Matrix<const T>& rows, std::optional<PivotedCholesky> of_distinct)
     : rows_(rows),
-      factor_(factor_of_products(rows)),
+      needs_double_(std::is_same_v<T, float> && !of_distinct),
+      factor_(of_distinct ? std::move(*of_distinct) : factor_of_products(rows)),
       coordinates_(cast<T>(Matrix<double>(rows.exec(), factor_.root(rows.exec())))) {}
 
 template <class T>
@@ -59,6 +75,7 @@ Matrix<T> RowSpace<T>::to_features(const Matrix<T>& weights) const {
   const Matrix<double> scores =
       cast<double>(weights) * transpose(Matrix<double>(exec, factor_.root(exec)));
   const Matrix<double> shares(exec, factor_.solve(exec, scores.view()));
+  if (!needs_double_) return Matrix<T>(cast<T>(shares)) * rows_;
   auto result = Matrix<T>::uninitialized(exec, weights.rows(), rows_.columns());
   for_each_panel(rows_, [&](Interval columns, const auto& panel) {
     result.slice({0, result.rows()}, columns) = shares * panel;

@@ -3,6 +3,8 @@
 #include <plait/core/cholesky.hpp>
 #include <plait/ml/moments.hpp>
 
+#include <optional>
+
 namespace plait::ml::linear {
 
 /// Under an L2 penalty the weights lie in the span of the rows. So wide rows can be replaced by
@@ -21,7 +23,10 @@ class RowSpace {
   Matrix<T> to_features(const Matrix<T>& weights) const;
 
  private:
+  RowSpace(const Matrix<const T>& rows, std::optional<PivotedCholesky> of_distinct);
+
   Matrix<const T> rows_;
+  bool needs_double_;
   PivotedCholesky factor_;
   Matrix<T> coordinates_;
 };

@@ -146,18 +146,18 @@ class Trainer {
         hidden_(options.hidden),
         order_(exec, split, samples.rows, options),
         chains_(options.persistent ? ranks.share_of(options.batch) : Interval{}),
+        most_rows_(std::max(std::min<Index>(options.batch, samples.rows), chains_.size())),
         chain_positions_(cast<int>(range(exec, chains_.begin, chains_.end))),
         parameters_(exec, "plait::ml::rbm_parameters", visible_, hidden_),
         velocities_(exec, "plait::ml::rbm_velocities", visible_, hidden_),
         gradients_(exec, "plait::ml::rbm_gradients", ranks.size() > 1 ? visible_ : 0, hidden_),
-
         transposed_(Matrix<T>::uninitialized(exec, hidden_, visible_)),
-        visibles_(Matrix<T>::uninitialized(exec, Index{2} * options.batch, visible_)),
-        means_(Matrix<T>::uninitialized(exec, Index{2} * options.batch, hidden_)),
-        states_(exec, options.persistent ? chains_.size() : options.batch, hidden_),
-        signs_(exec, Index{3} * options.batch, 1) {
+        visibles_(Matrix<T>::uninitialized(exec, 2 * most_rows_, visible_)),
+        means_(Matrix<T>::uninitialized(exec, 2 * most_rows_, hidden_)),
+        states_(exec, options.persistent ? chains_.size() : most_rows_, hidden_),
+        signs_(exec, 3 * most_rows_, 1) {
     signs_.assign(1);
-    signs_.slice(Index{2} * options.batch, signs_.rows()).assign(-1);
+    signs_.slice(2 * most_rows_, signs_.rows()).assign(-1);
     const FirstWeight<T> first{Random{options.seed}.stream(weight_stream), options.initial_scale};
     patterns::store("plait::ml::rbm_initialise", exec, parameters_.weights.view(),
                     patterns::generate(visible_ * hidden_, first));
@@ -252,7 +252,7 @@ class Trainer {
   void ascend(Index positives, Index rows, double momentum) {
     const Matrix<T> v = visibles_.slice(0, rows);
     const Matrix<T> p = means_.slice(0, rows);
-    const Index first_sign = Index{2} * options_.batch - positives;
+    const Index first_sign = 2 * most_rows_ - positives;
     const auto for_each_gradient = [&](const auto& use) {
       use(&Parameters<T>::weights, product(transpose(v), p), options_.weight_decay);
       use(&Parameters<T>::visible_bias,
@@ -286,6 +286,8 @@ class Trainer {
   BatchOrder order_;
   /// The persistent chains that this rank runs.
   Interval chains_;
+  /// Of a batch on this rank, and of its chains.
+  Index most_rows_;
   Vector<int> chain_positions_;
   Parameters<T> parameters_;
   Parameters<T> velocities_;

@@ -70,7 +70,8 @@ std::vector<ClassPair> all_pairs(std::size_t classes) {
 bool pairs_suit_single_ranks(const std::vector<Index>& class_sizes, double row_entries,
                              Index entry_bytes, int ranks) {
   const Index classes = std::ssize(class_sizes);
-  if (ranks == 1 || classes < 4) return false;
+  // With fewer pairs than this, most ranks would idle.
+  if (ranks == 1 || classes < 4 || classes * (classes - 1) < ranks) return false;
   std::vector<Index> largest = class_sizes;
   std::sort(largest.rbegin(), largest.rend());
   const Index rows = largest[0] + largest[1];

@@ -58,6 +58,8 @@ Rounds<T>::Rounds(const Vectors<T>& vectors, const KernelFunction& kernel,
     : exec_(vectors.squared_norms.exec()),
       options_(options),
       ranks_(ranks),
+      groups_(ranks.size() <= 32 ? 1 : static_cast<int>(std::sqrt(ranks.size()))),
+      group_(groups_ == 1 ? ranks : ranks.split_in_step(ranks.rank() * groups_ / ranks.size())),
       capacity_(static_cast<int>(
           std::min<Index>(options.working_set * options.relaxed_sets, sizes.members))),
       room_(round_up(std::min(options.working_set, capacity_) + 1, 16)),
@@ -91,7 +93,8 @@ Rounds<T>::Rounds(const Vectors<T>& vectors, const KernelFunction& kernel,
     return allocate<Violator>(exec_, "plait::ml::svm_violators", parts * workspaces_ * 2 * length_);
   };
   segment_violators_ = lists(ceil_div(sizes.variables, segment_size_));
-  rank_violators_ = lists(ranks.size());
+  rank_violators_ = lists(group_.size());
+  group_violators_ = lists(groups_);
   violators_ = lists(1);
   missing_rows_ = Vector<int>(exec_, set_entries);
   const std::string label = "plait::ml::svm_working_sets";
@@ -214,7 +217,7 @@ const Violator* Rounds<T>::find_violators() {
   const Index entries = lists * length_;
   const Index scratch_bytes = top_k_room(length_) * Index{sizeof(Violator)};
   const int segments = std::max(1, ceil_div(most_variables(), segment_size_));
-  Violator* const own = rank_violators_.data() + ranks_.rank() * entries;
+  Violator* const own = rank_violators_.data() + group_.rank() * entries;
   for_each_block("plait::ml::svm_violators", exec_, {lists * segments, scratch_bytes},
                  FindViolators{device_problems_.data(), segments, segment_size_, length_,
                                segments > 1 ? segment_violators_.data() : own});
@@ -225,12 +228,24 @@ const Violator* Rounds<T>::find_violators() {
     merge({segment_violators_.data(), segments, Index{segments} * length_, length_, length_, own});
   if (ranks_.size() == 1) return own;
 
-  const Index words = entries * Index{sizeof(Violator) / sizeof(int)};
+  const int words = static_cast<int>(entries * Index{sizeof(Violator) / sizeof(int)});
+  const auto join = [&](const Communicator& ranks, Violator* given, int count, Violator* merged) {
+    gather_from_owners(exec_, ranks,
+                       Array<int, 1>(reinterpret_cast<int*>(given), Index{words} * count),
+                       std::span(parts_).first(ranks.size()));
+    merge({given, count, length_, entries, length_, merged});
+  };
+  Violator* const of_group =
+      group_violators_.data() + ranks_.rank() * groups_ / ranks_.size() * entries;
   std::fill(parts_.begin(), parts_.end(), words);
-  gather_from_owners(
-      exec_, ranks_,
-      Array<int, 1>(reinterpret_cast<int*>(rank_violators_.data()), words * ranks_.size()), parts_);
-  merge({rank_violators_.data(), ranks_.size(), length_, entries, length_, violators_.data()});
+  join(group_, rank_violators_.data(), group_.size(), of_group);
+  if (groups_ == 1) return of_group;
+
+  // The first rank of each group speaks for it.
+  std::fill(parts_.begin(), parts_.end(), 0);
+  for (int group = 0; group < groups_; ++group)
+    parts_[ceil_div(group * ranks_.size(), groups_)] = words;
+  join(ranks_, group_violators_.data(), groups_, violators_.data());
   return violators_.data();
 }
 

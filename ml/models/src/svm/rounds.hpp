@@ -80,6 +80,9 @@ class Rounds {
   Exec exec_;
   SvmOptions options_;
   Communicator ranks_;
+  /// Many ranks merge their violators in groups first, so that none gets a list from every other.
+  int groups_;
+  Communicator group_;
   int capacity_;
   int room_;
   /// Of a list of violators: two of them replace nearly half of a working set.
@@ -101,7 +104,7 @@ class Rounds {
   /// The workspaces of this round, and the rest by place among them.
   std::vector<int> in_use_;
   Array<Problem, 1> device_problems_;
-  Array<Violator, 1> segment_violators_, rank_violators_, violators_;
+  Array<Violator, 1> segment_violators_, rank_violators_, group_violators_, violators_;
   Vector<int> missing_rows_;
   Array<double, 1> set_variables_, outcomes_;
   Array<T, 1> joined_kernels_;

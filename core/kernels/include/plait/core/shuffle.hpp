@@ -22,6 +22,8 @@ inline std::vector<Index> shuffled_indices(Index count, const Random& random) {
 /// walking (Black and Rogaway, 2002), which has too few keys to order a few items evenly.
 class Shuffle {
  public:
+  static constexpr Index longest_listed = Index{1} << 16;
+
   Shuffle(Index count, const Random& random);
 
   Index item_at(Index position) const;

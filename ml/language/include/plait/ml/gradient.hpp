@@ -58,6 +58,11 @@ namespace detail {
 void check_gradient(const GradientOptions& options, Index rows, Index features,
                     const Communicator& ranks);
 
+/// Each rank changes `theta` after the one before it, and all end with the last one's.
+template <class T>
+void in_turn(const Vector<T>& theta, const Communicator& ranks,
+             const std::function<void()>& change);
+
 template <class T, class Label, class Hypothesis>
 struct Residuals {
   Reference<const T, 2> x;
@@ -135,15 +140,12 @@ class Descender {
   }
 
   void stochastic_pass(const Vector<T>& theta) const {
-    for (int owner = 0; owner < ranks_.size(); ++owner) {
-      if (owner == ranks_.rank()) {
-        data_.for_each_batch([&](const TestSet<T, Label>& batch) {
-          for_each_block("plait::ml::stochastic_gradient", theta.exec(), {.blocks = 1},
-                         StochasticPass<T, Terms>{residuals(batch, theta), static_cast<T>(rate_)});
-        });
-      }
-      plait::broadcast(theta.exec(), ranks_, theta.view(), owner);
-    }
+    in_turn<T>(theta, ranks_, [&] {
+      data_.for_each_batch([&](const TestSet<T, Label>& batch) {
+        for_each_block("plait::ml::stochastic_gradient", theta.exec(), {.blocks = 1},
+                       StochasticPass<T, Terms>{residuals(batch, theta), static_cast<T>(rate_)});
+      });
+    });
   }
 
  private:
