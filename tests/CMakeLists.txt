@@ -62,6 +62,14 @@ foreach(folder core patterns ml/language ml circuits neuro)
   endif()
 endforeach()
 
+# Jobs on 1,000 simulated ranks, which are coroutines on one thread of the host.
+if(PLAIT_ENABLE_MPI AND PLAIT_BACKEND STREQUAL OPENMP AND NOT PLAIT_SANITIZE AND NOT PLAIT_PORTABLE_KERNELS)
+  plait_executable(test_cluster GLOB cluster/*.cpp
+    LINK plait::ml plait::circuits plait::neuro plait_test_main)
+  add_test(NAME cluster COMMAND test_cluster)
+  set_tests_properties(cluster PROPERTIES ENVIRONMENT "${mpi_environment};OPENBLAS_NUM_THREADS=1")
+endif()
+
 # The device audit watches the host stand in for a device, on one thread.
 if(PLAIT_PORTABLE_KERNELS AND PLAIT_BACKEND STREQUAL OPENMP)
   add_library(plait_test_audit STATIC support/audit.cpp)
