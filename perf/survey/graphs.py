@@ -26,11 +26,14 @@ class Network:
                 self.random.dirichlet(np.ones(self.states[v]), self.states[scope[:-1]])
             )
 
-    def plait(self, rows: Any) -> Call:
-        ml = module("plait.ml")
-        graph = ml.FactorGraph(self.states)
+    def graph(self) -> Any:
+        graph = module("plait.ml").FactorGraph(self.states)
         for scope, table in zip(self.scopes, self.tables, strict=True):
             graph.add_factor(scope, table)
+        return graph
+
+    def plait(self, rows: Any) -> Call:
+        ml, graph = module("plait.ml"), self.graph()
         return lambda: ml.infer(graph, rows).marginals[:, :, 0].sum()
 
     def pyagrum(self, rows: Any) -> Call:
@@ -53,12 +56,15 @@ class Network:
 
         return answer
 
-    def job(self, count: int, same_columns: bool) -> Job:
+    def evidence(self, count: int, same_columns: bool) -> Any:
         shape = count, len(self.states)
         hidden = self.random.random(shape[1] if same_columns else shape) < 0.7
-        rows = np.where(hidden, np.nan, self.random.integers(self.states, size=shape))
+        return np.where(hidden, np.nan, self.random.integers(self.states, size=shape))
+
+    def job(self, count: int, same_columns: bool) -> Job:
+        rows = self.evidence(count, same_columns)
         seen = "the same" if same_columns else "any"
-        name = f"{shape[1]} variables, {count:,} rows that observe {seen} of them"
+        name = f"{len(self.states)} variables, {count:,} rows that observe {seen} of them"
         return Job(name, partial(self.plait, rows), {"pyAgrum": partial(self.pyagrum, rows)}, float)
 
 

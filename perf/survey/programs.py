@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from survey import Call, Draw, Job, Timed, coding, densities, estimator, fitting, module
+from survey import Call, Draw, Job, Timed, chains, coding, densities, estimator, fitting, graphs, module
 from survey.predictions import HOMES
 
 # For each kind of model: its estimator, Plait's options, and the same in scikit-learn's words.
@@ -27,7 +27,7 @@ KINDS: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
         {"n_components": 64, "n_iter": 2, "batch_size": 32},
     ),
 }
-STRANDS = {"fit": "ml", "predict": "ml", "train": "circuit", "eval": "circuit", "encode": "neuro"}
+STRANDS = {"fit": "ml", "predict": "ml", "train": "circuit", "eval": "circuit", "encode": "neuro", "infer": "ml"}
 
 
 @dataclass(frozen=True)
@@ -41,21 +41,23 @@ class Task:
     options: Mapping[str, Any] = field(default_factory=dict)
 
     def prepare(self, draw: Draw, from_cpp: bool) -> Call:
-        data, labels, model = map(draw.file, ("rows.npy", "labels.npy", "model.h5"))
-        np.save(data, self.x)
-        np.save(labels, np.zeros(len(self.x)) if self.y is None else self.y)
+        is_dense, infers = isinstance(self.x, np.ndarray), self.name == "infer"
+        data, labels = draw.file("rows.npy" if is_dense else "rows.mtx"), draw.file("labels.npy")
+        model = draw.file("model.uai" if infers else "model.h5")
+        (np.save if is_dense else module("scipy.io").mmwrite)(data, self.x)
+        np.save(labels, np.zeros(self.x.shape[0]) if self.y is None else self.y)
+        precision = "double" if self.x.dtype == np.float64 else "float"
         subject: Any = self.subject
         if callable(subject):
             subject().save(model)
             subject = model
         if from_cpp:
-            words = ["bench_survey", self.name, subject, data, labels]
+            words = ["bench_survey", self.name, subject, data, labels, precision]
             words += [word for option in self.options.items() for word in option]
         else:
             words = ["plait", STRANDS[self.name], self.name]
             words += [subject] if self.name == "fit" else ["--model", subject]
-            words += ["--data", data, "--json", "--precision"]
-            words += ["double" if self.x.dtype == np.float64 else "float"]
+            words += ["--evidence" if infers else "--data", data, "--json", "--precision", precision]
             words += [f"--{key.replace('_', '-')}={value}" for key, value in self.options.items()]
             words += ["--labels", labels] * (self.y is not None)
             words += ["--output", draw.file("trained.h5")] * (self.name == "train")
@@ -64,7 +66,7 @@ class Task:
         return lambda: Timed(json.loads(output())["seconds"])
 
     def jobs(self, draw: Draw, title: str, peer: str, call: Callable[[], Call]) -> Iterator[Job]:
-        shape = " × ".join(f"{length:,}" for length in self.x.shape)
+        shape = "sparse " * (not isinstance(self.x, np.ndarray)) + " × ".join(f"{length:,}" for length in self.x.shape)
         for way, from_cpp in (("C++", True), ("The command", False)):
             name = f"{way}: {title}, {shape}, {self.x.dtype}"
             yield Job(name, partial(self.prepare, draw, from_cpp), {peer: call})
@@ -72,7 +74,7 @@ class Task:
 
 def model_jobs(draw: Draw, kind: str, x: Any) -> Iterator[Job]:
     name, options, settings = KINDS[kind]
-    y = None if kind in ("kmeans", "rbm") else draw.labels(x - x.mean(), draw.size(2, 8))
+    y = None if kind in ("kmeans", "rbm") else draw.labels(x - x.mean() if isinstance(x, np.ndarray) else x, draw.size(2, 8))
     theirs = f"sklearn.{HOMES[name]}.{name}"
     yield from Task("fit", kind, x, y, options).jobs(
         draw, f"fit {kind}", "scikit-learn", fitting(theirs, x, y, **settings)
@@ -81,11 +83,13 @@ def model_jobs(draw: Draw, kind: str, x: Any) -> Iterator[Job]:
     def fitted() -> Any:
         return estimator(f"plait.ml.{name}", **settings).fit(x, y)
 
-    def predicting() -> Call:
+    def predicting(rows: Any) -> Call:
         model = estimator(theirs, **settings).fit(x, y)
-        return partial(model.transform if kind == "rbm" else model.predict, x)
+        return partial(model.transform if kind == "rbm" else model.predict, rows)
 
-    yield from Task("predict", fitted, x).jobs(draw, f"predict {kind}", "scikit-learn", predicting)
+    for rows in (x, x[:1]):
+        task = Task("predict", fitted, rows)
+        yield from task.jobs(draw, f"predict {kind}", "scikit-learn", partial(predicting, rows))
 
 
 def mixture_jobs(draw: Draw, x: Any, units: int) -> Iterator[Job]:
@@ -121,6 +125,25 @@ def coding_jobs(draw: Draw) -> Iterator[Job]:
     )
 
 
+def chain_jobs(draw: Draw, chain: chains.Chain) -> Iterator[Job]:
+    x, title = chain.x.astype(float), f"an HMM of {len(chain.transitions)} states"
+    yield from Task("eval", chain.circuit, x).jobs(
+        draw, f"score {title}", "hmmlearn", partial(chain.hmmlearn, "score")
+    )
+    options = {"optimizer": "em", "epochs": 5, "batch": 0}
+    yield from Task("train", chain.circuit, x, options=options).jobs(
+        draw, f"train {title}", "hmmlearn", partial(chain.hmmlearn, "fit")
+    )
+
+
+def inference_jobs(draw: Draw, count: int) -> Iterator[Job]:
+    network = graphs.Network(draw, draw.size(20, 100), draw.size(4, 8))
+    rows = network.evidence(count, same_columns=False)
+    yield from Task("infer", network.graph, rows).jobs(
+        draw, "infer", "pyAgrum", partial(network.pyagrum, rows)
+    )
+
+
 def jobs(draw: Draw) -> Iterator[Job]:
     for rows, features in (((100, 1000), (4, 20)), ((20_000, 200_000), (20, 200))):
         for kind in KINDS:
@@ -130,3 +153,11 @@ def jobs(draw: Draw) -> Iterator[Job]:
         x = draw.rows(min(draw.size(*rows), 30_000), draw.size(*features), draw.precision())
         yield from mixture_jobs(draw, x, draw.size(4, 32))
     yield from coding_jobs(draw)
+    texts = draw.texts(draw.size(1000, 3000), draw.size(5000, 50_000), draw.size(30, 100), draw.precision())
+    for kind in ("linear", "naive-bayes", "svm", "kmeans"):
+        yield from model_jobs(draw, kind, texts)
+    for sequences, steps in (((1, 1), (2000, 20_000)), ((200, 2000), (20, 200))):
+        chain = chains.Chain(draw, draw.size(*sequences), draw.size(*steps), draw.size(2, 32))
+        yield from chain_jobs(draw, chain)
+    for count in (1, draw.size(50, 500)):
+        yield from inference_jobs(draw, count)

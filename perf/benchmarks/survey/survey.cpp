@@ -1,10 +1,12 @@
 // The survey's jobs as a C++ program calls them. It prints the least seconds of one.
-// Usage: bench_survey fit|predict|train|eval|encode KIND_OR_MODEL DATA LABELS [KEYWORD VALUE]...
+// Usage: bench_survey fit|predict|train|eval|encode|infer KIND_OR_MODEL DATA LABELS float|double
+// [KEYWORD VALUE]...
 
 #include <plait/circuits/files.hpp>
 #include <plait/circuits/training.hpp>
 #include <plait/core/program.hpp>
 #include <plait/core/stopwatch.hpp>
+#include <plait/ml/inference.hpp>
 #include <plait/ml/jobs.hpp>
 #include <plait/neuro/workflows.hpp>
 
@@ -74,6 +76,11 @@ void time_circuit(const Exec& exec, const Request& request, const Array<const T,
 
 template <class T>
 void time_request(const Exec& exec, const Request& request) {
+  if (request.task == "infer") {
+    const ml::FactorGraph graph = ml::read_uai(request.subject);
+    const auto evidence = ml::read_evidence(exec, request.data, graph);
+    return print_least_seconds([&] { ml::infer(exec, graph, evidence); });
+  }
   if (request.task == "encode") {
     const auto model = io::load<neuro::Model<T>>(exec, request.subject);
     const io::Data<T> images = io::read_data<T>(request.data);
@@ -92,17 +99,16 @@ void time_request(const Exec& exec, const Request& request) {
 }
 
 void time_words(int count, char** words, const Communicator& /*world*/) {
-  require(count >= 5 && count % 2 == 1,
-          "expected a task, a kind or model, data, labels and pairs of options");
+  require(count >= 6 && count % 2 == 0,
+          "expected a task, a kind or model, data, labels, a precision and pairs of options");
   Request request{words[1], words[2], words[3], words[4]};
-  for (int i = 5; i < count; i += 2) {
+  for (int i = 6; i < count; i += 2) {
     const std::string value = words[i + 1];
     const bool is_whole = value.find_first_not_of("0123456789") == std::string::npos;
     request.settings[words[i]] =
         is_whole ? io::Setting(Index{std::stol(value)}) : io::Setting(value);
   }
-  const bool is_double = io::DataReader(request.data).stored_type() == "float64";
-  with_precision(is_double ? Precision::float64 : Precision::float32,
+  with_precision(named<Precision>(words[5], "the precision"),
                  [&]<class T>(T /*any*/) { time_request<T>(Exec(), request); });
 }
 
