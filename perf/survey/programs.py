@@ -11,7 +11,19 @@ from typing import Any
 
 import numpy as np
 
-from survey import Call, Draw, Job, Timed, chains, coding, densities, estimator, fitting, graphs, module
+from survey import (
+    Call,
+    Draw,
+    Job,
+    Timed,
+    chains,
+    coding,
+    densities,
+    estimator,
+    fitting,
+    graphs,
+    module,
+)
 from survey.predictions import HOMES
 
 # For each kind of model: its estimator, Plait's options, and the same in scikit-learn's words.
@@ -27,7 +39,14 @@ KINDS: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
         {"n_components": 64, "n_iter": 2, "batch_size": 32},
     ),
 }
-STRANDS = {"fit": "ml", "predict": "ml", "train": "circuit", "eval": "circuit", "encode": "neuro", "infer": "ml"}
+STRANDS = {
+    "fit": "ml",
+    "predict": "ml",
+    "train": "circuit",
+    "eval": "circuit",
+    "encode": "neuro",
+    "infer": "ml",
+}
 
 
 @dataclass(frozen=True)
@@ -57,7 +76,13 @@ class Task:
         else:
             words = ["plait", STRANDS[self.name], self.name]
             words += [subject] if self.name == "fit" else ["--model", subject]
-            words += ["--evidence" if infers else "--data", data, "--json", "--precision", precision]
+            words += [
+                "--evidence" if infers else "--data",
+                data,
+                "--json",
+                "--precision",
+                precision,
+            ]
             words += [f"--{key.replace('_', '-')}={value}" for key, value in self.options.items()]
             words += ["--labels", labels] * (self.y is not None)
             words += ["--output", draw.file("trained.h5")] * (self.name == "train")
@@ -66,7 +91,9 @@ class Task:
         return lambda: Timed(json.loads(output())["seconds"])
 
     def jobs(self, draw: Draw, title: str, peer: str, call: Callable[[], Call]) -> Iterator[Job]:
-        shape = "sparse " * (not isinstance(self.x, np.ndarray)) + " × ".join(f"{length:,}" for length in self.x.shape)
+        shape = "sparse " * (not isinstance(self.x, np.ndarray)) + " × ".join(
+            f"{length:,}" for length in self.x.shape
+        )
         for way, from_cpp in (("C++", True), ("The command", False)):
             name = f"{way}: {title}, {shape}, {self.x.dtype}"
             yield Job(name, partial(self.prepare, draw, from_cpp), {peer: call})
@@ -74,7 +101,11 @@ class Task:
 
 def model_jobs(draw: Draw, kind: str, x: Any) -> Iterator[Job]:
     name, options, settings = KINDS[kind]
-    y = None if kind in ("kmeans", "rbm") else draw.labels(x - x.mean() if isinstance(x, np.ndarray) else x, draw.size(2, 8))
+    y = (
+        None
+        if kind in ("kmeans", "rbm")
+        else draw.labels(x - x.mean() if isinstance(x, np.ndarray) else x, draw.size(2, 8))
+    )
     theirs = f"sklearn.{HOMES[name]}.{name}"
     yield from Task("fit", kind, x, y, options).jobs(
         draw, f"fit {kind}", "scikit-learn", fitting(theirs, x, y, **settings)
@@ -153,7 +184,9 @@ def jobs(draw: Draw) -> Iterator[Job]:
         x = draw.rows(min(draw.size(*rows), 30_000), draw.size(*features), draw.precision())
         yield from mixture_jobs(draw, x, draw.size(4, 32))
     yield from coding_jobs(draw)
-    texts = draw.texts(draw.size(1000, 3000), draw.size(5000, 50_000), draw.size(30, 100), draw.precision())
+    texts = draw.texts(
+        draw.size(1000, 3000), draw.size(5000, 50_000), draw.size(30, 100), draw.precision()
+    )
     for kind in ("linear", "naive-bayes", "svm", "kmeans"):
         yield from model_jobs(draw, kind, texts)
     for sequences, steps in (((1, 1), (2000, 20_000)), ((200, 2000), (20, 200))):

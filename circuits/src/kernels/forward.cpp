@@ -2,6 +2,7 @@
 
 #include <plait/core/simd_fma.hpp>
 
+#include "kernels/distinct_pairs.hpp"
 #include "kernels/distinct_values.hpp"
 #include "kernels/few_rows.hpp"
 #include "kernels/light_steps.hpp"
@@ -27,7 +28,10 @@ struct ForwardTile : LightSteps<T, Block> {
 
   KOKKOS_FUNCTION void run(const Op& op, const Upcoming& upcoming) const {
     if constexpr (!team_form) {
-      if (op.joins_tables) return op.kind == OpKind::table ? void() : this->product_of_tables(op);
+      if (op.absorbed) return;
+      if (op.joins_tables)
+        return op.kind == OpKind::dense ? DistinctPairs<T, Block>(*this, op).run(upcoming)
+                                        : this->product_of_tables(op);
     }
     if (op.is_separate_sum())
       return with_separate_sum<T, Block>(*this, op, [](const auto& sum) { sum.forward(); });
@@ -265,14 +269,30 @@ struct ForwardTile : LightSteps<T, Block> {
       const Index lead = simd::max(Index{1}, slab_entries / slice);
       const StoreRows<T> out{row(op.out.first), stride};
       for_rows(outputs, [&](int m, At at) PLAIT_INLINE { out(m, at, L{}); });
-      for (int i = 0; i < slow.units; ++i) {
-        Upcoming wanted = i + 1 == slow.units ? upcoming : Upcoming{};
-        if (i + lead < slow.units)
-          wanted = {weights + (i + lead) * slice, slice * Index{sizeof(Entry)}};
-        block.multiply({outputs, columns, fast.units},
-                       Transposed<Entry>{weights + i * slice, outputs},
-                       Rows<T>{row(fast.first), stride},
-                       AddScaledRows<T>{out.data, stride, row(slow.first + i)}, wanted);
+      // A wide tile goes in strips, each of which meets a few slices while it is in cache.
+      constexpr int strip = tucker_strip;
+      const int together = columns > strip ? 16 : slow.units;
+      for (int top = 0; top < slow.units; top += together) {
+        for (int left = 0; left < columns; left += strip) {
+          const int count = simd::min(strip, columns - left);
+          Rows<T> right{row(fast.first) + left, stride};
+          if (columns > strip) {
+            // Rows so far apart would be packed by every product.
+            const StoreRows<T> near{row(op.work), strip | 16};
+            block.template for_each_slice<T>(
+                fast.units, count, [&](int j, At at) PLAIT_INLINE { near(j, at, right(j, at)); });
+            right = {near.data, near.stride};
+          }
+          for (int i = top; i < simd::min(top + together, slow.units); ++i) {
+            Upcoming wanted = i + 1 == slow.units ? upcoming : Upcoming{};
+            if (i + lead < slow.units)
+              wanted = {weights + (i + lead) * slice, slice * Index{sizeof(Entry)}};
+            block.multiply({outputs, count, fast.units},
+                           Transposed<Entry>{weights + i * slice, outputs}, right,
+                           AddScaledRows<T>{out.data + left, stride, row(slow.first + i) + left},
+                           left == 0 ? wanted : Upcoming{});
+          }
+        }
       }
     }
   }

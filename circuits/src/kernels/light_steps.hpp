@@ -178,31 +178,34 @@ struct LightSteps : Tile<T, Block> {
     if (op.out.form == Form::shared) finish(op, 0);
   }
 
-  /// The same numbers as `hadamard` of two `table`s, whose exponents are 0.
-  KOKKOS_FUNCTION void product_of_tables(const Op& op) const {
+  /// Gives a strip its result from lifted mantissas. `lanes_of(b, first)` returns what loads those
+  /// of data row b, from unit `first` on.
+  template <class LanesOf>
+  KOKKOS_FORCEINLINE_FUNCTION void store_by_row(const Op& op, const LanesOf& lanes_of) const {
     constexpr int most_units = 64;
     alignas(64) T picked[Base::strip_columns][most_units];
-    const Op& x = this->tables.ops[edge(op, 0).op];
-    const Op& y = this->tables.ops[edge(op, 1).op];
-    this->for_strips([&](const Base& strip) {
-      const auto entries_of = [&](const Op& table, int b) PLAIT_INLINE {
-        const int state = Base::state_of(strip.row(table.column)[b]);
-        return state < 0 ? workspace.at(table.integral)
-                         : workspace.at(table.weights) + Index{op.out.rows} * state;
-      };
-      for (int first = 0; first < op.out.rows; first += most_units) {
-        const int units = simd::min(most_units, op.out.rows - first);
-        for (int b = 0; b < strip.columns; ++b) {
-          const T* const of_x = entries_of(x, b) + first;
-          const T* const of_y = entries_of(y, b) + first;
-          simd::for_each_slice<L>(units, [&](At at) PLAIT_INLINE {
-            simd::store(picked[b] + at.first, (at.load(of_x) * (lift * lift)) * at.load(of_y));
-          });
-        }
-        block.transpose(strip.columns, units, Rows<T>{picked[0], most_units},
-                        StoreRows<T>{strip.row(op.out.first + first), stride});
+    for (int first = 0; first < op.out.rows; first += most_units) {
+      const int units = simd::min(most_units, op.out.rows - first);
+      for (int b = 0; b < columns; ++b) {
+        const auto lanes = lanes_of(b, first);
+        simd::for_each_slice<L>(
+            units, [&](At at) PLAIT_INLINE { simd::store(picked[b] + at.first, lanes(at)); });
       }
-      LightSteps(strip).finish(op, 0, -lift_exponent);
+      block.transpose(columns, units, Rows<T>{picked[0], most_units},
+                      StoreRows<T>{row(op.out.first + first), stride});
+    }
+    normalize<true>(op, 0, -lift_exponent, Rows<T>{row(op.out.first), stride});
+  }
+
+  /// The same numbers as `hadamard` of two `table`s, whose exponents are 0.
+  KOKKOS_FUNCTION void product_of_tables(const Op& op) const {
+    this->for_strips([&](const Base& strip) {
+      const TablePicks<T> x = strip.picks_of(this->tables.ops[edge(op, 0).op]);
+      const TablePicks<T> y = strip.picks_of(this->tables.ops[edge(op, 1).op]);
+      LightSteps(strip).store_by_row(op, [&](int b, int first) PLAIT_INLINE {
+        return [of_x = x.entries(b) + first, of_y = y.entries(b) + first](At at)
+                   PLAIT_INLINE { return (at.load(of_x) * (lift * lift)) * at.load(of_y); };
+      });
     });
   }
 

@@ -81,6 +81,8 @@ class Lookahead {
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void add_forward(const Op& op) {
+    // Listing a row of each table for each data row would cost more than waiting for them.
+    if (op.absorbed) return;
     op.kind == OpKind::table ? add_picked(op, op.weights) : add_slab(op, op.weights);
     add_result(op);
   }

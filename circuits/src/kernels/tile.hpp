@@ -28,6 +28,23 @@ struct ComplexLane {
   L imaginary;
 };
 
+/// What the data rows pick from a table that is not packed.
+template <class T>
+struct TablePicks {
+  const T* values;
+  const T* weights;
+  const T* integral;
+  Index units;
+
+  /// −1 for a missing value.
+  KOKKOS_FORCEINLINE_FUNCTION int state(int b) const {
+    return is_missing(values[b]) ? -1 : static_cast<int>(values[b]);
+  }
+  KOKKOS_FORCEINLINE_FUNCTION const T* entries(int b) const {
+    return state(b) < 0 ? integral : weights + units * state(b);
+  }
+};
+
 /// One tile of a batch, as a block works on it.
 template <class T, class Block>
 struct Tile {
@@ -117,6 +134,11 @@ struct Tile {
   /// The column of a table that a value picks; −1 for a missing one.
   KOKKOS_FORCEINLINE_FUNCTION static int state_of(T value) {
     return is_missing(value) ? -1 : static_cast<int>(value);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION TablePicks<T> picks_of(const Op& table) const {
+    return {row(table.column), workspace.at(table.weights), workspace.at(table.integral),
+            table.out.rows};
   }
 
   /// Calls `body(b, state, at)` for each data row and each slice of a table's units.

@@ -9,7 +9,7 @@ namespace plait::circuits::detail {
 namespace {
 
 /// Rows of a tile, among which the values of a discrete input repeat.
-constexpr int bulk_width = 512;
+constexpr int bulk_width = 1024;
 /// Fewer rows do not repay a second program.
 constexpr Index least_rows = 1024;
 /// A shallower product costs less than looking its result up.

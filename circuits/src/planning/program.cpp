@@ -88,7 +88,21 @@ void join_tables(Program& program) {
         !std::ranges::all_of(program.inputs_of(index), is_plain_table))
       continue;
     op.joins_tables = true;
-    for (const Edge& edge : program.inputs_of(index)) program.ops[edge.op].joins_tables = true;
+    for (const Edge& edge : program.inputs_of(index)) program.ops[edge.op].absorbed = true;
+  }
+  if (options.multiply != Multiply::full || options.compile.semiring == Semiring::max_product ||
+      program.width <= few_rows)
+    return;
+  for (int index = 0; index < std::ssize(program.ops); ++index) {
+    Op& op = program.ops[index];
+    if (op.kind != OpKind::dense || !op.convex || op.is_separate_sum() || op.by_blas ||
+        op.groups > 1 || op.weights.pool == Pool::packed || op.out.rows != op.out.units ||
+        std::min(op.depth, op.out.rows) < 16)
+      continue;
+    const int input = program.inputs_of(index)[0].op;
+    Op& product = program.ops[input];
+    if (product.joins_tables && product.kind == OpKind::hadamard && readers[input] == 1)
+      op.joins_tables = product.absorbed = true;
   }
 }
 
@@ -133,6 +147,8 @@ double Program::cost_of(int op) const {
 }
 
 Index Program::work_rows(const Op& op) const {
+  // Each distinct pair of states has its inputs, its sums and two numbers.
+  if (op.kind == OpKind::dense && op.joins_tables) return op.depth + op.out.rows + 2;
   if (op.kind != OpKind::tucker) return op.kind == OpKind::table ? op.out.rows : 0;
   if (op.by_blas) return Index{edges[op.first_edge + 1].slot.rows} * op.out.rows;
   if (op.piece_depth > 0) return Index{op.pieces()} * op.out.rows;
@@ -142,7 +158,10 @@ Index Program::work_rows(const Op& op) const {
   const Index each = edges[op.first_edge + 1].slot.rows + Index{slices_together} * op.out.rows;
   const Index of_distinct =
       op.fast_values > 0 ? op.fast_values * each + Index{width} * (op.out.rows + 1) : 0;
-  return ceil_div(std::max(of_few, of_distinct), width);
+  // Or for a strip of a wide tile's fast input.
+  const Index of_strip =
+      width > tucker_strip ? Index{edges[op.first_edge + 1].slot.rows} * (tucker_strip | 16) : 0;
+  return ceil_div(std::max({of_few, of_distinct, of_strip}), width);
 }
 
 Index Program::backward_work_rows(const Op& op) const {

@@ -123,9 +123,11 @@ struct Op {
   /// The weights of each unit are a distribution, so its value lies among those that it weighs.
   bool convex = false;
   bool normalizes = true;
-  /// Of a product of two tables, and of those: it looks their entries up itself, and so transposes
-  /// once.
+  /// Of a product of two tables, or of a sum over one: it looks their entries up itself, and so
+  /// transposes once.
   bool joins_tables = false;
+  /// Such a reader does its work.
+  bool absorbed = false;
   /// The result stays in the arena until the next batch, and so leaves the cache.
   bool kept = false;
   /// The backward pass computes the result again, which costs less than fetching it.
@@ -193,6 +195,8 @@ KOKKOS_INLINE_FUNCTION bool do_repeats_pay(int fast_units, int outputs, int dist
 inline constexpr int most_listed_states = 1024;
 /// It multiplies those by so many slices of its weights before it adds the results up.
 inline constexpr int slices_together = 4;
+/// The most data rows of a product with one slice.
+inline constexpr int tucker_strip = 128;
 
 /// A run of one stage's tasks.
 struct Stage {

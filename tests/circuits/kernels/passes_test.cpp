@@ -88,7 +88,7 @@ Table with_holes(Table rows) {
 TEST(Forward, GivesManyRowsOfFewValuesWhatItGivesEachAlone) {
   for (const SumProduct layer : all_blocks) {
     // Only wide sums become tables for so few rows.
-    const int units = layer == SumProduct::tucker ? 17 : 129;
+    const int units = layer == SumProduct::tucker ? 33 : 129;
     const Circuit circuit =
         image_circuit({1, 2, 2}, ImageGraph::quad_graph,
                       {.layer = layer, .units = units, .inputs = {categorical(6)}});
@@ -98,6 +98,21 @@ TEST(Forward, GivesManyRowsOfFewValuesWhatItGivesEachAlone) {
     EXPECT_TRUE(all_close(
         std::span(all).last(40),
         log_values(circuit, store, Table(rows.end() - 40, rows.end()), {.batch = 1}), 1e-5));
+  }
+}
+
+TEST(Forward, SumsEachPairOfStatesOnceAsIfEachRowStoodAlone) {
+  // Of 2 states all pairs repeat, and of 40 they push each other out of the list.
+  for (const int states : {2, 40}) {
+    for (const int units : {16, 70}) {
+      const Circuit circuit = image_circuit(
+          {1, 2, 2}, ImageGraph::quad_tree_2,
+          {.layer = SumProduct::cp_transposed, .units = units, .inputs = {categorical(states)}});
+      const Table rows = with_holes(random_rows(150, 4, states));
+      const ParameterStore<float> store(Exec(), circuit, 3);
+      EXPECT_TRUE(all_close(log_values(circuit, store, rows),
+                            log_values(circuit, store, rows, {.batch = 1}), 1e-5));
+    }
   }
 }
 
