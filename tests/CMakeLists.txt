@@ -98,10 +98,17 @@ add_subdirectory(fuzz)
 add_library(language_mistakes OBJECT EXCLUDE_FROM_ALL ml/language/mistakes/mistakes.cpp)
 target_link_libraries(language_mistakes PRIVATE plait::language)
 set_target_properties(language_mistakes PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-add_test(NAME language_mistakes
-  COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target language_mistakes)
-set_tests_properties(language_mistakes PROPERTIES RUN_SERIAL ON PASS_REGULAR_EXPRESSION
-  "a solver takes its operands.*a product of matrices takes both.*two branches differ in form")
+# Compilers differ in the order of their messages, and Clang refuses unlike branches by itself.
+set(messages "a solver takes its operands" "a product of matrices takes both")
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  list(APPEND messages "two branches differ in form")
+endif()
+foreach(message ${messages})
+  string(MAKE_C_IDENTIFIER "language_mistakes ${message}" name)
+  add_test(NAME ${name}
+    COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target language_mistakes)
+  set_tests_properties(${name} PROPERTIES RUN_SERIAL ON PASS_REGULAR_EXPRESSION ${message})
+endforeach()
 
 # tests/package builds these as a user would. Here they get the warnings and clang-tidy.
 foreach(program kernels/product fetched/no_codecs)

@@ -29,12 +29,14 @@ std::vector<double> sums_by_row(const Exec& exec, const Samples<T>& samples, Dev
     return (term.squared ? row_sums(square(deviations)) : row_sums(deviations)).to_vector();
   }
   const Index* const offsets = samples.offsets.data();
-  const T* const values = samples.values.data();
+  const Vector<const T> values(exec, samples.values);
   const Index features = samples.features;
+  // A device's compiler may reorder a plain loop by where the row lies, which the ranks change.
   const auto row_sum = KOKKOS_LAMBDA(Index i) {
-    double total = static_cast<double>(features - (offsets[i + 1] - offsets[i])) * term(0);
-    for (Index e = offsets[i]; e < offsets[i + 1]; ++e) total += term(values[e]);
-    return total;
+    const auto stored =
+        cast<double>(values.local().slice(offsets[i], offsets[i + 1])) - term.centre;
+    return static_cast<double>(features - (offsets[i + 1] - offsets[i])) * term(0) +
+           (term.squared ? sum(square(stored)) : sum(stored));
   };
   return make_vector(exec, 0, samples.rows, row_sum).to_vector();
 }
