@@ -113,11 +113,13 @@ DesignMatrix<T>::DesignMatrix(const Exec& exec, const Samples<T>& samples,
     samples_.preparation = {};
     samples_ = prepare(exec, samples_, {1, {origin_, std::vector<double>(origin_.size(), 1)}});
   }
-  if (!is_sparse_anywhere_ && ranks.size() == 1 && options.l1_ratio == 0 &&
-      RowSpace<T>::pays(rows(), moments)) {
-    samples_ = row_space_.emplace(Matrix<const T>(exec, samples_.dense)).coordinates();
-    moments = column_moments(exec, samples_);
-  }
+  suits_row_space_ = !is_sparse_anywhere_ && ranks.size() == 1 && options.l1_ratio == 0 &&
+                     RowSpace<T>::suits(rows(), moments);
+  describe(moments);
+}
+
+template <class T>
+void DesignMatrix<T>::describe(std::span<const Moments> moments) {
   std::vector<T> means;
   std::vector<T> squares;
   for (const Moments& feature : moments) {
@@ -127,10 +129,40 @@ DesignMatrix<T>::DesignMatrix(const Exec& exec, const Samples<T>& samples,
   }
   means.push_back(0);
   squares.push_back(static_cast<T>(total_rows_ * constant_ * constant_));
-  means_ = upload(exec, design_label, means);
-  squares_ = upload(exec, design_label, squares);
+  means_ = upload(exec_, design_label, means);
+  squares_ = upload(exec_, design_label, squares);
   total_entries_ =
-      static_cast<double>(ranks.reduced(size_of(samples_.dense) + size_of(samples_.values)));
+      static_cast<double>(ranks_.reduced(size_of(samples_.dense) + size_of(samples_.values)));
+}
+
+// A value from memory costs about 15 multiply-adds, and a gathered one 40.
+template <class T>
+double DesignMatrix<T>::step_cost(double vectors, double entries) const {
+  return 2e6 + entries / ranks_.size() *
+                   (is_sparse_anywhere_ ? 80 * std::sqrt(vectors) : std::max(30.0, 3 * vectors));
+}
+
+template <class T>
+double DesignMatrix<T>::row_space_price(double vectors) const {
+  if (!suits_row_space_ || row_space_) return simd::infinity<double>;
+  return RowSpace<T>::cost(total_rows_, static_cast<double>(samples_.features)) /
+         (step_cost(vectors) - step_cost(vectors, total_rows_ * total_rows_));
+}
+
+template <class T>
+void DesignMatrix<T>::enter_row_space() {
+  samples_ = row_space_.emplace(Matrix<const T>(exec_, samples_.dense)).coordinates();
+  describe(column_moments(exec_, samples_));
+}
+
+template <class T>
+std::vector<T> DesignMatrix<T>::in_row_space(const std::vector<T>& weights) const {
+  if (weights.empty() || !row_space_) return weights;
+  const Matrix<T> given(exec_, upload(exec_, design_label, weights, 1, weights.size()));
+  std::vector<T> own =
+      row_space_->from_features(given.slice({0, 1}, {0, given.columns() - 1})).to_vector();
+  own.push_back(weights.back());
+  return own;
 }
 
 // Samples may be some rows of larger arrays, and a SparseMatrix is not.
@@ -266,13 +298,12 @@ void DesignMatrix<T>::to_model(const Matrix<T>& weights, Linear<T>& model) const
 template <class T>
 std::vector<T> DesignMatrix<T>::from_model(std::span<const double> weights,
                                            double intercept) const {
-  if (row_space_) return {};
-  std::vector<T> own(samples_.features);
+  std::vector<T> own(used_ ? samples_.features : std::ssize(weights));
   for (std::size_t i = 0; i < own.size(); ++i)
     own[i] = static_cast<T>(weights[used_ ? used_->list()[i] : i]);
   intercept = std::inner_product(origin_.begin(), origin_.end(), weights.begin(), intercept);
   own.push_back(constant_ == 0 ? 0 : static_cast<T>(intercept / constant_));
-  return own;
+  return in_row_space(own);
 }
 
 PLAIT_INSTANTIATE_CLASS(DesignMatrix);

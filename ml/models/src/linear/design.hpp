@@ -21,8 +21,8 @@ struct Variable {
 template <class T>
 class DesignMatrix {
  public:
-  /// Beside a free intercept, dense features that lie far from zero are centred. Wide rows may be
-  /// replaced by their `RowSpace`, and sparse ones by their `UsedFeatures`.
+  /// Beside a free intercept, dense features that lie far from zero are centred. Sparse rows may be
+  /// replaced by their `UsedFeatures`.
   DesignMatrix(const Exec& exec, const Samples<T>& samples, const LinearOptions& options,
                const Communicator& ranks);
 
@@ -45,6 +45,15 @@ class DesignMatrix {
   const Array<T, 1>& means() const { return means_; }
   const Array<T, 1>& squares() const { return squares_; }
 
+  /// Of a step of conjugate gradients on so many vectors, in multiply-adds of a large product.
+  double step_cost(double vectors) const { return step_cost(vectors, total_entries_); }
+  /// After how many such steps the `RowSpace` would have repaid its cost; infinite if never.
+  double row_space_price(double vectors) const;
+  /// Replaces the rows by their `RowSpace`, and so changes the width.
+  void enter_row_space();
+  /// One output's weights from before that, as they are now.
+  std::vector<T> in_row_space(const std::vector<T>& weights) const;
+
   /// scores[c] = X · weights[c], for this rank's rows.
   void times(const Array<T, 2>& weights, const Array<T, 2>& scores) const;
   /// sums[c] = Xᵀ · factors[c]. Collective.
@@ -56,10 +65,12 @@ class DesignMatrix {
 
   /// Sets the weights and intercepts from [outputs, width] weights of this matrix.
   void to_model(const Matrix<T>& weights, Linear<T>& model) const;
-  /// The other way, for one output's weights and intercept. Empty in a row space.
+  /// The other way, for one output's weights and intercept.
   std::vector<T> from_model(std::span<const double> weights, double intercept) const;
 
  private:
+  double step_cost(double vectors, double entries) const;
+  void describe(std::span<const Moments> moments);
   /// Of sparse samples, made when it is first needed.
   const Samples<T>& transposed() const;
   /// Scratch of this shape.
@@ -79,6 +90,7 @@ class DesignMatrix {
   double total_entries_ = 0;
   /// Empty, or what was taken off each feature.
   std::vector<double> origin_;
+  bool suits_row_space_ = false;
   std::optional<RowSpace<T>> row_space_;
   std::optional<UsedFeatures<T>> used_;
   Array<T, 1> means_, squares_;

@@ -188,9 +188,30 @@ class Fitter {
     return found;
   }
 
+  /// Conjugate gradients run on wide rows until they have cost as much as the row space would.
+  double row_space_budget() const {
+    return design_.row_space_price(std::min(problem_.outputs, most_outputs)) - spent_;
+  }
+
+  /// What they take at least. The hinges, and the folds of calibration, take far more.
+  double least_steps() const {
+    if (options_.loss == LinearLoss::logistic) return 8;
+    return is_ridge() && !options_.probability ? 20 : simd::largest<double>;
+  }
+
+  void enter_row_space(Solutions& present) {
+    design_.enter_row_space();
+    for (Solutions* solutions : {&present, &last_}) {
+      for (Solution<T>& own : *solutions) own.weights = design_.in_row_space(own.weights);
+    }
+    ridge_hessian_ = {};
+    ridge_loss_.reset();
+  }
+
   Solutions solve(std::optional<int> held_out = {}) {
     if (const auto found = held_out ? std::nullopt : solve_ridge_again()) return {*found};
     Solutions solutions(problem_.outputs);
+    if (row_space_budget() < least_steps()) enter_row_space(solutions);
     if (suits_dual_descent(design_, options_, problem_.outputs)) {
       solutions = descend_in_dual<T>(design_, options_, problem_.outputs,
                                      [&](int c) { return task_of(std::span(&c, 1), held_out); });
@@ -212,9 +233,15 @@ class Fitter {
       std::vector<Solution<T>*> own;
       for (const int c : outputs) own.push_back(&solutions[c]);
       const bool keeps = is_ridge() && !held_out && problem_.outputs == 1;
-      NewtonSolver<T>(design_, task_of(outputs, held_out), options_,
-                      keeps ? &ridge_hessian_ : nullptr)
-          .solve(own);
+      const auto go_on = [&] {
+        spent_ += NewtonSolver<T>(design_, task_of(outputs, held_out), options_,
+                                  keeps ? &ridge_hessian_ : nullptr)
+                      .solve(own, row_space_budget());
+      };
+      go_on();
+      if (row_space_budget() > 0 || std::ranges::all_of(own, &Solution<T>::converged)) continue;
+      enter_row_space(solutions);
+      go_on();
     }
     return solutions;
   }
@@ -265,6 +292,8 @@ class Fitter {
   LinearOptions options_;
   /// What the next fit starts from.
   Solutions last_;
+  /// Steps of conjugate gradients, in all fits.
+  double spent_ = 0;
   Matrix<double> ridge_hessian_;
   std::optional<RidgeLoss<T>> ridge_loss_;
 };

@@ -58,8 +58,6 @@ InverseHessians<T>::InverseHessians(const LossHessian<T>& hessian, const LinearO
                                     Matrix<double>* of_ridge)
     : hessian_(hessian), options_(options), of_ridge_(of_ridge) {}
 
-// In multiply-adds of a large product, of which a value from memory costs about 15 and a gathered
-// one 40.
 template <class T>
 double InverseHessians<T>::price(int outputs) const {
   const DesignMatrix<T>& design = hessian_.design;
@@ -70,12 +68,10 @@ double InverseHessians<T>::price(int outputs) const {
     return simd::infinity<double>;
   const double entries = design.total_entries() / design.ranks().size();
   const bool sparse = design.is_sparse_anywhere();
-  const double step =
-      2e6 + entries * (sparse ? 80 * std::sqrt(vectors) : std::max(30.0, 3 * vectors));
   const double per_entry = sparse ? 40 * design.total_entries() / design.total_rows() : 0.7 * width;
   const bool known = of_ridge_ != nullptr && of_ridge_->size() > 0;
   const double gram = known ? 0 : curved_share_ * entries * (30 + per_entry);
-  return outputs * (1e6 + gram + width * width * (width + 200)) / step;
+  return outputs * (1e6 + gram + width * width * (width + 200)) / design.step_cost(vectors);
 }
 
 template <class T>

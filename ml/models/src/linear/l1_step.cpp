@@ -11,6 +11,9 @@ namespace {
 
 constexpr Index largest_working_set = 2048;
 constexpr Index least_newcomers = 64;
+constexpr double over_relaxation = 0.6;
+/// So many rows add to a Hessian in the time of one sweep over it.
+constexpr double rows_per_sweep = 24;
 
 double shrunk(double x, double amount) { return x - std::clamp(x, -amount, amount); }
 
@@ -23,17 +26,23 @@ class L1Quadratic {
   std::vector<double> values;
   std::vector<double> slopes;
 
-  /// Returns the gain, of which a `negligible` part may be left.
-  double minimise(const Exec& exec, double negligible) {
+  /// Returns the gain, of which a `negligible` part may be left. Once the sweeps have cost the
+  /// `price` of a new model, they also stop if they add little (Nash and Sofer, 1990).
+  double minimise(const Exec& exec, double negligible, double allowed, double price) {
     const auto entries = static_cast<double>(hessian.size());
     const int sweeps = static_cast<int>(std::clamp(1e9 / entries, 50.0, 1000.0));
     double total = 0;
+    double before = 0;
+    bool crawls = false;
     for (int round = 1; round <= sweeps; ++round) {
-      const double gain = sweep();
+      const double gain = sweep(crawls ? over_relaxation : 0);
       total += gain;
       if (gain <= std::max(1e-7 * total, 1e-3 * negligible)) break;
+      if (round >= price && round * gain <= 0.1 * std::max(total, allowed)) break;
       // Correlated features make the sweeps crawl, long after the signs have settled.
-      if (round % (8 + size() / 16) == 0) total += solve_with_signs(exec);
+      crawls = crawls || (round > 3 && gain > before / 2);
+      before = gain;
+      if (round % (8 + size() / 4) == 0) total += solve_with_signs(exec);
     }
     return total;
   }
@@ -53,11 +62,14 @@ class L1Quadratic {
     return gain;
   }
 
-  double sweep() {
+  /// A value that keeps its sign goes further than is best, by this share of its step.
+  double sweep(double further) {
     double gain = 0;
     for (Index a = 0; a < size(); ++a) {
       const double curvature = hessian[a * size() + a];
-      gain += move_to(a, shrunk(values[a] - slopes[a] / curvature, penalties[a] / curvature));
+      const double best = shrunk(values[a] - slopes[a] / curvature, penalties[a] / curvature);
+      const double beyond = best + further * (best - values[a]);
+      gain += move_to(a, best * values[a] > 0 && best * beyond > 0 ? beyond : best);
     }
     return gain;
   }
@@ -112,8 +124,8 @@ double keep_best(std::vector<Candidate>& candidates, Index count) {
 
 template <class T>
 L1Step find_l1_step(const LossHessian<T>& hessian, Interval outputs, double l1_ratio,
-                    double mean_curvature, const Matrix<T>& weights, const Matrix<T>& descents,
-                    const Matrix<T>& steps) {
+                    double mean_curvature, double allowed, const Matrix<T>& weights,
+                    const Matrix<T>& descents, const Matrix<T>& steps) {
   const DesignMatrix<T>& design = hessian.design;
   const Index width = design.width();
   const std::vector<T> start = weights.to_vector();
@@ -160,7 +172,8 @@ L1Step find_l1_step(const LossHessian<T>& hessian, Interval outputs, double l1_r
                  1e-12 * mean_curvature * squares[variables[a].feature] +
                  (is_free(chosen[a].entry) ? 0 : 1 - l1_ratio) + 1e-100;
   }
-  result.promise += model.minimise(design.exec(), result.promise);
+  result.promise +=
+      model.minimise(design.exec(), result.promise, allowed, design.total_rows() / rows_per_sweep);
   // All ranks must take the same steps, however their LAPACK rounds.
   design.ranks().broadcast(std::span(model.values));
   design.ranks().broadcast(std::span(&result.promise, 1));

@@ -53,8 +53,10 @@ class NewtonSolver {
     inverses_.emplace(hessian(), options, of_ridge);
   }
 
-  /// Goes on from these, one for each output.
-  void solve(std::span<Solution<T>* const> solutions) {
+  /// Goes on from these, one for each output. It gives up after `budget` steps of conjugate
+  /// gradients, and returns how many it took.
+  double solve(std::span<Solution<T>* const> solutions, double budget) {
+    budget_ = budget;
     Index taken = 0;
     bool is_warm = false;
     for (int c = 0; c < vectors_; ++c) {
@@ -76,6 +78,7 @@ class NewtonSolver {
                                   .iterations = taken + iterations_,
                                   .converged = done_[coupled() ? 0 : c]};
     }
+    return spent_;
   }
 
  private:
@@ -117,7 +120,8 @@ class NewtonSolver {
       first_losses_ = losses_[total_loss];
       for (int c = 0; c < outputs_; ++c) penalties_[c] = static_cast<T>(1 / error_unit(c));
     }
-    for (evaluate({}, true); !find_gradient() && iterations_ < most_steps; ++iterations_) {
+    evaluate({}, true);
+    for (; !find_gradient() && iterations_ < most_steps && spent_ < budget_; ++iterations_) {
       Progress("linear", "Newton steps").update(iterations_);
       has_l1() ? find_l1_direction() : find_direction();
       move();
@@ -229,7 +233,9 @@ class NewtonSolver {
               "scale the features and labels, or lower C");
       const double allowed = options_.tolerance * objectives_[c];
       double remaining = gradients[c] / 2;
-      if (iterations_ >= 2) remaining = std::min(remaining, gains_[c] + earlier_gains_[c]);
+      // A direction that the budget cut short says nothing of what is left.
+      if (iterations_ >= 2 && spent_ < budget_)
+        remaining = std::min(remaining, gains_[c] + earlier_gains_[c]);
       if (has_l1()) remaining = iterations_ == 0 ? simd::infinity<double> : l1_steps_[c].promise;
       done_[c] = done_[c] || remaining + losses_[slack][c] <= allowed;
       all_done = all_done && done_[c];
@@ -249,9 +255,10 @@ class NewtonSolver {
       l1_steps_[c] = {};
       part(step_, c).assign(0);
       if (done_[c]) continue;
-      l1_steps_[c] = find_l1_step(hessian(), vectors_of(c), options_.l1_ratio,
-                                  intercept_curvature(c) / total_rows_, part(weights_, c),
-                                  part(residual_, c), part(step_, c));
+      l1_steps_[c] =
+          find_l1_step(hessian(), vectors_of(c), options_.l1_ratio,
+                       intercept_curvature(c) / total_rows_, options_.tolerance * objectives_[c],
+                       part(weights_, c), part(residual_, c), part(step_, c));
     }
   }
 
@@ -330,11 +337,12 @@ class NewtonSolver {
     Numbers gains;
     PerOutput<T> carried;
     PerOutput<bool> stopped = done_;
-    for (int inner = 1; inner <= most_inner_steps; ++inner) {
+    for (int inner = 1; inner <= most_inner_steps && spent_ < budget_; ++inner) {
       Progress("linear", "Newton steps").update(iterations_);
       update(all(1), scaled_, carried, direction_);
       const Numbers curvatures = apply_hessian();
       ++inner_steps_;
+      ++spent_;
       PerOutput<T> forward;
       PerOutput<T> back;
       for (int c = 0; c < outputs_; ++c) {
@@ -452,6 +460,8 @@ class NewtonSolver {
   std::optional<InverseHessians<T>> inverses_;
   /// Since the factors were last renewed, with those that are sure to come.
   double inner_steps_ = least_inner_steps_of_fit;
+  double spent_ = 0;
+  double budget_ = 0;
 };
 
 }  // namespace plait::ml::linear

@@ -12,13 +12,23 @@ namespace {
 /// Past this, the products of all pairs of rows cost more than most fits.
 constexpr Index most_reduced_rows = 2048;
 
+/// The matrix itself, if it has that type.
+template <class To, class From>
+Matrix<To> converted(const Matrix<From>& x) {
+  if constexpr (std::is_same_v<const To, const From>) {
+    return x;
+  } else {
+    return Matrix<std::remove_const_t<To>>(cast<std::remove_const_t<To>>(x));
+  }
+}
+
 /// visit(columns, their entries in double).
 template <class T, class Visit>
 void for_each_panel(const Matrix<const T>& x, const Visit& visit) {
   constexpr Index step = 2048;
   for (Index first = 0; first < x.columns(); first += step) {
     const Interval columns{first, std::min(first + step, x.columns())};
-    visit(columns, evaluate(cast<double>(x.slice({0, x.rows()}, columns))));
+    visit(columns, converted<const double>(x.slice({0, x.rows()}, columns)));
   }
 }
 
@@ -45,7 +55,7 @@ PivotedCholesky factor_of_products(const Matrix<const T>& x) {
 }  // namespace
 
 template <class T>
-bool RowSpace<T>::pays(Index rows, std::span<const Moments> moments) {
+bool RowSpace<T>::suits(Index rows, std::span<const Moments> moments) {
   if (rows > most_reduced_rows || 3 * rows > 2 * std::ssize(moments)) return false;
   std::vector<double> spreads;
   double total = 0;
@@ -67,13 +77,13 @@ RowSpace<T>::RowSpace(const Matrix<const T>& rows, std::optional<PivotedCholesky
     : rows_(rows),
       needs_double_(std::is_same_v<T, float> && !of_distinct),
       factor_(of_distinct ? std::move(*of_distinct) : factor_of_products(rows)),
-      coordinates_(cast<T>(Matrix<double>(rows.exec(), factor_.root(rows.exec())))) {}
+      root_(rows.exec(), factor_.root(rows.exec())),
+      coordinates_(converted<T>(root_)) {}
 
 template <class T>
 Matrix<T> RowSpace<T>::to_features(const Matrix<T>& weights) const {
   const Exec& exec = rows_.exec();
-  const Matrix<double> scores =
-      cast<double>(weights) * transpose(Matrix<double>(exec, factor_.root(exec)));
+  const Matrix<double> scores = cast<double>(weights) * transpose(root_);
   const Matrix<double> shares(exec, factor_.solve(exec, scores.view()));
   if (!needs_double_) return Matrix<T>(cast<T>(shares)) * rows_;
   auto result = Matrix<T>::uninitialized(exec, weights.rows(), rows_.columns());
@@ -81,6 +91,13 @@ Matrix<T> RowSpace<T>::to_features(const Matrix<T>& weights) const {
     result.slice({0, result.rows()}, columns) = shares * panel;
   });
   return result;
+}
+
+template <class T>
+Matrix<T> RowSpace<T>::from_features(const Matrix<T>& weights) const {
+  const Matrix<double> scores = converted<double>(Matrix<T>(weights * transpose(rows_)));
+  const Matrix<double> shares(rows_.exec(), factor_.solve(rows_.exec(), scores.view()));
+  return converted<T>(Matrix<double>(shares * root_));
 }
 
 PLAIT_INSTANTIATE_CLASS(RowSpace);

@@ -13,7 +13,11 @@ template <class T>
 class RowSpace {
  public:
   /// For dense rows, with their features' moments.
-  static bool pays(Index rows, std::span<const Moments> moments);
+  static bool suits(Index rows, std::span<const Moments> moments);
+  /// Of finding it, in multiply-adds of a large product.
+  static double cost(double rows, double features) {
+    return rows * (rows * (features + 1.5 * rows) + 60 * features);
+  }
 
   explicit RowSpace(const Matrix<const T>& rows);
 
@@ -21,6 +25,8 @@ class RowSpace {
   const Matrix<T>& coordinates() const { return coordinates_; }
   /// From [outputs, rank] weights of the coordinates to [outputs, features].
   Matrix<T> to_features(const Matrix<T>& weights) const;
+  /// The other way, to weights that give the same scores.
+  Matrix<T> from_features(const Matrix<T>& weights) const;
 
  private:
   RowSpace(const Matrix<const T>& rows, std::optional<PivotedCholesky> of_distinct);
@@ -28,6 +34,7 @@ class RowSpace {
   Matrix<const T> rows_;
   bool needs_double_;
   PivotedCholesky factor_;
+  Matrix<double> root_;
   Matrix<T> coordinates_;
 };
 
