@@ -119,6 +119,24 @@ TEST(KMeansKernels, FindTheNearestOfManyCentresWithOrWithoutAProjection) {
   }
 }
 
+TEST(KMeansKernels, AssignFewSparseRowsEvenBesideAFeatureFarFromZero) {
+  for (const double shift : {0.0, 1e9}) {
+    HostRows data = overlapping_groups(30, 50, 4, 5);
+    for (Index i = 0; i < 30; ++i) data.values[i * data.features] += shift;
+    PlainLloyd expected{data.part({0, 7})};
+    expected.assign(data);
+    double inertia = 0;
+    for (Index e = 0; e < std::ssize(data.values); ++e) {
+      const double* const centre = expected.centres.row(expected.labels[e / data.features]);
+      inertia += std::pow(data.values[e] - centre[e % data.features], 2);
+    }
+    const ml::KMeans<double> model{expected.centres.dense<double>()};
+    const ml::Clustering found = model.assign(Exec(), data.sparse<double>());
+    EXPECT_EQ(download(Exec(), found.labels), expected.labels);
+    EXPECT_NEAR(found.inertia, inertia, 1e-9 * inertia);
+  }
+}
+
 TEST(KMeansKernels, RoundedProductsChangeNoLabel) {
   for (const HostRows& data : {near_a_plane(1000, 40, 4), near_a_plane(1000, 40, 4, 30),
                                overlapping_groups(1000, 40, 1, 5)}) {

@@ -142,6 +142,46 @@ TEST(LinearKernels, APathMeetsTheConditionsOfEachMinimumOnTallAndWideRows) {
   }
 }
 
+// The rows are so many that conjugate gradients begin, and so alike that they do not finish.
+TEST(LinearKernels, WideRowsChangeToTheirSpanInTheMiddleOfAFit) {
+  constexpr Index rows = 400;
+  constexpr Index features = 900;
+  HostRows x{uniform_values<double>(rows * features, 1), features};
+  for (Index i = features; i < rows * features; ++i)
+    x.values[i] = 0.05 * x.values[i] + 0.99 * x.values[i - features];
+  const auto y = uniform_values<double>(rows, 5);
+  ml::LinearPath<double> path(Exec(), x.dense<double>(), ml::Responses{upload(Exec(), "y", y)});
+  for (const double c : {1e-6, 10.0, 0.1}) {
+    const auto fit = path.fit({.c = c, .tolerance = 1e-13});
+    EXPECT_TRUE(fit.converged);
+    const std::vector<double> w = download(Exec(), fit.model.weights);
+    const std::vector<double> sums = error_sums(x, y, fit.model);
+    EXPECT_NEAR(sums.back(), 0, 1e-3);
+    for (Index f = 0; f < features; ++f)
+      EXPECT_NEAR(2 * c * sums[f], w[f], 1e-3 * std::sqrt(c)) << c;
+  }
+}
+
+TEST(LinearKernels, ScoreFloatRowsNearZeroFarFromItAndPastTheRangeOfFloat) {
+  constexpr Index rows = 70;
+  constexpr Index features = 9;
+  const std::vector<float> w = uniform_values<float>(features, 2);
+  for (const auto& [scale, shift] : {std::pair{1.0, 0.0}, {1.0, 1e5}, {3e38, 0.0}}) {
+    HostRows x{uniform_values<double>(rows * features, 1), features};
+    for (double& value : x.values) value = static_cast<float>(scale * value + shift);
+    const double intercept = -shift * std::accumulate(w.begin(), w.end(), 0.0);
+    ml::Linear<float> model;
+    model.weights = upload(Exec(), "weights", w, 1, features);
+    model.intercepts = upload(Exec(), "intercepts", std::vector{intercept});
+    const auto scores = download(Exec(), model.decision_values(Exec(), x.dense<float>()));
+    for (Index i = 0; i < rows; ++i) {
+      EXPECT_NEAR(scores[i],
+                  std::inner_product(w.begin(), w.end(), &x.values[i * features], intercept),
+                  1e-5 * scale);
+    }
+  }
+}
+
 TEST(LinearKernels, APathOfRidgesInFloatReachesTheMinimaOfSeparateFitsInDouble) {
   for (const auto& [rows, features] : {std::pair<Index, Index>{3000, 40}, {70, 300}}) {
     // At 0.02, features and rows nearly repeat, which float's products cannot resolve.

@@ -11,6 +11,7 @@
 #include "points.hpp"
 #include "preparation.hpp"
 #include "row_sets.hpp"
+#include "statistics/scores.hpp"
 #include "used_features.hpp"
 #include "weights.hpp"
 
@@ -93,15 +94,35 @@ Matrix<T> squared_distances(const Exec& exec, const Samples<T>& samples,
   return turns ? squares : squares.transposed();
 }
 
-/// The inertia is this rank's, and is left 0 unless it `measures`.
+/// For sparse rows, by the largest x·c − |c|²/2. Nothing if a feature far from zero leaves the
+/// distances too few digits.
+template <class T>
+std::optional<Clustering> assign_by_scores(const Samples<T>& samples, const Matrix<T>& centres) {
+  const Exec& exec = centres.exec();
+  const Vector<double> biases = -0.5 * row_sums(square(cast<double>(centres)));
+  const Vector<const Index> offsets(exec, samples.offsets);
+  double inertia = sum(square(cast<double>(
+      Vector<const T>(exec, samples.values).slice(offsets.get(0), offsets.get(samples.rows)))));
+  const auto labels = Vector<int>::uninitialized(exec, samples.rows);
+  statistics::linear_scoring<T, T>(samples, centres, {}, biases)
+      .for_each_batch([&](Index first, const Matrix<double>& scores) {
+        labels.slice(first, first + scores.rows()).assign(row_argmax(scores));
+        inertia -= 2 * sum(row_max(scores));
+      });
+  if (!(inertia > -1e-4 * static_cast<double>(samples.rows) * min(biases))) return {};
+  return Clustering{labels.view(), inertia};
+}
+
+/// The inertia is this rank's, and may be left 0 unless it `measures`.
 template <class T>
 Clustering assign_once(const Exec& exec, const KMeans<T>& model, const Samples<T>& given,
                        bool measures) {
   Samples<T> samples = checked_for(exec, model, given);
   // Arranging the centres takes several passes over them, which few sparse entries do not repay.
-  const bool is_thin = samples.is_sparse() && size_of(samples.values) <= 6 * samples.features &&
-                       samples.rows <= samples.features;
-  if (samples.rows > 0 && (samples.rows <= nearest::most_measured_rows || is_thin)) {
+  if (samples.is_sparse() && samples.rows > 0 && size_of(samples.values) <= 40 * samples.features) {
+    if (const auto found = assign_by_scores<T>(samples, {exec, model.centres})) return *found;
+  }
+  if (samples.rows > 0 && samples.rows <= nearest::most_measured_rows) {
     const Matrix<T> squares = squared_distances(exec, samples, model.centres);
     return {Vector<int>(cast<int>(row_argmin(squares))).view(),
             measures ? sum(cast<double>(row_min(squares))) : 0};

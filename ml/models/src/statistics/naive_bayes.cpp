@@ -52,7 +52,7 @@ Scoring<T> scoring_of(const Exec& exec, const NaiveBayes<T>& model, const Sample
   if (gaussian)
     return gaussian_scoring(samples, {exec, model.means}, {exec, model.variances}, log_priors);
   require_counts(exec, samples);
-  return linear_scoring<T, double>(samples, {exec, model.log_probabilities}, {}, log_priors);
+  return linear_scoring<T, double>(samples, {exec, model.log_probabilities}, {}, log_priors, true);
 }
 
 template <class T>

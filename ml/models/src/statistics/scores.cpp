@@ -15,6 +15,12 @@
 namespace plait::ml::statistics {
 namespace {
 
+/// So many rows repay a copy of the weights, with which the rows need none.
+constexpr Index least_uncentred_rows = 32;
+/// How much of a product may be due to the rows' distance from zero, and so cancel.
+template <class T>
+constexpr double most_cancelled = sizeof(T) == 4 ? 128 : 1e4;
+
 /// The score of an all-zero row, plus what each stored value adds.
 template <class T, class W>
 struct SparseLinearScore {
@@ -212,12 +218,14 @@ Array<T, 2> Scoring<T>::probabilities(bool logarithms) const {
 
 template <class T, class W>
 Scoring<T> linear_scoring(const Samples<T>& samples, const Matrix<W>& weights,
-                          const Vector<double>& origin, const Vector<double>& biases) {
+                          const Vector<double>& origin, const Vector<double>& biases,
+                          bool needs_double) {
   Scoring<T> scoring{weights.exec(), samples, weights.rows(), {}};
+  const auto at_zero = [&] {
+    return origin.size() == 0 ? biases : Vector<double>(biases - cast<double>(weights) * origin);
+  };
   if (samples.is_sparse()) {
-    scoring.of = sparse_linear_scores(
-        samples, weights,
-        origin.size() == 0 ? biases : Vector<double>(biases - cast<double>(weights) * origin));
+    scoring.of = sparse_linear_scores(samples, weights, at_zero());
     return scoring;
   }
   Matrix<double> wide;
@@ -228,6 +236,18 @@ Scoring<T> linear_scoring(const Samples<T>& samples, const Matrix<W>& weights,
   }
   scoring.of = [=](const Samples<T>& rows) -> Matrix<double> {
     return centred_product<T>({wide.exec(), rows.dense}, wide, origin) += transpose(biases);
+  };
+  if (samples.rows < least_uncentred_rows ||
+      (std::is_same_v<T, float> ? needs_double : origin.size() == 0))
+    return scoring;
+  const double cancelled =
+      origin.size() == 0 ? max(abs(biases)) : max(row_sums(abs(times(wide, transpose(origin)))));
+  if (!(cancelled <= most_cancelled<T>)) return scoring;
+  scoring.of = [offsets = at_zero(), own = Matrix<T>(cast<T>(weights)),
+                centred = std::move(scoring.of)](const Samples<T>& rows) {
+    const Matrix<T> products = Matrix<const T>(own.exec(), rows.dense) * transpose(own);
+    if (!(sum(abs(products)) < simd::largest<T>)) return centred(rows);
+    return Matrix<double>(cast<double>(products) + transpose(offsets));
   };
   return scoring;
 }

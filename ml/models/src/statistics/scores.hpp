@@ -32,10 +32,12 @@ template <class T>
 Samples<T> scorable(const Exec& exec, const Samples<T>& samples, const ModelInfo& info,
                     Index features);
 
-/// weights[c] · (x − origin) + biases[c]. The origin may be empty. W is T or double.
+/// weights[c] · (x − origin) + biases[c]. The origin may be empty. W is T or double. Unless it
+/// `needs_double`, many dense rows near zero are multiplied in their own precision.
 template <class T, class W>
 Scoring<T> linear_scoring(const Samples<T>& samples, const Matrix<W>& weights,
-                          const Vector<double>& origin, const Vector<double>& biases);
+                          const Vector<double>& origin, const Vector<double>& biases,
+                          bool needs_double = false);
 
 /// log_priors[c] + Σ_j log N(x_j; means[c, j], variances[c, j]), without the terms in 2π.
 template <class T>
