@@ -139,22 +139,24 @@ TEST(ChowLiu, MutualInformationHasItsClosedForms) {
 }
 
 TEST(ChowLiu, MutualInformationOfFewAndManyStatesIsThatOfTheirCounts) {
-  const std::vector<int> states{2, 5, 8, 3, 12};
-  const Table rows = random_rows(150, 5, 120);
+  constexpr int count = 18;
+  std::vector<int> states{2, 5, 8, 3, 12};
+  states.resize(count, 4);
+  const Table rows = random_rows(150, count, 120);
   Row data;
   for (const Row& row : rows) {
-    for (int v = 0; v < 5; ++v)
+    for (int v = 0; v < count; ++v)
       data.push_back(row[v] < 12 ? missing : std::fmod(row[v] < 60 ? row[0] : row[v], states[v]));
   }
   const Row found = mutual_information<double>(data, states);
-  for (int pair = 0; pair < 25; ++pair) {
-    const int a = pair / 5;
-    const int b = pair % 5;
+  for (int pair = 0; pair < count * count; ++pair) {
+    const int a = pair / count;
+    const int b = pair % count;
     if (a == b) continue;
     std::map<std::pair<int, int>, double> counts;
     for (int cell = 0; cell < states[a] * states[b]; ++cell)
       counts[{cell / states[b], cell % states[b]}] = 0.01;
-    for (std::size_t i = 0; i < data.size(); i += 5) {
+    for (std::size_t i = 0; i < data.size(); i += count) {
       if (!std::isnan(data[i + a] + data[i + b]))
         ++counts[{static_cast<int>(data[i + a]), static_cast<int>(data[i + b])}];
     }

@@ -91,7 +91,8 @@ double ColumnProfile::step(ColumnKind kind) const {
     if (4 * epsilon_ * largest > 0.02 * step) break;
     // Values may have passed through float.
     const auto is_multiple = [&](double x) {
-      return std::abs(std::remainder(x, step)) <= std::min(2e-7 * std::abs(x), 0.02 * step);
+      return std::abs(x - step * std::nearbyint(x / step)) <=
+             std::min(2e-7 * std::abs(x), 0.02 * step);
     };
     const auto multiples = [&](const std::vector<double>& all) {
       return 10 * std::ranges::count_if(all, is_multiple) >= 9 * std::ssize(all);

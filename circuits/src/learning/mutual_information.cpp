@@ -5,21 +5,52 @@
 
 #include <algorithm>
 
+#include "kernels/kernels.hpp"
+
 namespace plait::circuits {
 namespace {
 
+using detail::is_missing;
 using ml::Matrix;
 using ml::Reference;
 
 constexpr const char* information_label = "plait::circuits::mutual_information";
 constexpr Index most_sorted_rows = 1024;
 
-/// A block for each variable writes the group of each of its values, and `groups` for a missing
-/// one. It marks the first row that has no state of a discrete variable.
+/// Of each continuous variable, some values from the largest down.
 template <class T>
-struct GroupValues {
+struct SortSamples {
   Reference<const T, 2> data;
   const int* states;
+  Reference<T, 2> sorted;
+  int* counts;
+
+  template <class Block>
+  KOKKOS_FUNCTION void operator()(const Block& block) const {
+    using L = typename Block::template Lane<T>;
+    const Index v = block.index();
+    if (states[v] > 0) return;
+    auto* const best = block.template scratch<Largest<T>>();
+    const auto sampled = static_cast<int>(sorted.columns);
+    const auto sample = [&](simd::Slice<L> at) PLAIT_INLINE {
+      return simd::from_entries<L>(
+          at.count, [&](int n) { return data((at.first + n) * data.rows / sampled, v); });
+    };
+    top_k(block, best, sampled, sampled, sample, [](int n) { return n; });
+    int present = 0;
+    while (present < sampled && best[present].column >= 0) ++present;
+    block.for_each(present, [&](int n) { sorted(v, n) = best[n].value; });
+    block.single([&] { counts[v] = present; });
+  }
+};
+
+/// Writes the group of each value, and `groups` for a missing one. It marks the first row that has
+/// no state of a discrete variable.
+template <class T>
+struct GroupValues {
+  static constexpr Index tile_rows = 128;
+  static constexpr Index tile_columns = 16;
+  SortSamples<T> samples;
   const int* groups;
   Reference<std::uint8_t, 2> codes;
   Index* wrong_rows;
@@ -27,40 +58,54 @@ struct GroupValues {
   template <class Block>
   KOKKOS_FUNCTION void operator()(const Block& block) const {
     using L = typename Block::template Lane<T>;
-    const Index v = block.index();
-    auto* const sorted = block.template scratch<Largest<T>>();
-    const auto sampled =
-        static_cast<int>(states[v] > 0 ? 0 : simd::min(data.rows, Index{most_sorted_rows}));
-    int present = 0;
-    if (sampled > 0) {
-      const auto sample = [&](simd::Slice<L> at) PLAIT_INLINE {
-        return simd::from_entries<L>(
-            at.count, [&](int n) { return data((at.first + n) * data.rows / sampled, v); });
-      };
-      top_k(block, sorted, sampled, sampled, sample, [](int n) { return n; });
-      while (present < sampled && sorted[present].column >= 0) ++present;
-    }
-    const int own_states = states[v];
-    const int own_groups = groups[v];
-    block.for_each(static_cast<int>(data.rows), [=, *this](int i) {
-      const T x = data(i, v);
-      const bool is_missing = patterns::detail::is_nan(x);
-      int group = own_groups;
-      if (own_states == 0 && !is_missing) {
-        int at_least = 0;
-        for (int step = most_sorted_rows; step > 0; step /= 2)
-          at_least +=
-              at_least + step <= present && sorted[at_least + step - 1].value >= x ? step : 0;
-        group = simd::min((present - at_least) * group / simd::max(present, 1), group - 1);
-      } else if (x >= 0 && x < static_cast<T>(own_states) && x == simd::floor(x)) {
-        const auto state = static_cast<Index>(x);
-        // A division would cost more than all the rest.
-        group = static_cast<int>(group == own_states ? state : state * group / own_states);
-      } else if (!is_missing) {
-        Kokkos::atomic_fetch_min(wrong_rows + v, Index{i});
+    const Index across = ceil_div(codes.rows, +tile_columns);
+    const Index top = block.index() / across * tile_rows;
+    const Index first = block.index() % across * tile_columns;
+    const auto rows = static_cast<int>(simd::min(+tile_rows, codes.columns - top));
+    const auto columns = static_cast<int>(simd::min(+tile_columns, codes.rows - first));
+    T* const turned = block.template scratch<T>();
+    block.transpose(rows, columns, Rows<T>{&samples.data(top, first), samples.data.stride},
+                    StoreRows<T>{turned, tile_rows});
+    for (Index v = first; v < first + columns; ++v) {
+      const int states = samples.states[v];
+      const int own_groups = groups[v];
+      const T* const values = turned + (v - first) * tile_rows;
+      std::uint8_t* const own = &codes(v, top);
+      if (states == 0) {
+        block.for_each(rows, [&](int i) {
+          const T x = values[i];
+          own[i] =
+              static_cast<std::uint8_t>(is_missing(x) ? own_groups : quantile_of(v, x, own_groups));
+        });
+        continue;
       }
-      codes(v, i) = static_cast<std::uint8_t>(group);
-    });
+      const T wrong = block.template sum<T>(rows, [&](simd::Slice<L> at) PLAIT_INLINE {
+        const L x = at.load(values);
+        const L state =
+            x > T{0} ? simd::floor(simd::min(x, L{} + static_cast<T>(states - 1))) : L{};
+        // Half a group more keeps the rounding off the borders.
+        const L group = (state * static_cast<T>(own_groups) + T{0.5}) / static_cast<T>(states);
+        const auto groups_found = simd::convert<simd::Like<int, L>>(
+            is_missing(x) ? L{} + static_cast<T>(own_groups)
+                          : simd::min(group, L{} + static_cast<T>(own_groups - 1)));
+        at.store(own, simd::convert<simd::Like<std::uint8_t, L>>(groups_found));
+        return state < x || state > x ? L{} + T{1} : L{};
+      });
+      block.for_each(wrong > 0 ? rows : 0, [&](int i) {
+        const T x = values[i];
+        if (x < 0 || x >= static_cast<T>(states) || x > simd::floor(x))
+          Kokkos::atomic_fetch_min(wrong_rows + v, top + i);
+      });
+    }
+  }
+
+  KOKKOS_FUNCTION int quantile_of(Index v, T x, int quantiles) const {
+    const int present = samples.counts[v];
+    int at_least = 0;
+    for (int step = most_sorted_rows; step > 0; step /= 2)
+      at_least +=
+          at_least + step <= present && samples.sorted(v, at_least + step - 1) >= x ? step : 0;
+    return simd::min((present - at_least) * quantiles / simd::max(present, 1), quantiles - 1);
   }
 };
 
@@ -282,12 +327,21 @@ std::vector<double> mutual_information(const Exec& exec,
     const auto codes = Matrix<std::uint8_t>::uninitialized(exec, count, rows);
     const auto wrong_rows = ml::IndexVector::uninitialized(exec, count);
     wrong_rows.assign(rows);
+    const auto sorted = Matrix<T>::uninitialized(exec, count, std::min(rows, most_sorted_rows));
+    const auto counts = ml::Vector<int>::uninitialized(exec, count);
+    const SortSamples<T> samples{data.local(), own_states.data(), sorted.local(), counts.data()};
     for_each_block(information_label, exec,
                    {.blocks = count,
                     .scratch_bytes = top_k_room(most_sorted_rows) * Index{sizeof(Largest<T>)},
                     .multiplies = false},
-                   GroupValues<T>{data.local(), own_states.data(), groups.data(), codes.local(),
-                                  wrong_rows.data()});
+                   samples);
+    using Grouping = GroupValues<T>;
+    for_each_block(
+        information_label, exec,
+        {.blocks = ceil_div(rows, +Grouping::tile_rows) * ceil_div(count, +Grouping::tile_columns),
+         .scratch_bytes = Grouping::tile_rows * Grouping::tile_columns * Index{sizeof(T)},
+         .multiplies = false},
+        Grouping{samples, groups.data(), codes.local(), wrong_rows.data()});
     if (const Index v = argmin(wrong_rows), i = wrong_rows.get(v); i < rows) {
       fail("row ", i + 1, ", column ", v + 1, " of the data is ", data.get(i, v),
            "; expected a whole number from 0 to ", states[v] - 1);
