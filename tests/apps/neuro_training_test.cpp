@@ -72,6 +72,25 @@ TEST_F(NeuroTraining, RunsKilledAtRandomMomentsEndLikeUnbrokenOnes) {
   EXPECT_EQ(values("b.h5:/readout"), values("a.h5:/readout"));
 }
 
+TEST_F(NeuroTraining, AFullBatchResumesWithTheCodesThatItCarries) {
+  make_clips();
+  const std::string clips = "spm train --data @clips.npy --past 2 ";
+  for (const std::string& start :
+       {std::string("learn --data @x.npy "), clips + "--oracle-only ", clips + "--full-batch "}) {
+    SCOPED_TRACE(start);
+    std::filesystem::remove(folder / "run.h5");
+    const std::string command =
+        start + "--atoms 4 --patch 4 --lambda 0.3 --output @m.h5 --updates ";
+    report(command + "5");
+    const std::vector<double> unbroken = values("m.h5:/layers/0/dictionary");
+    report(command + "2 --checkpoint @run.h5");
+    EXPECT_FALSE(values("run.h5:/layers/0/potentials").empty());
+    EXPECT_EQ(report(command + "5 --checkpoint @run.h5")["resumed_at"], 2);
+    EXPECT_EQ(values("m.h5:/layers/0/dictionary"), unbroken);
+  }
+  EXPECT_TRUE(refused(run(clips + "--warm-start --output @m.h5"), "warm start"));
+}
+
 TEST_F(NeuroTraining, ATerminationSignalSavesAndStops) {
   const CommandResult result =
       run(learn + "--updates 1000000 --checkpoint @run.h5 --checkpoint-steps 2 --output @a.h5",
@@ -84,7 +103,7 @@ TEST_F(NeuroTraining, ATerminationSignalSavesAndStops) {
 TEST_F(NeuroTraining, ARunResumesOnAnotherNumberOfRanks) {
   if (!has_mpirun()) GTEST_SKIP() << "needs MPI";
   make_clips();
-  for (const std::string& command : {learn + "--warm-start ", train}) {
+  for (const std::string& command : {learn + "--warm-start ", train, train + "--full-batch "}) {
     report(command + "--updates 4 --output @a.h5");
     report(command + "--updates 2 --checkpoint @run.h5 --restart --output @b.h5 --grid 2,2", 4);
     EXPECT_EQ(report(command + "--updates 4 --checkpoint @run.h5 --output @b.h5", 3)["resumed_at"],

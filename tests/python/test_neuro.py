@@ -211,3 +211,12 @@ def test_a_forecaster_finds_the_scale_and_the_place_of_what_moves():
     # Of the foreground's panel little is drawn, and of the background's nearly all.
     *_, foreground, background = np.array_split(found.picture.pixels[20:, :, 0], 12, axis=1)
     assert (foreground == 128).mean() > 0.8 and (background == 128).mean() < 0.05
+
+
+def test_the_oracle_alone_learns_few_clips_as_images_with_frames_for_channels():
+    clips = np.random.default_rng(0).standard_normal((3, 4, 12, 14, 1))
+    options = {"atoms": 5, "patch": 3, "stride": 1, "lam": 0.5, "scale": 1, "dtype": "float64"}
+    machine = neuro.train_forecaster(clips, past=3, differences=False, muggle_weight=0, **options)
+    model = neuro.learn(np.moveaxis(clips[..., 0], 1, -1), local_mean=0, **options)
+    assert 10 < len(machine.energies) < 300
+    assert_allclose(machine.dictionary, model.dictionary, atol=1e-9)

@@ -84,14 +84,15 @@ Rectangle ClipBatches<T>::crop_of(Index clip, Index draw) {
 
 template <class T>
 void ClipBatches<T>::read(Index update) {
-  const Interval window = clips_of_update(update, clips.size(), source.is_sequence());
+  const Interval window = clips_of_update(update, clips.size(), source.is_sequence() && !is_full);
   source.hold({clips.begin + window.begin, clips.begin + window.end});
   pixels.clear();
   labels.clear();
   for (Index slot = tiling.samples.begin; slot < tiling.samples.end; ++slot) {
     const Index draw = update * batch.samples + slot;
     const Index clip =
-        clips.begin + window.begin + random_for(seed, Purpose::samples).below(window.size(), draw);
+        clips.begin + window.begin +
+        (is_full ? slot : random_for(seed, Purpose::samples).below(window.size(), draw));
     source.append(clip, crop_of(clip, draw), pixels);
     if (!classes.empty()) labels.push_back(classes[source.last_entry(clip)]);
   }

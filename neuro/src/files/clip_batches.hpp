@@ -22,6 +22,8 @@ struct ClipBatches {
   int candidates;
   /// By entry of the file's first axis; empty without labels.
   std::vector<int> classes;
+  /// Whether a batch is all the clips, in their order.
+  bool is_full;
   std::vector<T> pixels{};
   std::vector<int> labels{};
 

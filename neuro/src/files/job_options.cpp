@@ -33,25 +33,25 @@ OptionList options_of(DecodeOptions& all) {
 
 OptionList options_of(TrainingOptions& all) {
   // A checkpoint has the shape of a batch, and the scale, in place of three of these.
-  return OptionList{
-             Option("updates", all.updates, "Dictionary updates, one per batch")
-                 .at_least(1)
-                 .may_change(),
-             Option("batch", all.batch, "Samples per update, on all ranks together")
-                 .at_least(1)
-                 .at_most(1 << 24)
-                 .may_change(),
-             detail::plane_option("crop", all.crop,
-                                  "The side of a sample, or rows,columns; 0 is the whole "
-                                  "(default 32; 512 for a signal)")
-                 .at_least(0)
-                 .may_change(),
-             Option("full_batch", all.full_batch,
-                    "Take all images whole in every update (default: if they are few and small)")
-                 .may_change(),
-             Option("fit_scale", all.fit_scale, "Fit the scale to the first batches")
-                 .may_change()
-                 .only_in_cpp()} +
+  return OptionList{Option("updates", all.updates, "Dictionary updates, one per batch")
+                        .at_least(1)
+                        .may_change(),
+                    Option("batch", all.batch, "Samples per update, on all ranks together")
+                        .at_least(1)
+                        .at_most(1 << 24)
+                        .may_change(),
+                    detail::plane_option("crop", all.crop,
+                                         "The side of a sample, or rows,columns; 0 is the whole "
+                                         "(default 32; 512 for a signal)")
+                        .at_least(0)
+                        .may_change(),
+                    Option("full_batch", all.full_batch,
+                           "Take all images or clips whole in every update (default: if they are "
+                           "few and small)")
+                        .may_change(),
+                    Option("fit_scale", all.fit_scale, "Fit the scale to the first batches")
+                        .may_change()
+                        .only_in_cpp()} +
          options_of(all.learning) + options_of(all.solver);
 }
 

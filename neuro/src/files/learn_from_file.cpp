@@ -124,34 +124,6 @@ class CropBatches {
 
 constexpr const char* checkpoint_kind = "neuro-checkpoint";
 
-/// Codes that carry over need few steps, which repays updates of up to 16 usual batches of crops.
-bool prefers_full_batch(BatchShape images, const Network& network, const TrainingOptions& options) {
-  const TrainingOptions usual;
-  const bool is_usual = !options.crop && options.batch == usual.batch &&
-                        !options.learning.lagged_residual &&
-                        settings_of(options.solver) == settings_of(usual.solver);
-  if (!is_usual || images.samples * images.rows * images.columns > 1 << 18 ||
-      !detail::for_codes_alone({}, network).working_set.value_or(false))
-    return false;
-  if (const auto stored = detail::checkpoint_settings(options, checkpoint_kind))
-    return stored->contains("full_batch");
-  return has_grid(images, network, options.distribution.ranks.size(), options.distribution.grid);
-}
-
-TrainingOptions for_full_batch(TrainingOptions options, Index images, const Network& network) {
-  options.crop = Plane{0, 0};
-  options.batch = images;
-  SolverOptions& solver = options.solver;
-  solver.warm_start = true;
-  if (solver.steps == TrainingOptions().solver.steps) solver.steps = 10;
-  if (!solver.working_set && !options.learning.lagged_residual) {
-    SolverOptions long_run = solver;
-    long_run.steps = SolverOptions().steps;
-    solver.working_set = detail::for_codes_alone(long_run, network).working_set;
-  }
-  return options;
-}
-
 }  // namespace
 
 template <class T>
@@ -174,9 +146,10 @@ Trained<Model<T>> learn_from_file(const Exec& exec, const DataFile& data, bool g
     const bool is_full =
         given.full_batch
             ? *given.full_batch
-            : !images.differs_in_size() && prefers_full_batch(images.smallest(), network, given);
+            : !images.differs_in_size() &&
+                  detail::prefers_full_batch(images.smallest(), network, given, checkpoint_kind);
     const TrainingOptions options =
-        is_full ? for_full_batch(given, images.count(), network) : given;
+        is_full ? detail::for_full_batch(given, images.count(), network) : given;
     const BatchShape batch = detail::training_batch(images.smallest(), options.batch,
                                                     detail::crop_of(options, data.signal));
     const bool is_cropped = images.differs_in_size() ||
@@ -197,10 +170,6 @@ Trained<Model<T>> learn_from_file(const Exec& exec, const DataFile& data, bool g
     } else if (options.fit_scale) {
       batches.fit_scale(model.preparation, ranks);
     }
-    bool has_batch = false;
-    const auto read_batch = [&](Index update) {
-      if (!std::exchange(has_batch, is_full)) batches.read(update);
-    };
 
     const auto start_update = [&] {
       learner.coder().set_images(exec, batches.view());
@@ -215,13 +184,12 @@ Trained<Model<T>> learn_from_file(const Exec& exec, const DataFile& data, bool g
                      {"standardize", model.preparation.standardize},
                      {"local_mean", model.preparation.local_mean},
                      {"scale", model.preparation.scale}});
-    if (is_full) settings["full_batch"] = true;
     if (!options.checkpoint.path.empty()) settings[data_checksum] = images.checksum();
     TrainingRecord record =
         detail::run_updates(exec, checkpoint_kind,
-                            {read_batch, start_update, [&] { learner.finish_update(exec); },
-                             [&](const Fields& fields) { learner.list_state(fields); },
-                             is_full && options.updates == TrainingOptions().updates ? 0.01 : 0},
+                            {[&](Index update) { batches.read(update); }, start_update,
+                             [&] { learner.finish_update(exec); },
+                             [&](const Fields& fields) { learner.list_state(fields); }, is_full},
                             batch, tiling, settings, options);
     detail::require_finite_weights(exec, learner.layers());
     detail::take_dictionaries(model.layers, learner.layers());

@@ -68,14 +68,12 @@ std::vector<int> rows_of_labels(const Exec& exec, const io::Labels& labels, SpmM
 template <class T>
 Trained<SpmModel<T>> train_spm_from_file(const Exec& exec, const ClipFile& clips,
                                          const Initialiser<SpmModel<T>>& initial,
-                                         const Coupling& given, const TrainingOptions& options) {
-  const Communicator& ranks = options.distribution.ranks;
+                                         const Coupling& given, const TrainingOptions& asked) {
+  const Communicator& ranks = asked.distribution.ranks;
   return ranks.fail_together([&] {
-    agreed_settings(ranks, options);
+    agreed_settings(ranks, asked);
     agreed_settings(ranks, given);
-    require(!options.full_batch.value_or(false), spelled("full_batch"),
-            " is for images, not for clips");
-    const auto resumed = detail::checkpoint_settings(options, spm_checkpoint_kind);
+    const auto resumed = detail::checkpoint_settings(asked, spm_checkpoint_kind);
     const Coupling coupling = coupling_for(given, resumed);
     // A checkpoint without this setting drew any crop of any clip, and shrank only if asked to.
     const bool follows_data = !resumed || resumed->contains("held_out");
@@ -83,22 +81,34 @@ Trained<SpmModel<T>> train_spm_from_file(const Exec& exec, const ClipFile& clips
     SpmModel<T> model = initial(source.shape().channels);
     const bool is_new = model.settings.empty() && model.format.shrink == 1;
     if (is_new && !follows_data)
-      start_as_checkpoint_did(exec, model, *resumed, options.learning.seed);
+      start_as_checkpoint_did(exec, model, *resumed, asked.learning.seed);
     model.format.shrink = clips.shrink             ? *clips.shrink
                           : is_new && follows_data ? detail::shrink_for_motion(source, ranks)
                                                    : model.format.shrink;
     validate(model.format);
     source.shrink_by(model.format.shrink);
     source.set_clip_length(model.format.frames());
+    const Network network = network_of(model.layers);
+    const std::vector<int> classes = rows_of_labels(exec, source.labels(), model);
+    const Index count = source.shape().samples;
+    const bool is_alone = coupling.muggle_weight == 0 && classes.empty();
+    const bool is_full =
+        asked.full_batch
+            ? *asked.full_batch
+            : is_alone && held_out_of(count).size() == 0 &&
+                  detail::prefers_full_batch(source.shape(), network, asked, spm_checkpoint_kind);
+    require(is_full || !asked.solver.warm_start,
+            "a warm start would carry one clip's future into the next");
+    TrainingOptions options = is_full ? detail::for_full_batch(asked, count, network) : asked;
+    if (!is_alone) options.solver.working_set = asked.solver.working_set;
     const BatchShape batch =
         detail::training_batch(source.shape(), options.batch, detail::crop_of(options, false));
-    const Network network = network_of(model.layers);
     Distribution distribution = options.distribution;
     distribution.grid = choose_grid(batch, network, ranks.size(), distribution.grid);
 
     const bool is_cropped = detail::whole_area(batch) != detail::whole_area(source.shape());
-    const Index count = source.shape().samples;
-    const Interval held_out = follows_data ? held_out_of(count) : Interval{count, count};
+    const Interval held_out =
+        follows_data && !is_full ? held_out_of(count) : Interval{count, count};
     // Clips of a sequence share frames, and none that is to be forecast may be learned from.
     const Index gap = source.is_sequence() && held_out.size() > 0 ? model.format.future - 1 : 0;
     detail::ClipBatches<T> batches{source,
@@ -107,7 +117,8 @@ Trained<SpmModel<T>> train_spm_from_file(const Exec& exec, const ClipFile& clips
                                    options.learning.seed,
                                    {0, std::max<Index>(1, held_out.begin - gap)},
                                    is_cropped && follows_data ? 8 : 1,
-                                   rows_of_labels(exec, source.labels(), model)};
+                                   classes,
+                                   is_full};
     const Rectangle& tile = batches.tiling.pixels();
     if (!is_cropped) source.keep_only(tile);
     if (options.fit_scale) batches.fit_scale(exec, model.format, ranks);
@@ -139,7 +150,7 @@ Trained<SpmModel<T>> train_spm_from_file(const Exec& exec, const ClipFile& clips
         detail::run_updates(exec, spm_checkpoint_kind,
                             {[&](Index update) { batches.read(update); }, start_update,
                              [&] { learner.finish_update(exec); },
-                             [&](const Fields& fields) { learner.list_state(fields); }},
+                             [&](const Fields& fields) { learner.list_state(fields); }, is_full},
                             batch, batches.tiling, settings, options);
     SpmModel<T> trained = learner.model();
     trained.settings = record.settings;

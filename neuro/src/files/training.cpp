@@ -10,6 +10,7 @@
 
 #include "description/batch_moments.hpp"
 #include "planning/purposes.hpp"
+#include "planning/working_set.hpp"
 
 namespace plait::neuro {
 namespace detail {
@@ -19,13 +20,15 @@ TrainingRecord run_updates(const Exec& exec, const std::string& kind, const Trai
                            const TrainingOptions& options) {
   const Communicator& ranks = options.distribution.ranks;
   settings["batch"] = Shape{batch.samples, batch.rows, batch.columns, batch.channels};
+  if (steps.is_full) settings["full_batch"] = true;
   settings.merge(identity_of(options));
   settings.try_emplace("tau", 0.0);
   require_same(ranks, settings);
   TrainingRecord record{.grid = tiling.grid, .settings = settings};
 
+  bool has_batch = false;
   const auto read_batch = [&](Index update) {
-    if (update >= options.updates) return;
+    if (update >= options.updates || std::exchange(has_batch, steps.is_full)) return;
     ranks.fail_together([&] {
       const PhaseTimer timer(ranks.log(), Phase::io);
       steps.read_batch(update);
@@ -57,8 +60,8 @@ TrainingRecord run_updates(const Exec& exec, const std::string& kind, const Trai
   };
   const auto has_settled = [&] {
     const std::vector<double>& all = record.energies;
-    return steps.least_gain > 0 && all.size() > 10 &&
-           all.rbegin()[10] - all.back() <= steps.least_gain * all.back();
+    return steps.is_full && options.updates == TrainingOptions().updates && all.size() > 10 &&
+           all.rbegin()[10] - all.back() <= 0.01 * all.back();
   };
   io::Settings defaults = identity_of(TrainingOptions());
   defaults.merge(identity_of(Coupling{.strength = 0.5, .contrast = 0}));
@@ -89,6 +92,34 @@ std::optional<io::Settings> checkpoint_settings(const TrainingOptions& options,
   return ranks.fail_together([&] {
     return io::StoredFile::open(checkpoint.path, {kind, 1}).settings();
   });
+}
+
+// Codes that carry over need few steps, which repays updates of up to 16 usual batches of crops.
+bool prefers_full_batch(BatchShape images, const Network& network, const TrainingOptions& options,
+                        const std::string& kind) {
+  const TrainingOptions usual;
+  const bool is_usual = !options.crop && options.batch == usual.batch &&
+                        !options.learning.lagged_residual &&
+                        settings_of(options.solver) == settings_of(usual.solver);
+  if (!is_usual || images.samples * images.rows * images.columns > 1 << 18 ||
+      !for_codes_alone({}, network).working_set.value_or(false))
+    return false;
+  if (const auto stored = checkpoint_settings(options, kind)) return stored->contains("full_batch");
+  return has_grid(images, network, options.distribution.ranks.size(), options.distribution.grid);
+}
+
+TrainingOptions for_full_batch(TrainingOptions options, Index images, const Network& network) {
+  options.crop = Plane{0, 0};
+  options.batch = images;
+  SolverOptions& solver = options.solver;
+  solver.warm_start = true;
+  if (solver.steps == TrainingOptions().solver.steps) solver.steps = 10;
+  if (!solver.working_set && !options.learning.lagged_residual) {
+    SolverOptions long_run = solver;
+    long_run.steps = SolverOptions().steps;
+    solver.working_set = for_codes_alone(long_run, network).working_set;
+  }
+  return options;
 }
 
 Plane crop_of(const TrainingOptions& options, bool signal) {

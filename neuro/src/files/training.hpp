@@ -15,8 +15,9 @@ struct TrainingSteps {
   std::function<Settled()> start_update;
   std::function<void()> finish_update;
   std::function<void(const Fields&)> state;
-  /// Above 0, the run ends once ten updates lower the energy by less than this share.
-  double least_gain = 0;
+  /// Whether every update takes the same batch. It is then read once, and its energy tells when to
+  /// stop.
+  bool is_full = false;
 };
 
 /// Runs the updates that a checkpoint has not. `settings` is all that the result depends on
@@ -29,6 +30,11 @@ TrainingRecord run_updates(const Exec& exec, const std::string& kind, const Trai
 /// Collective.
 std::optional<io::Settings> checkpoint_settings(const TrainingOptions& options,
                                                 const std::string& kind);
+
+/// Where the options leave it open. `kind` is that of the checkpoint. Collective.
+bool prefers_full_batch(BatchShape images, const Network& network, const TrainingOptions& options,
+                        const std::string& kind);
+TrainingOptions for_full_batch(TrainingOptions options, Index images, const Network& network);
 
 Plane crop_of(const TrainingOptions& options, bool signal);
 

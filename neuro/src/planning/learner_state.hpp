@@ -23,11 +23,14 @@ void list_plasticity(const Fields& fields, Plasticity<T>& plasticity) {
     if (!fields.has(layer + "potentials", dynamics.carries_potentials())) continue;
     const BatchShape code = tiling.layers[l].code;
     const Rectangle& sites = tiling.layers[l].sites;
-    fields.in_place(layer + "potentials",
-                    reshape(dynamics.layers()[l].potentials, tiling.samples.size(),
-                            sites.rows.size(), sites.columns.size(), code.channels),
-                    {{code.samples, code.rows, code.columns, code.channels},
-                     {tiling.samples.begin, sites.rows.begin, sites.columns.begin, 0}});
+    const Shape held{tiling.samples.size(), sites.rows.size(), sites.columns.size(), code.channels};
+    for (int copy = 0; copy < dynamics.muggle().copies(); ++copy) {
+      T* const own = dynamics.layers()[l].potentials.data() + copy * entry_count(held);
+      fields.in_place(layer + (copy == 0 ? "potentials" : "muggle_potentials"),
+                      Array<T, 4>(own, held[0], held[1], held[2], held[3]),
+                      {{code.samples, code.rows, code.columns, code.channels},
+                       {tiling.samples.begin, sites.rows.begin, sites.columns.begin, 0}});
+    }
     if (fields.is_reading()) dynamics.adopt_potentials();
   }
   if (fields.is_reading()) dynamics.reload_dictionaries(fields.exec());

@@ -15,13 +15,12 @@ namespace plait::neuro {
 namespace {
 
 template <class T>
-BatchShape stacked_shape(BatchShape frames, const SpmModel<T>& model, const SolverOptions& solver,
+BatchShape stacked_shape(BatchShape frames, const SpmModel<T>& model,
                          const Distribution& distribution) {
   require(!distribution.pixels,
           "the distribution has pixels; expected clips in the tiles of `tiling()`");
   validate(model.format);
   validate(network_of(model.layers));
-  require(!solver.warm_start, "a warm start would carry one clip's future into the next");
   const Index channels = Index{frames.channels} * model.format.stacked_frames();
   require(channels == extent(model.layers.front().dictionary, 3), "the frames have ",
           frames.channels, " channels, which stack to ", channels,
@@ -92,15 +91,17 @@ SpmLearner<T>::SpmLearner(const Exec& exec, BatchShape frames, const SpmModel<T>
     check(coupling);
     require(contrast == 0 || coupling.muggle_weight > 0,
             "a contrast needs the Muggle, whose weight is 0");
-    state_.reset(new State{model,
-                           coupling,
-                           {exec,
-                            stacked_shape(frames, model, solver, distribution),
-                            model.layers,
-                            detail::without_working_set(solver, "coupled codes"),
-                            learning,
-                            distribution,
-                            {coupling.muggle_weight, contrast}}});
+    const bool is_coupled = coupling.muggle_weight > 0 || model.readout.size() > 0;
+    state_.reset(
+        new State{model,
+                  coupling,
+                  {exec,
+                   stacked_shape(frames, model, distribution),
+                   model.layers,
+                   is_coupled ? detail::without_working_set(solver, "coupled codes") : solver,
+                   learning,
+                   distribution,
+                   {coupling.muggle_weight, contrast}}});
     State& state = *state_;
     detail::Dynamics<T>& dynamics = *state.plasticity.dynamics();
     state.model.layers = state.plasticity.layers();
@@ -204,7 +205,8 @@ template <class T>
 Forecaster<T>::Forecaster(const Exec& exec, BatchShape frames, const SpmModel<T>& model,
                           const SolverOptions& solver, const Distribution& distribution) {
   distribution.ranks.fail_together([&] {
-    const BatchShape stacked = stacked_shape(frames, model, solver, distribution);
+    require(!solver.warm_start, "a warm start would carry one clip's future into the next");
+    const BatchShape stacked = stacked_shape(frames, model, distribution);
     std::vector<Layer<T>> layers = model.layers;
     Sparsity& sparsity = layers.front().sparsity;
     sparsity.lambda = model.forecast_lambda.value_or(sparsity.lambda);

@@ -110,8 +110,8 @@ struct TrainingOptions {
   ProgressOptions progress;
   /// Every update takes all images whole, and ten steps on a working set carry their codes on. That
   /// is the default for up to 2¹⁸ pixels, if the crop, the batch and the solver are left as they
-  /// are. Unless `updates` is changed too, it ends once ten updates gain less than 1% of the
-  /// energy.
+  /// are; for clips, only if the Oracle learns alone. Unless `updates` is changed too, it ends once
+  /// ten updates gain less than 1% of the energy.
   std::optional<bool> full_batch{};
 };
 OptionList options_of(TrainingOptions& all);
