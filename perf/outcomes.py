@@ -69,8 +69,12 @@ def table(outcomes: list[Outcome]) -> str:
     return heading(kept[0]) + "".join(map(row, kept[1:]))
 
 
+def processor() -> str:
+    names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return str(names[0]) if names else "unnamed"
+
+
 def describe_run(preset: str, threads: int, rounds: int, ceilings: dict[str, float]) -> str:
-    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or ["unnamed"]
     requirements = (Path(__file__).parent / "requirements.txt").read_text().split()
     wanted = {line.split("==")[0] for line in requirements}
     installed = {
@@ -78,7 +82,7 @@ def describe_run(preset: str, threads: int, rounds: int, ceilings: dict[str, flo
     }
     versions = ", ".join(f"{name} {installed[name]}" for name in sorted(wanted & set(installed)))
     return (
-        f"Processor: {processor[0]}, {threads} threads, with ceilings of "
+        f"Processor: {processor()}, {threads} threads, with ceilings of "
         f"{ceilings['flops'] / 1e9:.0f} GFLOP/s and {ceilings['bytes_per_second'] / 1e9:.0f} GB/s. "
         f"Preset: `{preset}`. Rounds: {rounds}.\nPackages: {versions}.\n"
     )

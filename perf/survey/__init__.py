@@ -28,6 +28,7 @@ FAMILIES = {
     "graphs": "Exact inference",
     "densities": "Mixtures and structures",
     "coding": "Sparse coding",
+    "forecasts": "Forecasts",
     "programs": "From C++ and the command",
     "files": "Files and start-up",
 }

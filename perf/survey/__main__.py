@@ -6,7 +6,7 @@ import argparse
 import statistics
 from pathlib import Path
 
-from outcomes import MANUAL, duration, heading, row, with_text
+from outcomes import MANUAL, duration, heading, processor, row, with_text
 
 from survey import FAMILIES, Result, run_family
 
@@ -47,7 +47,7 @@ def main() -> None:
         for job in results[family]:
             peer = f"{job.peer} {duration(job.peer_seconds)}"
             print(row([job.name, duration(job.seconds), peer, ratio_of(job)]), end="", flush=True)
-    table = f"Seed: {arguments.seed}.\n\n{summary(results)}"
+    table = f"Seed: {arguments.seed}. Processor: {processor()}.\n\n{summary(results)}"
     print("", table, sep="\n", end="")
     if arguments.manual:
         MANUAL.write_text(with_text(MANUAL.read_text(), {"survey": table}))

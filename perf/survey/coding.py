@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -28,17 +28,27 @@ def admm(image: Any, atoms: Any, steps: int) -> Any:
     options = solver.Options(
         {"MaxMainIter": steps, "RelStopTol": 0, "AuxVarObj": True, "FastSolve": True}
     )
-    coder = solver(np.moveaxis(atoms, 0, -1), image, PENALTY, options)
+    coder = solver(np.moveaxis(atoms, 0, -1), image, PENALTY, options, dimK=0)
     coder.solve()
     return coder.eval_objfn()[0]
 
 
+def at_efforts(prepare: Callable[[int], Call], least: int) -> dict[str, Callable[[], Call]]:
+    efforts = (steps for steps in (25, 50, 100, 200, 400) if steps >= least)
+    return {f"SPORCO, {steps} steps": partial(prepare, steps) for steps in efforts}
+
+
+def cut_atoms(draw: Draw, image: Any, count: int, patch: int, side: int) -> Any:
+    """Of unit length, from within the margin."""
+    margin = (len(image) - side) // 2
+    corners = draw.random.integers(margin, margin + side - patch, (count, 2))
+    atoms = [image[i : i + patch, j : j + patch] for i, j in corners]
+    return np.array([atom / np.linalg.norm(atom) for atom in atoms])
+
+
 def problem(draw: Draw, side: int, count: int, patch: int) -> tuple[Any, Any]:
-    """A picture, and unit atoms that are cut from it."""
     image = picture(side, patch)
-    corners = draw.random.integers(patch, side, (count, 2))
-    atoms = np.array([image[i : i + patch, j : j + patch] for i, j in corners])
-    return image, atoms / np.linalg.norm(atoms, axis=(1, 2), keepdims=True)
+    return image, cut_atoms(draw, image, count, patch, side)
 
 
 def coding(draw: Draw, side: int, count: int, patch: int) -> Job:
@@ -50,23 +60,33 @@ def coding(draw: Draw, side: int, count: int, patch: int) -> Job:
             encode(image[None, ..., None], atoms[..., None], 1, PENALTY, **AS_IT_IS).energy
         )
 
-    peers = {
-        f"SPORCO, {steps} steps": partial(partial, admm, image, atoms, steps)
-        for steps in (50, 100, 200, 400)
-    }
-    return Job(
-        f"Coding {len(image)} × {len(image)} with {count} atoms of {patch} × {patch}",
-        ours,
-        peers,
-        float,
-    )
+    title = f"Coding {len(image)} × {len(image)} with {count} atoms of {patch} × {patch}"
+    return Job(title, ours, at_efforts(partial(partial, admm, image, atoms), 50), float)
+
+
+def learning_job(
+    draw: Draw, title: str, ours: Callable[[], Call], image: Any, count: int, patch: int
+) -> Job:
+    """The image may have channels. Atoms are judged by the energy of its code."""
+    start = draw.random.standard_normal((patch, patch, *image.shape[2:], count)).astype(np.float32)
+
+    # With several channels, the proximal gradient's default step diverges.
+    method = "ism" if image.ndim > 2 else "pgm"
+
+    def theirs(steps: int) -> Any:
+        learner = module("sporco.dictlrn.cbpdndl").ConvBPDNDictLearn
+        options = learner.Options(
+            {"MaxMainIter": steps, "CBPDN": {"rho": 50 * PENALTY + 0.5}}, dmethod=method
+        )
+        atoms = learner(start, image, PENALTY, options, dmethod=method, dimK=0).solve()
+        return np.moveaxis(atoms.squeeze(), -1, 0)
+
+    peers = at_efforts(partial(partial, theirs), 25)
+    return Job(title, ours, peers, lambda atoms: admm(image, atoms, 200))
 
 
 def learning(draw: Draw, side: int, count: int, patch: int) -> Job:
-    image, start = (
-        picture(side, patch),
-        draw.random.standard_normal((patch, patch, count)).astype(np.float32),
-    )
+    image = picture(side, patch)
 
     def ours() -> Call:
         learn = partial(
@@ -74,21 +94,8 @@ def learning(draw: Draw, side: int, count: int, patch: int) -> Job:
         )
         return lambda: learn(**AS_IT_IS).layers[0].dictionary[..., 0]
 
-    def theirs(steps: int) -> Any:
-        learner = module("sporco.dictlrn.cbpdndl").ConvBPDNDictLearn
-        options = learner.Options(
-            {"MaxMainIter": steps, "CBPDN": {"rho": 50 * PENALTY + 0.5}}, dmethod="pgm"
-        )
-        return np.moveaxis(
-            learner(start, image, PENALTY, options, dmethod="pgm", dimK=0).solve().squeeze(), -1, 0
-        )
-
-    peers = {
-        f"SPORCO, {steps} steps": partial(partial, theirs, steps)
-        for steps in (25, 50, 100, 200, 400)
-    }
     title = f"Learning {count} atoms of {patch} × {patch} on {len(image)} × {len(image)}"
-    return Job(title, ours, peers, lambda atoms: admm(image, atoms, 200))
+    return learning_job(draw, title, ours, image, count, patch)
 
 
 def jobs(draw: Draw) -> Iterator[Job]:

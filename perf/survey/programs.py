@@ -21,6 +21,7 @@ from survey import (
     densities,
     estimator,
     fitting,
+    forecasts,
     graphs,
     module,
 )
@@ -45,6 +46,7 @@ STRANDS = {
     "train": "circuit",
     "eval": "circuit",
     "encode": "neuro",
+    "forecast": "neuro spm",
     "infer": "ml",
 }
 
@@ -74,7 +76,7 @@ class Task:
             words = ["bench_survey", self.name, subject, data, labels, precision]
             words += [word for option in self.options.items() for word in option]
         else:
-            words = ["plait", STRANDS[self.name], self.name]
+            words = ["plait", *STRANDS[self.name].split(), self.name.replace("forecast", "predict")]
             words += [subject] if self.name == "fit" else ["--model", subject]
             words += [
                 "--evidence" if infers else "--data",
@@ -156,6 +158,13 @@ def coding_jobs(draw: Draw) -> Iterator[Job]:
     )
 
 
+def forecast_jobs(draw: Draw) -> Iterator[Job]:
+    scene = forecasts.Scene(draw)
+    yield from Task("forecast", scene.machine, forecasts.as_clips(scene.seen)).jobs(
+        draw, f"forecast with {scene.title}", "SPORCO, 50 steps", partial(scene.sporco, 50)
+    )
+
+
 def chain_jobs(draw: Draw, chain: chains.Chain) -> Iterator[Job]:
     x, title = chain.x.astype(float), f"an HMM of {len(chain.transitions)} states"
     yield from Task("eval", chain.circuit, x).jobs(
@@ -194,3 +203,4 @@ def jobs(draw: Draw) -> Iterator[Job]:
         yield from chain_jobs(draw, chain)
     for count in (1, draw.size(50, 500)):
         yield from inference_jobs(draw, count)
+    yield from forecast_jobs(draw)

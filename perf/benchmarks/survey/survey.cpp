@@ -1,6 +1,6 @@
 // The survey's jobs as a C++ program calls them. It prints the least seconds of one.
-// Usage: bench_survey fit|predict|train|eval|encode|infer KIND_OR_MODEL DATA LABELS float|double
-// [KEYWORD VALUE]...
+// Usage: bench_survey fit|predict|train|eval|encode|forecast|infer KIND_OR_MODEL DATA LABELS
+// float|double [KEYWORD VALUE]...
 
 #include <plait/circuits/files.hpp>
 #include <plait/circuits/training.hpp>
@@ -89,6 +89,14 @@ void time_request(const Exec& exec, const Request& request) {
         exec, reshape(images.values, shape.at(0), shape.at(1), shape.at(2), shape.at(3)));
     const auto options = request.options<neuro::EncodeOptions>();
     return print_least_seconds([&] { neuro::encode_file(exec, model, {held, {}}, options); });
+  }
+  if (request.task == "forecast") {
+    const auto model = io::load<neuro::SpmModel<T>>(exec, request.subject);
+    const io::Data<T> clips = io::read_data<T>(request.data);
+    const Shape& shape = clips.shape;
+    const auto held = io::source_of(exec, reshape(clips.values, shape.at(0), shape.at(1),
+                                                  shape.at(2), shape.at(3), shape.at(4)));
+    return print_least_seconds([&] { neuro::predict_file(exec, model, {{held, {}}}); });
   }
   const ml::SampleFile<T> file = ml::read_samples<T>(exec, request.data);
   if (request.task == "fit") return time_fit(exec, request, file.samples);
