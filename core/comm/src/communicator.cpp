@@ -34,13 +34,15 @@ MPI_Op mpi_operation(Reduction reduction) {
   return reduction == Reduction::min ? MPI_MIN : MPI_MAX;
 }
 
-std::vector<int> starts_of(std::span<const int> parts, int ranks, Index entries) {
+template <class Count>
+void require_parts(std::span<const Count> parts, int ranks, Index entries) {
   const Index total = std::accumulate(parts.begin(), parts.end(), Index{0});
-  require(entries <= std::numeric_limits<int>::max(), "ranks exchange ", entries,
-          " entries at once; expected fewer than 2^31");
   require(std::ssize(parts) == ranks && total == entries, parts.size(), " parts hold ", total,
           " entries; expected ", ranks, " parts and ", entries, " entries");
-  std::vector<int> starts(ranks);
+}
+
+std::vector<int> starts_of(std::span<const int> parts) {
+  std::vector<int> starts(parts.size());
   std::exclusive_scan(parts.begin(), parts.end(), starts.begin(), 0);
   return starts;
 }
@@ -147,7 +149,10 @@ Pending Communicator::start_all_reduce(std::span<T> values, Reduction reduction)
 template <class T>
 Interval Communicator::sum_to_front(std::span<T> values, std::span<const int> parts) const {
   if (size_ == 1) return {0, std::ssize(values)};
-  const std::vector<int> starts = starts_of(parts, size_, std::ssize(values));
+  require(values.size() <= std::numeric_limits<int>::max(), "ranks exchange ", values.size(),
+          " entries at once; expected fewer than 2^31");
+  require_parts(parts, size_, std::ssize(values));
+  const std::vector<int> starts = starts_of(parts);
   const int start = starts[rank_];
   require_all_present();
   const PhaseTimer timer(*log_, Phase::all_reduce);
@@ -167,17 +172,6 @@ Interval Communicator::sum_to_front(std::span<T> values, std::span<const int> pa
   return {start, start + parts[rank_]};
 }
 
-template <class T>
-void Communicator::gather_from_owners(std::span<T> values, std::span<const int> parts) const {
-  if (size_ == 1) return;
-  const std::vector<int> starts = starts_of(parts, size_, std::ssize(values));
-  require_all_present();
-  const PhaseTimer timer(*log_, Phase::all_reduce);
-  log_->count_message(Phase::all_reduce, parts[rank_] * Index{sizeof(T)});
-  MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, values.data(), parts.data(), starts.data(),
-                 mpi_type(values.data()), native());
-}
-
 void Communicator::broadcast_bytes(std::span<std::byte> bytes, int root) const {
   if (size_ == 1) return;
   require_all_present();
@@ -189,6 +183,9 @@ void Communicator::broadcast_bytes(std::span<std::byte> bytes, int root) const {
 void Communicator::all_gather_bytes(std::span<std::byte> all, std::span<const Index> counts,
                                     Index entry_bytes) const {
   if (size_ == 1) return;
+  require_parts(counts, size_, std::ssize(all) / entry_bytes);
+  if (all.empty()) return;
+  log_->count_message(Phase::all_reduce, counts[rank_] * entry_bytes);
   if (all.size() > std::numeric_limits<int>::max()) {
     for (int owner = 0; owner < size_; all = all.subspan(counts[owner++] * entry_bytes))
       broadcast_bytes(all.first(counts[owner] * entry_bytes), owner);
@@ -196,8 +193,7 @@ void Communicator::all_gather_bytes(std::span<std::byte> all, std::span<const In
   }
   std::vector<int> parts;
   for (const Index count : counts) parts.push_back(static_cast<int>(count * entry_bytes));
-  const std::vector<int> starts = starts_of(parts, size_, std::ssize(all));
-  if (all.empty()) return;
+  const std::vector<int> starts = starts_of(parts);
   require_all_present();
   const PhaseTimer timer(*log_, Phase::all_reduce);
   MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, all.data(), parts.data(), starts.data(),
@@ -228,10 +224,6 @@ Interval Communicator::sum_to_front(std::span<T> values, std::span<const int> /*
   return {0, std::ssize(values)};
 }
 
-template <class T>
-void Communicator::gather_from_owners(std::span<T> /*values*/,
-                                      std::span<const int> /*parts*/) const {}
-
 void Communicator::broadcast_bytes(std::span<std::byte> /*bytes*/, int /*root*/) const {}
 
 void Communicator::all_gather_bytes(std::span<std::byte> /*all*/, std::span<const Index> /*counts*/,
@@ -256,15 +248,13 @@ Communicator Communicator::with_gpu_aware_mpi(bool aware) const {
 
 template Pending Communicator::start_all_reduce(std::span<int>, Reduction) const;
 template Pending Communicator::start_all_reduce(std::span<Index>, Reduction) const;
-template void Communicator::gather_from_owners(std::span<int>, std::span<const int>) const;
 
 // nvcc cannot instantiate a const member through the alias of PLAIT_INSTANTIATE_AS.
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define PLAIT_REAL_COLLECTIVES(T)                                                         \
   template Pending Communicator::start_all_reduce(std::span<T>, Reduction) const;         \
   template Interval Communicator::sum_to_front(std::span<T>, std::span<const int>) const; \
-  template void Communicator::sum_to_owners(std::span<T>, std::span<const int>) const;    \
-  template void Communicator::gather_from_owners(std::span<T>, std::span<const int>) const
+  template void Communicator::sum_to_owners(std::span<T>, std::span<const int>) const
 // NOLINTEND(bugprone-macro-parentheses)
 PLAIT_REAL_COLLECTIVES(float);
 PLAIT_REAL_COLLECTIVES(double);

@@ -145,7 +145,9 @@ class Communicator {
   template <class T>
   void sum_to_owners(std::span<T> values, std::span<const int> parts) const;
   template <class T>
-  void gather_from_owners(std::span<T> values, std::span<const int> parts) const;
+  void gather_from_owners(std::span<T> values, std::span<const int> parts) const {
+    all_gather_in_place(values, std::vector<Index>(parts.begin(), parts.end()));
+  }
 
   /// `sum_to_owners` for memory that only MPI may touch: it leaves this rank's sum at the front of
   /// `values`, and returns where it belongs.
