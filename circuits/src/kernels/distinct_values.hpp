@@ -30,7 +30,7 @@ KOKKOS_FUNCTION bool tucker_of_distinct_values([[maybe_unused]] const Tile<T, Bl
     for (int state = 0; state <= table.depth; ++state) place_of_state[state] = -1;
     int count = 0;
     for (int b = 0; b < tile.columns; ++b) {
-      short& place = place_of_state[tile.state_of(tile.row(table.column)[b]) + 1];
+      short& place = place_of_state[state_of(tile.row(table.column)[b]) + 1];
       if (place < 0) first_rows[place = static_cast<short>(count++)] = static_cast<short>(b);
       places[b] = place;
     }

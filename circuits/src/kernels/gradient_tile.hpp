@@ -49,7 +49,7 @@ struct GradientTile : Tile<T, Block> {
       const int ways = simd::max(1, threads / op.out.rows);
       block.template for_each_slice<T>(ways, op.out.rows, [&](int way, At at) {
         for (int b = 0; b < columns; ++b) {
-          const int state = Base::state_of(data[b]);
+          const int state = state_of(data[b]);
           if ((state + 1) % ways == way) add_row(b, state, at);
         }
       });
@@ -59,7 +59,7 @@ struct GradientTile : Tile<T, Block> {
   KOKKOS_FUNCTION void table_by_row(const Op& op) const {
     const int rows = op.out.rows;
     block.for_each(columns, [&](int b) {
-      const int state = Base::state_of(row(op.column)[b]);
+      const int state = state_of(row(op.column)[b]);
       const Location location = state < 0 ? op.integral_gradient : op.gradient;
       if (location.offset < 0) return;
       T* const sums =

@@ -157,7 +157,7 @@ struct LightSteps : Tile<T, Block> {
       const Index rows = op.out.rows;
       this->with_entries(op.weights, [&](const auto* entries) {
         this->map_rows(
-            op.out.rows, [&](At at) PLAIT_INLINE { return Base::state_of(at.load(data)); },
+            op.out.rows, [&](At at) PLAIT_INLINE { return state_of(at.load(data)); },
             [&](int m, At /*at*/, int state) PLAIT_INLINE {
               return state < 0 ? integral[m] : widened(entries[rows * state + m]);
             },
@@ -170,7 +170,7 @@ struct LightSteps : Tile<T, Block> {
   KOKKOS_FUNCTION void table_by_row(const Op& op) const {
     const int rows = op.out.rows;
     block.for_each(columns, [&](int b) {
-      const int state = Base::state_of(row(op.column)[b]);
+      const int state = state_of(row(op.column)[b]);
       const T* const entries = workspace.by_row(state < 0 ? op.integral : op.weights,
                                                 Index{rows} * simd::max(state, 0), this->first_row);
       for (Index m = 0; m < rows; ++m) row(op.out.first + m)[b] = entries[m * workspace.copies + b];

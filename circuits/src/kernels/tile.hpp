@@ -28,6 +28,12 @@ struct ComplexLane {
   L imaginary;
 };
 
+/// The column of a table that a value picks; −1 for a missing one.
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION int state_of(T value) {
+  return is_missing(value) ? -1 : static_cast<int>(value);
+}
+
 /// What the data rows pick from a table that is not packed.
 template <class T>
 struct TablePicks {
@@ -36,10 +42,7 @@ struct TablePicks {
   const T* integral;
   Index units;
 
-  /// −1 for a missing value.
-  KOKKOS_FORCEINLINE_FUNCTION int state(int b) const {
-    return is_missing(values[b]) ? -1 : static_cast<int>(values[b]);
-  }
+  KOKKOS_FORCEINLINE_FUNCTION int state(int b) const { return state_of(values[b]); }
   KOKKOS_FORCEINLINE_FUNCTION const T* entries(int b) const {
     return state(b) < 0 ? integral : weights + units * state(b);
   }
@@ -129,11 +132,6 @@ struct Tile {
       strip.first_row = first_row + first;
       body(strip);
     }
-  }
-
-  /// The column of a table that a value picks; −1 for a missing one.
-  KOKKOS_FORCEINLINE_FUNCTION static int state_of(T value) {
-    return is_missing(value) ? -1 : static_cast<int>(value);
   }
 
   KOKKOS_FORCEINLINE_FUNCTION TablePicks<T> picks_of(const Op& table) const {
