@@ -80,8 +80,7 @@ class Trainer {
                    options.multiply, copies(), world),
         shares_(exec, state_, detail::places_in_data_units(circuit, state_.layout, survey_.spreads),
                 copies(), world, maximizes_densities()),
-        spreads_(upload(exec, "plait::circuits::spreads",
-                        std::vector<T>(survey_.spreads.begin(), survey_.spreads.end()))) {
+        spreads_(upload_as<T>(exec, "plait::circuits::spreads", survey_.spreads)) {
     shares_.plan_early_sums(exec, objective_.chunks().finished_by);
     if (keeps_first_moments(options))
       first_ = zeros<T>(exec, "plait::circuits::first_moments", shares_.state_size());

@@ -14,12 +14,6 @@
 namespace plait::circuits::detail {
 namespace {
 
-template <class T>
-Array<T, 1> upload_as(const Exec& exec, const std::string& label,
-                      const std::vector<double>& values) {
-  return upload(exec, label, std::vector<T>(values.begin(), values.end()));
-}
-
 std::span<const WeightPiece> pieces_of(Stage tasks, const PieceList& list,
                                        const Array<WeightPiece, 1>& on_device) {
   return {on_device.data() + list.starts[tasks.first_task],

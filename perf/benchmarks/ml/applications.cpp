@@ -153,8 +153,7 @@ void lbp_grid_plain_loop(benchmark::State& state) {
   const Denoising problem;
   const auto grid = ml::Graph::grid(exec, Denoising::side, Denoising::side);
   const auto floats = [&](const std::vector<double>& values) {
-    return upload(exec, "plait::perf::potentials",
-                  std::vector<float>(values.begin(), values.end()));
+    return upload_as<float>(exec, "plait::perf::potentials", values);
   };
   const auto unary = floats(problem.unary);
   const auto table = floats(problem.table);

@@ -122,7 +122,7 @@ Centres<T>::Centres(const Exec& exec, const Array<const T, 2>& start, Layout lay
   relative_ = allocate<T>(exec, "plait::ml::nearest_relative", k, n);
   transposed_ = allocate<T>(exec, "plait::ml::nearest_transposed", n, stride);
   fill(exec, transposed_, layout.padding);
-  origin_ = upload(exec, "plait::ml::nearest_origin", std::vector<T>(mean.begin(), mean.end()));
+  origin_ = upload_as<T>(exec, "plait::ml::nearest_origin", mean);
   per_centre_ = zeros<T>(exec, "plait::ml::nearest_per_centre", 5, stride);
   measures_ = zeros<double>(exec, "plait::ml::nearest_measures", 4, k);
 

@@ -450,9 +450,8 @@ double BeliefPropagation<T>::log_partition(const Exec& exec) const {
 template <class T>
 Array<T, 2> BeliefPropagation<T>::marginals(const Exec& exec) const {
   if (const auto& swept = solvers_->swept; swept && solvers_->forest) {
-    return upload(exec, "plait::ml::lbp_marginals",
-                  std::vector<T>(swept->marginals.begin(), swept->marginals.end()),
-                  swept->states.size(), solvers_->forest->most_states());
+    return upload_as<T>(exec, "plait::ml::lbp_marginals", swept->marginals, swept->states.size(),
+                        solvers_->forest->most_states());
   }
   return solvers_->ranks.fail_together([&] { return solvers_->rounds(exec).marginals(exec); });
 }

@@ -99,8 +99,7 @@ void InverseHessians<T>::renew(int output, double intercept_curvature) {
   const std::vector<double> root =
       inverse_root(matrix, static_cast<int>(width), 4 * simd::epsilon<T>);
   require(!root.empty(), "the linear model's Hessian overflows; scale the features, or lower C");
-  const auto held = upload(design.exec(), "plait::ml::linear_hessian",
-                           std::vector<T>(root.begin(), root.end()), width, width);
+  const auto held = upload_as<T>(design.exec(), "plait::ml::linear_hessian", root, width, width);
   // All ranks must take the same steps, however their LAPACK rounds.
   broadcast(design.exec(), design.ranks(), held);
   if (empty()) between_ = Vector<T>(design.exec(), width);

@@ -111,7 +111,7 @@ Array<T, 1> origin_for(const Exec& exec, const Samples<T>& samples, Index rows, 
   require_memory("the SVM's centred samples",
                  static_cast<double>(samples.rows * samples.features) * sizeof(T));
   for (double& sum : sums) sum /= static_cast<double>(rows);
-  return upload(exec, "plait::ml::svm_origin", std::vector<T>(sums.begin(), sums.end()));
+  return upload_as<T>(exec, "plait::ml::svm_origin", sums);
 }
 
 PLAIT_INSTANTIATE(default_gamma);

@@ -214,6 +214,17 @@ auto upload(const Exec& exec, const std::string& label, const Container& values,
   }
 }
 
+/// The same, with the entries converted to T.
+template <class T, class Container, class... Extents>
+auto upload_as(const Exec& exec, const std::string& label, const Container& values,
+               Extents... extents) {
+  if constexpr (std::is_same_v<T, detail::Plain<decltype(*values.data())>>) {
+    return upload(exec, label, values, extents...);
+  } else {
+    return upload(exec, label, std::vector<T>(values.begin(), values.end()), extents...);
+  }
+}
+
 /// The entries of any View, in row-major order.
 template <class View>
 std::vector<typename View::non_const_value_type> download(const Exec& exec, const View& array) {
