@@ -117,12 +117,48 @@ void expect_exact(const ml::FactorGraph& graph) {
   }
 }
 
+void expect_best_assignment(const ml::FactorGraph& graph) {
+  std::vector<int> all(graph.variable_count());
+  std::vector<int> states = all;
+  std::iota(all.begin(), all.end(), 0);
+  double best = graph.log_score(states);
+  while (next_assignment(graph, all, states)) best = std::max(best, graph.log_score(states));
+  ml::BeliefPropagation<float> beliefs(Exec(), graph);
+  for (const auto schedule : {ml::Schedule::tree, ml::Schedule::synchronous}) {
+    EXPECT_TRUE(beliefs.run(Exec(), {.max_product = true, .schedule = schedule}).converged());
+    EXPECT_NEAR(graph.log_score(download(Exec(), beliefs.predict(Exec()))), best, 1e-9);
+  }
+}
+
 TEST(BeliefKernels, AreExactOnTreesWithAndWithoutZeros) {
   std::mt19937 generator(1);
   for (int trial = 0; trial < 24; ++trial) {
     SCOPED_TRACE(trial);
     expect_exact(random_tree(generator, trial % 2));
   }
+}
+
+TEST(BeliefKernels, AreExactOnTreesWhoseVariablesHaveEquallyManyStates) {
+  std::mt19937 generator(7);
+  for (int states = 1; states <= 9; ++states) {
+    SCOPED_TRACE(states);
+    ml::FactorGraph graph;
+    for (int v = 0; v < 5; ++v) graph.add_variable(states);
+    for (const auto& scope : {std::vector{1, 0}, {1, 2}, {3, 2, 4}, {4}})
+      add_random_factor(graph, scope, generator, 0.3);
+    expect_exact(graph);
+    expect_best_assignment(graph);
+  }
+}
+
+TEST(BeliefKernels, KeepTheGraphAsItWasGiven) {
+  ml::FactorGraph graph;
+  graph.add_factor(std::array{graph.add_variable(2)}, std::array{1.0, 3.0});
+  ml::BeliefPropagation<double> beliefs(Exec(), graph);
+  graph.observe(0, 0);
+  graph.add_variable(4);
+  EXPECT_TRUE(beliefs.run(Exec()).converged());
+  EXPECT_EQ(download(Exec(), beliefs.marginals(Exec())), (std::vector{0.25, 0.75}));
 }
 
 TEST(BeliefKernels, TakeAVariableWith400States) {
@@ -188,13 +224,7 @@ TEST(BeliefKernels, DecodeATreeOfManyStatesInEitherOrderOfItsPairs) {
   for (const auto& scope : {std::vector{1, 0}, {1, 2}, {3, 1}})
     add_random_factor(graph, scope, generator, 0.3);
   expect_exact(graph);
-  const std::vector<int> all{0, 1, 2, 3};
-  std::vector<int> states(4);
-  double best = graph.log_score(states);
-  while (next_assignment(graph, all, states)) best = std::max(best, graph.log_score(states));
-  ml::BeliefPropagation<double> beliefs(Exec(), graph);
-  EXPECT_TRUE(beliefs.run(Exec(), {.max_product = true}).converged());
-  EXPECT_NEAR(graph.log_score(download(Exec(), beliefs.predict(Exec()))), best, 1e-9);
+  expect_best_assignment(graph);
 }
 
 TEST(BeliefKernels, DecodeAMostLikelyAssignmentOnTreesWithTies) {
@@ -209,16 +239,7 @@ TEST(BeliefKernels, DecodeAMostLikelyAssignmentOnTreesWithTies) {
         table.push_back(std::ceil(2 * entry));
       graph.add_factor(shape.scope(f), table);
     }
-    std::vector<int> all(graph.variable_count());
-    std::vector<int> states = all;
-    std::iota(all.begin(), all.end(), 0);
-    double best = graph.log_score(states);
-    while (next_assignment(graph, all, states)) best = std::max(best, graph.log_score(states));
-    ml::BeliefPropagation<float> beliefs(Exec(), graph);
-    for (const auto schedule : {ml::Schedule::tree, ml::Schedule::synchronous}) {
-      EXPECT_TRUE(beliefs.run(Exec(), {.max_product = true, .schedule = schedule}).converged());
-      EXPECT_NEAR(graph.log_score(download(Exec(), beliefs.predict(Exec()))), best, 1e-9);
-    }
+    expect_best_assignment(graph);
   }
 }
 

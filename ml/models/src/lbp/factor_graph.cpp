@@ -63,27 +63,33 @@ void lbp::check_scope(std::span<const int> scope, Index variables) {
   }
 }
 
+FactorGraph::Parts& FactorGraph::unshared() {
+  if (parts_.use_count() > 1) parts_ = std::make_shared<Parts>(*parts_);
+  return *parts_;
+}
+
 int FactorGraph::add_variable(int states) {
   require_room("variables", variable_count());
   lbp::check_state_count(variable_count(), states);
-  states_.push_back(states);
+  unshared().states.push_back(states);
   return variable_count() - 1;
 }
 
 int FactorGraph::add_table(std::span<const double> values) {
   require_room("tables", table_count());
   lbp::check_table(values);
-  if (const std::size_t size = tables_.size() + values.size(); size > tables_.capacity())
+  Parts& parts = unshared();
+  if (const std::size_t size = parts.tables.size() + values.size(); size > parts.tables.capacity())
     require_host_memory("the factor graph", 2.0 * sizeof(double) * static_cast<double>(size));
-  tables_.insert(tables_.end(), values.begin(), values.end());
-  table_starts_.push_back(static_cast<Index>(tables_.size()));
+  parts.tables.insert(parts.tables.end(), values.begin(), values.end());
+  parts.table_starts.push_back(static_cast<Index>(parts.tables.size()));
   return table_count() - 1;
 }
 
 Index FactorGraph::table_size(std::span<const int> scope) const {
   lbp::check_scope(scope, variable_count());
   Index size = 1;
-  for (const int variable : scope) size = lbp::widened_table(size, states_[variable]);
+  for (const int variable : scope) size = lbp::widened_table(size, parts_->states[variable]);
   return size;
 }
 
@@ -94,9 +100,10 @@ void FactorGraph::add_factor(std::span<const int> scope, int table) {
   const Index size = table_size(scope);
   require(std::ssize(this->table(table)) == size, "the table of factor ", factor_count(), " has ",
           this->table(table).size(), " entries; expected ", size);
-  scopes_.insert(scopes_.end(), scope.begin(), scope.end());
-  scope_starts_.push_back(static_cast<Index>(scopes_.size()));
-  factor_tables_.push_back(table);
+  Parts& parts = unshared();
+  parts.scopes.insert(parts.scopes.end(), scope.begin(), scope.end());
+  parts.scope_starts.push_back(static_cast<Index>(parts.scopes.size()));
+  parts.factor_tables.push_back(table);
 }
 
 void FactorGraph::add_factor(std::span<const int> scope, std::span<const double> values) {
@@ -105,8 +112,8 @@ void FactorGraph::add_factor(std::span<const int> scope, std::span<const double>
 
 void FactorGraph::observe(int variable, int state) {
   lbp::check_observed_variable(variable, variable_count());
-  lbp::check_observed_state(variable, state, states_[variable]);
-  std::vector<double> indicator(states_[variable]);
+  lbp::check_observed_state(variable, state, parts_->states[variable]);
+  std::vector<double> indicator(parts_->states[variable]);
   indicator[state] = 1;
   add_factor(std::span(&variable, 1), indicator);
 }
@@ -114,12 +121,13 @@ void FactorGraph::observe(int variable, int state) {
 double FactorGraph::log_score(std::span<const int> states) const {
   require_shape("the list of states", {std::ssize(states)}, {variable_count()});
   for (int variable = 0; variable < variable_count(); ++variable)
-    lbp::check_state(variable, states[variable], states_[variable]);
+    lbp::check_state(variable, states[variable], parts_->states[variable]);
   double score = 0;
   double product = 1;
   for (int factor = 0; factor < factor_count(); ++factor) {
     Index entry = 0;
-    for (const int variable : scope(factor)) entry = entry * states_[variable] + states[variable];
+    for (const int variable : scope(factor))
+      entry = entry * parts_->states[variable] + states[variable];
     const double value = table(table_of(factor))[entry];
     // Logarithms wait until the product nears the end of its range.
     const double next = product * value;

@@ -19,22 +19,23 @@ struct ForestBeliefs {
 /// the one before, so they are computed on one host thread.
 class Forest {
  public:
-  /// Nothing if the graph has a cycle.
-  static std::optional<Forest> of(const FactorGraph& graph);
-
-  const FactorGraph& graph() const { return graph_; }
-  int most_states() const { return most_states_; }
-  ForestBeliefs sweep(bool max_product) const;
-
   /// A factor of several variables, and the one among them that lies towards the root.
   struct Link {
     int factor;
     int parent;
   };
 
+  /// Nothing if the graph has a cycle.
+  static std::optional<Forest> of(const FactorGraph& graph);
+
+  const FactorGraph& graph() const { return graph_; }
+  /// From the leaves on.
+  std::span<const Link> links() const { return links_; }
+  int most_states() const { return most_states_; }
+  ForestBeliefs sweep(bool max_product) const;
+
  private:
   FactorGraph graph_;
-  /// From the leaves on.
   std::vector<Link> links_;
   int most_states_ = 0;
 };

@@ -82,6 +82,9 @@ inline constexpr bool is_vector = sizeof(L) > sizeof(Scalar<L>);
 template <class T, class L>
 using Like = typename detail::VectorOf<T, width<L>>::type;
 
+template <class L>
+using Half = typename detail::VectorOf<Scalar<L>, width<L> / 2>::type;
+
 /// Signed integers with the size and number of L's entries.
 template <class L>
 using Integers = Like<std::conditional_t<sizeof(Scalar<L>) == 4, std::int32_t, std::int64_t>, L>;
@@ -277,7 +280,7 @@ KOKKOS_FORCEINLINE_FUNCTION Scalar<L> fold(L lane, const Join& join) {
     return lane;
   } else {
     struct Halves {
-      typename detail::VectorOf<Scalar<L>, width<L> / 2>::type low, high;
+      Half<L> low, high;
     };
     const auto halves = bit_cast<Halves>(lane);
     return fold(join(halves.low, halves.high), join);

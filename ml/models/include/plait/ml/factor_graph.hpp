@@ -2,6 +2,7 @@
 
 #include <plait/core/index.hpp>
 
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,12 +17,18 @@ struct Observation {
 };
 
 /// A distribution over discrete variables, proportional to a product of tables. Factors may share a
-/// table, which saves memory and time. It lives on the host.
+/// table, which saves memory and time. It lives on the host, and copies share their memory until
+/// one is changed.
 class FactorGraph {
  public:
   static constexpr int most_states = 1 << 16;
   static constexpr int most_scope = 32;
   static constexpr Index most_table_entries = 1 << 20;
+
+  FactorGraph() = default;
+  // A move would leave no parts behind.
+  FactorGraph(const FactorGraph&) = default;
+  FactorGraph& operator=(const FactorGraph&) = default;
 
   /// Variables and tables are numbered from 0, in the order of these calls.
   int add_variable(int states);
@@ -32,16 +39,16 @@ class FactorGraph {
   /// Adds the factor that allows one state only.
   void observe(int variable, int state);
 
-  int variable_count() const { return static_cast<int>(states_.size()); }
-  int factor_count() const { return static_cast<int>(factor_tables_.size()); }
-  int table_count() const { return static_cast<int>(table_starts_.size()) - 1; }
-  int states(int variable) const { return states_[variable]; }
+  int variable_count() const { return static_cast<int>(parts_->states.size()); }
+  int factor_count() const { return static_cast<int>(parts_->factor_tables.size()); }
+  int table_count() const { return static_cast<int>(parts_->table_starts.size()) - 1; }
+  int states(int variable) const { return parts_->states[variable]; }
   std::span<const int> scope(int factor) const {
-    return {scopes_.data() + scope_starts_[factor], scopes_.data() + scope_starts_[factor + 1]};
+    return piece_of(parts_->scopes, parts_->scope_starts, factor);
   }
-  int table_of(int factor) const { return factor_tables_[factor]; }
+  int table_of(int factor) const { return parts_->factor_tables[factor]; }
   std::span<const double> table(int table) const {
-    return {tables_.data() + table_starts_[table], tables_.data() + table_starts_[table + 1]};
+    return piece_of(parts_->tables, parts_->table_starts, table);
   }
 
   /// The natural logarithm of the product of all factors at these states; −∞ if they are
@@ -52,12 +59,23 @@ class FactorGraph {
   Index table_size(std::span<const int> scope) const;
 
  private:
-  std::vector<int> states_;
-  std::vector<Index> scope_starts_{0};
-  std::vector<int> scopes_;
-  std::vector<int> factor_tables_;
-  std::vector<Index> table_starts_{0};
-  std::vector<double> tables_;
+  struct Parts {
+    std::vector<int> states;
+    std::vector<Index> scope_starts{0};
+    std::vector<int> scopes;
+    std::vector<int> factor_tables;
+    std::vector<Index> table_starts{0};
+    std::vector<double> tables;
+  };
+
+  template <class T>
+  static std::span<const T> piece_of(const std::vector<T>& all, const std::vector<Index>& starts,
+                                     int piece) {
+    return {all.data() + starts[piece], all.data() + starts[piece + 1]};
+  }
+  Parts& unshared();
+
+  std::shared_ptr<Parts> parts_ = std::make_shared<Parts>();
 };
 
 /// A MARKOV or BAYES network in the UAI format. Equal tables become one. `name` is for messages.
