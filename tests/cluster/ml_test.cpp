@@ -162,7 +162,15 @@ TEST(ThousandRanks, ReductionsOfDividedRows) {
     const ml::Vector<double> u = x.column(0);
     std::ignore = sum(x) + max(x) + variance(u) + log_sum_exp(x) + sum(transpose(x) * x) +
                   sum(column_max(x)) + sum(column_variances(x)) + argmax(u) +
-                  sum(histogram(x, 3).counts);
+                  sum(histogram(x, 3).counts) + median(x);
+  });
+}
+
+TEST(ThousandRanks, LargestAndDistinctEntries) {
+  expect_growth([](const Exec& exec, const Communicator& ranks) {
+    const auto u = ml::Matrix<double>(exec, Rows(exec, ranks).x).over_ranks(ranks).column(0);
+    std::ignore = top_k(u, 3);
+    std::ignore = value_counts(cast<int>(2 * u));
   });
 }
 

@@ -3,7 +3,15 @@
 #include <plait/core/detail/instantiate.hpp>
 #include <plait/core/simd_fma.hpp>
 #include <plait/core/top_k.hpp>
+#include <plait/ml/building.hpp>
 #include <plait/ml/sum.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <functional>
+
+#include "row_sets.hpp"
 
 namespace plait::ml::detail {
 namespace {
@@ -94,6 +102,40 @@ struct StartsRun {
   }
 };
 
+/// `count_before` gives, for positions in `sorted`, how many entries come before them.
+template <class T, class CountBefore>
+ValueCounts<T> runs_of(const Vector<T>& sorted, const CountBefore& count_before) {
+  const IndexVector starts =
+      find(sorted.exec(), 0, sorted.size() + 1, StartsRun<T>{sorted.data(), sorted.size()});
+  const IndexVector before = count_before(starts);
+  const Index runs = starts.size() - 1;
+  return {unchecked_rows(sorted, starts.slice(0, runs)),
+          before.slice(1, runs + 1) - before.slice(0, runs)};
+}
+
+/// The entry at `place` in the order of all ranks' entries. Each all-reduce settles a byte of it.
+template <class T>
+double entry_at(Index place, const std::vector<T>& own_sorted, const Communicator& ranks) {
+  using Key = std::uint64_t;
+  constexpr Key sign = Key{1} << 63U;
+  const auto key_of = [](T x) {
+    // Adding 0 turns −0 into 0.
+    const auto bits = simd::bit_cast<Key>(static_cast<double>(x) + 0.0);
+    return bits < sign ? bits | sign : ~bits;
+  };
+  Key key = 0;
+  std::array<Index, 256> below{};
+  for (Key unit = Key{1} << 56U; unit > 0; unit >>= 8U) {
+    for (Key digit = 0; digit < below.size(); ++digit) {
+      below[digit] =
+          std::ranges::lower_bound(own_sorted, key + digit * unit, {}, key_of) - own_sorted.begin();
+    }
+    ranks.all_reduce(std::span<Index>(below));
+    key += unit * (std::ranges::upper_bound(below, place) - below.begin() - 1);
+  }
+  return simd::bit_cast<double>(key < sign ? ~key : key - sign);
+}
+
 }  // namespace
 
 template <class T>
@@ -107,11 +149,19 @@ IndexVector Sorting<T>::argsort(Given v, Order order) {
 }
 
 template <class T>
-Top<T, 1> Sorting<T>::top_k(Given given, Index k) {
-  const Vector<const T> v = given.gathered().packed();
-  require(0 <= k && k <= v.size(), "the k of top_k is ", k, "; expected 0 to ", v.size());
+Top<T, 1> Sorting<T>::top_k(Given v, Index k) {
+  const Communicator ranks = v.ranks();
+  const RowSplit split = v.is_divided() ? split_of(v.size(), ranks) : RowSplit{0, v.size()};
+  require(0 <= k && k <= split.total, "the k of top_k is ", k, "; expected 0 to ", split.total);
+  if (v.is_divided()) {
+    const Top<T, 1> own = top_k(v.own_rows(), std::min(k, v.size()));
+    own.positions += split.first;
+    const Top<T, 1> best = top_k(own.values.over_ranks(ranks).gathered(), k);
+    return {best.values,
+            unchecked_rows(own.positions.over_ranks(ranks).gathered(), best.positions)};
+  }
   const IndexVector positions(
-      v.exec(), patterns::select(sort_label, v.exec(), v.view(), 0, k, Order::descending));
+      v.exec(), patterns::select(sort_label, v.exec(), v.packed().view(), 0, k, Order::descending));
   return {unchecked_rows(v, positions), positions};
 }
 
@@ -142,15 +192,21 @@ Top<T, 2> Sorting<T>::row_top_k(const Matrix<const T>& a, Index k) {
 }
 
 template <class T>
-double Sorting<T>::median(Given given) {
-  const Vector<const T> v = given.gathered();
-  const Index count = v.size();
+double Sorting<T>::median(Given v) {
+  const Index count = v.total_rows();
   if (count == 0 || std::isnan(static_cast<double>(max(v)))) return simd::not_a_number<double>;
+  const auto mean_of = [](double low, double high) {
+    return low == high ? low : low / 2 + high / 2;
+  };
+  if (v.is_divided()) {
+    const std::vector<T> own = sort(v.own_rows(), Order::ascending).to_vector();
+    const double high = entry_at(count / 2, own, v.ranks());
+    return count % 2 == 1 ? high : mean_of(entry_at(count / 2 - 1, own, v.ranks()), high);
+  }
   const std::vector<Index> middle = download(
       v.exec(), patterns::select(sort_label, v.exec(), v.view(), (count - 1) / 2, count / 2 + 1));
-  const auto low = static_cast<double>(v.get(middle.front()));
-  const auto high = static_cast<double>(v.get(middle.back()));
-  return low == high ? low : low / 2 + high / 2;
+  return mean_of(static_cast<double>(v.get(middle.front())),
+                 static_cast<double>(v.get(middle.back())));
 }
 
 template <class T>
@@ -194,11 +250,16 @@ Histogram Sorting<T>::histogram(Given v, Index bins,
 
 template <class T>
 ValueCounts<T> Sorting<T>::value_counts(Given v) {
-  const Vector<T> sorted = sort(v, Order::ascending);
-  const IndexVector starts =
-      find(v.exec(), 0, sorted.size() + 1, StartsRun<T>{sorted.data(), sorted.size()});
-  const IndexVector firsts = starts.slice(0, starts.size() - 1);
-  return {unchecked_rows(sorted, firsts), starts.slice(1, starts.size()) - firsts};
+  ValueCounts<T> own = runs_of(sort(v.own_rows(), Order::ascending), std::identity());
+  if (!v.is_divided()) return own;
+  const Vector<T> values = own.values.over_ranks(v.ranks()).gathered();
+  const IndexVector order = argsort(values, Order::ascending);
+  const IndexVector before(v.exec(), order.size() + 1);
+  before.slice(1, before.size())
+      .assign(cumulative_sum(unchecked_rows(own.counts.over_ranks(v.ranks()).gathered(), order)));
+  return runs_of<T>(unchecked_rows(values, order), [&](const IndexVector& starts) {
+    return IndexVector(unchecked_rows(before, starts));
+  });
 }
 
 PLAIT_INSTANTIATE_STRUCT(Sorting);

@@ -73,6 +73,24 @@ TEST(Divided, RowsGiveWhatTheWholeMatrixGives) {
   EXPECT_TRUE(std::isnan(max(divided_copy(x))) && std::isnan(column_min(divided_copy(x)).get(1)));
 }
 
+TEST(Divided, OrderAndCountsKeepTiesAndInfinities) {
+  const auto answers = [](const Matrix<double>& x) {
+    const Vector<double> u = x.column(0);
+    const auto [values, counts] = value_counts(x);
+    const auto top = top_k(u, u.total_rows() / 2);
+    return std::tuple(median(u), median(x), median(cast<float>(x)), values.to_vector(),
+                      counts.to_vector(), top.values.to_vector(), top.positions.to_vector());
+  };
+  for (const Index rows : {1, 2, 23, 24}) {
+    for (const double shift : {-7.5, 0.0, 3.0}) {
+      const Matrix<double> x = floor(3 * Plain::random(rows, 3, rows).matrix<double>()) + shift;
+      x.set(0, 1, -simd::infinity<double>);
+      x.set(rows - 1, 0, simd::infinity<double>);
+      EXPECT_EQ(answers(divided_copy(x)), answers(x)) << rows << " rows, shifted by " << shift;
+    }
+  }
+}
+
 TEST(Divided, ColumnsAreRefused) {
   const Matrix<double> x = divided_copy(Plain::random(23, 4, 1).matrix<double>());
   EXPECT_THAT(test::error_of([&] { return x * transpose(x); }),

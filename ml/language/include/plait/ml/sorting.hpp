@@ -6,8 +6,8 @@
 #include <optional>
 
 /// Order and counts, of entries that are float, double, int or Index. NaN counts as larger than any
-/// number, and equal entries keep their order. Only `histogram` and `row_top_k` leave a divided
-/// operand where it is; the others gather it.
+/// number, and equal entries keep their order. Only `sort` and `argsort` gather a divided
+/// operand.
 namespace plait::ml {
 
 using patterns::Order;
