@@ -206,12 +206,13 @@ Traffic kmeans_traffic(const Problem& problem, int ranks) {
   const Index rows = (problem.batch + ranks - 1) / ranks;
   const double entries = static_cast<double>(rows) * static_cast<double>(features) * problem.steps;
   // A round sums each cluster's rows and count, and the moves and searches; so does the final
-  // assignment. Once in a fit the ranks compare their options and their samples' kind, and sum a
-  // count for each, whether rows are sparse, the inertia, and thrice whether rows have weights.
+  // assignment. Once in a fit the ranks compare their options and their samples' kind, gather their
+  // shapes, and sum a count for each, whether rows are sparse, the inertia, and thrice whether rows
+  // have weights.
   const Index rounds = Index{problem.steps} + 1;
   const Index per_round = workload_clusters * (features + 1) + 3;
-  const PhaseCost sums{.messages = rounds + 8,
-                       .bytes = Index{sizeof(double)} * (per_round * rounds + ranks + 9)};
+  const PhaseCost sums{.messages = rounds + 9,
+                       .bytes = Index{sizeof(double)} * (per_round * rounds + ranks + 11)};
   return {text(ranks, " shares of the rows"),
           2 * workload_clusters * entries,
           sizeof(float) * entries,
