@@ -59,7 +59,7 @@ inline ml::DividedFactorGraph dealt_in_turn(const ml::FactorGraph& graph,
   if (world().rank() == holders - 1) {
     for (int variable = 0; variable < graph.variable_count(); ++variable) hold(variable);
   }
-  return {std::move(own), std::move(numbers), world()};
+  return {own, std::move(numbers), world()};
 }
 
 }  // namespace plait::test

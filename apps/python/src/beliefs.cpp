@@ -51,10 +51,10 @@ Report propagate(const ml::FactorGraph& graph, const nb::dict& given, bool in_do
   return run(ranks, [&](const Call& call) {
     return with_precision(in_double, [&]<class T>(T) {
       if (call.ranks.size() == 1) return propagate_on<T>(call.exec, graph, options);
-      ml::FactorGraph own = call.ranks.is_root() ? graph : ml::FactorGraph();
+      const ml::FactorGraph own = call.ranks.is_root() ? graph : ml::FactorGraph();
       std::vector<int> numbers(own.variable_count());
       std::iota(numbers.begin(), numbers.end(), 0);
-      const ml::DividedFactorGraph whole(std::move(own), std::move(numbers), call.ranks);
+      const ml::DividedFactorGraph whole(own, std::move(numbers), call.ranks);
       return propagate_on<T>(call.exec, whole.partitioned(), options);
     });
   });

@@ -107,7 +107,7 @@ template <class T, class CountBefore>
 ValueCounts<T> runs_of(const Vector<T>& sorted, const CountBefore& count_before) {
   const IndexVector starts =
       find(sorted.exec(), 0, sorted.size() + 1, StartsRun<T>{sorted.data(), sorted.size()});
-  const IndexVector before = count_before(starts);
+  const IndexVector& before = count_before(starts);
   const Index runs = starts.size() - 1;
   return {unchecked_rows(sorted, starts.slice(0, runs)),
           before.slice(1, runs + 1) - before.slice(0, runs)};

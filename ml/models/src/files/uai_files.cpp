@@ -127,10 +127,10 @@ DividedFactorGraph read_uai(const std::string& path, const Communicator& ranks) 
   return ranks.fail_together([&] {
     if (several_can_read(path, ranks))
       return lbp::read_network_in_shares(open_uai(path, ranks), ranks);
-    FactorGraph own = ranks.is_root() ? read_uai(path) : FactorGraph();
+    const FactorGraph own = ranks.is_root() ? read_uai(path) : FactorGraph();
     std::vector<int> numbers(own.variable_count());
     std::iota(numbers.begin(), numbers.end(), 0);
-    DividedFactorGraph graph(std::move(own), std::move(numbers), ranks);
+    DividedFactorGraph graph(own, std::move(numbers), ranks);
     if (ranks.size() > 1) return graph.partitioned();
     return graph;
   });

@@ -17,7 +17,7 @@ class DividedFactorGraph {
  public:
   /// `numbers[v]` is the number, in the whole graph, of variable v of `own`. Over all ranks they
   /// run from 0 without gaps. A rank may hold nothing.
-  DividedFactorGraph(FactorGraph own, std::vector<int> numbers, const Communicator& ranks);
+  DividedFactorGraph(const FactorGraph& own, std::vector<int> numbers, const Communicator& ranks);
 
   /// The same graph, with its factors moved so that the ranks have like work and share few
   /// variables.

@@ -74,7 +74,7 @@ DividedFactorGraph deal_factors(const Outline& outline, const Blocks& rows,
   FactorGraph graph;
   for (const int count : values_at(rows, states, variables.numbers())) graph.add_variable(count);
   deliver_factors(outline, plan.of_factor, next_table, variables, rows.ranks(), graph);
-  return {std::move(graph), variables.numbers(), rows.ranks()};
+  return {graph, variables.numbers(), rows.ranks()};
 }
 
 }  // namespace plait::ml::lbp

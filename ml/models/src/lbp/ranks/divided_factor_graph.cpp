@@ -6,9 +6,9 @@
 
 namespace plait::ml {
 
-DividedFactorGraph::DividedFactorGraph(FactorGraph own, std::vector<int> numbers,
+DividedFactorGraph::DividedFactorGraph(const FactorGraph& own, std::vector<int> numbers,
                                        const Communicator& ranks)
-    : own_(std::move(own)) {
+    : own_(own) {
   ranks.fail_together([&] {
     sharing_ = std::make_shared<lbp::Sharing>(own_, std::move(numbers), ranks);
     factor_count_ = ranks.reduced(Index{own_.factor_count()});
