@@ -144,8 +144,7 @@ TEST_F(NeuroTraining, TheSpmHalvesTheErrorOnObjectAndBackground) {
       "--output-labels @t.npy");
   report(
       "spm train --data @train.npy --labels @y.npy --atoms 64 --patch 6 --lambda 1 "
-      "--rate-half-life 70 --batch 6 --steps 25 --updates 150 "
-      "--learning-rate 0.6 --oracle-only --output @m.h5");
+      "--batch 6 --steps 25 --updates 150 --oracle-only --output @m.h5");
   const auto result = report(
       "spm predict --model @m.h5 --data @test.npy --regions @r.npy --labels @t.npy --steps 80 "
       "--lambda 0.3 --output @f.npy --output-labels @p.csv --picture @p.png");
